@@ -1,0 +1,17 @@
+//! A limit on work that does not depend on the clock.
+
+pub struct Budget {
+    steps: usize,
+}
+
+impl Budget {
+    pub fn new(steps: usize) -> Self {
+        Self { steps }
+    }
+
+    /// `None` once the steps have run out, so that `?` abandons the work.
+    pub fn spend(&mut self, steps: usize) -> Option<()> {
+        self.steps = self.steps.saturating_sub(steps);
+        (self.steps > 0).then_some(())
+    }
+}
