@@ -1,0 +1,70 @@
+//! `[derived]`: which keys can be computed now, and which must wait for the run's id and the launch.
+
+use std::sync::Arc;
+
+use super::describe;
+use super::keys::assign;
+use crate::error::{Diagnostic, Diagnostics};
+use crate::expr::{Expr, Scope};
+use crate::spec::{Formula, Keyed, Spec, Variant};
+use crate::value::{KeyPath, Table};
+
+/// Names that differ between launches or machines, and so cannot be part of an id.
+const LATE_NAMES: [&str; 4] = ["run", "launch", "git", "user"];
+
+/// The derived keys that use a late name, or another such key. A config's own key is not a late name.
+pub fn late_keys<'a>(variant: &'a Variant, config: &Table) -> Vec<&'a Keyed> {
+    let mut late: Vec<&Keyed> = Vec::new();
+    for (position, key) in variant.derived.iter().enumerate() {
+        let Formula::Expr(expr) = &key.formula.value else { continue };
+        let is_late_name = |name: &KeyPath| {
+            let is_own = |path: &KeyPath| {
+                config.at(path).is_some() || variant.derived[..position].iter().any(|key| key.path.overlaps(path))
+            };
+            let head = KeyPath::from(&name.segments()[..name.segments().len().min(2)]);
+            LATE_NAMES.contains(&name.segments()[0].as_str()) && !is_own(&head)
+        };
+        if expr.variables().iter().any(is_late_name) || late.iter().any(|other| expr.reads(&other.path)) {
+            late.push(key);
+        }
+    }
+    late
+}
+
+/// These expressions decide which runs there are and where they go, before a late key has its value.
+pub fn refuse_late_reads(variant: &Variant, late: &[&Keyed], diagnostics: &mut Diagnostics) {
+    let needs = variant.node_fraction.iter().chain(&variant.duration).filter_map(|formula| match &formula.value {
+        Formula::Expr(expr) => Some(expr),
+        Formula::Value(_) => None,
+    });
+    for expr in variant.conditions.iter().chain::<Vec<&Expr>>(needs.collect()) {
+        if let Some(key) = late.iter().find(|key| expr.reads(&key.path)) {
+            diagnostics.push(
+                Diagnostic::error(format!("`{}` has no value yet when this is evaluated", key.path))
+                    .at(expr.span())
+                    .label(&key.formula.span, "it depends on the run or the launch")
+                    .hint("use the keys that it is made from"),
+            );
+        }
+    }
+}
+
+pub fn apply(spec: &Spec, variant: &Variant, keys: &[&Keyed], config: &mut Arc<Table>, diagnostics: &mut Diagnostics) {
+    let mut failed: Vec<&KeyPath> = Vec::new();
+    for key in keys {
+        let value = match &key.formula.value {
+            Formula::Value(value) => Ok(value.clone()),
+            Formula::Expr(expr) if failed.iter().any(|path| expr.reads(path)) => {
+                failed.push(&key.path);
+                continue;
+            }
+            Formula::Expr(expr) => expr.eval(&Scope::of_config(config)),
+        };
+        let done =
+            value.and_then(|value| assign(spec, variant, Arc::make_mut(config), &key.path, &key.formula.key, value));
+        if let Err(error) = done {
+            diagnostics.push(error.maybe_hint(describe(variant, config)));
+            failed.push(&key.path);
+        }
+    }
+}

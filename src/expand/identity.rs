@@ -1,0 +1,33 @@
+//! Run ids: SHA-256 over the canonical bytes of the name, the command's words as written, and the config.
+
+use sha2::{Digest, Sha256};
+
+use crate::run::RunId;
+use crate::spec::{Keyed, Spec, Variant};
+use crate::value::{KeyGlobs, Table, Value, write_canonical, write_canonical_table};
+
+pub struct Hasher {
+    /// The bytes that all of a variant's runs start with, and then the last config's.
+    bytes: Vec<u8>,
+    prefix: usize,
+    ignored: KeyGlobs,
+}
+
+impl Hasher {
+    pub fn new(spec: &Spec, variant: &Variant, late: &[&Keyed]) -> Self {
+        let mut bytes = b"sweep run 1\n".to_vec();
+        write_canonical(&mut bytes, &spec.name.as_str().into());
+        write_canonical(&mut bytes, &variant.command.0.iter().map(|word| Value::from(word.written())).collect());
+        // A late key may have a placeholder in `base`, which must not count either.
+        let ignored = spec.ignore.clone().with_keys(late.iter().map(|key| key.path.to_string()));
+        Self { prefix: bytes.len(), bytes, ignored }
+    }
+
+    /// The id, and 64 further bits of the hash.
+    pub fn hash(&mut self, config: &Table) -> (RunId, u64) {
+        self.bytes.truncate(self.prefix);
+        write_canonical_table(&mut self.bytes, config, &self.ignored);
+        let digest: [u8; 32] = Sha256::digest(&self.bytes).into();
+        (RunId(std::array::from_fn(|at| digest[at])), u64::from_be_bytes(std::array::from_fn(|at| digest[8 + at])))
+    }
+}

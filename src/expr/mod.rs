@@ -1,0 +1,229 @@
+//! Expressions and `{{ … }}` templates: text and a scope in, config values out.
+
+mod distribution;
+mod functions;
+mod progression;
+mod scope;
+mod template;
+
+use std::fmt;
+use std::sync::{Arc, LazyLock};
+
+use minijinja::{Environment, ErrorKind, Expression, UndefinedBehavior};
+
+pub use distribution::Distribution;
+pub use functions::add_filters;
+use progression::Progression;
+pub use scope::{Scope, from_jinja, to_jinja};
+pub use template::Template;
+
+use crate::error::{Diagnostic, Span, did_you_mean, grouped};
+use crate::value::{KeyPath, Table, Value};
+
+/// What one evaluation may cost, in the engine's steps. Making a long string or list costs in proportion.
+const FUEL: u64 = 200_000;
+const MAX_LENGTH: usize = 4096;
+
+static ENGINE: LazyLock<Environment<'static>> = LazyLock::new(|| {
+    let mut engine = Environment::new();
+    engine.set_undefined_behavior(UndefinedBehavior::Strict);
+    engine.set_fuel(Some(FUEL));
+    engine.set_debug(true);
+    functions::add_functions(&mut engine);
+    add_filters(&mut engine);
+    engine
+});
+
+#[derive(Clone)]
+pub struct Expr {
+    text: Arc<str>,
+    span: Span,
+    compiled: Arc<Expression<'static, 'static>>,
+}
+
+/// The values of an axis. Generated lists stay unmade, so that a vast grid can be refused at no cost.
+#[derive(Clone, Debug)]
+pub enum Values {
+    Listed(Arc<Vec<Value>>),
+    Generated(Progression),
+}
+
+impl Values {
+    pub fn len(&self) -> usize {
+        match self {
+            Self::Listed(items) => items.len(),
+            Self::Generated(progression) => progression.len(),
+        }
+    }
+
+    pub fn get(&self, index: usize) -> Value {
+        match self {
+            Self::Listed(items) => items[index].clone(),
+            Self::Generated(progression) => progression.get(index),
+        }
+    }
+}
+
+/// What an axis's expression gives.
+pub enum Space {
+    Values(Values),
+    Distribution(Distribution),
+    Single(Value),
+}
+
+impl Expr {
+    pub fn compile(text: &str, span: &Span) -> Result<Self, Diagnostic> {
+        let refuse = |message: String| Diagnostic::error(message).at(span);
+        if text.len() > MAX_LENGTH {
+            let error = refuse(format!("an expression may be {} bytes long", grouped(MAX_LENGTH as u128)));
+            return Err(error.hint("write long lists in TOML, and split a formula over several [derived] keys"));
+        }
+        if has_negated_power(text) {
+            let error = refuse("`-a ** b` means `(-a) ** b` here, but `-(a ** b)` in Python".to_owned());
+            return Err(error.hint("add the parentheses that you mean"));
+        }
+        let compiled = ENGINE.compile_expression_owned(text.to_owned()).map_err(|error| {
+            let hint = match text {
+                _ if text.contains(['“', '”', '‘', '’']) => "this has curly quotes; type straight ones",
+                _ if text.contains("{{") => "an expression needs no {{ }}; join text with ~, as in \"'lr-' ~ lr\"",
+                _ if text.contains(" for ") => {
+                    "there are no comprehensions; sweep the input and compute under [derived]"
+                }
+                _ if text.contains("&&") || text.contains("||") => "write `and` and `or`",
+                _ => "text inside an expression needs quotes of its own, as in \"'adam'\"",
+            };
+            refuse(format!("invalid expression: {}", error.detail().unwrap_or("syntax error"))).hint(hint)
+        })?;
+        Ok(Self { text: text.into(), span: span.clone(), compiled: Arc::new(compiled) })
+    }
+
+    pub fn text(&self) -> &str {
+        &self.text
+    }
+
+    pub fn span(&self) -> &Span {
+        &self.span
+    }
+
+    /// The names that it reads, with the attributes that it spells out, such as `run.id`.
+    pub fn variables(&self) -> Vec<KeyPath> {
+        let mut names: Vec<KeyPath> =
+            self.compiled.undeclared_variables(true).iter().map(|name| KeyPath::parse(name)).collect();
+        names.sort();
+        names
+    }
+
+    /// Whether its result may depend on the config key at `path`.
+    pub fn reads(&self, path: &KeyPath) -> bool {
+        self.variables().iter().any(|name| match name.segments() {
+            [root] if root == "config" => self.text.contains(&path.segments()[0]),
+            [root, rest @ ..] if root == "config" => KeyPath::from(rest).overlaps(path),
+            _ => name.overlaps(path),
+        })
+    }
+
+    pub fn eval(&self, scope: &Scope) -> Result<Value, Diagnostic> {
+        let result = self.compiled.eval(scope.to_jinja());
+        result.and_then(|value| from_jinja(&value)).map_err(|error| self.explain(&error, scope))
+    }
+
+    pub fn holds(&self, scope: &Scope) -> Result<bool, Diagnostic> {
+        match self.eval(scope)? {
+            Value::Bool(holds) => Ok(holds),
+            other => {
+                Err(Diagnostic::error(format!("a condition must be true or false, and this gives {}", other.kind()))
+                    .at(&self.span)
+                    .hint("compare it with something, as in \"depth > 4\""))
+            }
+        }
+    }
+
+    pub fn space(&self, scope: &Scope) -> Result<Space, Diagnostic> {
+        let value = self.compiled.eval(scope.to_jinja()).map_err(|error| self.explain(&error, scope))?;
+        if let Some(progression) = value.downcast_object_ref::<Progression>() {
+            return Ok(Space::Values(Values::Generated(progression.clone())));
+        }
+        if let Some(distribution) = value.downcast_object_ref::<Distribution>() {
+            return Ok(Space::Distribution(distribution.clone()));
+        }
+        Ok(match from_jinja(&value).map_err(|error| self.explain(&error, scope))? {
+            Value::List(items) => Space::Values(Values::Listed(items)),
+            single => Space::Single(single),
+        })
+    }
+
+    fn explain(&self, error: &minijinja::Error, scope: &Scope) -> Diagnostic {
+        let refuse = |message: String| Diagnostic::error(message).at(&self.span);
+        let detail = error.detail().map_or_else(|| error.kind().to_string(), str::to_owned);
+        let functions = || ENGINE.globals().map(|(name, _)| name);
+        match error.kind() {
+            ErrorKind::OutOfFuel => refuse(format!("this expression takes more than {} steps", grouped(FUEL.into())))
+                .hint("compute it in the program instead"),
+            ErrorKind::UnknownFunction => {
+                let name = detail.split(' ').next().unwrap_or_default();
+                refuse(format!("there is no function `{name}`")).hint(did_you_mean(name, functions()))
+            }
+            _ => match self.variables().iter().filter(|name| !is_function(name)).find_map(|name| scope.missing(name)) {
+                Some((name, hint)) => refuse(format!("`{name}` is not defined")).hint(hint),
+                None if error.kind() == ErrorKind::UndefinedError => {
+                    refuse("this expression gives no value".to_owned())
+                        .hint("check its keys and indices, and give every `if` an `else`")
+                }
+                None if detail.contains("callable") => refuse(format!("cannot evaluate this: {detail}"))
+                    .hint("a config key hides the function of its name; use the filter instead, as in `x | log`"),
+                None => refuse(format!("cannot evaluate this: {detail}")).hint(functions::usage_hint(&self.text)),
+            },
+        }
+    }
+}
+
+impl fmt::Debug for Expr {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.text.fmt(f)
+    }
+}
+
+fn is_function(name: &KeyPath) -> bool {
+    ENGINE.globals().any(|(function, _)| name.segments() == [function])
+}
+
+/// Whether a unary minus stands directly before the base of a `**`.
+fn has_negated_power(text: &str) -> bool {
+    text.match_indices("**").any(|(at, _)| {
+        let before = text[..at].trim_end();
+        let Some(before) = strip_operand(before).filter(|_| before.matches(['\'', '"']).count().is_multiple_of(2))
+        else {
+            return false;
+        };
+        before.trim_end().strip_suffix('-').is_some_and(|before| {
+            let last_word =
+                before.trim_end().rsplit(|c: char| !c.is_alphanumeric() && c != '_').next().unwrap_or_default();
+            let is_exponent_sign = before.ends_with(['e', 'E']) && last_word.starts_with(|c: char| c.is_ascii_digit());
+            let follows_operand = before.trim_end().ends_with([')', ']', '\'', '"'])
+                || !["", "if", "else", "and", "or", "not", "in"].contains(&last_word);
+            !is_exponent_sign && !follows_operand
+        })
+    })
+}
+
+/// The text without the name, number, call or parenthesis that ends it.
+fn strip_operand(text: &str) -> Option<&str> {
+    let mut depth = 0_usize;
+    let boundary = text.char_indices().rev().find(|&(_, c)| {
+        match c {
+            ')' | ']' => depth += 1,
+            '(' | '[' if depth > 0 => depth -= 1,
+            _ => return depth == 0 && !(c.is_alphanumeric() || c == '_' || c == '.'),
+        }
+        false
+    });
+    boundary.map(|(at, c)| &text[..at + c.len_utf8()])
+}
+
+/// A table from fixed names, as scopes are built.
+pub fn table<const N: usize>(entries: [(&str, Value); N]) -> Value {
+    Table::from_iter(entries).into()
+}
+
+#[cfg(test)]
+mod tests;

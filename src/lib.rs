@@ -1,0 +1,11 @@
+#![allow(dead_code, unused_imports)]
+mod args;
+mod document;
+mod error;
+mod expand;
+mod expr;
+mod load;
+mod pack;
+mod run;
+mod spec;
+mod value;

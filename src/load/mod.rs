@@ -1,0 +1,167 @@
+//! A sweep file's path and the flags in; one merged tree out, with the files that it names read.
+
+mod file;
+mod layer;
+mod recipe;
+mod set;
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+pub use file::{read_source, read_tree};
+
+use crate::document::{Content, Node, parse_toml};
+use crate::error::{Diagnostic, Diagnostics, Result, Source, Span, did_you_mean};
+
+/// How many sweep files one sweep may be made of, through `extends`.
+const MAX_FILES: usize = 64;
+
+#[derive(Debug)]
+pub struct Request<'a> {
+    pub file: &'a Path,
+    pub user_config: Option<&'a Path>,
+    pub profiles: &'a [String],
+    /// `KEY=VALUE`, as given to `--set`.
+    pub sets: &'a [String],
+}
+
+/// All that a sweep is made of. From here on, no stage reads a file of the user's to plan it.
+#[derive(Clone, Debug)]
+pub struct Loaded {
+    pub root: Node,
+    pub template: Option<Arc<Source>>,
+    pub schema: Option<Node>,
+}
+
+pub fn load(request: &Request<'_>, diagnostics: &mut Diagnostics) -> Result<Loaded> {
+    let main = read_source(request.file, None)?;
+    let mut stack = Stack::on(Node::empty_table(Span::new(&main, 0..0)), diagnostics);
+    if let Some(path) = request.user_config.filter(|path| path.exists()) {
+        stack.add_file(path, &read_source(path, None)?, None);
+    }
+    stack.add_file(request.file, &main, None);
+    stack.diagnostics.check()?;
+    for name in request.profiles {
+        stack.add_profile(name);
+    }
+    stack.add_sets(request.sets)?;
+
+    let mut root = stack.root;
+    if let Some(entries) = root.entries_mut() {
+        let stem = request.file.file_stem().unwrap_or_default().to_string_lossy();
+        let span = Span::whole(&Source::inline("the file's name", &*stem));
+        entries.entry("name".to_owned()).or_insert_with(|| Node::new(Content::Scalar((*stem).into()), span));
+    }
+    let mut loaded = Loaded { root, template: None, schema: None };
+    loaded.read_named_files(diagnostics);
+    Ok(loaded)
+}
+
+impl Loaded {
+    /// Whether any text of the sweep may use a template variable, such as `git`, that is costly to find out.
+    pub fn mentions(&self, word: &str) -> bool {
+        fn search(node: &Node, word: &str) -> bool {
+            match &node.content {
+                Content::Scalar(value) => value.as_str().is_some_and(|text| text.contains(word)),
+                Content::List(items) => items.iter().any(|item| search(item, word)),
+                Content::Table(entries) => entries.values().any(|item| search(item, word)),
+            }
+        }
+        search(&self.root, word) || self.template.as_ref().is_some_and(|source| source.text.contains(word))
+    }
+
+    fn read_named_files(&mut self, diagnostics: &mut Diagnostics) {
+        let template = self.root.get("kubernetes").and_then(|table| table.get("template"));
+        if let Some((path, span)) = template.and_then(named_path) {
+            self.template = diagnostics.keep(read_source(&path, Some(span)));
+        }
+        if let Some((path, span)) = self.root.get("schema").and_then(named_path) {
+            self.schema = read_tree(&path, Some(span), diagnostics);
+        }
+    }
+}
+
+/// The file that a string names, relative to the file in which the string stands.
+pub fn named_path(node: &Node) -> Option<(PathBuf, &Span)> {
+    Some((node.span.source().folder.join(node.as_str()?), &node.span))
+}
+
+/// The layers so far, merged.
+struct Stack<'a> {
+    root: Node,
+    /// Every `[profiles.NAME]` met, weakest first.
+    profiles: Vec<(String, Node)>,
+    /// The files being read, outermost first: real path and shown name.
+    open: Vec<(PathBuf, String)>,
+    finished: Vec<PathBuf>,
+    diagnostics: &'a mut Diagnostics,
+}
+
+impl<'a> Stack<'a> {
+    fn on(root: Node, diagnostics: &'a mut Diagnostics) -> Self {
+        Self { root, profiles: Vec::new(), open: Vec::new(), finished: Vec::new(), diagnostics }
+    }
+
+    fn add_file(&mut self, path: &Path, source: &Arc<Source>, named_at: Option<&Span>) {
+        let real = path.canonicalize().unwrap_or_else(|_| path.to_owned());
+        if let Some(start) = self.open.iter().position(|(open, _)| *open == real) {
+            let cycle: Vec<&str> =
+                self.open[start..].iter().chain([&self.open[start]]).map(|(_, name)| &**name).collect();
+            let error = Diagnostic::error(format!("`extends` goes round in a cycle: {}", cycle.join(" → ")));
+            return self.diagnostics.push(error.at(named_at).hint("move what the files share into a third one"));
+        }
+        // A file that two parents share counts once, or it would undo the first parent's changes.
+        if named_at.is_some() && self.finished.contains(&real) {
+            return;
+        }
+        if self.open.len() + self.finished.len() >= MAX_FILES {
+            let error = Diagnostic::error(format!("`extends` brings in more than {MAX_FILES} files"));
+            return self.diagnostics.push(error.at(named_at).hint("join some of them"));
+        }
+        self.open.push((real.clone(), source.name.clone()));
+        if let Some(layer) = parse_toml(source, self.diagnostics) {
+            self.add(layer);
+        }
+        self.open.pop();
+        self.finished.push(real);
+    }
+
+    fn add(&mut self, mut layer: Node) {
+        let extends = layer.entries_mut().and_then(|entries| entries.shift_remove("extends"));
+        for parent in extends.iter().flat_map(Node::one_or_many) {
+            let Some((path, span)) = named_path(parent) else {
+                let error = Diagnostic::error(format!("`extends` names files, and this is {}", parent.kind()));
+                self.diagnostics.push(error.at(&parent.span).hint("write extends = \"common.toml\""));
+                continue;
+            };
+            if let Some(source) = self.diagnostics.keep(read_source(&path, Some(span))) {
+                self.add_file(&path, &source, Some(span));
+            }
+        }
+        let profiles = layer.get("profiles").and_then(Node::entries).into_iter().flatten();
+        self.profiles.extend(profiles.map(|(name, profile)| (name.clone(), profile.clone())));
+        layer::normalize(&mut layer, self.diagnostics);
+        self.diagnostics.keep(self.root.merge(layer));
+    }
+
+    fn add_profile(&mut self, name: &str) {
+        let layers: Vec<Node> =
+            self.profiles.iter().filter(|(key, _)| key == name).map(|(_, node)| node.clone()).collect();
+        if layers.is_empty() {
+            let hint = match self.profiles.is_empty() {
+                true => format!("add a [profiles.{name}] table to the sweep file"),
+                false => did_you_mean(name, self.profiles.iter().map(|(key, _)| &**key)),
+            };
+            self.diagnostics.push(Diagnostic::error(format!("there is no profile `{name}`")).hint(hint));
+        }
+        layers.into_iter().filter(|layer| layer.entries().is_some()).for_each(|layer| self.add(layer));
+    }
+
+    fn add_sets(&mut self, sets: &[String]) -> Result<()> {
+        for assignment in sets {
+            let layer = set::layer(assignment, &self.root)?;
+            self.add(layer);
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,240 @@
+//! A loaded tree and the facts of the launch in; the typed, checked sweep out. Also the file's JSON Schema.
+
+pub mod args;
+mod command;
+mod file;
+mod kubernetes;
+mod read;
+mod resources;
+mod scalars;
+mod tracking;
+mod variant;
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use indexmap::IndexMap;
+
+use args::ArgsTable;
+pub use file::{CodeSource, Sampler, TargetName};
+use file::{File, Override};
+pub use kubernetes::{Kubernetes, Layout, Mount, Volume, is_dns_label, is_label_word};
+pub use read::{At, misplaced_hint};
+use read::{Many, Reader};
+pub use resources::Resources;
+pub use scalars::{Formula, Seconds};
+pub use variant::{Keyed, Shape, Variant};
+
+use crate::document::Node;
+use crate::error::{Diagnostic, Diagnostics, Result, Source, Span};
+use crate::expr::{Scope, table};
+use crate::load::Loaded;
+use crate::value::{KeyGlobs, KeyPath, Table};
+
+/// What templates know besides the config. It comes from outside, so that planning stays pure.
+#[derive(Clone, Debug, serde::Serialize, serde::Deserialize)]
+pub struct Facts {
+    pub launch_id: String,
+    pub user: String,
+    pub git: Option<Git>,
+}
+
+#[derive(Clone, Debug, serde::Serialize, serde::Deserialize)]
+pub struct Git {
+    pub commit: String,
+    pub branch: String,
+}
+
+#[derive(Clone, Debug)]
+pub struct Spec {
+    pub name: String,
+    pub facts: Facts,
+    pub target: TargetName,
+    pub base: Node,
+    /// One for each override, or one if there are none.
+    pub variants: Vec<Variant>,
+    pub sampler: Sampler,
+    pub sample_seed: u32,
+    pub strict: bool,
+    pub schema: Option<Node>,
+    pub ignore: KeyGlobs,
+    pub args: ArgsTable,
+    pub timeout: Option<Seconds>,
+    pub retries: u32,
+    pub grace: Seconds,
+    pub output: Option<At<String>>,
+    pub max_parallel: Option<At<usize>>,
+    pub labels: IndexMap<String, String>,
+    pub annotations: IndexMap<String, String>,
+    pub mounts: Vec<Mount>,
+    pub code: Code,
+    pub kubernetes: Kubernetes,
+    pub template: Option<Arc<Source>>,
+    pub vars: Table,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Code {
+    pub source: CodeSource,
+    pub root: Option<At<PathBuf>>,
+    pub include: Vec<At<String>>,
+    pub exclude: Vec<At<String>>,
+}
+
+impl Facts {
+    /// `launch`, `user` and `git`, as templates see them.
+    pub fn names(&self) -> Table {
+        let git = self
+            .git
+            .iter()
+            .map(|git| ("git", table([("commit", (*git.commit).into()), ("branch", (*git.branch).into())])));
+        [("launch", table([("id", (*self.launch_id).into())])), ("user", (*self.user).into())]
+            .into_iter()
+            .chain(git)
+            .collect()
+    }
+}
+
+impl Spec {
+    /// Goes on after a mistake, with that setting left out, so that later stages can report theirs too.
+    pub fn read(loaded: &Loaded, facts: Facts, diagnostics: &mut Diagnostics) -> Result<Self> {
+        let scope = Scope { config: None, given: Arc::new(facts.names()) };
+        let mut file: File = Reader { scope: &scope, diagnostics }.read(&loaded.root).unwrap_or_default();
+        let name = file.name.take().and_then(|name| diagnostics.keep(checked_name(name))).unwrap_or_default();
+        let variants = variants(&mut file, &name, &loaded.root, diagnostics).ok_or_else(|| diagnostics.fail())?;
+        if let Some(timeout) = file.timeout.as_ref().filter(|timeout| timeout.0 == 0) {
+            let error = Diagnostic::error("a `timeout` of zero would stop every run at once").at(&timeout.span);
+            diagnostics.push(error.hint("leave it out for no limit"));
+        }
+        let args = file.args.map(|args| args.value.0).unwrap_or_default();
+        let code = file.code.map(|code| code.value).unwrap_or_default();
+        Ok(Self {
+            name,
+            facts,
+            target: file.target.unwrap_or_default(),
+            base: file.base.unwrap_or_else(|| Node::empty_table(loaded.root.span.clone())),
+            variants,
+            sampler: file.sampler.unwrap_or_default(),
+            sample_seed: file.sample_seed.map_or(0, |seed| seed.0),
+            strict: file.strict.unwrap_or(false),
+            schema: loaded.schema.clone(),
+            ignore: file.ignore.unwrap_or_default(),
+            args,
+            timeout: file.timeout.map(|timeout| timeout.value),
+            retries: file.retries.map_or(0, |retries| retries.0),
+            grace: file.grace.unwrap_or(Seconds(30)),
+            output: file.output.map(|output| output.map(|text| text.0)),
+            max_parallel: file.max_parallel.map(|limit| limit.map(|limit| limit.0 as usize)),
+            labels: file.labels.map(|labels| labels.value.0).unwrap_or_default(),
+            annotations: file.annotations.map(|annotations| annotations.value.0).unwrap_or_default(),
+            mounts: Many::or_none(file.mounts.map(|mounts| mounts.value)),
+            code: Code {
+                source: code.from.unwrap_or_default(),
+                root: code.root.map(|root| {
+                    let folder = root.span.source().folder.clone();
+                    root.map(|root| folder.join(root))
+                }),
+                include: Many::or_none(code.include),
+                exclude: Many::or_none(code.exclude),
+            },
+            kubernetes: file.kubernetes.map(|table| table.value).unwrap_or_default(),
+            template: loaded.template.clone(),
+            vars: file.vars.unwrap_or_default(),
+        })
+    }
+
+    /// Where a run of `variant` got the value at `path`.
+    pub fn origin<'a>(&'a self, variant: &'a Variant, path: &KeyPath) -> &'a Span {
+        let changes = variant.changes().filter(|(changed, ..)| path.starts_with(changed));
+        let change = changes.max_by_key(|(changed, ..)| changed.segments().len());
+        change.map_or_else(|| &self.base.toward(path).0.span, |(.., value)| value)
+    }
+}
+
+fn checked_name(name: At<String>) -> Result<String, Diagnostic> {
+    if name.trim().is_empty() || name.len() > 250 || name.contains(char::is_control) {
+        let error = Diagnostic::error("a sweep's name must be one line of 1 to 250 bytes").at(&name.span);
+        return Err(error.hint("set `name` to something short"));
+    }
+    if name.contains("{{") {
+        let error = Diagnostic::error("`name` cannot be a template, because run ids are made from it").at(&name.span);
+        return Err(error.hint("put what changes in [labels], or use --set name=…"));
+    }
+    Ok(name.value)
+}
+
+fn variants(file: &mut File, name: &str, root: &Node, diagnostics: &mut Diagnostics) -> Option<Vec<Variant>> {
+    let mut env = file.wandb.take().map(|wandb| wandb.value.env(name, &wandb.key, diagnostics)).unwrap_or_default();
+    env.0.extend(file.env.take().unwrap_or_default().0);
+    let top = Override {
+        grid: file.grid.take(),
+        zip: file.zip.take(),
+        random: file.random.take(),
+        samples: file.samples.take(),
+        derived: file.derived.take(),
+        conditions: file.conditions.take(),
+        node_fraction: file.node_fraction.take(),
+        duration: file.duration.take(),
+        resources: file.resources.take().map(|resources| resources.value),
+        command: file.command.take(),
+        env: Some(env),
+        image: file.image.take(),
+        setup: file.setup.take(),
+        ..Override::default()
+    };
+    let presets = file.presets.take().map(|presets| presets.0).unwrap_or_default();
+    let overrides = Many::or_none(file.overrides.take());
+    let plain = Override::default();
+    let mut levels: Vec<_> = overrides.iter().map(|own| (&own.value, Some(&own.span))).collect();
+    if levels.is_empty() {
+        levels.push((&plain, None));
+    }
+    let variants = levels.iter().map(|&(own, span)| {
+        let variant = Variant::new(&top, own, span, &presets, diagnostics);
+        if variant.is_none() && root.get("command").is_none() {
+            diagnostics.push(missing_command(root, span));
+        }
+        variant
+    });
+    let variants: Vec<Variant> = variants.collect::<Vec<_>>().into_iter().collect::<Option<_>>()?;
+    let samples = levels.iter().find_map(|(own, _)| own.samples.as_ref()).or(top.samples.as_ref());
+    if let Some(samples) =
+        samples.filter(|_| diagnostics.errors() == 0 && variants.iter().all(|variant| variant.random.is_empty()))
+    {
+        let warning = Diagnostic::warning("`samples` does nothing without [random]").at(&samples.key);
+        diagnostics.push(warning.hint("to repeat runs, sweep a seed: grid.seed = \"range(3)\""));
+    }
+    Some(variants)
+}
+
+fn missing_command(root: &Node, span: Option<&Span>) -> Diagnostic {
+    let stray = root.entries().into_iter().flatten().find_map(|(_, table)| table.get("command"));
+    let error = Diagnostic::error("the sweep has no `command`");
+    match stray {
+        Some(stray) => error.label(&stray.key, "this one is inside a table").maybe_hint(misplaced_hint("command")),
+        None => error
+            .at(span.unwrap_or(&root.span))
+            .hint("add command = [\"python3\", \"train.py\"] above the first [table] header"),
+    }
+}
+
+/// The sweep file's JSON Schema, in the draft that editors support best.
+pub fn json_schema() -> serde_json::Value {
+    let mut schema =
+        schemars::generate::SchemaSettings::draft07().into_generator().into_root_schema_for::<File>().to_value();
+    drop_nulls(&mut schema);
+    schema
+}
+
+/// An optional key comes out as "this, or null", but TOML has no null to offer.
+fn drop_nulls(schema: &mut serde_json::Value) {
+    use serde_json::{Value, json};
+    match schema {
+        Value::Array(items) => {
+            items.retain(|item| !item.is_null() && item != "null" && *item != json!({ "type": "null" }));
+            items.iter_mut().for_each(drop_nulls);
+        }
+        Value::Object(entries) => entries.values_mut().for_each(drop_nulls),
+        _ => {}
+    }
+}

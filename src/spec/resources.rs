@@ -1,0 +1,186 @@
+//! `[resources]` and `[presets]`: the node that one container is.
+
+use indexmap::IndexMap;
+
+use super::kubernetes::LabelValue;
+use super::read::{At, Reader, Setting, schema, section};
+use super::scalars::Whole;
+use crate::document::Node;
+use crate::error::{Diagnostic, Diagnostics, did_you_mean};
+use crate::value::text;
+
+section! {
+    /// The GPUs, CPUs and memory of one container.
+    pub struct ResourcesTable {
+        /// Start from this one of [presets].
+        preset: At<String>,
+        /// GPUs. Default 0, or 1 if `accelerator` is named.
+        gpu: Whole<0, 1024>,
+        /// Cores, such as 4, 0.5 or "500m".
+        cpu: Cpu,
+        /// Such as "20G" or "16Gi".
+        memory: At<Bytes>,
+        /// The size of /dev/shm. Default: as much as `memory`.
+        shm: At<Bytes>,
+        /// The kind of GPU, as the nodes' label names it.
+        accelerator: LabelValue,
+        /// Let a part-filled container ask only for the GPUs that it uses, with CPU and memory in proportion.
+        shrink: At<bool>,
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Resources {
+    pub gpu: u32,
+    pub cpu: Option<Cpu>,
+    pub memory: Option<Bytes>,
+    pub shm: Option<Bytes>,
+    pub accelerator: Option<String>,
+    pub shrink: bool,
+}
+
+impl ResourcesTable {
+    fn over(self, weaker: Self) -> Self {
+        Self {
+            preset: None,
+            gpu: self.gpu.or(weaker.gpu),
+            cpu: self.cpu.or(weaker.cpu),
+            memory: self.memory.or(weaker.memory),
+            shm: self.shm.or(weaker.shm),
+            accelerator: self.accelerator.or(weaker.accelerator),
+            shrink: self.shrink.or(weaker.shrink),
+        }
+    }
+
+    /// These settings over their preset or, if they name none, over `inherited`.
+    pub fn resolve(self, inherited: &Self, presets: &IndexMap<String, Self>, diagnostics: &mut Diagnostics) -> Self {
+        let Some(name) = &self.preset else { return self.over(inherited.clone()) };
+        let error = match presets.get(name.as_str()) {
+            Some(Self { preset: Some(inner), .. }) => Diagnostic::error("a preset cannot start from another preset")
+                .at(&inner.span)
+                .hint("spell out its keys"),
+            Some(preset) => return self.over(preset.clone()),
+            None => Diagnostic::error(format!("there is no [presets.{}]", name.value))
+                .at(&name.span)
+                .hint(did_you_mean(name, presets.keys().map(String::as_str))),
+        };
+        diagnostics.push(error);
+        self
+    }
+
+    pub fn finish(self, diagnostics: &mut Diagnostics) -> Resources {
+        let gpu = self.gpu.map_or(u32::from(self.accelerator.is_some()), |gpu| gpu.0);
+        if let Some(shrink) = self.shrink.as_ref().filter(|shrink| shrink.value && gpu < 2) {
+            diagnostics
+                .push(Diagnostic::notice("`shrink` does nothing on a node with fewer than 2 GPUs").at(&shrink.span));
+        }
+        if let (Some(shm), Some(memory)) = (&self.shm, &self.memory)
+            && shm.0 > memory.0
+        {
+            let warning =
+                Diagnostic::warning("/dev/shm counts as memory, so it cannot grow to this size").at(&shm.span);
+            diagnostics.push(warning.label(&memory.span, "the limit").hint("raise `memory`"));
+        }
+        Resources {
+            gpu,
+            cpu: self.cpu,
+            memory: self.memory.map(|memory| memory.value),
+            shm: self.shm.map(|shm| shm.value),
+            accelerator: self.accelerator.map(|accelerator| accelerator.0),
+            shrink: self.shrink.is_some_and(|shrink| shrink.value),
+        }
+    }
+}
+
+impl Resources {
+    /// What a container asks for if its runs use only `used` of the GPUs.
+    pub fn for_devices(&self, used: u32) -> Self {
+        if !self.shrink || used >= self.gpu {
+            return self.clone();
+        }
+        let part = |whole: u64| (u128::from(whole) * u128::from(used)).div_ceil(self.gpu.into()) as u64;
+        Self {
+            gpu: used,
+            cpu: self.cpu.map(|cpu| Cpu(part(cpu.0))),
+            memory: self.memory.map(|memory| Bytes(part(memory.0))),
+            shm: self.shm.map(|shm| Bytes(part(shm.0))),
+            ..self.clone()
+        }
+    }
+}
+
+/// A positive number and the unit after it.
+fn quantity(node: &Node) -> Option<(f64, String)> {
+    let written = text::plain(node.scalar()?);
+    let unit_start = written.find(|c: char| !c.is_ascii_digit() && c != '.').unwrap_or(written.len());
+    let number = written[..unit_start].parse().ok().filter(|number| *number > 0.0)?;
+    Some((number, written[unit_start..].trim().to_owned()))
+}
+
+/// Thousandths of a core.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Cpu(pub u64);
+
+schema!(Cpu, { "type": ["number", "string"] });
+
+impl Setting for Cpu {
+    fn read(node: &Node, _: &mut Reader<'_>) -> Result<Self, Diagnostic> {
+        let millis = quantity(node).and_then(|(number, unit)| match unit.as_str() {
+            "" => Some(number * 1000.0),
+            "m" => Some(number),
+            _ => None,
+        });
+        millis.filter(|millis| (1.0..=1e8).contains(millis)).map(|millis| Self(millis.round() as u64)).ok_or_else(
+            || Diagnostic::error("this is not a number of cores").at(&node.span).hint("write 4, 0.5 or \"500m\""),
+        )
+    }
+}
+
+impl std::fmt::Display for Cpu {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        if self.0.is_multiple_of(1000) { write!(f, "{}", self.0 / 1000) } else { write!(f, "{}m", self.0) }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Bytes(pub u64);
+
+schema!(Bytes, { "type": ["string", "integer"] });
+
+const UNITS: [(&str, u64); 9] = [
+    ("Ti", 1 << 40),
+    ("T", 1_000_000_000_000),
+    ("Gi", 1 << 30),
+    ("G", 1_000_000_000),
+    ("Mi", 1 << 20),
+    ("M", 1_000_000),
+    ("Ki", 1 << 10),
+    ("k", 1_000),
+    ("", 1),
+];
+
+impl Setting for Bytes {
+    fn read(node: &Node, _: &mut Reader<'_>) -> Result<Self, Diagnostic> {
+        let refuse = |message: &str| {
+            Diagnostic::error(message)
+                .at(&node.span)
+                .hint("write \"16G\" (10^9 bytes each), \"16Gi\" (2^30) or \"512Mi\"")
+        };
+        let (number, unit) = quantity(node).ok_or_else(|| refuse("this is not an amount of memory"))?;
+        let size = UNITS.iter().find(|(name, _)| *name == unit.strip_suffix('B').unwrap_or(&unit));
+        match size.map(|(_, size)| (number * *size as f64).round()) {
+            None => Err(refuse(&format!("`{unit}` is not a unit of memory; capitals matter"))),
+            Some(bytes) if bytes < 1e6 => Err(refuse("this is less than a megabyte; is the unit missing?")),
+            Some(bytes) if bytes > 1e15 => Err(refuse("this is more than a petabyte")),
+            Some(bytes) => Ok(Self(bytes as u64)),
+        }
+    }
+}
+
+/// In the largest unit that is exact.
+impl std::fmt::Display for Bytes {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let (name, size) = UNITS.into_iter().find(|(_, size)| self.0.is_multiple_of(*size)).unwrap_or(("", 1));
+        write!(f, "{}{name}", self.0 / size)
+    }
+}

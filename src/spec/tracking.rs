@@ -1,0 +1,111 @@
+//! `[metrics]` and `[wandb]`: how runs are measured and where they report.
+
+use super::command::Env;
+use super::read::{At, Reader, Setting, choice, section};
+use crate::document::Node;
+use crate::error::{Diagnostic, Diagnostics, Span};
+use crate::expr::Template;
+
+section! {
+    /// One metric that the program prints.
+    pub struct MetricTable {
+        /// Whether lower or higher is better.
+        goal: Goal,
+        /// Which of a run's values counts. Default: the last.
+        reduce: Reduce,
+        /// A regular expression whose first group is the value.
+        pattern: At<String>,
+    }
+}
+
+choice! {
+    pub enum Goal {
+        Min = "min",
+        Max = "max",
+    }
+}
+
+choice! {
+    pub enum Reduce {
+        Last = "last",
+        Best = "best",
+    }
+}
+
+/// A metric's goal, or a table with it. It is only checked: nothing reads metrics from logs.
+#[derive(Clone, Debug, schemars::JsonSchema)]
+#[schemars(schema_with = "metric_schema")]
+pub struct Metric;
+
+fn metric_schema(generator: &mut schemars::SchemaGenerator) -> schemars::Schema {
+    schemars::json_schema!({ "anyOf": [generator.subschema_for::<Goal>(), generator.subschema_for::<MetricTable>()] })
+}
+
+impl Setting for Metric {
+    fn read(node: &Node, reader: &mut Reader<'_>) -> Result<Self, Diagnostic> {
+        if node.entries().is_none() {
+            return Goal::read(node, reader).map(|_| Self);
+        }
+        let table = MetricTable::read(node, reader)?;
+        if node.get("goal").is_none() {
+            return Err(Diagnostic::error("this metric has no `goal`")
+                .at(&node.key)
+                .hint("add goal = \"min\" or \"max\"; a name with a dot in it needs quotes"));
+        }
+        let Some(pattern) = table.pattern else { return Ok(Self) };
+        let problem = match regex::Regex::new(&pattern) {
+            Ok(regex) if regex.captures_len() > 1 => return Ok(Self),
+            Ok(_) => "it has no group".to_owned(),
+            Err(error) => error.to_string().lines().last().unwrap_or_default().trim_start_matches("error: ").to_owned(),
+        };
+        Err(Diagnostic::error(format!("this pattern cannot be used: {problem}"))
+            .at(&pattern.span)
+            .hint(r"put the value in parentheses, as in 'accuracy is (\S+)'"))
+    }
+}
+
+section! {
+    /// Names and groups the runs in Weights & Biases.
+    pub struct Wandb {
+        entity: Template,
+        project: Template,
+        mode: At<WandbMode>,
+        /// Default: the launch's name and id.
+        group: Template,
+    }
+}
+
+choice! {
+    pub enum WandbMode {
+        Online = "online",
+        Offline = "offline",
+        Disabled = "disabled",
+    }
+}
+
+impl Wandb {
+    /// The variables that the W&B client reads.
+    pub fn env(self, sweep: &str, span: &Span, diagnostics: &mut Diagnostics) -> Env {
+        if let Some(project) = self.project.as_ref().filter(|project| project.is_constant())
+            && (project.written().contains(['/', '\\', '#', '?', '%', ':']) || project.written().chars().count() > 128)
+        {
+            let error = Diagnostic::error("W&B refuses this project name").at(project.span());
+            diagnostics.push(error.hint(r"use up to 128 characters, and none of / \ # ? % :; a team goes in `entity`"));
+        }
+        let mut fixed = |text: &str| diagnostics.keep(Template::compile(text, span));
+        let variables = [
+            ("WANDB_ENTITY", self.entity),
+            ("WANDB_PROJECT", self.project),
+            ("WANDB_MODE", self.mode.and_then(|mode| fixed(&mode.to_string()))),
+            (
+                "WANDB_RUN_GROUP",
+                self.group.or_else(|| fixed(&format!("{}-{{{{ launch.id }}}}", sweep.replace('{', "{{ '{' }}")))),
+            ),
+            ("WANDB_NAME", fixed("{{ run.name }}")),
+            // W&B never accepts a deleted id again, and a trial must not join the real run.
+            ("WANDB_RUN_ID", fixed("{{ launch.id }}-{{ run.id }}")),
+            ("WANDB_RESUME", fixed("allow")),
+        ];
+        Env(variables.into_iter().filter_map(|(name, value)| Some((name.to_owned(), value?))).collect())
+    }
+}

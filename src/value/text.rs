@@ -1,0 +1,182 @@
+//! Values as text that JSON, YAML 1.1 and Python read alike.
+
+use std::fmt::Write;
+
+use super::{Table, Value};
+
+/// The words that a language has for what is not a plain number or string.
+pub struct Spelling {
+    pub null: &'static str,
+    pub yes: &'static str,
+    pub no: &'static str,
+    pub infinity: &'static str,
+    pub minus_infinity: &'static str,
+    pub nan: &'static str,
+}
+
+/// What `float()` and most command-line parsers read.
+pub const PLAIN: Spelling =
+    Spelling { null: "null", yes: "true", no: "false", infinity: "inf", minus_infinity: "-inf", nan: "nan" };
+/// JSON as Python's `json` reads it.
+pub const PYTHON_JSON: Spelling = Spelling { infinity: "Infinity", minus_infinity: "-Infinity", nan: "NaN", ..PLAIN };
+/// JSON that every parser reads: a float that is not finite becomes a string.
+pub const STRICT_JSON: Spelling = Spelling { infinity: "\"inf\"", minus_infinity: "\"-inf\"", nan: "\"nan\"", ..PLAIN };
+
+/// Shortest digits that read back exactly, always with a point, and with a sign on any exponent:
+/// PyYAML takes `1e-5` and `1.0e16` for strings.
+pub fn write_float(out: &mut String, number: f64, spelling: &Spelling) {
+    if number.is_nan() {
+        return out.push_str(spelling.nan);
+    }
+    if number.is_infinite() {
+        return out.push_str(if number > 0.0 { spelling.infinity } else { spelling.minus_infinity });
+    }
+    let start = out.len();
+    _ = write!(out, "{number:?}");
+    if let Some(at) = out.as_bytes()[start..].iter().position(|&byte| byte == b'e') {
+        let exponent = start + at;
+        if out.as_bytes()[exponent + 1] != b'-' {
+            out.insert(exponent + 1, '+');
+        }
+        if !out[start..exponent].contains('.') {
+            out.insert_str(exponent, ".0");
+        }
+    }
+}
+
+/// In double quotes, with `\uXXXX` for whatever YAML would fold or refuse. Never a surrogate pair.
+pub fn write_escaped(out: &mut String, text: &str) {
+    out.push('"');
+    if text.bytes().all(|byte| (b' '..=b'~').contains(&byte) && byte != b'"' && byte != b'\\') {
+        out.push_str(text);
+    } else {
+        for c in text.chars() {
+            match c {
+                '"' | '\\' => out.extend(['\\', c]),
+                '\n' => out.push_str("\\n"),
+                '\0'..='\u{1f}'
+                | '\u{7f}'..='\u{9f}'
+                | '\u{2028}'
+                | '\u{2029}'
+                | '\u{feff}'
+                | '\u{fffe}'
+                | '\u{ffff}' => {
+                    _ = write!(out, "\\u{:04x}", u32::from(c));
+                }
+                _ => out.push(c),
+            }
+        }
+    }
+    out.push('"');
+}
+
+/// A value on one line, in JSON's syntax with the given words.
+pub fn write_literal(out: &mut String, value: &Value, spelling: &Spelling) {
+    match value {
+        Value::Null => out.push_str(spelling.null),
+        Value::Bool(value) => out.push_str(if *value { spelling.yes } else { spelling.no }),
+        Value::Int(number) => out.push_str(itoa::Buffer::new().format(*number)),
+        Value::Float(number) => write_float(out, *number, spelling),
+        Value::Str(text) => write_escaped(out, text),
+        Value::List(items) => {
+            out.push('[');
+            for (index, item) in items.iter().enumerate() {
+                out.push_str(if index == 0 { "" } else { "," });
+                write_literal(out, item, spelling);
+            }
+            out.push(']');
+        }
+        Value::Table(table) => write_table_literal(out, table, spelling),
+    }
+}
+
+pub fn write_table_literal(out: &mut String, table: &Table, spelling: &Spelling) {
+    out.push('{');
+    for (index, (key, value)) in table.iter().enumerate() {
+        out.push_str(if index == 0 { "" } else { "," });
+        write_escaped(out, key);
+        out.push(':');
+        write_literal(out, value, spelling);
+    }
+    out.push('}');
+}
+
+pub fn json(value: &Value) -> String {
+    let mut out = String::new();
+    write_literal(&mut out, value, &PYTHON_JSON);
+    out
+}
+
+/// A value inside a word: a string as it is, a list or table as JSON.
+pub fn write_plain(out: &mut String, value: &Value) {
+    match value {
+        Value::Str(text) => out.push_str(text),
+        Value::List(_) | Value::Table(_) => write_literal(out, value, &PYTHON_JSON),
+        scalar => write_literal(out, scalar, &PLAIN),
+    }
+}
+
+pub fn plain(value: &Value) -> String {
+    let mut out = String::new();
+    write_plain(&mut out, value);
+    out
+}
+
+/// One word for a POSIX shell, quoted only where it must be.
+pub fn write_shell_word(out: &mut String, word: &str) {
+    if !word.is_empty() && word.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_=./:+,@%".contains(&byte)) {
+        return out.push_str(word);
+    }
+    out.push('\'');
+    out.push_str(&word.replace('\'', r"'\''"));
+    out.push('\'');
+}
+
+pub fn shell_words<'a>(words: impl IntoIterator<Item = &'a str>) -> String {
+    let mut out = String::new();
+    for word in words {
+        out.push_str(if out.is_empty() { "" } else { " " });
+        write_shell_word(&mut out, word);
+    }
+    out
+}
+
+/// Lower-case letters, digits and single dashes, as names, labels and image tags all allow.
+pub fn slug(text: &str) -> String {
+    let parts = text.split(|c: char| !c.is_ascii_alphanumeric()).filter(|part| !part.is_empty());
+    parts.collect::<Vec<_>>().join("-").to_ascii_lowercase()
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    #[test]
+    fn floats_keep_a_point_and_a_signed_exponent() {
+        let cases =
+            [(1.0, "1.0"), (-0.0, "-0.0"), (1e-3, "0.001"), (1e-5, "1.0e-5"), (1e16, "1.0e+16"), (-2.5e-7, "-2.5e-7")];
+        for (number, text) in cases {
+            assert_eq!(plain(&Value::Float(number)), text);
+        }
+    }
+
+    proptest! {
+        #[test]
+        fn floats_read_back_exactly(number in proptest::num::f64::ANY) {
+            let value = Value::Float(number);
+            prop_assert_eq!(Value::Float(plain(&value).parse().unwrap()), value);
+        }
+
+        #[test]
+        fn strings_read_back_as_json(text in "(?s).*") {
+            prop_assert_eq!(serde_json::from_str::<String>(&json(&text.as_str().into())).unwrap(), text);
+        }
+
+        #[test]
+        fn words_read_back_in_a_shell(words in proptest::collection::vec("[^\0]*", 0..5)) {
+            prop_assert_eq!(shlex::split(&shell_words(words.iter().map(String::as_str))).unwrap(), words);
+        }
+    }
+}
