@@ -22,6 +22,10 @@ impl Words {
         &self.text[start..]
     }
 
+    pub fn count(&self) -> usize {
+        self.ends.len()
+    }
+
     pub fn clear(&mut self) {
         self.text.clear();
         self.ends.clear();

@@ -107,6 +107,7 @@ impl Spec {
             diagnostics.push(error.hint("leave it out for no limit"));
         }
         let args = file.args.map(|args| args.value.0).unwrap_or_default();
+        args.check(diagnostics);
         let code = file.code.map(|code| code.value).unwrap_or_default();
         Ok(Self {
             name,

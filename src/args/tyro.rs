@@ -1,0 +1,11 @@
+//! `tyro`: flags with `--a.no-k` for false, `None` for null, and indexes into lists of dataclasses.
+
+use super::flags::{self, Dialect};
+use super::select::Lists;
+
+pub const DIALECT: Dialect = Dialect { negate, lists: Lists::ChangedKeys, folds_dashes: true, ..flags::DIALECT };
+
+fn negate(out: &mut String, start: usize) {
+    let last_part = out[start..].rfind('.').map_or(start, |dot| start + dot + 1);
+    out.insert_str(last_part, "no-");
+}
