@@ -112,7 +112,9 @@ impl<'a> Flags<'a> {
             self.pair(options, entry, words, |out| syntax.write(out, options, key, entry.value))
         };
         match (entry.value, self.dialect.syntax) {
-            (Value::Null, _) if self.null == NullForm::Omit => Ok(()),
+            (Value::Null, _) if self.null == NullForm::Omit => {
+                leave_out(options, entry, "set null = \"python\" or \"lower\"")
+            }
             (Value::Null, _) if self.null == NullForm::Refuse => {
                 let remedy =
                     "set null = \"omit\" for the program's default, or \"python\" for None, or \"lower\" for null";
@@ -121,7 +123,9 @@ impl<'a> Flags<'a> {
             (_, Some(syntax)) => literal(syntax, words),
             // Only an empty table comes here, and it has no keys to pass.
             (Value::Table(_), _) => Ok(()),
-            (Value::Bool(false), _) if self.boolean == BoolForm::Flag => Ok(()),
+            (Value::Bool(false), _) if self.boolean == BoolForm::Flag => {
+                leave_out(options, entry, "set bool = \"no-flag\" or \"lower\"")
+            }
             (&Value::Bool(value), _) if matches!(self.boolean, BoolForm::Flag | BoolForm::NoFlag) => {
                 self.switch(options, entry, words, !value)
             }
@@ -293,5 +297,15 @@ impl<'a> Flags<'a> {
             _ => text::write_plain(out, value),
         }
         Ok(())
+    }
+}
+
+/// Passes nothing, which leaves the program's own value. Under `only_overrides` that is the one in `base`.
+fn leave_out(options: &Options<'_>, entry: &Entry<'_>, remedy: &str) -> Result<(), Diagnostic> {
+    match entry.place.base {
+        Some(base) if options.only_overrides && base != entry.value => {
+            Err(options.refuse(entry.key, "with no argument the program would keep the value in `base`", remedy))
+        }
+        _ => Ok(()),
     }
 }

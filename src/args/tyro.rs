@@ -3,7 +3,8 @@
 use super::flags::{self, Dialect};
 use super::select::Lists;
 
-pub const DIALECT: Dialect = Dialect { negate, lists: Lists::ChangedKeys, folds_dashes: true, ..flags::DIALECT };
+pub const DIALECT: Dialect =
+    Dialect { negate, lists: Lists::ChangedKeys, folds_dashes: true, drops_double_dash: false, ..flags::DIALECT };
 
 fn negate(out: &mut String, start: usize) {
     let last_part = out[start..].rfind('.').map_or(start, |dot| start + dot + 1);

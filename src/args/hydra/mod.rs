@@ -68,6 +68,11 @@ impl Hydra {
         }
         // Hydra's own choice is the time to the second, which runs that start together would share.
         let Some(key) = self.folder_key.filter(|key| !sets(options, config, selection, key)) else { return Ok(()) };
+        if run_dir.contains("${") {
+            let error = Diagnostic::error("Hydra resolves `${…}` in its output folder, however it is escaped");
+            let output = options.spec.output.as_ref().map(|output| &output.span);
+            return Err(error.at(output).hint("choose an `output` without `${`; no shell expands it"));
+        }
         options.push_word(words, key, |out| {
             out.extend([key, "="]);
             quoted(out, run_dir).map_err(|(why, remedy)| options.refuse(key, why, remedy))
