@@ -116,8 +116,11 @@ impl Diagnostics {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Kind {
     Failed,
+    /// It failed, and what it had made could not all be removed again.
+    LeftBehind,
     Usage,
     RunsFailed,
+    TimedOut,
     Interrupted,
     /// The reader of stdout has gone, as under `| head`.
     ClosedPipe,
@@ -127,9 +130,10 @@ impl Kind {
     pub fn exit_code(self) -> u8 {
         match self {
             Self::ClosedPipe => 0,
-            Self::Failed => 1,
+            Self::Failed | Self::LeftBehind => 1,
             Self::Usage => 2,
             Self::RunsFailed => 3,
+            Self::TimedOut => 124,
             Self::Interrupted => 130,
         }
     }

@@ -1,21 +1,38 @@
 //! A loaded sweep as one text, from which the same runs can be planned again without its files.
 
-use super::Loaded;
+use super::{Loaded, Stack, layer, set};
+use crate::document::{Content, Node, parse_yaml};
+use crate::error::{Diagnostic, Diagnostics, Result, Source};
 use crate::value::text::{self, Spelling};
 use crate::value::{Table, Value};
 
 const YAML: Spelling = Spelling { infinity: ".inf", minus_infinity: "-.inf", nan: ".nan", ..text::PLAIN };
 
+/// The keys that a retry may change and an override may have too. The retry's value beats the override's.
+const PER_OVERRIDE: [&str; 6] = ["node_fraction", "duration", "resources", "image", "env", "setup"];
+/// The others that it may change. The rest decide which runs there are, or where the launch is.
+const PER_LAUNCH: [&str; 12] = [
+    "timeout",
+    "retries",
+    "grace",
+    "output",
+    "max_parallel",
+    "labels",
+    "annotations",
+    "mounts",
+    "kubernetes",
+    "vars",
+    "args",
+    "wandb",
+];
+
 impl Loaded {
-    /// The merged layers and the template, as one line of YAML.
+    /// The merged layers and the template, as one line of YAML. It is stored with the launch.
     pub fn recipe(&self) -> String {
         // Profiles that were not chosen are no part of the launch, and the schema has done its work.
         let table = self.root.to_table();
-        let sweep: Table = table
-            .iter()
-            .filter(|(key, _)| !["profiles", "schema"].contains(key))
-            .map(|(key, value)| (key, value.clone()))
-            .collect();
+        let kept = table.iter().filter(|(key, _)| !["profiles", "schema"].contains(key));
+        let sweep: Table = kept.map(|(key, value)| (key, value.clone())).collect();
         let template = self.template.as_ref().map_or(Value::Null, |source| source.text.as_str().into());
         let mut out = String::new();
         text::write_table_literal(
@@ -25,4 +42,49 @@ impl Loaded {
         );
         out
     }
+
+    pub fn from_recipe(recipe: &str, sets: &[String], diagnostics: &mut Diagnostics) -> Result<Self> {
+        let stored =
+            parse_yaml(&Source::inline("the launch's sweep", recipe), diagnostics).ok_or_else(|| diagnostics.fail())?;
+        let root = stored.get("sweep").cloned().unwrap_or_else(|| Node::empty_table(stored.span.clone()));
+        let mut template =
+            stored.get("template").and_then(Node::as_str).map(|text| Source::inline("the launch's template", text));
+        let mut stack = Stack::on(root, diagnostics);
+        for assignment in sets {
+            let mut change = set::layer(assignment, &stack.root)?;
+            refuse_fixed_keys(&change)?;
+            layer::normalize(&mut change, stack.diagnostics);
+            if let Some((path, span)) =
+                change.get("kubernetes").and_then(|table| table.get("template")).and_then(super::named_path)
+            {
+                template = Some(super::read_source(&path, Some(span))?);
+            }
+            let overrides = stack.root.entries_mut().and_then(|entries| entries.get_mut("overrides"));
+            if let Some(Node { content: Content::List(overrides), .. }) = overrides {
+                let has_the_key = |own: &&mut Node| {
+                    PER_OVERRIDE.iter().any(|key| change.get(key).is_some() && own.get(key).is_some())
+                };
+                overrides.iter_mut().filter(has_the_key).try_for_each(|own| own.merge(change.clone()))?;
+            }
+            stack.root.merge(change)?;
+        }
+        Ok(Self { root: stack.root, template, schema: None })
+    }
+}
+
+fn refuse_fixed_keys(change: &Node) -> Result<(), Diagnostic> {
+    let moves = ["context", "namespace"].into_iter().find_map(|key| change.get("kubernetes")?.get(key));
+    let is_fixed = |key: &&String| !PER_OVERRIDE.contains(&key.as_str()) && !PER_LAUNCH.contains(&key.as_str());
+    let Some(node) =
+        change.entries().into_iter().flatten().find(|(key, _)| is_fixed(key)).map(|(_, node)| node).or(moves)
+    else {
+        return Ok(());
+    };
+    Err(Diagnostic::error(format!(
+        "a retry keeps its runs' ids, code and destination, so it cannot change `{}`",
+        node.key.text()
+    ))
+    .at(&node.key)
+    .hint(format!("it can change: {}, {}", PER_OVERRIDE.join(", "), PER_LAUNCH.join(", ")))
+    .hint("for other runs, edit the sweep file and `sweep apply`"))
 }

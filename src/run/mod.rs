@@ -1,11 +1,25 @@
-//! What every stage calls a run: its id and its name.
+//! What every stage says about runs and launches: ids, states, and the formats that are stored.
+
+mod launch;
+pub mod record;
+mod status;
 
 use std::fmt;
+
+pub use launch::{Destination, Git, Header, Member, check_launch_id};
+pub use status::{Report, RunStatus, State};
 
 use crate::value::hex;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct RunId(pub [u8; 6]);
+
+impl RunId {
+    pub fn parse(text: &str) -> Option<Self> {
+        let number = u64::from_str_radix(text, 16).ok().filter(|_| text.len() == 12)?;
+        Some(Self(std::array::from_fn(|at| number.to_be_bytes()[2 + at])))
+    }
+}
 
 impl fmt::Display for RunId {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {

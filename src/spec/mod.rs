@@ -29,20 +29,15 @@ use crate::document::Node;
 use crate::error::{Diagnostic, Diagnostics, Result, Source, Span};
 use crate::expr::{Scope, table};
 use crate::load::Loaded;
-use crate::value::{KeyGlobs, KeyPath, Table};
+use crate::run::Git;
+use crate::value::{KeyGlobs, KeyPath, Table, Value};
 
 /// What templates know besides the config. It comes from outside, so that planning stays pure.
-#[derive(Clone, Debug, serde::Serialize, serde::Deserialize)]
+#[derive(Clone, Debug)]
 pub struct Facts {
     pub launch_id: String,
     pub user: String,
     pub git: Option<Git>,
-}
-
-#[derive(Clone, Debug, serde::Serialize, serde::Deserialize)]
-pub struct Git {
-    pub commit: String,
-    pub branch: String,
 }
 
 #[derive(Clone, Debug)]
@@ -59,6 +54,7 @@ pub struct Spec {
     pub schema: Option<Node>,
     pub ignore: KeyGlobs,
     pub args: ArgsTable,
+    pub args_as_written: Value,
     pub timeout: Option<Seconds>,
     pub retries: u32,
     pub grace: Seconds,
@@ -69,6 +65,7 @@ pub struct Spec {
     pub mounts: Vec<Mount>,
     pub code: Code,
     pub kubernetes: Kubernetes,
+    pub has_kubernetes: bool,
     pub template: Option<Arc<Source>>,
     pub vars: Table,
 }
@@ -121,6 +118,7 @@ impl Spec {
             schema: loaded.schema.clone(),
             ignore: file.ignore.unwrap_or_default(),
             args,
+            args_as_written: loaded.root.get("args").map_or(Value::Null, Node::to_value),
             timeout: file.timeout.map(|timeout| timeout.value),
             retries: file.retries.map_or(0, |retries| retries.0),
             grace: file.grace.unwrap_or(Seconds(30)),
@@ -138,6 +136,7 @@ impl Spec {
                 include: Many::or_none(code.include),
                 exclude: Many::or_none(code.exclude),
             },
+            has_kubernetes: file.kubernetes.is_some(),
             kubernetes: file.kubernetes.map(|table| table.value).unwrap_or_default(),
             template: loaded.template.clone(),
             vars: file.vars.unwrap_or_default(),

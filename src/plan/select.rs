@@ -1,0 +1,126 @@
+//! Which of a sweep's runs to do: those that `--only` keeps, less those that history says are done.
+
+use std::collections::HashMap;
+
+use sha2::{Digest, Sha256};
+
+use super::identity_scope;
+use crate::error::Diagnostic;
+use crate::expand::Run;
+use crate::expr::Expr;
+use crate::run::{Report, RunId, RunStatus, State};
+use crate::spec::{Spec, TargetName, Variant};
+use crate::value::{Table, Value, write_canonical};
+
+/// Keeps the runs for which `condition` holds, with their names and ids as they are.
+pub fn only(spec: &Spec, runs: Vec<Run>, condition: &Expr) -> Result<Vec<Run>, Diagnostic> {
+    let mut kept = Vec::new();
+    for run in runs {
+        if condition.holds(&identity_scope(spec, &run))? {
+            kept.push(run);
+        }
+    }
+    if kept.is_empty() {
+        let error = Diagnostic::error("`--only` drops every run").at(condition.span());
+        return Err(error.hint("loosen it; a number never equals a string"));
+    }
+    Ok(kept)
+}
+
+/// For each variant, a hash of what is recorded beside a run's id. It is stored, so it must never change.
+/// `spec` must have been read with the stand-in for a launch id, which says nothing about what ran.
+pub fn stamps(spec: &Spec, snapshot: Option<&str>) -> Vec<u32> {
+    let stamp = |variant: &Variant| {
+        let text = |text: &str| Value::from(text);
+        let image = variant.shape.image.as_deref().filter(|_| spec.target != TargetName::Local);
+        let env: Table = variant.env.0.iter().map(|(name, value)| (name, value.written().into())).collect();
+        let setup = variant.shape.setup.iter().map(|line| text(line)).collect();
+        let optional = [image.map_or(Value::Null, text), snapshot.map_or(Value::Null, Value::from)];
+        let mut bytes = Vec::new();
+        write_canonical(
+            &mut bytes,
+            &optional.into_iter().chain([env.into(), setup, spec.args_as_written.clone()]).collect(),
+        );
+        let digest = Sha256::digest(bytes);
+        u32::from_be_bytes([digest[0], digest[1], digest[2], digest[3]])
+    };
+    spec.variants.iter().map(stamp).collect()
+}
+
+/// Where a run stands at one destination.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub enum Standing {
+    New,
+    Failed,
+    Cancelled,
+    UnderWay,
+    Done,
+    /// It succeeded, but with another image, code, env, setup or args.
+    Stale,
+    Unknown,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
+pub enum Rerun {
+    /// Also runs that succeeded with another image, code, env, setup or args
+    Stale,
+    /// Also runs whose outcome is not known
+    Unknown,
+    /// Every run that is not under way
+    All,
+}
+
+impl Standing {
+    pub fn word(self) -> &'static str {
+        match self {
+            Self::New => "new",
+            Self::Failed => "failed",
+            Self::Cancelled => "cancelled",
+            Self::UnderWay => "under way",
+            Self::Done => "done",
+            Self::Stale => "stale",
+            Self::Unknown => "unknown",
+        }
+    }
+
+    /// Whether `--rerun` asks for this run to start over.
+    pub fn is_rerun(self, rerun: &[Rerun]) -> bool {
+        let asked = |which| rerun.contains(&which);
+        match self {
+            Self::UnderWay => false,
+            Self::Stale => asked(Rerun::Stale) || asked(Rerun::All),
+            Self::Unknown => asked(Rerun::Unknown) || asked(Rerun::All),
+            _ => asked(Rerun::All),
+        }
+    }
+
+    pub fn is_due(self, rerun: &[Rerun]) -> bool {
+        matches!(self, Self::New | Self::Failed | Self::Cancelled) || self.is_rerun(rerun)
+    }
+}
+
+/// The standing of each run, from the launches at one destination.
+pub fn standings<'a>(runs: impl Iterator<Item = &'a Run>, stamps: &[u32], history: &[Report]) -> Vec<Standing> {
+    // One that is under way counts most, and then the one that ended or was launched last.
+    let mut latest: HashMap<RunId, ((bool, i64), &RunStatus)> = HashMap::new();
+    for report in history {
+        for run in &report.runs {
+            let retried_at = run.ended.filter(|_| run.round > 0).map_or(0, |ended| ended * 1000);
+            let rank = (!run.state.has_ended(), report.header.created.max(retried_at));
+            let kept = latest.entry(run.member.id).or_insert((rank, run));
+            if rank > kept.0 {
+                *kept = (rank, run);
+            }
+        }
+    }
+    let standing = |run: &Run| match latest.get(&run.id).map(|(_, last)| (last.state, last.member.stamp)) {
+        None => Standing::New,
+        Some((State::Succeeded, stamp)) if stamp == stamps[run.variant] => Standing::Done,
+        Some((State::Succeeded, _)) => Standing::Stale,
+        Some((State::Failed, _)) => Standing::Failed,
+        Some((State::Cancelled, _)) => Standing::Cancelled,
+        Some((State::Unknown, _)) => Standing::Unknown,
+        Some((State::Queued | State::Starting | State::Running, _)) => Standing::UnderWay,
+    };
+    runs.map(standing).collect()
+}

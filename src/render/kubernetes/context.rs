@@ -1,0 +1,197 @@
+//! The variables of a Job's template. They are promised to users' templates.
+
+use std::path::Path;
+
+use itertools::Itertools;
+
+use super::names;
+use crate::error::{Diagnostic, Diagnostics};
+use crate::expr::table;
+use crate::plan::Launch;
+use crate::render::runner;
+use crate::run::record::FAILURE_CODES;
+use crate::spec::{Resources, Shape, Spec, Volume};
+use crate::value::{Table, Value};
+
+pub const WORK: &str = "/sweep";
+pub const INPUT: &str = "/etc/sweep";
+pub const CODE_KEY: &str = "code.tar.gz";
+/// One argument may hold 131,071 bytes, so the runner's input is cut into pieces.
+const PIECE: usize = 100_000;
+/// Time for the runner to report after it has killed its runs.
+const REPORTING_SECONDS: u32 = 10;
+
+/// The kubelet turns `$$` into `$` and expands `$(NAME)` in a container's command, arguments and variables.
+pub fn escape(text: &str) -> String {
+    text.replace('$', "$$")
+}
+
+pub fn command() -> Value {
+    ["/bin/sh", "-c", &escape(runner()), "sweep"].into_iter().map(Value::from).collect()
+}
+
+pub fn args(mut input: &str) -> Value {
+    let pieces = std::iter::from_fn(|| {
+        let (piece, rest) = input.split_at(input.floor_char_boundary(PIECE));
+        input = rest;
+        (!piece.is_empty()).then(|| escape(piece).into())
+    });
+    pieces.collect()
+}
+
+fn optional(value: Option<impl ToString>) -> Value {
+    value.map_or(Value::Null, |value| value.to_string().into())
+}
+
+fn present<'a>(entries: impl IntoIterator<Item = (&'a str, Value)>) -> Table {
+    entries.into_iter().filter(|(_, value)| *value != Value::Null).collect()
+}
+
+/// `job`, without its name. `indexed` has the completions and the parallelism.
+pub fn job(spec: &Spec, indexed: Option<(usize, usize)>) -> Table {
+    let (completions, parallelism) = indexed.unwrap_or((1, 1));
+    Table::from_iter([
+        ("name", Value::Null),
+        ("indexed", Value::Bool(indexed.is_some())),
+        ("completions", Value::Int(completions as i64)),
+        ("parallelism", Value::Int(parallelism as i64)),
+        ("failure_codes", FAILURE_CODES.map(|code| Value::Int(code.into())).collect()),
+        ("termination_grace", Value::Int((spec.grace.0 + REPORTING_SECONDS).into())),
+    ])
+}
+
+pub fn resources(resources: &Resources) -> Value {
+    table([
+        ("gpu", Value::Int(resources.gpu.into())),
+        ("cpu", optional(resources.cpu)),
+        ("memory", optional(resources.memory)),
+        ("shm", optional(resources.shm.or(resources.memory))),
+        ("accelerator", optional(resources.accelerator.as_ref())),
+    ])
+}
+
+pub fn kubernetes(spec: &Spec, resources: &Resources) -> Value {
+    let settings = &spec.kubernetes;
+    let key = settings.accelerator_label.as_ref().map_or("nvidia.com/gpu.product", |key| &key.0);
+    let selector = settings.node_selector.iter().flat_map(|labels| &labels.0).map(|(key, value)| (key.as_str(), value));
+    let selector = selector.chain(resources.accelerator.iter().map(|accelerator| (key, accelerator)));
+    let tolerations = settings.tolerations.iter().flat_map(|list| &list.0).map(|toleration| {
+        Value::from(present([
+            ("key", optional(toleration.key.as_ref().map(|key| &key.0))),
+            ("operator", optional(toleration.operator)),
+            ("value", optional(toleration.value.as_ref().map(|value| &value.0))),
+            ("effect", optional(toleration.effect)),
+            ("tolerationSeconds", toleration.seconds.map_or(Value::Null, |seconds| Value::Int(seconds.0.into()))),
+        ]))
+    });
+    let secrets = settings
+        .image_pull_secrets
+        .iter()
+        .flat_map(|list| &list.0)
+        .map(|name| table([("name", name.0.as_str().into())]));
+    table([
+        ("queue", optional(settings.queue.as_ref().map(|name| &name.0))),
+        ("priority", optional(settings.priority.as_ref().map(|name| &name.0))),
+        ("service_account", optional(settings.service_account.as_ref().map(|name| &name.0))),
+        ("scheduler", optional(settings.scheduler.as_ref().map(|name| &name.0))),
+        ("node_selector", selector.map(|(key, value)| (key, value.as_str().into())).collect::<Table>().into()),
+        ("tolerations", tolerations.collect()),
+        ("image_pull_secrets", secrets.collect()),
+        ("ttl", settings.ttl.map_or(Value::Null, |ttl| Value::Int(ttl.0.into()))),
+    ])
+}
+
+/// `container`, without its arguments. `shards` has the name and the key of each ConfigMap with runs.
+pub fn container(
+    launch: &Launch,
+    shape: &Shape,
+    resources: &Resources,
+    env: &[(&str, &str)],
+    shards: &[(String, String)],
+) -> Table {
+    let spec = &launch.plan.spec;
+    let gpu = spec.kubernetes.gpu_resource.as_ref().map_or("nvidia.com/gpu", |name| &name.0);
+    let gpus = optional(Some(resources.gpu).filter(|gpus| *gpus > 0));
+    let amounts = present([("cpu", optional(resources.cpu)), ("memory", optional(resources.memory)), (gpu, gpus)]);
+    let bounds =
+        ["requests", "limits"].into_iter().filter(|_| !amounts.is_empty()).map(|bound| (bound, amounts.clone().into()));
+    let env = env.iter().map(|(name, value)| table([("name", (*name).into()), ("value", escape(value).into())]));
+    let (volumes, mounts) = volumes(launch, resources, shards);
+    Table::from_iter([
+        ("image", optional(shape.image.as_ref())),
+        ("command", command()),
+        ("args", Value::Null),
+        ("env", env.collect()),
+        ("resources", bounds.collect::<Table>().into()),
+        ("volume_mounts", mounts.into_iter().collect()),
+        ("volumes", volumes.into_iter().collect()),
+    ])
+}
+
+fn volumes(launch: &Launch, resources: &Resources, shards: &[(String, String)]) -> (Vec<Value>, Vec<Value>) {
+    let one = |item: Value| Value::from_iter([item]);
+    let annotation = table([("fieldPath", format!("metadata.annotations['{}']", names::CANCEL).into())]);
+    let cancel_list = table([("items", one(table([("path", "cancel".into()), ("fieldRef", annotation)])))]);
+    let later_cancels =
+        table([("name", names::cancel_config_map(&launch.header).into()), ("optional", Value::Bool(true))]);
+    let code = launch.header.snapshot.as_ref().map(|_| (super::code_config_map(&launch.header), CODE_KEY.to_owned()));
+    let files = code.iter().chain(shards).map(|(name, key)| {
+        let item = table([("key", key.as_str().into()), ("path", key.as_str().into())]);
+        table([("configMap", table([("name", name.as_str().into()), ("items", one(item))]))])
+    });
+    let sources =
+        [table([("downwardAPI", cancel_list)]), table([("configMap", later_cancels)])].into_iter().chain(files);
+    let shm = present([("medium", "Memory".into()), ("sizeLimit", optional(resources.shm.or(resources.memory)))]);
+
+    let mut volumes = vec![
+        table([("name", "sweep".into()), ("emptyDir", Table::default().into())]),
+        table([("name", "sweep-input".into()), ("projected", table([("sources", sources.collect())]))]),
+        table([("name", "shm".into()), ("emptyDir", shm.into())]),
+    ];
+    let mount = |name: &str, path: &str, read_only: bool| {
+        let read_only = if read_only { Value::Bool(true) } else { Value::Null };
+        Value::from(present([("name", name.into()), ("mountPath", path.into()), ("readOnly", read_only)]))
+    };
+    let mut mounts =
+        vec![mount("sweep", WORK, false), mount("sweep-input", INPUT, true), mount("shm", "/dev/shm", false)];
+    // A pod that lists one claim as two volumes never starts.
+    let own = &launch.plan.spec.mounts;
+    for (number, source) in own.iter().map(|mount| &mount.source).unique().enumerate() {
+        let name = format!("mount-{number}");
+        let volume = match source {
+            Volume::Claim(claim) => ("persistentVolumeClaim", table([("claimName", claim.as_str().into())])),
+            Volume::HostPath(path) => ("hostPath", table([("path", path.as_str().into())])),
+        };
+        volumes.push(table([("name", name.as_str().into()), volume]));
+        mounts.extend(
+            own.iter().filter(|mount| mount.source == *source).map(|own| mount(&name, &own.path, own.read_only)),
+        );
+    }
+    (volumes, mounts)
+}
+
+/// Finds an `output` that would vanish with its container, and mounts that would hide one another.
+pub fn check_folders(spec: &Spec, diagnostics: &mut Diagnostics) {
+    let paths = || spec.mounts.iter().map(|mount| Path::new(&mount.path));
+    if let Some(path) = paths().chain([WORK, INPUT, "/dev/shm"].map(Path::new)).duplicates().next() {
+        let error = Diagnostic::error(format!("two volumes are mounted at {}", path.display()));
+        diagnostics.push(
+            error.hint(format!("choose another `path` under [[mounts]]; {WORK}, {INPUT} and /dev/shm are taken")),
+        );
+    }
+    let Some(output) = &spec.output else { return };
+    let around = spec.mounts.iter().filter(|mount| Path::new(&output.value).starts_with(&mount.path));
+    let may_mount_more = spec.kubernetes.patch.is_some() || spec.template.is_some();
+    let problem = match around.max_by_key(|mount| mount.path.len()) {
+        Some(mount) if mount.read_only => "`output` lies on a volume that is mounted read-only",
+        None if !may_mount_more || !output.starts_with('/') => {
+            "`output` lies on no volume, so it would vanish with its container"
+        }
+        _ => return,
+    };
+    diagnostics.push(
+        Diagnostic::error(problem)
+            .at(&output.span)
+            .hint("give an absolute path beneath the `path` of a writable one of [[mounts]]"),
+    );
+}

@@ -1,0 +1,108 @@
+//! Which containers go in which Job.
+
+use crate::error::{Diagnostic, Diagnostics, count, grouped};
+use crate::plan::Plan;
+use crate::spec::{Layout, Shape};
+
+/// Above this many containers, one Job for each is a burden on the cluster.
+const MANY: usize = 1000;
+/// The most completions that an Indexed Job may have, and the most Jobs that one launch may.
+const MOST: usize = 100_000;
+
+pub enum Group {
+    Single(usize),
+    Indexed { containers: Vec<usize>, parallelism: usize },
+}
+
+impl Group {
+    /// A container that stands for all in the Job.
+    pub fn first(&self) -> usize {
+        match self {
+            Self::Single(container) => *container,
+            Self::Indexed { containers, .. } => containers[0],
+        }
+    }
+}
+
+fn is_indexed(spec: &crate::spec::Spec, containers: usize) -> bool {
+    match spec.kubernetes.layout.as_deref() {
+        Some(layout) => *layout == Layout::Indexed,
+        None => {
+            spec.max_parallel.as_ref().is_some_and(|limit| limit.value < containers)
+                || (containers > MANY && spec.kubernetes.queue.is_none())
+        }
+    }
+}
+
+pub fn groups(plan: &Plan, diagnostics: &mut Diagnostics) -> Result<Vec<Group>, Diagnostic> {
+    let (spec, total) = (&plan.spec, plan.containers.len());
+    let limit = spec.max_parallel.as_ref().filter(|limit| limit.value < total);
+    if !is_indexed(spec, total) {
+        if let (Some(limit), Some(layout)) = (limit, &spec.kubernetes.layout) {
+            return Err(Diagnostic::error("separate Jobs cannot share a `max_parallel`")
+                .at(&limit.span)
+                .label(&layout.span, "asks for separate Jobs")
+                .hint("remove one of the two"));
+        }
+        if total > MOST {
+            let error = Diagnostic::error(format!(
+                "this would be {}; the limit is {}",
+                count(total, "Job"),
+                grouped(MOST as u128)
+            ));
+            return Err(error.hint("set kubernetes.layout = \"indexed\""));
+        }
+        return Ok((0..total).map(Group::Single).collect());
+    }
+
+    let mut alike: Vec<(&Shape, Vec<usize>)> = Vec::new();
+    for (index, container) in plan.containers.iter().enumerate() {
+        match alike.last_mut() {
+            Some((shape, members)) if *shape == plan.shape_of(container) && members.len() < MOST => members.push(index),
+            _ => alike.push((plan.shape_of(container), vec![index])),
+        }
+    }
+    if let Some(limit) = limit.filter(|limit| limit.value < alike.len()) {
+        return Err(Diagnostic::error(format!(
+            "these containers take {} Jobs, and each runs at least one at a time",
+            alike.len()
+        ))
+        .at(&limit.span)
+        .hint(format!(
+            "raise `max_parallel` to {}, or give the overrides the same resources, image and setup",
+            alike.len()
+        )));
+    }
+    let sizes: Vec<usize> = alike.iter().map(|(_, containers)| containers.len()).collect();
+    let shares = limit.map_or(sizes.clone(), |limit| split(limit.value, &sizes));
+    if spec.kubernetes.queue.is_some() && shares.iter().any(|share| *share > 1) {
+        let notice = Diagnostic::notice(
+            "Kueue admits as much of an Indexed Job as fits at first, never adds to it, and preempts it whole",
+        );
+        diagnostics.push(notice.hint("one Job for each container trickles through a quota better"));
+    }
+    Ok(alike
+        .into_iter()
+        .zip(shares)
+        .map(|((_, containers), parallelism)| Group::Indexed { containers, parallelism })
+        .collect())
+}
+
+/// Gives each Job one slot, and every further slot to the Job with the most containers for each that it has.
+fn split(slots: usize, sizes: &[usize]) -> Vec<usize> {
+    let mut shares = vec![1; sizes.len()];
+    for _ in sizes.len()..slots {
+        let neediest = (0..sizes.len()).rev().max_by(|&a, &b| (sizes[a] * shares[b]).cmp(&(sizes[b] * shares[a])));
+        shares[neediest.unwrap_or(0)] += 1;
+    }
+    shares
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn slots_are_split_in_proportion_and_none_is_wasted() {
+        assert_eq!(super::split(5, &[40, 10]), [4, 1]);
+        assert_eq!(super::split(11, &[1, 10, 1]), [1, 9, 1]);
+    }
+}

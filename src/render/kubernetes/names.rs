@@ -1,0 +1,79 @@
+//! The names, labels and annotations by which a launch is found again. They are a stored format.
+
+use sha2::{Digest, Sha256};
+
+use crate::run::Header;
+use crate::spec::is_label_word;
+use crate::value::{hex, text::slug};
+
+pub const LAUNCH_LABEL: &str = "launch-id";
+/// Other tools use a bare `launch-id` too, so every selector has this as well.
+pub const MANAGED_LABEL: (&str, &str) = ("app.kubernetes.io/managed-by", "sweep");
+pub const SWEEP_LABEL: &str = "sweep-planner/name";
+pub const USER_LABEL: &str = "sweep-planner/user";
+/// Marks what one call made, which is what it may roll back.
+pub const CALL_LABEL: &str = "sweep-planner/call";
+
+pub const HEADER: &str = "sweep-planner/launch";
+/// A Job's runs; for an Indexed Job, `SHARDS` names the ConfigMaps whose `MEMBERS_KEY` has them.
+pub const MEMBERS: &str = "sweep-planner/runs";
+pub const SHARDS: &str = "sweep-planner/shards";
+pub const MEMBERS_KEY: &str = "runs.gz";
+pub const RECIPE: &str = "sweep-planner/recipe";
+/// On a pod, its cancel list. On a Job, the start of one annotation for each `cancel`.
+pub const CANCEL: &str = "sweep-planner/cancel";
+/// On a pod, the container with the runner in it. kubectl reads it too.
+pub const RUNNER_CONTAINER: &str = "kubectl.kubernetes.io/default-container";
+
+/// Room for a round, a Job's number and, in an Indexed Job, a pod's index.
+const LONGEST_SUFFIX: usize = "-r99-i999-99999".len();
+
+/// How the names of a launch's objects start.
+pub fn prefix(header: &Header) -> String {
+    format!("{}-{}", fit(&header.sweep, 63 - LONGEST_SUFFIX - 1 - header.id.len()), header.id)
+}
+
+pub fn round_prefix(header: &Header) -> String {
+    if header.round == 0 { prefix(header) } else { format!("{}-r{}", prefix(header), header.round) }
+}
+
+pub fn cancel_config_map(header: &Header) -> String {
+    format!("{}-cancel", round_prefix(header))
+}
+
+/// The text itself if a label can hold it.
+pub fn label_value(text: &str) -> String {
+    if is_label_word(text) { text.to_owned() } else { with_hash(text, 63) }
+}
+
+fn fit(text: &str, room: usize) -> String {
+    Some(slug(text)).filter(|slug| (1..=room).contains(&slug.len())).unwrap_or_else(|| with_hash(text, room))
+}
+
+/// The hash keeps apart names that differ only in what had to go.
+fn with_hash(text: &str, room: usize) -> String {
+    let (slug, hash) = (slug(text), hex(&Sha256::digest(text)[..3]));
+    let kept = slug[..slug.len().min(room - 1 - hash.len())].trim_end_matches('-');
+    format!("{}-{hash}", if kept.is_empty() { "sweep" } else { kept })
+}
+
+pub fn selector(launch_id: &str) -> String {
+    format!("{LAUNCH_LABEL}={launch_id},{}={}", MANAGED_LABEL.0, MANAGED_LABEL.1)
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+    use crate::spec::is_dns_label;
+
+    proptest! {
+        #[test]
+        fn any_name_gives_valid_names_and_labels(name in "\\PC{1,120}", id_length in 1..=32_usize) {
+            let longest = format!("{}-{}-r99-i999-99999", fit(&name, 63 - LONGEST_SUFFIX - 1 - id_length), "a".repeat(id_length));
+            prop_assert!(is_dns_label(&longest), "{longest}");
+            prop_assert!(is_label_word(&label_value(&name)));
+        }
+    }
+}

@@ -1,0 +1,83 @@
+//! What is added to a Job after its template and patch, and what they may not have changed.
+
+use super::names;
+use crate::error::Diagnostic;
+use crate::plan::Launch;
+use crate::value::{KeyPath, Table, Value, text};
+
+/// The labels of every object and pod of a launch.
+pub fn labels(header: &crate::run::Header) -> Table {
+    Table::from_iter([
+        (names::LAUNCH_LABEL, header.id.as_str().into()),
+        (names::MANAGED_LABEL.0, names::MANAGED_LABEL.1.into()),
+        (names::SWEEP_LABEL, names::label_value(&header.sweep).into()),
+        (names::USER_LABEL, names::label_value(&header.user).into()),
+    ])
+}
+
+/// The user's labels or annotations, as a table.
+pub fn texts(entries: &indexmap::IndexMap<String, String>) -> Table {
+    entries.iter().map(|(key, value)| (key, value.as_str().into())).collect()
+}
+
+/// Adds to the labels or annotations at `path`. The API server takes only strings there, so numbers become strings.
+pub fn add(object: &mut Table, path: &KeyPath, additions: &[&Table]) -> Option<()> {
+    let existing = object.at(path).and_then(Value::as_table).cloned().unwrap_or_default();
+    let entries = existing.iter().chain(additions.iter().flat_map(|table| table.iter()));
+    let as_text = |value: &Value| if value.as_str().is_some() { value.clone() } else { text::plain(value).into() };
+    object.set(path, entries.map(|(key, value)| (key, as_text(value))).collect::<Table>().into()).ok()
+}
+
+/// The name of the container that starts the runner. A Job that completes without having run it
+/// exactly once would be reported as a success, so such a Job is refused.
+pub fn check(launch: &Launch, job: &Table, context: (&Table, &Table)) -> Result<String, Diagnostic> {
+    let (expected_job, expected_container) = context;
+    let at = |path: &str| job.at(&KeyPath::parse(path)).filter(|value| **value != Value::Null);
+    let settings = &launch.plan.spec.kubernetes;
+    let refuse = |message: &str, remedy: &str| {
+        let places = settings
+            .template
+            .iter()
+            .map(|template| &template.span)
+            .chain(settings.patch.iter().map(|patch| &patch.key));
+        places.fold(Diagnostic::error(format!("the rendered Job {message}")), Diagnostic::at).hint(remedy)
+    };
+    if (at("apiVersion").and_then(Value::as_str), at("kind").and_then(Value::as_str)) != (Some("batch/v1"), Some("Job"))
+    {
+        return Err(refuse("is not a batch/v1 Job", "start the template with {% extends \"job.yaml.j2\" %}"));
+    }
+    let containers = match at("spec.template.spec.containers") {
+        Some(Value::List(containers)) => containers.iter().filter_map(Value::as_table).collect(),
+        _ => Vec::new(),
+    };
+    let starts_runner =
+        |container: &&&Table| ["command", "args"].iter().all(|key| container.get(key) == expected_container.get(key));
+    let runners: Vec<_> =
+        containers.iter().filter(starts_runner).filter_map(|container| container.get("name")?.as_str()).collect();
+    let [runner] = runners[..] else {
+        let remedy = "give one named container `command: {{ container.command }}` and `args: {{ container.args }}`, and patch neither";
+        return Err(refuse("does not start the runs", remedy));
+    };
+    if containers.iter().any(|container| container.get("image").is_none()) {
+        let remedy = format!("a patch changes the runs' container by its name, \"{runner}\"");
+        return Err(refuse("has a container without an image", &remedy));
+    }
+    let counts_differ = ["completions", "parallelism"]
+        .iter()
+        .any(|key| Some(at(&format!("spec.{key}")).unwrap_or(&Value::Int(1))) != expected_job.get(key));
+    let is_indexed = at("spec.completionMode").and_then(Value::as_str) == Some("Indexed");
+    if counts_differ
+        || at("spec.successPolicy").is_some()
+        || (expected_job.get("indexed") == Some(&Value::Bool(true)) && !is_indexed)
+    {
+        let remedy = "leave completions, parallelism, completionMode and successPolicy as the built-in `job_spec` block has them";
+        return Err(refuse("would not run each container once", remedy));
+    }
+    if at("spec.template.spec.restartPolicy").and_then(Value::as_str) != Some("Never") {
+        return Err(refuse(
+            "would restart finished runs",
+            "give the pod `restartPolicy: Never`; `retries` repeats only the runs that failed",
+        ));
+    }
+    Ok(runner.to_owned())
+}

@@ -1,0 +1,14 @@
+//! A launch in; what a target needs out: the runner with its input, and Kubernetes manifests.
+
+pub mod kubernetes;
+mod script;
+mod template;
+
+pub use script::{Host, Script, runner};
+
+/// Compresses the same bytes to the same bytes: no name and no time is stored.
+pub fn gzip(bytes: &[u8]) -> Vec<u8> {
+    use std::io::Write;
+    let mut encoder = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::new(4));
+    encoder.write_all(bytes).and_then(|()| encoder.finish()).expect("writing to memory cannot fail")
+}
