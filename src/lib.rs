@@ -1,11 +1,24 @@
-#![allow(dead_code, unused_imports)]
+//! `sweep` plans experiment sweeps from one TOML file, and runs them in as few containers as possible.
+//!
+//! The modules are stages, and data flows through them one way; `docs/architecture.md` has the map.
+
 mod args;
+mod commands;
 mod document;
 mod error;
 mod expand;
 mod expr;
+mod ledger;
 mod load;
 mod pack;
+mod plan;
+mod project;
+mod render;
 mod run;
 mod spec;
+mod target;
+mod ui;
 mod value;
+mod view;
+
+pub use commands::main;

@@ -1,0 +1,191 @@
+use std::collections::HashSet;
+use std::time::{Duration, Instant};
+
+use itertools::Itertools;
+
+use super::shared::choose_file;
+use super::shared::find::{Found, LAST};
+use super::shared::flags::{Format, Output, SweepFlags, Waiting};
+use super::shared::history::History;
+use super::shared::log_printer::LogPrinter;
+use super::shared::machine::Machine;
+use super::shared::submit::{print_next_steps, submit};
+use super::shared::sweep::{Round, Sweep};
+use super::shared::watching::{Until, Watch, conclude};
+use crate::error::{Diagnostic, Diagnostics, Error, Result, count};
+use crate::expand::Run;
+use crate::plan::Launch;
+use crate::plan::select::{Rerun, Standing, standings};
+use crate::run::{Member, check_launch_id};
+use crate::target::{Target, Which, now_millis};
+use crate::ui::{self, Out};
+use crate::view::plan::{headline, tally};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Print the manifests instead: `client` needs no cluster, and `server` has the cluster check them
+    #[arg(long, value_enum, value_name = "MODE", num_args = 0..=1, require_equals = true, default_missing_value = "client")]
+    dry_run: Option<DryRun>,
+    /// Name the launch, or complete one that was cut short
+    #[arg(long, value_name = "ID")]
+    launch_id: Option<String>,
+    /// Also launch runs that would be skipped; their old folders are moved aside
+    #[arg(long, value_enum, value_name = "WHICH", value_delimiter = ',')]
+    rerun: Vec<Rerun>,
+    /// Do not ask first
+    #[arg(short, long)]
+    yes: bool,
+    #[command(flatten)]
+    output: Output,
+    #[command(flatten)]
+    sweep: SweepFlags,
+    #[command(flatten)]
+    waiting: Waiting,
+}
+
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+enum DryRun {
+    Client,
+    Server,
+}
+
+pub fn run(args: &Args) -> Result<()> {
+    if let Some(id) = &args.launch_id {
+        check_launch_id(id).map_err(Error::usage)?;
+        if id == LAST {
+            return Err(Error::usage(
+                Diagnostic::error("`last` always means your latest launch").hint("choose another id"),
+            ));
+        }
+    }
+    let machine = Machine::new()?;
+    let file = choose_file::for_apply(&machine, &args.sweep)?;
+    let mut diagnostics = Diagnostics::default();
+    let (sweep, runs) = Sweep::read(&machine, &file, &args.sweep, &mut diagnostics)?;
+    ui::flush(&mut diagnostics);
+    let target = sweep.target(&machine, &args.sweep);
+    if args.dry_run == Some(DryRun::Client) {
+        let id = args.launch_id.clone().unwrap_or_else(petname);
+        let members =
+            runs.iter().map(|run| Member { afresh: args.rerun.contains(&Rerun::All), ..sweep.member(run) }).collect();
+        let launch =
+            sweep.launch(&*target, &Round { id: &id, created: 0, after: None }, runs, members, &mut diagnostics)?;
+        ui::flush(&mut diagnostics);
+        preview(args, &*target, &launch)?;
+        ui::say(format!(
+            "{}; a client dry run cannot ask what is done already, so this is the whole plan",
+            headline(&launch.plan)
+        ));
+        return Ok(());
+    }
+
+    let history = History::gather(&machine, &*target, &sweep.spec.name, args.launch_id.as_deref())?;
+    let under_way = history.under_way(&runs);
+    let (runs, members) = choose_runs(args, &sweep, runs, &history);
+    let mut launched = None;
+    if runs.is_empty() {
+        ui::say(format!("nothing to launch on {}", history.destination));
+    } else {
+        let id = free_id(args, &machine, &*target, &history)?;
+        let created = history.resumed.as_ref().map_or_else(now_millis, |resumed| resumed.header.created);
+        let launch =
+            sweep.launch(&*target, &Round { id: &id, created, after: None }, runs, members, &mut diagnostics)?;
+        ui::flush(&mut diagnostics);
+        let is_whole = history.is_whole(&launch)?;
+        if args.dry_run.is_some() {
+            target.check(&launch, &mut diagnostics)?;
+            ui::flush(&mut diagnostics);
+            preview(args, &*target, &launch)?;
+            ui::say(format!("{}; {} accepts it", headline(&launch.plan), history.destination));
+            return Ok(());
+        }
+        if !is_whole {
+            submit(&machine, &*target, &launch, &history.present, args.yes)?;
+        }
+        ui::say(if is_whole { format!("`{id}` has been launched already") } else { format!("launched `{id}`") });
+        let printed = ui::print(if args.output.format == Format::Json {
+            format!("{{\"launch_id\":\"{id}\"}}\n")
+        } else {
+            format!("{id}\n")
+        });
+        if !args.waiting.is_wanted() {
+            print_next_steps(&*target, &id);
+            return printed;
+        }
+        launched = Some(id);
+    }
+    // Exit code 0 must mean that the sweep's runs succeeded, whichever launch has them.
+    let deadline = args.waiting.timeout.map(|timeout| Instant::now() + Duration::from_secs(timeout.0.into()));
+    for id in launched.iter().chain(&under_way).filter(|_| args.waiting.is_wanted() && args.dry_run.is_none()) {
+        let found = Found::at(
+            &machine,
+            sweep.target(&machine, &args.sweep),
+            id,
+            &machine.read_ledger(|ledger| ledger.entries_of(&sweep.spec.name)),
+        )?;
+        let logs = args.waiting.follow.then(|| LogPrinter::beside_progress(&found, &sweep.spec.name));
+        let report =
+            Watch { deadline, logs, owns_launch: Some(id) == launched.as_ref(), ..Watch::default() }.run(&found)?;
+        conclude(&found, &report, Until::Finished)?;
+    }
+    Ok(())
+}
+
+fn petname() -> String {
+    petname::petname(2, "-").filter(|name| check_launch_id(name).is_ok()).unwrap_or_else(petname)
+}
+
+fn preview(args: &Args, target: &dyn Target, launch: &Launch) -> Result<()> {
+    let mut out = Out::new();
+    target.preview(launch, args.output.format == Format::Json, &mut |text| out.write(text))?;
+    out.flush()
+}
+
+/// The runs that are due, having said which are not.
+fn choose_runs(args: &Args, sweep: &Sweep, runs: Vec<Run>, history: &History) -> (Vec<Run>, Vec<Member>) {
+    let standings = standings(runs.iter(), &sweep.stamps, &history.others);
+    // A launch that is being completed has the runs that it had, whatever has happened since.
+    let resumed = history.resumed.as_ref().filter(|resumed| resumed.missing() == 0);
+    let fixed: Option<HashSet<_>> = resumed.map(|resumed| resumed.runs.iter().map(|run| run.member.id).collect());
+    let is_due = |(run, standing): &(Run, Standing)| {
+        standing.is_due(&args.rerun) || fixed.as_ref().is_some_and(|fixed| fixed.contains(&run.id))
+    };
+    let (due, skipped): (Vec<_>, Vec<_>) = runs.into_iter().zip(standings).partition(is_due);
+    if !skipped.is_empty() {
+        ui::say(format!(
+            "skipping {}: {}",
+            count(skipped.len(), "run"),
+            tally(skipped.iter().map(|(_, standing)| *standing))
+        ));
+    }
+    for (standing, meaning) in [
+        (Standing::Stale, "succeeded with another image, code, env, setup or args"),
+        (Standing::Unknown, "may or may not have succeeded"),
+    ] {
+        if skipped.iter().map(|(_, standing)| standing).contains(&standing) {
+            ui::say(format!("  {0} runs {meaning}; `--rerun {0}` launches them", standing.word()));
+        }
+    }
+    let with_member = |(run, standing): (Run, Standing)| {
+        let member = Member { afresh: standing.is_rerun(&args.rerun), ..sweep.member(&run) };
+        (run, member)
+    };
+    due.into_iter().map(with_member).unzip()
+}
+
+fn free_id(args: &Args, machine: &Machine, target: &dyn Target, history: &History) -> Result<String> {
+    if let Some(id) = &args.launch_id {
+        if history.resumed.is_none() && !target.list(Which::Launch(id))?.is_empty() {
+            let error = Diagnostic::error(format!("the launch id `{id}` is in use on {}", history.destination));
+            return Err(error.hint(format!("choose another, or `sweep delete {id}` first")).into());
+        }
+        return Ok(id.clone());
+    }
+    let used: HashSet<String> = machine.ledger()?.entries()?.into_iter().map(|entry| entry.header.id).collect();
+    loop {
+        let id = petname();
+        if !used.contains(&id) && target.list(Which::Launch(&id))?.is_empty() {
+            return Ok(id);
+        }
+    }
+}

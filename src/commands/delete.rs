@@ -1,0 +1,69 @@
+use itertools::Itertools;
+
+use super::shared::find::Found;
+use super::shared::flags::Where;
+use super::shared::machine::Machine;
+use crate::error::{Diagnostic, Diagnostics, Error, Result};
+use crate::ledger::Entry;
+use crate::run::{Report, RunStatus, State, check_launch_id};
+use crate::target::Detail;
+use crate::{ui, view};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Whole launch ids, or `last`
+    #[arg(required = true, value_name = "ID")]
+    ids: Vec<String>,
+    /// Do not ask first
+    #[arg(short, long)]
+    yes: bool,
+    #[command(flatten)]
+    destination: Where,
+}
+
+pub fn run(args: &Args) -> Result<()> {
+    // Nothing is deleted unless every id is sound and known.
+    args.ids.iter().try_for_each(|id| check_launch_id(id)).map_err(Error::usage)?;
+    let machine = Machine::new()?;
+    let launches: Vec<Found<'_>> =
+        args.ids.iter().unique().map(|id| Found::new(&machine, id, &args.destination, false)).try_collect()?;
+    launches.iter().try_for_each(|found| delete(found, args.yes))
+}
+
+fn delete(found: &Found<'_>, yes: bool) -> Result<()> {
+    // A launch that cannot be read can still be deleted, and if the target is out of reach, that shows below.
+    let mut report = found.look(Detail::Runs).ok();
+    if !yes && ui::can_ask() {
+        let what = report.as_ref().map_or_else(|| found.id.clone(), view::status::summary);
+        ui::confirm(&format!("Delete {what} on {}, logs included?", found.destination))?;
+        report = found.look(Detail::Runs).ok();
+    }
+    let entries: Vec<Entry> = found.machine.read_ledger(|ledger| ledger.entries());
+    let was_cut_short = entries.iter().any(|entry| !entry.submitted && Some(&entry.header) == found.known.as_ref());
+    let cancelled = |run: RunStatus| {
+        let was_never_made = was_cut_short && run.reason.as_deref() == Some(RunStatus::NEVER_MADE);
+        if was_never_made || !run.state.has_ended() {
+            run.inferred(State::Cancelled, "the launch was deleted")
+        } else {
+            run
+        }
+    };
+    let report = report.map(|report| Report { runs: report.runs.into_iter().map(cancelled).collect(), ..report });
+    let close = |is_gone| {
+        report
+            .iter()
+            .for_each(|report| _ = found.machine.try_ledger(|ledger| ledger.close(&found.destination, report, is_gone)))
+    };
+    close(false);
+    let mut diagnostics = Diagnostics::default();
+    let removed = found.target.delete(&found.id, &mut diagnostics)?;
+    close(true);
+    ui::flush(&mut diagnostics);
+    match removed {
+        Some(what) => ui::say(format!("deleted `{}` from {}: {what}", found.id, found.destination)),
+        None => {
+            ui::report(&[Diagnostic::notice(format!("nothing of `{}` was left on {}", found.id, found.destination))])
+        }
+    }
+    Ok(())
+}

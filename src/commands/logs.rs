@@ -1,0 +1,77 @@
+use std::collections::HashSet;
+
+use indexmap::IndexMap;
+
+use super::shared::find::{self, Found};
+use super::shared::flags::Where;
+use super::shared::log_printer::LogPrinter;
+use super::shared::machine::Machine;
+use super::shared::watching::Watch;
+use crate::error::{Diagnostic, Result, count};
+use crate::run::State;
+use crate::target::Detail;
+use crate::ui;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// A launch id, the start of one, or `last`
+    id: String,
+    /// A run's name, its index, or the start of its id [default: all, each line marked with its run]
+    run: Option<String>,
+    /// Go on until the runs end
+    #[arg(short, long)]
+    follow: bool,
+    /// Only each run's last N lines
+    #[arg(long, value_name = "N")]
+    tail: Option<usize>,
+    /// Only the runs that have failed
+    #[arg(long, conflicts_with = "run")]
+    failed: bool,
+    #[command(flatten)]
+    destination: Where,
+}
+
+pub fn run(args: &Args) -> Result<()> {
+    let machine = Machine::new()?;
+    let found = Found::new(&machine, &args.id, &args.destination, true)?;
+    let report = found.look(if args.failed { Detail::Runs } else { Detail::Containers })?;
+    let runs = match &args.run {
+        Some(typed) => vec![find::run(&report, typed)?],
+        None => report.runs.iter().filter(|run| !args.failed || run.state == State::Failed).collect(),
+    };
+    let sweep = &report.header.sweep;
+    let printer = LogPrinter {
+        names_runs: args.run.is_none(),
+        tail: args.tail,
+        to_stderr: false,
+        ..LogPrinter::beside_progress(&found, sweep)
+    };
+    if args.follow && runs.iter().any(|run| !run.state.has_ended()) {
+        let only = Some(runs.iter().map(|run| run.member.index).collect());
+        return Watch { logs: Some(printer), only, ..Watch::default() }.run(&found).map(drop);
+    }
+
+    let (begun, waiting): (Vec<_>, Vec<_>) =
+        runs.into_iter().partition(|run| run.place.is_some() || run.attempts > run.member.earlier_attempts);
+    let mut places: IndexMap<Option<&str>, HashSet<usize>> = IndexMap::new();
+    begun.iter().for_each(|run| _ = places.entry(run.place.as_deref()).or_default().insert(run.member.index));
+    let mut gone = 0;
+    for (place, runs) in &places {
+        if !place.map_or(Ok(false), |place| printer.print(place, runs, None, &mut drop))? {
+            gone += runs.len();
+        }
+    }
+    if !waiting.is_empty() {
+        ui::report(&[Diagnostic::notice(format!(
+            "there is no log of {} that did not start",
+            count(waiting.len(), "run")
+        ))]);
+    } else if begun.is_empty() {
+        ui::report(&[Diagnostic::notice("no run has failed")]);
+    }
+    if gone > 0 {
+        let error = Diagnostic::error(format!("the log of {} is gone", count(gone, "run")));
+        return Err(error.hint("logs go with their container: on `delete`, after a `ttl`, or with its node").into());
+    }
+    Ok(())
+}

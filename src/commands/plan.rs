@@ -1,0 +1,59 @@
+use super::shared::choose_file;
+use super::shared::flags::{Format, Output, SweepFlags};
+use super::shared::machine::Machine;
+use super::shared::sweep::{NO_ID, Round, Sweep};
+use crate::error::{Diagnostics, Result};
+use crate::plan::select::{Standing, standings};
+use crate::run::Report;
+use crate::target::Target;
+use crate::ui::{self, Out};
+use crate::view::{plan::PlanView, plan_json};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Show every run and container, however many
+    #[arg(long)]
+    all: bool,
+    #[command(flatten)]
+    output: Output,
+    #[command(flatten)]
+    sweep: SweepFlags,
+}
+
+pub fn run(args: &Args) -> Result<()> {
+    let machine = Machine::new()?;
+    let file = choose_file::for_plan(&machine, &args.sweep)?;
+    let mut diagnostics = Diagnostics::default();
+    let (sweep, runs) = Sweep::read(&machine, &file, &args.sweep, &mut diagnostics)?;
+    let target = sweep.target(&machine, &args.sweep);
+    let standings = standings(runs.iter(), &sweep.stamps, &last_seen(&machine, &*target, &sweep.spec.name));
+    let standings =
+        Some(&standings[..]).filter(|standings| standings.iter().any(|standing| *standing != Standing::New));
+    let members = runs.iter().map(|run| sweep.member(run)).collect();
+    let launch =
+        sweep.launch(&*target, &Round { id: NO_ID, created: 0, after: None }, runs, members, &mut diagnostics)?;
+    ui::flush(&mut diagnostics);
+
+    let mut out = Out::new();
+    match args.output.format {
+        Format::Text => {
+            out.write(PlanView { plan: &launch.plan, standings, width: ui::width(), all: args.all }.render())?
+        }
+        Format::Json => plan_json::write(&launch.plan, standings, &mut |text| out.write(text))?,
+    }
+    // The process is about to end, and freeing a large plan takes a tenth of its time.
+    std::mem::forget(launch);
+    out.flush()
+}
+
+/// What the ledger has of this sweep at the target's destination. Nothing is asked of the target itself.
+fn last_seen(machine: &Machine, target: &dyn Target, sweep: &str) -> Vec<Report> {
+    machine.read_ledger(|ledger| {
+        let entries = ledger.entries_of(sweep)?;
+        let destination = Some(target).filter(|_| !entries.is_empty()).and_then(|target| target.destination().ok());
+        let here = entries
+            .iter()
+            .filter(|entry| destination.as_ref().is_some_and(|destination| entry.destination.is(destination)));
+        here.map(|entry| ledger.report(entry)).collect()
+    })
+}

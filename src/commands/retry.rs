@@ -1,0 +1,144 @@
+use std::collections::BTreeMap;
+use std::time::{Duration, Instant};
+
+use itertools::Itertools;
+
+use super::shared::find::{self, Found};
+use super::shared::flags::{Waiting, Where};
+use super::shared::history::History;
+use super::shared::log_printer::LogPrinter;
+use super::shared::machine::Machine;
+use super::shared::submit::submit;
+use super::shared::sweep::{Round, Sweep};
+use super::shared::watching::{Until, Watch, conclude};
+use crate::error::{Diagnostic, Diagnostics, Result};
+use crate::run::{Member, Report, RunStatus, State};
+use crate::target::Detail;
+use crate::{ui, view};
+
+/// Object names have room for two digits.
+const MAX_ROUNDS: u32 = 99;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// A launch id, the start of one, or `last`
+    id: String,
+    /// Runs that have not succeeded, by name, index or the start of the id [default: all that failed]
+    #[arg(value_name = "RUN")]
+    runs: Vec<String>,
+    /// Change a key that is no part of a run's id, as in resources.memory=40G or node_fraction=0.5
+    #[arg(long = "set", value_name = "KEY=VALUE")]
+    sets: Vec<String>,
+    /// Do not ask first
+    #[arg(short, long)]
+    yes: bool,
+    #[command(flatten)]
+    destination: Where,
+    #[command(flatten)]
+    waiting: Waiting,
+}
+
+pub fn run(args: &Args) -> Result<()> {
+    let machine = Machine::new()?;
+    let found = Found::new(&machine, &args.id, &args.destination, true)?;
+    let report = found.look(Detail::Runs)?;
+    let wanted = choose_runs(args, &found, &report)?;
+    if wanted.is_empty() {
+        ui::say(format!("there is no failed run to retry; {}", view::status::summary(&report)));
+    } else {
+        relaunch(args, &found, &report, &wanted)?;
+        ui::say(format!("retrying in `{0}`; `sweep status {0}` shows how it goes", found.id));
+        ui::print(format!("{}\n", found.id))
+            .or_else(|error| if args.waiting.is_wanted() { Ok(()) } else { Err(error) })?;
+    }
+    if !args.waiting.is_wanted() {
+        return Ok(());
+    }
+    let deadline = args.waiting.timeout.map(|timeout| Instant::now() + Duration::from_secs(timeout.0.into()));
+    let logs = args.waiting.follow.then(|| LogPrinter::beside_progress(&found, &report.header.sweep));
+    let report = Watch { deadline, logs, owns_launch: true, ..Watch::default() }.run(&found)?;
+    conclude(&found, &report, Until::Finished)
+}
+
+/// By index. A run that a later launch has taken over is left to that launch.
+fn choose_runs<'r>(args: &Args, found: &Found<'_>, report: &'r Report) -> Result<BTreeMap<usize, &'r RunStatus>> {
+    let named: Vec<&RunStatus> = args.runs.iter().map(|typed| find::run(report, typed)).try_collect()?;
+    if let Some(run) = named.iter().find(|run| !run.state.has_ended() || run.state == State::Succeeded) {
+        let error =
+            Diagnostic::error(format!("{} cannot be retried: its state is {}", report.name_of(run), run.state.word()));
+        return Err(error
+            .hint("`sweep cancel` stops a run, and `sweep apply --rerun all --only …` repeats one that succeeded")
+            .into());
+    }
+    let mut chosen =
+        if named.is_empty() { report.runs.iter().filter(|run| run.state == State::Failed).collect() } else { named };
+    if !chosen.is_empty() {
+        let history = History::gather(found.machine, &*found.target, &report.header.sweep, None)?;
+        for other in history
+            .others
+            .iter()
+            .filter(|other| (&other.header.id, other.header.created) != (&found.id, report.header.created))
+        {
+            let is_later = other.header.created > report.header.created;
+            let taken =
+                other.runs.iter().filter(|run| !run.state.has_ended() || (is_later && run.state == State::Succeeded));
+            let (taken, before) =
+                (taken.map(|run| run.member.id).collect::<std::collections::HashSet<_>>(), chosen.len());
+            chosen.retain(|run| !taken.contains(&run.member.id));
+            if chosen.len() < before {
+                ui::say(format!(
+                    "skipping {} that `{}` has taken over",
+                    crate::error::count(before - chosen.len(), "run"),
+                    other.header.id
+                ));
+            }
+        }
+    }
+    Ok(chosen.into_iter().map(|run| (run.member.index, run)).collect())
+}
+
+fn relaunch(args: &Args, found: &Found<'_>, report: &Report, wanted: &BTreeMap<usize, &RunStatus>) -> Result<()> {
+    let (header, target) = (&report.header, &*found.target);
+    let refuse = |why: &str| {
+        Diagnostic::error(format!("cannot retry `{}`: {why}", found.id))
+            .hint("`sweep apply` launches the failed runs anew")
+    };
+    let entries = found.machine.ledger()?.entries_of(&header.sweep)?;
+    if entries
+        .iter()
+        .any(|entry| entry.deleted && (&entry.header.id, entry.header.created) == (&header.id, header.created))
+    {
+        return Err(refuse("it has been deleted").into());
+    }
+    if header.round >= MAX_ROUNDS {
+        return Err(refuse(&format!("it has been retried {MAX_ROUNDS} times")).into());
+    }
+    let recipe = found
+        .machine
+        .ledger()?
+        .recipe(&found.destination, header)?
+        .map_or_else(|| target.recipe(header), |recipe| Ok(Some(recipe)))?;
+    let recipe = recipe.ok_or_else(|| refuse("neither this machine nor what is left of it has its sweep file"))?;
+
+    // The sweep's warnings were given when it was applied.
+    let (sweep, mut runs) = Sweep::recall(&recipe, header, &args.sets, &mut Diagnostics::default())?;
+    runs.retain(|run| wanted.get(&run.index).is_some_and(|failed| failed.member.id == run.id));
+    if runs.len() != wanted.len() {
+        return Err(refuse("with these keys the runs would have other ids").into());
+    }
+    let member = |run: &crate::expand::Run| Member {
+        earlier_attempts: wanted[&run.index].attempts,
+        afresh: wanted[&run.index].member.afresh,
+        ..sweep.member(run)
+    };
+    let (members, mut diagnostics) = (runs.iter().map(member).collect(), Diagnostics::default());
+    let launch = sweep.launch(
+        target,
+        &Round { id: &found.id, created: header.created, after: Some(header) },
+        runs,
+        members,
+        &mut diagnostics,
+    )?;
+    ui::flush(&mut diagnostics);
+    submit(found.machine, target, &launch, std::slice::from_ref(header), args.yes)
+}

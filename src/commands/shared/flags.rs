@@ -1,0 +1,103 @@
+//! Flags that several commands have.
+
+use std::path::PathBuf;
+
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use clap::{Args, ValueEnum};
+
+use crate::spec::{Seconds, TargetName};
+
+#[derive(Clone, Debug, Default, Args)]
+#[command(next_help_heading = "Destination")]
+pub struct Where {
+    /// Where the runs go
+    #[arg(long, value_parser = PossibleValuesParser::new(TargetName::WORDS).map(|word| TargetName::from_word(&word).unwrap_or_default()))]
+    pub target: Option<TargetName>,
+    /// The kubeconfig context
+    #[arg(long, value_name = "NAME")]
+    pub context: Option<String>,
+    /// The Kubernetes namespace
+    #[arg(short, long, value_name = "NAME")]
+    pub namespace: Option<String>,
+}
+
+#[derive(Debug, Args)]
+pub struct SweepFlags {
+    /// The sweep file [default: the last one planned here, sweep.toml, or the only one in sweeps/]
+    pub file: Option<PathBuf>,
+    /// Change any key of the file, as in base.steps=10 or 'grid.seed=[0]'
+    #[arg(long = "set", value_name = "KEY=VALUE")]
+    pub sets: Vec<String>,
+    /// Lay [profiles.NAME] over the file
+    #[arg(long = "profile", value_name = "NAME")]
+    pub profiles: Vec<String>,
+    /// Keep only the runs for which this holds, as in 'seed == 0'
+    #[arg(long, value_name = "EXPR")]
+    pub only: Vec<String>,
+    #[command(flatten)]
+    pub destination: Where,
+}
+
+impl SweepFlags {
+    /// Each flag with its value, in one spelling.
+    pub fn pairs(&self) -> Vec<[String; 2]> {
+        let Where { target, context, namespace } = self.destination.clone();
+        let flags = [
+            ("--profile", self.profiles.clone()),
+            ("--set", self.sets.clone()),
+            ("--only", self.only.clone()),
+            ("--target", target.iter().map(ToString::to_string).collect()),
+            ("--context", context.into_iter().collect()),
+            ("-n", namespace.into_iter().collect()),
+        ];
+        flags
+            .into_iter()
+            .flat_map(|(flag, values): (_, Vec<_>)| values.into_iter().map(move |value| [flag.to_owned(), value]))
+            .collect()
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, ValueEnum)]
+pub enum Format {
+    #[default]
+    #[value(alias = "table", alias = "yaml")]
+    Text,
+    Json,
+}
+
+#[derive(Debug, Args)]
+pub struct Output {
+    #[arg(
+        short = 'o',
+        long = "output",
+        value_enum,
+        default_value_t,
+        value_name = "FORMAT",
+        help = "The output's format"
+    )]
+    pub format: Format,
+}
+
+#[derive(Debug, Args)]
+#[command(next_help_heading = "Waiting")]
+pub struct Waiting {
+    /// Wait for the runs; exit with 3 unless all succeeded
+    #[arg(long)]
+    pub wait: bool,
+    /// Wait, and show what the runs print on stderr
+    #[arg(short, long)]
+    pub follow: bool,
+    /// Stop waiting after this long, with exit code 124; the runs go on
+    #[arg(long, value_name = "TIME", value_parser = seconds)]
+    pub timeout: Option<Seconds>,
+}
+
+impl Waiting {
+    pub fn is_wanted(&self) -> bool {
+        self.wait || self.follow || self.timeout.is_some()
+    }
+}
+
+pub fn seconds(text: &str) -> Result<Seconds, &'static str> {
+    Seconds::parse(text).ok_or(Seconds::HINT)
+}

@@ -1,0 +1,91 @@
+//! What has become of one sweep at one destination: the target's word and the ledger's, combined.
+
+use std::collections::HashSet;
+
+use super::machine::Machine;
+use crate::error::{Diagnostic, Diagnostics, Result};
+use crate::expand::Run;
+use crate::plan::Launch;
+use crate::run::{Destination, Header, Report};
+use crate::target::{Detail, Target, Which, now_millis};
+use crate::ui;
+
+/// For this long, a launch that is only partly there is taken to be still on its way.
+const SUBMITTING_MILLIS: i64 = 60_000;
+
+pub struct History {
+    pub destination: Destination,
+    /// The launches that the target has now.
+    pub present: Vec<Header>,
+    /// The one of them that `--launch-id` names.
+    pub resumed: Option<Report>,
+    was_cut_short: bool,
+    pub others: Vec<Report>,
+}
+
+impl History {
+    pub fn gather(machine: &Machine, target: &dyn Target, sweep: &str, launch_id: Option<&str>) -> Result<Self> {
+        let (destination, ledger) = (target.destination()?, machine.ledger()?);
+        // The ledger first: a launch that another process adds to it later is not yet on the target either.
+        let mut entries = ledger.entries_of(sweep)?;
+        entries.retain(|entry| entry.destination.is(&destination));
+        let mut diagnostics = Diagnostics::default();
+        let seen = target.observe(Which::Sweep(sweep), Detail::Runs, &mut diagnostics)?;
+        ui::flush(&mut diagnostics);
+
+        let present = seen.iter().map(|report| report.header.clone()).collect();
+        let mut history = Self { destination, present, resumed: None, was_cut_short: false, others: Vec::new() };
+        for report in seen {
+            let (header, is_partial) = (report.header.clone(), report.missing() > 0);
+            let entry = entries
+                .iter()
+                .position(|entry| (&entry.header.id, entry.header.created) == (&header.id, header.created));
+            let entry = entry.map(|position| entries.remove(position));
+            let merged = ledger.note(&history.destination, &header, Some(report))?;
+            if launch_id == Some(&header.id) {
+                // Once whole, a launch loses Jobs only to a `ttl` or to someone's hand, and those are not made again.
+                history.was_cut_short = is_partial && !entry.is_some_and(|entry| entry.submitted && entry.is_own);
+                history.resumed = Some(merged);
+            } else if merged.missing() > 0 && merged.active && now_millis() - header.created < SUBMITTING_MILLIS {
+                let error =
+                    Diagnostic::error(format!("{} is launching this sweep right now, as `{}`", header.user, header.id));
+                return Err(error.hint("apply again in a minute, to launch only what that one leaves").into());
+            } else {
+                history.others.push(merged);
+            }
+        }
+        for entry in entries {
+            if launch_id == Some(&entry.header.id) && !entry.submitted && !entry.deleted {
+                ledger.forget(&history.destination, &entry.header)?;
+            } else {
+                history.others.push(ledger.note(&history.destination, &entry.header, None)?);
+            }
+        }
+        Ok(history)
+    }
+
+    /// The launches in which some of `runs` have not ended.
+    pub fn under_way(&self, runs: &[Run]) -> Vec<String> {
+        let mut active = self.others.iter().filter(|report| !report.state().has_ended()).peekable();
+        let ids: HashSet<_> =
+            if active.peek().is_some() { runs.iter().map(|run| run.id).collect() } else { HashSet::new() };
+        let has_one =
+            |report: &&Report| report.runs.iter().any(|run| !run.state.has_ended() && ids.contains(&run.member.id));
+        active.filter(has_one).map(|report| report.header.id.clone()).collect()
+    }
+
+    /// Whether this very launch is there already, all of it. Another launch under its id is an error.
+    pub fn is_whole(&self, launch: &Launch) -> Result<bool> {
+        match self.resumed.as_ref().map(|resumed| &resumed.header) {
+            None => Ok(false),
+            Some(there) if there.digest == launch.header.digest => Ok(!self.was_cut_short),
+            Some(there) => Err(Diagnostic::error(format!(
+                "the launch id `{}` is in use on {}, for another plan",
+                there.id, self.destination
+            ))
+            .hint("to complete that launch, apply the same file and code with the same flags")
+            .hint(format!("otherwise choose another id, or `sweep delete {}` first", there.id))
+            .into()),
+        }
+    }
+}

@@ -1,0 +1,11 @@
+//! The steps that several commands take.
+
+pub mod choose_file;
+pub mod find;
+pub mod flags;
+pub mod history;
+pub mod log_printer;
+pub mod machine;
+pub mod submit;
+pub mod sweep;
+pub mod watching;

@@ -1,0 +1,60 @@
+//! Checks a launch, asks, submits it and tells the ledger.
+
+use super::machine::Machine;
+use crate::error::{Diagnostics, Result, count};
+use crate::plan::Launch;
+use crate::run::Header;
+use crate::target::{Submission, Target, interrupt};
+use crate::ui;
+use crate::view::plan::headline;
+
+pub fn submit(machine: &Machine, target: &dyn Target, launch: &Launch, known: &[Header], yes: bool) -> Result<()> {
+    let (header, destination, ledger) = (&launch.header, target.destination()?, machine.ledger()?);
+    let mut diagnostics = Diagnostics::default();
+    target.check(launch, &mut diagnostics)?;
+    ui::flush(&mut diagnostics);
+    let gpus = launch.plan.totals().gpus as usize;
+    let gpus = if gpus == 0 { String::new() } else { format!(" with {}", count(gpus, "GPU")) };
+    ui::say(format!("{}{gpus}, on {destination}", headline(&launch.plan)));
+    if !yes {
+        ui::confirm("Launch?")?;
+    }
+
+    interrupt::defer();
+    ledger.begin(&destination, launch)?;
+    let bar = ui::progress("submitting");
+    let progress = |made: usize, total: usize| {
+        bar.update(|state| {
+            state.set_len(total as u64);
+            state.set_pos(made as u64);
+        })
+    };
+    let submitted = target.submit(&Submission { launch, known, progress: &progress });
+    bar.finish_and_clear();
+    if submitted.is_ok() {
+        // The runs are on their way whatever the ledger says, and the user must get the id.
+        machine.try_ledger(|ledger| ledger.finish(&destination, launch));
+    } else if submitted.as_ref().is_err_and(|error| error.kind != crate::error::Kind::LeftBehind)
+        && known.iter().all(|known| known.id != header.id)
+    {
+        machine.try_ledger(|ledger| ledger.forget(&destination, header));
+    }
+    submitted
+}
+
+pub fn print_next_steps(target: &dyn Target, id: &str) {
+    ui::say("");
+    for (command, what) in [
+        ("status", "each run's state"),
+        ("logs", "what they print; -f follows"),
+        ("wait", "until they end"),
+        ("delete", "stop and remove it"),
+    ] {
+        ui::say(format!("  {:<width$}  # {what}", format!("sweep {command} {id}"), width = id.len() + 13));
+    }
+    let native = target.native_commands(id);
+    if !native.is_empty() {
+        ui::say("");
+        native.iter().for_each(|command| ui::say(format!("  {command}")));
+    }
+}

@@ -1,0 +1,152 @@
+//! The pure stages in order: from a sweep file, or a launch's recipe, to a launch that is ready to go.
+
+use std::path::{Path, PathBuf};
+
+use sha2::{Digest, Sha256};
+
+use super::flags::SweepFlags;
+use super::machine::Machine;
+use crate::error::{Diagnostics, Result, Source, Span};
+use crate::expand::{Run, expand};
+use crate::expr::Expr;
+use crate::load::{Loaded, Request, load};
+use crate::plan::{Launch, Plan, select};
+use crate::project::{self, Snapshot};
+use crate::run::{Header, Member};
+use crate::spec::{CodeSource, Facts, Spec, TargetName};
+use crate::target::{self, Address, Target};
+use crate::value::hex;
+
+/// Stands for the launch id until there is one.
+pub const NO_ID: &str = "launch-id";
+
+pub struct Sweep {
+    loaded: Loaded,
+    /// Read with `NO_ID`.
+    pub spec: Spec,
+    pub project: PathBuf,
+    snapshot: Option<Snapshot>,
+    /// For each variant.
+    pub stamps: Vec<u32>,
+}
+
+/// What makes a sweep's runs one round of one launch.
+pub struct Round<'a> {
+    pub id: &'a str,
+    pub created: i64,
+    /// The launch's latest round so far, if this is a retry.
+    pub after: Option<&'a Header>,
+}
+
+impl Sweep {
+    pub fn read(
+        machine: &Machine,
+        file: &Path,
+        flags: &SweepFlags,
+        diagnostics: &mut Diagnostics,
+    ) -> Result<(Self, Vec<Run>)> {
+        let target = flags.destination.target.map(|target| format!("target={target}"));
+        let sets: Vec<String> = flags.sets.iter().cloned().chain(target).collect();
+        let request =
+            Request { file, user_config: machine.user_config.as_deref(), profiles: &flags.profiles, sets: &sets };
+        let loaded = load(&request, diagnostics)?;
+        let git = loaded.mentions("git.").then(|| project::git_facts(&project::folder_of(file))).flatten();
+        let spec =
+            Spec::read(&loaded, Facts { launch_id: NO_ID.to_owned(), user: machine.user.clone(), git }, diagnostics)?;
+        let project = diagnostics.keep(project::root(file, &spec.code));
+        let wants_snapshot = project.as_ref().filter(|_| spec.code.source == CodeSource::Snapshot);
+        let snapshot = wants_snapshot
+            .map(|root| Snapshot::take(root, &spec.code, diagnostics))
+            .and_then(|taken| diagnostics.keep(taken));
+
+        let mut runs = expand(&spec, diagnostics)?;
+        for text in &flags.only {
+            runs = select::only(&spec, runs, &Expr::compile(text, &Span::whole(&Source::inline("--only", text)))?)?;
+        }
+        let stamps = select::stamps(&spec, snapshot.as_ref().map(Snapshot::fingerprint).as_deref());
+        Ok((Self { loaded, spec, project: project.unwrap_or_default(), snapshot, stamps }, runs))
+    }
+
+    /// The sweep as a launch had it, with `sets` laid over it and over each of its overrides.
+    pub fn recall(
+        recipe: &str,
+        header: &Header,
+        sets: &[String],
+        diagnostics: &mut Diagnostics,
+    ) -> Result<(Self, Vec<Run>)> {
+        let loaded = Loaded::from_recipe(recipe, sets, diagnostics)?;
+        let facts = Facts { launch_id: NO_ID.to_owned(), user: header.user.clone(), git: header.git.clone() };
+        let spec = Spec::read(&loaded, facts, diagnostics)?;
+        let runs = expand(&spec, diagnostics)?;
+        let stamps = select::stamps(&spec, header.code.as_deref());
+        Ok((Self { loaded, spec, project: header.project.clone().unwrap_or_default(), snapshot: None, stamps }, runs))
+    }
+
+    pub fn target(&self, machine: &Machine, flags: &SweepFlags) -> Box<dyn Target> {
+        let settings = &self.spec.kubernetes;
+        target::open(Address {
+            target: self.spec.target,
+            context: flags.destination.context.clone().or(settings.context.clone().map(|context| context.0)),
+            namespace: flags.destination.namespace.clone().or(settings.namespace.clone().map(|namespace| namespace.0)),
+            state_dir: machine.state_dir.clone(),
+        })
+    }
+
+    /// A run's place in a first round.
+    pub fn member(&self, run: &Run) -> Member {
+        Member { index: run.index, id: run.id, stamp: self.stamps[run.variant], earlier_attempts: 0, afresh: false }
+    }
+
+    /// Plans `runs`, of which `members` has one each, and has the target vet the result.
+    pub fn launch(
+        &self,
+        target: &dyn Target,
+        round: &Round<'_>,
+        runs: Vec<Run>,
+        members: Vec<Member>,
+        diagnostics: &mut Diagnostics,
+    ) -> Result<Launch> {
+        let facts = Facts { launch_id: round.id.to_owned(), ..self.spec.facts.clone() };
+        let mut again = Diagnostics::default();
+        let spec = Spec::read(&self.loaded, facts, &mut again)?;
+        // Only errors can be new: those that the launch id brings.
+        again.check()?;
+
+        let sends_code = spec.target != TargetName::Local;
+        let archive = self.snapshot.as_ref().filter(|_| sends_code).map(Snapshot::archive).transpose()?;
+        let recipe = self.loaded.recipe();
+        let mut digest = Sha256::new().chain_update(&recipe).chain_update(format!("{:?}", spec.facts.git));
+        members.iter().for_each(|member| digest.update([&member.id.0[..], &member.stamp.to_be_bytes()].concat()));
+        let first = Header {
+            version: Header::VERSION,
+            id: round.id.to_owned(),
+            created: round.created,
+            sweep: spec.name.clone(),
+            user: spec.facts.user.clone(),
+            git: spec.facts.git.clone(),
+            round: 0,
+            runs: runs.len(),
+            digest: hex(&digest.finalize()[..8]),
+            code: self.snapshot.as_ref().map(Snapshot::fingerprint),
+            snapshot: archive.as_ref().map(|archive| hex(&Sha256::digest(archive))),
+            output: spec.output.is_some(),
+            eventful: spec.retries > 0 || spec.variants.iter().any(|variant| !variant.shape.setup.is_empty()),
+            project: (!sends_code).then(|| self.project.clone()),
+        };
+        let header = match round.after {
+            None => first,
+            Some(last) => Header {
+                round: last.round + 1,
+                digest: first.digest,
+                output: first.output,
+                eventful: first.eventful,
+                ..last.clone()
+            },
+        };
+        let run_dirs = target.run_dirs(&spec, &self.project);
+        let launch =
+            Launch { plan: Plan::new(spec, runs, run_dirs, diagnostics)?, header, members, recipe, snapshot: archive };
+        target.vet(&launch, diagnostics)?;
+        Ok(launch)
+    }
+}

@@ -1,0 +1,300 @@
+//! Requests to the API server, repeated through every fault that passes.
+
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::{Duration, Instant};
+
+use http::{Method, StatusCode, header};
+use http_body_util::BodyExt;
+use kube::client::Body;
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+use tokio::time::timeout;
+
+use super::failure::Failure;
+use crate::error::{Diagnostic, Error};
+use crate::run::Destination;
+
+/// HTTP/1.1 takes a connection for each request in flight.
+pub const CONCURRENCY: usize = 48;
+const PAGE: &str = "500";
+/// How long the server may be silent, and how long before it has ever answered.
+const PATIENCE: Duration = Duration::from_secs(15);
+const FIRST_PATIENCE: Duration = Duration::from_secs(7);
+/// How often a request is repeated after a fault, and for how long when the server only says "later".
+const REPEATS: u32 = 10;
+const WHEN_BUSY: Duration = Duration::from_secs(180);
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Resource {
+    Jobs,
+    Pods,
+    ConfigMaps,
+    Events,
+    /// A kind of Kueue's, by version and plural.
+    Kueue(&'static str, &'static str),
+}
+
+impl Resource {
+    pub fn plural(self) -> &'static str {
+        match self {
+            Self::Jobs => "jobs",
+            Self::Pods => "pods",
+            Self::ConfigMaps => "configmaps",
+            Self::Events => "events",
+            Self::Kueue(_, plural) => plural,
+        }
+    }
+}
+
+#[derive(Clone)]
+pub struct Request<'a> {
+    method: Method,
+    resource: Resource,
+    name: &'a str,
+    query: Vec<(&'a str, String)>,
+    body: &'a str,
+    only_metadata: bool,
+    /// Set when the caller no longer wants the request repeated.
+    abandoned: Option<&'a AtomicBool>,
+}
+
+impl<'a> Request<'a> {
+    /// An empty `name` means the whole collection.
+    pub fn new(method: Method, resource: Resource, name: &'a str) -> Self {
+        Self { method, resource, name, query: Vec::new(), body: "", only_metadata: false, abandoned: None }
+    }
+
+    pub fn get(resource: Resource, name: &'a str) -> Self {
+        Self::new(Method::GET, resource, name)
+    }
+
+    pub fn select(method: Method, resource: Resource, selector: &str) -> Self {
+        Self::new(method, resource, "").with("labelSelector", selector)
+    }
+
+    /// Without strict validation, a misspelt field would only be a warning.
+    pub fn create(resource: Resource, body: &'a str) -> Self {
+        Self::new(Method::POST, resource, "")
+            .body(body)
+            .with("fieldValidation", "Strict")
+            .with("fieldManager", "sweep")
+            .only_metadata()
+    }
+
+    pub fn patch(resource: Resource, name: &'a str, body: &'a str) -> Self {
+        Self::new(Method::PATCH, resource, name).body(body).only_metadata()
+    }
+
+    pub fn with(mut self, key: &'a str, value: impl ToString) -> Self {
+        self.query.push((key, value.to_string()));
+        self
+    }
+
+    pub fn body(self, body: &'a str) -> Self {
+        Self { body, ..self }
+    }
+
+    pub fn only_metadata(self) -> Self {
+        Self { only_metadata: true, ..self }
+    }
+
+    /// For what is nice to know: a fault is not worth a wait.
+    pub fn once(self) -> Self {
+        static ALWAYS: AtomicBool = AtomicBool::new(true);
+        self.unless(&ALWAYS)
+    }
+
+    pub fn unless(self, abandoned: &'a AtomicBool) -> Self {
+        Self { abandoned: Some(abandoned), ..self }
+    }
+
+    fn build(&self, namespace: &str) -> Result<http::Request<Body>, http::Error> {
+        let group = match self.resource {
+            Resource::Jobs => "apis/batch/v1".to_owned(),
+            Resource::Kueue(version, _) => format!("apis/kueue.x-k8s.io/{version}"),
+            _ => "api/v1".to_owned(),
+        };
+        let query = form_urlencoded::Serializer::new(String::new()).extend_pairs(&self.query).finish();
+        let slash = if self.name.is_empty() { "" } else { "/" };
+        let uri = format!("/{group}/namespaces/{namespace}/{}{slash}{}?{query}", self.resource.plural(), self.name);
+        let accept = match (self.only_metadata, self.name.is_empty() && self.method != Method::POST) {
+            (false, _) => "application/json, */*",
+            (true, false) => "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1, application/json",
+            (true, true) => "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1, application/json",
+        };
+        let content = if self.method == Method::PATCH { "application/merge-patch+json" } else { "application/json" };
+        let builder = http::Request::builder().method(&self.method).uri(uri).header(header::ACCEPT, accept);
+        builder.header(header::CONTENT_TYPE, content).body(Body::from(self.body.as_bytes().to_vec()))
+    }
+}
+
+pub struct Reply {
+    pub body: Vec<u8>,
+    pub warnings: Vec<String>,
+}
+
+/// An object of which only the metadata was asked for.
+#[derive(Deserialize)]
+pub struct Partial {
+    pub metadata: Metadata,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Metadata {
+    pub name: String,
+    pub labels: std::collections::BTreeMap<String, String>,
+    pub annotations: std::collections::BTreeMap<String, String>,
+    pub resource_version: String,
+    pub r#continue: String,
+}
+
+pub struct Client {
+    inner: kube::Client,
+    pub destination: Destination,
+    /// Whether the server has ever answered. Until it has, a fault most likely means a wrong address.
+    reached: AtomicBool,
+    /// Whether a request ever went unanswered, so that the server may yet act on it.
+    pub in_doubt: AtomicBool,
+}
+
+impl Client {
+    pub fn new(config: kube::Config, destination: Destination) -> Result<Self, Diagnostic> {
+        let inner = kube::Client::try_from(config).map_err(|error| Failure::from(error).explain(&destination))?;
+        Ok(Self { inner, destination, reached: AtomicBool::new(false), in_doubt: AtomicBool::new(false) })
+    }
+
+    pub fn error(&self, failure: Failure) -> Error {
+        failure.explain(&self.destination).into()
+    }
+
+    pub async fn send(&self, request: &Request<'_>) -> Result<Reply, Failure> {
+        self.repeat(request, async || {
+            let (head, mut body) = self.open_once(request).await?.into_parts();
+            let warnings = head.headers.get_all(header::WARNING).iter().filter_map(|warning| {
+                let text = warning.to_str().ok()?.splitn(3, ' ').nth(2)?;
+                Some(serde_json::from_str(text).unwrap_or_else(|_| text.to_owned()))
+            });
+            Ok(Reply { warnings: warnings.collect(), body: read_all(&mut body).await? })
+        })
+        .await
+    }
+
+    /// For replies that keep coming: watches and logs.
+    pub async fn stream(&self, request: &Request<'_>) -> Result<Lines, Failure> {
+        let response = self.repeat(request, async || self.open_once(request).await).await?;
+        Ok(Lines { body: response.into_body(), buffer: Vec::new(), start: 0 })
+    }
+
+    pub async fn fetch<T: DeserializeOwned>(&self, request: &Request<'_>) -> Result<T, Failure> {
+        serde_json::from_slice(&self.send(request).await?.body).map_err(|error| Failure::Unexpected(error.to_string()))
+    }
+
+    /// Every page of a list, and the version to watch from.
+    pub async fn list<T: DeserializeOwned>(&self, request: Request<'_>) -> Result<(Vec<T>, String), Failure> {
+        #[derive(Deserialize)]
+        struct Page<T> {
+            metadata: Metadata,
+            items: Option<Vec<T>>,
+        }
+        let (mut items, mut token) = (Vec::new(), String::new());
+        loop {
+            let page: Page<T> = self.fetch(&request.clone().with("limit", PAGE).with("continue", &token)).await?;
+            items.extend(page.items.into_iter().flatten());
+            token = page.metadata.r#continue;
+            if token.is_empty() {
+                return Ok((items, page.metadata.resource_version));
+            }
+        }
+    }
+
+    pub async fn list_metadata(&self, resource: Resource, selector: &str) -> Result<Vec<Metadata>, Failure> {
+        let (items, _) = self.list::<Partial>(Request::select(Method::GET, resource, selector).only_metadata()).await?;
+        Ok(items.into_iter().map(|item| item.metadata).collect())
+    }
+
+    async fn repeat<T, F: Future<Output = Result<T, Failure>>>(
+        &self,
+        request: &Request<'_>,
+        attempt: impl Fn() -> F,
+    ) -> Result<T, Failure> {
+        let (began, mut faults, mut round) = (Instant::now(), 0, 0);
+        loop {
+            let failure = match attempt().await {
+                Ok(reply) => return Ok(reply),
+                Err(failure) => failure,
+            };
+            let goes_on = match &failure {
+                _ if failure.means_later() => began.elapsed() < WHEN_BUSY,
+                _ if !failure.may_pass() => false,
+                _ if !self.reached.load(Ordering::Relaxed) => faults < 4 && began.elapsed() < FIRST_PATIENCE / 2,
+                _ => faults < REPEATS && began.elapsed() < 4 * PATIENCE,
+            };
+            if failure.may_pass() && request.method == Method::POST {
+                self.in_doubt.store(true, Ordering::Relaxed);
+            }
+            faults += u32::from(!failure.means_later());
+            let backoff = Duration::from_millis(40 << round.min(6)).mul_f32(0.5 + fastrand::f32());
+            let resume = Instant::now() + failure.retry_after().unwrap_or_default() + backoff;
+            let is_abandoned = || request.abandoned.is_some_and(|flag| flag.load(Ordering::Relaxed));
+            while goes_on && !is_abandoned() && Instant::now() < resume {
+                tokio::time::sleep(resume.saturating_duration_since(Instant::now()).min(Duration::from_millis(100)))
+                    .await;
+            }
+            if !goes_on || is_abandoned() {
+                return Err(failure);
+            }
+            round += 1;
+        }
+    }
+
+    async fn open_once(&self, request: &Request<'_>) -> Result<http::Response<Body>, Failure> {
+        let built =
+            request.build(&self.destination.namespace).map_err(|error| Failure::Unexpected(error.to_string()))?;
+        let patience = if self.reached.load(Ordering::Relaxed) { PATIENCE } else { FIRST_PATIENCE };
+        let mut response = timeout(patience, self.inner.send(built)).await.map_err(|_| Failure::silence())??;
+        self.reached.store(true, Ordering::Relaxed);
+        let code: StatusCode = response.status();
+        if code.is_success() {
+            return Ok(response);
+        }
+        let retry_after =
+            response.headers().get(header::RETRY_AFTER).and_then(|value| value.to_str().ok()?.parse().ok());
+        Err(Failure::refusal(code.as_u16(), &read_all(response.body_mut()).await?, retry_after))
+    }
+}
+
+async fn read_all(body: &mut Body) -> Result<Vec<u8>, Failure> {
+    let mut bytes = Vec::new();
+    while let Some(frame) = timeout(PATIENCE, body.frame()).await.map_err(|_| Failure::silence())? {
+        bytes.extend_from_slice(&frame?.into_data().unwrap_or_default());
+    }
+    Ok(bytes)
+}
+
+pub struct Lines {
+    body: Body,
+    buffer: Vec<u8>,
+    start: usize,
+}
+
+impl Lines {
+    /// The next whole line. One that a broken connection cut short is never given. Safe to cancel.
+    pub async fn next(&mut self) -> Result<Option<&[u8]>, Failure> {
+        let mut searched = self.start;
+        loop {
+            if let Some(length) = self.buffer[searched..].iter().position(|&byte| byte == b'\n') {
+                let line = self.start..searched + length;
+                self.start = line.end + 1;
+                return Ok(Some(&self.buffer[line]));
+            }
+            self.buffer.drain(..std::mem::take(&mut self.start));
+            searched = self.buffer.len();
+            match self.body.frame().await {
+                Some(frame) => self.buffer.extend_from_slice(&frame?.into_data().unwrap_or_default()),
+                None if self.buffer.is_empty() => return Ok(None),
+                None => self.buffer.push(b'\n'),
+            }
+        }
+    }
+}

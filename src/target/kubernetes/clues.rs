@@ -1,0 +1,118 @@
+//! Fetches the reasons for waiting that Jobs and pods do not carry themselves. All of it is best effort:
+//! minimal rights do not reach Workloads or events.
+
+use std::collections::HashMap;
+
+use http::Method;
+use k8s_openapi::api::core::v1::Event;
+use serde_json::Value;
+
+use super::check::{KUEUE_VERSIONS, cause, try_pod};
+use super::client::{Client, Request, Resource};
+use super::failure::remedy_for;
+use super::objects::{self, age_seconds, name};
+use super::observe::Described;
+use super::waiting::Clue;
+use crate::run::State;
+use crate::target::now_millis;
+
+/// Before this age, having no pod or no container is just the cluster at work.
+const SETTLING_SECONDS: i64 = 3;
+
+pub async fn fetch(client: &Client, jobs: &[Described<'_>]) -> HashMap<String, Clue> {
+    let open: Vec<&Described<'_>> = jobs.iter().filter(|job| !objects::has_ended(job.job)).collect();
+    let (queue, admission, mounts) =
+        tokio::join!(from_workloads(client, &open), from_admission(client, &open), from_events(client, &open));
+    queue.into_iter().chain(admission).chain(mounts).collect()
+}
+
+async fn from_workloads(client: &Client, jobs: &[&Described<'_>]) -> Vec<(String, Clue)> {
+    let suspended = jobs.iter().filter(|job| objects::is_suspended(job.job));
+    let names: HashMap<&str, &str> =
+        suspended.filter_map(|job| Some((job.job.metadata.uid.as_deref()?, name(&job.job.metadata)))).collect();
+    let label = "kueue.x-k8s.io/job-uid";
+    for version in KUEUE_VERSIONS.into_iter().filter(|_| !names.is_empty()) {
+        let Ok((workloads, _)) = client
+            .list::<Value>(Request::select(Method::GET, Resource::Kueue(version, "workloads"), label).once())
+            .await
+        else {
+            continue;
+        };
+        let clue = |workload: &Value| {
+            let job = names.get(workload["metadata"]["labels"][label].as_str()?)?;
+            Some(((*job).to_owned(), queue_clue(&workload["status"])))
+        };
+        return workloads.iter().filter_map(clue).collect();
+    }
+    Vec::new()
+}
+
+fn queue_clue(status: &Value) -> Clue {
+    let items = |field: &str| status[field].as_array().into_iter().flatten();
+    let condition = |kind: &str, holds: &str| {
+        items("conditions").find(|condition| condition["type"] == kind && condition["status"] == holds)
+    };
+    let pending_check = || items("admissionChecks").find(|check| check["state"] != "Ready");
+    let message = |item: &Value| item["message"].as_str().unwrap_or_default().to_owned();
+    let evicted = condition("Evicted", "True")
+        .map(|evicted| format!(" after eviction ({})", evicted["reason"].as_str().unwrap_or_default()));
+    let waits = condition("QuotaReserved", "False").or_else(pending_check);
+    let remedy = match waits.and_then(|waits| waits["reason"].as_str()) {
+        Some("Inadmissible" | "Misconfigured") => "check `kubernetes.queue` against `kubectl get localqueues`",
+        _ => "it starts when the queue has room; if it never will, ask for less under [resources]",
+    };
+    let why = waits.map_or_else(|| "not yet considered".to_owned(), message);
+    Clue::queued(format!("queued in Kueue{}: {why}", evicted.unwrap_or_default()), Some(remedy))
+}
+
+/// A Job whose pods are refused says so only in events, but a dry run of its pod gives the same text.
+async fn from_admission(client: &Client, jobs: &[&Described<'_>]) -> Vec<(String, Clue)> {
+    let is_podless = |job: &&&Described<'_>| {
+        let is_idle = job.pods.iter().all(|pod| objects::is_over(pod)) && !objects::is_suspended(job.job);
+        is_idle && age_seconds(&job.job.metadata, now_millis()) >= SETTLING_SECONDS
+    };
+    let mut answers: HashMap<String, Option<Clue>> = HashMap::new();
+    let mut clues = Vec::new();
+    for job in jobs.iter().filter(is_podless) {
+        let Some(template) = job.job.spec.as_ref().map(|spec| &spec.template) else { continue };
+        let resources = template.spec.iter().flat_map(|spec| &spec.containers).map(|container| &container.resources);
+        let shape = format!("{} {} {:?}", job.header.id, job.header.round, resources.collect::<Vec<_>>());
+        if !answers.contains_key(&shape) {
+            let refusal = try_pod(client, name(&job.job.metadata), &serde_json::json!(template)).await.err();
+            let clue =
+                refusal.filter(|failure| failure.code() == Some(403) && !failure.lacks_rights()).map(|failure| {
+                    let (why, remedy) = (cause(&failure), remedy_for(failure.message()));
+                    match why.contains("exceeded quota") {
+                        true => Clue::queued(why, Some(remedy)),
+                        false => Clue::stuck(State::Queued, format!("the cluster refuses its pod: {why}"), remedy),
+                    }
+                });
+            answers.insert(shape.clone(), clue);
+        }
+        clues.extend(answers[&shape].clone().map(|clue| (name(&job.job.metadata).to_owned(), clue)));
+    }
+    clues
+}
+
+/// A volume that cannot be mounted leaves a pod in `ContainerCreating`, with no message.
+async fn from_events(client: &Client, jobs: &[&Described<'_>]) -> Vec<(String, Clue)> {
+    let is_creating = |pod| objects::runner_state(pod).is_some_and(|state| state.waiting.is_some());
+    let mut pods = jobs.iter().flat_map(|job| &job.pods);
+    if !pods.any(|pod| is_creating(pod) && age_seconds(&pod.metadata, now_millis()) >= SETTLING_SECONDS) {
+        return Vec::new();
+    }
+    let request = Request::get(Resource::Events, "").with("fieldSelector", "reason=FailedMount").once();
+    let events = client.list::<Event>(request).await.map(|(events, _)| events).unwrap_or_default();
+    // An old event may be about something that has since arrived, as a launch's own ConfigMaps do.
+    let is_current = |event: &Event| {
+        event.count.unwrap_or(1) >= 4 && event.message.as_ref().is_some_and(|message| message.contains("not found"))
+    };
+    let clue = |event: Event| {
+        let remedy = "create what is missing, or `sweep delete` the launch and correct it";
+        Some((
+            event.involved_object.name?,
+            Clue::stuck(State::Starting, format!("missing volume: {}", event.message?), remedy),
+        ))
+    };
+    events.into_iter().filter(is_current).filter_map(clue).collect()
+}

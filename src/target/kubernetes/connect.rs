@@ -1,0 +1,98 @@
+//! The user's kubeconfig, read as kubectl reads it. No error here quotes the file, which holds tokens.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use kube::Config;
+use kube::config::{KubeConfigOptions, Kubeconfig, KubeconfigError};
+
+use crate::error::{Diagnostic, did_you_mean};
+use crate::run::Destination;
+use crate::target::Address;
+
+pub const NO_CLUSTER: &str = "to run on this machine instead, add `--target local`";
+
+pub async fn configure(address: &Address) -> Result<(Config, Destination), Diagnostic> {
+    let listed = std::env::var_os("KUBECONFIG").filter(|paths| !paths.is_empty());
+    let paths: Vec<PathBuf> = match &listed {
+        Some(paths) => std::env::split_paths(paths).collect(),
+        None => std::env::home_dir().map(|home| home.join(".kube/config")).into_iter().collect(),
+    };
+    let (mut config, context) = match merge(&paths)? {
+        Some(kubeconfig) => choose_context(kubeconfig, address.context.as_ref()).await?,
+        None => {
+            let in_pod = Some(())
+                .filter(|()| listed.is_none() && address.context.is_none())
+                .and_then(|()| Config::incluster().ok());
+            let looked = paths.iter().map(|path| path.display().to_string()).collect::<Vec<_>>().join(", ");
+            let error = Diagnostic::error(format!("there is no kubeconfig at {looked}"))
+                .hint("set KUBECONFIG to your cluster's file");
+            (in_pod.ok_or(error.hint(NO_CLUSTER))?, None)
+        }
+    };
+    config.connect_timeout = Some(Duration::from_secs(5));
+    config.read_timeout = None;
+    // The built-in retry is silent, lasts minutes and misses most passing faults.
+    config.default_retry = false;
+
+    let url = &config.cluster_url;
+    let port = url.port_u16().filter(|port| *port != 443).map(|port| format!(":{port}")).unwrap_or_default();
+    let server = format!(
+        "{}://{}{port}{}",
+        url.scheme_str().unwrap_or("https"),
+        url.host().unwrap_or_default(),
+        url.path().trim_end_matches('/')
+    );
+    let namespace =
+        address.namespace.clone().or(Some(config.default_namespace.clone()).filter(|name| !name.is_empty()));
+    let namespace = namespace.unwrap_or_else(|| "default".to_owned());
+    if !crate::spec::is_dns_label(&namespace) {
+        return Err(Diagnostic::error(format!("`{namespace}` is not a valid namespace"))
+            .hint("use lower-case letters, digits and dashes"));
+    }
+    Ok((config, Destination { target: address.target.to_string(), server, namespace, context }))
+}
+
+/// The first file to set a value wins, and files that do not exist are passed over.
+fn merge(paths: &[PathBuf]) -> Result<Option<Kubeconfig>, Diagnostic> {
+    let mut merged: Option<Kubeconfig> = None;
+    for path in paths.iter().filter(|path| path.exists()) {
+        let refuse = |error: KubeconfigError| {
+            let why = match error {
+                KubeconfigError::Parse(error) => error
+                    .location()
+                    .map_or("it is not valid".to_owned(), |at| format!("line {} is not valid", at.line())),
+                KubeconfigError::ReadConfig(error, _) => error.to_string(),
+                other => other.to_string(),
+            };
+            Diagnostic::error(format!("cannot read the kubeconfig {}: {why}", path.display()))
+                .hint("check it with `kubectl config view`")
+        };
+        let mut next = Kubeconfig::read_from(path).map_err(refuse)?;
+        next.current_context = next.current_context.filter(|name| !name.is_empty());
+        merged = Some(merged.unwrap_or_default().merge(next).map_err(refuse)?);
+    }
+    Ok(merged)
+}
+
+async fn choose_context(
+    kubeconfig: Kubeconfig,
+    chosen: Option<&String>,
+) -> Result<(Config, Option<String>), Diagnostic> {
+    let names = || kubeconfig.contexts.iter().map(|context| context.name.as_str());
+    let Some(name) = chosen.or(kubeconfig.current_context.as_ref()).cloned() else {
+        let choices = format!("pass `--context`; {}", did_you_mean("", names()));
+        return Err(Diagnostic::error("the kubeconfig has no current context").hint(choices).hint(NO_CLUSTER));
+    };
+    if !names().any(|known| known == name) {
+        return Err(
+            Diagnostic::error(format!("the kubeconfig has no context `{name}`")).hint(did_you_mean(&name, names()))
+        );
+    }
+    let options = KubeConfigOptions { context: Some(name.clone()), ..KubeConfigOptions::default() };
+    match Config::from_custom_kubeconfig(kubeconfig, &options).await {
+        Ok(config) => Ok((config, Some(name))),
+        Err(error) => Err(Diagnostic::error(format!("cannot use the context `{name}`: {error}"))
+            .hint("check it with `kubectl config view`")),
+    }
+}

@@ -1,0 +1,236 @@
+//! Launches as batch Jobs. Only this folder speaks to an API server.
+
+mod cancel;
+mod check;
+mod client;
+mod clues;
+mod connect;
+mod failure;
+mod logs;
+mod objects;
+mod observe;
+mod remove;
+mod states;
+mod submit;
+mod waiting;
+mod watch;
+
+use std::path::Path;
+use std::sync::{Mutex, OnceLock, PoisonError};
+
+use itertools::Itertools;
+use tokio::runtime::Runtime;
+
+use client::{Client, Resource};
+use observe::Observer;
+
+use super::{Address, Detail, LogRequest, Submission, Target, Which};
+use crate::error::{Diagnostic, Diagnostics, Result, count};
+use crate::plan::Launch;
+use crate::render::kubernetes::{self as render, Kind, Manifest, Marks, names};
+use crate::run::{Destination, Header, Report};
+use crate::spec::Spec;
+use crate::value::text::shell_words;
+
+pub struct Kubernetes {
+    address: Address,
+    /// Marks what this process makes.
+    call: String,
+    client: OnceLock<Result<Client, Diagnostic>>,
+    runtime: OnceLock<std::io::Result<Runtime>>,
+    /// What `check` rendered, for `submit` to send.
+    checked: Mutex<Option<(Header, Vec<Manifest>)>>,
+}
+
+fn resource_of(kind: Kind) -> Resource {
+    match kind {
+        Kind::Job => Resource::Jobs,
+        Kind::ConfigMap => Resource::ConfigMaps,
+    }
+}
+
+fn selector(which: Which<'_>) -> String {
+    let managed = format!("{}={}", names::MANAGED_LABEL.0, names::MANAGED_LABEL.1);
+    match which {
+        Which::All => format!("{managed},{}", names::LAUNCH_LABEL),
+        Which::Sweep(name) => format!("{managed},{}={}", names::SWEEP_LABEL, names::label_value(name)),
+        Which::Launch(id) => names::selector(id),
+    }
+}
+
+fn kubectl_flags(destination: &Destination) -> String {
+    let context = destination.context.iter().flat_map(|context| ["--context", context]);
+    shell_words(context.chain(["-n", &destination.namespace]))
+}
+
+impl Kubernetes {
+    pub fn new(address: Address) -> Self {
+        let call = format!("{:012x}", fastrand::u64(..1 << 48));
+        Self { address, call, client: OnceLock::new(), runtime: OnceLock::new(), checked: Mutex::new(None) }
+    }
+
+    fn runtime(&self) -> Result<&Runtime> {
+        let runtime = self
+            .runtime
+            .get_or_init(|| tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build());
+        Ok(runtime.as_ref().map_err(|error| Diagnostic::error(format!("cannot start threads: {error}")))?)
+    }
+
+    fn run<T>(&self, work: impl AsyncFnOnce(&Client) -> Result<T>) -> Result<T> {
+        let runtime = self.runtime()?;
+        let connect = async {
+            connect::configure(&self.address).await.and_then(|(config, destination)| Client::new(config, destination))
+        };
+        let client = self.client.get_or_init(|| runtime.block_on(connect)).as_ref().map_err(Clone::clone)?;
+        runtime.block_on(work(client))
+    }
+
+    fn render(&self, launch: &Launch, marks: &Marks<'_>) -> Result<Vec<Manifest>> {
+        if launch.plan.spec.variants.iter().any(|variant| variant.shape.image.is_none()) {
+            return Err(no_image(Diagnostic::error).into());
+        }
+        // `vet` has given the notices.
+        render::manifests(launch, marks, &mut Diagnostics::default())
+    }
+
+    fn render_to_send(&self, launch: &Launch) -> Result<Vec<Manifest>> {
+        match self.checked.lock().unwrap_or_else(PoisonError::into_inner).take() {
+            Some((header, manifests)) if header == launch.header => Ok(manifests),
+            _ => self.render(launch, &Marks { namespace: None, call: Some(&self.call) }),
+        }
+    }
+}
+
+fn no_image(level: fn(&'static str) -> Diagnostic) -> Diagnostic {
+    level("a launch on Kubernetes needs an `image`")
+        .hint("add image = \"python:3.13-slim\" above the first [table] header")
+        .hint(connect::NO_CLUSTER)
+}
+
+impl Target for Kubernetes {
+    fn run_dirs(&self, spec: &Spec, _: &Path) -> String {
+        spec.output.as_ref().map_or(render::SCRATCH, |output| output.trim_end_matches('/')).to_owned()
+    }
+
+    fn vet(&self, launch: &Launch, diagnostics: &mut Diagnostics) -> Result<()> {
+        let spec = &launch.plan.spec;
+        if spec.variants.iter().any(|variant| variant.shape.image.is_none()) {
+            diagnostics.push(no_image(Diagnostic::warning));
+        }
+        render::check(launch, diagnostics)
+    }
+
+    fn preview(&self, launch: &Launch, as_json: bool, write: &mut dyn FnMut(&str) -> Result<()>) -> Result<()> {
+        let manifests = self.render(launch, &Marks { namespace: self.address.namespace.as_deref(), call: None })?;
+        render::write_documents(&manifests, as_json, write)
+    }
+
+    fn destination(&self) -> Result<Destination> {
+        match self.client.get() {
+            Some(Ok(client)) => Ok(client.destination.clone()),
+            // Making a client may run a credential plugin, which `plan` must not.
+            _ => Ok(self.runtime()?.block_on(connect::configure(&self.address))?.1),
+        }
+    }
+
+    fn check(&self, launch: &Launch, diagnostics: &mut Diagnostics) -> Result<()> {
+        let manifests = self.render_to_send(launch)?;
+        let queue = launch.plan.spec.kubernetes.queue.as_ref().map(|queue| queue.0.as_str());
+        self.run(async |client| check::check(client, &manifests, queue, diagnostics).await)?;
+        *self.checked.lock().unwrap_or_else(PoisonError::into_inner) = Some((launch.header.clone(), manifests));
+        Ok(())
+    }
+
+    fn submit(&self, submission: &Submission<'_>) -> Result<()> {
+        let manifests = self.render_to_send(submission.launch)?;
+        self.run(async |client| submit::submit(client, submission, &manifests, &self.call).await)
+    }
+
+    fn list(&self, which: Which<'_>) -> Result<Vec<String>> {
+        self.run(async |client| {
+            let jobs = client
+                .list_metadata(Resource::Jobs, &selector(which))
+                .await
+                .map_err(|failure| client.error(failure))?;
+            Ok(jobs.into_iter().filter_map(|mut job| job.labels.remove(names::LAUNCH_LABEL)).unique().collect())
+        })
+    }
+
+    fn observe(&self, which: Which<'_>, detail: Detail, diagnostics: &mut Diagnostics) -> Result<Vec<Report>> {
+        self.run(async |client| {
+            let (jobs, pods) =
+                observe::fetch(client, &selector(which)).await.map_err(|failure| client.error(failure))?;
+            let mut observer = Observer::new(client);
+            let described = observer.describe(jobs.iter(), pods.iter(), which, diagnostics).await?;
+            if detail == Detail::Reasons {
+                observer.look_for_clues(&described).await;
+            }
+            Ok(observer.reports(&described, detail).await)
+        })
+    }
+
+    fn watch(&self, id: &str, seen: &mut dyn FnMut(Option<Option<Report>>) -> Result<bool>) -> Result<()> {
+        self.run(async |client| watch::watch(client, id, seen).await)
+    }
+
+    fn logs(&self, request: &LogRequest<'_>, line: &mut dyn FnMut(&[u8]) -> Result<()>) -> Result<bool> {
+        self.run(async |client| logs::read(client, request, line).await)
+    }
+
+    fn cancel(&self, id: &str, runs: Option<&[usize]>, diagnostics: &mut Diagnostics) -> Result<()> {
+        self.run(async |client| cancel::cancel(client, id, runs, &self.call, diagnostics).await)
+    }
+
+    fn delete(&self, id: &str, diagnostics: &mut Diagnostics) -> Result<Option<String>> {
+        let removed = self.run(async |client| {
+            remove::remove(client, &names::selector(id)).await.map_err(|failure| client.error(failure))
+        })?;
+        if let Some(pod) = removed.lingering.first() {
+            let error = Diagnostic::error(format!(
+                "{} of `{id}`, such as {pod}, did not go in time",
+                count(removed.lingering.len(), "pod")
+            ));
+            return Err(error
+                .hint("its node may be down; `kubectl describe pod` tells, and `sweep delete` can be repeated")
+                .into());
+        }
+        if removed.config_maps.is_none() && removed.used_config_maps {
+            diagnostics.push(Diagnostic::warning(format!(
+                "the ConfigMaps of `{id}` are left, since you have no rights on them"
+            )));
+        }
+        let counts = [(removed.jobs, "Job"), (removed.pods, "pod"), (removed.config_maps.unwrap_or(0), "ConfigMap")];
+        let counts =
+            counts.into_iter().filter(|(number, _)| *number > 0).map(|(number, noun)| count(number, noun)).join(", ");
+        Ok(Some(counts).filter(|counts| !counts.is_empty()))
+    }
+
+    fn recipe(&self, header: &Header) -> Result<Option<String>> {
+        self.run(async |client| {
+            let jobs = client
+                .list_metadata(Resource::Jobs, &names::selector(&header.id))
+                .await
+                .map_err(|failure| client.error(failure))?;
+            let recipe = |job: &client::Metadata| {
+                Header::from_json(job.annotations.get(names::HEADER)?).ok().filter(|own| own.round == header.round)?;
+                render::unpack_recipe(job.annotations.get(names::RECIPE)?)
+            };
+            Ok(jobs.iter().find_map(recipe))
+        })
+    }
+
+    fn ends_on_interrupt(&self) -> bool {
+        false
+    }
+
+    fn native_commands(&self, id: &str) -> Vec<String> {
+        let Ok(destination) = self.destination() else { return Vec::new() };
+        let (kubectl, labels) =
+            (format!("kubectl {}", kubectl_flags(&destination)), format!("-l {}={id}", names::LAUNCH_LABEL));
+        vec![
+            format!("{kubectl} describe jobs {labels}"),
+            format!("{kubectl} logs {labels} --tail=-1"),
+            format!("{kubectl} exec -it \"$({kubectl} get pods {labels} -o name | head -n 1)\" -- sh"),
+        ]
+    }
+}

@@ -1,0 +1,100 @@
+//! What Jobs and pods say about themselves, each as one small question.
+
+use std::collections::HashSet;
+
+use k8s_openapi::api::batch::v1::{Job, JobCondition};
+use k8s_openapi::api::core::v1::{ContainerState, Pod, PodCondition};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
+
+use crate::render::kubernetes::names;
+
+pub fn name(metadata: &ObjectMeta) -> &str {
+    metadata.name.as_deref().unwrap_or_default()
+}
+
+pub fn annotation<'a>(metadata: &'a ObjectMeta, key: &str) -> Option<&'a str> {
+    metadata.annotations.as_ref()?.get(key).map(String::as_str)
+}
+
+pub fn age_seconds(metadata: &ObjectMeta, now_millis: i64) -> i64 {
+    metadata.creation_timestamp.as_ref().map_or(0, |created| now_millis / 1000 - created.0.as_second())
+}
+
+pub fn job_condition<'a>(job: &'a Job, kind: &str) -> Option<&'a JobCondition> {
+    job.status
+        .as_ref()?
+        .conditions
+        .as_ref()?
+        .iter()
+        .find(|condition| condition.type_ == kind && condition.status == "True")
+}
+
+/// Only a condition ends a Job: one with failed pods may still be making more.
+pub fn has_ended(job: &Job) -> bool {
+    ["Complete", "Failed"].iter().any(|kind| job_condition(job, kind).is_some())
+}
+
+pub fn is_suspended(job: &Job) -> bool {
+    job.spec.as_ref().and_then(|spec| spec.suspend).unwrap_or(false)
+}
+
+pub fn is_indexed(job: &Job) -> bool {
+    annotation(&job.metadata, names::SHARDS).is_some()
+}
+
+/// The words of all of a Job's cancel lists: run indices, or `all`.
+pub fn cancelled(job: &Job) -> HashSet<&str> {
+    let lists = job.metadata.annotations.iter().flatten().filter(|(key, _)| key.starts_with(names::CANCEL));
+    lists.flat_map(|(_, list)| list.split(' ')).collect()
+}
+
+/// Reads `0,2-4`, as `completedIndexes` is written.
+pub fn index_set(text: Option<&String>, length: usize) -> Vec<bool> {
+    let mut set = vec![false; length];
+    for range in text.into_iter().flat_map(|text| text.split(',')) {
+        let (first, last) = range.split_once('-').unwrap_or((range, range));
+        if let (Ok(first), Ok(last)) = (first.parse::<usize>(), last.parse::<usize>()) {
+            set.iter_mut().take(last.saturating_add(1)).skip(first).for_each(|member| *member = true);
+        }
+    }
+    set
+}
+
+pub fn owner_uid(pod: &Pod) -> Option<&str> {
+    Some(&pod.metadata.owner_references.as_ref()?.iter().find(|owner| owner.kind == "Job")?.uid)
+}
+
+/// Which of its Job's containers this pod is.
+pub fn completion_index(pod: &Pod) -> usize {
+    annotation(&pod.metadata, "batch.kubernetes.io/job-completion-index")
+        .and_then(|index| index.parse().ok())
+        .unwrap_or(0)
+}
+
+pub fn runner_name(pod: &Pod) -> &str {
+    annotation(&pod.metadata, names::RUNNER_CONTAINER).unwrap_or("runs")
+}
+
+pub fn runner_state(pod: &Pod) -> Option<&ContainerState> {
+    let statuses = pod.status.as_ref()?.container_statuses.as_ref()?;
+    statuses.iter().find(|status| status.name == runner_name(pod))?.state.as_ref()
+}
+
+pub fn is_running(pod: &Pod) -> bool {
+    !is_over(pod) && runner_state(pod).is_some_and(|state| state.running.is_some())
+}
+
+/// Whether the runner has ended, or now never will start.
+pub fn is_over(pod: &Pod) -> bool {
+    let phase = pod.status.as_ref().and_then(|status| status.phase.as_deref());
+    matches!(phase, Some("Succeeded" | "Failed")) || runner_state(pod).is_some_and(|state| state.terminated.is_some())
+}
+
+pub fn pod_condition<'a>(pod: &'a Pod, kind: &str, status: &str) -> Option<&'a PodCondition> {
+    pod.status
+        .as_ref()?
+        .conditions
+        .as_ref()?
+        .iter()
+        .find(|condition| condition.type_ == kind && condition.status == status)
+}

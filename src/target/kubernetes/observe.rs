@@ -1,0 +1,187 @@
+//! Fetches what it takes to know the state of launches, and hands it to `states`.
+
+use std::collections::{BTreeMap, HashMap};
+use std::io::Read;
+
+use futures::{StreamExt, stream};
+use http::Method;
+use k8s_openapi::api::batch::v1::Job;
+use k8s_openapi::api::core::v1::{ConfigMap, Pod};
+
+use super::client::{CONCURRENCY, Client, Request, Resource};
+use super::clues;
+use super::failure::Failure;
+use super::objects::{self, annotation, name};
+use super::states::{self, Evidence};
+use crate::error::{Diagnostic, Diagnostics, Level, Result, count};
+use crate::render::kubernetes::names;
+use crate::run::record::Records;
+use crate::run::{Header, Member, Report};
+use crate::target::{Detail, Which};
+
+/// The runner repeats its records every minute.
+const RECENT_SECONDS: u32 = 90;
+
+pub async fn fetch(client: &Client, selector: &str) -> Result<(Vec<Job>, Vec<Pod>), Failure> {
+    let (jobs, pods) = tokio::try_join!(
+        client.list(Request::select(Method::GET, Resource::Jobs, selector)),
+        client.list(Request::select(Method::GET, Resource::Pods, selector)),
+    )?;
+    Ok((jobs.0, pods.0))
+}
+
+/// A Job with its description read.
+pub struct Described<'a> {
+    pub job: &'a Job,
+    pub header: Header,
+    pub pods: Vec<&'a Pod>,
+}
+
+/// Keeps what never changes from one look to the next.
+pub struct Observer<'a> {
+    client: &'a Client,
+    /// By the Job's uid: the runs of each of its containers.
+    members: HashMap<String, Vec<Vec<Member>>>,
+    evidence: Evidence,
+}
+
+impl<'a> Observer<'a> {
+    pub fn new(client: &'a Client) -> Self {
+        Self { client, members: HashMap::new(), evidence: Evidence::default() }
+    }
+
+    pub fn members(&self, job: &Job) -> &[Vec<Member>] {
+        job.metadata.uid.as_ref().and_then(|uid| self.members.get(uid)).map_or(&[], Vec::as_slice)
+    }
+
+    pub async fn describe<'j>(
+        &mut self,
+        jobs: impl Iterator<Item = &'j Job>,
+        pods: impl Iterator<Item = &'j Pod>,
+        which: Which<'_>,
+        diagnostics: &mut Diagnostics,
+    ) -> Result<Vec<Described<'j>>> {
+        let mut by_owner: HashMap<&str, Vec<&Pod>> = HashMap::new();
+        pods.for_each(|pod| by_owner.entry(objects::owner_uid(pod).unwrap_or_default()).or_default().push(pod));
+        let mut described = Vec::new();
+        for job in jobs {
+            match self.read_description(job).await {
+                Ok(header) if which.includes(&header) => {
+                    let pods = job.metadata.uid.as_deref().and_then(|uid| by_owner.remove(uid)).unwrap_or_default();
+                    described.push(Described { job, header, pods });
+                }
+                Ok(_) => {}
+                Err(error) => {
+                    let id = job
+                        .metadata
+                        .labels
+                        .iter()
+                        .flatten()
+                        .find(|(key, _)| *key == names::LAUNCH_LABEL)
+                        .map_or("", |(_, id)| id);
+                    let error =
+                        Diagnostic { message: format!("cannot read the launch `{id}`: {}", error.message), ..error };
+                    // Runs that cannot be seen might be started a second time.
+                    if !matches!(which, Which::All) {
+                        return Err(error.into());
+                    }
+                    diagnostics.push(Diagnostic { level: Level::Warning, ..error });
+                }
+            }
+        }
+        Ok(described)
+    }
+
+    async fn read_description(&mut self, job: &Job) -> Result<Header, Diagnostic> {
+        let mut header = Header::from_json(annotation(&job.metadata, names::HEADER).unwrap_or_default())?;
+        // Manifests from a dry run cannot know when they will be created.
+        if header.created == 0 {
+            header.created = job.metadata.creation_timestamp.as_ref().map_or(0, |time| time.0.as_millisecond());
+        }
+        let uid = job.metadata.uid.clone().unwrap_or_default();
+        if !self.members.contains_key(&uid) {
+            let mut text = annotation(&job.metadata, names::MEMBERS).unwrap_or_default().to_owned();
+            for shard in annotation(&job.metadata, names::SHARDS).unwrap_or_default().split_whitespace() {
+                match self.client.fetch::<ConfigMap>(&Request::get(Resource::ConfigMaps, shard)).await {
+                    Ok(shard) => {
+                        let packed =
+                            shard.binary_data.unwrap_or_default().remove(names::MEMBERS_KEY).unwrap_or_default();
+                        _ = flate2::read::GzDecoder::new(&packed.0[..]).take(64 << 20).read_to_string(&mut text);
+                    }
+                    // The first Job is made before its ConfigMaps; until they are there, it has no runs to show.
+                    Err(failure) if failure.code() == Some(404) => return Ok(header),
+                    Err(failure) => return Err(failure.explain(&self.client.destination)),
+                }
+            }
+            let members = text.lines().map(Member::parse_line).collect::<Option<_>>();
+            self.members.insert(
+                uid,
+                members.ok_or_else(|| {
+                    Diagnostic::error("its list of runs has been changed").hint("`sweep delete` still works")
+                })?,
+            );
+        }
+        Ok(header)
+    }
+
+    pub async fn reports(&mut self, jobs: &[Described<'_>], detail: Detail) -> Vec<Report> {
+        self.read_logs(jobs, detail).await;
+        let mut launches: BTreeMap<&str, Vec<&Described<'_>>> = BTreeMap::new();
+        jobs.iter().for_each(|job| launches.entry(&job.header.id).or_default().push(job));
+        launches.into_values().filter_map(|jobs| self.report(&jobs)).collect()
+    }
+
+    pub async fn look_for_clues(&mut self, jobs: &[Described<'_>]) {
+        self.evidence.clues = clues::fetch(self.client, jobs).await;
+    }
+
+    fn report(&self, jobs: &[&Described<'_>]) -> Option<Report> {
+        let created = jobs.iter().map(|job| job.header.created).min()?;
+        let header =
+            Header { created, ..jobs.iter().map(|job| &job.header).max_by_key(|header| header.round)?.clone() };
+        let runs = jobs
+            .iter()
+            .flat_map(|job| states::runs_of(&job.header, job.job, self.members(job.job), &job.pods, &self.evidence));
+        let mut report = Report::new(header, runs.collect());
+        report.active = jobs.iter().any(|job| !objects::has_ended(job.job));
+        let expires =
+            jobs.iter().any(|job| job.job.spec.as_ref().is_some_and(|spec| spec.ttl_seconds_after_finished.is_some()));
+        if report.missing() > 0 && !expires {
+            let note = Diagnostic::warning(format!(
+                "this launch is partial: there is no Job for {}",
+                count(report.missing(), "run")
+            ));
+            report.notes.push(
+                note.hint(format!("if `apply` was cut short, repeat it with `--launch-id {}`", report.header.id)),
+            );
+        }
+        Some(report)
+    }
+
+    /// A log is read only where nothing cheaper tells the state of each run.
+    async fn read_logs(&mut self, jobs: &[Described<'_>], detail: Detail) {
+        let mut wanted = Vec::new();
+        for (job, pod) in jobs.iter().flat_map(|job| job.pods.iter().map(move |pod| (job, *pod))) {
+            let size = self.members(job.job).get(objects::completion_index(pod)).map_or(0, Vec::len);
+            let is_eventful = size > 1 || job.header.eventful;
+            if objects::is_running(pod) && is_eventful && detail != Detail::Containers {
+                wanted.push((pod, "sinceSeconds", RECENT_SECONDS as usize));
+            } else if states::may_be_cut(pod) && !self.evidence.logs.contains_key(name(&pod.metadata)) {
+                wanted.push((pod, "tailLines", 2 * size + 100));
+            }
+        }
+        let client = self.client;
+        let read = async |(pod, key, value): (&Pod, &'static str, usize)| {
+            let path = format!("{}/log", name(&pod.metadata));
+            let request =
+                Request::get(Resource::Pods, &path).with("container", objects::runner_name(pod)).with(key, value);
+            // Without its log, a pod's state is still known from the rest.
+            let mut records = Records::default();
+            records.read(&client.send(&request.once()).await.map(|reply| reply.body).unwrap_or_default());
+            (name(&pod.metadata).to_owned(), records)
+        };
+        let logs: Vec<_> =
+            stream::iter(wanted).map(|wanted| read(wanted)).buffer_unordered(CONCURRENCY).collect().await;
+        self.evidence.logs.extend(logs);
+    }
+}

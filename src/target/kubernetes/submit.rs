@@ -1,0 +1,187 @@
+//! Creates a launch's objects: all of them, each once, or none.
+//!
+//! Kubernetes has no transactions. One Job goes first, to claim the launch id and to show the launch
+//! to others; on any failure, all that carries this call's label is deleted again.
+
+use std::collections::HashSet;
+use std::sync::OnceLock;
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
+use std::time::Duration;
+
+use futures::{StreamExt, stream};
+
+use super::client::{CONCURRENCY, Client, Partial, Request, Resource};
+use super::failure::Failure;
+use super::{remove, resource_of};
+use crate::error::{self, Diagnostic, Error, Result, count};
+use crate::render::kubernetes::{Kind, Manifest, names};
+use crate::run::Header;
+use crate::target::{Submission, Which, interrupt};
+
+pub async fn submit(client: &Client, submission: &Submission<'_>, manifests: &[Manifest], call: &str) -> Result<()> {
+    let header = &submission.launch.header;
+    let resumes = submission.known.iter().any(|known| known.id == header.id && known.round == header.round);
+    let existing = if resumes { existing_names(client, header, manifests).await? } else { HashSet::new() };
+    let wanted: Vec<&Manifest> = manifests.iter().filter(|manifest| !existing.contains(&manifest.name)).collect();
+    let creator = Creator {
+        client,
+        submission,
+        call,
+        total: wanted.len(),
+        tried: AtomicUsize::new(0),
+        made: AtomicUsize::new(0),
+        stopped: AtomicBool::new(false),
+        cause: OnceLock::new(),
+    };
+    // Requests in flight are never dropped: one that landed after the rollback would be left behind.
+    let on_interrupt = async {
+        while !interrupt::happened() {
+            tokio::time::sleep(Duration::from_millis(20)).await;
+        }
+        creator.stop(interrupt::error());
+        std::future::pending().await
+    };
+    tokio::select! {
+        () = creator.create_all(&wanted) => {}
+        () = on_interrupt => {}
+    }
+    match creator.cause.into_inner() {
+        None => Ok(()),
+        Some(cause) => Err(roll_back(client, header, call, resumes, creator.tried.into_inner(), cause).await),
+    }
+}
+
+async fn existing_names(client: &Client, header: &Header, manifests: &[Manifest]) -> Result<HashSet<String>> {
+    let mut names = HashSet::new();
+    for kind in
+        [Kind::Job, Kind::ConfigMap].into_iter().filter(|kind| manifests.iter().any(|manifest| manifest.kind == *kind))
+    {
+        let found = client.list_metadata(resource_of(kind), &names::selector(&header.id)).await;
+        names.extend(found.map_err(|failure| client.error(failure))?.into_iter().map(|metadata| metadata.name));
+    }
+    Ok(names)
+}
+
+struct Creator<'a> {
+    client: &'a Client,
+    submission: &'a Submission<'a>,
+    call: &'a str,
+    total: usize,
+    tried: AtomicUsize,
+    made: AtomicUsize,
+    stopped: AtomicBool,
+    /// The first failure. The others are its echoes.
+    cause: OnceLock<Error>,
+}
+
+impl Creator<'_> {
+    fn stop(&self, cause: Error) {
+        _ = self.cause.set(cause);
+        self.stopped.store(true, Relaxed);
+    }
+
+    async fn create_all(&self, manifests: &[&Manifest]) {
+        let (config_maps, jobs) =
+            manifests.split_at(manifests.partition_point(|manifest| manifest.kind == Kind::ConfigMap));
+        let (first, rest) = jobs.split_at(jobs.len().min(1));
+        self.create(first).await;
+        tokio::join!(self.create(config_maps), async {
+            if let Err(rival) = self.refuse_rivals().await {
+                self.stop(rival);
+            }
+        });
+        self.create(rest).await;
+    }
+
+    async fn create(&self, manifests: &[&Manifest]) {
+        let wanted = stream::iter(manifests).take_while(|_| std::future::ready(!self.stopped.load(Relaxed)));
+        let create = async |manifest: &&Manifest| match self.create_one(manifest).await {
+            Ok(()) => (self.submission.progress)(self.made.fetch_add(1, Relaxed) + 1, self.total),
+            Err(error) => self.stop(error),
+        };
+        wanted.for_each_concurrent(CONCURRENCY, |manifest| create(manifest)).await;
+    }
+
+    /// An object that is there already is ours if it has this call's label: the reply to an earlier try was lost.
+    async fn create_one(&self, manifest: &Manifest) -> Result<()> {
+        let (client, resource) = (self.client, resource_of(manifest.kind));
+        self.tried.fetch_add(1, Relaxed);
+        let failure = match client.send(&Request::create(resource, &manifest.json).unless(&self.stopped)).await {
+            Ok(_) => return Ok(()),
+            Err(failure) => failure,
+        };
+        // Quota is checked before the name is, so a repeat of the create that filled it is refused for quota.
+        if !failure.already_exists() && !failure.message().contains("exceeded quota") {
+            return Err(client.error(failure));
+        }
+        match client.fetch::<Partial>(&Request::get(resource, &manifest.name).only_metadata()).await {
+            Ok(found) if found.metadata.labels.get(names::CALL_LABEL).is_some_and(|call| call == self.call) => Ok(()),
+            Ok(_) => Err(Diagnostic::error(format!(
+                "`{}` already exists, and this command did not make it",
+                manifest.name
+            ))
+            .hint("someone else may be launching the same thing; see `sweep list`, or choose another `--launch-id`")
+            .into()),
+            Err(Failure::Refused { code: 404, .. }) => Err(client.error(failure)),
+            Err(other) => Err(client.error(other)),
+        }
+    }
+
+    /// Two applies of one sweep have different ids, so both would succeed, and do every run twice.
+    async fn refuse_rivals(&self) -> Result<()> {
+        let own = &self.submission.launch.header;
+        if self.stopped.load(Relaxed) || own.round > 0 {
+            return Ok(());
+        }
+        let known = self.submission.known.iter().chain([own]).map(|header| header.id.as_str());
+        let selector = format!(
+            "{},{} notin ({})",
+            super::selector(Which::Sweep(&own.sweep)),
+            names::LAUNCH_LABEL,
+            known.collect::<Vec<_>>().join(",")
+        );
+        let others =
+            self.client.list_metadata(Resource::Jobs, &selector).await.map_err(|failure| self.client.error(failure))?;
+        let mut headers =
+            others.iter().filter_map(|other| Header::from_json(other.annotations.get(names::HEADER)?).ok());
+        match headers.find(|other| other.sweep == own.sweep) {
+            None => Ok(()),
+            Some(other) => {
+                Err(Diagnostic::error(format!("{} has just launched this sweep too, as `{}`", other.user, other.id))
+                    .hint("apply again, to launch only what that one leaves")
+                    .into())
+            }
+        }
+    }
+}
+
+async fn roll_back(client: &Client, header: &Header, call: &str, resumes: bool, tried: usize, cause: Error) -> Error {
+    let selector = format!("{},{}={call}", names::selector(&header.id), names::CALL_LABEL);
+    if client.in_doubt.load(Relaxed) {
+        // A create that got no reply may still be on its way.
+        tokio::time::sleep(Duration::from_secs(2)).await;
+    }
+    let adds_to_a_launch = resumes || header.round > 0;
+    let (id, flags) = (&header.id, super::kubectl_flags(&client.destination));
+    let Err(failure) = remove::remove(client, &selector).await else {
+        let outcome = if adds_to_a_launch {
+            format!("`{id}` is as it was before")
+        } else {
+            "nothing of the launch is left".to_owned()
+        };
+        return cause.and(Diagnostic::notice(outcome));
+    };
+    let remedy = match adds_to_a_launch {
+        true => format!("kubectl {flags} delete jobs,configmaps -l {selector}"),
+        false => format!("sweep delete {id} {flags}"),
+    };
+    let left = format!(
+        "up to {} of `{id}` may be left, since the rollback failed: {}",
+        count(tried, "object"),
+        failure.message()
+    );
+    Error {
+        kind: error::Kind::LeftBehind,
+        ..cause.and(Diagnostic::error(left).hint(format!("remove them with: {remedy}")))
+    }
+}

@@ -1,0 +1,109 @@
+//! Why a container has not started, and whether it ever will by itself. Pure.
+
+use k8s_openapi::api::batch::v1::Job;
+use k8s_openapi::api::core::v1::Pod;
+
+use super::objects::{is_suspended, pod_condition};
+use crate::run::{RunStatus, State};
+
+#[derive(Clone, Debug)]
+pub struct Clue {
+    state: State,
+    reason: Option<String>,
+    remedy: Option<&'static str>,
+    stuck: bool,
+}
+
+impl Clue {
+    pub fn queued(reason: impl Into<String>, remedy: Option<&'static str>) -> Self {
+        Self { state: State::Queued, reason: Some(reason.into()), remedy, stuck: false }
+    }
+
+    pub fn stuck(state: State, reason: impl Into<String>, remedy: &'static str) -> Self {
+        Self { state, reason: Some(reason.into()), remedy: Some(remedy), stuck: true }
+    }
+
+    fn plain(state: State) -> Self {
+        Self { state, reason: None, remedy: None, stuck: false }
+    }
+
+    pub fn applied_to(self, run: RunStatus) -> RunStatus {
+        RunStatus {
+            state: self.state,
+            reason: self.reason,
+            remedy: self.remedy.map(str::to_owned),
+            stuck: self.stuck,
+            ..run
+        }
+    }
+}
+
+/// `fetched` is what the Job's Workload, or a dry run of its pod, has said.
+pub fn of_job(job: &Job, fetched: Option<&Clue>) -> Clue {
+    match fetched {
+        Some(clue) => clue.clone(),
+        None if is_suspended(job) => {
+            Clue::queued("its Job is suspended, as a queue keeps it until there is room", None)
+        }
+        None => Clue::plain(State::Queued),
+    }
+}
+
+/// `fetched` is what the pod's events have said.
+pub fn of_pod(pod: &Pod, fetched: Option<&Clue>) -> Clue {
+    if let Some(condition) = pod_condition(pod, "PodScheduled", "False") {
+        let message = condition.message.as_deref().unwrap_or("no reason given");
+        let message = message.split(" preemption:").next().unwrap_or(message);
+        return match message.contains("persistentvolumeclaim") && message.contains("not found") {
+            true => Clue::stuck(
+                State::Queued,
+                format!("missing volume: {message}"),
+                "create the claim, or correct [[mounts]]",
+            ),
+            false => Clue::queued(
+                format!("unschedulable: {message}"),
+                Some("it starts when a node has room; if none ever will, check [resources] and the node selector"),
+            ),
+        };
+    }
+    let Some(spec) = pod.spec.as_ref().filter(|spec| spec.node_name.is_some()) else {
+        return match pod
+            .spec
+            .as_ref()
+            .and_then(|spec| spec.scheduler_name.as_deref())
+            .filter(|name| *name != "default-scheduler")
+        {
+            Some(scheduler) => Clue::queued(
+                format!("waiting for the scheduler `{scheduler}`"),
+                Some("if nothing happens, check `kubernetes.scheduler`"),
+            ),
+            None => Clue::plain(State::Queued),
+        };
+    };
+    let statuses = pod
+        .status
+        .iter()
+        .flat_map(|status| [&status.init_container_statuses, &status.container_statuses])
+        .flatten()
+        .flatten();
+    for waiting in statuses.filter_map(|status| status.state.as_ref()?.waiting.as_ref()) {
+        let (reason, message) =
+            (waiting.reason.as_deref().unwrap_or_default(), waiting.message.as_deref().unwrap_or_default());
+        let remedy = match reason {
+            "ErrImagePull" | "ImagePullBackOff" | "InvalidImageName" | "ErrImageNeverPull"
+                if spec.image_pull_secrets.is_none() =>
+            {
+                "check `image`; a private one needs `kubernetes.image_pull_secrets`"
+            }
+            "ErrImagePull" | "ImagePullBackOff" | "InvalidImageName" | "ErrImageNeverPull" => {
+                "check `image` and its pull secrets"
+            }
+            "CreateContainerConfigError" | "CreateContainerError" => {
+                "create what is missing, or `sweep delete` the launch and correct it"
+            }
+            _ => continue,
+        };
+        return Clue::stuck(State::Starting, format!("{reason}: {message}"), remedy);
+    }
+    fetched.cloned().unwrap_or(Clue::plain(State::Starting))
+}

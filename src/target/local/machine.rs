@@ -1,0 +1,24 @@
+//! What this machine has to offer a launch.
+
+use std::process::{Command, Stdio};
+
+/// The GPUs that the user has left visible, or else all that the driver lists.
+pub fn devices() -> Vec<String> {
+    let listed = std::env::var("CUDA_VISIBLE_DEVICES").unwrap_or_else(|_| {
+        let mut query = Command::new("nvidia-smi");
+        query.args(["--query-gpu=index", "--format=csv,noheader"]).stdin(Stdio::null());
+        let output = query.output().ok().filter(|output| output.status.success());
+        output.map(|output| String::from_utf8_lossy(&output.stdout).replace('\n', ",")).unwrap_or_default()
+    });
+    // CUDA stops reading the list at its first invalid entry, such as -1.
+    listed
+        .split(',')
+        .map(str::trim)
+        .take_while(|name| !name.is_empty() && !name.starts_with('-'))
+        .map(str::to_owned)
+        .collect()
+}
+
+pub fn millicpus() -> u64 {
+    std::thread::available_parallelism().map_or(1, |cores| cores.get() as u64) * 1000
+}

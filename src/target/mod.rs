@@ -1,0 +1,126 @@
+//! Where launches run. Every target takes a whole launch at once and answers the same verbs.
+
+pub mod interrupt;
+mod kubernetes;
+mod local;
+
+use std::path::{Path, PathBuf};
+use std::sync::atomic::AtomicBool;
+use std::time::{SystemTime, UNIX_EPOCH};
+
+pub use local::supervise;
+
+use crate::error::{Diagnostics, Result};
+use crate::plan::Launch;
+use crate::run::{Destination, Header, Report};
+use crate::spec::{Spec, TargetName};
+
+/// What it takes to reach any target.
+#[derive(Clone, Debug)]
+pub struct Address {
+    pub target: TargetName,
+    pub context: Option<String>,
+    pub namespace: Option<String>,
+    pub state_dir: PathBuf,
+}
+
+/// Touches nothing yet: a target connects when a verb first needs it to.
+pub fn open(address: Address) -> Box<dyn Target> {
+    match address.target {
+        TargetName::Kubernetes => Box::new(kubernetes::Kubernetes::new(address)),
+        TargetName::Local => Box::new(local::Local::new(&address.state_dir)),
+    }
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum Which<'a> {
+    All,
+    Sweep(&'a str),
+    Launch(&'a str),
+}
+
+impl Which<'_> {
+    pub fn includes(self, header: &Header) -> bool {
+        match self {
+            Self::All => true,
+            Self::Sweep(name) => header.sweep == name,
+            Self::Launch(id) => header.id == id,
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Detail {
+    /// Enough to tell which containers have ended, and how.
+    Containers,
+    /// Also each run's state inside the containers that are running.
+    Runs,
+    /// Also why containers are waiting.
+    Reasons,
+}
+
+pub struct Submission<'a> {
+    pub launch: &'a Launch,
+    /// The launches of this sweep that were there when its runs were chosen.
+    pub known: &'a [Header],
+    /// Called with how many objects are made, and how many there are.
+    pub progress: &'a (dyn Fn(usize, usize) + Sync),
+}
+
+pub struct LogRequest<'a> {
+    pub launch_id: &'a str,
+    pub place: &'a str,
+    /// Go on until the container ends, or until this is set.
+    pub follow_until: Option<&'a AtomicBool>,
+}
+
+pub trait Target: Sync {
+    /// The folder in which runs get their own.
+    fn run_dirs(&self, spec: &Spec, project: &Path) -> String;
+
+    /// Finds what this target cannot honour, with no network.
+    fn vet(&self, launch: &Launch, diagnostics: &mut Diagnostics) -> Result<()>;
+
+    /// What `submit` would make, with no network, one document at a time.
+    fn preview(&self, launch: &Launch, as_json: bool, write: &mut dyn FnMut(&str) -> Result<()>) -> Result<()>;
+
+    fn destination(&self) -> Result<Destination>;
+
+    /// Asks the target itself whether it would take the launch.
+    fn check(&self, launch: &Launch, diagnostics: &mut Diagnostics) -> Result<()>;
+
+    /// All or nothing. Parts of this very launch that are already there are kept.
+    fn submit(&self, submission: &Submission<'_>) -> Result<()>;
+
+    /// The ids of the launches that are there, also of those that cannot be read.
+    fn list(&self, which: Which<'_>) -> Result<Vec<String>>;
+
+    /// Launches that cannot be read are an error if asked for by id, and otherwise a warning.
+    fn observe(&self, which: Which<'_>, detail: Detail, diagnostics: &mut Diagnostics) -> Result<Vec<Report>>;
+
+    /// Calls `seen` several times a second until it says to stop: with the launch whenever that may
+    /// have changed, `Some(None)` if it is gone, and otherwise with `None`.
+    fn watch(&self, id: &str, seen: &mut dyn FnMut(Option<Option<Report>>) -> Result<bool>) -> Result<()>;
+
+    /// Gives each line of one container's log to `line`, once. Says whether the log was still there.
+    fn logs(&self, request: &LogRequest<'_>, line: &mut dyn FnMut(&[u8]) -> Result<()>) -> Result<bool>;
+
+    /// Stops the runs with these indices, or all, and keeps their logs.
+    fn cancel(&self, id: &str, runs: Option<&[usize]>, diagnostics: &mut Diagnostics) -> Result<()>;
+
+    /// Stops a launch and removes all that it made. Says what that was, or `None` if there was nothing.
+    fn delete(&self, id: &str, diagnostics: &mut Diagnostics) -> Result<Option<String>>;
+
+    /// The recipe of the launch's latest round, if the target still has it.
+    fn recipe(&self, header: &Header) -> Result<Option<String>>;
+
+    /// Whether a launch that is being waited for ends with the user's Ctrl-C.
+    fn ends_on_interrupt(&self) -> bool;
+
+    /// Other tools' commands for a launch that was just made.
+    fn native_commands(&self, id: &str) -> Vec<String>;
+}
+
+pub fn now_millis() -> i64 {
+    SystemTime::now().duration_since(UNIX_EPOCH).map_or(0, |elapsed| elapsed.as_millis() as i64)
+}
