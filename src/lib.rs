@@ -8,6 +8,7 @@ mod document;
 mod error;
 mod expand;
 mod expr;
+mod import;
 mod ledger;
 mod load;
 mod pack;

@@ -74,7 +74,10 @@ pub fn bounds(node: &Node) -> Result<(Value, Value), Diagnostic> {
     let (low, high) = (required(node, "min")?, required(node, "max")?);
     let (min, max) = (number(low)?, number(high)?);
     if size(&min) > size(&max) {
-        return Err(Diagnostic::error("`min` is above `max`").at(&low.span).label(&high.span, "`max`").hint("swap them"));
+        return Err(Diagnostic::error("`min` is above `max`")
+            .at(&low.span)
+            .label(&high.span, "`max`")
+            .hint("swap them"));
     }
     Ok((min, max))
 }

@@ -153,7 +153,8 @@ impl File<'_> {
             Values::Generated(expression, _) | Values::Distribution(expression) => expression.clone(),
         };
         if expression.len() > MAX_EXPRESSION {
-            let error = Diagnostic::error("with a null or weights this has to be an expression, and is too long for one");
+            let error =
+                Diagnostic::error("with a null or weights this has to be an expression, and is too long for one");
             self.diagnostics.push(error.at(&parameter.span).hint("shorten it, or leave out the null or the weights"));
         }
         self.line(&key, &spell::string(&expression));

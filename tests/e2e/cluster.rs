@@ -41,7 +41,10 @@ impl Cluster {
     pub fn with(text: &str) -> Self {
         let sandbox = Sandbox::with(&format!("image = \"{}\"\n{text}", busybox_image()));
         let cluster = Self { sandbox, namespace: format!("sweep-test-{:08x}", fastrand::u32(..)) };
-        cluster.write("../home/admin", cluster.kubeconfig(None).expect("the kubeconfig has no current context").to_string());
+        cluster.write(
+            "../home/admin",
+            cluster.kubeconfig(None).expect("the kubeconfig has no current context").to_string(),
+        );
         cluster.use_admin();
         cluster.kubectl(&["create", "namespace", &cluster.namespace]).success();
         eventually("the namespace is ready", || cluster.kubectl(&["get", "serviceaccount", "default"]).code == 0);
@@ -51,8 +54,18 @@ impl Cluster {
     /// One context of the given kubeconfig, whole in itself and set to this test's namespace.
     fn kubeconfig(&self, context: Option<&str>) -> Option<Value> {
         let mut view = self.program("kubectl");
-        view.env("KUBECONFIG", setting("SWEEP_TEST_KUBECONFIG")).args(["config", "view", "--raw", "--minify", "--flatten", "-o", "json"]);
-        let output = self.finish(view.args(context.map(|context| format!("--context={context}"))).spawn().expect("kubectl is needed"));
+        view.env("KUBECONFIG", setting("SWEEP_TEST_KUBECONFIG")).args([
+            "config",
+            "view",
+            "--raw",
+            "--minify",
+            "--flatten",
+            "-o",
+            "json",
+        ]);
+        let output = self.finish(
+            view.args(context.map(|context| format!("--context={context}"))).spawn().expect("kubectl is needed"),
+        );
         let mut config = (output.code == 0).then(|| output.json())?;
         config["contexts"][0]["context"]["namespace"] = self.namespace.as_str().into();
         Some(config)
@@ -66,7 +79,9 @@ impl Cluster {
     pub fn use_member(&self, roles: &[&str]) {
         let manual = std::fs::read_to_string(format!("{REPOSITORY}/docs/kubernetes.md")).unwrap();
         let blocks = manual.split("```yaml\n").skip(1).map(|block| block.split("```").next().unwrap());
-        blocks.filter(|block| block.contains("kind: Role\n")).for_each(|block| _ = self.feed(&["apply", "-f", "-"], block).success());
+        blocks
+            .filter(|block| block.contains("kind: Role\n"))
+            .for_each(|block| _ = self.feed(&["apply", "-f", "-"], block).success());
         for role in roles {
             self.kubectl(&["get", "role", role]).success();
             self.kubectl(&["create", "rolebinding", role, "--role", role, "--user", "member"]).success();
@@ -79,7 +94,9 @@ impl Cluster {
         });
         self.write("../home/kubeconfig", config.to_string());
         if !roles.is_empty() {
-            eventually("the rights hold", || self.kubectl(&["auth", "can-i", "create", "jobs", "--as", "member"]).code == 0);
+            eventually("the rights hold", || {
+                self.kubectl(&["auth", "can-i", "create", "jobs", "--as", "member"]).code == 0
+            });
         }
     }
 
@@ -123,13 +140,15 @@ impl Cluster {
     /// The objects of these kinds, such as `jobs,pods`, that sweep made.
     #[track_caller]
     pub fn get(&self, kinds: &str) -> Vec<Value> {
-        let list = self.kubectl(&["get", kinds, "-l", "app.kubernetes.io/managed-by=sweep", "-o", "json"]).success().json();
+        let list =
+            self.kubectl(&["get", kinds, "-l", "app.kubernetes.io/managed-by=sweep", "-o", "json"]).success().json();
         list["items"].as_array().unwrap().clone()
     }
 
     #[track_caller]
     pub fn assert_nothing_is_left(&self) {
-        let left: Vec<Value> = self.get("jobs,pods,configmaps").iter().map(|object| object["metadata"]["name"].clone()).collect();
+        let left: Vec<Value> =
+            self.get("jobs,pods,configmaps").iter().map(|object| object["metadata"]["name"].clone()).collect();
         assert_eq!(left, Vec::<Value>::new());
     }
 
@@ -158,5 +177,9 @@ impl Drop for Cluster {
 
 /// Whether a Job or pod has this condition.
 pub fn has_condition(object: &Value, kind: &str) -> bool {
-    object["status"]["conditions"].as_array().into_iter().flatten().any(|condition| condition["type"] == kind && condition["status"] == "True")
+    object["status"]["conditions"]
+        .as_array()
+        .into_iter()
+        .flatten()
+        .any(|condition| condition["type"] == kind && condition["status"] == "True")
 }

@@ -55,7 +55,11 @@ impl Relay {
     /// Starts it, and points the cluster's `sweep` at it.
     pub fn start(cluster: &Cluster, rule: impl FnMut(&Request) -> Fault + Send + 'static) -> Self {
         let mut command = cluster.kubectl_command();
-        let mut proxy = command.args(["proxy", "--address=127.0.0.1", "--port=0"]).stderr(std::process::Stdio::null()).spawn().unwrap();
+        let mut proxy = command
+            .args(["proxy", "--address=127.0.0.1", "--port=0"])
+            .stderr(std::process::Stdio::null())
+            .spawn()
+            .unwrap();
         let mut greeting = String::new();
         BufReader::new(proxy.stdout.as_mut().unwrap()).read_line(&mut greeting).unwrap();
         let upstream = greeting.trim().rsplit(' ').next().unwrap().to_owned();
@@ -101,7 +105,9 @@ impl Drop for Relay {
 fn serve(mut client: &TcpStream, upstream: &str, shared: &Mutex<Shared>) -> io::Result<()> {
     let mut reader = BufReader::new(client);
     let head: Vec<String> = reader.by_ref().lines().map_while(Result::ok).take_while(|line| !line.is_empty()).collect();
-    let Some((method, path)) = head.first().and_then(|line| line.strip_suffix(" HTTP/1.1")?.split_once(' ')) else { return Ok(()) };
+    let Some((method, path)) = head.first().and_then(|line| line.strip_suffix(" HTTP/1.1")?.split_once(' ')) else {
+        return Ok(());
+    };
     let length = head.iter().find_map(|line| line.strip_prefix("content-length: ")?.parse().ok());
     let mut body = vec![0; length.unwrap_or(0)];
     reader.read_exact(&mut body)?;
@@ -117,7 +123,8 @@ fn serve(mut client: &TcpStream, upstream: &str, shared: &Mutex<Shared>) -> io::
     };
     let forward = |to: &mut dyn Write| {
         let mut server = TcpStream::connect(upstream)?;
-        server.write_all(&[format!("{}\r\nconnection: close\r\n\r\n", head.join("\r\n")).as_bytes(), &body].concat())?;
+        server
+            .write_all(&[format!("{}\r\nconnection: close\r\n\r\n", head.join("\r\n")).as_bytes(), &body].concat())?;
         io::copy(&mut server, to).map(drop)
     };
     match fault {
@@ -137,5 +144,8 @@ fn serve(mut client: &TcpStream, upstream: &str, shared: &Mutex<Shared>) -> io::
 fn refuse(mut client: &TcpStream, code: u16, reason: &str) -> io::Result<()> {
     let body = serde_json::json!({ "kind": "Status", "code": code, "reason": reason, "message": format!("injected {reason}") }).to_string();
     let retry = if code == 429 { "retry-after: 1\r\n" } else { "" };
-    client.write_all(format!("HTTP/1.1 {code} Injected\r\n{retry}connection: close\r\ncontent-length: {}\r\n\r\n{body}", body.len()).as_bytes())
+    client.write_all(
+        format!("HTTP/1.1 {code} Injected\r\n{retry}connection: close\r\ncontent-length: {}\r\n\r\n{body}", body.len())
+            .as_bytes(),
+    )
 }

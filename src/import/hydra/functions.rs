@@ -40,7 +40,8 @@ pub fn call(name: &str, arguments: Vec<(Option<&str>, Term)>, notices: &mut Vec<
         _ => {}
     }
     let result = in_order(name, keywords, arguments).and_then(|(terms, reverse)| apply(name, terms, reverse));
-    result.ok_or_else(|| Diagnostic::error(format!("`{name}` cannot take these arguments")).hint(format!("write {form}")))
+    result
+        .ok_or_else(|| Diagnostic::error(format!("`{name}` cannot take these arguments")).hint(format!("write {form}")))
 }
 
 /// The arguments as positional ones, and the value of `reverse`.

@@ -16,7 +16,11 @@ pub enum Term {
     Choice(Vec<Value>),
     /// Start, stop and step, all finite.
     Range([Value; 3]),
-    Interval { low: Value, high: Value, log: bool },
+    Interval {
+        low: Value,
+        high: Value,
+        log: bool,
+    },
 }
 
 /// The diagnostics have no place yet.

@@ -92,7 +92,10 @@ fn located(words: &[String]) -> (Span, Vec<(String, Span)>) {
 }
 
 fn is_plain(word: &str) -> bool {
-    !word.is_empty() && !word.starts_with('-') && !word.contains('=') && (!word.starts_with('~') || word.starts_with("~/"))
+    !word.is_empty()
+        && !word.starts_with('-')
+        && !word.contains('=')
+        && (!word.starts_with('~') || word.starts_with("~/"))
 }
 
 /// The program ends with a script or with Python's own `-m module`; else where flags and overrides begin.

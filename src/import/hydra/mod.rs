@@ -27,7 +27,8 @@ const MULTIRUN_ONLY: [&str; 6] =
 const WHERE_IT_RUNS: &str = "`target`, [resources] and `output` say where runs go and where they write";
 
 static OVERRIDE: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r"(?s)^(\+\+|\+|~)?([A-Za-z0-9_$][A-Za-z0-9_$./-]*(?:@[A-Za-z0-9_$.-]*)?)(?:=(.*))?$").expect("it is valid")
+    Regex::new(r"(?s)^(\+\+|\+|~)?([A-Za-z0-9_$][A-Za-z0-9_$./-]*(?:@[A-Za-z0-9_$.-]*)?)(?:=(.*))?$")
+        .expect("it is valid")
 });
 
 struct Override {
@@ -128,7 +129,8 @@ fn read_config(config: &Node, search: &mut Search, diagnostics: &mut Diagnostics
 
 fn parse(word: String, span: Span, diagnostics: &mut Diagnostics) -> Result<Override, Diagnostic> {
     let parts = OVERRIDE.captures(&word).filter(|parts| word.starts_with('~') || parts.get(3).is_some());
-    let Some([prefix, key, value]) = parts.map(|parts| [1, 2, 3].map(|at| parts.get(at).map_or("", |part| part.as_str())))
+    let Some([prefix, key, value]) =
+        parts.map(|parts| [1, 2, 3].map(|at| parts.get(at).map_or("", |part| part.as_str())))
     else {
         let error = Diagnostic::error(format!("`{word}` is not a Hydra override")).at(&span);
         return Err(error.hint("write key=a,b with no spaces in it"));
@@ -164,7 +166,8 @@ impl Search {
                     .hint("write each of them as an override of its own, as in lr=0.1,0.01"),
             ),
             _ if MULTIRUN_ONLY.iter().any(|parent| key == parent || is_beneath(key, parent)) => {
-                diagnostics.push(Diagnostic::warning(format!("`{key}` is not carried over")).at(span).hint(WHERE_IT_RUNS));
+                diagnostics
+                    .push(Diagnostic::warning(format!("`{key}` is not carried over")).at(span).hint(WHERE_IT_RUNS));
             }
             _ => return false,
         }

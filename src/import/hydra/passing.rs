@@ -15,6 +15,10 @@ pub fn pass_keys<'a>(draft: &mut Draft, prefix: impl Fn(usize) -> &'a str) {
     order.sort_by_key(|index| !draft.has_keys_beneath(&written[*index]));
     for index in order {
         let key = &written[index];
+        if written.iter().filter(|other| *other == key).count() > 1 {
+            // A new name would hide the repeat from the check that reports it.
+            continue;
+        }
         let wanted = match key.split('.').next() {
             Some("hydra" | "defaults") => format!("_{key}"),
             _ if key.contains(['/', '@']) => key.replace(['/', '@', '.'], "_"),
@@ -58,7 +62,9 @@ fn make_raw(draft: &mut Draft, is_special: impl Fn(&Value) -> bool, spell: impl 
         if let Values::Listed(values) | Values::Weighted(values, _) = &mut parameter.values
             && values.iter().any(&is_special)
         {
-            for value in values.iter_mut().filter(|value| matches!(value, Value::Str(_) | Value::List(_) | Value::Table(_))) {
+            for value in
+                values.iter_mut().filter(|value| matches!(value, Value::Str(_) | Value::List(_) | Value::Table(_)))
+            {
                 *value = spell(value).into();
             }
             draft.args.raw.push(parameter.key.clone());

@@ -39,7 +39,8 @@ fn read_header(seml: &Node, draft: &mut Draft, diagnostics: &mut Diagnostics) {
     if let Some(executable) = diagnostics.keep(required(seml, "executable").and_then(fields::word)) {
         draft.command = ["python", &executable, "with"].map(|word| Word::Text(word.to_owned())).into();
     }
-    let notice = Diagnostic::notice("runs get no `db_collection` or `overwrite`, so seml's MongoDB does not record them");
+    let notice =
+        Diagnostic::notice("runs get no `db_collection` or `overwrite`, so seml's MongoDB does not record them");
     diagnostics.push(notice.at(&seml.key).hint("have the program print its results, and name them under [metrics]"));
     for (key, node) in seml.entries().into_iter().flatten().filter(|(key, _)| optional(seml, key).is_some()) {
         let remedy = match key.as_str() {

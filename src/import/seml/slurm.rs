@@ -56,7 +56,8 @@ fn add_option(option: &str, node: &Node, resources: &mut Settings, top: &mut Set
             let (kind, count) = request.map(|request| request.rsplit_once(':').unwrap_or(("", request))).unzip();
             if let Some(kind) = kind.filter(|kind| !kind.is_empty()) {
                 let warning = Diagnostic::warning(format!("the kind of GPU, `{kind}`, is not carried over"));
-                diagnostics.push(warning.at(&node.span).hint("set `resources.accelerator` to your cluster's name for it"));
+                diagnostics
+                    .push(warning.at(&node.span).hint("set `resources.accelerator` to your cluster's name for it"));
             }
             (resources, "gpu", count.and_then(|count| count.parse().ok()).map(Value::Int))
         }

@@ -55,7 +55,8 @@ pub fn read(root: &Node, draft: &mut Draft, diagnostics: &mut Diagnostics) {
     let remedy = "have it parse its arguments and give them to wandb.init(config=…)";
     match passing {
         Some((name, span)) => {
-            let warning = Diagnostic::warning("a program that reads only `wandb.config` will run its defaults every time");
+            let warning =
+                Diagnostic::warning("a program that reads only `wandb.config` will run its defaults every time");
             diagnostics.push(warning.at(span).hint(remedy));
             pass(name, span, root, draft, diagnostics);
         }
@@ -125,6 +126,12 @@ fn moved_to_the_end(next: &str, span: &Span) -> Diagnostic {
 
 fn pass(name: &str, span: &Span, root: &Node, draft: &mut Draft, diagnostics: &mut Diagnostics) {
     let written = || root.get("parameters").and_then(Node::entries).into_iter().flatten();
+    if let Some((_, node)) =
+        written().find(|(key, _)| name == "${args_json}" && key.split('.').next() == Some("config"))
+    {
+        let error = Diagnostic::error("a parameter of this name would hide the whole config from `command`");
+        diagnostics.push(error.at(&node.key).hint("rename it, or use ${args_json_file}"));
+    }
     if name.starts_with("${args_json") {
         if let Some((key, node)) = written().find(|(key, _)| key.contains('.')) {
             let message = format!("in the JSON, a dotted name such as `{key}` becomes nested objects, not one key");

@@ -8,6 +8,7 @@ use super::fields::{self, left_out, optional, required};
 use crate::document::Node;
 use crate::error::{Diagnostic, Diagnostics, did_you_mean, grouped};
 
+const NOT_IN_A_PROJECT: [char; 6] = ['/', '\\', '#', '?', '%', ':'];
 const KEYS: [&str; 14] = [
     "method",
     "parameters",
@@ -46,6 +47,10 @@ pub fn read(root: &Node, diagnostics: &mut Diagnostics) -> Draft {
             "image_uri" => {
                 let image = diagnostics.keep(fields::word(node));
                 draft.settings.extend(image.map(|image| ("image".to_owned(), image.into())));
+            }
+            "project" if node.as_str().is_some_and(|name| name.contains(NOT_IN_A_PROJECT)) => {
+                let error = Diagnostic::error("W&B refuses this project name").at(&node.span);
+                diagnostics.push(error.hint(r"use none of / \ # ? % :; a team goes in `entity`"));
             }
             "entity" | "project" => {
                 wandb.extend(diagnostics.keep(fields::word(node)).map(|word| (key.clone(), word.into())));
@@ -87,13 +92,15 @@ fn method(root: &Node, diagnostics: &mut Diagnostics) -> Result<Place, Diagnosti
 }
 
 fn limit_runs(root: &Node, place: &Place, draft: &mut Draft, diagnostics: &mut Diagnostics) {
-    let cap = optional(root, "run_cap").and_then(|node| Some((diagnostics.keep(fields::positive_integer(node))?, node)));
+    let cap =
+        optional(root, "run_cap").and_then(|node| Some((diagnostics.keep(fields::positive_integer(node))?, node)));
     let mut counts = draft.common.parameters.iter().map(|parameter| parameter.values.count());
     let combinations = counts.try_fold(1, |product: u128, count| Some(product.saturating_mul(count?)));
     let method = root.get("method").map(|method| &method.span);
     if *place == Place::Grid {
         if let Some(((_, node), runs)) = cap.zip(combinations).filter(|((cap, _), runs)| (*cap as u128) < *runs) {
-            let warning = Diagnostic::warning(format!("nothing caps a grid, so all {} runs are planned", grouped(runs)));
+            let warning =
+                Diagnostic::warning(format!("nothing caps a grid, so all {} runs are planned", grouped(runs)));
             diagnostics.push(warning.at(&node.key).hint("pick some with `where` or --only"));
         }
         return;
@@ -130,7 +137,8 @@ fn read_metric(node: &Node, metrics: &mut Settings, diagnostics: &mut Diagnostic
         return Err(Diagnostic::error("this metric is given twice").at(&name.span).hint("keep one of them"));
     }
     metrics.push((word, goal.into()));
-    let notice = Diagnostic::notice("only a metric that the program prints can rank runs; logging it to W&B is not enough");
+    let notice =
+        Diagnostic::notice("only a metric that the program prints can rank runs; logging it to W&B is not enough");
     diagnostics.push(notice.at(&name.span));
     Ok(())
 }
