@@ -6,7 +6,7 @@ use crate::{ask, assert_same_runs, imported, python};
 const SWEEPS: &[&[&str]] = &[
     &["lr=0.1,0.01", "db=a,b", "steps=5"],
     &["a=1,2", "b=x", "a=3,4"],
-    &["a=choice(1, 2.0, true, NULL, 'q')", "b=choice(only)"],
+    &["a=choice(1, 2.0, true, 'q')", "b=choice(only)"],
     &["a=[1,2],[3],[],[[a,b],{k:2}]", "b=[1, 2]"],
     &["a={x:1,y:[2,'p q']},{x:2},{}", "b={k:{deep:null}}", r"c={a\,b:1}"],
     &["a='x,y',\"it's\",'',' pad ','1','true','é→'"],

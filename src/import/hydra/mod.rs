@@ -97,6 +97,8 @@ fn read_config(config: &Node, search: &mut Search, diagnostics: &mut Diagnostics
     for (key, node) in defaults.iter().filter_map(Node::entries).flatten() {
         if key.ends_with("hydra/sweeper") && node.as_str() != Some("basic") {
             search.sampled = Some(node.span.clone());
+        } else if key.ends_with("hydra/launcher") {
+            diagnostics.push(fields::left_out("hydra/launcher", node).hint(WHERE_IT_RUNS));
         }
     }
     let mut written = Vec::new();

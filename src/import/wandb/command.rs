@@ -2,9 +2,9 @@
 
 use crate::document::Node;
 use crate::error::{Diagnostic, Diagnostics, Span};
-use crate::import::draft::{Draft, Word};
+use crate::import::draft::{Draft, Parameter, Word};
 use crate::import::{fields, hydra};
-use crate::value::Value;
+use crate::value::{Value, text};
 
 const DEFAULT: [&str; 4] = ["${env}", "${interpreter}", "${program}", "${args}"];
 const UNKNOWN_PROGRAM: &str = "PROGRAM.py";
@@ -149,7 +149,8 @@ fn pass(name: &str, span: &Span, root: &Node, draft: &mut Draft, diagnostics: &m
     }
     if draft.args.style == "flags" {
         python_flags(name, draft);
-        return separate_parents(draft);
+        separate_parents(draft);
+        return allow_doubtful_words(name, draft, diagnostics);
     }
     if name == "${args_no_hyphens}" {
         let notice = Diagnostic::notice("this is taken to be a Hydra program, so strings are quoted for Hydra");
@@ -185,6 +186,26 @@ fn python_flags(name: &str, draft: &mut Draft) {
     ];
     let needed = options.into_iter().filter(|(.., is_needed)| *is_needed);
     draft.args.options = needed.map(|(option, value, _)| (option, value.into())).collect();
+}
+
+/// `flags` refuses a word that a parser might misread, but this program has been getting these very words.
+fn allow_doubtful_words(name: &str, draft: &mut Draft, diagnostics: &mut Diagnostics) {
+    let has_nulls = draft.args.options.iter().any(|(option, _)| *option == "null");
+    let is_doubtful = |value: &Value| match text::plain(value).as_str() {
+        "None" => has_nulls,
+        word => word == "--" || (name == "${args_no_equals}" && word.starts_with('-')),
+    };
+    for Parameter { key, span, values, .. } in &draft.common.parameters {
+        if key.starts_with('-') || key.contains(|c: char| c == '=' || c.is_whitespace()) {
+            let error = Diagnostic::error(format!("`{key}` cannot be the name of a flag")).at(span);
+            diagnostics.push(error.hint("rename it, or use ${args_json_file}"));
+        }
+        // `raw` would also unquote the strings in a list.
+        let has_lists = values.listed().iter().any(|value| matches!(value, Value::List(_)));
+        if !has_lists && values.listed().iter().any(is_doubtful) {
+            draft.args.raw.push(globset::escape(key));
+        }
+    }
 }
 
 /// To W&B, `a` and `a.b` are two unrelated names.

@@ -105,7 +105,7 @@ fn limit_runs(root: &Node, place: &Place, draft: &mut Draft, diagnostics: &mut D
         }
         return;
     }
-    if let Some(combinations) = combinations {
+    if let Some(combinations) = combinations.filter(|_| diagnostics.errors() == 0) {
         let notice = Diagnostic::notice(format!(
             "a config that is drawn twice runs once, and there are only {} to draw from",
             grouped(combinations)
