@@ -2,10 +2,15 @@
 
 use std::path::{Path, PathBuf};
 
+use super::shared::sweep::NO_ID;
 use crate::document::{Node, parse_yaml};
-use crate::error::{Diagnostics, Result};
+use crate::error::{Diagnostic, Diagnostics, Level, Result, Source};
+use crate::expand::expand;
 use crate::import::{from_command_line, from_file};
-use crate::load::read_source;
+use crate::load::{Loaded, read_source};
+use crate::plan::Plan;
+use crate::spec::{Facts, Spec};
+use crate::ui;
 
 #[derive(Debug, clap::Args)]
 pub struct Args {
@@ -17,7 +22,29 @@ pub struct Args {
     command: Vec<String>,
 }
 
-pub fn sweep_file(args: &Args, diagnostics: &mut Diagnostics) -> Result<String> {
+pub fn run(args: &Args) -> Result<()> {
+    let mut diagnostics = Diagnostics::default();
+    let text = sweep_file(args, &mut diagnostics)?;
+    // The text is still worth having: the mistake is often easier to mend there.
+    for refusal in try_planning(&text).err().into_iter().flat_map(|error| error.diagnostics) {
+        if refusal.level == Level::Error {
+            let message = format!("`sweep plan` will refuse this: {}", refusal.message);
+            diagnostics.push(Diagnostic { level: Level::Warning, message, ..refusal });
+        }
+    }
+    ui::flush(&mut diagnostics);
+    ui::print(text)
+}
+
+fn try_planning(text: &str) -> Result<Plan> {
+    let diagnostics = &mut Diagnostics::default();
+    let loaded = Loaded::from_source(&Source::inline("imported.toml", text), diagnostics)?;
+    let spec = Spec::read(&loaded, Facts { launch_id: NO_ID.to_owned(), user: String::new(), git: None }, diagnostics)?;
+    let runs = expand(&spec, diagnostics)?;
+    Plan::new(spec, runs, "runs".to_owned(), diagnostics)
+}
+
+fn sweep_file(args: &Args, diagnostics: &mut Diagnostics) -> Result<String> {
     let Some(file) = &args.file else { return from_command_line(&args.command, None, diagnostics) };
     if !args.command.is_empty() {
         let config = read_yaml(file, diagnostics)?;

@@ -3,6 +3,7 @@
 mod apply;
 mod cancel;
 mod delete;
+mod import;
 mod init;
 mod list;
 mod logs;
@@ -50,6 +51,8 @@ enum Command {
     Delete(delete::Args),
     /// Write a short sweep file to start from
     Init(init::Args),
+    /// Print a W&B sweep, a Hydra multirun or a seml file as a sweep file
+    Import(import::Args),
     /// Print the sweep file's JSON Schema, for completion in editors
     Schema,
     /// Run one round of a local launch; `apply` starts this
@@ -80,6 +83,7 @@ fn run(command: Command) -> Result<()> {
         Command::Cancel(args) => cancel::run(&args),
         Command::Delete(args) => delete::run(&args),
         Command::Init(args) => init::run(&args),
+        Command::Import(args) => import::run(&args),
         Command::Schema => ui::print_json(&spec::json_schema()),
         Command::Supervise { folder } => target::supervise(&folder),
     }

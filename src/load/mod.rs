@@ -45,19 +45,19 @@ pub fn load(request: &Request<'_>, diagnostics: &mut Diagnostics) -> Result<Load
         stack.add_profile(name);
     }
     stack.add_sets(request.sets)?;
-
-    let mut root = stack.root;
-    if let Some(entries) = root.entries_mut() {
-        let stem = request.file.file_stem().unwrap_or_default().to_string_lossy();
-        let span = Span::whole(&Source::inline("the file's name", &*stem));
-        entries.entry("name".to_owned()).or_insert_with(|| Node::new(Content::Scalar((*stem).into()), span));
-    }
-    let mut loaded = Loaded { root, template: None, schema: None };
-    loaded.read_named_files(diagnostics);
-    Ok(loaded)
+    Ok(stack.finish(request.file))
 }
 
 impl Loaded {
+    /// A sweep that is only this text, with no other layer.
+    pub fn from_source(source: &Arc<Source>, diagnostics: &mut Diagnostics) -> Result<Self> {
+        let path = Path::new(&source.name);
+        let mut stack = Stack::on(Node::empty_table(Span::new(source, 0..0)), diagnostics);
+        stack.add_file(path, source, None);
+        stack.diagnostics.check()?;
+        Ok(stack.finish(path))
+    }
+
     /// Whether any text of the sweep may use a template variable, such as `git`, that is costly to find out.
     pub fn mentions(&self, word: &str) -> bool {
         fn search(node: &Node, word: &str) -> bool {
@@ -100,6 +100,18 @@ struct Stack<'a> {
 impl<'a> Stack<'a> {
     fn on(root: Node, diagnostics: &'a mut Diagnostics) -> Self {
         Self { root, profiles: Vec::new(), open: Vec::new(), finished: Vec::new(), diagnostics }
+    }
+
+    /// `file` gives the sweep its name, unless a layer has.
+    fn finish(mut self, file: &Path) -> Loaded {
+        if let Some(entries) = self.root.entries_mut() {
+            let stem = file.file_stem().unwrap_or_default().to_string_lossy();
+            let span = Span::whole(&Source::inline("the file's name", &*stem));
+            entries.entry("name".to_owned()).or_insert_with(|| Node::new(Content::Scalar((*stem).into()), span));
+        }
+        let mut loaded = Loaded { root: self.root, template: None, schema: None };
+        loaded.read_named_files(self.diagnostics);
+        loaded
     }
 
     fn add_file(&mut self, path: &Path, source: &Arc<Source>, named_at: Option<&Span>) {

@@ -336,3 +336,11 @@ random:
 ";
     assert_snapshot!(refusal(text, &["old.yaml"]));
 }
+
+#[test]
+fn a_result_that_plan_would_refuse_is_printed_with_a_warning() {
+    let sandbox = Sandbox::new();
+    let output = sandbox.sweep(&["import", "train -m a=range(2000) b=range(2000)"]).success();
+    sandbox.write("sweep.toml", output.says("`sweep plan` will refuse this: this sweep has 4,000,000 runs").stdout);
+    crate::support::assert_contains(&sandbox.refusal(&[]), "4,000,000 runs");
+}

@@ -85,7 +85,7 @@ fn groups_are_chosen_beside_their_keys_and_references_resolve() {
 #[ignore = "needs SWEEP_TEST_PYTHON"]
 fn four_runs_that_start_together_get_four_folders() {
     for output in ["", "output = \"out, 'a' =b\""] {
-        let trial = over(&json!({ "seed": 9 }), &format!("grid.seed = [0, 1, 2, 3]\n{output}"))
+        let trial = over(&json!({ "seed": 9 }), &format!("grid.seed = [0, 1, 2, 3]\nenv.TOGETHER = 4\n{output}"))
             .gives(&[0, 1, 2, 3].map(|seed| json!({ "seed": seed })));
         let folders: BTreeSet<_> = (0..4).map(|index| trial.sandbox.read(&format!("folder-{index}"))).collect();
         assert_eq!(folders.len(), 4, "{folders:?}");

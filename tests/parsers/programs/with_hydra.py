@@ -1,4 +1,5 @@
 import os
+import time
 from pathlib import Path
 
 import hydra
@@ -16,4 +17,14 @@ def main(config):
     report(OmegaConf.to_container(config, resolve=True, throw_on_missing=True))
 
 
+def meet(count):
+    """Waits until all runs are alive, so that Hydra starts in each at one moment."""
+    Path(f"ready-{os.environ['SWEEP_RUN_INDEX']}").touch()
+    deadline = time.monotonic() + 180
+    while len(list(Path().glob("ready-*"))) < count:
+        assert time.monotonic() < deadline, "the runs were not started together"
+        time.sleep(0.01)
+
+
+meet(int(os.environ.get("TOGETHER", "1")))
 main()
