@@ -3,6 +3,9 @@
 //! The modules are stages, and data flows through them one way; `docs/architecture.md` has the map.
 
 mod args;
+#[cfg(feature = "bench")]
+#[doc(hidden)]
+pub mod bench;
 mod commands;
 mod document;
 mod error;

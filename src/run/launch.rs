@@ -8,7 +8,7 @@ use super::RunId;
 use crate::error::Diagnostic;
 
 /// What all parts of one round have in common. `apply` makes round 0, and each `retry` the next.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Header {
     pub version: u32,
     pub id: String,

@@ -1,0 +1,29 @@
+# shellcheck shell=bash
+# What the test and benchmark scripts share. Source it from the repository's root.
+
+cache=${XDG_CACHE_HOME:-$HOME/.cache}/sweep-tests
+
+# use_python NAME REQUIREMENTS...: sets $python to an interpreter that has those packages.
+use_python() {
+  local venv=$cache/$1 wanted file
+  shift
+  wanted=$(cat "$@")
+  if [[ $(cat "$venv/requirements" 2>/dev/null) != "$wanted" ]]; then
+    python3 -m venv --clear "$venv"
+    for file; do "$venv/bin/pip" install --quiet --disable-pip-version-check -r "$file"; done
+    echo "$wanted" >"$venv/requirements"
+  fi
+  # shellcheck disable=SC2034 # it is for the caller
+  python=$venv/bin/python
+}
+
+# start_cluster [--no-node]: sets $kubeconfig, puts kubectl on PATH, and stops the cluster when the script ends.
+start_cluster() {
+  cluster_folder=$(mktemp -d /tmp/sweep.XXXXXX)
+  trap 'tests/cluster down "$cluster_folder/cluster"; rmdir "$cluster_folder"' EXIT
+  export CLUSTER_TOOLS=${CLUSTER_TOOLS:-$HOME/.cache/sweep-cluster}
+  tests/cluster up "$cluster_folder/cluster" "$@" >/dev/null
+  PATH=$CLUSTER_TOOLS/bin:$PATH
+  # shellcheck disable=SC2034 # it is for the caller
+  kubeconfig=$cluster_folder/cluster/kubeconfig
+}
