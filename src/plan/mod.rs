@@ -65,6 +65,7 @@ impl Plan {
         let runs = runs.into_iter().map(|run| Placed { run, container: 0, devices: 0..0, port: 0, size: 0 }).collect();
         let mut plan = Self { spec, runs, containers: Vec::new(), lower_bound: 0, run_dirs };
         plan.pack(diagnostics);
+        plan.keep_whole_under_a_limit(diagnostics);
         plan.fill_late_keys(diagnostics);
         diagnostics.check()?;
         schema::check(&plan, diagnostics);
@@ -106,12 +107,27 @@ impl Plan {
                 .map(|&position| &self.runs[position])
                 .find(|placed| placed.devices.len() > 1 && !(placed.run.fraction * u64::from(gpus)).is_integer());
             if let Some(Placed { run, devices, .. }) = rounded {
-                let wanted = run.fraction * u64::from(gpus);
+                let wanted = (*run.fraction.numer() as f64 * f64::from(gpus) / *run.fraction.denom() as f64 * 1000.0)
+                    .round()
+                    / 1000.0;
                 let notice =
                     Diagnostic::notice(format!("a run that needs {wanted} GPUs gets {} whole ones", devices.len()));
                 diagnostics
                     .push(notice.at(variants[run.variant].node_fraction.as_ref().map(|fraction| &fraction.span)));
             }
+        }
+    }
+
+    /// A limit is split among the kinds of container, so one small container would hold a slot to the end.
+    fn keep_whole_under_a_limit(&mut self, diagnostics: &mut Diagnostics) {
+        let Some(limit) = self.spec.max_parallel.as_ref().filter(|limit| limit.value < self.containers.len()) else {
+            return;
+        };
+        if self.spec.variants.iter().any(|variant| variant.shape.resources.shrink) {
+            diagnostics.push(
+                Diagnostic::notice("`shrink` is off, because containers take turns under this limit").at(&limit.span),
+            );
+            self.spec.variants.iter_mut().for_each(|variant| variant.shape.resources.shrink = false);
         }
     }
 

@@ -55,11 +55,13 @@ pub fn groups(plan: &Plan, diagnostics: &mut Diagnostics) -> Result<Vec<Group>, 
         return Ok((0..total).map(Group::Single).collect());
     }
 
-    let mut alike: Vec<(&Shape, Vec<usize>)> = Vec::new();
+    // An Indexed Job has one pod template, so it takes the containers that ask for the same.
+    let mut alike: Vec<((&Shape, u32), Vec<usize>)> = Vec::new();
     for (index, container) in plan.containers.iter().enumerate() {
-        match alike.last_mut() {
-            Some((shape, members)) if *shape == plan.shape_of(container) && members.len() < MOST => members.push(index),
-            _ => alike.push((plan.shape_of(container), vec![index])),
+        let kind = (plan.shape_of(container), plan.resources_of(container).gpu);
+        match alike.iter_mut().rev().find(|(other, members)| *other == kind && members.len() < MOST) {
+            Some((_, members)) => members.push(index),
+            None => alike.push((kind, vec![index])),
         }
     }
     if let Some(limit) = limit.filter(|limit| limit.value < alike.len()) {

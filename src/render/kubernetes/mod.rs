@@ -272,6 +272,7 @@ impl<'a> Renderer<'a> {
         if let Some(patch) = &spec.kubernetes.patch {
             job = patch::merge_tables(&job, patch);
         }
+        stamp::limit_backoff(&mut job);
         let expected = |name| variables.get(name).and_then(Value::as_table).cloned().unwrap_or_default();
         let runner = stamp::check(self.launch, &job, (&expected("job"), &expected("container")))?;
         let queue = [

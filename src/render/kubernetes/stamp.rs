@@ -79,5 +79,46 @@ pub fn check(launch: &Launch, job: &Table, context: (&Table, &Table)) -> Result<
             "give the pod `restartPolicy: Never`; `retries` repeats only the runs that failed",
         ));
     }
+    let own = containers.iter().find(|container| container.get("name").and_then(Value::as_str) == Some(runner));
+    if let Some(lack) = own.and_then(|own| first_lack(launch, own, expected_container, is_indexed)) {
+        return Err(refuse(
+            &format!("lacks {lack}"),
+            "keep `container.env`, `container.volume_mounts` and `container.volumes`; a block can start with {{ super() }}",
+        ));
+    }
     Ok(runner.to_owned())
+}
+
+/// A variable or volume that the sweep file asks for, and without which runs would quietly do something else.
+fn first_lack(launch: &Launch, container: &Table, expected: &Table, is_indexed: bool) -> Option<String> {
+    let has = |list: &str, field: &str, wanted: &str| fields(container, list, field).any(|found| found == wanted);
+    let mut variables = fields(expected, "env", "name");
+    let input = (is_indexed || launch.header.snapshot.is_some()).then_some(super::context::INPUT);
+    let mut paths = launch.plan.spec.mounts.iter().map(|mount| mount.path.as_str()).chain(input);
+    let variable = variables.find(|name| !has("env", "name", name)).map(|name| format!("the variable {name}"));
+    variable.or_else(|| {
+        paths.find(|path| !has("volumeMounts", "mountPath", path)).map(|path| format!("the volume at {path}"))
+    })
+}
+
+/// One text field of each item of a list.
+fn fields<'a>(table: &'a Table, list: &str, field: &'a str) -> impl Iterator<Item = &'a str> {
+    let items = match table.get(list) {
+        Some(Value::List(items)) => &items[..],
+        _ => &[],
+    };
+    items.iter().filter_map(move |item| item.as_table()?.get(field)?.as_str())
+}
+
+/// Left out of a template, the limit is six, and each new pod would repeat the runs that had succeeded.
+pub fn limit_backoff(job: &mut Table) {
+    let path = KeyPath::parse;
+    if ["spec.backoffLimit", "spec.backoffLimitPerIndex"].iter().all(|key| job.at(&path(key)).is_none()) {
+        let key = if job.at(&path("spec.completionMode")).is_some() {
+            "spec.backoffLimitPerIndex"
+        } else {
+            "spec.backoffLimit"
+        };
+        _ = job.set(&path(key), Value::Int(0));
+    }
 }

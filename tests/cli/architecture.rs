@@ -1,0 +1,64 @@
+//! Data flows one way through `src`, and the pure stages do no I/O.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use crate::support::REPOSITORY;
+
+/// Each stage may import only those before it. `true` marks the pure ones.
+const STAGES: [(&str, bool); 19] = [
+    ("error", true),
+    ("value", true),
+    ("run", true),
+    ("document", true),
+    ("import", true),
+    ("expr", true),
+    ("pack", true),
+    ("load", false),
+    ("spec", true),
+    ("expand", true),
+    ("args", true),
+    ("plan", true),
+    ("render", true),
+    ("project", false),
+    ("target", false),
+    ("ledger", false),
+    ("ui", false),
+    ("view", true),
+    ("commands", false),
+];
+
+fn sources(folder: &Path) -> Vec<(PathBuf, String)> {
+    let paths = fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path());
+    let read = |path: PathBuf| {
+        if path.is_dir() { sources(&path) } else { vec![(path.clone(), fs::read_to_string(path).unwrap())] }
+    };
+    paths.flat_map(read).filter(|(path, _)| path.extension().is_some_and(|extension| extension == "rs")).collect()
+}
+
+#[test]
+fn no_stage_imports_a_later_one() {
+    let src = Path::new(REPOSITORY).join("src");
+    assert_eq!(
+        fs::read_dir(&src).unwrap().filter(|entry| entry.as_ref().unwrap().path().is_dir()).count(),
+        STAGES.len()
+    );
+    for (position, (stage, is_pure)) in STAGES.into_iter().enumerate() {
+        for (path, text) in sources(&src.join(stage)) {
+            for (later, _) in &STAGES[position + 1..] {
+                let import = regex::Regex::new(&format!(r"crate::(\{{[^}}]*)?\b{later}\b")).unwrap();
+                assert!(!import.is_match(&text), "{} imports {later}", path.display());
+            }
+            for effect in
+                ["std::fs", "std::env", "std::process", "std::net", "SystemTime", "Instant", "fastrand", "println!"]
+            {
+                assert!(!(is_pure && text.contains(effect)), "{} uses {effect}", path.display());
+            }
+            assert!(
+                path.starts_with(src.join("target/kubernetes")) || !text.contains("kube::"),
+                "{} uses kube",
+                path.display()
+            );
+        }
+    }
+}

@@ -1,0 +1,74 @@
+//! Which files a snapshot takes.
+
+use std::os::unix::fs::symlink;
+
+use base64::Engine;
+
+use crate::support::{Sandbox, assert_contains};
+
+fn project(code: &str) -> Sandbox {
+    let sandbox = Sandbox::with(&format!("command = ['true']\nimage = 'x'\n[code]\nfrom = 'snapshot'\n{code}"));
+    for file in ["train.py", "lib/model.py", "lib/data/big.txt", ".hidden", "out/log.py"] {
+        sandbox.write(file, file);
+    }
+    sandbox.write(".gitignore", "out/");
+    sandbox
+}
+
+fn archive(sandbox: &Sandbox) -> Vec<u8> {
+    let objects = sandbox.sweep(&["apply", "sweep.toml", "--dry-run", "-o", "json"]).success().json();
+    base64::prelude::BASE64_STANDARD.decode(objects["items"][0]["binaryData"]["code.tar.gz"].as_str().unwrap()).unwrap()
+}
+
+fn files(sandbox: &Sandbox) -> Vec<String> {
+    sandbox.write("../code.tar.gz", archive(sandbox));
+    let listed = sandbox.finish(sandbox.program("tar").args(["-tzf", "../code.tar.gz"]).spawn().unwrap());
+    listed.success().stdout.lines().map(str::to_owned).collect()
+}
+
+#[test]
+fn globs_choose_files_beneath_the_root() {
+    assert_eq!(
+        files(&project("")),
+        [".gitignore", ".hidden", "lib/data/big.txt", "lib/model.py", "sweep.toml", "train.py"]
+    );
+    assert_eq!(files(&project("include = ['*.py']")), ["train.py"]);
+    assert_eq!(files(&project("include = ['**/*.py']")), ["lib/model.py", "train.py"]);
+    assert_eq!(files(&project("include = ['lib']\nexclude = ['lib/data']")), ["lib/model.py"]);
+    assert_eq!(files(&project("root = 'lib'\ninclude = ['*.py']")), ["model.py"]);
+}
+
+#[test]
+fn credentials_and_what_lies_outside_the_root_stay_at_home() {
+    let sandbox = project("root = 'lib'");
+    for secret in ["lib/.env", "lib/.ssh/config", "lib/server.pem", "lib/.git/config"] {
+        sandbox.write(secret, "secret");
+    }
+    symlink("../train.py", sandbox.path("lib/outside")).unwrap();
+    symlink(".env", sandbox.path("lib/disguised")).unwrap();
+    symlink("model.py", sandbox.path("lib/inside")).unwrap();
+    assert_eq!(files(&sandbox), ["data/big.txt", "inside", "model.py"]);
+    sandbox
+        .sweep(&["plan"])
+        .success()
+        .says(".env: it looks like a credential")
+        .says("outside: it links to nothing beneath the root");
+}
+
+#[test]
+fn the_same_files_give_the_same_archive() {
+    let (one, other) = (project(""), project(""));
+    std::fs::File::open(other.path("train.py")).unwrap().set_modified(std::time::UNIX_EPOCH).unwrap();
+    assert_eq!(archive(&one), archive(&other));
+}
+
+#[test]
+fn a_snapshot_that_cannot_work_is_refused_at_plan() {
+    assert_contains(&project("include = ['trian.py']").refusal(&[]), "sweep.toml:5");
+    assert_contains(&project("include = ['../*']").refusal(&[]), "cannot leave the project root");
+    assert_contains(&project("root = 'nowhere'").refusal(&[]), "is not a folder");
+    let mut random = fastrand::Rng::with_seed(0);
+    let sandbox = project("");
+    sandbox.write("weights.bin", (0..1_100_000).map(|_| random.u8(..)).collect::<Vec<u8>>());
+    assert_contains(&sandbox.refusal(&[]), "weights.bin has 1,100,000 bytes");
+}

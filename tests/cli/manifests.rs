@@ -1,0 +1,264 @@
+//! What `apply --dry-run` renders for Kubernetes, with no cluster.
+
+use serde_json::{Value, json};
+
+use crate::support::{Sandbox, assert_contains, column};
+
+const HEAD: &str = "command = ['train']\nimage = 'me/train:1'\n";
+
+fn sweep(text: &str) -> Sandbox {
+    Sandbox::with(&format!("{HEAD}{text}"))
+}
+
+#[track_caller]
+fn objects(sandbox: &Sandbox, args: &[&str]) -> Vec<Value> {
+    let command = ["apply", "sweep.toml", "--dry-run", "--launch-id", "12345", "-o", "json"];
+    sandbox.sweep(&[&command, args].concat()).success().json()["items"].as_array().unwrap().clone()
+}
+
+fn jobs(sandbox: &Sandbox, args: &[&str]) -> Vec<Value> {
+    objects(sandbox, args).into_iter().filter(|object| object["kind"] == "Job").collect()
+}
+
+fn pod(job: &Value) -> &Value {
+    &job["spec"]["template"]["spec"]
+}
+
+#[test]
+fn a_job_with_every_setting() {
+    let sandbox = sweep(
+        r#"node_fraction = 0.5
+timeout = "1d12h"
+retries = 2
+grace = "1m"
+output = "/data/runs"
+mounts = [{ pvc = "data", path = "/data" }, { pvc = "data", path = "/ro", read_only = true }]
+base.s = "a$b"
+grid.x = [2.0, 1e-5]
+env = { P = "$$", OWN = "{{ run.name }}" }
+labels = { v = 5, ok = "no", version = 1.10, "example.com/by" = "{{ user }}" }
+annotations.note = "yes"
+resources = { accelerator = "A100", cpu = 4, memory = "20G" }
+
+[kubernetes]
+namespace = "lab"
+queue = "team"
+queue_priority = "low"
+priority = "high"
+service_account = "trainer"
+node_selector = { spot = true }
+accelerator_label = "cloud.google.com/gke-accelerator"
+tolerations = [{ key = "gpu", operator = "Exists" }]
+image_pull_secrets = ["registry"]
+scheduler = "volcano"
+ttl = "7d"
+"#,
+    );
+    let yaml = sandbox
+        .sweep(&["apply", "sweep.toml", "--dry-run", "--launch-id", "12345"])
+        .success()
+        .says("the whole plan")
+        .stdout;
+    let filters = [(r"(?s)(- -c\n +- )\|-\n.*?(\n +- sweep\n)", "$1[the runner]$2"), (r"(recipe: )\S+", "$1[packed]")];
+    insta::with_settings!({ filters => filters }, { insta::assert_snapshot!(yaml) });
+}
+
+#[test]
+fn an_indexed_job_is_the_default_only_where_it_is_needed() {
+    let layout = |text: &str| {
+        let jobs = jobs(&sweep(text), &[]);
+        (jobs.len(), json!([jobs[0]["spec"]["completions"], jobs[0]["spec"]["parallelism"]]))
+    };
+    assert_eq!(layout("grid.n = 'range(5)'\nmax_parallel = 5"), (5, json!([null, null])));
+    assert_eq!(layout("grid.n = 'range(5)'\nmax_parallel = 2"), (1, json!([5, 2])));
+    assert_eq!(layout("grid.n = 'range(1001)'"), (1, json!([1001, 1001])));
+    assert_eq!(layout("grid.n = 'range(1001)'\nkubernetes.queue = 'q'"), (1001, json!([null, null])));
+    assert_eq!(layout("grid.n = 'range(2)'\nkubernetes.layout = 'indexed'"), (1, json!([2, 2])));
+}
+
+#[test]
+fn an_indexed_job_in_a_queue_may_be_admitted_in_part() {
+    let job = &jobs(&sweep("grid.n = 'range(5)'\nmax_parallel = 3\nkubernetes.queue = 'q'"), &[])[0];
+    assert_eq!(job["metadata"]["annotations"]["kueue.x-k8s.io/job-min-parallelism"], "1");
+    assert_eq!(job["spec"]["backoffLimitPerIndex"], 0);
+}
+
+#[test]
+fn a_max_parallel_that_cannot_be_kept_is_refused_at_plan() {
+    let separate = sweep("grid.n = 'range(3)'\nmax_parallel = 2\nkubernetes.layout = 'jobs'");
+    assert_contains(&separate.refusal(&[]), "cannot share a `max_parallel`");
+    let shapes = sweep("max_parallel = 1\n[[overrides]]\n[[overrides]]\nset.big = true\nresources.gpu = 2");
+    assert_contains(&shapes.refusal(&[]), "raise `max_parallel` to 2");
+}
+
+#[test]
+fn a_part_filled_container_shrinks_to_the_devices_that_it_uses() {
+    let sandbox = sweep(
+        "node_fraction = '1/8'\ngrid.n = 'range(11)'\nresources = { gpu = 8, cpu = 64, memory = '512Gi', shrink = true }",
+    );
+    let limits = |args| {
+        jobs(&sandbox, args)
+            .iter()
+            .map(|job| pod(job)["containers"][0]["resources"]["limits"].clone())
+            .collect::<Vec<_>>()
+    };
+    let (whole, part) = (
+        json!({ "cpu": "64", "memory": "512Gi", "nvidia.com/gpu": "8" }),
+        json!({ "cpu": "24", "memory": "192Gi", "nvidia.com/gpu": "3" }),
+    );
+    assert_eq!(limits(&[]), [whole.clone(), part.clone()]);
+    assert_eq!(limits(&["--set=kubernetes.layout=indexed"]), [whole.clone(), part.clone()]);
+    assert_eq!(limits(&["--set=max_parallel=1"]), std::slice::from_ref(&whole));
+    sandbox.sweep(&["plan", "sweep.toml", "--set=max_parallel=1"]).success().says("`shrink` is off");
+    assert_eq!(sandbox.plan(&["--set=max_parallel=1"])["gpus"], 16);
+}
+
+#[test]
+fn long_names_stay_valid_and_distinct() {
+    let name = |name: String| {
+        jobs(&sweep(&format!("name = '{name}'")), &[])[0]["metadata"]["name"].as_str().unwrap().to_owned()
+    };
+    let (one, other) = (name("x".repeat(80) + "a"), name("x".repeat(80) + "b"));
+    assert!(one != other && one.len() <= 63 && one.starts_with("xxxx") && one.ends_with("-12345-0"), "{one} {other}");
+}
+
+const OWN_TEMPLATE: &str = r#"apiVersion: batch/v1
+kind: Job
+metadata:
+  name: ignored
+  labels: {launch-id: stolen, count: {{ vars.count }}}
+spec:
+  template:
+    spec:
+      restartPolicy: Never
+      containers:
+        - name: main
+          image: {{ container.image }}
+          command: {{ container.command }}
+          args: {{ container.args }}
+          workingDir: /home/{{ user }}/{{ launch.id }}
+          env:
+            {% for variable in container.env if variable.name != 'MODE' %}
+            - {{ variable }}
+            {% endfor %}
+            - {name: WORD, value: {{ vars.word }}}
+            - {name: QUOTED, value: "{{ vars.count }}"}
+            - {name: ID, value: {{ launch.id }}}
+            - {name: CONFIG, value: {{ runs[0].config.s }}}
+            - {name: EXPANDED, value: $(WORD)}
+"#;
+
+#[test]
+fn a_template_of_ones_own_keeps_values_and_cannot_lose_the_labels() {
+    let sandbox = sweep(
+        "kubernetes.template = 'job.yaml.j2'\nlabels.ok = 'no'\nbase.s = '$(WORD)'\nvars = { count = 3, word = \"no\\nhostPID: true\" }",
+    );
+    sandbox.write("job.yaml.j2", OWN_TEMPLATE);
+    let job = &jobs(&sandbox, &[])[0];
+    assert_eq!(job["metadata"]["name"], "sweep-12345-0");
+    for labels in [&job["metadata"]["labels"], &job["spec"]["template"]["metadata"]["labels"]] {
+        assert_eq!(
+            json!([labels["launch-id"], labels["app.kubernetes.io/managed-by"], labels["ok"]]),
+            json!(["12345", "sweep", "no"])
+        );
+    }
+    assert_eq!(job["metadata"]["labels"]["count"], "3");
+    let container = &pod(job)["containers"][0];
+    assert_eq!(container["workingDir"], "/home/ada/12345");
+    assert_eq!(
+        column(&container["env"], "value"),
+        json!(["12345", "sweep", "no\nhostPID: true", "3", "12345", "$$(WORD)", "$(WORD)"])
+    );
+    assert_eq!(job["spec"]["backoffLimit"], 0, "left out, it would repeat finished runs six times");
+}
+
+#[test]
+fn a_template_can_extend_the_built_in_blocks() {
+    let sandbox = sweep("kubernetes.template = 'mine.j2'\nvars.ipc = true");
+    sandbox.write(
+        "mine.j2",
+        "{% extends 'job.yaml.j2' %}\n{% block pod_spec %}\n{{ super() }}\n      hostIPC: {{ vars.ipc }}\n{% endblock %}\n\
+         {% block env %}\n{{ super() }}\n            - {name: EXTRA, value: x}\n{% endblock %}",
+    );
+    let job = &jobs(&sandbox, &[])[0];
+    assert_eq!(json!([pod(job)["hostIPC"], pod(job)["restartPolicy"]]), json!([true, "Never"]));
+    assert_eq!(column(&pod(job)["containers"][0]["env"], "name"), json!(["SWEEP_LAUNCH_ID", "SWEEP_NAME", "EXTRA"]));
+}
+
+#[test]
+fn a_patch_merges_tables_and_named_items() {
+    let sandbox = sweep(
+        "env.A = '1'\n[kubernetes.patch.spec.template.spec]\nhostIPC = true\ncontainers = [\
+         { name = 'runs', env = [{ name = 'A', value = '2' }, { name = 'B', value = '$(A)-{{ launch.id }}' }] }, { name = 'side', image = 'x' }]",
+    );
+    let job = &jobs(&sandbox, &[])[0];
+    assert_eq!(column(&pod(job)["containers"], "image"), json!(["me/train:1", "x"]));
+    assert_eq!(column(&pod(job)["containers"][0]["env"], "value"), json!(["12345", "sweep", "2", "$(A)-12345"]));
+}
+
+#[test]
+fn a_job_that_could_succeed_without_doing_its_runs_is_refused_at_plan() {
+    for (patch, expected) in [
+        ("template.spec.containers = [{ name = 'runs', command = ['true'] }]", "does not start the runs"),
+        ("template.spec.containers = [{ name = 'main', tty = true }]", "by its name, \"runs\""),
+        ("completions = 0", "would not run each container once"),
+        ("parallelism = 2", "would not run each container once"),
+        ("template.spec.restartPolicy = 'OnFailure'", "would restart finished runs"),
+    ] {
+        assert_contains(&sweep(&format!("kubernetes.patch.spec.{patch}")).refusal(&[]), expected);
+    }
+}
+
+#[test]
+fn a_template_that_drops_what_the_runs_need_is_refused_at_plan() {
+    let sandbox =
+        sweep("kubernetes.template = 'mine.j2'\nenv.MODE = 'fast'\nvars = { count = 1, word = 'w' }\nbase.s = 1");
+    sandbox.write("mine.j2", OWN_TEMPLATE);
+    assert_contains(&sandbox.refusal(&[]), "lacks the variable MODE");
+    sandbox.write("mine.j2", "{% extends 'job.yaml.j2' %}{% block volume_mounts %}{% endblock %}");
+    assert_contains(&sandbox.refusal(&["--set=code.from=snapshot"]), "lacks the volume at /etc/sweep");
+}
+
+#[test]
+fn mistakes_in_a_template_are_shown_at_their_line() {
+    let sandbox = sweep("kubernetes.template = 'mine.j2'");
+    let refusal = |template: &str| sandbox.write("mine.j2", template).refusal(&[]);
+    insta::assert_snapshot!(
+        [
+            refusal(
+                "{% extends 'job.yaml.j2' %}\n{% block pod_spec %}\n      hostname: {{ vars.nope }}\n{% endblock %}"
+            ),
+            refusal("kind: Job\n{% for %}"),
+            refusal("kind: {{ user }}\n  spec: ["),
+        ]
+        .concat()
+    );
+}
+
+#[test]
+fn what_a_job_cannot_hold_is_refused_at_plan() {
+    let sandbox = sweep(&format!("node_fraction = 0.01\ngrid.n = 'range(100)'\nbase.s = '{}'", "x".repeat(20_000)));
+    assert_contains(&sandbox.refusal(&[]), "kubernetes.layout = \"indexed\"");
+    assert_eq!(objects(&sandbox, &["--set=kubernetes.layout=indexed"]).len(), 2);
+    assert_contains(&sweep(&format!("base.s = '{}'", "x".repeat(200_000))).refusal(&[]), "json");
+    assert_contains(&sweep("output = '/data'").refusal(&[]), "lies on no volume");
+}
+
+#[test]
+fn no_argument_of_the_container_is_too_long() {
+    let job = &jobs(&sweep(&format!("args = 'json'\nbase.s = '{}'", "é$".repeat(100_000))), &[])[0];
+    let args = pod(job)["containers"][0]["args"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(|arg| arg.as_str().unwrap().replace("$$", "$"));
+    assert!(args.clone().all(|arg| arg.len() <= 131_071));
+    assert_contains(&args.collect::<String>(), &"é$".repeat(100_000));
+}
+
+#[test]
+fn without_an_image_plan_warns_and_apply_refuses() {
+    let sandbox = Sandbox::with("command = ['train']");
+    sandbox.sweep(&["plan"]).success().says("warning: a launch on Kubernetes needs an `image`");
+    assert_eq!(sandbox.sweep(&["apply", "--dry-run"]).exits(1).says("--target local").stdout, "");
+}
