@@ -1,4 +1,3 @@
-use std::io::IsTerminal;
 use std::time::Duration;
 
 use super::shared::find::Found;
@@ -29,23 +28,24 @@ pub struct Args {
 pub fn run(args: &Args) -> Result<()> {
     let machine = Machine::new()?;
     let found = Found::new(&machine, &args.id, &args.destination, true)?;
-    let redraws = args.watch && args.output.format == Format::Text && std::io::stdout().is_terminal();
+    let redraws = args.watch && !args.all && args.output.format == Format::Text && screen_height().is_some();
     let mut shown = None;
     loop {
         let report = found.look(Detail::Reasons)?;
         if redraws || shown.as_ref() != Some(&report.runs) {
-            ui::print(match args.output.format {
-                Format::Json if args.watch => format!("{}\n", view::status::json(&report)),
-                Format::Json => format!("{:#}\n", view::status::json(&report)),
-                Format::Text => {
-                    let lead = if redraws {
-                        "\x1b[H\x1b[2J"
-                    } else if shown.is_some() {
-                        "\n"
-                    } else {
-                        ""
-                    };
-                    lead.to_owned() + &view::status::render(&report, now_millis() / 1000, ui::width(), args.all)
+            let (now, width) = (now_millis() / 1000, ui::width());
+            ui::print(match (args.output.format, screen_height().filter(|_| redraws)) {
+                (Format::Json, _) if args.watch => format!("{}\n", view::status::json(&report)),
+                (Format::Json, _) => format!("{:#}\n", view::status::json(&report)),
+                // Drawing over the old text, and erasing only what is left of it, does not flicker.
+                (Format::Text, Some(height)) => {
+                    let clear = if shown.is_none() { "\x1b[2J" } else { "" };
+                    let text = view::status::screenful(&report, now, width, height);
+                    format!("{clear}\x1b[H\x1b[K{}\x1b[J", text.replace('\n', "\n\x1b[K"))
+                }
+                (Format::Text, None) => {
+                    let gap = if shown.is_some() { "\n" } else { "" };
+                    gap.to_owned() + &view::status::render(&report, now, width, args.all)
                 }
             })?;
             ui::report(&report.notes);
@@ -56,4 +56,8 @@ pub fn run(args: &Args) -> Result<()> {
         shown = Some(report.runs);
         std::thread::sleep(REFRESH);
     }
+}
+
+fn screen_height() -> Option<usize> {
+    rustix::termios::tcgetwinsize(std::io::stdout()).ok().map(|size| size.ws_row.into()).filter(|rows| *rows > 0)
 }

@@ -39,10 +39,23 @@ pub fn ending(report: &Report, run: &RunStatus) -> String {
 }
 
 pub fn render(report: &Report, now: i64, width: usize, all: bool) -> String {
+    with_rows(report, now, width, if all || report.runs.len() <= MAX_ROWS { usize::MAX } else { MAX_ROWS / 2 })
+}
+
+/// As much as fits on a screen, so that redrawing it never scrolls the summary away.
+pub fn screenful(report: &Report, now: i64, width: usize, height: usize) -> String {
+    let fits = |text: &String| text.lines().count() < height;
+    let mut texts = (3..=height).rev().map(|rows| with_rows(report, now, width, rows));
+    let cut = || with_rows(report, now, width, 3).split_inclusive('\n').take(height.saturating_sub(1)).collect();
+    texts.find(fits).unwrap_or_else(cut)
+}
+
+/// Where there are more runs than `rows`, those that need attention are shown.
+fn with_rows(report: &Report, now: i64, width: usize, rows: usize) -> String {
     let mut shown: Vec<&RunStatus> = report.runs.iter().collect();
-    if !all && shown.len() > MAX_ROWS {
+    if shown.len() > rows {
         shown.sort_by_key(|run| (!(run.stuck || run.state == State::Failed), run.state != State::Unknown, run.state));
-        shown.truncate(MAX_ROWS / 2);
+        shown.truncate(rows);
         shown.sort_by_key(|run| run.member.index);
     }
     let mut table = Table::new(["RUN", "STATE", "EXIT", "ATTEMPTS", "TIME", "REASON"]);
