@@ -52,7 +52,7 @@ pub fn run(args: &Args) -> Result<()> {
     }
 
     let (begun, waiting): (Vec<_>, Vec<_>) =
-        runs.into_iter().partition(|run| run.place.is_some() || run.attempts > run.member.earlier_attempts);
+        runs.into_iter().partition(|run| run.log_place().is_some() || run.attempts > run.member.earlier_attempts);
     let mut places: IndexMap<Option<&str>, HashSet<usize>> = IndexMap::new();
     begun.iter().for_each(|run| _ = places.entry(run.place.as_deref()).or_default().insert(run.member.index));
     let mut gone = 0;

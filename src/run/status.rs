@@ -64,6 +64,8 @@ pub struct RunStatus {
 
 impl RunStatus {
     pub const OWN_FAILURE: &str = "the program failed";
+    /// What only the runner's exit code tells.
+    pub const FAILED_UNSEEN: &str = "it failed, and its pod is gone";
     pub const NEVER_MADE: &str = "its container was never made, or is gone without a trace";
 
     pub fn queued(member: Member, round: u32) -> Self {
@@ -82,6 +84,12 @@ impl RunStatus {
             stuck: false,
             restarted: false,
         }
+    }
+
+    /// The container that holds its log, once that container has started.
+    pub fn log_place(&self) -> Option<&str> {
+        let may_not_have_begun = matches!(self.state, State::Queued | State::Starting | State::Cancelled);
+        self.place.as_deref().filter(|_| self.recorded || self.started.is_some() || !may_not_have_begun)
     }
 
     /// The same run in a state that is inferred, not recorded.
@@ -133,8 +141,12 @@ impl RunStatus {
         let runs_again = lost && !(has_output && self.state == State::Succeeded) && self.state != State::Cancelled;
         let restarted = self.restarted || seen.restarted || lost;
         if self.state.has_ended() && !runs_again {
-            let says_less =
-                (self.recorded && !seen.recorded) || (seen.state == State::Unknown && self.state != State::Unknown);
+            // The runner's exit code is its word too, and may be about a later container than was ever seen.
+            let is_last_word = seen.state == State::Succeeded
+                || (self.state == State::Succeeded && seen.reason.as_deref() == Some(Self::FAILED_UNSEEN));
+            let is_certain = self.recorded || self.state == State::Succeeded;
+            let is_vaguer = is_certain && !(seen.recorded && seen.state.has_ended());
+            let says_less = !is_last_word && (is_vaguer || (seen.state == State::Unknown && self.state != seen.state));
             let has_no_details = seen.state == self.state && seen.place.is_none() && self.place.is_some();
             if says_less || has_no_details {
                 return Self { restarted, ..self };
@@ -245,6 +257,19 @@ mod tests {
         assert_eq!(recorded("succeeded", "a").update(queued(), true).state, State::Succeeded);
         let again = recorded("succeeded", "a").update(queued(), false);
         assert_eq!((again.state, again.restarted), (State::Queued, true));
+    }
+
+    #[test]
+    fn an_older_look_does_not_bring_a_run_back_to_life() {
+        assert_eq!(recorded("failed", "a").update(recorded("running", "a"), false).state, State::Failed);
+    }
+
+    #[test]
+    fn the_exit_code_of_a_container_that_was_never_seen_beats_the_record_of_the_one_it_replaced() {
+        let failed = queued().inferred(State::Failed, RunStatus::FAILED_UNSEEN);
+        assert_eq!(recorded("succeeded", "a").update(failed, false).state, State::Failed);
+        let succeeded = RunStatus { state: State::Succeeded, ..queued() };
+        assert_eq!(recorded("failed", "a").update(succeeded, false).state, State::Succeeded);
     }
 
     #[test]

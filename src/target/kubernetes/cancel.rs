@@ -4,22 +4,28 @@
 //! and a ConfigMap gets it for pods that are made later. A Job with nothing left to do is ended
 //! through its deadline, which Kueue does not undo as it would `suspend`.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::time::{Duration, Instant};
 
 use futures::{StreamExt, TryStreamExt, stream};
+use http::Method;
 use itertools::Itertools;
+use k8s_openapi::api::batch::v1::Job;
 use k8s_openapi::api::core::v1::Pod;
+use serde::de::DeserializeOwned;
 use serde_json::json;
 
 use super::client::{CONCURRENCY, Client, Request, Resource};
 use super::failure::Failure;
 use super::objects::{self, name};
-use super::observe::{self, Described, Observer};
+use super::observe::{Described, Observer};
 use crate::error::{Diagnostic, Diagnostics, Result};
 use crate::render::kubernetes::{labels, names};
 use crate::run::Header;
 use crate::target::Which;
+
+/// How long a kubelet may take to bring a cancel list into a pod.
+const KUBELET_SECONDS: u64 = 90;
 
 struct Order<'a> {
     job: &'a Described<'a>,
@@ -37,10 +43,10 @@ pub async fn cancel(
     diagnostics: &mut Diagnostics,
 ) -> Result<()> {
     let failed = |failure| client.error(failure);
-    let (jobs, pods) = observe::fetch(client, &names::selector(id)).await.map_err(failed)?;
+    let jobs: Vec<Job> = list(client, Resource::Jobs, id).await.map_err(failed)?;
     let mut observer = Observer::new(client);
     let open = jobs.iter().filter(|job| !objects::has_ended(job));
-    let described = observer.describe(open, pods.iter(), Which::Launch(id), diagnostics).await?;
+    let described = observer.describe(open, std::iter::empty(), Which::Launch(id), diagnostics).await?;
     let orders: Vec<Order<'_>> = described.iter().filter_map(|job| order(job, &observer, runs)).collect();
 
     let mut later: BTreeMap<u32, (&Header, Vec<&str>)> = BTreeMap::new();
@@ -58,9 +64,7 @@ pub async fn cancel(
             other => other.map_err(failed)?,
         }
     }
-    let carry_out =
-        stream::iter(&orders).map(Ok).try_for_each_concurrent(CONCURRENCY, |order| carry_out(client, order, call));
-    carry_out.await.map_err(failed)
+    carry_out(client, id, &orders, call).await.map_err(failed)
 }
 
 fn order<'a>(job: &'a Described<'a>, observer: &Observer<'_>, runs: Option<&[usize]>) -> Option<Order<'a>> {
@@ -86,42 +90,53 @@ async fn tell_later_pods(client: &Client, header: &Header, list: &str, call: &st
     }
 }
 
-async fn carry_out(client: &Client, order: &Order<'_>, call: &str) -> Result<(), Failure> {
-    let job = name(&order.job.job.metadata);
+/// Every Job is told before any is waited for, so that nothing more starts while others use their grace time.
+async fn carry_out(client: &Client, id: &str, orders: &[Order<'_>], call: &str) -> Result<(), Failure> {
     let annotate = |key: &str, list: &str| json!({ "metadata": { "annotations": { key: list } } });
-    patch(client, Resource::Jobs, job, annotate(&format!("{}-{call}", names::CANCEL), &order.added)).await?;
-    let live = order.job.pods.iter().copied().filter(|pod| !objects::is_over(pod));
-    let tell = |pod: &Pod| {
-        let pod = name(&pod.metadata).to_owned();
-        async move { patch(client, Resource::Pods, &pod, annotate(names::CANCEL, &order.list)).await }
-    };
-    stream::iter(live.clone()).map(Ok).try_for_each_concurrent(CONCURRENCY, tell).await?;
-    if order.is_whole {
-        // The deadline deletes the pods that are active, logs and all, so those that run get to end first.
-        for pod in live.filter(|pod| objects::is_running(pod)) {
-            wait_until_over(client, pod).await?;
+    let key = format!("{}-{call}", names::CANCEL);
+    let records = orders.iter().map(|order| (name(&order.job.job.metadata), annotate(&key, &order.added)));
+    patch_all(client, Resource::Jobs, records).await?;
+
+    // Listed only now, so that every pod is either among these or made after the ConfigMap.
+    let mut pods: Vec<Pod> = list(client, Resource::Pods, id).await?;
+    let by_uid: HashMap<&str, &Order<'_>> =
+        orders.iter().filter_map(|order| Some((order.job.job.metadata.uid.as_deref()?, order))).collect();
+    let lists = pods.iter().filter(|pod| !objects::is_over(pod)).filter_map(|pod| {
+        Some((name(&pod.metadata), annotate(names::CANCEL, &by_uid.get(objects::owner_uid(pod)?)?.list)))
+    });
+    patch_all(client, Resource::Pods, lists).await?;
+
+    // The deadline deletes the pods that are active, logs and all, so those that run get to end first.
+    let running = pods.iter().filter(|pod| objects::is_running(pod));
+    let grace = running.clone().filter_map(|pod| pod.spec.as_ref()?.termination_grace_period_seconds).max();
+    let patience = Instant::now() + Duration::from_secs(grace.unwrap_or(0) as u64 + KUBELET_SECONDS);
+    let awaited: HashSet<String> = running.map(|pod| name(&pod.metadata).to_owned()).collect();
+    let mut left: Vec<(&str, &Order<'_>)> = by_uid.into_iter().filter(|(_, order)| order.is_whole).collect();
+    loop {
+        let is_busy = |pod: &&Pod| awaited.contains(name(&pod.metadata)) && !objects::has_final_phase(pod);
+        let busy: HashSet<&str> = pods.iter().filter(is_busy).filter_map(objects::owner_uid).collect();
+        let due = left.extract_if(.., |(uid, _)| !busy.contains(uid) || Instant::now() > patience);
+        let end = json!({ "spec": { "activeDeadlineSeconds": 0 } });
+        patch_all(client, Resource::Jobs, due.map(|(_, order)| (name(&order.job.job.metadata), end.clone()))).await?;
+        if left.is_empty() {
+            return Ok(());
         }
-        patch(client, Resource::Jobs, job, json!({ "spec": { "activeDeadlineSeconds": 0 } })).await?;
+        tokio::time::sleep(Duration::from_secs(1)).await;
+        pods = list(client, Resource::Pods, id).await?;
     }
-    Ok(())
 }
 
-async fn wait_until_over(client: &Client, pod: &Pod) -> Result<(), Failure> {
-    let grace = pod.spec.as_ref().and_then(|spec| spec.termination_grace_period_seconds).unwrap_or(0);
-    let deadline = Instant::now() + Duration::from_secs(grace as u64 + 90);
-    while Instant::now() < deadline {
-        match client.fetch::<Pod>(&Request::get(Resource::Pods, name(&pod.metadata))).await {
-            Ok(pod)
-                if matches!(
-                    pod.status.as_ref().and_then(|status| status.phase.as_deref()),
-                    Some("Running" | "Pending")
-                ) => {}
-            Err(failure) if failure.code() != Some(404) => return Err(failure),
-            _ => break,
-        }
-        tokio::time::sleep(Duration::from_millis(500)).await;
-    }
-    Ok(())
+async fn list<T: DeserializeOwned>(client: &Client, resource: Resource, id: &str) -> Result<Vec<T>, Failure> {
+    Ok(client.list(Request::select(Method::GET, resource, &names::selector(id))).await?.0)
+}
+
+async fn patch_all(
+    client: &Client,
+    resource: Resource,
+    changes: impl Iterator<Item = (&str, serde_json::Value)>,
+) -> Result<(), Failure> {
+    let changes = stream::iter(changes).map(Ok);
+    changes.try_for_each_concurrent(CONCURRENCY, |(name, change)| patch(client, resource, name, change)).await
 }
 
 async fn patch(client: &Client, resource: Resource, name: &str, change: serde_json::Value) -> Result<(), Failure> {

@@ -1,7 +1,7 @@
 //! Fetches the reasons for waiting that Jobs and pods do not carry themselves. All of it is best effort:
 //! minimal rights do not reach Workloads or events.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use http::Method;
 use k8s_openapi::api::core::v1::Event;
@@ -18,6 +18,8 @@ use crate::target::now_millis;
 
 /// Before this age, having no pod or no container is just the cluster at work.
 const SETTLING_SECONDS: i64 = 3;
+/// From this age, a container that is still being made is worth a remark even if no cause is known.
+const SLOW_SECONDS: i64 = 15;
 
 pub async fn fetch(client: &Client, jobs: &[Described<'_>]) -> HashMap<String, Clue> {
     let open: Vec<&Described<'_>> = jobs.iter().filter(|job| !objects::has_ended(job.job)).collect();
@@ -67,13 +69,13 @@ fn queue_clue(status: &Value) -> Clue {
 
 /// A Job whose pods are refused says so only in events, but a dry run of its pod gives the same text.
 async fn from_admission(client: &Client, jobs: &[&Described<'_>]) -> Vec<(String, Clue)> {
-    let is_podless = |job: &&&Described<'_>| {
-        let is_idle = job.pods.iter().all(|pod| objects::is_over(pod)) && !objects::is_suspended(job.job);
-        is_idle && age_seconds(&job.job.metadata, now_millis()) >= SETTLING_SECONDS
+    let lacks_pods = |job: &&&Described<'_>| {
+        let is_due = !objects::is_suspended(job.job) && live_pods(job) < objects::pods_wanted(job.job);
+        is_due && age_seconds(&job.job.metadata, now_millis()) >= SETTLING_SECONDS
     };
     let mut answers: HashMap<String, Option<Clue>> = HashMap::new();
     let mut clues = Vec::new();
-    for job in jobs.iter().filter(is_podless) {
+    for job in jobs.iter().filter(lacks_pods) {
         let Some(template) = job.job.spec.as_ref().map(|spec| &spec.template) else { continue };
         let resources = template.spec.iter().flat_map(|spec| &spec.containers).map(|container| &container.resources);
         let shape = format!("{} {} {:?}", job.header.id, job.header.round, resources.collect::<Vec<_>>());
@@ -89,30 +91,55 @@ async fn from_admission(client: &Client, jobs: &[&Described<'_>]) -> Vec<(String
                 });
             answers.insert(shape.clone(), clue);
         }
-        clues.extend(answers[&shape].clone().map(|clue| (name(&job.job.metadata).to_owned(), clue)));
+        // A Job that has pods gets past whatever refuses ours.
+        let clue = answers[&shape].clone().filter(|clue| !clue.is_stuck() || live_pods(job) == 0);
+        clues.extend(clue.map(|clue| (name(&job.job.metadata).to_owned(), clue)));
     }
     clues
 }
 
+fn live_pods(job: &Described<'_>) -> usize {
+    job.pods.iter().filter(|pod| !objects::is_over(pod)).count()
+}
+
 /// A volume that cannot be mounted leaves a pod in `ContainerCreating`, with no message.
 async fn from_events(client: &Client, jobs: &[&Described<'_>]) -> Vec<(String, Clue)> {
-    let is_creating = |pod| objects::runner_state(pod).is_some_and(|state| state.waiting.is_some());
-    let mut pods = jobs.iter().flat_map(|job| &job.pods);
-    if !pods.any(|pod| is_creating(pod) && age_seconds(&pod.metadata, now_millis()) >= SETTLING_SECONDS) {
+    let creating_for = |seconds: i64| {
+        jobs.iter().flat_map(|job| &job.pods).filter(move |pod| {
+            objects::runner_state(pod).is_some_and(|state| state.waiting.is_some())
+                && objects::pod_condition(pod, "PodReadyToStartContainers", "True").is_none()
+                && age_seconds(&pod.metadata, now_millis()) >= seconds
+        })
+    };
+    if creating_for(SETTLING_SECONDS).next().is_none() {
         return Vec::new();
     }
-    let request = Request::get(Resource::Events, "").with("fieldSelector", "reason=FailedMount").once();
-    let events = client.list::<Event>(request).await.map(|(events, _)| events).unwrap_or_default();
-    // An old event may be about something that has since arrived, as a launch's own ConfigMaps do.
-    let is_current = |event: &Event| {
-        event.count.unwrap_or(1) >= 4 && event.message.as_ref().is_some_and(|message| message.contains("not found"))
+    let list = async |selector: &str| {
+        let request = Request::get(Resource::Events, "").with("fieldSelector", selector).once();
+        client.list::<Event>(request).await.map(|(events, _)| events)
     };
+    let Ok((failures, pulls)) = tokio::try_join!(list("reason=FailedMount"), list("reason=Pulling")) else {
+        let clue = Clue::starting(
+            "still pulling its image or mounting its volumes; only events tell which, and they cannot be read",
+            Some("check that its volumes exist, or ask for the Role `sweep-extras`"),
+        );
+        return creating_for(SLOW_SECONDS).map(|pod| (name(&pod.metadata).to_owned(), clue.clone())).collect();
+    };
+    // What was missing may since have arrived, as a launch's own ConfigMaps do. A pull comes after all mounts.
+    let pulling: HashSet<_> = pulls.into_iter().filter_map(|event| event.involved_object.name).collect();
+    let creating: HashSet<_> = creating_for(SETTLING_SECONDS).map(|pod| name(&pod.metadata)).collect();
     let clue = |event: Event| {
-        let remedy = "create what is missing, or `sweep delete` the launch and correct it";
-        Some((
-            event.involved_object.name?,
-            Clue::stuck(State::Starting, format!("missing volume: {}", event.message?), remedy),
-        ))
+        let pod = event.involved_object.name.filter(|pod| creating.contains(&**pod) && !pulling.contains(pod))?;
+        let message = event.message.filter(|_| event.count.unwrap_or(1) >= 4)?;
+        let clue = match message.contains("not found") {
+            true => Clue::stuck(
+                State::Starting,
+                format!("missing volume: {message}"),
+                "create what is missing, or `sweep delete` the launch and correct it",
+            ),
+            false => Clue::starting(message, Some("it starts when the volume is ready; check [[mounts]]")),
+        };
+        Some((pod, clue))
     };
-    events.into_iter().filter(is_current).filter_map(clue).collect()
+    failures.into_iter().filter_map(clue).collect()
 }

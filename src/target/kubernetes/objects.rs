@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use k8s_openapi::api::batch::v1::{Job, JobCondition};
-use k8s_openapi::api::core::v1::{ContainerState, Pod, PodCondition};
+use k8s_openapi::api::core::v1::{ContainerState, ContainerStateTerminated, Pod, PodCondition, PodSpec};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 
 use crate::render::kubernetes::names;
@@ -42,6 +42,13 @@ pub fn is_indexed(job: &Job) -> bool {
     annotation(&job.metadata, names::SHARDS).is_some()
 }
 
+/// How many pods the Job would have at work if nothing stood in its way.
+pub fn pods_wanted(job: &Job) -> usize {
+    let (Some(spec), Some(status)) = (&job.spec, &job.status) else { return 1 };
+    let left = spec.completions.unwrap_or(1) - status.succeeded.unwrap_or(0) - status.failed.unwrap_or(0);
+    left.min(spec.parallelism.unwrap_or(1)).max(1) as usize
+}
+
 /// The words of all of a Job's cancel lists: run indices, or `all`.
 pub fn cancelled(job: &Job) -> HashSet<&str> {
     let lists = job.metadata.annotations.iter().flatten().filter(|(key, _)| key.starts_with(names::CANCEL));
@@ -71,13 +78,44 @@ pub fn completion_index(pod: &Pod) -> usize {
         .unwrap_or(0)
 }
 
-pub fn runner_name(pod: &Pod) -> &str {
-    annotation(&pod.metadata, names::RUNNER_CONTAINER).unwrap_or("runs")
+/// From the metadata of a pod, or of a Job's template.
+pub fn runner_name(metadata: &ObjectMeta) -> &str {
+    annotation(metadata, names::RUNNER_CONTAINER).unwrap_or("runs")
 }
 
 pub fn runner_state(pod: &Pod) -> Option<&ContainerState> {
     let statuses = pod.status.as_ref()?.container_statuses.as_ref()?;
-    statuses.iter().find(|status| status.name == runner_name(pod))?.state.as_ref()
+    statuses.iter().find(|status| status.name == runner_name(&pod.metadata))?.state.as_ref()
+}
+
+pub fn runner_end(pod: &Pod) -> Option<&ContainerStateTerminated> {
+    runner_state(pod)?.terminated.as_ref()
+}
+
+pub fn termination_message(pod: &Pod) -> Option<&str> {
+    runner_end(pod)?.message.as_deref()
+}
+
+/// The kubelet keeps 4,096 bytes of a termination message, and 12 KiB for all containers of a pod.
+pub fn may_be_cut(pod: &Pod) -> bool {
+    let count = |spec: &PodSpec| spec.containers.len() + spec.init_containers.as_ref().map_or(0, Vec::len);
+    let room = (12 * 1024 / pod.spec.as_ref().map_or(1, count).max(1)).min(4096);
+    termination_message(pod).is_some_and(|message| message.len() + 96 > room)
+}
+
+/// How the cluster took the pod away, if it did.
+pub fn disruption(pod: &Pod) -> Option<&'static str> {
+    Some(match pod_condition(pod, "DisruptionTarget", "True")?.reason.as_deref() {
+        Some("PreemptionByScheduler") => "preempted",
+        Some("DeletionByTaintManager" | "DeletionByPodGC") => "lost with its node",
+        _ => "evicted",
+    })
+}
+
+/// Any container, also one beside the runner.
+pub fn has_running_container(pod: &Pod) -> bool {
+    let mut statuses = pod.status.iter().flat_map(|status| &status.container_statuses).flatten();
+    statuses.any(|status| status.state.as_ref().is_some_and(|state| state.running.is_some()))
 }
 
 pub fn is_running(pod: &Pod) -> bool {
@@ -86,8 +124,12 @@ pub fn is_running(pod: &Pod) -> bool {
 
 /// Whether the runner has ended, or now never will start.
 pub fn is_over(pod: &Pod) -> bool {
-    let phase = pod.status.as_ref().and_then(|status| status.phase.as_deref());
-    matches!(phase, Some("Succeeded" | "Failed")) || runner_state(pod).is_some_and(|state| state.terminated.is_some())
+    has_final_phase(pod) || runner_end(pod).is_some()
+}
+
+/// Only from then on does its Job not count a pod as active.
+pub fn has_final_phase(pod: &Pod) -> bool {
+    matches!(pod.status.as_ref().and_then(|status| status.phase.as_deref()), Some("Succeeded" | "Failed"))
 }
 
 pub fn pod_condition<'a>(pod: &'a Pod, kind: &str, status: &str) -> Option<&'a PodCondition> {

@@ -17,10 +17,12 @@ use crate::error::{Diagnostic, Diagnostics, Level, Result, count};
 use crate::render::kubernetes::names;
 use crate::run::record::Records;
 use crate::run::{Header, Member, Report};
-use crate::target::{Detail, Which};
+use crate::target::{Detail, Which, now_millis};
 
 /// The runner repeats its records every minute.
 const RECENT_SECONDS: u32 = 90;
+/// An Indexed Job that still lacks its ConfigMaps at this age will never get them.
+const SUBMITTING_SECONDS: i64 = 120;
 
 pub async fn fetch(client: &Client, selector: &str) -> Result<(Vec<Job>, Vec<Pod>), Failure> {
     let (jobs, pods) = tokio::try_join!(
@@ -139,11 +141,14 @@ impl<'a> Observer<'a> {
         let created = jobs.iter().map(|job| job.header.created).min()?;
         let header =
             Header { created, ..jobs.iter().map(|job| &job.header).max_by_key(|header| header.round)?.clone() };
-        let runs = jobs
-            .iter()
-            .flat_map(|job| states::runs_of(&job.header, job.job, self.members(job.job), &job.pods, &self.evidence));
-        let mut report = Report::new(header, runs.collect());
-        report.active = jobs.iter().any(|job| !objects::has_ended(job.job));
+        let (mut runs, mut active) = (Vec::new(), false);
+        for Described { job, header, pods } in jobs {
+            let own = states::runs_of(header, job, self.members(job), pods, &self.evidence);
+            let is_orphan = own.is_empty() && objects::age_seconds(&job.metadata, now_millis()) > SUBMITTING_SECONDS;
+            active |= !is_orphan && states::is_active(job, pods, &own);
+            runs.extend(own);
+        }
+        let mut report = Report { active, ..Report::new(header, runs) };
         let expires =
             jobs.iter().any(|job| job.job.spec.as_ref().is_some_and(|spec| spec.ttl_seconds_after_finished.is_some()));
         if report.missing() > 0 && !expires {
@@ -166,18 +171,20 @@ impl<'a> Observer<'a> {
             let is_eventful = size > 1 || job.header.eventful;
             if objects::is_running(pod) && is_eventful && detail != Detail::Containers {
                 wanted.push((pod, "sinceSeconds", RECENT_SECONDS as usize));
-            } else if states::may_be_cut(pod) && !self.evidence.logs.contains_key(name(&pod.metadata)) {
+            } else if objects::may_be_cut(pod) && !self.evidence.logs.contains_key(name(&pod.metadata)) {
                 wanted.push((pod, "tailLines", 2 * size + 100));
             }
         }
         let client = self.client;
         let read = async |(pod, key, value): (&Pod, &'static str, usize)| {
             let path = format!("{}/log", name(&pod.metadata));
-            let request =
-                Request::get(Resource::Pods, &path).with("container", objects::runner_name(pod)).with(key, value);
-            // Without its log, a pod's state is still known from the rest.
+            let request = Request::get(Resource::Pods, &path)
+                .with("container", objects::runner_name(&pod.metadata))
+                .with(key, value);
+            // A running pod's state is known without its log. For one that has ended, the log is the last chance.
+            let request = if objects::is_running(pod) { request.once() } else { request };
             let mut records = Records::default();
-            records.read(&client.send(&request.once()).await.map(|reply| reply.body).unwrap_or_default());
+            records.read(&client.send(&request).await.map(|reply| reply.body).unwrap_or_default());
             (name(&pod.metadata).to_owned(), records)
         };
         let logs: Vec<_> =

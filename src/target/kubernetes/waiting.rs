@@ -23,6 +23,14 @@ impl Clue {
         Self { state, reason: Some(reason.into()), remedy: Some(remedy), stuck: true }
     }
 
+    pub fn starting(reason: impl Into<String>, remedy: Option<&'static str>) -> Self {
+        Self { state: State::Starting, ..Self::queued(reason, remedy) }
+    }
+
+    pub fn is_stuck(&self) -> bool {
+        self.stuck
+    }
+
     fn plain(state: State) -> Self {
         Self { state, reason: None, remedy: None, stuck: false }
     }
@@ -90,6 +98,8 @@ pub fn of_pod(pod: &Pod, fetched: Option<&Clue>) -> Clue {
         let (reason, message) =
             (waiting.reason.as_deref().unwrap_or_default(), waiting.message.as_deref().unwrap_or_default());
         let remedy = match reason {
+            // A node that is given many pods at once rations its pulls.
+            _ if message.contains("pull QPS exceeded") => return Clue::starting("waiting its turn to pull", None),
             "ErrImagePull" | "ImagePullBackOff" | "InvalidImageName" | "ErrImageNeverPull"
                 if spec.image_pull_secrets.is_none() =>
             {

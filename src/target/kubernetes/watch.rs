@@ -1,7 +1,7 @@
 //! Keeps a launch's Jobs and pods up to date through two watches, which resume where they broke off.
 
 use std::cell::{Cell, RefCell};
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::time::{Duration, Instant};
 
 use http::Method;
@@ -32,13 +32,13 @@ pub const OUTAGE: Duration = Duration::from_secs(600);
 struct Mirror<T> {
     objects: RefCell<Option<BTreeMap<String, std::rc::Rc<T>>>>,
     changed: Cell<bool>,
-    /// Whether a deleted object is kept: a `ttl` may remove it before anyone has seen how it ended.
-    outlives_deletion: fn(&T) -> bool,
+    /// Such an object is kept when it is deleted: a `ttl` may remove it before anyone has seen how it ended.
+    has_ended: fn(&T) -> bool,
 }
 
 impl<T: k8s_openapi::Metadata<Ty = ObjectMeta> + DeserializeOwned> Mirror<T> {
-    fn new(outlives_deletion: fn(&T) -> bool) -> Self {
-        Self { objects: RefCell::new(None), changed: Cell::new(false), outlives_deletion }
+    fn new(has_ended: fn(&T) -> bool) -> Self {
+        Self { objects: RefCell::new(None), changed: Cell::new(false), has_ended }
     }
 
     fn snapshot(&self) -> Option<Vec<std::rc::Rc<T>>> {
@@ -47,12 +47,25 @@ impl<T: k8s_openapi::Metadata<Ty = ObjectMeta> + DeserializeOwned> Mirror<T> {
 
     fn put(&self, object: T, is_deleted: bool) {
         let (mut objects, uid) = (self.objects.borrow_mut(), object.metadata().uid.clone().unwrap_or_default());
-        if is_deleted && !(self.outlives_deletion)(&object) {
-            objects.get_or_insert_default().remove(&uid);
+        let objects = objects.get_or_insert_default();
+        if (self.has_ended)(&object) {
+            objects.insert(uid, object.into());
+        } else if objects.get(&uid).is_some_and(|known| (self.has_ended)(known)) {
+            // The watch is behind a list.
+            return;
+        } else if is_deleted {
+            objects.remove(&uid);
         } else {
-            objects.get_or_insert_default().insert(uid, object.into());
+            objects.insert(uid, object.into());
         }
         self.changed.set(true);
+    }
+
+    /// Learns at once of every object that has ended, however far behind the watch is.
+    async fn catch_up(&self, client: &Client, resource: Resource, selector: &str) -> Result<(), Failure> {
+        let (listed, _) = client.list::<T>(Request::select(Method::GET, resource, selector).once()).await?;
+        listed.into_iter().filter(self.has_ended).for_each(|object| self.put(object, false));
+        Ok(())
     }
 
     /// Returns only with a failure that will not pass.
@@ -65,6 +78,8 @@ impl<T: k8s_openapi::Metadata<Ty = ObjectMeta> + DeserializeOwned> Mirror<T> {
             {
                 Ok(()) => {}
                 Err(failure) if failure.code() == Some(410) => version = None,
+                // A server that was never there is no outage to sit out.
+                Err(failure) if self.objects.borrow().is_none() => return failure,
                 Err(failure) if (failure.may_pass() || failure.means_later()) && healthy_at.elapsed() < OUTAGE => {}
                 Err(failure) => return failure,
             }
@@ -88,7 +103,7 @@ impl<T: k8s_openapi::Metadata<Ty = ObjectMeta> + DeserializeOwned> Mirror<T> {
         let unexpected = |error: serde_json::Error| Failure::Transport(error.to_string());
         if version.is_none() {
             let (listed, at) = client.list::<T>(request.clone()).await?;
-            self.objects.borrow_mut().get_or_insert_default().retain(|_, object| (self.outlives_deletion)(object));
+            self.objects.borrow_mut().get_or_insert_default().retain(|_, object| (self.has_ended)(object));
             listed.into_iter().for_each(|object| self.put(object, false));
             self.changed.set(true);
             *version = Some(at);
@@ -124,13 +139,9 @@ pub async fn watch(
 ) -> Result<()> {
     let selector = names::selector(id);
     let jobs = Mirror::<Job>::new(objects::has_ended);
-    let pods = Mirror::<Pod>::new(|pod| {
-        objects::runner_state(pod)
-            .and_then(|state| state.terminated.as_ref())
-            .is_some_and(|ended| ended.exit_code != 143)
-    });
+    let pods = Mirror::<Pod>::new(objects::is_over);
     let report = async {
-        let (mut observer, mut next_clues, mut ended_once) = (Observer::new(client), Instant::now(), false);
+        let (mut observer, mut next_clues, mut confirmed) = (Observer::new(client), Instant::now(), HashSet::new());
         loop {
             let began = Instant::now();
             let mut news = None;
@@ -148,11 +159,17 @@ pub async fn watch(
                     next_clues = Instant::now() + CLUE_INTERVAL;
                 }
                 let report = observer.reports(&described, Detail::Containers).await.pop();
-                // The two watches are not in step: give the pods' last words a moment to arrive.
-                let waits = !ended_once && report.as_ref().is_some_and(|report| !report.active);
-                ended_once |= waits;
-                jobs.changed.set(jobs.changed.get() || waits);
-                news = Some(report).filter(|_| !waits);
+                // The two watches are not in step, so an ending that is only inferred may have a pod that knows better.
+                let runs = report.iter().flat_map(|report| &report.runs);
+                let inferred = runs.filter(|run| run.state.has_ended() && !run.recorded);
+                let unconfirmed: Vec<_> =
+                    inferred.map(|run| (run.round, run.member.index)).filter(|run| !confirmed.contains(run)).collect();
+                if unconfirmed.is_empty() {
+                    news = Some(report);
+                } else if pods.catch_up(client, Resource::Pods, &selector).await.is_ok() {
+                    confirmed.extend(unconfirmed);
+                    pods.changed.set(true);
+                }
             }
             if seen(news)? {
                 return Ok(());

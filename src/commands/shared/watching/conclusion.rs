@@ -1,0 +1,55 @@
+//! The last words of a wait, and its exit code.
+
+use std::collections::HashSet;
+
+use super::super::find::Found;
+use super::super::log_printer::LogPrinter;
+use super::Until;
+use crate::error::{Diagnostic, Error, Kind, Result, count};
+use crate::run::{Report, RunStatus, State};
+use crate::ui;
+use crate::view::status::{summary, tally};
+
+const LAST_LINES: usize = 15;
+
+pub fn timed_out(found: &Found<'_>, report: Option<&Report>) -> Error {
+    let state = report.map(|report| format!(": {}", tally(report))).unwrap_or_default();
+    Error::new(Kind::TimedOut, Diagnostic::error(format!("the timeout has passed, and `{}` goes on{state}", found.id)))
+}
+
+pub fn cannot_start(report: &Report, run: &RunStatus) -> Error {
+    let error = Diagnostic::error(format!(
+        "{} cannot start: {}",
+        report.name_of(run),
+        run.reason.as_deref().unwrap_or_default()
+    ));
+    let held =
+        format!("the launch is still there, and may be holding GPUs: `sweep delete {}` removes it", report.header.id);
+    error.maybe_hint(run.remedy.clone()).hint(held).into()
+}
+
+/// Says how the launch ended, and fails unless every run succeeded.
+pub fn conclude(found: &Found<'_>, report: &Report, until: Until) -> Result<()> {
+    ui::say(summary(report));
+    ui::report(&report.notes);
+    let unsuccessful =
+        [State::Failed, State::Cancelled, State::Unknown].into_iter().map(|state| report.count(state)).sum::<usize>();
+    if unsuccessful == 0 && (until == Until::Started || report.state() == State::Succeeded) {
+        return Ok(());
+    }
+    let first =
+        report.runs.iter().filter(|run| run.state == State::Failed).min_by_key(|run| (run.ended.is_none(), run.ended));
+    if let Some((run, place)) = first.and_then(|run| Some((run, run.log_place()?))) {
+        ui::say(format!("the last lines of {}:", report.name_of(run)));
+        let printer = LogPrinter { tail: Some(LAST_LINES), ..LogPrinter::beside_progress(found, &report.header.sweep) };
+        // The verdict stands even if the log cannot be had.
+        if !printer.print(place, &HashSet::from([run.member.index]), None, &mut drop).unwrap_or(false) {
+            ui::say("(its log is gone)");
+        }
+    }
+    let error = Diagnostic::error(format!("{unsuccessful} of {} did not succeed", count(report.header.runs, "run")));
+    let retry = first.map(|run| {
+        run.remedy.clone().unwrap_or_else(|| format!("`sweep retry {}` runs the failed ones again", found.id))
+    });
+    Err(Error::new(Kind::RunsFailed, error.hint(format!("`sweep status {}` shows each", found.id)).maybe_hint(retry)))
+}
