@@ -292,3 +292,13 @@ fn no_rights_get_one_message_with_the_remedy() {
     let refusal = cluster.sweep(&["apply", "sweep.toml"]).exits(1).says("you lack rights").says("ask for the Role");
     assert_eq!(refusal.stderr.matches("error:").count(), 1);
 }
+
+#[test]
+#[ignore = "needs a cluster"]
+fn config_maps_that_outlive_their_jobs_can_be_deleted_by_anyone() {
+    let cluster = Cluster::with(&format!("{SUSPENDED}command = ['true']\ncode.from = 'snapshot'"));
+    let id = cluster.apply(&[]);
+    cluster.kubectl(&["delete", "jobs", "--all"]).success();
+    cluster.colleague().sweep(&["delete", &id]).success().says("1 ConfigMap");
+    cluster.assert_nothing_is_left();
+}

@@ -148,11 +148,15 @@ impl Target for Kubernetes {
 
     fn list(&self, which: Which<'_>) -> Result<Vec<String>> {
         self.run(async |client| {
-            let jobs = client
-                .list_metadata(Resource::Jobs, &selector(which))
-                .await
-                .map_err(|failure| client.error(failure))?;
-            Ok(jobs.into_iter().filter_map(|mut job| job.labels.remove(names::LAUNCH_LABEL)).unique().collect())
+            let selector = selector(which);
+            // A `ttl` takes a launch's Jobs and leaves its ConfigMaps, which still hold its id.
+            let (jobs, config_maps) = tokio::join!(
+                client.list_metadata(Resource::Jobs, &selector),
+                client.list_metadata(Resource::ConfigMaps, &selector)
+            );
+            let objects =
+                jobs.map_err(|failure| client.error(failure))?.into_iter().chain(config_maps.unwrap_or_default());
+            Ok(objects.filter_map(|mut object| object.labels.remove(names::LAUNCH_LABEL)).unique().collect())
         })
     }
 
