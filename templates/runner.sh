@@ -22,7 +22,7 @@ sweep_add() {
 # In an Indexed Job, reads this container's line. The arguments are the first line of each shard.
 sweep_load() {
   for sweep_i; do [ "$sweep_i" -gt "$JOB_COMPLETION_INDEX" ] || sweep_first=$sweep_i; done
-  eval "$(gzip -dc "$sweep_input/plan-$sweep_first.gz" | sed -n "$((JOB_COMPLETION_INDEX - sweep_first + 1)){p;q;}")"
+  eval "$(PATH=$sweep_tools; gzip -dc "$sweep_input/plan-$sweep_first.gz" | sed -n "$((JOB_COMPLETION_INDEX - sweep_first + 1)){p;q;}")"
 }
 
 sweep_pause() { sleep 0.1 2>/dev/null || sleep 1; }
@@ -30,21 +30,19 @@ sweep_pause() { sleep 0.1 2>/dev/null || sleep 1; }
 # Repeats a command while it succeeds, until the time $sweep_until.
 sweep_while() { while "$@" && [ "$(date +%s)" -le "$sweep_until" ]; do sweep_pause; done; }
 
-# The user's PATH may lack our tools. sweep_exec takes the addition off again.
-sweep_tools() { command -v mkfifo >/dev/null || { sweep_extra=:/usr/bin:/bin; PATH=$PATH$sweep_extra; }; }
-
 # Puts a name before each line, so that no output can pass for a record. `read` is the one filter
-# that is live everywhere, and lines over 4,096 bytes would tear in the shared pipe.
+# that is live everywhere, and lines over 4,096 bytes would tear in the shared pipe. Each
+# is printed as one string, since musl would write the newline of a long one by itself.
 sweep_prefix() {
   trap '' TERM HUP
   export LC_ALL=C
   $sweep_unreturn | while IFS= read -r sweep_line || [ -n "$sweep_line" ]; do
     if [ ${#sweep_line} -le 3700 ]; then
-      printf '[%s] %s\n' "$1" "$sweep_line"
+      printf %s "[$1] $sweep_line$sweep_n"
     else
       sweep_more=
       printf '%s\n' "$sweep_line" | fold -b -w 3700 | while IFS= read -r sweep_line; do
-        printf '[%s]%s %s\n' "$1" "$sweep_more" "$sweep_line"
+        printf %s "[$1]$sweep_more $sweep_line$sweep_n"
         sweep_more=+
       done
     fi
@@ -83,17 +81,20 @@ sweep_wanted() {
   [ -z "$sweep_why" ]
 }
 
-# Processes of this run that have left its process group.
+# Processes of this run that have left its process group. With -F, busybox would stop at the first NUL.
 sweep_strays() {
-  sweep_found=$(grep -lsF "SWEEP_PROC=$sweep_mark" /proc/[0-9]*/environ | cut -d/ -f3)
+  sweep_found=$(grep -ls "SWEEP_PROC=$sweep_mark" /proc/[0-9]*/environ | cut -d/ -f3)
   [ -n "$sweep_found" ]
 }
+
+# Whether this attempt has had its TERM; if so, reads why, and when its grace time ends.
+sweep_was_told() { [ -s "$sweep_at.why$sweep_pid" ] && read -r sweep_why sweep_until <"$sweep_at.why$sweep_pid"; }
 
 # Ends what an attempt left behind. A wrapper dies at once on TERM while its child still saves,
 # so the whole group gets the grace time.
 sweep_clear() {
   sweep_until=$(($(date +%s) + sweep_grace))
-  if [ -s "$sweep_at.why" ]; then read -r sweep_why sweep_until <"$sweep_at.why"; else kill -TERM -$sweep_pid; fi
+  sweep_was_told || kill -TERM -$sweep_pid
   sweep_while kill -0 -$sweep_pid
   kill -KILL -$sweep_pid
   if sweep_strays; then
@@ -124,7 +125,8 @@ sweep_exec() {
   if [ $sweep_count -gt 1 ] || [ -n "$sweep_crowded" ]; then
     sweep_i=$((sweep_millicpus * ${sweep_share%/*} / ${sweep_share#*/} / 1000))
     export OMP_NUM_THREADS="${OMP_NUM_THREADS-$((sweep_i > 1 ? sweep_i : 1))}"
-    export MASTER_PORT="${MASTER_PORT-$sweep_port}" PET_MASTER_PORT="${PET_MASTER_PORT-$sweep_port}"
+    export MASTER_PORT="${MASTER_PORT-$sweep_port}"
+    export PET_MASTER_PORT="${PET_MASTER_PORT-$MASTER_PORT}"
     # JAX takes 75% of a device by default, and refuses to start if both of its variables are set.
     sweep_i=$((750 * sweep_gpus * ${sweep_share%/*} / ${sweep_share#*/}))
     if [ $sweep_gpus -gt 0 ] && [ $sweep_i -lt 750 ] && [ -z "$XLA_CLIENT_MEM_FRACTION$XLA_PYTHON_CLIENT_MEM_FRACTION" ]; then
@@ -132,8 +134,7 @@ sweep_exec() {
       export XLA_PYTHON_CLIENT_MEM_FRACTION="0.${sweep_i#1}"
     fi
   fi
-  PATH=${PATH%"$sweep_extra"}
-  exec $sweep_setsid "$@"
+  exec ${sweep_setsid:+"$sweep_setsid"} "$@"
 }
 
 # One attempt; sets sweep_why to how it ended. The run is waited for, never its pipe, which a
@@ -153,7 +154,7 @@ sweep_attempt() {
     mkdir -p "$SWEEP_RUN_DIR" || exit
     [ -z "$sweep_keeps" ] || echo "$sweep_token" >"$SWEEP_RUN_DIR/.sweep-launch" || exit
     [ $sweep_gpus = 0 ] || sweep_pin
-    export SWEEP_ATTEMPT=$sweep_try SWEEP_PROC="$sweep_mark"
+    export SWEEP_ATTEMPT=$sweep_try SWEEP_PROC="$sweep_mark" PATH="$sweep_path"
     "sweep_run_$sweep_i"
   ) </dev/null >"$sweep_pipe" 2>&1 &
   sweep_pid=$!
@@ -165,7 +166,7 @@ sweep_attempt() {
   # A run that was told to stop has not succeeded, whatever its exit code.
   if [ -e "$sweep_work/stop" ]; then sweep_why=stopped; elif [ $sweep_code = 0 ]; then sweep_why=succeeded; else sweep_why=failed; fi
   sweep_clear
-  rm -f "$sweep_at.why" "$sweep_pipe"
+  rm -f "$sweep_at.why$sweep_pid" "$sweep_pipe"
 }
 
 sweep_supervise() {
@@ -207,12 +208,13 @@ sweep_start_runs() {
   {
     set -e
     [ -z "$sweep_snapshot" ] || sweep_unpack
+    PATH=$sweep_path
     eval "$sweep_setup"
-    set +eufvx
+    set +aCefuvx
   } </dev/null >"$sweep_work/setup" 2>&1
   unset IFS
   trap '' TERM HUP
-  sweep_tools
+  sweep_path=$PATH PATH=$sweep_tools
   : >"$sweep_work/started"
   sweep_pids=
   for sweep_i in $sweep_runs; do
@@ -220,19 +222,20 @@ sweep_start_runs() {
     sweep_pids="$sweep_pids $!"
   done
   wait $sweep_pids
+  # A trap that `setup` has left would print with no name before its lines.
+  exec >/dev/null
 }
 
 # Stops run $sweep_i if it has to: TERM, and after the grace time KILL.
 sweep_watch() {
   sweep_at=$sweep_work/$sweep_i
   { [ -e "$sweep_at.live" ] && read -r sweep_pid sweep_since <"$sweep_at.pid"; } || return
-  if [ -s "$sweep_at.why" ]; then
-    read -r sweep_why sweep_until <"$sweep_at.why"
+  if sweep_was_told; then
     [ $sweep_now -gt $sweep_until ] && sweep_signal=KILL || return
   else
     sweep_wanted && [ $sweep_timeout != 0 ] && [ $sweep_now -gt $((sweep_since + sweep_timeout)) ] && sweep_why=timeout
     [ -n "$sweep_why" ] && sweep_signal=TERM || return
-    echo "$sweep_why $((sweep_now + sweep_grace))" >"$sweep_at.why"
+    echo "$sweep_why $((sweep_now + sweep_grace))" >"$sweep_at.why$sweep_pid"
   fi
   kill -$sweep_signal -$sweep_pid || kill -$sweep_signal $sweep_pid
 }
@@ -241,14 +244,15 @@ sweep_watch() {
 sweep_repeat() { (cd "$sweep_work" && cat ./*.record | grep -v ' running exit=- try=1 '); }
 
 sweep_runs='' sweep_count=0 sweep_n=$(printf '\n.')
-sweep_n=${sweep_n%.}
-sweep_tools
+# The user's PATH may lack our tools, so it is kept aside for `setup` and the runs.
+sweep_n=${sweep_n%.} sweep_tools=$PATH
+command -v mkfifo >/dev/null || sweep_tools=$PATH:/usr/bin:/bin
 IFS=
 sweep_plan="$*"
 unset IFS
 eval "$sweep_plan"
 set --
-sweep_tools
+sweep_path=$PATH PATH=$sweep_tools
 [ $sweep_count -gt 0 ] || { echo "sweep: this container's plan is missing" >&2; exit 2; }
 mkdir -p "$sweep_work" && mkfifo "$sweep_work/setup" || exit 2
 # As the first process of a container, sh ignores any signal that it has no trap for.
@@ -268,18 +272,17 @@ sweep_main=$!
 sweep_repeated=$(date +%s)
 while kill -0 $sweep_main; do
   sweep_now=$(date +%s)
-  if [ -e "$sweep_work/started" ]; then
-    for sweep_i in $sweep_runs; do sweep_watch; done
-  else
-    sweep_i=all
-    sweep_wanted || kill -TERM $sweep_main
-  fi
+  for sweep_i in $sweep_runs; do sweep_watch; done
+  # `setup` has nothing to save, and may ignore TERM. Asked in this order, no run can have begun.
+  sweep_i=all
+  sweep_wanted || [ -e "$sweep_work/started" ] || kill -KILL $sweep_main
   [ $((sweep_now - sweep_repeated)) -lt 60 ] || { sweep_repeat; sweep_repeated=$sweep_now; }
   sweep_pause
 done
 wait $sweep_main
 sweep_code=$?
-[ -e "$sweep_work/started" ] || { sweep_until=$(($(date +%s) + 1)); sweep_while kill -0 $sweep_filter; }
+sweep_until=$(($(date +%s) + 1))
+sweep_while kill -0 $sweep_filter
 
 # The exit code outlives the pod. For up to five runs, 64 plus a bit for each tells which did not succeed.
 sweep_mask=0 sweep_bit=1 sweep_stopped=
