@@ -4,9 +4,11 @@ use std::fs::{self, File, TryLockError};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
+use rustix::process::Pid;
 use serde::{Deserialize, Serialize};
 
 use crate::error::Diagnostic;
+use crate::run::record::Records;
 use crate::run::{Header, Member};
 
 /// One line of the `containers` file.
@@ -18,6 +20,7 @@ pub struct Entry {
 
 #[derive(Serialize, Deserialize)]
 pub struct Settings {
+    /// Containers at once, counting those of the sweep's other rounds and launches.
     pub max_parallel: usize,
     /// What `CUDA_VISIBLE_DEVICES` may name.
     pub devices: Vec<String>,
@@ -58,9 +61,8 @@ impl Round {
         members.ok_or_else(|| Diagnostic::error("its list of runs has been changed").hint("`sweep delete` still works"))
     }
 
-    /// The runner's own folder, with `records` and `log` in it. It is made when the container starts.
-    pub fn container(&self, index: usize) -> PathBuf {
-        self.0.join(index.to_string())
+    pub fn container(&self, index: usize) -> Container {
+        Container(self.0.join(index.to_string()))
     }
 
     pub fn is_alive(&self) -> bool {
@@ -82,7 +84,45 @@ impl Round {
     }
 }
 
-pub fn is_locked(path: &Path) -> bool {
+/// A runner's own folder, which is made when its container starts.
+pub struct Container(pub PathBuf);
+
+impl Container {
+    /// Locked for as long as anything can write to it.
+    pub fn log(&self) -> PathBuf {
+        self.0.join("log")
+    }
+
+    /// Written once the log is locked.
+    pub fn plan(&self) -> PathBuf {
+        self.0.join("plan")
+    }
+
+    pub fn has_begun(&self) -> bool {
+        self.plan().exists()
+    }
+
+    pub fn is_alive(&self) -> bool {
+        is_locked(&self.log())
+    }
+
+    pub fn records(&self) -> Records {
+        let mut records = Records::default();
+        records.read(&fs::read(self.0.join("records")).unwrap_or_default());
+        records
+    }
+
+    /// The process groups of the attempts that the runner has not seen to their end.
+    pub fn unfinished(&self) -> impl Iterator<Item = Pid> {
+        let files = fs::read_dir(&self.0).into_iter().flatten().flatten().map(|entry| entry.path());
+        files.filter(|path| path.extension().is_some_and(|extension| extension == "pid")).filter_map(|path| {
+            let leader = fs::read_to_string(path).ok()?.split_once(' ')?.0.parse().ok();
+            Pid::from_raw(leader.filter(|leader| *leader > 1)?)
+        })
+    }
+}
+
+fn is_locked(path: &Path) -> bool {
     File::open(path).is_ok_and(|file| matches!(file.try_lock_shared(), Err(TryLockError::WouldBlock)))
 }
 

@@ -2,9 +2,11 @@
 
 use std::process::{Command, Stdio};
 
-/// The GPUs that the user has left visible, or else all that the driver lists.
-pub fn devices() -> Vec<String> {
-    let listed = std::env::var("CUDA_VISIBLE_DEVICES").unwrap_or_else(|_| {
+pub const VISIBLE_DEVICES: &str = "CUDA_VISIBLE_DEVICES";
+
+/// The GPUs that the sweep's `[env]` has `chosen`, else those that the user has left visible, else all.
+pub fn devices(chosen: Option<&str>) -> Vec<String> {
+    let listed = chosen.map(str::to_owned).or_else(|| std::env::var(VISIBLE_DEVICES).ok()).unwrap_or_else(|| {
         let mut query = Command::new("nvidia-smi");
         query.args(["--query-gpu=index", "--format=csv,noheader"]).stdin(Stdio::null());
         let output = query.output().ok().filter(|output| output.status.success());

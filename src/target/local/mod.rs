@@ -19,8 +19,7 @@ pub use supervisor::supervise;
 use super::{Detail, LogRequest, Submission, Target, Which};
 use crate::error::{Diagnostic, Diagnostics, Level, Result, count};
 use crate::plan::{Invoker, Launch};
-use crate::run::record::Records;
-use crate::run::{Destination, Header, Report, RunStatus, State};
+use crate::run::{Destination, Header, Report, RunStatus, State, check_launch_id};
 use crate::spec::{Spec, TargetName};
 use crate::value::text::shell_words;
 
@@ -39,20 +38,20 @@ impl Local {
     fn report(&self, id: &str) -> Result<Option<Report>, Diagnostic> {
         let (mut latest, mut runs, mut active, mut notes) = (None, Vec::new(), false, Vec::new());
         for round in Round::all(&self.launches.join(id)) {
-            // Asked first: the records of a round that was dead by then are complete.
+            // Asked first: the records of a round or container that was dead by then are complete.
             let (is_alive, header, cancelled) = (round.is_alive(), round.header()?, round.cancelled());
             for (index, members) in round.members()?.into_iter().enumerate() {
-                let text = fs::read(round.container(index).join("records"));
-                let place = text.is_ok().then(|| format!("{}/{index}", header.round));
-                let mut records = Records::default();
-                records.read(&text.unwrap_or_default());
+                let container = round.container(index);
+                let place = container.has_begun().then(|| format!("{}/{index}", header.round));
+                let may_go_on = if place.is_some() { container.is_alive() } else { is_alive };
+                let records = place.as_ref().map(|_| container.records()).unwrap_or_default();
                 runs.extend(members.into_iter().map(|member| {
                     let queued = RunStatus { place: place.clone(), ..RunStatus::queued(member, header.round) };
                     let run = records
                         .get(member.index)
                         .map_or_else(|| queued.clone(), |record| queued.clone().with_record(record));
                     let is_cancelled = cancelled.iter().any(|word| word == "all" || word.parse() == Ok(member.index));
-                    settle(run, is_alive, is_cancelled)
+                    settle(run, may_go_on, is_cancelled)
                 }));
             }
             let trouble = round.read(SUPERVISOR_LOG).unwrap_or_default();
@@ -69,11 +68,14 @@ impl Local {
 }
 
 /// What becomes of a run that has no ending of its own.
-fn settle(run: RunStatus, is_alive: bool, is_cancelled: bool) -> RunStatus {
+fn settle(run: RunStatus, may_go_on: bool, is_cancelled: bool) -> RunStatus {
     match run.state {
         State::Queued if is_cancelled => RunStatus { state: State::Cancelled, ..run },
-        State::Queued if !is_alive => run.inferred(State::Cancelled, "the launch ended before this run started"),
-        State::Starting | State::Running if !is_alive => {
+        State::Queued if !may_go_on && run.place.is_some() => {
+            run.inferred(State::Failed, "its runner ended before it started; see its log")
+        }
+        State::Queued if !may_go_on => run.inferred(State::Cancelled, "the launch ended before this run started"),
+        State::Starting | State::Running if !may_go_on => {
             run.inferred(State::Unknown, "its runner was killed, or the machine restarted")
         }
         _ => run,
@@ -171,8 +173,9 @@ impl Target for Local {
     }
 
     fn list(&self, which: Which<'_>) -> Result<Vec<String>> {
-        let folders =
-            fs::read_dir(&self.launches).into_iter().flatten().flatten().filter(|entry| entry.path().is_dir());
+        let entries = fs::read_dir(&self.launches).into_iter().flatten().flatten();
+        let names =
+            entries.filter(|entry| entry.path().is_dir()).filter_map(|entry| entry.file_name().into_string().ok());
         let is_wanted = |id: &String| match which {
             Which::Sweep(_) => {
                 Round::new(&self.launches.join(id), 0).header().is_ok_and(|header| which.includes(&header))
@@ -180,7 +183,7 @@ impl Target for Local {
             Which::Launch(wanted) => id == wanted,
             Which::All => true,
         };
-        Ok(folders.filter_map(|entry| entry.file_name().into_string().ok()).filter(is_wanted).sorted().collect())
+        Ok(names.filter(|name| check_launch_id(name).is_ok()).filter(is_wanted).sorted().collect())
     }
 
     fn observe(&self, which: Which<'_>, _: Detail, diagnostics: &mut Diagnostics) -> Result<Vec<Report>> {
@@ -223,12 +226,13 @@ impl Target for Local {
         else {
             return Ok(false);
         };
-        let path = round.container(index).join("log");
+        let container = round.container(index);
+        let path = container.log();
         let Ok(mut log) = File::open(&path).map(BufReader::new) else { return Ok(false) };
         let mut pending = Vec::new();
         loop {
-            let goes_on = request.follow_until.is_some_and(|unwanted| !unwanted.load(Ordering::Relaxed))
-                && folder::is_locked(&path);
+            let goes_on =
+                request.follow_until.is_some_and(|unwanted| !unwanted.load(Ordering::Relaxed)) && container.is_alive();
             while log.read_until(b'\n', &mut pending).map_err(|error| io_error(&path, &error))? > 0 {
                 if let Some(text) = pending.strip_suffix(b"\n") {
                     line(text)?;
@@ -260,7 +264,13 @@ impl Target for Local {
             return Ok(None);
         }
         self.cancel(id, None, diagnostics)?;
-        fs::remove_dir_all(&folder).map_err(|error| io_error(&folder, &error))?;
+        // Moved first, so that no one takes half of a launch for all of it.
+        let remains = self.launches.join(format!(".deleted-{id}-{:08x}", fastrand::u32(..)));
+        fs::rename(&folder, &remains).map_err(|error| io_error(&folder, &error))?;
+        if let Err(error) = fs::remove_dir_all(&remains) {
+            let warning = Diagnostic::warning(format!("cannot remove all of {}: {error}", remains.display()));
+            diagnostics.push(warning.hint("a run may have left read-only folders there; remove it by hand"));
+        }
         Ok(Some("its logs and scratch folders".to_owned()))
     }
 
