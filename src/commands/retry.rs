@@ -1,4 +1,4 @@
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::time::{Duration, Instant};
 
 use itertools::Itertools;
@@ -11,7 +11,7 @@ use super::shared::machine::Machine;
 use super::shared::submit::submit;
 use super::shared::sweep::{Round, Sweep};
 use super::shared::watching::{Until, Watch, conclude};
-use crate::error::{Diagnostic, Diagnostics, Result};
+use crate::error::{Diagnostic, Diagnostics, Result, count};
 use crate::run::{Member, Report, RunStatus, State};
 use crate::target::Detail;
 use crate::{ui, view};
@@ -56,7 +56,7 @@ pub fn run(args: &Args) -> Result<()> {
     }
     let deadline = args.waiting.timeout.map(|timeout| Instant::now() + Duration::from_secs(timeout.0.into()));
     let logs = args.waiting.follow.then(|| LogPrinter::beside_progress(&found, &report.header.sweep));
-    let report = Watch { deadline, logs, owns_launch: true, ..Watch::default() }.run(&found)?;
+    let report = Watch { deadline, logs, owns_launch: !wanted.is_empty(), ..Watch::default() }.run(&found)?;
     conclude(&found, &report, Until::Finished)
 }
 
@@ -82,13 +82,12 @@ fn choose_runs<'r>(args: &Args, found: &Found<'_>, report: &'r Report) -> Result
             let is_later = other.header.created > report.header.created;
             let taken =
                 other.runs.iter().filter(|run| !run.state.has_ended() || (is_later && run.state == State::Succeeded));
-            let (taken, before) =
-                (taken.map(|run| run.member.id).collect::<std::collections::HashSet<_>>(), chosen.len());
+            let (taken, before) = (taken.map(|run| run.member.id).collect::<HashSet<_>>(), chosen.len());
             chosen.retain(|run| !taken.contains(&run.member.id));
             if chosen.len() < before {
                 ui::say(format!(
                     "skipping {} that `{}` has taken over",
-                    crate::error::count(before - chosen.len(), "run"),
+                    count(before - chosen.len(), "run"),
                     other.header.id
                 ));
             }

@@ -47,9 +47,7 @@ impl History {
                 history.was_cut_short = is_partial && !entry.is_some_and(|entry| entry.submitted && entry.is_own);
                 history.resumed = Some(merged);
             } else if merged.missing() > 0 && merged.active && now_millis() - header.created < SUBMITTING_MILLIS {
-                let error =
-                    Diagnostic::error(format!("{} is launching this sweep right now, as `{}`", header.user, header.id));
-                return Err(error.hint("apply again in a minute, to launch only what that one leaves").into());
+                return Err(being_launched(&header).into());
             } else {
                 history.others.push(merged);
             }
@@ -57,6 +55,8 @@ impl History {
         for entry in entries {
             if launch_id == Some(&entry.header.id) && !entry.submitted && !entry.deleted {
                 ledger.forget(&history.destination, &entry.header)?;
+            } else if !entry.submitted && !entry.deleted && now_millis() - entry.header.created < SUBMITTING_MILLIS {
+                return Err(being_launched(&entry.header).into());
             } else {
                 history.others.push(ledger.note(&history.destination, &entry.header, None)?);
             }
@@ -88,4 +88,10 @@ impl History {
             .into()),
         }
     }
+}
+
+fn being_launched(header: &Header) -> Diagnostic {
+    Diagnostic::error(format!("{} is launching this sweep right now, as `{}`", header.user, header.id))
+        .hint("apply again in a minute, to launch only what that one leaves")
+        .hint(format!("if that command was killed, `sweep delete {}` clears what it left", header.id))
 }
