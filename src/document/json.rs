@@ -10,6 +10,12 @@ use crate::error::{Diagnostic, Diagnostics, Source, Span};
 use crate::value::Value;
 
 pub fn parse_json(source: &Arc<Source>, diagnostics: &mut Diagnostics) -> Option<Node> {
+    // Reading level by level would go over a deep file once for each level before refusing it.
+    if let Err(error) = serde_json::from_str::<serde_json::Value>(&source.text)
+        && error.to_string().starts_with("recursion limit")
+    {
+        return diagnostics.keep(Err(too_deep(&Span::line(source, error.line()))));
+    }
     let root = serde_json::from_str(&source.text).map_err(|error| {
         let span = Span::line(source, error.line());
         let remedy = match span.text() {

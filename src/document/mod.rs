@@ -169,6 +169,10 @@ fn look_alike_hint(span: &Span) -> Option<&'static str> {
 }
 
 fn syntax_error(format: &str, message: &str, span: &Span, usual_remedy: &str) -> Diagnostic {
-    let remedy = look_alike_hint(span).unwrap_or(usual_remedy);
+    let remedy = match span.source().text.trim_start() {
+        "" => "the file is empty",
+        text if text.starts_with("```") => "remove the ``` lines, which belong to Markdown",
+        _ => look_alike_hint(span).unwrap_or(usual_remedy),
+    };
     Diagnostic::error(format!("invalid {format}: {message}")).at(span).hint(remedy)
 }

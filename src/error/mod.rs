@@ -47,7 +47,7 @@ impl Diagnostic {
     }
 
     pub fn label<'a>(mut self, span: impl Into<Option<&'a Span>>, text: impl Into<String>) -> Self {
-        self.labels.extend(span.into().map(|span| (span.clone(), text.into())));
+        self.labels.extend(span.into().map(|span| (span.shown(), text.into())));
         self
     }
 

@@ -3,7 +3,7 @@
 use std::fmt;
 use std::ops::Range;
 use std::path::PathBuf;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 #[derive(Debug)]
 pub struct Source {
@@ -12,12 +12,18 @@ pub struct Source {
     pub text: String,
     /// What paths in this text are relative to.
     pub folder: PathBuf,
+    /// A copy to quote from, if this text is not safe to.
+    shown: OnceLock<Option<Arc<Source>>>,
 }
 
 impl Source {
+    pub fn new(name: String, text: String, folder: PathBuf) -> Arc<Self> {
+        Arc::new(Self { name, text, folder, shown: OnceLock::new() })
+    }
+
     /// A text that is no file. Paths in it are relative to the working directory.
     pub fn inline(name: impl Into<String>, text: impl Into<String>) -> Arc<Self> {
-        Arc::new(Self { name: name.into(), text: text.into(), folder: PathBuf::new() })
+        Self::new(name.into(), text.into(), PathBuf::new())
     }
 }
 
@@ -45,6 +51,16 @@ impl Span {
         let start: usize = lines.by_ref().take(number.saturating_sub(1)).map(str::len).sum();
         let line = lines.next().unwrap_or_default().trim_end();
         Self::new(source, start + line.len() - line.trim_start().len()..start + line.len())
+    }
+
+    /// The same place, to be quoted. The renderer spells out other control characters, but passes on
+    /// U+0080 to U+009F, which terminals obey. What stands in for them has as many bytes.
+    pub(super) fn shown(&self) -> Self {
+        let is_obeyed = |c| ('\u{80}'..='\u{9f}').contains(&c);
+        let Source { name, text, folder, shown } = &*self.source;
+        let safe = || Source::new(name.clone(), text.replace(is_obeyed, "¿"), folder.clone());
+        let source = shown.get_or_init(|| text.contains(is_obeyed).then(safe)).as_ref().unwrap_or(&self.source);
+        Self { source: source.clone(), range: self.range() }
     }
 
     pub fn source(&self) -> &Arc<Source> {

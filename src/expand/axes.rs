@@ -38,6 +38,7 @@ impl<'a> Space<'a> {
         let errors = diagnostics.errors();
         let mut space = Self { spec, variant, config: base.clone(), dimensions: Vec::new(), steps: Vec::new() };
         space.apply_fixed(base, diagnostics);
+        refuse_varying_reads(variant, diagnostics);
         let scope = Scope::of_config(&Arc::new(space.config.clone()));
         for group in &variant.zips {
             space.add_lists(group, &scope, diagnostics);
@@ -130,17 +131,16 @@ impl<'a> Space<'a> {
         self.dimensions.iter().fold(1, |size: u128, (_, length)| size.saturating_mul(*length as u128))
     }
 
-    /// About how many values one config holds, counting 16 bytes of text as one.
+    /// About how many values one config holds.
     pub fn weight(&self) -> u128 {
-        fn weigh(value: &Value) -> u128 {
-            1 + match value {
-                Value::Str(text) => text.len() as u128 / 16,
-                Value::List(items) => items.iter().map(weigh).sum(),
-                Value::Table(table) => table.iter().map(|(_, value)| weigh(value)).sum(),
-                _ => 0,
+        let beyond_first = |step: &Step<'_>| match &step.action {
+            Action::Pick { values: Values::Listed(items), .. }
+            | Action::Draw { distribution: Distribution::Even(Values::Listed(items)), .. } => {
+                (items.iter().map(Value::weight).sum::<u128>() / items.len() as u128).saturating_sub(items[0].weight())
             }
-        }
-        self.config.iter().map(|(_, value)| weigh(value)).sum()
+            _ => 0,
+        };
+        self.config.iter().map(|(_, value)| value.weight()).chain(self.steps.iter().map(beyond_first)).sum()
     }
 
     pub fn lengths(&self) -> impl Iterator<Item = (&Span, usize)> {
@@ -174,6 +174,23 @@ impl<'a> Space<'a> {
             }
         }
         Ok(Arc::new(self.config.clone()))
+    }
+}
+
+/// An axis is worked out once. It would silently see the base's value of a key that differs from run to run.
+fn refuse_varying_reads(variant: &Variant, diagnostics: &mut Diagnostics) {
+    for axis in variant.axes() {
+        let Formula::Expr(expr) = &axis.formula.value else { continue };
+        let is_called = |key: &Keyed| expr.text().contains(&format!("{}(", key.path.segments()[0]));
+        let mut others = variant.axes().chain(&variant.derived).filter(|key| key.path != axis.path);
+        if let Some(other) = others.find(|key| expr.reads(&key.path) && !is_called(key)) {
+            diagnostics.push(
+                Diagnostic::error(format!("an axis cannot depend on `{}`, which is swept or derived", other.path))
+                    .at(&axis.formula.span)
+                    .label(&other.formula.key, "it gets its values here")
+                    .hint("sweep all values and drop some with `where`, or sweep a factor and use [derived]"),
+            );
+        }
     }
 }
 

@@ -4,10 +4,10 @@ use std::sync::Arc;
 
 use super::describe;
 use super::keys::assign;
-use crate::error::{Diagnostic, Diagnostics};
-use crate::expr::{Expr, Scope};
+use crate::error::{Diagnostic, Diagnostics, grouped};
+use crate::expr::Scope;
 use crate::spec::{Formula, Keyed, Spec, Variant};
-use crate::value::{KeyPath, Table};
+use crate::value::{KeyPath, Table, Value};
 
 /// Names that differ between launches or machines, and so cannot be part of an id.
 const LATE_NAMES: [&str; 4] = ["run", "launch", "git", "user"];
@@ -33,11 +33,7 @@ pub fn late_keys<'a>(variant: &'a Variant, config: &Table) -> Vec<&'a Keyed> {
 
 /// These expressions decide which runs there are and where they go, before a late key has its value.
 pub fn refuse_late_reads(variant: &Variant, late: &[&Keyed], diagnostics: &mut Diagnostics) {
-    let needs = variant.node_fraction.iter().chain(&variant.duration).filter_map(|formula| match &formula.value {
-        Formula::Expr(expr) => Some(expr),
-        Formula::Value(_) => None,
-    });
-    for expr in variant.conditions.iter().chain::<Vec<&Expr>>(needs.collect()) {
+    for expr in variant.deciding_expressions() {
         if let Some(key) = late.iter().find(|key| expr.reads(&key.path)) {
             diagnostics.push(
                 Diagnostic::error(format!("`{}` has no value yet when this is evaluated", key.path))
@@ -49,7 +45,14 @@ pub fn refuse_late_reads(variant: &Variant, late: &[&Keyed], diagnostics: &mut D
     }
 }
 
-pub fn apply(spec: &Spec, variant: &Variant, keys: &[&Keyed], config: &mut Arc<Table>, diagnostics: &mut Diagnostics) {
+/// Gives the keys that could not be computed.
+pub fn apply<'a>(
+    spec: &Spec,
+    variant: &Variant,
+    keys: &[&'a Keyed],
+    config: &mut Arc<Table>,
+    diagnostics: &mut Diagnostics,
+) -> Vec<&'a KeyPath> {
     let mut failed: Vec<&KeyPath> = Vec::new();
     for key in keys {
         let value = match &key.formula.value {
@@ -66,5 +69,29 @@ pub fn apply(spec: &Spec, variant: &Variant, keys: &[&Keyed], config: &mut Arc<T
             diagnostics.push(error.maybe_hint(describe(variant, config)));
             failed.push(&key.path);
         }
+    }
+    failed
+}
+
+/// Counts the values that [derived] makes, which runs do not share as they do those of `base`.
+#[derive(Default)]
+pub struct Budget {
+    made: u128,
+}
+
+impl Budget {
+    const MAX_VALUES: u128 = 30_000_000;
+
+    /// Counts one run's values. `foreseen` more runs are taken to have as many, to refuse a sweep early.
+    pub fn charge(&mut self, keys: &[&Keyed], config: &Table, foreseen: u128) -> Result<(), Diagnostic> {
+        let weigh = |key: &&Keyed| config.at(&key.path).map_or(0, Value::weight);
+        let weight: u128 = keys.iter().map(weigh).sum();
+        self.made += weight;
+        if self.made + weight * foreseen <= Self::MAX_VALUES {
+            return Ok(());
+        }
+        Err(Diagnostic::error(format!("[derived] may make {} values in all runs together", grouped(Self::MAX_VALUES)))
+            .at(keys.iter().copied().max_by_key(weigh).map(|key| &key.formula.span))
+            .hint("compute it in the program instead"))
     }
 }

@@ -12,6 +12,7 @@ use std::collections::hash_map::Entry;
 use std::sync::Arc;
 
 use axes::Space;
+use derived::Budget;
 pub use derived::late_keys;
 use identity::Hasher;
 pub use keys::assign;
@@ -42,21 +43,21 @@ pub struct Run {
 
 /// Fails if `diagnostics` holds an error, whether from here or from an earlier stage.
 pub fn expand(spec: &Spec, diagnostics: &mut Diagnostics) -> Result<Vec<Run>> {
-    // With a setting missing after a mistake, errors in expressions would only be echoes of it.
-    let sound = diagnostics.errors() == 0;
     let base = spec.base.to_table();
     keys::check(spec, &base, diagnostics);
     let spaces: Vec<_> = spec.variants.iter().map(|variant| Space::new(spec, variant, &base, diagnostics)).collect();
     spec.variants.iter().for_each(|variant| needs::check_constants(variant, diagnostics));
     let Some(spaces) = spaces.into_iter().collect::<Option<Vec<_>>>() else { return Err(diagnostics.fail()) };
-    if diagnostics.keep(check_size(spec, &spaces)).is_none() || !sound {
+    // With part of the config missing after a mistake, errors in expressions would only be echoes of it.
+    if diagnostics.keep(check_size(spec, &spaces)).is_none() || !spec.configs_are_whole {
         return Err(diagnostics.fail());
     }
-    let mut collected = Collected { spec, runs: Vec::new(), seen: HashMap::new(), repeats: 0 };
+    let mut collected =
+        Collected { spec, runs: Vec::new(), seen: HashMap::new(), repeats: 0, budget: Budget::default() };
     for (index, space) in spaces.into_iter().enumerate() {
         collected.add_variant(index, space, diagnostics);
     }
-    if collected.repeats > 0 {
+    if collected.repeats > 0 && diagnostics.errors() == 0 {
         let left = count(collected.runs.len(), "run");
         let notice = Diagnostic::notice(format!("{} dropped, leaving {left}", count(collected.repeats, "duplicate")));
         diagnostics.push(notice.hint("to repeat a config, sweep a seed"));
@@ -101,6 +102,7 @@ struct Collected<'a> {
     /// For each id, its run and more of its hash, to tell a repeat from a collision.
     seen: HashMap<RunId, (usize, u64)>,
     repeats: usize,
+    budget: Budget,
 }
 
 impl Collected<'_> {
@@ -115,7 +117,9 @@ impl Collected<'_> {
         let (errors, mut kept) = (diagnostics.errors(), 0);
         for point in 0..space.size() as usize {
             let Some(mut config) = diagnostics.keep(space.config_at(point)) else { return };
-            derived::apply(self.spec, variant, &early, &mut config, diagnostics);
+            let failed = derived::apply(self.spec, variant, &early, &mut config, diagnostics);
+            let foreseen = if point == 0 { space.size() - 1 } else { 0 };
+            diagnostics.keep(self.budget.charge(&early, &config, foreseen));
             if let (Some(own), Some(previous)) = (Arc::get_mut(&mut config), self.runs.last()) {
                 own.share_keys_with(&previous.config);
             }
@@ -135,7 +139,9 @@ impl Collected<'_> {
                 }
             }
             if diagnostics.errors() > errors {
-                return;
+                // The other expressions may be wrong for reasons of their own.
+                let others = variant.deciding_expressions().filter(|expr| !failed.iter().any(|key| expr.reads(key)));
+                return others.filter_map(|expr| expr.undefined_name(&scope)).for_each(|error| diagnostics.push(error));
             }
         }
         if kept == 0 && self.spec.variants.len() > 1 {

@@ -63,10 +63,7 @@ impl Law {
     fn at(self, point: f64) -> Value {
         let between = |low: f64, high: f64| low * (1.0 - point) + high * point;
         Value::Float(match self {
-            Self::Integers(low, high) => {
-                let count = (i128::from(high) - i128::from(low) + 1) as u128;
-                return Value::Int((i128::from(low) + pick(point, count) as i128) as i64);
-            }
+            Self::Integers(low, high) => return Value::Int(pick_between(point, low, high)),
             Self::Uniform(low, high) => tidy(between(low, high)).clamp(low, high),
             Self::LogUniform(low, high) => tidy(libm::exp(between(libm::log(low), libm::log(high)))).clamp(low, high),
             Self::Normal(mu, sigma) => tidy(mu + sigma * standard_normal(point)),
@@ -84,6 +81,11 @@ impl Distribution {
                 values.get(cumulative.partition_point(|&sum| sum < reached).min(values.len() - 1))
             }
             Self::Numeric { law, step: None } => law.at(point),
+            // Rounding whole numbers would favour some multiples: with a step of 2, every other draw is a tie.
+            Self::Numeric { law: Law::Integers(low, high), step: Some(Step::Integer(size)) } => {
+                let first = low.div_euclid(*size) + i64::from(low.rem_euclid(*size) > 0);
+                Value::Int(pick_between(point, first, high.div_euclid(*size).max(first)).saturating_mul(*size))
+            }
             Self::Numeric { law, step: Some(step) } => {
                 let (first, last) = law.multiples(*step);
                 let drawn = law.at(point).as_number().unwrap_or_default();
@@ -101,6 +103,11 @@ impl Distribution {
 /// One of `count` equally likely indices.
 fn pick(point: f64, count: u128) -> u128 {
     ((point * (1_u64 << 53) as f64) as u128 * count) >> 53
+}
+
+fn pick_between(point: f64, low: i64, high: i64) -> i64 {
+    let count = (i128::from(high) - i128::from(low) + 1) as u128;
+    (i128::from(low) + pick(point, count) as i128) as i64
 }
 
 /// The normal quantile, by Newton's method on the logarithm of the lower tail. That is concave,

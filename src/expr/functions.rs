@@ -46,15 +46,21 @@ pub fn add_functions(engine: &mut Environment<'_>) {
         }))
     });
     engine.add_function("logspace", |first: &Jinja, last: &Jinja, count: &Jinja| {
-        let (first, last) = (positive(first, "logspace")?, positive(last, "logspace")?);
+        let (first, last) = (positive(first, "a bound")?, positive(last, "a bound")?);
         Ok(Jinja::from_object(Progression::Geometric { first, last, count: length(count)? }))
     });
 
-    engine.add_function("sqrt", |x: &Jinja| finite("sqrt", libm::sqrt(number(x)?)));
-    engine.add_function("exp", |x: &Jinja| finite("exp", libm::exp(number(x)?)));
+    // Each is a filter too, because a config key such as `exp` hides the function of its name.
+    for (name, function) in [("sqrt", libm::sqrt as fn(f64) -> f64), ("exp", libm::exp)] {
+        let checked = move |x: &Jinja| finite(name, function(number(x)?));
+        engine.add_function(name, checked);
+        engine.add_filter(name, checked);
+    }
+    for (name, round) in [("floor", f64::floor as fn(f64) -> f64), ("ceil", f64::ceil)] {
+        engine.add_function(name, move |x: &Jinja| whole(x, round));
+        engine.add_filter(name, move |x: &Jinja| whole(x, round));
+    }
     engine.add_function("log", log);
-    engine.add_function("floor", |x: &Jinja| whole(x, f64::floor));
-    engine.add_function("ceil", |x: &Jinja| whole(x, f64::ceil));
     engine.add_function("min", |values: Rest<Jinja>| extreme(&values, |candidate, best| candidate < best));
     engine.add_function("max", |values: Rest<Jinja>| extreme(&values, |candidate, best| candidate > best));
 
@@ -63,7 +69,7 @@ pub fn add_functions(engine: &mut Environment<'_>) {
         numeric(Law::Uniform(low, high), &options)
     });
     engine.add_function("loguniform", |low: &Jinja, high: &Jinja, options: Kwargs| {
-        let (low, high) = ordered(positive(low, "loguniform")?, positive(high, "loguniform")?)?;
+        let (low, high) = ordered(positive(low, "a bound")?, positive(high, "a bound")?)?;
         numeric(Law::LogUniform(low, high), &options)
     });
     engine.add_function("randint", |low: &Jinja, high: &Jinja, options: Kwargs| {

@@ -82,6 +82,10 @@ impl Expr {
             let error = refuse("`-a ** b` means `(-a) ** b` here, but `-(a ** b)` in Python".to_owned());
             return Err(error.hint("add the parentheses that you mean"));
         }
+        if has_chained_power(text) {
+            let error = refuse("`a ** b ** c` means `(a ** b) ** c` here, but `a ** (b ** c)` in Python".to_owned());
+            return Err(error.hint("add the parentheses that you mean"));
+        }
         let compiled = ENGINE.compile_expression_owned(text.to_owned()).map_err(|error| {
             let hint = match text {
                 _ if text.contains(['“', '”', '‘', '’']) => "this has curly quotes; type straight ones",
@@ -127,6 +131,12 @@ impl Expr {
         result.and_then(|value| from_jinja(&value)).map_err(|error| self.explain(&error, scope))
     }
 
+    /// The error, if evaluating this fails for want of a name.
+    pub fn undefined_name(&self, scope: &Scope) -> Option<Diagnostic> {
+        let lacks_one = self.variables().iter().any(|name| !is_function(name) && scope.missing(name).is_some());
+        self.eval(scope).err().filter(|_| lacks_one)
+    }
+
     pub fn holds(&self, scope: &Scope) -> Result<bool, Diagnostic> {
         match self.eval(scope)? {
             Value::Bool(holds) => Ok(holds),
@@ -161,7 +171,12 @@ impl Expr {
                 .hint("compute it in the program instead"),
             ErrorKind::UnknownFunction => {
                 let name = detail.split(' ').next().unwrap_or_default();
-                refuse(format!("there is no function `{name}`")).hint(did_you_mean(name, functions()))
+                refuse(format!("there is no function `{name}`")).hint(match name {
+                    "abs" | "int" | "float" | "round" | "sum" => format!("it is a filter: (x) | {name}"),
+                    "len" => "it is a filter: x | length".to_owned(),
+                    "str" => "it is a filter: x | string".to_owned(),
+                    _ => did_you_mean(name, functions()),
+                })
             }
             _ => match self.variables().iter().filter(|name| !is_function(name)).find_map(|name| scope.missing(name)) {
                 Some((name, hint)) => refuse(format!("`{name}` is not defined")).hint(hint),
@@ -187,14 +202,19 @@ fn is_function(name: &KeyPath) -> bool {
     ENGINE.globals().any(|(function, _)| name.segments() == [function])
 }
 
+/// For each `**` outside a string, the text that stands before its base.
+fn before_powers(text: &str) -> impl Iterator<Item = &str> {
+    let befores = text.match_indices("**").map(|(at, _)| text[..at].trim_end());
+    befores.filter(|before| before.matches(['\'', '"']).count().is_multiple_of(2)).filter_map(strip_operand)
+}
+
+fn has_chained_power(text: &str) -> bool {
+    before_powers(text).any(|before| before.trim_end().ends_with("**"))
+}
+
 /// Whether a unary minus stands directly before the base of a `**`.
 fn has_negated_power(text: &str) -> bool {
-    text.match_indices("**").any(|(at, _)| {
-        let before = text[..at].trim_end();
-        let Some(before) = strip_operand(before).filter(|_| before.matches(['\'', '"']).count().is_multiple_of(2))
-        else {
-            return false;
-        };
+    before_powers(text).any(|before| {
         before.trim_end().strip_suffix('-').is_some_and(|before| {
             let last_word =
                 before.trim_end().rsplit(|c: char| !c.is_alphanumeric() && c != '_').next().unwrap_or_default();

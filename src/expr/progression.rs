@@ -1,9 +1,11 @@
 //! `range`, `linspace` and `logspace`: lists whose items are worked out on demand.
 
+use std::fmt;
 use std::sync::Arc;
 
 use minijinja::value::{Enumerator, Object, ObjectRepr};
 
+use super::scope::MAX_VALUES;
 use super::to_jinja;
 use crate::value::Value;
 
@@ -50,8 +52,17 @@ pub fn tidy(number: f64) -> f64 {
 }
 
 impl Object for Progression {
+    /// The engine would print a vast list without counting the cost, so it does not get to see one as a list.
     fn repr(self: &Arc<Self>) -> ObjectRepr {
-        ObjectRepr::Seq
+        if self.len() > MAX_VALUES { ObjectRepr::Plain } else { ObjectRepr::Seq }
+    }
+
+    fn render(self: &Arc<Self>, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let item = |index| to_jinja(&self.get(index));
+        match self.len() {
+            length if length > MAX_VALUES => write!(f, "[{}, {}, ..., {}]", item(0), item(1), item(length - 1)),
+            length => f.debug_list().entries((0..length).map(item)).finish(),
+        }
     }
 
     fn get_value(self: &Arc<Self>, key: &minijinja::Value) -> Option<minijinja::Value> {
@@ -59,6 +70,6 @@ impl Object for Progression {
     }
 
     fn enumerate(self: &Arc<Self>) -> Enumerator {
-        Enumerator::Seq(self.len())
+        if self.len() > MAX_VALUES { Enumerator::NonEnumerable } else { Enumerator::Seq(self.len()) }
     }
 }

@@ -5,12 +5,12 @@ use std::sync::Arc;
 use minijinja::value::{Enumerator, Object, ObjectRepr, ValueKind};
 use minijinja::{Error, ErrorKind};
 
-use super::Distribution;
+use super::{Distribution, Progression};
 use crate::error::{did_you_mean, grouped};
 use crate::value::{KeyPath, Table, Value};
 
 /// How many values a result may hold, and how deep.
-const MAX_VALUES: usize = 1_000_000;
+pub(super) const MAX_VALUES: usize = 1_000_000;
 const MAX_DEPTH: usize = 32;
 
 /// A config's keys, the config as `config`, and beside them the `given` names: `run`, `launch`, `git`, `user`.
@@ -136,7 +136,8 @@ pub fn from_jinja(value: &minijinja::Value) -> Result<Value, Error> {
 fn convert(value: &minijinja::Value, depth: usize, made: &mut usize) -> Result<Value, Error> {
     let invalid = |message: String| Error::new(ErrorKind::InvalidOperation, message);
     *made += 1 + value.as_str().map_or(0, str::len) / 16;
-    if *made > MAX_VALUES || depth > MAX_DEPTH {
+    let is_vast = value.downcast_object_ref::<Progression>().is_some_and(|list| list.len() > MAX_VALUES);
+    if is_vast || *made > MAX_VALUES || depth > MAX_DEPTH {
         let limit = grouped(MAX_VALUES as u128);
         return Err(invalid(format!("a result may hold {limit} values, {MAX_DEPTH} levels deep")));
     }

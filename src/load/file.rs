@@ -48,7 +48,7 @@ pub fn read_source(path: &Path, named_at: Option<&Span>) -> Result<Arc<Source>, 
     let (text, sound) = decode(&bytes);
     let text = text.trim_start_matches('\u{feff}').replace("\r\n", "\n");
     let text = if text.contains('\n') { text } else { text.replace('\r', "\n") };
-    let source = Arc::new(Source { name, text, folder: path.parent().unwrap_or(path).to_owned() });
+    let source = Source::new(name, text, path.parent().unwrap_or(path).to_owned());
     let unreadable = |c| c == '\0' || (!sound && c == char::REPLACEMENT_CHARACTER);
     match source.text.find(unreadable) {
         None => Ok(source),

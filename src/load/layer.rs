@@ -134,6 +134,10 @@ fn resolve_base(node: &mut Node, diagnostics: &mut Diagnostics) {
             None => Some(nest_dotted_keys(part.clone(), diagnostics)),
         };
         match table {
+            Some(table) if part.as_str().is_some() && table.entries().is_some_and(Entries::is_empty) => {
+                let warning = Diagnostic::warning("this base file holds no keys").at(&part.span);
+                diagnostics.push(warning.hint("check that it is the right file, and that it was saved"));
+            }
             Some(table) if table.entries().is_some() => _ = diagnostics.keep(merged.merge(table)),
             Some(other) => diagnostics.push(
                 Diagnostic::error(format!("a base must be a table of keys and values, and this is {}", other.kind()))

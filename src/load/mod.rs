@@ -171,7 +171,7 @@ impl<'a> Stack<'a> {
 
     fn add_sets(&mut self, sets: &[String]) -> Result<()> {
         for assignment in sets {
-            let layer = set::layer(assignment, &self.root)?;
+            let layer = set::layer(assignment, &self.root, self.diagnostics)?;
             self.add(layer);
         }
         Ok(())

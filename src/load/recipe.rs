@@ -51,7 +51,7 @@ impl Loaded {
             stored.get("template").and_then(Node::as_str).map(|text| Source::inline("the launch's template", text));
         let mut stack = Stack::on(root, diagnostics);
         for assignment in sets {
-            let mut change = set::layer(assignment, &stack.root)?;
+            let mut change = set::layer(assignment, &stack.root, stack.diagnostics)?;
             refuse_fixed_keys(&change)?;
             layer::normalize(&mut change, stack.diagnostics);
             if let Some((path, span)) =

@@ -1,13 +1,13 @@
 //! `--set KEY=VALUE` as a layer of its own.
 
 use crate::document::{Content, MAX_DEPTH, Node, parse_toml_value, too_deep};
-use crate::error::{Diagnostic, Error, Result, Source, Span};
+use crate::error::{Diagnostic, Diagnostics, Error, Result, Source, Span};
 use crate::value::{KeyPath, Value};
 
 /// Beneath these keys a string is the user's data, and never a short form of a list or table.
 const DATA: [&str; 6] = ["base", "set", "env", "labels", "annotations", "vars"];
 
-pub fn layer(assignment: &str, current: &Node) -> Result<Node> {
+pub fn layer(assignment: &str, current: &Node, diagnostics: &mut Diagnostics) -> Result<Node> {
     let source = Source::inline("--set", assignment);
     let Some((keys, value_start)) = split_key(&Span::whole(&source)) else {
         let error = Diagnostic::error("`--set` takes KEY=VALUE").at(&Span::whole(&source));
@@ -32,13 +32,26 @@ pub fn layer(assignment: &str, current: &Node) -> Result<Node> {
             .into());
     }
     // What ends up as text anyway keeps its bytes: `env.MASK=0x1F` is not `31`.
-    let wants_text = (found && existing.as_str().is_some()) || ["env", "labels", "annotations"].contains(&&*names[0]);
+    let wants_text =
+        (found && existing.as_str().is_some()) || ["name", "env", "labels", "annotations"].contains(&&*names[0]);
     let as_text = || Node::new(Content::Scalar(span.text().into()), span.clone());
     let mut node = match parse_toml_value(&span) {
         Some(Ok(node)) if node.as_str().is_some() || (node.scalar().is_none() && !is_data) => node,
         Some(parsed) if !wants_text => parsed?,
         _ => as_text(),
     };
+    let had_a_type = found && existing.scalar().is_none_or(|value| !matches!(value, Value::Null | Value::Str(_)));
+    if is_data && had_a_type && node.as_str() == Some(span.text()) {
+        diagnostics.push(
+            Diagnostic::warning(format!(
+                "this is not TOML, so `{path}`, which is {}, becomes a string",
+                existing.kind()
+            ))
+            .at(&span)
+            .hint("TOML has true, 0.5 and [1, \"a\"]; for a null, --set derived.KEY=none")
+            .hint("if a string is meant, give it quotes that the shell leaves: KEY='\"text\"'"),
+        );
+    }
     for (name, key) in names.iter().zip(keys).rev() {
         node = Node { key, ..node }.nested_under(name);
     }

@@ -3,7 +3,7 @@
 use super::Plan;
 use crate::error::{Diagnostic, Diagnostics};
 use crate::expand::describe;
-use crate::value::KeyPath;
+use crate::value::{KeyPath, Value};
 
 pub fn check(plan: &Plan, diagnostics: &mut Diagnostics) {
     let Some(document) = &plan.spec.schema else { return };
@@ -12,7 +12,7 @@ pub fn check(plan: &Plan, diagnostics: &mut Diagnostics) {
         KeyPath::from(&segments.collect::<Vec<_>>()[..])
     };
     // A schema is a stranger's file too: it must not reach the network or other files.
-    let validator = match jsonschema::options().offline().build(&serde_json::json!(document.to_value())) {
+    let validator = match jsonschema::options().offline().build(&to_json(&document.to_value())) {
         Ok(validator) => validator,
         Err(error) => {
             let place = &document.toward(&path_of(error.instance_path().as_str())).0.span;
@@ -22,7 +22,7 @@ pub fn check(plan: &Plan, diagnostics: &mut Diagnostics) {
     };
     let mut failures = 0;
     for placed in &plan.runs {
-        let (variant, config) = (plan.variant_of(placed), serde_json::json!(*placed.run.config));
+        let (variant, config) = (plan.variant_of(placed), to_json(&Value::Table(placed.run.config.clone())));
         for error in validator.iter_errors(&config).take(20) {
             let mut path = path_of(error.instance_path().as_str());
             let subject = if path.segments().is_empty() { "the config".to_owned() } else { format!("`{path}`") };
@@ -42,5 +42,16 @@ pub fn check(plan: &Plan, diagnostics: &mut Diagnostics) {
         if failures > 1000 {
             return;
         }
+    }
+}
+
+/// JSON has no infinity, so the largest float stands in for it; NaN is no number, and is checked as a string.
+fn to_json(value: &Value) -> serde_json::Value {
+    match value {
+        Value::Float(number) if number.is_nan() => "nan".into(),
+        Value::Float(number) => number.clamp(f64::MIN, f64::MAX).into(),
+        Value::List(items) => items.iter().map(to_json).collect(),
+        Value::Table(table) => table.iter().map(|(key, value)| (key, to_json(value))).collect(),
+        scalar => serde_json::json!(scalar),
     }
 }

@@ -26,7 +26,7 @@ pub use scalars::{Formula, Seconds};
 pub use variant::{Keyed, Shape, Variant};
 
 use crate::document::Node;
-use crate::error::{Diagnostic, Diagnostics, Result, Source, Span};
+use crate::error::{Diagnostic, Diagnostics, Result, Source, Span, nearest};
 use crate::expr::{Scope, table};
 use crate::load::Loaded;
 use crate::run::Git;
@@ -46,6 +46,8 @@ pub struct Spec {
     pub facts: Facts,
     pub target: TargetName,
     pub base: Node,
+    /// False after a mistake in one of the keys that decide what the configs are.
+    pub configs_are_whole: bool,
     /// One for each override, or one if there are none.
     pub variants: Vec<Variant>,
     pub sampler: Sampler,
@@ -96,6 +98,7 @@ impl Spec {
     /// Goes on after a mistake, with that setting left out, so that later stages can report theirs too.
     pub fn read(loaded: &Loaded, facts: Facts, diagnostics: &mut Diagnostics) -> Result<Self> {
         let scope = Scope { config: None, given: Arc::new(facts.names()) };
+        let loaded_well = diagnostics.errors() == 0;
         let mut file: File = Reader { scope: &scope, diagnostics }.read(&loaded.root).unwrap_or_default();
         let name = file.name.take().and_then(|name| diagnostics.keep(checked_name(name))).unwrap_or_default();
         let variants = variants(&mut file, &name, &loaded.root, diagnostics).ok_or_else(|| diagnostics.fail())?;
@@ -111,6 +114,8 @@ impl Spec {
             facts,
             target: file.target.unwrap_or_default(),
             base: file.base.unwrap_or_else(|| Node::empty_table(loaded.root.span.clone())),
+            configs_are_whole: diagnostics.errors() == 0
+                || (loaded_well && config_keys_read_well(&loaded.root, &scope)),
             variants,
             sampler: file.sampler.unwrap_or_default(),
             sample_seed: file.sample_seed.map_or(0, |seed| seed.0),
@@ -149,6 +154,23 @@ impl Spec {
         let change = changes.max_by_key(|(changed, ..)| changed.segments().len());
         change.map_or_else(|| &self.base.toward(path).0.span, |(.., value)| value)
     }
+}
+
+/// Reads again only the keys that decide what the configs are, and the unknown ones that may be meant to.
+fn config_keys_read_well(root: &Node, scope: &Scope) -> bool {
+    const CONFIG_KEYS: [&str; 9] =
+        ["base", "extends", "grid", "zip", "random", "derived", "where", "overrides", "profiles"];
+    let mut part = root.clone();
+    if let Some(entries) = part.entries_mut() {
+        entries.retain(|key, _| {
+            let known = File::KEYS.iter().copied();
+            let meant = known.clone().find(|known| known == key).or_else(|| nearest(key, known));
+            meant.is_none_or(|meant| CONFIG_KEYS.contains(&meant))
+        });
+    }
+    let diagnostics = &mut Diagnostics::default();
+    Reader { scope, diagnostics }.read::<File>(&part);
+    diagnostics.errors() == 0
 }
 
 fn checked_name(name: At<String>) -> Result<String, Diagnostic> {

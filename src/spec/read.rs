@@ -6,9 +6,9 @@ use std::ops::Deref;
 use indexmap::IndexMap;
 use schemars::{JsonSchema, Schema, SchemaGenerator};
 
-use super::file::File;
+use super::file::{File, Override};
 use crate::document::{Content, Node};
-use crate::error::{Diagnostic, Diagnostics, Span, did_you_mean};
+use crate::error::{Diagnostic, Diagnostics, Span, did_you_mean, nearest};
 use crate::expr::Scope;
 
 pub struct Reader<'a> {
@@ -39,7 +39,15 @@ pub fn misplaced_hint(key: &str) -> Option<String> {
 
 pub fn unknown_key(key: &str, node: &Node, known: &[&str]) -> Diagnostic {
     let hint = misplaced_hint(key).unwrap_or_else(|| did_you_mean(key, known.iter().copied()));
-    Diagnostic::error(format!("unknown key `{key}`")).at(&node.key).hint(hint)
+    let for_config = match () {
+        () if nearest(key, known.iter().copied()).is_some() || File::KEYS.contains(&key) => None,
+        () if known == Override::KEYS => Some(format!("a key of the config goes under `set`: set.{key}")),
+        () if known == File::KEYS && node.key.source().name == "--set" => {
+            Some(format!("a key of the config is under `base`: --set base.{}", node.key.source().text))
+        }
+        () => None,
+    };
+    Diagnostic::error(format!("unknown key `{key}`")).at(&node.key).hint(for_config.unwrap_or(hint))
 }
 
 /// Declares a table of the sweep file: the struct, its reader and its JSON Schema. Every key is optional.

@@ -156,6 +156,15 @@ impl Variant {
         self.zips.iter().flatten().chain(&self.random).chain(&self.grid)
     }
 
+    /// Those of `where`, `node_fraction` and `duration`.
+    pub fn deciding_expressions(&self) -> impl Iterator<Item = &Expr> {
+        let needs = self.node_fraction.iter().chain(&self.duration).filter_map(|formula| match &formula.value {
+            Formula::Expr(expr) => Some(expr),
+            Formula::Value(_) => None,
+        });
+        self.conditions.iter().chain(needs)
+    }
+
     /// Every key that is set, swept or derived, with the places of its key and of its value.
     pub fn changes(&self) -> impl Iterator<Item = (&KeyPath, &Span, &Span)> + Clone {
         let formulas = self.axes().chain(&self.derived).map(|key| (&key.path, &key.formula.key, &key.formula.span));

@@ -65,6 +65,16 @@ impl Value {
         }
     }
 
+    /// How many values this is, counting 16 bytes of text as one.
+    pub fn weight(&self) -> u128 {
+        1 + match self {
+            Self::Str(text) => text.len() as u128 / 16,
+            Self::List(items) => items.iter().map(Self::weight).sum(),
+            Self::Table(table) => table.iter().map(|(_, value)| value.weight()).sum(),
+            _ => 0,
+        }
+    }
+
     /// This value with every string in it, keys aside, passed through `change`.
     pub fn map_strings(&self, change: &impl Fn(&str) -> String) -> Self {
         match self {

@@ -67,6 +67,9 @@ impl<'a> Builder<'a> {
 
     fn syntax_error(&self, message: &str, at: usize) -> Diagnostic {
         let span = Span::new(self.source, at..at + 1);
+        if message.starts_with("recursion limit") {
+            return too_deep(&span);
+        }
         let remedy = match span.lines().text().contains('\t') {
             true => "YAML is indented with spaces, never tabs",
             false => "check the indentation, and quote text that holds `: ` or starts with punctuation",

@@ -90,7 +90,8 @@ fn number(text: &str, span: &Span) -> Option<Result<Value, Diagnostic>> {
 pub fn refuse_look_alikes(text: &str, span: &Span) -> Result<(), Diagnostic> {
     const INVISIBLE: [char; 6] = ['\u{a0}', '\u{202f}', '\u{3000}', '\u{200b}', '\u{feff}', '\u{2060}'];
     let quoted = text.starts_with(['“', '„', '‘']) && text.ends_with(['”', '“', '’']);
-    let padded = text.starts_with(INVISIBLE) || text.ends_with(INVISIBLE) || text.contains(":\u{a0}");
+    let padded =
+        text.trim_start_matches('-').starts_with(INVISIBLE) || text.ends_with(INVISIBLE) || text.contains(":\u{a0}");
     let negative = text.strip_prefix(['−', '–']).is_some_and(|rest| rest.parse::<f64>().is_ok());
     if !(quoted || padded || negative) {
         return Ok(());
