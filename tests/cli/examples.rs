@@ -1,0 +1,127 @@
+//! Every example that ships is planned, and held against the JSON Schema.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use serde_json::Value;
+
+use crate::support::{REPOSITORY, Sandbox};
+
+fn files_in(folder: &str, extension: &str) -> Vec<PathBuf> {
+    let paths = fs::read_dir(Path::new(REPOSITORY).join(folder)).unwrap().map(|entry| entry.unwrap().path());
+    paths.filter(|path| path.extension().is_some_and(|found| found == extension)).collect()
+}
+
+/// Each ```toml block, after its page and line.
+fn blocks() -> Vec<(String, String)> {
+    let mut blocks = Vec::new();
+    for page in [files_in("", "md"), files_in("docs", "md")].concat() {
+        let text = fs::read_to_string(&page).unwrap();
+        let mut lines = text.lines().zip(1..);
+        while let Some((_, number)) = lines.find(|(line, _)| line.trim() == "```toml") {
+            let body = lines.by_ref().map(|(line, _)| line).take_while(|line| line.trim() != "```");
+            blocks.push((format!("{}:{number}", page.display()), body.map(|line| format!("{line}\n")).collect()));
+        }
+    }
+    assert!(!blocks.is_empty());
+    blocks
+}
+
+fn validator() -> jsonschema::Validator {
+    let schema = Sandbox::new().sweep(&["schema"]).success().json();
+    jsonschema::meta::validate(&schema).unwrap();
+    jsonschema::validator_for(&schema).unwrap()
+}
+
+/// A git project with the block as `sweep.toml`, and a stand-in for each file that it names.
+fn project(block: &str) -> Sandbox {
+    let file: Value = toml::from_str(block).unwrap();
+    let needed = [("command", "command = ['python3', 'train.py']\n"), ("image", "image = 'python:3.13-slim'\n")];
+    let missing: String = needed.iter().filter(|(key, _)| file.get(key).is_none()).map(|(_, line)| *line).collect();
+    let sandbox = Sandbox::with(&(missing + block));
+    sandbox.write("train.py", "");
+    for key in ["/base", "/extends", "/schema", "/kubernetes/template"] {
+        let named = file.pointer(key).map(|value| value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice));
+        for name in named.into_iter().flatten().filter_map(Value::as_str) {
+            sandbox.write(
+                name,
+                match key {
+                    "/kubernetes/template" => include_str!("../../templates/job.yaml.j2"),
+                    _ if name.ends_with(".toml") => "",
+                    _ => "{}",
+                },
+            );
+        }
+    }
+    let commit = "git init -q && git add . && git -c user.name=a -c user.email=a@example.com commit -qm a";
+    if block.contains("git.") {
+        sandbox.finish(sandbox.program("sh").args(["-c", commit]).spawn().unwrap()).success();
+    }
+    sandbox
+}
+
+/// Plans the file as it is and with each of its profiles, and gives all that was said.
+fn plan_each_way(sandbox: &Sandbox, path: &str, what: &str) -> String {
+    let file: Value = toml::from_str(&sandbox.read(path)).unwrap();
+    let profiles = file["profiles"].as_object().into_iter().flatten().map(|(name, _)| vec!["--profile", name]);
+    let plan = |flags: Vec<&str>| {
+        let output = sandbox.sweep(&[&["plan", path], &flags[..]].concat());
+        assert_eq!(output.code, 0, "{what} {flags:?}\n{}", output.stderr);
+        output.stderr
+    };
+    profiles.chain([Vec::new()]).map(plan).collect()
+}
+
+#[test]
+fn every_sweep_that_ships_plans_without_a_remark() {
+    let files = files_in("sweeps", "toml");
+    assert!(files.len() >= 4);
+    for path in files.iter().map(|path| path.to_str().unwrap()) {
+        assert_eq!(plan_each_way(&Sandbox::new(), path, path), "", "{path}");
+    }
+}
+
+#[test]
+fn every_block_in_the_docs_plans() {
+    for (place, block) in blocks() {
+        plan_each_way(&project(&block), "sweep.toml", &place);
+    }
+}
+
+#[test]
+fn init_writes_a_file_that_plans_and_never_overwrites_one() {
+    let sandbox = Sandbox::new();
+    sandbox.sweep(&["init"]).success();
+    assert_eq!(plan_each_way(&sandbox, "sweep.toml", "init"), "");
+    assert_eq!(sandbox.configs(&[]).as_array().unwrap().len(), 8);
+    sandbox.write("sweep.toml", "mine").sweep(&["init"]).exits(1).says("is there already");
+    assert_eq!(sandbox.read("sweep.toml"), "mine");
+}
+
+#[test]
+fn the_schema_accepts_every_example() {
+    let validator = validator();
+    let files = [files_in("sweeps", "toml"), files_in("templates", "toml")].concat().into_iter();
+    for (place, text) in
+        files.map(|path| (path.display().to_string(), fs::read_to_string(path).unwrap())).chain(blocks())
+    {
+        let file: Value = toml::from_str(&text).unwrap();
+        validator.validate(&file).unwrap_or_else(|error| panic!("{place}: {error}"));
+    }
+}
+
+#[test]
+fn the_schema_rejects_typos() {
+    let validator = validator();
+    for text in [
+        "comand = 't'",
+        "resources.gpus = 1",
+        "sampler = 'sobel'",
+        "[[overrides]]\nsett.a = 1",
+        "profiles.p.imgae = 'i'",
+        "samples = 'many'",
+        "args.styl = 'hydra'",
+    ] {
+        assert!(!validator.is_valid(&toml::from_str(text).unwrap()), "{text}");
+    }
+}
