@@ -18,8 +18,10 @@ impl Hasher {
         let mut bytes = b"sweep run 1\n".to_vec();
         write_canonical(&mut bytes, &spec.name.as_str().into());
         write_canonical(&mut bytes, &variant.command.0.iter().map(|word| Value::from(word.written())).collect());
-        // A late key may have a placeholder in `base`, which must not count either.
-        let ignored = spec.ignore.clone().with_keys(late.iter().map(|key| key.path.to_string()));
+        // A late key may have a placeholder in `base`, which must not count either, unless a formula works on it.
+        let is_placeholder = |at: usize| !late[..=at].iter().any(|key| key.reads(&late[at].path));
+        let placeholders = (0..late.len()).filter(|&at| is_placeholder(at)).map(|at| late[at].path.to_string());
+        let ignored = spec.ignore.clone().with_keys(placeholders);
         Self { prefix: bytes.len(), bytes, ignored }
     }
 

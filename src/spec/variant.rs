@@ -107,7 +107,7 @@ impl Variant {
         let grid = lay_over(&inherited.grid, &axes.grid, |axis| claimant(&axis.path).is_some());
         // An override's own value beats a top-level formula, unless the formula works on that value.
         let derived = lay_over(&keyed(&top.derived), &keyed(&own.derived), |key| {
-            claimant(&key.path).is_some() && !key.reads_itself()
+            claimant(&key.path).is_some() && !key.reads(&key.path)
         });
 
         let top_keys: Vec<KeyPath> = inherited
@@ -173,8 +173,8 @@ impl Variant {
 }
 
 impl Keyed {
-    fn reads_itself(&self) -> bool {
-        matches!(&self.formula.value, Formula::Expr(expr) if expr.reads(&self.path))
+    pub fn reads(&self, path: &KeyPath) -> bool {
+        matches!(&self.formula.value, Formula::Expr(expr) if expr.reads(path))
     }
 }
 

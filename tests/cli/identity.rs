@@ -90,3 +90,11 @@ fn only_keeps_names_and_ids() {
     );
     assert_eq!((column(&some, "name"), column(&some, "id")), (json!(["sweep-001"]), json!([all[1]["id"]])));
 }
+
+#[test]
+fn what_a_late_key_is_made_from_still_counts() {
+    let text = "resources.gpu = 2\ngrid.lr = [1, 3]\nderived.lr = 'lr * run.gpu_count'";
+    assert_eq!(crate::minimal::values(text, "lr"), json!([2, 6]));
+    assert_eq!(ids(text, &[]), ids("grid.lr = [1, 3]", &[]));
+    assert_eq!(ids("base.out = 'unused'\nderived.out = 'run.dir'", &[]), ids("", &[]));
+}
