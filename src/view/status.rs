@@ -28,7 +28,7 @@ fn reason(report: &Report, run: &RunStatus) -> Option<String> {
     Some(run.reason.as_deref().into_iter().chain(restart).join("; ")).filter(|reason| !reason.is_empty())
 }
 
-/// `failed with exit code 7: the program failed`.
+/// `s-003 failed (exit code 143): timeout`.
 pub fn ending(report: &Report, run: &RunStatus) -> String {
     let code = run.exit_code.map(|code| format!(" (exit code {code})")).unwrap_or_default();
     let why = reason(report, run)
@@ -36,6 +36,13 @@ pub fn ending(report: &Report, run: &RunStatus) -> String {
         .map(|why| format!(": {why}"))
         .unwrap_or_default();
     format!("{} {}{code}{why}", report.name_of(run), run.state.word())
+}
+
+/// `s-004 and 29 more are queued: unschedulable: …`.
+pub fn obstacle(report: &Report, run: &RunStatus) -> String {
+    let others = report.runs.iter().filter(|other| other.reason == run.reason).count().saturating_sub(1);
+    let verb = if others == 0 { "is".to_owned() } else { format!("and {} more are", grouped(others as u128)) };
+    format!("{} {verb} {}: {}", report.name_of(run), run.state.word(), run.reason.as_deref().unwrap_or_default())
 }
 
 pub fn render(report: &Report, now: i64, width: usize, all: bool) -> String {

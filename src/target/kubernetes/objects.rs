@@ -112,10 +112,11 @@ pub fn disruption(pod: &Pod) -> Option<&'static str> {
     })
 }
 
-/// Any container, also one beside the runner.
-pub fn has_running_container(pod: &Pod) -> bool {
+/// Whether the runner has ended and another container has not.
+pub fn is_held_by_sidecar(pod: &Pod) -> bool {
     let mut statuses = pod.status.iter().flat_map(|status| &status.container_statuses).flatten();
-    statuses.any(|status| status.state.as_ref().is_some_and(|state| state.running.is_some()))
+    runner_end(pod).is_some()
+        && statuses.any(|status| status.state.as_ref().is_some_and(|state| state.running.is_some()))
 }
 
 pub fn is_running(pod: &Pod) -> bool {

@@ -160,6 +160,13 @@ impl<'a> Observer<'a> {
                 note.hint(format!("if `apply` was cut short, repeat it with `--launch-id {}`", report.header.id)),
             );
         }
+        let mut pods = jobs.iter().flat_map(|job| &job.pods).filter(|pod| pod.metadata.deletion_timestamp.is_none());
+        if let Some(pod) = pods.find(|pod| objects::is_held_by_sidecar(pod)) {
+            let note = format!("another container keeps {} on its node after its runs have ended", name(&pod.metadata));
+            let remedy =
+                "an init container with `restartPolicy: Always` ends with the runs; `sweep delete` frees the node";
+            report.notes.push(Diagnostic::warning(note).hint(remedy));
+        }
         Some(report)
     }
 

@@ -61,7 +61,10 @@ pub fn of_job(job: &Job, fetched: Option<&Clue>) -> Clue {
 pub fn of_pod(pod: &Pod, fetched: Option<&Clue>) -> Clue {
     if let Some(condition) = pod_condition(pod, "PodScheduled", "False") {
         let message = condition.message.as_deref().unwrap_or("no reason given");
-        let message = message.split(" preemption:").next().unwrap_or(message);
+        // The scheduler goes on to say what else it has tried in vain.
+        let asides =
+            [" no new claims to deallocate", " preemption:"].into_iter().filter_map(|aside| message.find(aside));
+        let message = &message[..asides.min().unwrap_or(message.len())];
         return match message.contains("persistentvolumeclaim") && message.contains("not found") {
             true => Clue::stuck(
                 State::Queued,

@@ -8,7 +8,7 @@ use indicatif::ProgressBar;
 
 use crate::run::{Report, RunStatus, State};
 use crate::ui;
-use crate::view::status::{ending, summary, tally};
+use crate::view::status::{ending, obstacle, summary, tally};
 
 /// Where there is no terminal, the least time between two lines of progress.
 const LINE_INTERVAL: Duration = Duration::from_secs(5);
@@ -60,7 +60,7 @@ impl Progress {
                 && said.obstacles.len() < MAX_OBSTACLES
                 && said.obstacles.insert(remedy.clone())
             {
-                self.bar.suspend(|| ui::say(ending(report, run)));
+                self.bar.suspend(|| ui::say(obstacle(report, run)));
             }
         }
         self.bar.set_length(report.header.runs as u64);

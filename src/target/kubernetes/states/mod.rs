@@ -66,7 +66,7 @@ pub fn runs_of(
 /// left to say: a cancelled one stays suspended until its queue admits it, and a sidecar can outstay the runs.
 pub fn is_active(job: &Job, pods: &[&Pod], runs: &[RunStatus]) -> bool {
     let is_quiet = || runs.iter().all(|run| run.state.has_ended()) && !pods.iter().any(|pod| objects::is_running(pod));
-    let lingers = || !objects::cancelled(job).is_empty() || pods.iter().any(|pod| objects::has_running_container(pod));
+    let lingers = || !objects::cancelled(job).is_empty() || pods.iter().any(|pod| objects::is_held_by_sidecar(pod));
     !(objects::has_ended(job) || (is_quiet() && lingers()))
 }
 
@@ -98,6 +98,11 @@ fn as_cancelled(run: RunStatus, pod: Option<&Pod>) -> RunStatus {
         pod.metadata.deletion_timestamp.is_none() && annotation(&pod.metadata, names::CANCEL).is_none()
     });
     match run.state {
+        State::Running if run.recorded && was_spared => RunStatus {
+            reason: Some("it was cancelled, but that did not reach its pod".to_owned()),
+            remedy: Some("`sweep cancel` it again".to_owned()),
+            ..run
+        },
         State::Running => RunStatus { reason: Some("being cancelled".to_owned()), ..run },
         State::Succeeded | State::Cancelled => run,
         State::Failed | State::Unknown if run.recorded || was_spared => run,
