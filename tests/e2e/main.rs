@@ -1,9 +1,16 @@
 //! `sweep` against a real cluster, on which pods really run. `tests/end-to-end` starts one and runs these.
 
+mod cancelling;
 mod cluster;
+mod converging;
+mod following;
 mod large;
+mod lost;
 mod main_job;
+mod outcomes;
 mod relay;
+mod steering;
+mod stuck;
 mod submitting;
 #[path = "../support/mod.rs"]
 mod support;
