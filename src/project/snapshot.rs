@@ -87,7 +87,10 @@ fn choose(
     let credentials = Pattern::compile(CREDENTIALS).map_err(|error| Diagnostic::error(error.to_string()))?;
     let (wanted, unwanted, base) = (include.clone(), exclude, root.to_owned());
     let mut walk = ignore::WalkBuilder::new(root);
-    walk.hidden(false).ignore(false).require_git(false).sort_by_file_path(Path::cmp).filter_entry(move |entry| {
+    // Ignore files above the root count only as far up as git itself would look.
+    let in_repository = root.ancestors().any(|folder| folder.join(".git").exists());
+    walk.require_git(in_repository).parents(in_repository);
+    walk.hidden(false).ignore(false).sort_by_file_path(Path::cmp).filter_entry(move |entry| {
         let path = entry.path().strip_prefix(&base).unwrap_or(entry.path());
         let may_be_wanted = wanted.is_empty() || wanted.iter().any(|pattern| pattern.may_reach(path));
         entry.file_name() != ".git" && may_be_wanted && !unwanted.iter().any(|pattern| pattern.covers(path))

@@ -72,3 +72,12 @@ fn a_snapshot_that_cannot_work_is_refused_at_plan() {
     sandbox.write("weights.bin", (0..1_100_000).map(|_| random.u8(..)).collect::<Vec<u8>>());
     assert_contains(&sandbox.refusal(&[]), "weights.bin has 1,100,000 bytes");
 }
+
+#[test]
+fn ignore_files_count_up_to_the_repository_and_no_further() {
+    let sandbox = project("root = 'lib'");
+    sandbox.write("../.gitignore", "*").write(".gitignore", "*.txt");
+    assert_eq!(files(&sandbox), ["data/big.txt", "model.py"]);
+    sandbox.write(".git/HEAD", "");
+    assert_eq!(files(&sandbox), ["model.py"]);
+}

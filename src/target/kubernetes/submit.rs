@@ -163,23 +163,20 @@ async fn roll_back(client: &Client, header: &Header, call: &str, resumes: bool, 
     }
     let adds_to_a_launch = resumes || header.round > 0;
     let (id, flags) = (&header.id, super::kubectl_flags(&client.destination));
-    let Err(failure) = remove::remove(client, &selector).await else {
-        let outcome = if adds_to_a_launch {
-            format!("`{id}` is as it was before")
-        } else {
-            "nothing of the launch is left".to_owned()
-        };
-        return cause.and(Diagnostic::notice(outcome));
+    let why = match remove::remove(client, &selector).await {
+        Err(failure) => failure.message().to_owned(),
+        Ok(removed) if !removed.lingering.is_empty() => "its pods did not go in time".to_owned(),
+        Ok(removed) if removed.used_config_maps && removed.config_maps.is_none() => {
+            "you cannot delete ConfigMaps".to_owned()
+        }
+        Ok(_) if adds_to_a_launch => return cause.and(Diagnostic::notice(format!("`{id}` is as it was before"))),
+        Ok(_) => return cause.and(Diagnostic::notice("nothing of the launch is left")),
     };
     let remedy = match adds_to_a_launch {
         true => format!("kubectl {flags} delete jobs,configmaps -l {selector}"),
         false => format!("sweep delete {id} {flags}"),
     };
-    let left = format!(
-        "up to {} of `{id}` may be left, since the rollback failed: {}",
-        count(tried, "object"),
-        failure.message()
-    );
+    let left = format!("up to {} of `{id}` may be left, since the rollback failed: {why}", count(tried, "object"));
     Error {
         kind: error::Kind::LeftBehind,
         ..cause.and(Diagnostic::error(left).hint(format!("remove them with: {remedy}")))
