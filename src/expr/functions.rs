@@ -37,6 +37,8 @@ pub fn add_functions(engine: &mut Environment<'_>) {
     for unwanted in ["debug", "namespace"] {
         engine.remove_global(unwanted);
     }
+    // The engine's own would write out a list of any length.
+    engine.add_filter("tojson", |value: &Jinja| from_jinja(value).map(|value| text::json(&value)));
     engine.add_function("range", range);
     engine.add_function("linspace", |first: &Jinja, last: &Jinja, count: &Jinja| {
         Ok(Jinja::from_object(Progression::Linear {

@@ -52,11 +52,11 @@ pub fn tidy(number: f64) -> f64 {
 }
 
 impl Object for Progression {
-    /// The engine would print a vast list without counting the cost, so it does not get to see one as a list.
     fn repr(self: &Arc<Self>) -> ObjectRepr {
-        if self.len() > MAX_VALUES { ObjectRepr::Plain } else { ObjectRepr::Seq }
+        ObjectRepr::Seq
     }
 
+    /// The engine does not count the cost of printing, so a vast list is abridged.
     fn render(self: &Arc<Self>, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let item = |index| to_jinja(&self.get(index));
         match self.len() {
@@ -70,6 +70,6 @@ impl Object for Progression {
     }
 
     fn enumerate(self: &Arc<Self>) -> Enumerator {
-        if self.len() > MAX_VALUES { Enumerator::NonEnumerable } else { Enumerator::Seq(self.len()) }
+        Enumerator::Seq(self.len())
     }
 }

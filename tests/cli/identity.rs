@@ -57,7 +57,7 @@ fn only_the_name_the_command_and_the_config_count() {
     for setting in
         ["image=j", "env.A=1", "setup=date", "args=flags", "node_fraction=0.5", "resources.gpu=1", "command=train"]
     {
-        assert_eq!(ids(plain, &["--set", &setting]), id, "{setting}");
+        assert_eq!(ids(plain, &["--set", setting]), id, "{setting}");
     }
     for setting in ["name=2", "command=train2", "base.a=1.0", "base.c=[]"] {
         assert_ne!(ids(plain, &["--set", setting]), id, "{setting}");

@@ -37,7 +37,8 @@ fn a_costly_expression_is_refused() {
         ("range(1000000) | sum", "more than 200,000 steps"),
         ("'a' * 10 ** 11", "more than 200,000 steps"),
         ("range(10 ** 12)", "a result may hold 1,000,000 values"),
-        ("range(10 ** 12) | list", "cannot evaluate this"),
+        ("range(10 ** 12) | list", "more than 200,000 steps"),
+        ("range(10 ** 12) | tojson", "a result may hold 1,000,000 values"),
         (&format!("{}1{}", "(".repeat(2000), ")".repeat(2000)), "recursion"),
         (&"1 + ".repeat(2000), "4,096 bytes long"),
     ] {

@@ -96,13 +96,14 @@ fn control_characters_never_reach_the_terminal() {
         "base = 'raw.yaml'".to_owned(),
         "base = 'raw.json'".to_owned(),
     ];
+    let colours = regex::Regex::new("\x1b\\[[0-9;]*m").unwrap();
     for text in files {
         let sandbox = sweep(&text).env("CLICOLOR_FORCE", "1");
         sandbox.write("raw.yaml", format!("a: [{raw}")).write("raw.json", format!("{{\"a\": {raw}"));
         let output = sandbox.sweep(&["plan", "sweep.toml"]);
         // With colours forced, nothing is stripped on the way out.
         let shown = output.stdout + &output.stderr;
-        let shown = regex::Regex::new("\x1b\\[[0-9;]*m").unwrap().replace_all(&shown, "");
+        let shown = colours.replace_all(&shown, "");
         assert!(output.code <= 1 && !shown.is_empty(), "{text:?}: {shown:?}");
         assert!(!shown.contains(|c: char| c != '\n' && (c.is_control() || c == '\u{202e}')), "{text:?}: {shown:?}");
     }

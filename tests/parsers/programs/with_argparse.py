@@ -27,9 +27,7 @@ def declaration(default):
     return {
         "words": {"type": item, "nargs": "*"},
         "repeat": {"type": item, "action": "append"},
-        "comma": {
-            "type": lambda text: [item(part) for part in text.split(",") if text]
-        },
+        "comma": {"type": lambda text: [item(part) for part in text.split(",") if text]},
         "json": {"type": json.loads},
         "python": {"type": ast.literal_eval},
     }[LIST]

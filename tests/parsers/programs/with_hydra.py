@@ -8,9 +8,7 @@ from hydra.core.hydra_config import HydraConfig
 from omegaconf import OmegaConf
 
 
-@hydra.main(
-    config_path=os.path.abspath("conf"), config_name="config", version_base="1.3"
-)
+@hydra.main(config_path=os.path.abspath("conf"), config_name="config", version_base="1.3")
 def main(config):
     folder = HydraConfig.get().runtime.output_dir
     Path(f"folder-{os.environ['SWEEP_RUN_INDEX']}").write_text(folder, encoding="utf-8")

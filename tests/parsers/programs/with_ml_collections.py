@@ -17,9 +17,7 @@ def field(value):
 def plain(value):
     if isinstance(value, (ConfigDict, dict)):
         return {key: plain(child) for key, child in value.items()}
-    return (
-        [plain(item) for item in value] if isinstance(value, (list, tuple)) else value
-    )
+    return [plain(item) for item in value] if isinstance(value, (list, tuple)) else value
 
 
 config = config_flags.DEFINE_config_dict("config", field(defaults()))

@@ -21,9 +21,7 @@ def declare(value):
     for key, child in value.items():
         kind, default = declare(child)
         kind = Optional[kind] if key.startswith("maybe") else kind  # noqa: UP045
-        fields.append(
-            (key, kind, dataclasses.field(default_factory=lambda it=default: it))
-        )
+        fields.append((key, kind, dataclasses.field(default_factory=lambda it=default: it)))
     kind = dataclasses.make_dataclass("Config", fields)
     return kind, kind()
 
@@ -32,7 +30,5 @@ markers = {
     ("BOOL", "python"): tyro.conf.FlagConversionOff,
     ("LIST", "python"): tyro.conf.UsePythonSyntaxForLiteralCollections,
 }
-config = [
-    marker for (name, value), marker in markers.items() if os.environ.get(name) == value
-]
+config = [marker for (name, value), marker in markers.items() if os.environ.get(name) == value]
 report(dataclasses.asdict(tyro.cli(declare(defaults())[0], config=config)))
