@@ -49,15 +49,13 @@ fn delete(found: &Found<'_>, yes: bool) -> Result<()> {
         }
     };
     let report = report.map(|report| Report { runs: report.runs.into_iter().map(cancelled).collect(), ..report });
-    let close = |is_gone| {
-        report
-            .iter()
-            .for_each(|report| _ = found.machine.try_ledger(|ledger| ledger.close(&found.destination, report, is_gone)))
+    let close = |report: &Report, is_gone| {
+        found.machine.try_ledger(|ledger| ledger.close(&found.destination, report, is_gone));
     };
-    close(false);
+    report.iter().for_each(|report| close(report, false));
     let mut diagnostics = Diagnostics::default();
     let removed = found.target.delete(&found.id, &mut diagnostics)?;
-    close(true);
+    report.or_else(|| found.note(None, None).ok()).iter().for_each(|report| close(report, true));
     ui::flush(&mut diagnostics);
     match removed {
         Some(what) => ui::say(format!("deleted `{}` from {}: {what}", found.id, found.destination)),

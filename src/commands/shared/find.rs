@@ -73,6 +73,10 @@ impl<'a> Found<'a> {
         let mut targets = vec![target::open(default_address(machine, flags))];
         let here = local(machine);
         if flags.admits(&here.destination()?) {
+            // Someone whose launches are all on this machine need not hear that they have no cluster.
+            if !admitted.is_empty() && admitted.iter().all(|entry| entry.destination.server.is_empty()) {
+                targets.retain(|target| target.destination().is_ok());
+            }
             targets.insert(0, here);
         }
         let (mut ids, mut trouble) = (admitted.iter().map(|entry| (entry.header.id.clone(), None)).collect_vec(), None);
@@ -94,7 +98,9 @@ impl<'a> Found<'a> {
         let ids = ids.into_iter().unique_by(|(id, _)| id.clone()).collect_vec();
         let exact = ids.iter().filter(|(id, _)| id == typed || typed == LAST).take(1).collect_vec();
         let matches = if exact.is_empty() && by_prefix {
-            ids.iter().filter(|(id, _)| id.starts_with(typed)).collect()
+            let is_deleted =
+                |(id, place): &&(String, Option<usize>)| place.is_none() && pick(id).is_some_and(|entry| entry.deleted);
+            ids.iter().filter(|(id, _)| id.starts_with(typed)).min_set_by_key(is_deleted)
         } else {
             exact
         };
