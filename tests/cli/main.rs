@@ -3,18 +3,25 @@
 mod architecture;
 mod arguments;
 mod code;
+mod converging;
 mod examples;
 mod identity;
 mod import;
 mod kubeconfig;
 mod layers;
+mod ledger;
 mod limits;
+mod local;
 mod manifests;
 mod minimal;
 mod mistakes;
 mod plan_table;
 mod sampling;
 mod saved_forms;
+#[path = "../support/scripted.rs"]
+mod scripted;
 mod spaces;
+mod steering;
 #[path = "../support/mod.rs"]
 mod support;
+mod terminal;

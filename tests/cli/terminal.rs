@@ -1,0 +1,55 @@
+//! What `sweep` asks on a real terminal.
+
+use serde_json::json;
+
+use crate::scripted::{ID, scripted};
+use crate::support::{Output, Sandbox, assert_contains};
+
+const DRIVER: &str = "
+import os, pty, sys
+pid, terminal = pty.fork()
+if pid == 0:
+    os.execv(sys.argv[2], sys.argv[2:])
+shown = b''
+try:
+    while part := os.read(terminal, 4096):
+        shown += part
+        if shown.endswith(b'[y/N] '):
+            os.write(terminal, sys.argv[1].encode())
+except OSError:
+    pass
+sys.stdout.buffer.write(shown)
+sys.exit(os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1]))
+";
+
+/// Runs `sweep` as the leader of a terminal, which closes with it, and types `answer` at each question.
+pub fn on_terminal(sandbox: &Sandbox, args: &[&str], answer: &str) -> Output {
+    let mut python = sandbox.program("python3");
+    sandbox.finish(python.args(["-c", DRIVER, answer, env!("CARGO_BIN_EXE_sweep")]).args(args).spawn().unwrap())
+}
+
+#[test]
+fn apply_and_delete_ask_first() {
+    let sandbox = scripted("", "grid.x = [0, 1]");
+    let launches = || sandbox.sweep(&["list", "-o", "json"]).success().json().as_array().unwrap().len();
+    let apply = ["apply", "sweep.toml", "--launch-id", ID, "--wait"];
+    for refusal in ["\n", "no\n", "\x04"] {
+        assert_contains(&on_terminal(&sandbox, &apply, refusal).exits(1).stdout, "nothing was changed");
+    }
+    assert_eq!(launches(), 0);
+    assert_contains(&on_terminal(&sandbox, &apply, "y\n").success().stdout, "Launch? [y/N]");
+    assert_eq!(sandbox.of_runs(ID, "state"), json!(["succeeded", "succeeded"]));
+
+    assert_contains(&on_terminal(&sandbox, &["delete", ID], "n\n").exits(1).stdout, "2 succeeded on local");
+    assert_eq!(launches(), 1);
+    on_terminal(&sandbox, &["delete", ID], "YES\n").success();
+    assert_eq!(launches(), 0);
+}
+
+#[test]
+fn yes_asks_nothing() {
+    let sandbox = scripted("", "");
+    for args in [&["apply", "sweep.toml", "--launch-id", ID, "--yes"][..], &["delete", ID, "-y"]] {
+        assert!(!on_terminal(&sandbox, args, "n\n").success().stdout.contains("[y/N]"));
+    }
+}
