@@ -15,7 +15,7 @@ use super::shared::watching::{Until, Watch, conclude};
 use crate::error::{Diagnostic, Diagnostics, Error, Result, count};
 use crate::expand::Run;
 use crate::plan::Launch;
-use crate::plan::select::{Rerun, Standing, standings};
+use crate::plan::select::{Rerun, Standing, owed_a_fresh_start, standings};
 use crate::run::{Member, check_launch_id};
 use crate::target::{Target, Which, now_millis};
 use crate::ui::{self, Out};
@@ -166,8 +166,9 @@ fn choose_runs(args: &Args, sweep: &Sweep, runs: Vec<Run>, history: &History) ->
             ui::say(format!("  {0} runs {meaning}; `--rerun {0}` launches them", standing.word()));
         }
     }
+    let owed = owed_a_fresh_start(&history.others);
     let with_member = |(run, standing): (Run, Standing)| {
-        let member = Member { afresh: standing.is_rerun(&args.rerun), ..sweep.member(&run) };
+        let member = Member { afresh: standing.is_rerun(&args.rerun) || owed.contains(&run.id), ..sweep.member(&run) };
         (run, member)
     };
     due.into_iter().map(with_member).unzip()

@@ -1,6 +1,6 @@
 //! Which of a sweep's runs to do: those that `--only` keeps, less those that history says are done.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use sha2::{Digest, Sha256};
 
@@ -99,9 +99,8 @@ impl Standing {
     }
 }
 
-/// The standing of each run, from the launches at one destination.
-pub fn standings<'a>(runs: impl Iterator<Item = &'a Run>, stamps: &[u32], history: &[Report]) -> Vec<Standing> {
-    // One that is under way counts most, and then the one that ended or was launched last.
+/// The word on each run that counts: one that is under way, and else the one that ended or was launched last.
+fn latest(history: &[Report]) -> HashMap<RunId, &RunStatus> {
     let mut latest: HashMap<RunId, ((bool, i64), &RunStatus)> = HashMap::new();
     for report in history {
         for run in &report.runs {
@@ -113,7 +112,18 @@ pub fn standings<'a>(runs: impl Iterator<Item = &'a Run>, stamps: &[u32], histor
             }
         }
     }
-    let standing = |run: &Run| match latest.get(&run.id).map(|(_, last)| (last.state, last.member.stamp)) {
+    latest.into_iter().map(|(id, (_, run))| (id, run)).collect()
+}
+
+/// Runs whose `--rerun` ended before they began, so that their folders still hold the old results.
+pub fn owed_a_fresh_start(history: &[Report]) -> HashSet<RunId> {
+    latest(history).into_iter().filter(|(_, run)| run.member.afresh && run.attempts == 0).map(|(id, _)| id).collect()
+}
+
+/// The standing of each run, from the launches at one destination.
+pub fn standings<'a>(runs: impl Iterator<Item = &'a Run>, stamps: &[u32], history: &[Report]) -> Vec<Standing> {
+    let latest = latest(history);
+    let standing = |run: &Run| match latest.get(&run.id).map(|last| (last.state, last.member.stamp)) {
         None => Standing::New,
         Some((State::Succeeded, stamp)) if stamp == stamps[run.variant] => Standing::Done,
         Some((State::Succeeded, _)) => Standing::Stale,

@@ -97,6 +97,16 @@ fn a_failed_run_resumes_in_its_folder_and_a_rerun_starts_afresh() {
 }
 
 #[test]
+fn a_rerun_that_was_cancelled_in_the_queue_still_starts_afresh() {
+    let sandbox = scripted("await go; mkdir $SWEEP_RUN_DIR/result", "output = 'out'\ngrid.x = [0, 1]");
+    apply(sandbox.write("go", ""), &[]).success();
+    std::fs::remove_file(sandbox.path("go")).unwrap();
+    sandbox.sweep(&["apply", "sweep.toml", "--rerun", "all"]).success();
+    sandbox.sweep(&["cancel", "last"]).success();
+    apply(sandbox.write("go", ""), &[]).success().says("2 succeeded");
+}
+
+#[test]
 fn apply_with_no_file_takes_the_last_plan_but_not_its_flags() {
     let sandbox = scripted(NOTES_ARGS, "grid.seed = [0]");
     sandbox.write("sweeps/b.toml", sandbox.read("sweep.toml").replace("[0]", "[5]") + "code.root = '..'");
