@@ -23,6 +23,9 @@ pub struct LogPrinter<'a> {
     pub to_stderr: bool,
 }
 
+/// Takes a whole line, with its run unless it is the container's own.
+type OnLine<'a> = dyn FnMut(Option<usize>, &[u8]) -> Result<()> + 'a;
+
 /// A line that was too long for the log comes in pieces, with other runs' lines between them.
 struct Joiner<'a> {
     runs: &'a HashSet<usize>,
@@ -34,7 +37,7 @@ impl Joiner<'_> {
     const PIECE: usize = 3700;
     const HELD: usize = 16 << 20;
 
-    fn add(&mut self, line: Line<'_>, whole: &mut dyn FnMut(Option<usize>, &[u8]) -> Result<()>) -> Result<()> {
+    fn add(&mut self, line: Line<'_>, whole: &mut OnLine<'_>) -> Result<()> {
         match line {
             Line::Output { run, text, continues } if self.runs.contains(&run) => {
                 let mut held = self.pending.remove(&run);
@@ -54,7 +57,7 @@ impl Joiner<'_> {
         }
     }
 
-    fn finish(self, whole: &mut dyn FnMut(Option<usize>, &[u8]) -> Result<()>) -> Result<()> {
+    fn finish(self, whole: &mut OnLine<'_>) -> Result<()> {
         self.pending.into_iter().try_for_each(|(run, text)| whole(Some(run), &text))
     }
 }
@@ -104,7 +107,7 @@ impl<'a> LogPrinter<'a> {
         follow_until: Option<&AtomicBool>,
         skipped: usize,
         on_record: &mut dyn FnMut(Record),
-        whole: &mut dyn FnMut(Option<usize>, &[u8]) -> Result<()>,
+        whole: &mut OnLine<'_>,
     ) -> Result<Option<usize>> {
         let (mut joiner, mut lines) = (Joiner { runs, pending: BTreeMap::new() }, 0);
         let was_there =
