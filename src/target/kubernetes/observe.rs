@@ -194,8 +194,7 @@ impl<'a> Observer<'a> {
             records.read(&client.send(&request).await.map(|reply| reply.body).unwrap_or_default());
             (name(&pod.metadata).to_owned(), records)
         };
-        let logs: Vec<_> =
-            stream::iter(wanted).map(|wanted| read(wanted)).buffer_unordered(CONCURRENCY).collect().await;
+        let logs: Vec<_> = stream::iter(wanted).map(read).buffer_unordered(CONCURRENCY).collect().await;
         self.evidence.logs.extend(logs);
     }
 }
