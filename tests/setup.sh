@@ -17,7 +17,7 @@ use_python() {
   python=$venv/bin/python
 }
 
-# start_cluster [--no-node]: sets $kubeconfig, puts kubectl on PATH, and stops the cluster when the script ends.
+# start_cluster --node|--no-node: sets $kubeconfig, puts kubectl on PATH, and stops the cluster when the script ends.
 start_cluster() {
   cluster_folder=$(mktemp -d /tmp/sweep.XXXXXX)
   trap 'tests/cluster down "$cluster_folder/cluster"; rmdir "$cluster_folder"' EXIT

@@ -80,6 +80,7 @@ pub fn run(args: &Args) -> Result<()> {
     }
 
     let history = History::gather(&machine, &*target, &sweep.spec.name, args.launch_id.as_deref())?;
+    history.refuse_if_cut_short()?;
     let under_way = history.under_way(&runs);
     let (runs, members) = choose_runs(args, &sweep, runs, &history);
     let mut launched = None;
@@ -102,7 +103,11 @@ pub fn run(args: &Args) -> Result<()> {
         if !is_whole {
             submit(&machine, &*target, &launch, &history.present, args.yes)?;
         }
-        ui::say(if is_whole { format!("`{id}` has been launched already") } else { format!("launched `{id}`") });
+        ui::say(if is_whole {
+            format!("`{id}` has been launched already; `sweep status {id}` shows what is there of it")
+        } else {
+            format!("launched `{id}`")
+        });
         let printed = ui::print(if args.output.format == Format::Json {
             format!("{{\"launch_id\":\"{id}\"}}\n")
         } else {

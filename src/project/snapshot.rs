@@ -18,7 +18,7 @@ const MAX_ARCHIVE: usize = 1_000_000;
 const MAX_CONTENT: u64 = 32_000_000;
 
 /// An archive lands in a ConfigMap and in a dry run's output, where these must never be.
-const CREDENTIALS: &str = "**/{.git,.ssh,.aws,.kube,.gnupg,.docker,.azure,gcloud,.netrc,_netrc,.pypirc,.npmrc,.git-credentials,\
+const CREDENTIALS: &str = "**/{.git,.ssh,.aws,.kube,.gnupg,.docker,.azure,.config,gcloud,.*_history,.netrc,_netrc,.pypirc,.npmrc,.git-credentials,\
     .env,.env.*,.envrc,*.pem,*.key,*.p12,*.pfx,id_rsa*,id_ecdsa*,id_ed25519*,kubeconfig,*.kubeconfig,credentials,credentials.json,token}";
 
 pub struct Snapshot {

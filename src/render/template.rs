@@ -7,6 +7,7 @@ use std::collections::HashMap;
 use std::sync::{Arc, Mutex, PoisonError};
 
 use minijinja::syntax::SyntaxConfig;
+use minijinja::value::{Rest, ValueOrKwargs};
 use minijinja::{AutoEscape, Environment, ErrorKind, UndefinedBehavior};
 
 use crate::document::{Content, Node, parse_yaml};
@@ -18,6 +19,28 @@ const BUILT_IN: (&str, &str) = ("job.yaml.j2", include_str!("../../templates/job
 /// The engine's name for the user's template, which may itself be called `job.yaml.j2`.
 const OWN: &str = "kubernetes.template";
 const FUEL: u64 = 10_000_000;
+/// What a macro or `{% set %}` block gives has tokens in it, so these filters get the values put in first.
+const TEXT_FILTERS: [&str; 19] = [
+    "slug",
+    "lower",
+    "upper",
+    "title",
+    "capitalize",
+    "replace",
+    "split",
+    "lines",
+    "length",
+    "count",
+    "int",
+    "float",
+    "bool",
+    "reverse",
+    "first",
+    "last",
+    "list",
+    "tojson",
+    "format",
+];
 const OPEN: char = '‹';
 const CLOSE: char = '›';
 
@@ -56,6 +79,21 @@ impl JobTemplate {
             Ok(write!(out, "{OPEN}{}{CLOSE}", values.len() - 1)?)
         });
         add_filters(&mut engine);
+        let plain = Arc::new(engine.clone());
+        for name in TEXT_FILTERS {
+            let (plain, values) = (plain.clone(), printed.clone());
+            engine.add_filter(name, move |arguments: Rest<ValueOrKwargs>| {
+                let values = values.lock().unwrap_or_else(PoisonError::into_inner).clone();
+                let filled = |argument: minijinja::Value| match argument.as_str().filter(|_| argument.is_safe()) {
+                    Some(captured) => fill_text(captured, &values).into(),
+                    None => argument,
+                };
+                plain.empty_state().apply_filter(
+                    name,
+                    &arguments.0.into_iter().map(|argument| filled(argument.into_value())).collect::<Vec<_>>(),
+                )
+            });
+        }
         let mut template = Self { engine, own: own.cloned(), printed, parsed: HashMap::new() };
         let own = own.map(|source| (OWN, source.text.clone()));
         for (name, text) in [(BUILT_IN.0, BUILT_IN.1.to_owned())].into_iter().chain(own) {

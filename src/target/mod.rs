@@ -65,6 +65,8 @@ pub struct Submission<'a> {
     pub known: &'a [Header],
     /// Called with how many objects are made, and how many there are.
     pub progress: &'a (dyn Fn(usize, usize) + Sync),
+    /// Called once, as soon as it is clear that what was made has to be taken back.
+    pub on_rollback: &'a (dyn Fn() + Sync),
 }
 
 pub struct LogRequest<'a> {

@@ -62,11 +62,20 @@ pub fn clip(text: &str, limit: usize) -> String {
     kept.chain(['…']).collect()
 }
 
+/// Long values, such as paths, tend to differ at their end.
+fn clip_middle(text: &str, limit: usize) -> String {
+    if text.width() <= limit {
+        return text.to_owned();
+    }
+    let end = clip(&text.chars().rev().collect::<String>(), limit / 2 + 1);
+    clip(text, limit - limit / 2) + &end.chars().rev().skip(1).collect::<String>()
+}
+
 /// Words on as many lines as they need, each line indented.
 pub fn wrap(words: impl IntoIterator<Item = String>, indent: &str, limit: usize) -> String {
     let mut lines: Vec<String> = Vec::new();
     for word in words {
-        let word = clip(&printable(&word), limit - indent.len());
+        let word = clip_middle(&printable(&word), limit - indent.len());
         match lines.last_mut() {
             Some(line) if line.width() + 1 + word.width() <= limit => line.extend([" ", &word]),
             _ => lines.push(format!("{indent}{word}")),

@@ -94,7 +94,7 @@ impl PlanView<'_> {
                     continue;
                 };
                 let placed = &plan.runs[position];
-                let values = keys.iter().map(|key| clip(&cell(placed.run.config.at(key)), MAX_CELL));
+                let values = keys.iter().map(|key| cell(placed.run.config.at(key)));
                 table.row(
                     [label(placed)]
                         .into_iter()

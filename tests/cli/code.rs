@@ -81,3 +81,12 @@ fn ignore_files_count_up_to_the_repository_and_no_further() {
     sandbox.write(".git/HEAD", "");
     assert_eq!(files(&sandbox), ["model.py"]);
 }
+
+#[test]
+fn a_sweep_file_cannot_take_a_snapshot_of_the_users_settings() {
+    for root in ["../home", "../home/.kube", "../home/.config/gh", ".."] {
+        let sandbox = project(&format!("root = '{root}'"));
+        sandbox.write("../home/.kube/config", "token").write("../home/.config/gh/hosts.yml", "token");
+        assert_contains(&sandbox.refusal(&[]), "no place to take a snapshot of");
+    }
+}

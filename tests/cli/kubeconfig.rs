@@ -84,3 +84,21 @@ fn plan_and_a_client_dry_run_neither_connect_nor_run_anything() {
     listener.set_nonblocking(true).unwrap();
     assert!(listener.accept().is_err() && !sandbox.path("ran").exists());
 }
+
+#[test]
+fn a_server_without_a_scheme_is_refused() {
+    let sandbox = Sandbox::with(SWEEP);
+    sandbox.write("../home/kubeconfig", kubeconfig("lab", dead_server().trim_start_matches("http://"), "{}"));
+    sandbox.sweep(&["apply", "sweep.toml"]).exits(1).says("not a whole URL");
+}
+
+#[test]
+fn the_environments_proxy_is_not_used_for_this_machine() {
+    let proxy = TcpListener::bind("127.0.0.1:0").unwrap();
+    let url = format!("http://{}", proxy.local_addr().unwrap());
+    let sandbox = Sandbox::with(SWEEP).env("HTTPS_PROXY", &url).env("HTTP_PROXY", &url);
+    sandbox.write("../home/kubeconfig", kubeconfig("lab", &dead_server(), "{}"));
+    sandbox.sweep(&["apply", "sweep.toml"]).exits(1).says("cannot reach");
+    proxy.set_nonblocking(true).unwrap();
+    assert!(proxy.accept().is_err());
+}

@@ -262,3 +262,33 @@ fn without_an_image_plan_warns_and_apply_refuses() {
     sandbox.sweep(&["plan"]).success().says("warning: a launch on Kubernetes needs an `image`");
     assert_eq!(sandbox.sweep(&["apply", "--dry-run"]).exits(1).says("--target local").stdout, "");
 }
+
+#[test]
+fn a_filter_on_captured_text_sees_the_values() {
+    let sandbox = sweep("kubernetes.template = 'mine.j2'\nvars.host = 'Node_1'");
+    sandbox.write(
+        "mine.j2",
+        "{% extends 'job.yaml.j2' %}\n{% block pod_spec %}\n{{ super() }}\n{% set h %}{{ vars.host }}-x{% endset %}\n\
+         \x20     seen: [{{ h }}, {{ h | slug }}, {{ h | upper }}, {{ h | replace('Node', 'z') }}, {{ h | length }}, {{ h | tojson }}, {{ h ~ '!' }}]\n{% endblock %}",
+    );
+    assert_eq!(
+        pod(&jobs(&sandbox, &[])[0])["seen"],
+        json!(["Node_1-x", "node-1-x", "NODE_1-X", "z_1-x", 8, "Node_1-x", "Node_1-x!"])
+    );
+}
+
+#[test]
+fn no_setting_is_dropped_in_silence() {
+    let sandbox = sweep("kubernetes.template = 'mine.j2'\nvars = { count = 1, word = 'w' }\nbase.s = 1");
+    sandbox.write("mine.j2", OWN_TEMPLATE);
+    for (setting, expected) in [
+        ("resources.gpu=8", "lacks the resource nvidia.com/gpu"),
+        ("kubernetes.node_selector.a=b", "nodeSelector"),
+        ("kubernetes.service_account=sa", "serviceAccountName"),
+        ("kubernetes.ttl=1d", "ttlSecondsAfterFinished"),
+        ("kubernetes.patch.metadata.namespace=other", "set `kubernetes.namespace` instead"),
+    ] {
+        assert_contains(&sandbox.refusal(&["--set", setting]), expected);
+    }
+    sweep("kubernetes.ttl = 0").sweep(&["plan"]).success().says("so short a `ttl`");
+}

@@ -119,3 +119,11 @@ fn a_reader_that_leaves_early_is_no_error() {
     drop(plan.stdout.take());
     assert_eq!(sandbox.finish(plan).success().stderr, "");
 }
+
+#[test]
+fn long_values_show_where_they_differ() {
+    for length in [30, 60, 200] {
+        let shown = table(&format!("grid.path = ['/{0}/step-1', '/{0}/step-2']", "x".repeat(length)));
+        assert!(shown.contains("/step-1") && shown.contains("/step-2"), "{shown}");
+    }
+}

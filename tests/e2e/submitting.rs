@@ -167,7 +167,7 @@ fn ctrl_c_takes_back_even_the_creates_that_are_in_flight() {
         relay.requests().iter().filter(|request| request.creates_job()).count() > 10
     });
     signal(&apply, Signal::INT);
-    assert_eq!(cluster.finish(apply).exits(130).says("nothing of the launch is left").stdout, "");
+    assert_eq!(cluster.finish(apply).exits(130).says("taking back").says("nothing of the launch is left").stdout, "");
     std::thread::sleep(Duration::from_secs(3));
     cluster.assert_nothing_is_left();
 }
@@ -207,6 +207,7 @@ fn after_kill_9_the_launch_shows_as_partial_and_can_be_completed() {
     let cluster = many_jobs();
     let _relay = cut_short(&cluster);
     cluster.sweep(&["status", "cut"]).success().says("partial").says("--launch-id cut");
+    cluster.sweep(&["apply", "sweep.toml"]).exits(1).says("add `--launch-id cut`");
     cluster.apply(&["--launch-id=cut"]);
     assert_each_run_has_one_job(&cluster);
     assert_eq!(column(&cluster.status("cut")["runs"], "state"), json!(vec!["queued"; JOBS]));
@@ -254,4 +255,54 @@ fn the_documented_rights_are_enough() {
     cluster.use_member(&["sweep", "sweep-extras"]);
     cluster.sweep(&["delete", &cluster.apply(&["--wait"])]).success();
     cluster.assert_nothing_is_left();
+}
+
+#[test]
+#[ignore = "needs a cluster"]
+fn a_launch_that_lacks_only_its_code_is_completed_too() {
+    let cluster = Cluster::with(&format!("{SUSPENDED}command = ['true']\ncode.from = 'snapshot'"));
+    let creates_code = |request: &Request| {
+        request.method == "POST" && request.path.contains("/configmaps") && !request.path.contains("dryRun")
+    };
+    let relay =
+        Relay::start(
+            &cluster,
+            move |request| if creates_code(request) { Fault::Refuse(429, "TooManyRequests") } else { Fault::None },
+        );
+    let apply = cluster.spawn(&["apply", "sweep.toml", "--launch-id=cut"]);
+    eventually("the Job exists", || relay.requests().iter().any(creates_code));
+    signal(&apply, Signal::KILL);
+    cluster.finish(apply);
+    relay.set_rule(|_| Fault::None);
+    cluster.apply(&["--launch-id=cut"]);
+    assert_eq!(cluster.get("jobs,configmaps").len(), 2);
+}
+
+#[test]
+#[ignore = "needs a cluster"]
+fn a_job_that_may_have_expired_is_not_made_again() {
+    let cluster = Cluster::with(&format!("{SUSPENDED}command = ['true']\nkubernetes.ttl = 0\ngrid.n = [0, 1]"));
+    cluster.apply(&["--launch-id=once"]);
+    cluster.kubectl(&["delete", "job", "sweep-once-0"]).success();
+    let colleague = cluster.colleague();
+    colleague
+        .write("sweep.toml", cluster.read("sweep.toml"))
+        .sweep(&["apply", "--launch-id=once"])
+        .success()
+        .says("launched already");
+    assert_eq!(cluster.get("jobs").len(), 1);
+}
+
+#[test]
+#[ignore = "needs a cluster"]
+fn an_outage_of_twenty_seconds_is_sat_out() {
+    let cluster = many_jobs();
+    let mut began = None;
+    let mut is_down = move || began.get_or_insert_with(std::time::Instant::now).elapsed() < Duration::from_secs(20);
+    let _relay = Relay::start(
+        &cluster,
+        on_creates(move |_| if is_down() { Fault::Refuse(503, "ServiceUnavailable") } else { Fault::None }),
+    );
+    cluster.apply(&[]);
+    assert_each_run_has_one_job(&cluster);
 }

@@ -15,7 +15,9 @@ def hydra_jobs(jobs):
     parser = OverridesParser.create()
     parsed = [parser.parse_overrides(job) for job in jobs]
     assert not any(one.is_sweep_override() for job in parsed for one in job)
-    return [{one.get_key_element(): one.value() for one in job if one.key_or_group != "hydra.run.dir"} for job in parsed]
+    return [
+        {one.get_key_element(): one.value() for one in job if one.key_or_group != "hydra.run.dir"} for job in parsed
+    ]
 
 
 def hydra_sweeps(lines):

@@ -19,7 +19,11 @@ pub struct History {
     pub present: Vec<Header>,
     /// The one of them that `--launch-id` names.
     pub resumed: Option<Report>,
-    was_cut_short: bool,
+    /// What is known of that launch: whether this machine saw it through, and whether runs lack a container.
+    was_seen_through: bool,
+    is_partial: bool,
+    /// Another launch that this machine began, and of which parts were never made.
+    cut_short: Option<String>,
     pub others: Vec<Report>,
 }
 
@@ -34,7 +38,15 @@ impl History {
         ui::flush(&mut diagnostics);
 
         let present = seen.iter().map(|report| report.header.clone()).collect();
-        let mut history = Self { destination, present, resumed: None, was_cut_short: false, others: Vec::new() };
+        let mut history = Self {
+            destination,
+            present,
+            resumed: None,
+            was_seen_through: false,
+            is_partial: false,
+            cut_short: None,
+            others: Vec::new(),
+        };
         for report in seen {
             let (header, is_partial) = (report.header.clone(), report.missing() > 0);
             let entry = entries
@@ -43,12 +55,16 @@ impl History {
             let entry = entry.map(|position| entries.remove(position));
             let merged = ledger.note(&history.destination, &header, Some(report))?;
             if launch_id == Some(&header.id) {
-                // Once whole, a launch loses Jobs only to a `ttl` or to someone's hand, and those are not made again.
-                history.was_cut_short = is_partial && !entry.is_some_and(|entry| entry.submitted && entry.is_own);
+                history.was_seen_through =
+                    header.round > 0 || entry.is_some_and(|entry| entry.submitted && entry.is_own);
+                history.is_partial = is_partial;
                 history.resumed = Some(merged);
             } else if merged.missing() > 0 && merged.active && now_millis() - header.created < SUBMITTING_MILLIS {
                 return Err(being_launched(&header).into());
             } else {
+                history.cut_short = history
+                    .cut_short
+                    .or((is_partial && entry.is_some_and(|entry| !entry.submitted)).then_some(header.id));
                 history.others.push(merged);
             }
         }
@@ -58,10 +74,20 @@ impl History {
             } else if !entry.submitted && !entry.deleted && now_millis() - entry.header.created < SUBMITTING_MILLIS {
                 return Err(being_launched(&entry.header).into());
             } else {
+                history.cut_short =
+                    history.cut_short.or((!entry.submitted && !entry.deleted).then(|| entry.header.id.clone()));
                 history.others.push(ledger.note(&history.destination, &entry.header, None)?);
             }
         }
         Ok(history)
+    }
+
+    /// Its runs would be skipped as unknown, and the user would take the sweep for launched.
+    pub fn refuse_if_cut_short(&self) -> Result<()> {
+        let Some(id) = &self.cut_short else { return Ok(()) };
+        Err(Diagnostic::error(format!("the launch `{id}` of this sweep was cut short, or is being made right now"))
+            .hint(format!("add `--launch-id {id}` to complete it, or `sweep delete {id}` and apply again"))
+            .into())
     }
 
     /// The launches in which some of `runs` have not ended.
@@ -74,11 +100,20 @@ impl History {
         active.filter(has_one).map(|report| report.header.id.clone()).collect()
     }
 
-    /// Whether this very launch is there already, all of it. Another launch under its id is an error.
+    /// Whether this very launch is there already, with nothing to add. Another launch under its id is an error.
     pub fn is_whole(&self, launch: &Launch) -> Result<bool> {
         match self.resumed.as_ref().map(|resumed| &resumed.header) {
             None => Ok(false),
-            Some(there) if there.digest == launch.header.digest => Ok(!self.was_cut_short),
+            Some(there) if there.digest == launch.header.digest => {
+                // A container that is missing may have finished and expired, and must not be made twice.
+                let may_have_expired = launch
+                    .plan
+                    .spec
+                    .kubernetes
+                    .ttl
+                    .is_some_and(|ttl| now_millis() - there.created >= i64::from(ttl.0) * 1000);
+                Ok(self.was_seen_through || (self.is_partial && may_have_expired))
+            }
             Some(there) => Err(Diagnostic::error(format!(
                 "the launch id `{}` is in use on {}, for another plan",
                 there.id, self.destination

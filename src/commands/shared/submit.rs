@@ -29,7 +29,14 @@ pub fn submit(machine: &Machine, target: &dyn Target, launch: &Launch, known: &[
             state.set_pos(made as u64);
         })
     };
-    let submitted = target.submit(&Submission { launch, known, progress: &progress });
+    let on_rollback = || {
+        bar.finish_and_clear();
+        ui::say(format!(
+            "taking back what was made; if this is cut short, `sweep status {}` shows what is left",
+            header.id
+        ));
+    };
+    let submitted = target.submit(&Submission { launch, known, progress: &progress, on_rollback: &on_rollback });
     bar.finish_and_clear();
     if submitted.is_ok() {
         // The runs are on their way whatever the ledger says, and the user must get the id.

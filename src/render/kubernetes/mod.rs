@@ -273,8 +273,7 @@ impl<'a> Renderer<'a> {
             job = patch::merge_tables(&job, patch);
         }
         stamp::limit_backoff(&mut job);
-        let expected = |name| variables.get(name).and_then(Value::as_table).cloned().unwrap_or_default();
-        let runner = stamp::check(self.launch, &job, (&expected("job"), &expected("container")))?;
+        let runner = stamp::check(self.launch, &job, &variables)?;
         let queue = [
             ("kueue.x-k8s.io/queue-name", &spec.kubernetes.queue),
             ("kueue.x-k8s.io/priority-class", &spec.kubernetes.queue_priority),
@@ -288,7 +287,7 @@ impl<'a> Renderer<'a> {
         self.marks.namespace.into_iter().for_each(|namespace| metadata.insert("namespace", namespace.into()));
         let written = job.get("metadata").and_then(Value::as_table).into_iter().flat_map(Table::iter);
         written
-            .filter(|(key, _)| !["name", "generateName", "namespace"].contains(key))
+            .filter(|(key, _)| !["name", "generateName"].contains(key))
             .for_each(|(key, value)| metadata.insert(key, value.clone()));
         job.insert("metadata", metadata.into());
         for (path, additions) in [

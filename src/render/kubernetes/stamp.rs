@@ -30,8 +30,9 @@ pub fn add(object: &mut Table, path: &KeyPath, additions: &[&Table]) -> Option<(
 
 /// The name of the container that starts the runner. A Job that completes without having run it
 /// exactly once would be reported as a success, so such a Job is refused.
-pub fn check(launch: &Launch, job: &Table, context: (&Table, &Table)) -> Result<String, Diagnostic> {
-    let (expected_job, expected_container) = context;
+pub fn check(launch: &Launch, job: &Table, variables: &Table) -> Result<String, Diagnostic> {
+    let variable = |name| variables.get(name).and_then(Value::as_table).cloned().unwrap_or_default();
+    let (expected_job, expected_container) = (&variable("job"), &variable("container"));
     let at = |path: &str| job.at(&KeyPath::parse(path)).filter(|value| **value != Value::Null);
     let settings = &launch.plan.spec.kubernetes;
     let refuse = |message: &str, remedy: &str| {
@@ -80,25 +81,57 @@ pub fn check(launch: &Launch, job: &Table, context: (&Table, &Table)) -> Result<
         ));
     }
     let own = containers.iter().find(|container| container.get("name").and_then(Value::as_str) == Some(runner));
-    if let Some(lack) = own.and_then(|own| first_lack(launch, own, expected_container, is_indexed)) {
-        return Err(refuse(
-            &format!("lacks {lack}"),
-            "keep `container.env`, `container.volume_mounts` and `container.volumes`; a block can start with {{ super() }}",
-        ));
+    let lack = own.and_then(|own| first_lack(launch, own, expected_container, is_indexed));
+    if let Some(lack) = lack.or_else(|| first_dropped_setting(job, &variable("kubernetes"))) {
+        let remedy = "keep what the built-in template has there, as a block that starts with {{ super() }} does, or take it out of the sweep file";
+        return Err(refuse(&format!("lacks {lack}"), remedy));
+    }
+    if at("metadata.namespace").is_some() {
+        return Err(refuse("names a namespace of its own", "set `kubernetes.namespace` instead"));
     }
     Ok(runner.to_owned())
 }
 
-/// A variable or volume that the sweep file asks for, and without which runs would quietly do something else.
+/// A variable, volume or resource that the sweep file asks for, and without which runs would quietly do something else.
 fn first_lack(launch: &Launch, container: &Table, expected: &Table, is_indexed: bool) -> Option<String> {
     let has = |list: &str, field: &str, wanted: &str| fields(container, list, field).any(|found| found == wanted);
     let mut variables = fields(expected, "env", "name");
     let input = (is_indexed || launch.header.snapshot.is_some()).then_some(super::context::INPUT);
     let mut paths = launch.plan.spec.mounts.iter().map(|mount| mount.path.as_str()).chain(input);
+    let amounts = |table: &Table, bound: &str| {
+        table.at(&KeyPath::parse(bound)).and_then(Value::as_table).cloned().unwrap_or_default()
+    };
+    let (wanted, bounds) = (
+        amounts(expected, "resources.limits"),
+        ["resources.limits", "resources.requests"].map(|bound| amounts(container, bound)),
+    );
+    let resource = wanted.keys().find(|name| bounds.iter().all(|bound| bound.get(name).is_none()));
     let variable = variables.find(|name| !has("env", "name", name)).map(|name| format!("the variable {name}"));
-    variable.or_else(|| {
-        paths.find(|path| !has("volumeMounts", "mountPath", path)).map(|path| format!("the volume at {path}"))
-    })
+    let volume = paths.find(|path| !has("volumeMounts", "mountPath", path)).map(|path| format!("the volume at {path}"));
+    variable.or(volume).or(resource.map(|name| format!("the resource {name}")))
+}
+
+/// A field of the Job that is missing although `[kubernetes]` gives it a value.
+fn first_dropped_setting(job: &Table, settings: &Table) -> Option<String> {
+    let places = [
+        ("service_account", "spec.template.spec.serviceAccountName"),
+        ("priority", "spec.template.spec.priorityClassName"),
+        ("scheduler", "spec.template.spec.schedulerName"),
+        ("node_selector", "spec.template.spec.nodeSelector"),
+        ("tolerations", "spec.template.spec.tolerations"),
+        ("image_pull_secrets", "spec.template.spec.imagePullSecrets"),
+        ("ttl", "spec.ttlSecondsAfterFinished"),
+    ];
+    let is_given = |value: Option<&Value>| match value {
+        None | Some(Value::Null) => false,
+        Some(Value::List(items)) => !items.is_empty(),
+        Some(Value::Table(table)) => !table.is_empty(),
+        Some(_) => true,
+    };
+    let dropped = places
+        .into_iter()
+        .find(|(key, place)| is_given(settings.get(key)) && !is_given(job.at(&KeyPath::parse(place))));
+    dropped.map(|(_, place)| place.to_owned())
 }
 
 /// One text field of each item of a list.

@@ -20,8 +20,8 @@ const PAGE: &str = "500";
 /// How long the server may be silent, and how long before it has ever answered.
 const PATIENCE: Duration = Duration::from_secs(15);
 const FIRST_PATIENCE: Duration = Duration::from_secs(7);
-/// How often a request is repeated after a fault, and for how long when the server only says "later".
-const REPEATS: u32 = 10;
+/// For how long a request is repeated after a fault, and when the server only says "later".
+const WHEN_FAILING: Duration = Duration::from_secs(60);
 const WHEN_BUSY: Duration = Duration::from_secs(180);
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -218,7 +218,7 @@ impl Client {
         request: &Request<'_>,
         attempt: impl Fn() -> F,
     ) -> Result<T, Failure> {
-        let (began, mut faults, mut round) = (Instant::now(), 0, 0);
+        let (began, mut round) = (Instant::now(), 0);
         loop {
             let failure = match attempt().await {
                 Ok(reply) => return Ok(reply),
@@ -227,13 +227,12 @@ impl Client {
             let goes_on = match &failure {
                 _ if failure.means_later() => began.elapsed() < WHEN_BUSY,
                 _ if !failure.may_pass() => false,
-                _ if !self.reached.load(Ordering::Relaxed) => faults < 4 && began.elapsed() < FIRST_PATIENCE / 2,
-                _ => faults < REPEATS && began.elapsed() < 4 * PATIENCE,
+                _ if !self.reached.load(Ordering::Relaxed) => round < 4 && began.elapsed() < FIRST_PATIENCE / 2,
+                _ => began.elapsed() < WHEN_FAILING,
             };
             if failure.may_pass() && request.method == Method::POST {
                 self.in_doubt.store(true, Ordering::Relaxed);
             }
-            faults += u32::from(!failure.means_later());
             let backoff = Duration::from_millis(40 << round.min(6)).mul_f32(0.5 + fastrand::f32());
             let resume = Instant::now() + failure.retry_after().unwrap_or_default() + backoff;
             let is_abandoned = || request.abandoned.is_some_and(|flag| flag.load(Ordering::Relaxed));

@@ -36,13 +36,11 @@ pub async fn configure(address: &Address) -> Result<(Config, Destination), Diagn
     config.default_retry = false;
 
     let url = &config.cluster_url;
+    let (Some(scheme), Some(host)) = (url.scheme_str(), url.host()) else {
+        return Err(Diagnostic::error("the kubeconfig's `server` is not a whole URL").hint("start it with https://"));
+    };
     let port = url.port_u16().filter(|port| *port != 443).map(|port| format!(":{port}")).unwrap_or_default();
-    let server = format!(
-        "{}://{}{port}{}",
-        url.scheme_str().unwrap_or("https"),
-        url.host().unwrap_or_default(),
-        url.path().trim_end_matches('/')
-    );
+    let server = format!("{}://{}{port}{}", scheme, host, url.path().trim_end_matches('/'));
     let namespace =
         address.namespace.clone().or(Some(config.default_namespace.clone()).filter(|name| !name.is_empty()));
     let namespace = namespace.unwrap_or_else(|| "default".to_owned());
@@ -90,8 +88,23 @@ async fn choose_context(
         );
     }
     let options = KubeConfigOptions { context: Some(name.clone()), ..KubeConfigOptions::default() };
+    let cluster = kubeconfig
+        .contexts
+        .iter()
+        .find(|context| context.name == name)
+        .and_then(|context| Some(&context.context.as_ref()?.cluster));
+    let own =
+        kubeconfig.clusters.iter().find(|named| Some(&named.name) == cluster).and_then(|named| named.cluster.as_ref());
+    let has_own_proxy = own.is_some_and(|cluster| cluster.proxy_url.as_ref().is_some_and(|url| !url.is_empty()));
     match Config::from_custom_kubeconfig(kubeconfig, &options).await {
-        Ok(config) => Ok((config, Some(name))),
+        Ok(mut config) => {
+            // kubectl never takes the environment's proxy to this machine, where kind and port forwards are.
+            let host = config.cluster_url.host().unwrap_or_default().trim_matches(['[', ']']);
+            let is_here =
+                host == "localhost" || host.parse::<std::net::IpAddr>().is_ok_and(|address| address.is_loopback());
+            config.proxy_url = config.proxy_url.filter(|_| has_own_proxy || !is_here);
+            Ok((config, Some(name)))
+        }
         Err(error) => Err(Diagnostic::error(format!("cannot use the context `{name}`: {error}"))
             .hint("check it with `kubectl config view`")),
     }

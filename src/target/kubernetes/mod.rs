@@ -32,6 +32,9 @@ use crate::run::{Destination, Header, Report};
 use crate::spec::Spec;
 use crate::value::text::shell_words;
 
+/// Longer than any create is repeated for.
+const SHORT_TTL_SECONDS: u32 = 300;
+
 pub struct Kubernetes {
     address: Address,
     /// Marks what this process makes.
@@ -116,6 +119,11 @@ impl Target for Kubernetes {
         let spec = &launch.plan.spec;
         if spec.variants.iter().any(|variant| variant.shape.image.is_none()) {
             diagnostics.push(no_image(Diagnostic::warning));
+        }
+        if spec.kubernetes.ttl.is_some_and(|ttl| ttl.0 < SHORT_TTL_SECONDS) {
+            let warning =
+                "under so short a `ttl`, outcomes can vanish unseen, and a Job whose reply was lost can be made twice";
+            diagnostics.push(Diagnostic::warning(warning).hint("make it longer than you may be away, such as \"7d\""));
         }
         render::check(launch, diagnostics)
     }

@@ -76,7 +76,9 @@ struct Creator<'a> {
 
 impl Creator<'_> {
     fn stop(&self, cause: Error) {
-        _ = self.cause.set(cause);
+        if self.cause.set(cause).is_ok() {
+            (self.submission.on_rollback)();
+        }
         self.stopped.store(true, Relaxed);
     }
 
