@@ -1,5 +1,4 @@
 use std::collections::HashSet;
-use std::time::{Duration, Instant};
 
 use itertools::Itertools;
 
@@ -12,7 +11,7 @@ use super::shared::machine::Machine;
 use super::shared::submit::{print_next_steps, submit};
 use super::shared::sweep::{Round, Sweep};
 use super::shared::watching::{Until, Watch, conclude};
-use crate::error::{Diagnostic, Diagnostics, Error, Result, count};
+use crate::error::{Diagnostic, Diagnostics, Error, Kind, Result, count};
 use crate::expand::Run;
 use crate::plan::Launch;
 use crate::plan::select::{Rerun, Standing, owed_a_fresh_start, standings};
@@ -82,7 +81,7 @@ pub fn run(args: &Args) -> Result<()> {
     let history = History::gather(&machine, &*target, &sweep.spec.name, args.launch_id.as_deref())?;
     history.refuse_if_cut_short()?;
     let under_way = history.under_way(&runs);
-    let (runs, members) = choose_runs(args, &sweep, runs, &history);
+    let Chosen { runs, members, unknown } = choose_runs(args, &sweep, runs, &history);
     let mut launched = None;
     if runs.is_empty() {
         ui::say(format!("nothing to launch on {}", history.destination));
@@ -92,48 +91,63 @@ pub fn run(args: &Args) -> Result<()> {
         let launch =
             sweep.launch(&*target, &Round { id: &id, created, after: None }, runs, members, &mut diagnostics)?;
         ui::flush(&mut diagnostics);
-        let is_whole = history.is_whole(&launch)?;
-        if args.dry_run.is_some() {
-            target.check(&launch, &mut diagnostics)?;
-            ui::flush(&mut diagnostics);
-            preview(args, &*target, &launch)?;
-            ui::say(format!("{}; {} accepts it", headline(&launch.plan), history.destination));
-            return Ok(());
-        }
-        if !is_whole {
-            submit(&machine, &*target, &launch, &history.present, args.yes)?;
-        }
-        ui::say(if is_whole {
-            format!("`{id}` has been launched already; `sweep status {id}` shows what is there of it")
-        } else {
-            format!("launched `{id}`")
-        });
-        let printed = ui::print(if args.output.format == Format::Json {
-            format!("{{\"launch_id\":\"{id}\"}}\n")
-        } else {
-            format!("{id}\n")
-        });
-        if !args.waiting.is_wanted() {
-            print_next_steps(&*target, &id);
-            return printed;
-        }
+        send(args, &machine, &*target, &launch, &history)?;
         launched = Some(id);
     }
+    if !args.waiting.is_wanted() || args.dry_run.is_some() {
+        return Ok(());
+    }
+
     // Exit code 0 must mean that the sweep's runs succeeded, whichever launch has them.
-    let deadline = args.waiting.timeout.map(|timeout| Instant::now() + Duration::from_secs(timeout.0.into()));
-    for id in launched.iter().chain(&under_way).filter(|_| args.waiting.is_wanted() && args.dry_run.is_none()) {
-        let found = Found::at(
-            &machine,
-            sweep.target(&machine, &args.sweep),
-            id,
-            &machine.read_ledger(|ledger| ledger.entries_of(&sweep.spec.name)),
-        )?;
+    let deadline = args.waiting.deadline();
+    for id in launched.iter().chain(&under_way) {
+        let entries = machine.read_ledger(|ledger| ledger.entries_of(&sweep.spec.name));
+        let found = Found::at(&machine, sweep.target(&machine, &args.sweep), id, &entries)?;
         let logs = args.waiting.follow.then(|| LogPrinter::beside_progress(&found, &sweep.spec.name));
-        let report =
-            Watch { deadline, logs, owns_launch: Some(id) == launched.as_ref(), ..Watch::default() }.run(&found)?;
-        conclude(&found, &report, Until::Finished)?;
+        let watch = Watch { deadline, logs, owns_launch: Some(id) == launched.as_ref(), ..Watch::default() };
+        conclude(&found, &watch.run(&found)?, Until::Finished)?;
+    }
+    if unknown > 0 {
+        let error = Diagnostic::error(format!("the outcome of {} is unknown", count(unknown, "skipped run")));
+        return Err(Error::new(Kind::RunsFailed, error.hint("add `--rerun unknown`")));
     }
     Ok(())
+}
+
+/// Submits the launch, or under `--dry-run=server` only has it checked.
+fn send(args: &Args, machine: &Machine, target: &dyn Target, launch: &Launch, history: &History) -> Result<()> {
+    let (id, is_whole) = (&launch.header.id, history.is_whole(launch)?);
+    if args.dry_run.is_some() {
+        let mut diagnostics = Diagnostics::default();
+        target.check(launch, &mut diagnostics)?;
+        ui::flush(&mut diagnostics);
+        preview(args, target, launch)?;
+        ui::say(format!("{}; {} accepts it", headline(&launch.plan), history.destination));
+        return Ok(());
+    }
+    if is_whole {
+        ui::say(format!("`{id}` has been launched already; `sweep status {id}` shows what is there of it"));
+    } else {
+        submit(machine, target, launch, history, args.yes)?;
+        ui::say(format!("launched `{id}`"));
+    }
+    let printed = ui::print(match args.output.format {
+        Format::Json => format!("{{\"launch_id\":\"{id}\"}}\n"),
+        Format::Text => format!("{id}\n"),
+    });
+    // A reader that has left must not end the wait with exit code 0.
+    if args.waiting.is_wanted() {
+        return Ok(());
+    }
+    print_next_steps(target, id);
+    printed
+}
+
+struct Chosen {
+    runs: Vec<Run>,
+    members: Vec<Member>,
+    /// How many runs are skipped with no known outcome.
+    unknown: usize,
 }
 
 fn petname() -> String {
@@ -147,13 +161,14 @@ fn preview(args: &Args, target: &dyn Target, launch: &Launch) -> Result<()> {
 }
 
 /// The runs that are due, having said which are not.
-fn choose_runs(args: &Args, sweep: &Sweep, runs: Vec<Run>, history: &History) -> (Vec<Run>, Vec<Member>) {
+fn choose_runs(args: &Args, sweep: &Sweep, runs: Vec<Run>, history: &History) -> Chosen {
     let standings = standings(runs.iter(), &sweep.stamps, &history.others);
-    // A launch that is being completed has the runs that it had, whatever has happened since.
+    // A launch that is being completed has the runs that it had, unless another is doing them by now.
     let resumed = history.resumed.as_ref().filter(|resumed| resumed.missing() == 0);
     let fixed: Option<HashSet<_>> = resumed.map(|resumed| resumed.runs.iter().map(|run| run.member.id).collect());
     let is_due = |(run, standing): &(Run, Standing)| {
-        standing.is_due(&args.rerun) || fixed.as_ref().is_some_and(|fixed| fixed.contains(&run.id))
+        let is_taken_over = history.is_partial && *standing == Standing::UnderWay;
+        standing.is_due(&args.rerun) || (fixed.as_ref().is_some_and(|fixed| fixed.contains(&run.id)) && !is_taken_over)
     };
     let (due, skipped): (Vec<_>, Vec<_>) = runs.into_iter().zip(standings).partition(is_due);
     if !skipped.is_empty() {
@@ -176,7 +191,8 @@ fn choose_runs(args: &Args, sweep: &Sweep, runs: Vec<Run>, history: &History) ->
         let member = Member { afresh: standing.is_rerun(&args.rerun) || owed.contains(&run.id), ..sweep.member(&run) };
         (run, member)
     };
-    due.into_iter().map(with_member).unzip()
+    let (runs, members) = due.into_iter().map(with_member).unzip();
+    Chosen { runs, members, unknown: skipped.iter().filter(|(_, standing)| *standing == Standing::Unknown).count() }
 }
 
 fn free_id(args: &Args, machine: &Machine, target: &dyn Target, history: &History) -> Result<String> {

@@ -1,5 +1,4 @@
 use std::collections::{BTreeMap, HashSet};
-use std::time::{Duration, Instant};
 
 use itertools::Itertools;
 
@@ -54,7 +53,7 @@ pub fn run(args: &Args) -> Result<()> {
     if !args.waiting.is_wanted() {
         return Ok(());
     }
-    let deadline = args.waiting.timeout.map(|timeout| Instant::now() + Duration::from_secs(timeout.0.into()));
+    let deadline = args.waiting.deadline();
     let logs = args.waiting.follow.then(|| LogPrinter::beside_progress(&found, &report.header.sweep));
     let report = Watch { deadline, logs, owns_launch: !wanted.is_empty(), ..Watch::default() }.run(&found)?;
     conclude(&found, &report, Until::Finished)
@@ -139,5 +138,9 @@ fn relaunch(args: &Args, found: &Found<'_>, report: &Report, wanted: &BTreeMap<u
         &mut diagnostics,
     )?;
     ui::flush(&mut diagnostics);
-    submit(found.machine, target, &launch, std::slice::from_ref(header), args.yes)
+    let history = History::gather(found.machine, target, &header.sweep, None)?;
+    if history.present.iter().any(|present| present.id == header.id && present.round > header.round) {
+        return Err(refuse("someone else has just retried it").into());
+    }
+    submit(found.machine, target, &launch, &history, args.yes)
 }

@@ -27,8 +27,14 @@ pub struct Snapshot {
 }
 
 impl Snapshot {
-    pub fn take(root: &Path, code: &Code, diagnostics: &mut Diagnostics) -> Result<Self, Diagnostic> {
-        let chosen = choose(root, code, diagnostics)?;
+    /// `results` are folders that runs write to. Taken along, they would make every finished run stale.
+    pub fn take(
+        root: &Path,
+        code: &Code,
+        results: Vec<PathBuf>,
+        diagnostics: &mut Diagnostics,
+    ) -> Result<Self, Diagnostic> {
+        let chosen = choose(root, code, results, diagnostics)?;
         if chosen.iter().map(|(_, metadata)| metadata.len()).sum::<u64>() > MAX_CONTENT {
             return Err(too_large(chosen.iter().map(|(path, metadata)| (path, metadata.len()))));
         }
@@ -80,6 +86,7 @@ impl Snapshot {
 fn choose(
     root: &Path,
     code: &Code,
+    results: Vec<PathBuf>,
     diagnostics: &mut Diagnostics,
 ) -> Result<Vec<(PathBuf, std::fs::Metadata)>, Diagnostic> {
     let include: Vec<Pattern> = code.include.iter().map(Pattern::new).try_collect()?;
@@ -93,7 +100,10 @@ fn choose(
     walk.hidden(false).ignore(false).sort_by_file_path(Path::cmp).filter_entry(move |entry| {
         let path = entry.path().strip_prefix(&base).unwrap_or(entry.path());
         let may_be_wanted = wanted.is_empty() || wanted.iter().any(|pattern| pattern.may_reach(path));
-        entry.file_name() != ".git" && may_be_wanted && !unwanted.iter().any(|pattern| pattern.covers(path))
+        entry.file_name() != ".git"
+            && !results.iter().any(|folder| folder == entry.path())
+            && may_be_wanted
+            && !unwanted.iter().any(|pattern| pattern.covers(path))
     });
 
     let (mut chosen, mut left_out) = (Vec::new(), Vec::new());

@@ -90,3 +90,10 @@ fn a_sweep_file_cannot_take_a_snapshot_of_the_users_settings() {
         assert_contains(&sandbox.refusal(&[]), "no place to take a snapshot of");
     }
 }
+
+#[test]
+fn what_runs_write_is_no_part_of_the_code() {
+    let sandbox = Sandbox::with("command = ['true']\ntarget = 'local'\noutput = './results/'\ncode.from = 'snapshot'");
+    sandbox.sweep(&["apply", "--wait"]).success();
+    assert_eq!(sandbox.plan(&[])["runs"][0]["standing"], "done");
+}

@@ -77,6 +77,7 @@ fn an_unknown_run_is_launched_only_on_request() {
     sandbox.sweep(&["wait", ID]).exits(3);
     assert_eq!(standings(&sandbox, &[]), json!(["unknown"]));
     sandbox.sweep(&["apply", "sweep.toml"]).success().says("`--rerun unknown` launches them").says("nothing to launch");
+    sandbox.sweep(&["apply", "sweep.toml", "--wait"]).exits(3).says("1 skipped run is unknown");
     apply(sandbox.write("go", ""), &["--rerun", "unknown"]).success();
     assert_eq!(standings(&sandbox, &[]), json!(["done"]));
 }

@@ -112,3 +112,18 @@ fn a_job_that_is_deleted_under_wait_has_not_succeeded() {
     cluster.finish(wait).exits(3);
     assert_eq!(cluster.field(&id, "state"), json!(["succeeded", "unknown"]));
 }
+
+#[test]
+#[ignore = "needs a cluster"]
+fn a_run_that_was_retried_does_not_start_again_in_its_old_container() {
+    let script = "echo start; [ $i$SWEEP_ATTEMPT = 01 ] && exit 7; [ $i = 0 ] || gate";
+    let cluster = sweep_of("jobs", 2, script, "node_fraction = 0.5");
+    let id = cluster.apply(&[]);
+    cluster.await_states(&id, &["failed", "running"]);
+    let old = cluster.running_pods().remove(0);
+    cluster.sweep(&["retry", &id]).success();
+    cluster.await_states(&id, &["succeeded", "running"]);
+    evict(&cluster, &old);
+    poll("the next pod passes the run over", || cluster.pod_logs().contains("run=0 cancelled"));
+    assert_eq!(cluster.pod_logs().matches("[s-000] start").count(), 1);
+}

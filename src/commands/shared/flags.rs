@@ -1,6 +1,7 @@
 //! Flags that several commands have.
 
 use std::path::PathBuf;
+use std::time::{Duration, Instant};
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{Args, ValueEnum};
@@ -93,6 +94,10 @@ pub struct Waiting {
 }
 
 impl Waiting {
+    pub fn deadline(&self) -> Option<Instant> {
+        self.timeout.map(|timeout| Instant::now() + Duration::from_secs(timeout.0.into()))
+    }
+
     pub fn is_wanted(&self) -> bool {
         self.wait || self.follow || self.timeout.is_some()
     }

@@ -6,7 +6,7 @@ use super::machine::Machine;
 use crate::error::{Diagnostic, Diagnostics, Result};
 use crate::expand::Run;
 use crate::plan::Launch;
-use crate::run::{Destination, Header, Report};
+use crate::run::{Destination, Header, Report, RunStatus, State};
 use crate::target::{Detail, Target, Which, now_millis};
 use crate::ui;
 
@@ -21,7 +21,7 @@ pub struct History {
     pub resumed: Option<Report>,
     /// What is known of that launch: whether this machine saw it through, and whether runs lack a container.
     was_seen_through: bool,
-    is_partial: bool,
+    pub is_partial: bool,
     /// Another launch that this machine began, and of which parts were never made.
     cut_short: Option<String>,
     pub others: Vec<Report>,
@@ -98,6 +98,23 @@ impl History {
         let has_one =
             |report: &&Report| report.runs.iter().any(|run| !run.state.has_ended() && ids.contains(&run.member.id));
         active.filter(has_one).map(|report| report.header.id.clone()).collect()
+    }
+
+    /// By launch: the runs of `launch` that have ended in a container which is still going.
+    pub fn superseded_by(&self, launch: &Launch) -> Vec<(&str, Vec<usize>)> {
+        let mut superseded = Vec::new();
+        for report in self.others.iter().filter(|report| report.active) {
+            let ids: HashSet<_> = launch.members.iter().map(|member| member.id).collect();
+            let going: HashSet<_> =
+                report.runs.iter().filter(|run| !run.state.has_ended()).filter_map(|run| run.place.as_ref()).collect();
+            let may_restart = |run: &&RunStatus| {
+                run.state != State::Cancelled && run.place.as_ref().is_some_and(|place| going.contains(place))
+            };
+            let runs = report.runs.iter().filter(may_restart).filter(|run| ids.contains(&run.member.id));
+            let indices: Vec<usize> = runs.map(|run| run.member.index).collect();
+            superseded.extend((!indices.is_empty()).then_some((report.header.id.as_str(), indices)));
+        }
+        superseded
     }
 
     /// Whether this very launch is there already, with nothing to add. Another launch under its id is an error.

@@ -1,14 +1,15 @@
 //! Checks a launch, asks, submits it and tells the ledger.
 
+use super::history::History;
 use super::machine::Machine;
-use crate::error::{Diagnostics, Result, count};
+use crate::error::{Diagnostic, Diagnostics, Result, count};
 use crate::plan::Launch;
-use crate::run::Header;
 use crate::target::{Submission, Target, interrupt};
 use crate::ui;
 use crate::view::plan::headline;
 
-pub fn submit(machine: &Machine, target: &dyn Target, launch: &Launch, known: &[Header], yes: bool) -> Result<()> {
+pub fn submit(machine: &Machine, target: &dyn Target, launch: &Launch, history: &History, yes: bool) -> Result<()> {
+    let known = &history.present;
     let (header, destination, ledger) = (&launch.header, target.destination()?, machine.ledger()?);
     let mut diagnostics = Diagnostics::default();
     target.check(launch, &mut diagnostics)?;
@@ -18,6 +19,17 @@ pub fn submit(machine: &Machine, target: &dyn Target, launch: &Launch, known: &[
     ui::say(format!("{}{gpus}, on {destination}", headline(&launch.plan)));
     if !yes {
         ui::confirm("Launch?")?;
+    }
+
+    // If an old container were lost, its replacement would start these runs a second time.
+    for (id, runs) in history.superseded_by(launch) {
+        target.cancel(id, Some(&runs), &mut diagnostics)?;
+        if !diagnostics.take().is_empty() {
+            let warning = format!(
+                "without rights on ConfigMaps, these runs also start again in `{id}` if their old container is lost"
+            );
+            ui::report(&[Diagnostic::warning(warning)]);
+        }
     }
 
     interrupt::defer();

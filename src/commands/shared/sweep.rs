@@ -56,7 +56,11 @@ impl Sweep {
         let project = diagnostics.keep(project::root(file, &spec.code));
         let wants_snapshot = project.as_ref().filter(|_| spec.code.source == CodeSource::Snapshot);
         let snapshot = wants_snapshot
-            .map(|root| Snapshot::take(root, &spec.code, diagnostics))
+            .map(|root| {
+                let results =
+                    spec.output.iter().map(|output| root.join(&output.value)).chain([machine.state_dir.clone()]);
+                Snapshot::take(root, &spec.code, results.collect(), diagnostics)
+            })
             .and_then(|taken| diagnostics.keep(taken));
 
         let mut runs = expand(&spec, diagnostics)?;

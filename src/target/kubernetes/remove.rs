@@ -73,5 +73,5 @@ async fn delete_each(client: &Client, resource: Resource, names: impl Iterator<I
         Err(failure) if failure.code() != Some(404) => Err(failure),
         _ => Ok(()),
     };
-    stream::iter(names).map(Ok).try_for_each_concurrent(CONCURRENCY, |name| delete(name)).await
+    stream::iter(names).map(Ok).try_for_each_concurrent(CONCURRENCY, delete).await
 }

@@ -101,7 +101,7 @@ impl Creator<'_> {
             Ok(()) => (self.submission.progress)(self.made.fetch_add(1, Relaxed) + 1, self.total),
             Err(error) => self.stop(error),
         };
-        wanted.for_each_concurrent(CONCURRENCY, |manifest| create(manifest)).await;
+        wanted.for_each_concurrent(CONCURRENCY, create).await;
     }
 
     /// An object that is there already is ours if it has this call's label: the reply to an earlier try was lost.
