@@ -100,12 +100,18 @@ pub fn run(args: &Args) -> Result<()> {
 
     // Exit code 0 must mean that the sweep's runs succeeded, whichever launch has them.
     let deadline = args.waiting.deadline();
-    for id in launched.iter().chain(&under_way) {
+    for (id, judged) in launched.iter().map(|id| (id, None)).chain(under_way.iter().map(|(id, runs)| (id, Some(runs))))
+    {
         let entries = machine.read_ledger(|ledger| ledger.entries_of(&sweep.spec.name));
         let found = Found::at(&machine, sweep.target(&machine, &args.sweep), id, &entries)?;
         let logs = args.waiting.follow.then(|| LogPrinter::beside_progress(&found, &sweep.spec.name));
         let watch = Watch { deadline, logs, owns_launch: Some(id) == launched.as_ref(), ..Watch::default() };
-        conclude(&found, &watch.run(&found)?, Until::Finished)?;
+        let mut report = watch.run(&found)?;
+        if let Some(judged) = judged {
+            report.runs.retain(|run| judged.contains(&run.member.index));
+            report.header.runs = judged.len();
+        }
+        conclude(&found, &report, Until::Finished)?;
     }
     if unknown > 0 {
         let error = Diagnostic::error(format!("the outcome of {} is unknown", count(unknown, "skipped run")));

@@ -1,4 +1,4 @@
-use std::collections::{BTreeMap, HashSet};
+use std::collections::BTreeMap;
 
 use itertools::Itertools;
 
@@ -11,6 +11,7 @@ use super::shared::submit::submit;
 use super::shared::sweep::{Round, Sweep};
 use super::shared::watching::{Until, Watch, conclude};
 use crate::error::{Diagnostic, Diagnostics, Result, count};
+use crate::plan::select::latest;
 use crate::run::{Member, Report, RunStatus, State};
 use crate::target::Detail;
 use crate::{ui, view};
@@ -41,11 +42,12 @@ pub fn run(args: &Args) -> Result<()> {
     let machine = Machine::new()?;
     let found = Found::new(&machine, &args.id, &args.destination, true)?;
     let report = found.look(Detail::Runs)?;
-    let wanted = choose_runs(args, &found, &report)?;
+    let history = History::gather(&machine, &*found.target, &report.header.sweep, None)?;
+    let wanted = choose_runs(args, &history, &report)?;
     if wanted.is_empty() {
         ui::say(format!("there is no failed run to retry; {}", view::status::summary(&report)));
     } else {
-        relaunch(args, &found, &report, &wanted)?;
+        relaunch(args, &found, &history, &report, &wanted)?;
         ui::say(format!("retrying in `{0}`; `sweep status {0}` shows how it goes", found.id));
         ui::print(format!("{}\n", found.id))
             .or_else(|error| if args.waiting.is_wanted() { Ok(()) } else { Err(error) })?;
@@ -60,7 +62,7 @@ pub fn run(args: &Args) -> Result<()> {
 }
 
 /// By index. A run that a later launch has taken over is left to that launch.
-fn choose_runs<'r>(args: &Args, found: &Found<'_>, report: &'r Report) -> Result<BTreeMap<usize, &'r RunStatus>> {
+fn choose_runs<'r>(args: &Args, history: &History, report: &'r Report) -> Result<BTreeMap<usize, &'r RunStatus>> {
     let named: Vec<&RunStatus> = args.runs.iter().map(|typed| find::run(report, typed)).try_collect()?;
     if let Some(run) = named.iter().find(|run| !run.state.has_ended() || run.state == State::Succeeded) {
         let error =
@@ -71,31 +73,22 @@ fn choose_runs<'r>(args: &Args, found: &Found<'_>, report: &'r Report) -> Result
     }
     let mut chosen =
         if named.is_empty() { report.runs.iter().filter(|run| run.state == State::Failed).collect() } else { named };
-    if !chosen.is_empty() {
-        let history = History::gather(found.machine, &*found.target, &report.header.sweep, None)?;
-        for other in history
-            .others
-            .iter()
-            .filter(|other| (&other.header.id, other.header.created) != (&found.id, report.header.created))
-        {
-            let is_later = other.header.created > report.header.created;
-            let taken =
-                other.runs.iter().filter(|run| !run.state.has_ended() || (is_later && run.state == State::Succeeded));
-            let (taken, before) = (taken.map(|run| run.member.id).collect::<HashSet<_>>(), chosen.len());
-            chosen.retain(|run| !taken.contains(&run.member.id));
-            if chosen.len() < before {
-                ui::say(format!(
-                    "skipping {} that `{}` has taken over",
-                    count(before - chosen.len(), "run"),
-                    other.header.id
-                ));
-            }
-        }
+    let (latest, before) = (latest(&history.others), chosen.len());
+    let is_taken_over = |run: &RunStatus| !run.state.has_ended() || run.state == State::Succeeded;
+    chosen.retain(|run| !latest.get(&run.member.id).is_some_and(|latest| is_taken_over(latest)));
+    if chosen.len() < before {
+        ui::say(format!("skipping {} that another launch has taken over", count(before - chosen.len(), "run")));
     }
     Ok(chosen.into_iter().map(|run| (run.member.index, run)).collect())
 }
 
-fn relaunch(args: &Args, found: &Found<'_>, report: &Report, wanted: &BTreeMap<usize, &RunStatus>) -> Result<()> {
+fn relaunch(
+    args: &Args,
+    found: &Found<'_>,
+    history: &History,
+    report: &Report,
+    wanted: &BTreeMap<usize, &RunStatus>,
+) -> Result<()> {
     let (header, target) = (&report.header, &*found.target);
     let refuse = |why: &str| {
         Diagnostic::error(format!("cannot retry `{}`: {why}", found.id))
@@ -138,9 +131,8 @@ fn relaunch(args: &Args, found: &Found<'_>, report: &Report, wanted: &BTreeMap<u
         &mut diagnostics,
     )?;
     ui::flush(&mut diagnostics);
-    let history = History::gather(found.machine, target, &header.sweep, None)?;
     if history.present.iter().any(|present| present.id == header.id && present.round > header.round) {
         return Err(refuse("someone else has just retried it").into());
     }
-    submit(found.machine, target, &launch, &history, args.yes)
+    submit(found.machine, target, &launch, history, args.yes)
 }

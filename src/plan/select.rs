@@ -100,7 +100,7 @@ impl Standing {
 }
 
 /// The word on each run that counts: one that is under way, and else the one that ended or was launched last.
-fn latest(history: &[Report]) -> HashMap<RunId, &RunStatus> {
+pub fn latest(history: &[Report]) -> HashMap<RunId, &RunStatus> {
     let mut latest: HashMap<RunId, ((bool, i64), &RunStatus)> = HashMap::new();
     for report in history {
         for run in &report.runs {
@@ -115,9 +115,10 @@ fn latest(history: &[Report]) -> HashMap<RunId, &RunStatus> {
     latest.into_iter().map(|(id, (_, run))| (id, run)).collect()
 }
 
-/// Runs whose `--rerun` ended before they began, so that their folders still hold the old results.
+/// Runs whose `--rerun` is not known to have begun, so that their folders may still hold the old results.
 pub fn owed_a_fresh_start(history: &[Report]) -> HashSet<RunId> {
-    latest(history).into_iter().filter(|(_, run)| run.member.afresh && run.attempts == 0).map(|(id, _)| id).collect()
+    let has_begun = |run: &RunStatus| run.state == State::Succeeded || (run.recorded && run.started.is_some());
+    latest(history).into_iter().filter(|(_, run)| run.member.afresh && !has_begun(run)).map(|(id, _)| id).collect()
 }
 
 /// The standing of each run, from the launches at one destination.

@@ -10,6 +10,7 @@ use itertools::Itertools;
 
 use crate::error::Diagnostic;
 use crate::plan::{Container, Invoker, Launch, is_shared};
+use crate::run::Header;
 use crate::value::text::write_shell_word;
 
 /// `templates/runner.sh` without comments and indentation, since every Job carries a copy.
@@ -32,6 +33,12 @@ pub struct Host<'a> {
     pub unpacks_code: bool,
     /// Whether other containers share its ports and cores.
     pub crowded: bool,
+}
+
+/// Manifests from a dry run may be created any number of times, so only their Job's uid, in `sweep_job`,
+/// tells their marks in `output` from those of the time before.
+pub fn needs_job_uid(header: &Header) -> bool {
+    header.created == 0 && header.output
 }
 
 pub struct Script<'a> {
@@ -94,6 +101,9 @@ impl<'a> Script<'a> {
             out.push(' ');
         }
         out.pop();
+        if needs_job_uid(header) {
+            out.push_str("; sweep_token=$sweep_token.$sweep_job");
+        }
     }
 
     /// Two commands for each run, each after a `separator`.

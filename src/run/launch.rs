@@ -20,7 +20,7 @@ pub struct Header {
     pub round: u32,
     /// How many runs the launch has, so that one that was cut short shows as partial.
     pub runs: usize,
-    /// A hash of all that the round was made from.
+    /// A hash of all that the first round was made from.
     pub digest: String,
     /// A hash of the snapshot's files, and the SHA-256 of the archive that carries them.
     pub code: Option<String>,

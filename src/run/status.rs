@@ -152,7 +152,7 @@ impl RunStatus {
                 return Self { restarted, ..self };
             }
         }
-        Self { restarted, attempts: seen.attempts.max(if lost { 0 } else { self.attempts }), ..seen }
+        Self { restarted, attempts: seen.attempts.max(if lost || seen.recorded { 0 } else { self.attempts }), ..seen }
     }
 
     /// What is left to say when the target no longer has the run.

@@ -10,7 +10,7 @@ use std::time::{SystemTime, UNIX_EPOCH};
 
 pub use local::supervise;
 
-use crate::error::{Diagnostics, Result};
+use crate::error::{Diagnostic, Diagnostics, Result};
 use crate::plan::Launch;
 use crate::run::{Destination, Header, Report};
 use crate::spec::{Spec, TargetName};
@@ -69,6 +69,20 @@ pub struct Submission<'a> {
     pub on_rollback: &'a (dyn Fn() + Sync),
 }
 
+impl Submission<'_> {
+    /// Refuses if `other` is a launch or a retry of this sweep that was not there when the runs were chosen.
+    fn refuse_rival(&self, other: &Header) -> Result<()> {
+        let own = &self.launch.header;
+        let is_known = self.known.iter().chain([own]).any(|known| known.id == other.id && known.round >= other.round);
+        if is_known || other.sweep != own.sweep {
+            return Ok(());
+        }
+        let error =
+            Diagnostic::error(format!("{} has just launched runs of this sweep too, in `{}`", other.user, other.id));
+        Err(error.hint("repeat this command, to launch only what that leaves").into())
+    }
+}
+
 pub struct LogRequest<'a> {
     pub launch_id: &'a str,
     pub place: &'a str,
@@ -102,7 +116,12 @@ pub trait Target: Sync {
 
     /// Calls `seen` several times a second until it says to stop: with the launch whenever that may
     /// have changed, `Some(None)` if it is gone, and otherwise with `None`.
-    fn watch(&self, id: &str, seen: &mut dyn FnMut(Option<Option<Report>>) -> Result<bool>) -> Result<()>;
+    fn watch(
+        &self,
+        id: &str,
+        detail: Detail,
+        seen: &mut dyn FnMut(Option<Option<Report>>) -> Result<bool>,
+    ) -> Result<()>;
 
     /// Gives each line of one container's log to `line`, once. Says whether the log was still there.
     fn logs(&self, request: &LogRequest<'_>, line: &mut dyn FnMut(&[u8]) -> Result<()>) -> Result<bool>;

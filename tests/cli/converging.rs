@@ -130,3 +130,22 @@ fn with_nothing_planned_only_a_single_candidate_is_taken() {
     sandbox.write("sweeps/a.toml", text).sweep(&["apply", "--wait"]).success().says("using sweeps/a.toml");
     sandbox.write("sweeps/b.toml", text).sweep(&["apply"]).exits(2).says("sweeps/a.toml, sweeps/b.toml");
 }
+
+#[test]
+fn a_retry_counts_for_every_launch_of_the_sweep_and_keeps_its_own_repeatable() {
+    let sandbox = scripted(&format!("{NOTES_ARGS}; [ $1 = --seed=0 ] || [ -e fixed ]"), "grid.seed = [0, 1]");
+    apply(&sandbox, &["--launch-id=first"]).exits(3);
+    apply(&sandbox, &["--launch-id=second"]).exits(3);
+    sandbox.write("fixed", "").write("ran", "").sweep(&["retry", "first", "--wait", "--set=retries=1"]).success();
+    sandbox.sweep(&["retry", "second"]).success().says("another launch has taken over");
+    apply(&sandbox, &["--launch-id=first"]).success().says("launched already");
+    assert_eq!(sandbox.read("ran"), "--seed=1\n");
+}
+
+#[test]
+fn waiting_judges_an_earlier_launch_only_by_the_runs_left_to_it() {
+    let script = "if [ $1 = --seed=0 ]; then [ -e fixed ] && note go; else await go; fi";
+    let sandbox = scripted(script, "grid.seed = [0, 1]\nnode_fraction = 0.5\nmax_parallel = 2");
+    sandbox.start().await_states(ID, json!(["failed", "running"]));
+    apply(sandbox.write("fixed", ""), &[]).success().says("1 under way");
+}

@@ -85,7 +85,7 @@ fn retry_leaves_a_run_to_the_launch_that_took_it_over() {
     let sandbox = scripted("echo ran >>tries; [ -e fixed ]", "");
     sandbox.apply_and_wait().exits(3);
     sandbox.write("fixed", "").sweep(&["apply", "sweep.toml", "--launch-id", "later", "--wait"]).success();
-    sandbox.sweep(&["retry", ID]).success().says("`later` has taken over");
+    sandbox.sweep(&["retry", ID]).success().says("another launch has taken over");
     assert_eq!(sandbox.read("tries"), "ran\nran\n");
 }
 

@@ -15,6 +15,7 @@ try:
     while part := os.read(terminal, 4096):
         shown += part
         if shown.endswith(b'[y/N] '):
+            os.system(os.environ.get('BEFORE_ANSWER', ':'))
             os.write(terminal, sys.argv[1].encode())
 except OSError:
     pass
@@ -52,4 +53,13 @@ fn yes_asks_nothing() {
     for args in [&["apply", "sweep.toml", "--launch-id", ID, "--yes"][..], &["delete", ID, "-y"]] {
         assert!(!on_terminal(&sandbox, args, "n\n").success().stdout.contains("[y/N]"));
     }
+}
+
+#[test]
+fn what_was_retried_while_the_question_stood_is_not_launched_too() {
+    let retry = format!("'{}' retry {ID} --wait", env!("CARGO_BIN_EXE_sweep"));
+    let sandbox = scripted("echo x >>ran; false", "").env("BEFORE_ANSWER", retry);
+    sandbox.apply_and_wait().exits(3);
+    assert_contains(&on_terminal(&sandbox, &["apply", "sweep.toml"], "y\n").exits(1).stdout, "has just launched");
+    assert_eq!(sandbox.read("ran"), "x\nx\n");
 }

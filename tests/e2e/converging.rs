@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::cluster::SUSPENDED;
+use crate::cluster::{Cluster, SUSPENDED};
 use crate::steering::{name_of, on_both_layouts, poll, sweep_of};
 use crate::support::column;
 
@@ -86,4 +86,48 @@ fn the_least_role_serves_a_whole_launch() {
     assert!(cluster.sweep(&["list"]).success().stdout.contains(&id));
     cluster.sweep(&["delete", &id]).success();
     cluster.assert_nothing_is_left();
+}
+
+/// Flags that give a sweep an `output` on the node.
+fn with_output(cluster: &Cluster) -> [String; 2] {
+    let mount = format!("--set=mounts=[{{ host_path = '/var/lib/{}', path = '/data' }}]", cluster.namespace);
+    [mount, "--set=output=/data".to_owned()]
+}
+
+#[test]
+#[ignore = "needs a cluster"]
+fn a_rerun_whose_setup_failed_still_starts_afresh() {
+    let cluster = Cluster::with("command = ['sh', '-c', 'mkdir $SWEEP_RUN_DIR/checkpoint']");
+    let [mount, output] = with_output(&cluster);
+    let apply = |more: &[&str]| cluster.sweep(&[&["apply", "sweep.toml", "--wait", &mount, &output], more].concat());
+    apply(&[]).success();
+    apply(&["--rerun=all", "--set=setup=sleep 2; false"]).exits(3);
+    apply(&[]).success().says("1 succeeded");
+}
+
+#[test]
+#[ignore = "needs a cluster"]
+fn manifests_that_are_created_again_run_again() {
+    let cluster = Cluster::with("command = ['mkdir', '/data/only-once']");
+    let [mount, output] = with_output(&cluster);
+    let manifests =
+        cluster.sweep(&["apply", "sweep.toml", "--dry-run", "--launch-id=piped", &mount, &output]).success().stdout;
+    for code in [0, 3] {
+        cluster.feed(&["create", "-f", "-"], &manifests).success();
+        cluster.sweep(&["wait", "piped"]).exits(code);
+        cluster.sweep(&["delete", "piped"]).success();
+    }
+}
+
+#[test]
+#[ignore = "needs a cluster"]
+fn a_launch_whose_jobs_are_gone_keeps_its_id_until_it_is_deleted() {
+    let cluster = Cluster::with("command = ['false']");
+    let apply = || cluster.sweep(&["apply", "sweep.toml", "--launch-id=once", "--wait"]).exits(3);
+    apply();
+    cluster.kubectl(&["delete", "jobs", "--all"]).success();
+    apply().says("launched already");
+    assert_eq!(cluster.get("jobs").len(), 0);
+    cluster.sweep(&["delete", "once"]).success();
+    apply().says("launched `once`");
 }

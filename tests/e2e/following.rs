@@ -127,3 +127,11 @@ fn wait_lists_again_when_its_place_has_expired_and_gives_up_on_a_server_that_nev
     cluster.patch_jobs(&json!({ "spec": { "suspend": false } }));
     cluster.finish(wait).success().says("1 succeeded");
 }
+
+#[test]
+#[ignore = "needs a cluster"]
+fn a_run_has_not_started_while_setup_runs() {
+    let cluster = crate::cluster::Cluster::with("command = ['true']\nsetup = 'sleep 8; false'");
+    let id = cluster.apply(&[]);
+    cluster.sweep(&["wait", &id, "--for=started"]).exits(3).says("it never started");
+}

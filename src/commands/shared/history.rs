@@ -71,6 +71,10 @@ impl History {
         for entry in entries {
             if launch_id == Some(&entry.header.id) && !entry.submitted && !entry.deleted {
                 ledger.forget(&history.destination, &entry.header)?;
+            } else if launch_id == Some(&entry.header.id) && !entry.deleted && history.resumed.is_none() {
+                // Its containers have expired, but the id is still that launch's until it is deleted.
+                history.was_seen_through = true;
+                history.resumed = Some(ledger.note(&history.destination, &entry.header, None)?);
             } else if !entry.submitted && !entry.deleted && now_millis() - entry.header.created < SUBMITTING_MILLIS {
                 return Err(being_launched(&entry.header).into());
             } else {
@@ -90,14 +94,16 @@ impl History {
             .into())
     }
 
-    /// The launches in which some of `runs` have not ended.
-    pub fn under_way(&self, runs: &[Run]) -> Vec<String> {
+    /// By launch: the indices of those of `runs` that have not ended in it.
+    pub fn under_way(&self, runs: &[Run]) -> Vec<(String, HashSet<usize>)> {
         let mut active = self.others.iter().filter(|report| !report.state().has_ended()).peekable();
         let ids: HashSet<_> =
             if active.peek().is_some() { runs.iter().map(|run| run.id).collect() } else { HashSet::new() };
-        let has_one =
-            |report: &&Report| report.runs.iter().any(|run| !run.state.has_ended() && ids.contains(&run.member.id));
-        active.filter(has_one).map(|report| report.header.id.clone()).collect()
+        let open = |report: &Report| {
+            let runs = report.runs.iter().filter(|run| !run.state.has_ended() && ids.contains(&run.member.id));
+            (report.header.id.clone(), runs.map(|run| run.member.index).collect::<HashSet<_>>())
+        };
+        active.map(open).filter(|(_, runs)| !runs.is_empty()).collect()
     }
 
     /// By launch: the runs of `launch` that have ended in a container which is still going.

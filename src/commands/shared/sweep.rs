@@ -139,13 +139,9 @@ impl Sweep {
         };
         let header = match round.after {
             None => first,
-            Some(last) => Header {
-                round: last.round + 1,
-                digest: first.digest,
-                output: first.output,
-                eventful: first.eventful,
-                ..last.clone()
-            },
+            Some(last) => {
+                Header { round: last.round + 1, output: first.output, eventful: first.eventful, ..last.clone() }
+            }
         };
         let run_dirs = target.run_dirs(&spec, &self.project);
         let launch =

@@ -8,7 +8,7 @@ use super::names;
 use crate::error::{Diagnostic, Diagnostics};
 use crate::expr::table;
 use crate::plan::Launch;
-use crate::render::runner;
+use crate::render::script::{needs_job_uid, runner};
 use crate::run::record::FAILURE_CODES;
 use crate::spec::{Resources, Shape, Spec, Volume};
 use crate::value::{Table, Value};
@@ -116,6 +116,9 @@ pub fn container(
     let bounds =
         ["requests", "limits"].into_iter().filter(|_| !amounts.is_empty()).map(|bound| (bound, amounts.clone().into()));
     let env = env.iter().map(|(name, value)| table([("name", (*name).into()), ("value", escape(value).into())]));
+    let uid = table([("fieldPath", "metadata.labels['batch.kubernetes.io/controller-uid']".into())]);
+    let uid = table([("name", "sweep_job".into()), ("valueFrom", table([("fieldRef", uid)]))]);
+    let env = env.chain(needs_job_uid(&launch.header).then_some(uid));
     let (volumes, mounts) = volumes(launch, resources, shards);
     Table::from_iter([
         ("image", optional(shape.image.as_ref())),

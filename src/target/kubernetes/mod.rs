@@ -181,8 +181,13 @@ impl Target for Kubernetes {
         })
     }
 
-    fn watch(&self, id: &str, seen: &mut dyn FnMut(Option<Option<Report>>) -> Result<bool>) -> Result<()> {
-        self.run(async |client| watch::watch(client, id, seen).await)
+    fn watch(
+        &self,
+        id: &str,
+        detail: Detail,
+        seen: &mut dyn FnMut(Option<Option<Report>>) -> Result<bool>,
+    ) -> Result<()> {
+        self.run(async |client| watch::watch(client, id, detail, seen).await)
     }
 
     fn logs(&self, request: &LogRequest<'_>, line: &mut dyn FnMut(&[u8]) -> Result<()>) -> Result<bool> {

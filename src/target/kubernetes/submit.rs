@@ -132,28 +132,13 @@ impl Creator<'_> {
     /// Two applies of one sweep have different ids, so both would succeed, and do every run twice.
     async fn refuse_rivals(&self) -> Result<()> {
         let own = &self.submission.launch.header;
-        if self.stopped.load(Relaxed) || own.round > 0 {
+        if self.stopped.load(Relaxed) {
             return Ok(());
         }
-        let known = self.submission.known.iter().chain([own]).map(|header| header.id.as_str());
-        let selector = format!(
-            "{},{} notin ({})",
-            super::selector(Which::Sweep(&own.sweep)),
-            names::LAUNCH_LABEL,
-            known.collect::<Vec<_>>().join(",")
-        );
-        let others =
-            self.client.list_metadata(Resource::Jobs, &selector).await.map_err(|failure| self.client.error(failure))?;
-        let mut headers =
-            others.iter().filter_map(|other| Header::from_json(other.annotations.get(names::HEADER)?).ok());
-        match headers.find(|other| other.sweep == own.sweep) {
-            None => Ok(()),
-            Some(other) => {
-                Err(Diagnostic::error(format!("{} has just launched this sweep too, as `{}`", other.user, other.id))
-                    .hint("apply again, to launch only what that one leaves")
-                    .into())
-            }
-        }
+        let jobs = self.client.list_metadata(Resource::Jobs, &super::selector(Which::Sweep(&own.sweep))).await;
+        let jobs = jobs.map_err(|failure| self.client.error(failure))?;
+        let mut headers = jobs.iter().filter_map(|job| Header::from_json(job.annotations.get(names::HEADER)?).ok());
+        headers.try_for_each(|other| self.submission.refuse_rival(&other))
     }
 }
 

@@ -135,6 +135,7 @@ impl<T: k8s_openapi::Metadata<Ty = ObjectMeta> + DeserializeOwned> Mirror<T> {
 pub async fn watch(
     client: &Client,
     id: &str,
+    detail: Detail,
     seen: &mut dyn FnMut(Option<Option<Report>>) -> Result<bool>,
 ) -> Result<()> {
     let selector = names::selector(id);
@@ -158,7 +159,7 @@ pub async fn watch(
                     observer.look_for_clues(&described).await;
                     next_clues = Instant::now() + CLUE_INTERVAL;
                 }
-                let report = observer.reports(&described, Detail::Containers).await.pop();
+                let report = observer.reports(&described, detail).await.pop();
                 // The two watches are not in step, so an ending that is only inferred may have a pod that knows better.
                 let runs = report.iter().flat_map(|report| &report.runs);
                 let inferred = runs.filter(|run| run.state.has_ended() && !run.recorded);

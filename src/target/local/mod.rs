@@ -164,10 +164,9 @@ impl Target for Local {
             .and_then(|()| File::create(&path))
             .and_then(|file| file.lock().map(|()| file));
         let _turn = turn.map_err(|error| io_error(&path, &error))?;
-        let is_rival = |id: &String| header.round == 0 && submission.known.iter().all(|known| known.id != *id);
-        if let Some(rival) = self.list(Which::Sweep(&header.sweep))?.into_iter().find(is_rival) {
-            let error = Diagnostic::error(format!("this sweep has just been launched as `{rival}` too"));
-            return Err(error.hint("apply again, to launch only what that one leaves").into());
+        for id in self.list(Which::Sweep(&header.sweep))? {
+            let latest = Round::all(&self.launches.join(id)).last().and_then(|round| round.header().ok());
+            latest.iter().try_for_each(|other| submission.refuse_rival(other))?;
         }
         start::start(&self.launches.join(&header.id), submission.launch)
     }
@@ -203,7 +202,7 @@ impl Target for Local {
         Ok(reports)
     }
 
-    fn watch(&self, id: &str, seen: &mut dyn FnMut(Option<Option<Report>>) -> Result<bool>) -> Result<()> {
+    fn watch(&self, id: &str, _: Detail, seen: &mut dyn FnMut(Option<Option<Report>>) -> Result<bool>) -> Result<()> {
         loop {
             let began = Instant::now();
             // A launch that is being deleted can be read only in part.

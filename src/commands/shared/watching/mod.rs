@@ -17,7 +17,7 @@ use super::find::Found;
 use super::log_printer::LogPrinter;
 use crate::error::{Diagnostic, Diagnostics, Error, Kind, Result};
 use crate::run::{Report, RunStatus, State};
-use crate::target::interrupt;
+use crate::target::{Detail, interrupt, now_millis};
 use crate::ui;
 use crate::view::status::summary;
 
@@ -72,7 +72,9 @@ impl Watch<'_> {
         progress: Option<&Progress>,
     ) -> Result<Report> {
         let (mut last_seen, mut current, mut stuck_since) = (None, None::<Report>, HashMap::new());
-        found.target.watch(&found.id, &mut |news| {
+        // Only its log tells whether a running container is still in `setup`.
+        let looks_inside = self.until == Until::Started && found.look(Detail::Containers)?.header.eventful;
+        found.target.watch(&found.id, if looks_inside { Detail::Runs } else { Detail::Containers }, &mut |news| {
             if interrupt::happened() {
                 return Err(interrupt::error());
             }
@@ -96,7 +98,7 @@ impl Watch<'_> {
 
             let is_over = |run: &&RunStatus| run.state.has_ended() && is_read(run);
             let is_done = match self.until {
-                Until::Started => runs.iter().all(|run| !matches!(run.state, State::Queued | State::Starting)),
+                Until::Started => runs.iter().all(|run| has_started(run, looks_inside)),
                 // Chosen runs do not wait for their neighbours, nor for the rest of the launch.
                 _ if self.only.is_some() => runs.iter().all(|run| followers.has_shown_end(run) || is_over(run)),
                 Until::Finished => !report.active && runs.iter().all(is_over),
@@ -122,10 +124,8 @@ impl Watch<'_> {
             return Error::new(Kind::Interrupted, notice);
         }
         ui::say(format!("cancelling `{id}`; its runs get their grace time"));
-        let cancelled = found
-            .target
-            .cancel(id, None, &mut Diagnostics::default())
-            .and_then(|()| found.look(crate::target::Detail::Runs));
+        let cancelled =
+            found.target.cancel(id, None, &mut Diagnostics::default()).and_then(|()| found.look(Detail::Runs));
         cancelled
             .map_or_else(|error| error, |report| Error::new(Kind::Interrupted, Diagnostic::notice(summary(&report))))
     }
@@ -137,4 +137,10 @@ fn long_stuck<'r>(runs: &[&'r RunStatus], since: &mut HashMap<usize, Instant>) -
     let began = |index| (index, since.get(&index).copied().unwrap_or_else(Instant::now));
     *since = stuck().map(|run| began(run.member.index)).collect();
     stuck().find(|run| since[&run.member.index].elapsed() > STUCK_FOR)
+}
+
+/// A container that has only just begun may not have said yet that it is in `setup`.
+fn has_started(run: &RunStatus, needs_record: bool) -> bool {
+    let is_young = run.started.is_none_or(|started| now_millis() / 1000 - started < 30);
+    run.state.has_ended() || (run.state == State::Running && (run.recorded || !needs_record || !is_young))
 }
