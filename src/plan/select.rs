@@ -104,7 +104,8 @@ pub fn latest(history: &[Report]) -> HashMap<RunId, &RunStatus> {
     let mut latest: HashMap<RunId, ((bool, i64), &RunStatus)> = HashMap::new();
     for report in history {
         for run in &report.runs {
-            let retried_at = run.ended.filter(|_| run.round > 0).map_or(0, |ended| ended * 1000);
+            let ended = run.ended.filter(|_| run.round > 0).map(|ended| ended * 1000);
+            let retried_at = report.header.retried.filter(|_| run.round == report.header.round).or(ended).unwrap_or(0);
             let rank = (!run.state.has_ended(), report.header.created.max(retried_at));
             let kept = latest.entry(run.member.id).or_insert((rank, run));
             if rank > kept.0 {

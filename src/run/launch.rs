@@ -18,6 +18,9 @@ pub struct Header {
     pub user: String,
     pub git: Option<Git>,
     pub round: u32,
+    /// When this round was made, if it is a retry.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub retried: Option<i64>,
     /// How many runs the launch has, so that one that was cut short shows as partial.
     pub runs: usize,
     /// A hash of all that the first round was made from.

@@ -129,6 +129,7 @@ impl Sweep {
             user: spec.facts.user.clone(),
             git: spec.facts.git.clone(),
             round: 0,
+            retried: None,
             runs: runs.len(),
             digest: hex(&digest.finalize()[..8]),
             code: self.snapshot.as_ref().map(Snapshot::fingerprint),
@@ -139,9 +140,13 @@ impl Sweep {
         };
         let header = match round.after {
             None => first,
-            Some(last) => {
-                Header { round: last.round + 1, output: first.output, eventful: first.eventful, ..last.clone() }
-            }
+            Some(last) => Header {
+                round: last.round + 1,
+                retried: Some(target::now_millis()),
+                output: first.output,
+                eventful: first.eventful,
+                ..last.clone()
+            },
         };
         let run_dirs = target.run_dirs(&spec, &self.project);
         let launch =
