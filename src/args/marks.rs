@@ -20,7 +20,9 @@ pub struct Marks<'a> {
 impl<'a> Marks<'a> {
     pub fn new(spec: &'a Spec, variant: &'a Variant) -> Self {
         let mut root = Self::default();
-        let changed = variant.changes().map(|(path, ..)| (path, false));
+        let in_base =
+            spec.base_changes.iter().filter(|_| spec.args.only_overrides == Some(true)).map(|change| &change.path);
+        let changed = variant.changes().map(|(path, ..)| path).chain(in_base).map(|path| (path, false));
         for (path, is_unset) in changed.chain(variant.unset.iter().map(|(path, _)| (path, true))) {
             let marks = path.segments().iter().fold(&mut root, |marks, segment| {
                 marks.is_touched = true;

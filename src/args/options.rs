@@ -13,6 +13,7 @@ pub const USE_A_FILE: &str = "pass the config in a file, with args = \"json\" or
 pub struct Options<'a> {
     pub spec: &'a Spec,
     pub variant: &'a Variant,
+    /// Under `only_overrides`, as the program loads it: without what later layers change.
     pub base: Value,
     pub marks: Marks<'a>,
     pub only_overrides: bool,
@@ -25,7 +26,14 @@ fn matches(patterns: Option<&Patterns>, key: &str) -> bool {
 impl<'a> Options<'a> {
     pub fn new(spec: &'a Spec, variant: &'a Variant) -> Self {
         let only_overrides = spec.args.only_overrides.unwrap_or(false);
-        Self { spec, variant, base: spec.base.to_value(), marks: Marks::new(spec, variant), only_overrides }
+        let mut base = spec.base.to_table();
+        for change in spec.base_changes.iter().filter(|_| only_overrides) {
+            match &change.before {
+                Some(value) => _ = base.set(&change.path, value.clone()),
+                None => _ = base.unset(&change.path),
+            }
+        }
+        Self { spec, variant, base: base.into(), marks: Marks::new(spec, variant), only_overrides }
     }
 
     pub fn omits(&self, key: &str) -> bool {

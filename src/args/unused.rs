@@ -73,8 +73,7 @@ pub fn warn_of_unread_axes(options: &Options<'_>, diagnostics: &mut Diagnostics)
     let templates = variant.command.0.iter().chain(variant.env.0.values());
     let mut used: Vec<&Expr> = templates.flat_map(|template| template.expressions()).collect();
     let is_read = |used: &[&Expr], path: &KeyPath| {
-        let takes_all =
-            |expr: &Expr| !expr.text().contains("config[") && expr.variables().contains(&KeyPath::parse("config"));
+        let takes_all = |expr: &Expr| expr.variables().contains(&KeyPath::parse("config"));
         used.iter().any(|expr| expr.reads(path) || takes_all(expr))
     };
     for key in variant.derived.iter().rev() {

@@ -114,7 +114,8 @@ impl<'a> Space<'a> {
         let Some(first) = variant.random.first() else { return };
         let dimension = self.dimensions.len();
         self.dimensions.push((&first.formula.key, variant.samples));
-        for (position, axis) in variant.random.iter().enumerate() {
+        for axis in &variant.random {
+            let position = variant.drawn_keys.iter().take_while(|path| **path != axis.path).count();
             let distribution = diagnostics.keep(evaluate(axis, scope).and_then(|space| match space {
                 expr::Space::Distribution(distribution) => Ok(distribution),
                 other => filled(axis, other).map(Distribution::Even),
@@ -141,6 +142,15 @@ impl<'a> Space<'a> {
             _ => 0,
         };
         self.config.iter().map(|(_, value)| value.weight()).chain(self.steps.iter().map(beyond_first)).sum()
+    }
+
+    /// The axes whose values may be tables or lists.
+    pub fn listed(&self) -> impl Iterator<Item = (&KeyPath, &Span, &[Value])> {
+        self.steps.iter().filter_map(|step| match &step.action {
+            Action::Pick { values: Values::Listed(items), .. }
+            | Action::Draw { distribution: Distribution::Even(Values::Listed(items)) | Distribution::Weighted { values: Values::Listed(items), .. }, .. } => Some((step.path, step.span, &items[..])),
+            _ => None,
+        })
     }
 
     pub fn lengths(&self) -> impl Iterator<Item = (&Span, usize)> {
@@ -181,9 +191,8 @@ impl<'a> Space<'a> {
 fn refuse_varying_reads(variant: &Variant, diagnostics: &mut Diagnostics) {
     for axis in variant.axes() {
         let Formula::Expr(expr) = &axis.formula.value else { continue };
-        let is_called = |key: &Keyed| expr.text().contains(&format!("{}(", key.path.segments()[0]));
         let mut others = variant.axes().chain(&variant.derived).filter(|key| key.path != axis.path);
-        if let Some(other) = others.find(|key| expr.reads(&key.path) && !is_called(key)) {
+        if let Some(other) = others.find(|key| expr.reads(&key.path)) {
             diagnostics.push(
                 Diagnostic::error(format!("an axis cannot depend on `{}`, which is swept or derived", other.path))
                     .at(&axis.formula.span)

@@ -10,7 +10,7 @@ use crate::spec::{Formula, Keyed, Spec, Variant};
 use crate::value::{KeyPath, Table, Value};
 
 /// Names that differ between launches or machines, and so cannot be part of an id.
-const LATE_NAMES: [&str; 4] = ["run", "launch", "git", "user"];
+pub const LATE_NAMES: [&str; 4] = ["run", "launch", "git", "user"];
 
 /// The derived keys that use a late name, or another such key. A config's own key is not a late name.
 pub fn late_keys<'a>(variant: &'a Variant, config: &Table) -> Vec<&'a Keyed> {

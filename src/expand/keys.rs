@@ -1,5 +1,8 @@
 //! The keys that a sweep changes, held against those that `base` has.
 
+use std::collections::BTreeSet;
+
+use super::axes::Space;
 use crate::error::{Diagnostic, Diagnostics, Span, count, nearest};
 use crate::spec::{Spec, Variant};
 use crate::value::{KeyPath, PathError, Table, Value};
@@ -44,18 +47,53 @@ pub fn check(spec: &Spec, base: &Table, diagnostics: &mut Diagnostics) {
                 continue;
             }
             checked.push(key);
-            let near = near_miss(base, path, known.get_or_insert_with(|| all_keys(base)))
-                .map(|name| format!("did you mean `{name}`?"));
-            let message = format!("`{path}` is not in `base`");
-            let remedy = "if it is a new key, add it to `base`";
-            if spec.strict {
-                diagnostics.push(Diagnostic::error(message).at(key).maybe_hint(near).hint(remedy));
-            } else if let Some(near) = near {
-                diagnostics.push(Diagnostic::warning(message).at(key).hint(near).hint(remedy));
-            }
+            report_new_key(spec, base, path, key, known.get_or_insert_with(|| all_keys(base)), diagnostics);
         }
     }
     warn_of_overruled_flags(spec, diagnostics);
+}
+
+/// The same for the keys of a swept table that takes the place of one in `base`.
+pub fn check_swept_tables(spec: &Spec, spaces: &[Space<'_>], base: &Table, diagnostics: &mut Diagnostics) {
+    let mut checked: Vec<&Span> = Vec::new();
+    let mut known = None;
+    for (path, span, values) in spaces.iter().flat_map(Space::listed) {
+        let Some(old) = base.at(path).filter(|_| !checked.contains(&span)) else { continue };
+        checked.push(span);
+        let mut new = BTreeSet::new();
+        values.iter().for_each(|value| collect_new_keys(path, old, value, &mut new));
+        for path in &new {
+            report_new_key(spec, base, path, span, known.get_or_insert_with(|| all_keys(base)), diagnostics);
+        }
+    }
+}
+
+fn collect_new_keys(path: &KeyPath, old: &Value, value: &Value, new: &mut BTreeSet<KeyPath>) {
+    let Some((old, table)) = old.as_table().zip(value.as_table()) else { return };
+    for (key, child) in table.iter() {
+        match old.get(key) {
+            Some(old) => collect_new_keys(&path.child(key), old, child, new),
+            None => _ = new.insert(path.child(key)),
+        }
+    }
+}
+
+fn report_new_key(
+    spec: &Spec,
+    base: &Table,
+    path: &KeyPath,
+    key: &Span,
+    known: &[String],
+    diagnostics: &mut Diagnostics,
+) {
+    let near = near_miss(base, path, known).map(|name| format!("did you mean `{name}`?"));
+    let message = format!("`{path}` is not in `base`");
+    let remedy = "if it is a new key, add it to `base`";
+    if spec.strict {
+        diagnostics.push(Diagnostic::error(message).at(key).maybe_hint(near).hint(remedy));
+    } else if let Some(near) = near {
+        diagnostics.push(Diagnostic::warning(message).at(key).hint(near).hint(remedy));
+    }
 }
 
 /// A sibling of the first missing part that is spelled almost alike, or the same key in another table.

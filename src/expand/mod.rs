@@ -5,7 +5,9 @@ mod derived;
 mod identity;
 mod keys;
 mod needs;
+mod overlaps;
 mod sampling;
+mod unknown;
 
 use std::collections::HashMap;
 use std::collections::hash_map::Entry;
@@ -17,12 +19,13 @@ pub use derived::late_keys;
 use identity::Hasher;
 pub use keys::assign;
 use needs::Needs;
+use unknown::Unknown;
 
 use crate::error::{Diagnostic, Diagnostics, Result, count, grouped};
 use crate::expr::{Scope, Template};
 use crate::pack::Fraction;
 use crate::run::RunId;
-use crate::spec::{Keyed, Spec, Variant};
+use crate::spec::{Formula, Keyed, Spec, Variant};
 use crate::value::{Table, text};
 
 /// How many combinations a sweep may have, before `where` drops any.
@@ -48,14 +51,25 @@ pub fn expand(spec: &Spec, diagnostics: &mut Diagnostics) -> Result<Vec<Run>> {
     let spaces: Vec<_> = spec.variants.iter().map(|variant| Space::new(spec, variant, &base, diagnostics)).collect();
     spec.variants.iter().for_each(|variant| needs::check_constants(variant, diagnostics));
     let Some(spaces) = spaces.into_iter().collect::<Option<Vec<_>>>() else { return Err(diagnostics.fail()) };
+    keys::check_swept_tables(spec, &spaces, &base, diagnostics);
+    spec.variants.iter().zip(&spaces).for_each(|(variant, space)| overlaps::check(variant, space, &base, diagnostics));
     // With part of the config missing after a mistake, errors in expressions would only be echoes of it.
     if diagnostics.keep(check_size(spec, &spaces)).is_none() || !spec.configs_are_whole {
         return Err(diagnostics.fail());
     }
-    let mut collected =
-        Collected { spec, runs: Vec::new(), seen: HashMap::new(), repeats: 0, budget: Budget::default() };
+    let mut collected = Collected {
+        spec,
+        runs: Vec::new(),
+        seen: HashMap::new(),
+        repeats: 0,
+        budget: Budget::default(),
+        unknown: Unknown::new(spec),
+    };
     for (index, space) in spaces.into_iter().enumerate() {
         collected.add_variant(index, space, diagnostics);
+    }
+    if diagnostics.errors() == 0 {
+        collected.unknown.report(diagnostics);
     }
     if collected.repeats > 0 && diagnostics.errors() == 0 {
         let left = count(collected.runs.len(), "run");
@@ -103,6 +117,7 @@ struct Collected<'a> {
     seen: HashMap<RunId, (usize, u64)>,
     repeats: usize,
     budget: Budget,
+    unknown: Unknown<'a>,
 }
 
 impl Collected<'_> {
@@ -110,6 +125,7 @@ impl Collected<'_> {
         let variant = &self.spec.variants[index];
         let late = late_keys(variant, space.config());
         derived::refuse_late_reads(variant, &late, diagnostics);
+        late.iter().for_each(|key| self.unknown.expect(&key.path));
         let early: Vec<&Keyed> =
             variant.derived.iter().filter(|key| late.iter().all(|late| late.path != key.path)).collect();
         let mut hasher = Hasher::new(self.spec, variant, &late);
@@ -124,6 +140,7 @@ impl Collected<'_> {
                 own.share_keys_with(&previous.config);
             }
             let scope = Scope::of_config(&config);
+            self.unknown.see(&scope);
             let blame = |error: Diagnostic| error.maybe_hint(describe(variant, &config));
             // One condition may guard the next, so they stop at the first that is false.
             let mut verdicts = variant.conditions.iter().map(|condition| condition.holds(&scope).map_err(blame));
@@ -170,6 +187,13 @@ impl Collected<'_> {
                 |variant: &'_ Variant, name: &str| variant.env.0.get(name).map(Template::written).map(str::to_owned);
             one.env.0.keys().chain(other.env.0.keys()).all(|name| written(one, name) == written(other, name))
         };
+        let late_formulas = |variant, config| -> HashMap<_, _> {
+            let formulas = late_keys(variant, config).into_iter().filter_map(|key| match &key.formula.value {
+                Formula::Expr(expr) => Some((&key.path, expr.text())),
+                Formula::Value(_) => None,
+            });
+            formulas.collect()
+        };
         let difference = match () {
             () if first.fraction != run.fraction => "node_fraction",
             () if first.variant == run.variant => return Ok(()),
@@ -177,6 +201,7 @@ impl Collected<'_> {
             () if one.shape.image != other.shape.image => "image",
             () if one.shape.setup != other.shape.setup => "setup",
             () if !same_env() => "env",
+            () if late_formulas(one, &first.config) != late_formulas(other, &run.config) => "derived",
             () => return Ok(()),
         };
         Err(Diagnostic::error(format!("two runs have the same config, and so the same id, but differ in `{difference}`"))

@@ -6,6 +6,7 @@ use minijinja::{Environment, Error, ErrorKind, Value as Jinja};
 use super::distribution::{Distribution, Law, Step};
 use super::progression::Progression;
 use super::{Values, from_jinja, to_jinja};
+use crate::error::grouped;
 use crate::value::{Value, text};
 
 const SIGNATURES: [&str; 9] = [
@@ -33,23 +34,25 @@ pub fn add_filters(engine: &mut Environment<'_>) {
     engine.add_filter("log", log);
 }
 
-pub fn add_functions(engine: &mut Environment<'_>) {
+pub fn add_functions(engine: &mut Environment<'_>, longest_list: usize) {
     for unwanted in ["debug", "namespace"] {
         engine.remove_global(unwanted);
     }
     // The engine's own would write out a list of any length.
     engine.add_filter("tojson", |value: &Jinja| from_jinja(value).map(|value| text::json(&value)));
-    engine.add_function("range", range);
-    engine.add_function("linspace", |first: &Jinja, last: &Jinja, count: &Jinja| {
-        Ok(Jinja::from_object(Progression::Linear {
-            first: number(first)?,
-            last: number(last)?,
-            count: length(count)?,
-        }))
+    let checked = move |list: Progression| match list.len() <= longest_list {
+        true => Ok(Jinja::from_object(list)),
+        false => Err(invalid(format!("beside a slice, a list may hold {} values", grouped(longest_list as u128)))),
+    };
+    engine.add_function("range", move |first: &Jinja, second: Option<&Jinja>, step: Option<&Jinja>| {
+        checked(range(first, second, step)?)
     });
-    engine.add_function("logspace", |first: &Jinja, last: &Jinja, count: &Jinja| {
+    engine.add_function("linspace", move |first: &Jinja, last: &Jinja, count: &Jinja| {
+        checked(Progression::Linear { first: number(first)?, last: number(last)?, count: length(count)? })
+    });
+    engine.add_function("logspace", move |first: &Jinja, last: &Jinja, count: &Jinja| {
         let (first, last) = (positive(first, "a bound")?, positive(last, "a bound")?);
-        Ok(Jinja::from_object(Progression::Geometric { first, last, count: length(count)? }))
+        checked(Progression::Geometric { first, last, count: length(count)? })
     });
 
     // Each is a filter too, because a config key such as `exp` hides the function of its name.
@@ -136,7 +139,11 @@ fn log(x: &Jinja, base: Option<&Jinja>) -> Result<f64, Error> {
         None => libm::log(x),
         Some(2.0) => libm::log2(x),
         Some(10.0) => libm::log10(x),
-        Some(base) => libm::log(x) / libm::log(base),
+        Some(base) => {
+            let quotient = libm::log(x) / libm::log(base);
+            // The quotient for an exact power can be off in its last digit, which `ceil` makes a whole step.
+            if quotient.is_finite() && libm::pow(base, quotient.round()) == x { quotient.round() } else { quotient }
+        }
     };
     finite("log", result)
 }
@@ -163,7 +170,7 @@ fn extreme(arguments: &[Jinja], beats: fn(f64, f64) -> bool) -> Result<Jinja, Er
     best.map(|(_, value)| to_jinja(value)).ok_or_else(|| invalid("there are no numbers to choose from"))
 }
 
-fn range(first: &Jinja, second: Option<&Jinja>, step: Option<&Jinja>) -> Result<Jinja, Error> {
+fn range(first: &Jinja, second: Option<&Jinja>, step: Option<&Jinja>) -> Result<Progression, Error> {
     let (start, stop) = match second {
         Some(stop) => (integer(first)?, integer(stop)?),
         None => (0, integer(first)?),
@@ -175,7 +182,7 @@ fn range(first: &Jinja, second: Option<&Jinja>, step: Option<&Jinja>) -> Result<
     let distance = ((i128::from(stop) - i128::from(start)) * i128::from(step.signum())).max(0) as u128;
     let count = isize::try_from(distance.div_ceil(step.unsigned_abs().into()))
         .map_err(|_| invalid("this range is too long"))?;
-    Ok(Jinja::from_object(Progression::Integers { start, step, count: count as usize }))
+    Ok(Progression::Integers { start, step, count: count as usize })
 }
 
 fn numeric(law: Law, options: &Kwargs) -> Result<Jinja, Error> {

@@ -2,6 +2,7 @@
 
 mod distribution;
 mod functions;
+mod names;
 mod progression;
 mod scope;
 mod template;
@@ -13,6 +14,7 @@ use minijinja::{Environment, ErrorKind, Expression, UndefinedBehavior};
 
 pub use distribution::Distribution;
 pub use functions::add_filters;
+use names::Names;
 use progression::Progression;
 pub use scope::{Scope, from_jinja, to_jinja};
 pub use template::Template;
@@ -24,21 +26,26 @@ use crate::value::{KeyPath, Table, Value};
 const FUEL: u64 = 200_000;
 const MAX_LENGTH: usize = 4096;
 
-static ENGINE: LazyLock<Environment<'static>> = LazyLock::new(|| {
+static ENGINE: LazyLock<Environment<'static>> = LazyLock::new(|| engine(usize::MAX));
+/// A slice walks through all that it skips, and the engine does not count those steps.
+static SLICING_ENGINE: LazyLock<Environment<'static>> = LazyLock::new(|| engine(scope::MAX_VALUES));
+
+fn engine(longest_list: usize) -> Environment<'static> {
     let mut engine = Environment::new();
     engine.set_undefined_behavior(UndefinedBehavior::Strict);
     engine.set_fuel(Some(FUEL));
     engine.set_debug(true);
-    functions::add_functions(&mut engine);
+    functions::add_functions(&mut engine, longest_list);
     add_filters(&mut engine);
     engine
-});
+}
 
 #[derive(Clone)]
 pub struct Expr {
     text: Arc<str>,
     span: Span,
     compiled: Arc<Expression<'static, 'static>>,
+    names: Arc<Names>,
 }
 
 /// The values of an axis. Generated lists stay unmade, so that a vast grid can be refused at no cost.
@@ -86,7 +93,9 @@ impl Expr {
             let error = refuse("`a ** b ** c` means `(a ** b) ** c` here, but `a ** (b ** c)` in Python".to_owned());
             return Err(error.hint("add the parentheses that you mean"));
         }
-        let compiled = ENGINE.compile_expression_owned(text.to_owned()).map_err(|error| {
+        let names = Arc::new(Names::of(text));
+        let engine = if names.has_slice { &SLICING_ENGINE } else { &ENGINE };
+        let compiled = engine.compile_expression_owned(text.to_owned()).map_err(|error| {
             let hint = match text {
                 _ if text.contains(['“', '”', '‘', '’']) => "this has curly quotes; type straight ones",
                 _ if text.contains("{{") => "an expression needs no {{ }}; join text with ~, as in \"'lr-' ~ lr\"",
@@ -98,7 +107,7 @@ impl Expr {
             };
             refuse(format!("invalid expression: {}", error.detail().unwrap_or("syntax error"))).hint(hint)
         })?;
-        Ok(Self { text: text.into(), span: span.clone(), compiled: Arc::new(compiled) })
+        Ok(Self { text: text.into(), span: span.clone(), compiled: Arc::new(compiled), names })
     }
 
     pub fn text(&self) -> &str {
@@ -109,21 +118,38 @@ impl Expr {
         &self.span
     }
 
-    /// The names that it reads, with the attributes that it spells out, such as `run.id`.
-    pub fn variables(&self) -> Vec<KeyPath> {
-        let mut names: Vec<KeyPath> =
-            self.compiled.undeclared_variables(true).iter().map(|name| KeyPath::parse(name)).collect();
-        names.sort();
-        names
+    /// The names that it reads, with the attributes and subscripts that it spells out, such as `run.id`.
+    pub fn variables(&self) -> &[KeyPath] {
+        &self.names.variables
+    }
+
+    /// Its variables, unless it asks whether names exist.
+    pub fn required_names(&self) -> &[KeyPath] {
+        if self.names.expects_undefined { &[] } else { self.variables() }
+    }
+
+    /// Whether a variable stands for the config key at `path`, a part of it or a table around it.
+    pub fn is_name_of(name: &KeyPath, path: &KeyPath) -> bool {
+        let overlaps = |name: &[String]| {
+            name.iter().flat_map(|part| part.split('.')).zip(path.segments()).all(|(one, other)| one == other)
+        };
+        let name = name.segments();
+        overlaps(name) || (name.len() > 1 && name[0] == "config" && overlaps(&name[1..]))
+    }
+
+    pub fn names(&self, path: &KeyPath) -> bool {
+        self.variables().iter().any(|name| Self::is_name_of(name, path))
     }
 
     /// Whether its result may depend on the config key at `path`.
     pub fn reads(&self, path: &KeyPath) -> bool {
-        self.variables().iter().any(|name| match name.segments() {
-            [root] if root == "config" => self.text.contains(&path.segments()[0]),
-            [root, rest @ ..] if root == "config" => KeyPath::from(rest).overlaps(path),
-            _ => name.overlaps(path),
-        })
+        self.names.picks_any_key || self.names(path)
+    }
+
+    /// The error, if `scope` lacks the variable `name`.
+    pub fn not_defined(&self, name: &KeyPath, scope: &Scope) -> Option<Diagnostic> {
+        let (name, hint) = scope.missing(name)?;
+        Some(Diagnostic::error(format!("`{name}` is not defined")).at(&self.span).hint(hint))
     }
 
     pub fn eval(&self, scope: &Scope) -> Result<Value, Diagnostic> {
@@ -134,7 +160,8 @@ impl Expr {
     /// The error, if evaluating this fails for want of a name.
     pub fn undefined_name(&self, scope: &Scope) -> Option<Diagnostic> {
         let lacks_one = self.variables().iter().any(|name| !is_function(name) && scope.missing(name).is_some());
-        self.eval(scope).err().filter(|_| lacks_one)
+        let error = self.compiled.eval(scope.to_jinja()).and_then(|value| from_jinja(&value)).err()?;
+        (lacks_one || error.kind() == ErrorKind::UnknownFunction).then(|| self.explain(&error, scope))
     }
 
     pub fn holds(&self, scope: &Scope) -> Result<bool, Diagnostic> {
@@ -178,8 +205,13 @@ impl Expr {
                     _ => did_you_mean(name, functions()),
                 })
             }
-            _ => match self.variables().iter().filter(|name| !is_function(name)).find_map(|name| scope.missing(name)) {
-                Some((name, hint)) => refuse(format!("`{name}` is not defined")).hint(hint),
+            _ => match self
+                .variables()
+                .iter()
+                .filter(|name| !is_function(name))
+                .find_map(|name| self.not_defined(name, scope))
+            {
+                Some(error) => error,
                 None if error.kind() == ErrorKind::UndefinedError => {
                     refuse("this expression gives no value".to_owned())
                         .hint("check its keys and indices, and give every `if` an `else`")

@@ -41,6 +41,15 @@ impl Scope {
         }
     }
 
+    /// Only tables are looked into, as in `missing`.
+    pub fn has(&self, path: &KeyPath) -> bool {
+        let step = |value: Value, segment: &String| match value.as_table() {
+            Some(table) => table.get(segment).cloned(),
+            None => Some(value),
+        };
+        self.lookup(&path.segments()[0]).and_then(|root| path.segments()[1..].iter().try_fold(root, step)).is_some()
+    }
+
     /// The first part of `path` that does not exist, with a remedy.
     pub(super) fn missing(&self, path: &KeyPath) -> Option<(KeyPath, String)> {
         let segments = path.segments();

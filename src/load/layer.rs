@@ -3,6 +3,7 @@
 //! `base` becomes one nested table. The axes, `set` and `derived` become flat tables of dotted keys
 //! in file order. What has the wrong type is left alone, for `spec` to report.
 
+use super::base::Part;
 use super::{named_path, read_tree};
 use crate::document::{Content, Entries, MAX_DEPTH, Node, insert_once, too_deep};
 use crate::error::{Diagnostic, Diagnostics};
@@ -14,7 +15,6 @@ const USUALLY_MISPLACED: [&str; 3] = ["node_fraction", "max_parallel", "where"];
 pub fn normalize(layer: &mut Node, diagnostics: &mut Diagnostics) {
     for (key, node) in layer.entries_mut().into_iter().flatten() {
         match key.as_str() {
-            "base" => resolve_base(node, diagnostics),
             "overrides" => groups(node).into_iter().for_each(|group| normalize(group, diagnostics)),
             "set" => flatten(node, diagnostics),
             "grid" | "zip" | "random" | "derived" => {
@@ -126,7 +126,9 @@ fn scalars_to_text(node: &mut Node) {
     }
 }
 
-fn resolve_base(node: &mut Node, diagnostics: &mut Diagnostics) {
+/// Makes one table of a layer's `base`, and gives what it was made of.
+pub fn resolve_base(node: &mut Node, diagnostics: &mut Diagnostics) -> Vec<Part> {
+    let mut parts = Vec::new();
     let mut merged = Node { replaces: false, content: Content::Table(Entries::new()), ..node.clone() };
     for part in node.one_or_many() {
         let table = match named_path(part) {
@@ -138,7 +140,10 @@ fn resolve_base(node: &mut Node, diagnostics: &mut Diagnostics) {
                 let warning = Diagnostic::warning("this base file holds no keys").at(&part.span);
                 diagnostics.push(warning.hint("check that it is the right file, and that it was saved"));
             }
-            Some(table) if table.entries().is_some() => _ = diagnostics.keep(merged.merge(table)),
+            Some(table) if table.entries().is_some() => {
+                parts.push(Part { table: table.clone(), is_file: part.as_str().is_some() });
+                diagnostics.keep(merged.merge(table));
+            }
             Some(other) => diagnostics.push(
                 Diagnostic::error(format!("a base must be a table of keys and values, and this is {}", other.kind()))
                     .at(&other.span)
@@ -148,6 +153,7 @@ fn resolve_base(node: &mut Node, diagnostics: &mut Diagnostics) {
         }
     }
     *node = Node { replaces: node.entries().is_none(), ..merged };
+    parts
 }
 
 fn nest_dotted_keys(mut node: Node, diagnostics: &mut Diagnostics) -> Node {

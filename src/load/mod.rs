@@ -1,5 +1,6 @@
 //! A sweep file's path and the flags in; one merged tree out, with the files that it names read.
 
+mod base;
 mod file;
 mod layer;
 mod recipe;
@@ -8,10 +9,12 @@ mod set;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+pub use base::BaseChange;
 pub use file::{read_source, read_tree};
 
 use crate::document::{Content, Node, parse_toml};
 use crate::error::{Diagnostic, Diagnostics, Result, Source, Span, did_you_mean};
+use crate::value::KeyPath;
 
 /// How many sweep files one sweep may be made of, through `extends`.
 const MAX_FILES: usize = 64;
@@ -31,6 +34,9 @@ pub struct Loaded {
     pub root: Node,
     pub template: Option<Arc<Source>>,
     pub schema: Option<Node>,
+    pub base_changes: Vec<BaseChange>,
+    /// The keys of each layer's `[derived]`, weakest first.
+    pub derived_layers: Vec<Vec<KeyPath>>,
 }
 
 pub fn load(request: &Request<'_>, diagnostics: &mut Diagnostics) -> Result<Loaded> {
@@ -41,6 +47,7 @@ pub fn load(request: &Request<'_>, diagnostics: &mut Diagnostics) -> Result<Load
     }
     stack.add_file(request.file, &main, None);
     stack.diagnostics.check()?;
+    stack.on_request = true;
     for name in request.profiles {
         stack.add_profile(name);
     }
@@ -94,12 +101,25 @@ struct Stack<'a> {
     /// The files being read, outermost first: real path and shown name.
     open: Vec<(PathBuf, String)>,
     finished: Vec<PathBuf>,
+    /// The layers now come from `--profile` and `--set`.
+    on_request: bool,
+    base: base::History,
+    derived_layers: Vec<Vec<KeyPath>>,
     diagnostics: &'a mut Diagnostics,
 }
 
 impl<'a> Stack<'a> {
     fn on(root: Node, diagnostics: &'a mut Diagnostics) -> Self {
-        Self { root, profiles: Vec::new(), open: Vec::new(), finished: Vec::new(), diagnostics }
+        Self {
+            root,
+            profiles: Vec::new(),
+            open: Vec::new(),
+            finished: Vec::new(),
+            on_request: false,
+            base: base::History::default(),
+            derived_layers: Vec::new(),
+            diagnostics,
+        }
     }
 
     /// `file` gives the sweep its name, unless a layer has.
@@ -109,7 +129,9 @@ impl<'a> Stack<'a> {
             let span = Span::whole(&Source::inline("the file's name", &*stem));
             entries.entry("name".to_owned()).or_insert_with(|| Node::new(Content::Scalar((*stem).into()), span));
         }
-        let mut loaded = Loaded { root: self.root, template: None, schema: None };
+        let base_changes = self.root.get("base").map(|base| self.base.changes(base)).unwrap_or_default();
+        let mut loaded =
+            Loaded { root: self.root, template: None, schema: None, base_changes, derived_layers: self.derived_layers };
         loaded.read_named_files(self.diagnostics);
         loaded
     }
@@ -152,7 +174,16 @@ impl<'a> Stack<'a> {
         }
         let profiles = layer.get("profiles").and_then(Node::entries).into_iter().flatten();
         self.profiles.extend(profiles.map(|(name, profile)| (name.clone(), profile.clone())));
+        if let Some(base) = layer.entries_mut().and_then(|entries| entries.get_mut("base")) {
+            let parts = layer::resolve_base(base, self.diagnostics);
+            if base.replaces {
+                self.base = base::History::default();
+            }
+            parts.into_iter().for_each(|part| self.base.add(part, self.on_request));
+        }
         layer::normalize(&mut layer, self.diagnostics);
+        let derived = layer.get("derived").and_then(Node::entries);
+        self.derived_layers.extend(derived.map(|keys| keys.keys().map(|key| KeyPath::parse(key)).collect()));
         self.diagnostics.keep(self.root.merge(layer));
     }
 

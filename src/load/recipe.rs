@@ -1,10 +1,10 @@
 //! A loaded sweep as one text, from which the same runs can be planned again without its files.
 
-use super::{Loaded, Stack, layer, set};
+use super::{BaseChange, Loaded, Stack, layer, set};
 use crate::document::{Content, Node, parse_yaml};
 use crate::error::{Diagnostic, Diagnostics, Result, Source};
 use crate::value::text::{self, Spelling};
-use crate::value::{Table, Value};
+use crate::value::{KeyPath, Table, Value};
 
 const YAML: Spelling = Spelling { infinity: ".inf", minus_infinity: "-.inf", nan: ".nan", ..text::PLAIN };
 
@@ -34,12 +34,19 @@ impl Loaded {
         let kept = table.iter().filter(|(key, _)| !["profiles", "schema"].contains(key));
         let sweep: Table = kept.map(|(key, value)| (key, value.clone())).collect();
         let template = self.template.as_ref().map_or(Value::Null, |source| source.text.as_str().into());
+        let mut recipe = Table::from_iter([("sweep", sweep.into()), ("template", template)]);
+        let key = |path: &KeyPath| Value::from(path.to_string().as_str());
+        if !self.base_changes.is_empty() {
+            let pair =
+                |change: &BaseChange| [key(&change.path)].into_iter().chain(change.before.clone()).collect::<Value>();
+            recipe.insert("base_changes", self.base_changes.iter().map(pair).collect());
+        }
+        if !self.derived_layers.is_empty() {
+            let keys = |layer: &Vec<KeyPath>| layer.iter().map(key).collect::<Value>();
+            recipe.insert("derived_layers", self.derived_layers.iter().map(keys).collect());
+        }
         let mut out = String::new();
-        text::write_table_literal(
-            &mut out,
-            &Table::from_iter([("sweep", sweep.into()), ("template", template)]),
-            &YAML,
-        );
+        text::write_table_literal(&mut out, &recipe, &YAML);
         out
     }
 
@@ -68,7 +75,14 @@ impl Loaded {
             }
             stack.root.merge(change)?;
         }
-        Ok(Self { root: stack.root, template, schema: None })
+        let list = |name| stored.get(name).into_iter().flat_map(Node::one_or_many);
+        let key = |node: &Node| node.as_str().map(KeyPath::parse);
+        let change =
+            |pair: &Node| Some(BaseChange { path: key(pair.get("0")?)?, before: pair.get("1").map(Node::to_value) });
+        let base_changes = list("base_changes").filter_map(change).collect();
+        let derived_layers =
+            list("derived_layers").map(|keys| keys.one_or_many().iter().filter_map(key).collect()).collect();
+        Ok(Self { root: stack.root, template, schema: None, base_changes, derived_layers })
     }
 }
 

@@ -14,6 +14,11 @@ use crate::value::{Table, Value, write_canonical};
 
 /// Keeps the runs for which `condition` holds, with their names and ids as they are.
 pub fn only(spec: &Spec, runs: Vec<Run>, condition: &Expr) -> Result<Vec<Run>, Diagnostic> {
+    let is_unknown = |name: &&_| !runs.iter().any(|run| identity_scope(spec, run).has(name));
+    let unknown = condition.required_names().iter().find(is_unknown).zip(runs.first());
+    if let Some(error) = unknown.and_then(|(name, run)| condition.not_defined(name, &identity_scope(spec, run))) {
+        return Err(error);
+    }
     let mut kept = Vec::new();
     for run in runs {
         if condition.holds(&identity_scope(spec, &run))? {

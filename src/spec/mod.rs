@@ -4,6 +4,7 @@ pub mod args;
 mod command;
 mod file;
 mod kubernetes;
+mod order;
 mod read;
 mod resources;
 mod scalars;
@@ -28,7 +29,7 @@ pub use variant::{Keyed, Shape, Variant};
 use crate::document::Node;
 use crate::error::{Diagnostic, Diagnostics, Result, Source, Span, nearest};
 use crate::expr::{Scope, table};
-use crate::load::Loaded;
+use crate::load::{BaseChange, Loaded};
 use crate::run::Git;
 use crate::value::{KeyGlobs, KeyPath, Table, Value};
 
@@ -46,6 +47,7 @@ pub struct Spec {
     pub facts: Facts,
     pub target: TargetName,
     pub base: Node,
+    pub base_changes: Vec<BaseChange>,
     /// False after a mistake in one of the keys that decide what the configs are.
     pub configs_are_whole: bool,
     /// One for each override, or one if there are none.
@@ -101,7 +103,7 @@ impl Spec {
         let loaded_well = diagnostics.errors() == 0;
         let mut file: File = Reader { scope: &scope, diagnostics }.read(&loaded.root).unwrap_or_default();
         let name = file.name.take().and_then(|name| diagnostics.keep(checked_name(name))).unwrap_or_default();
-        let variants = variants(&mut file, &name, &loaded.root, diagnostics).ok_or_else(|| diagnostics.fail())?;
+        let variants = variants(&mut file, &name, loaded, diagnostics).ok_or_else(|| diagnostics.fail())?;
         if let Some(timeout) = file.timeout.as_ref().filter(|timeout| timeout.0 == 0) {
             let error = Diagnostic::error("a `timeout` of zero would stop every run at once").at(&timeout.span);
             diagnostics.push(error.hint("leave it out for no limit"));
@@ -114,6 +116,7 @@ impl Spec {
             facts,
             target: file.target.unwrap_or_default(),
             base: file.base.unwrap_or_else(|| Node::empty_table(loaded.root.span.clone())),
+            base_changes: loaded.base_changes.clone(),
             configs_are_whole: diagnostics.errors() == 0
                 || (loaded_well && config_keys_read_well(&loaded.root, &scope)),
             variants,
@@ -185,7 +188,8 @@ fn checked_name(name: At<String>) -> Result<String, Diagnostic> {
     Ok(name.value)
 }
 
-fn variants(file: &mut File, name: &str, root: &Node, diagnostics: &mut Diagnostics) -> Option<Vec<Variant>> {
+fn variants(file: &mut File, name: &str, loaded: &Loaded, diagnostics: &mut Diagnostics) -> Option<Vec<Variant>> {
+    let root = &loaded.root;
     let mut env = file.wandb.take().map(|wandb| wandb.value.env(name, &wandb.key, diagnostics)).unwrap_or_default();
     env.0.extend(file.env.take().unwrap_or_default().0);
     let top = Override {
@@ -212,7 +216,7 @@ fn variants(file: &mut File, name: &str, root: &Node, diagnostics: &mut Diagnost
         levels.push((&plain, None));
     }
     let variants = levels.iter().map(|&(own, span)| {
-        let variant = Variant::new(&top, own, span, &presets, diagnostics);
+        let variant = Variant::new(&top, own, span, &loaded.derived_layers, &presets, diagnostics);
         if variant.is_none() && root.get("command").is_none() {
             diagnostics.push(missing_command(root, span));
         }

@@ -1,6 +1,7 @@
 //! One `[[overrides]]` entry laid over the top level: all that its runs have in common.
 
 use indexmap::IndexMap;
+use itertools::Itertools;
 
 use super::command::{Command, Env};
 use super::file::{Formulas, Override};
@@ -23,6 +24,10 @@ pub struct Variant {
     pub unset_axes: Vec<KeyPath>,
     pub zips: Vec<Vec<Keyed>>,
     pub random: Vec<Keyed>,
+    /// The top level's random keys, sorted, and then the override's. A key's place is its Sobol dimension.
+    pub drawn_keys: Vec<KeyPath>,
+    /// The keys whose axis or formula is the top level's.
+    pub inherited: Vec<KeyPath>,
     pub samples: usize,
     pub grid: Vec<Keyed>,
     pub derived: Vec<Keyed>,
@@ -82,6 +87,7 @@ impl Variant {
         top: &Override,
         own: &Override,
         span: Option<&Span>,
+        derived_layers: &[Vec<KeyPath>],
         presets: &IndexMap<String, ResourcesTable>,
         diagnostics: &mut Diagnostics,
     ) -> Option<Self> {
@@ -110,6 +116,14 @@ impl Variant {
             claimant(&key.path).is_some() && !key.reads(&key.path)
         });
 
+        let paths = |keys: &[Keyed]| keys.iter().map(|key| key.path.clone()).collect_vec();
+        let own_derived = paths(&keyed(&own.derived));
+        let layers = [derived_layers, std::slice::from_ref(&own_derived)].concat();
+        let derived = diagnostics.keep(super::order::across_layers(&derived, &layers)).unwrap_or(derived);
+        let drawn_keys =
+            [&inherited.random, &axes.random].into_iter().flat_map(|keys| paths(keys).into_iter().sorted());
+        let drawn_keys = drawn_keys.unique().collect();
+
         let top_keys: Vec<KeyPath> = inherited
             .keys()
             .map(|(path, _)| path.clone())
@@ -120,6 +134,9 @@ impl Variant {
             .map(|(path, _)| path.clone())
             .filter(|path| top_keys.iter().any(|key| key.starts_with(path)))
             .collect();
+
+        let is_own = |path: &KeyPath| own_derived.contains(path) || claimed.iter().any(|(own, _)| *own == path);
+        let inherited = top_keys.into_iter().filter(|path| !is_own(path)).collect();
 
         let samples = own.samples.as_ref().or(top.samples.as_ref());
         if let (None, Some(axis)) = (samples, random.first()) {
@@ -138,6 +155,8 @@ impl Variant {
             zips,
             samples: samples.map_or(1, |samples| samples.0 as usize),
             random,
+            drawn_keys,
+            inherited,
             grid,
             derived,
             conditions: [top, own].into_iter().flat_map(|level| Many::or_none(level.conditions.clone())).collect(),
@@ -174,7 +193,7 @@ impl Variant {
 
 impl Keyed {
     pub fn reads(&self, path: &KeyPath) -> bool {
-        matches!(&self.formula.value, Formula::Expr(expr) if expr.reads(path))
+        matches!(&self.formula.value, Formula::Expr(expr) if expr.names(path))
     }
 }
 

@@ -15,6 +15,7 @@ mod local;
 mod manifests;
 mod minimal;
 mod mistakes;
+mod overlaps;
 mod plan_table;
 mod sampling;
 mod saved_forms;
