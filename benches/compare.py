@@ -25,6 +25,7 @@ ROOT = Path(__file__).resolve().parent.parent
 WIDE = str(ROOT / "benches/wide.toml")
 JOBS = 1000
 ROUND_TRIP = 0.040
+SETTLING = 6  # seconds, for the controllers to finish with the step before
 
 
 @dataclass
@@ -95,8 +96,8 @@ def planning(bench: Bench) -> None:
     own = f"{vast.seconds:.1f} s"
     row("`apply --dry-run` of a million", own, "", f"{vast.megabytes:,.0f} MB", "2,000 MB", vast.megabytes < 2000)
 
-    # The interpreter itself, not a version manager's wrapper around it.
-    python = bench.median(os.path.realpath(sys.executable), "-c", "pass", repeats=100)
+    # The system's own, which starts faster than one behind a version manager.
+    python = bench.median("/usr/bin/python3", "-c", "pass", repeats=100)
     plan = bench.median(bench.sweep, "plan", "sweeps/lr.toml", repeats=100)
     own, peer = f"{plan.seconds * 1000:.1f} ms", f"`python3 -c pass`: {python.seconds * 1000:.1f} ms"
     ratio = python.seconds / plan.seconds
@@ -161,13 +162,16 @@ class Launches:
         return name, [self.bench.sweep, "apply", "sweeps/lr.toml", "--launch-id", name, *(f"--set={s}" for s in sets)]
 
     def timed(self, *command: str) -> float:
-        time.sleep(8)  # for the controllers to finish with the step before
+        time.sleep(SETTLING)
         return self.bench.run(*command).seconds
 
-    def with_sweep(self) -> dict[str, float]:
+    def with_sweep(self, looks: bool) -> dict[str, float]:
         name, apply = self.apply()
-        seconds = {"apply": self.timed(*apply), "status": self.timed(self.bench.sweep, "status", name)}
-        seconds["get"] = self.timed("kubectl", "get", "jobs,pods", "-l", f"launch-id={name}")
+        seconds = {"apply": self.timed(*apply)}
+        if looks:
+            time.sleep(SETTLING)
+            seconds["status"] = self.bench.median(self.bench.sweep, "status", name).seconds
+            seconds["get"] = self.bench.median("kubectl", "get", "jobs,pods", "-l", f"launch-id={name}").seconds
         return seconds | {"delete": self.timed(self.bench.sweep, "delete", name)}
 
     def with_kubectl(self) -> dict[str, float]:
@@ -175,12 +179,16 @@ class Launches:
         manifests = str(self.bench.folder / "manifests.yaml")
         self.bench.run(*apply, "--dry-run", output=manifests)
         seconds = {"create": self.timed("kubectl", "create", "-f", manifests)}
-        return seconds | {"remove": self.timed("kubectl", "delete", "jobs", "-l", f"launch-id={name}")}
+        # By default kubectl then polls for each Job under its own rate limit, which takes minutes.
+        return seconds | {"remove": self.timed("kubectl", "delete", "jobs", "--wait=false", "-l", f"launch-id={name}")}
 
     def measure(self, server: str) -> Callable[[str], float]:
         self.use(server)
-        rounds = [self.with_sweep() | self.with_kubectl() for _ in range(self.bench.repeats)]
-        return lambda step: statistics.median(seconds[step] for seconds in rounds)
+        is_near = server == self.near
+        rounds = [self.with_sweep(looks=is_near) for _ in range(self.bench.repeats)]
+        # From afar kubectl takes two minutes, nearly all of them round trips, so once is enough.
+        rounds += [self.with_kubectl() for _ in range(self.bench.repeats if is_near else 1)]
+        return lambda step: statistics.median(seconds[step] for seconds in rounds if step in seconds)
 
 
 def launching(bench: Bench, kubeconfig: str) -> None:

@@ -83,7 +83,7 @@ sweep_wanted() {
 
 # Processes of this run that have left its process group. With -F, busybox would stop at the first NUL.
 sweep_strays() {
-  sweep_found=$(grep -ls "SWEEP_PROC=$sweep_mark" /proc/[0-9]*/environ | cut -d/ -f3)
+  sweep_found=$(grep -ls "SWEEP_PROC=$sweep_mark$$;" /proc/[0-9]*/environ | cut -d/ -f3)
   [ -n "$sweep_found" ]
 }
 
@@ -154,7 +154,7 @@ sweep_attempt() {
     mkdir -p "$SWEEP_RUN_DIR" || exit
     [ -z "$sweep_keeps" ] || echo "$sweep_token" >"$SWEEP_RUN_DIR/.sweep-launch" || exit
     [ $sweep_gpus = 0 ] || sweep_pin
-    export SWEEP_ATTEMPT=$sweep_try SWEEP_PROC="$sweep_mark" PATH="$sweep_path"
+    export SWEEP_ATTEMPT=$sweep_try SWEEP_PROC="$sweep_mark$$;" PATH="$sweep_path"
     "sweep_run_$sweep_i"
   ) </dev/null >"$sweep_pipe" 2>&1 &
   sweep_pid=$!

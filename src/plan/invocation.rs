@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{Placed, Plan};
+use super::{Placed, Plan, side_by_side};
 use crate::args::{Words, Writer};
 use crate::error::{Diagnostic, Diagnostics, grouped};
 use crate::expand::describe;
@@ -106,21 +106,25 @@ impl<'a> Invoker<'a> {
         {
             diagnostics.keep(value.render(&NO_NAMES).and_then(|text| fitting(text, name.len() + 1, value)));
         }
-        let mut failures = 0;
-        let size = |placed: &Placed| {
-            // One mistake usually fails every run, and finding its place is slow.
-            if failures > 200 {
-                return 0;
-            }
-            let invocation = self
-                .invocation(placed)
-                .map_err(|error| error.maybe_hint(describe(plan.variant_of(placed), &placed.run.config)));
-            failures += usize::from(invocation.is_err());
-            diagnostics.keep(invocation).map_or(0, |Invocation { words, env, file }| {
-                words.size() + env.iter().chain(file).map(|(name, text)| name.len() + text.len()).sum::<usize>()
-            })
+        let sizes_of = |runs: &[Placed]| {
+            let mut invoker = Invoker::quiet(plan);
+            runs.iter().map(|placed| Some(invoker.invocation(placed).ok()?.size())).collect::<Option<Vec<usize>>>()
         };
-        plan.runs.iter().map(size).collect()
+        if let Some(sizes) = side_by_side(&plan.runs, sizes_of).into_iter().collect::<Option<Vec<_>>>() {
+            return sizes.concat();
+        }
+        // One mistake usually fails every run, and finding its place is slow.
+        let failures = plan.runs.iter().filter_map(|placed| {
+            Some(self.invocation(placed).err()?.maybe_hint(describe(plan.variant_of(placed), &placed.run.config)))
+        });
+        failures.take(200).for_each(|failure| diagnostics.push(failure));
+        Vec::new()
+    }
+}
+
+impl Invocation<'_> {
+    fn size(&self) -> usize {
+        self.words.size() + self.env.iter().chain(&self.file).map(|(name, text)| name.len() + text.len()).sum::<usize>()
     }
 }
 

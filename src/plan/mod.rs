@@ -1,6 +1,7 @@
 //! A sweep and the runs to do in; the plan out: containers, devices, and each run's command line.
 
 mod invocation;
+mod parallel;
 mod schema;
 pub mod select;
 mod totals;
@@ -11,6 +12,7 @@ use std::sync::Arc;
 use itertools::Itertools;
 
 pub use invocation::{Invoker, is_shared};
+pub use parallel::side_by_side;
 
 use crate::error::{Diagnostic, Diagnostics, Result};
 use crate::expand::{Run, assign, late_keys};

@@ -79,7 +79,7 @@ impl Submission<'_> {
         }
         let error =
             Diagnostic::error(format!("{} has just launched runs of this sweep too, in `{}`", other.user, other.id));
-        Err(error.hint("repeat this command, to launch only what that leaves").into())
+        Err(error.hint("run this again, to launch only what that leaves").into())
     }
 }
 

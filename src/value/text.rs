@@ -22,6 +22,22 @@ pub const PYTHON_JSON: Spelling = Spelling { infinity: "Infinity", minus_infinit
 /// JSON that every parser reads: a float that is not finite becomes a string.
 pub const STRICT_JSON: Spelling = Spelling { infinity: "\"inf\"", minus_infinity: "\"-inf\"", nan: "\"nan\"", ..PLAIN };
 
+/// Every byte of every run is looked up in one of these.
+const NEEDS_NO_ESCAPE: [bool; 256] = letters_digits_and(b" !#$%&'()*+,-./:;<=>?@[]^_`{|}~");
+const NEEDS_NO_QUOTES: [bool; 256] = letters_digits_and(b"-_=./:+,@%");
+
+const fn letters_digits_and(others: &[u8]) -> [bool; 256] {
+    let (mut set, mut at) = ([false; 256], 0);
+    while at < set.len() {
+        set[at] |= (at as u8).is_ascii_alphanumeric();
+        if at < others.len() {
+            set[others[at] as usize] = true;
+        }
+        at += 1;
+    }
+    set
+}
+
 /// Shortest digits that read back exactly, always with a point, and with a sign on any exponent:
 /// PyYAML takes `1e-5` and `1.0e16` for strings.
 pub fn write_float(out: &mut String, number: f64, spelling: &Spelling) {
@@ -47,7 +63,7 @@ pub fn write_float(out: &mut String, number: f64, spelling: &Spelling) {
 /// In double quotes, with `\uXXXX` for whatever YAML would fold or refuse. Never a surrogate pair.
 pub fn write_escaped(out: &mut String, text: &str) {
     out.push('"');
-    if text.bytes().all(|byte| (b' '..=b'~').contains(&byte) && byte != b'"' && byte != b'\\') {
+    if text.bytes().all(|byte| NEEDS_NO_ESCAPE[usize::from(byte)]) {
         out.push_str(text);
     } else {
         for c in text.chars() {
@@ -124,7 +140,7 @@ pub fn plain(value: &Value) -> String {
 
 /// One word for a POSIX shell, quoted only where it must be.
 pub fn write_shell_word(out: &mut String, word: &str) {
-    if !word.is_empty() && word.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_=./:+,@%".contains(&byte)) {
+    if !word.is_empty() && word.bytes().all(|byte| NEEDS_NO_QUOTES[usize::from(byte)]) {
         return out.push_str(word);
     }
     out.push('\'');

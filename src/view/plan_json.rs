@@ -7,8 +7,11 @@ use serde_json::json;
 
 use crate::error::Result;
 use crate::plan::select::Standing;
-use crate::plan::{Invoker, Plan};
+use crate::plan::{Invoker, Placed, Plan, side_by_side};
 use crate::value::text::{STRICT_JSON, write_escaped, write_table_literal};
+
+/// About how much of the runs' arguments is held as text at a time.
+const BATCH_BYTES: usize = 8 << 20;
 
 pub fn write(plan: &Plan, standings: Option<&[Standing]>, out: &mut dyn FnMut(&str) -> Result<()>) -> Result<()> {
     let totals = plan.totals();
@@ -21,30 +24,9 @@ pub fn write(plan: &Plan, standings: Option<&[Standing]>, out: &mut dyn FnMut(&s
         "gpu_hours": totals.gpu_hours,
     });
     out(&format!("{},\n\"runs\":[", head.to_string().trim_end_matches('}')))?;
-    let (mut invoker, mut line) = (Invoker::quiet(plan), String::new());
-    for (position, placed) in plan.runs.iter().enumerate() {
-        let run = &placed.run;
-        line.clear();
-        _ = write!(
-            line,
-            "{}\n{{\"index\":{},\"id\":\"{}\",\"name\":",
-            if position == 0 { "" } else { "," },
-            run.index,
-            run.id
-        );
-        write_escaped(&mut line, &plan.name_of(placed));
-        line.push_str(",\"config\":");
-        write_table_literal(&mut line, &run.config, &STRICT_JSON);
-        line.push_str(",\"argv\":[");
-        for word in invoker.invocation(placed)?.words.iter() {
-            write_escaped(&mut line, word);
-            line.push(',');
-        }
-        line.pop();
-        _ = write!(line, "],\"node_fraction\":\"{}\",\"gpus\":[{}]", run.fraction, placed.devices.clone().format(","));
-        let standing = standings.map_or(Standing::New, |standings| standings[position]);
-        _ = write!(line, ",\"container\":{},\"standing\":\"{}\"}}", placed.container, standing.word());
-        out(&line)?;
+    let largest = plan.runs.iter().map(|placed| placed.size).max().unwrap_or(0);
+    for batch in plan.runs.chunks(BATCH_BYTES / (largest + 1) + 1) {
+        side_by_side(batch, |runs| lines(plan, runs, standings)).into_iter().try_for_each(|text| out(&text?))?;
     }
     out("\n],\n\"containers\":[")?;
     for (index, container) in plan.containers.iter().enumerate() {
@@ -53,4 +35,26 @@ pub fn write(plan: &Plan, standings: Option<&[Standing]>, out: &mut dyn FnMut(&s
         out(&format!("{comma}\n{{\"index\":{index},\"runs\":[{runs}],\"gpus\":{gpus}}}"))?;
     }
     out("\n]}\n")
+}
+
+fn lines(plan: &Plan, runs: &[Placed], standings: Option<&[Standing]>) -> Result<String> {
+    let (mut invoker, mut text) = (Invoker::quiet(plan), String::new());
+    let first = runs.first().map_or(0, |first| plan.runs.partition_point(|placed| placed.run.index < first.run.index));
+    for (position, placed) in (first..).zip(runs) {
+        let (run, comma) = (&placed.run, if position == 0 { "" } else { "," });
+        _ = write!(text, "{comma}\n{{\"index\":{},\"id\":\"{}\",\"name\":", run.index, run.id);
+        write_escaped(&mut text, &plan.name_of(placed));
+        text.push_str(",\"config\":");
+        write_table_literal(&mut text, &run.config, &STRICT_JSON);
+        text.push_str(",\"argv\":[");
+        for word in invoker.invocation(placed)?.words.iter() {
+            write_escaped(&mut text, word);
+            text.push(',');
+        }
+        text.pop();
+        _ = write!(text, "],\"node_fraction\":\"{}\",\"gpus\":[{}]", run.fraction, placed.devices.clone().format(","));
+        let standing = standings.map_or(Standing::New, |standings| standings[position]);
+        _ = write!(text, ",\"container\":{},\"standing\":\"{}\"}}", placed.container, standing.word());
+    }
+    Ok(text)
 }

@@ -32,7 +32,7 @@ fn applies_at_once_start_each_run_once() {
     let applies = [(); 4].map(|()| sandbox.spawn(&["apply", "sweep.toml"]));
     for output in applies.map(|apply| sandbox.finish(apply)) {
         assert!(!output.stderr.contains("unknown"), "{}", output.stderr);
-        assert!(output.code == 0 || output.stderr.contains("apply again"), "{}", output.stderr);
+        assert!(output.code == 0 || output.stderr.contains("again"), "{}", output.stderr);
     }
     sandbox.sweep(&["apply", "sweep.toml", "--wait"]).success();
     assert_eq!(sandbox.read("ran"), "0\n1\n");

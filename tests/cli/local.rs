@@ -140,3 +140,15 @@ fn a_runner_that_cannot_start_fails_its_runs() {
     assert_contains(&said, "cannot start `sh`");
     assert_eq!(sandbox.of_runs(ID, "state"), json!(["failed"]));
 }
+
+#[test]
+fn a_runner_leaves_the_runs_of_a_namesake_alone() {
+    let sandbox = scripted("note ready; await go", "");
+    sandbox.start().await_note("ready");
+    // Another state directory may have a launch of the same id, made in the same millisecond.
+    let plan = sandbox.read(&format!("../state/local/{ID}/round-0/0/plan")).replace("/bin/sh run.sh", "true");
+    let runner = format!("{}/templates/runner.sh", crate::support::REPOSITORY);
+    let namesake = sandbox.program("sh").args([&runner, "sweep_work=namesake; ", &plan]).spawn().unwrap();
+    sandbox.finish(namesake).success();
+    sandbox.write("go", "").sweep(&["wait", ID]).success();
+}

@@ -127,3 +127,10 @@ fn long_values_show_where_they_differ() {
         assert!(shown.contains("/step-1") && shown.contains("/step-2"), "{shown}");
     }
 }
+
+#[test]
+fn a_plan_that_is_written_in_parts_is_whole_and_in_order() {
+    let plan = sweep(&format!("grid.n = 'range(5000)'\nbase.s = '{}'", "x".repeat(2000))).plan(&["--only", "n != 0"]);
+    let seen = plan["runs"].as_array().unwrap().iter().map(|run| (run["index"].clone(), run["argv"][2].clone()));
+    assert!(seen.eq((1..5000).map(|n| (json!(n), json!(format!("--n={n}"))))));
+}
