@@ -3,7 +3,7 @@ use itertools::Itertools;
 use super::shared::find::Found;
 use super::shared::flags::Where;
 use super::shared::machine::Machine;
-use crate::error::{Diagnostic, Diagnostics, Error, Result};
+use crate::error::{Diagnostic, Diagnostics, Error, Result, count};
 use crate::ledger::Entry;
 use crate::run::{Report, RunStatus, State, check_launch_id};
 use crate::target::Detail;
@@ -37,6 +37,9 @@ fn delete(found: &Found<'_>, yes: bool) -> Result<()> {
         let what = report.as_ref().map_or_else(|| found.id.clone(), view::status::summary);
         ui::confirm(&format!("Delete {what} on {}, logs included?", found.destination))?;
         report = found.look(Detail::Runs).ok();
+    }
+    if let Some(running) = report.as_ref().map(|report| report.count(State::Running)).filter(|running| *running > 0) {
+        ui::say(format!("stopping {} of `{}`, which may take their `grace` time", count(running, "run"), found.id));
     }
     let entries: Vec<Entry> = found.machine.read_ledger(|ledger| ledger.entries());
     let was_cut_short = entries.iter().any(|entry| !entry.submitted && Some(&entry.header) == found.known.as_ref());

@@ -5,6 +5,7 @@ use std::time::{Duration, Instant};
 
 use http::{Method, StatusCode, header};
 use http_body_util::BodyExt;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use kube::client::Body;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
@@ -147,6 +148,17 @@ pub struct Metadata {
     pub annotations: std::collections::BTreeMap<String, String>,
     pub resource_version: String,
     pub r#continue: String,
+}
+
+impl From<ObjectMeta> for Metadata {
+    fn from(ObjectMeta { name, labels, annotations, .. }: ObjectMeta) -> Self {
+        Self {
+            name: name.unwrap_or_default(),
+            labels: labels.unwrap_or_default(),
+            annotations: annotations.unwrap_or_default(),
+            ..Self::default()
+        }
+    }
 }
 
 pub struct Client {

@@ -21,7 +21,7 @@ use std::sync::{Mutex, OnceLock, PoisonError};
 use itertools::Itertools;
 use tokio::runtime::Runtime;
 
-use client::{Client, Resource};
+use client::{Client, Metadata, Resource};
 use observe::Observer;
 
 use super::{Address, Detail, LogRequest, Submission, Target, Which};
@@ -43,6 +43,8 @@ pub struct Kubernetes {
     runtime: OnceLock<std::io::Result<Runtime>>,
     /// What `check` rendered, for `submit` to send.
     checked: Mutex<Option<(Header, Vec<Manifest>)>>,
+    /// The Jobs that `observe` last saw, for `delete` to start on.
+    seen: Mutex<Vec<Metadata>>,
 }
 
 fn resource_of(kind: Kind) -> Resource {
@@ -69,7 +71,14 @@ fn kubectl_flags(destination: &Destination) -> String {
 impl Kubernetes {
     pub fn new(address: Address) -> Self {
         let call = format!("{:012x}", fastrand::u64(..1 << 48));
-        Self { address, call, client: OnceLock::new(), runtime: OnceLock::new(), checked: Mutex::new(None) }
+        Self {
+            address,
+            call,
+            client: OnceLock::new(),
+            runtime: OnceLock::new(),
+            checked: Mutex::new(None),
+            seen: Mutex::default(),
+        }
     }
 
     fn runtime(&self) -> Result<&Runtime> {
@@ -177,7 +186,10 @@ impl Target for Kubernetes {
             if detail == Detail::Reasons {
                 observer.look_for_clues(&described).await;
             }
-            Ok(observer.reports(&described, detail).await)
+            let reports = observer.reports(&described, detail).await;
+            *self.seen.lock().unwrap_or_else(PoisonError::into_inner) =
+                jobs.into_iter().map(|job| job.metadata.into()).collect();
+            Ok(reports)
         })
     }
 
@@ -199,8 +211,10 @@ impl Target for Kubernetes {
     }
 
     fn delete(&self, id: &str, diagnostics: &mut Diagnostics) -> Result<Option<String>> {
+        let mut seen = std::mem::take(&mut *self.seen.lock().unwrap_or_else(PoisonError::into_inner));
+        seen.retain(|job| job.labels.get(names::LAUNCH_LABEL).is_some_and(|label| label == id));
         let removed = self.run(async |client| {
-            remove::remove(client, &names::selector(id)).await.map_err(|failure| client.error(failure))
+            remove::remove(client, &names::selector(id), seen).await.map_err(|failure| client.error(failure))
         })?;
         if let Some(pod) = removed.lingering.first() {
             let error = Diagnostic::error(format!(
@@ -228,7 +242,7 @@ impl Target for Kubernetes {
                 .list_metadata(Resource::Jobs, &names::selector(&header.id))
                 .await
                 .map_err(|failure| client.error(failure))?;
-            let recipe = |job: &client::Metadata| {
+            let recipe = |job: &Metadata| {
                 Header::from_json(job.annotations.get(names::HEADER)?).ok().filter(|own| own.round == header.round)?;
                 render::unpack_recipe(job.annotations.get(names::RECIPE)?)
             };

@@ -4,6 +4,7 @@ use std::time::{Duration, Instant};
 
 use futures::{StreamExt, TryStreamExt, stream};
 use http::Method;
+use itertools::Itertools;
 use k8s_openapi::api::core::v1::Pod;
 
 use super::client::{CONCURRENCY, Client, Metadata, Request, Resource};
@@ -27,10 +28,11 @@ pub struct Removed {
     pub lingering: Vec<String>,
 }
 
-pub async fn remove(client: &Client, selector: &str) -> Result<Removed, Failure> {
+/// `seen` are Jobs that have just been listed with this selector, which saves the longest wait of all.
+pub async fn remove(client: &Client, selector: &str, seen: Vec<Metadata>) -> Result<Removed, Failure> {
     let (jobs, config_maps) = tokio::join!(
-        remove_kind(client, Resource::Jobs, selector),
-        remove_kind(client, Resource::ConfigMaps, selector)
+        remove_kind(client, Resource::Jobs, selector, seen),
+        remove_kind(client, Resource::ConfigMaps, selector, Vec::new())
     );
     let config_maps = match config_maps {
         Err(failure) if failure.lacks_rights() => None,
@@ -59,10 +61,17 @@ pub async fn remove(client: &Client, selector: &str) -> Result<Removed, Failure>
 }
 
 /// One by one and side by side, which is no slower than `deletecollection` and needs no further right.
-async fn remove_kind(client: &Client, resource: Resource, selector: &str) -> Result<Vec<Metadata>, Failure> {
-    let found = client.list_metadata(resource, selector).await?;
+async fn remove_kind(
+    client: &Client,
+    resource: Resource,
+    selector: &str,
+    mut seen: Vec<Metadata>,
+) -> Result<Vec<Metadata>, Failure> {
+    delete_each(client, resource, seen.iter().map(|metadata| metadata.name.as_str())).await?;
+    let mut found = client.list_metadata(resource, selector).await?;
     delete_each(client, resource, found.iter().map(|metadata| metadata.name.as_str())).await?;
-    Ok(found)
+    seen.append(&mut found);
+    Ok(seen.into_iter().unique_by(|metadata| metadata.name.clone()).collect())
 }
 
 async fn delete_each(client: &Client, resource: Resource, names: impl Iterator<Item = &str>) -> Result<(), Failure> {

@@ -150,7 +150,7 @@ async fn roll_back(client: &Client, header: &Header, call: &str, resumes: bool, 
     }
     let adds_to_a_launch = resumes || header.round > 0;
     let (id, flags) = (&header.id, super::kubectl_flags(&client.destination));
-    let why = match remove::remove(client, &selector).await {
+    let why = match remove::remove(client, &selector, Vec::new()).await {
         Err(failure) => failure.message().to_owned(),
         Ok(removed) if !removed.lingering.is_empty() => "its pods did not go in time".to_owned(),
         Ok(removed) if removed.used_config_maps && removed.config_maps.is_none() => {
