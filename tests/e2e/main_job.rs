@@ -75,7 +75,7 @@ fn the_shipped_sweep_trains_in_real_pods_and_is_deleted() {
     assert!(loss("lr-004") < loss("lr-002") && loss("lr-002") < loss("lr-000"), "{logs}");
     assert!(loss("lr-006").is_nan(), "a rate of 1 diverges");
 
-    cluster.sweep(&["delete", id]).success().says("2 Jobs, 2 pods, 1 ConfigMap");
+    cluster.sweep(&["delete", id]).success().says("2 Jobs, 1 ConfigMap");
     cluster.assert_nothing_is_left();
 }
 

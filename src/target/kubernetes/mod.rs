@@ -230,7 +230,9 @@ impl Target for Kubernetes {
                 "the ConfigMaps of `{id}` are left, since you have no rights on them"
             )));
         }
-        let counts = [(removed.jobs, "Job"), (removed.pods, "pod"), (removed.config_maps.unwrap_or(0), "ConfigMap")];
+        // Pods go with their Jobs, often before they can be counted.
+        let orphans = if removed.jobs == 0 { removed.pods } else { 0 };
+        let counts = [(removed.jobs, "Job"), (orphans, "pod"), (removed.config_maps.unwrap_or(0), "ConfigMap")];
         let counts =
             counts.into_iter().filter(|(number, _)| *number > 0).map(|(number, noun)| count(number, noun)).join(", ");
         Ok(Some(counts).filter(|counts| !counts.is_empty()))
