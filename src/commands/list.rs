@@ -78,10 +78,8 @@ fn gather(machine: &Machine, args: &Args) -> Result<Vec<Row>> {
             Ok(seen) => {
                 for report in seen {
                     let header = report.header.clone();
-                    entries.retain(|entry| {
-                        !(entry.destination.is(&destination)
-                            && (&entry.header.id, entry.header.created) == (&header.id, header.created))
-                    });
+                    entries
+                        .retain(|entry| !(entry.destination.is(&destination) && entry.header.is_same_launch(&header)));
                     let report = machine
                         .try_ledger(|ledger| ledger.note(&destination, &header, Some(report.clone())))
                         .unwrap_or(report);

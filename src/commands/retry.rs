@@ -95,10 +95,7 @@ fn relaunch(
             .hint("`sweep apply` launches the failed runs anew")
     };
     let entries = found.machine.ledger()?.entries_of(&header.sweep)?;
-    if entries
-        .iter()
-        .any(|entry| entry.deleted && (&entry.header.id, entry.header.created) == (&header.id, header.created))
-    {
+    if entries.iter().any(|entry| entry.deleted && entry.header.is_same_launch(header)) {
         return Err(refuse("it has been deleted").into());
     }
     if header.round >= MAX_ROUNDS {

@@ -1,7 +1,5 @@
-use std::time::{Duration, Instant};
-
 use super::shared::find::Found;
-use super::shared::flags::{Where, seconds};
+use super::shared::flags::{Where, deadline, seconds};
 use super::shared::machine::Machine;
 use super::shared::watching::{Until, Watch, conclude};
 use crate::error::Result;
@@ -22,7 +20,7 @@ pub struct Args {
 }
 
 pub fn run(args: &Args) -> Result<()> {
-    let deadline = args.timeout.map(|timeout| Instant::now() + Duration::from_secs(timeout.0.into()));
+    let deadline = args.timeout.map(deadline);
     let machine = Machine::new()?;
     let found = Found::new(&machine, &args.id, &args.destination, true)?;
     let report = Watch { until: args.until, deadline, ..Watch::default() }.run(&found)?;

@@ -46,6 +46,11 @@ pub struct Git {
 impl Header {
     pub const VERSION: u32 = 1;
 
+    /// Whether both describe one launch, in whichever rounds.
+    pub fn is_same_launch(&self, other: &Self) -> bool {
+        self.id == other.id && self.created == other.created
+    }
+
     pub fn to_json(&self) -> String {
         serde_json::to_string(self).unwrap_or_default()
     }
@@ -85,7 +90,13 @@ impl Member {
         }
     }
 
-    pub fn parse_line(line: &str) -> Option<Vec<Self>> {
+    /// The runs of each container, a line for each.
+    pub fn parse_lines(text: &str) -> Result<Vec<Vec<Self>>, Diagnostic> {
+        let members = text.lines().map(Self::parse_line).collect::<Option<_>>();
+        members.ok_or_else(|| Diagnostic::error("its list of runs has been changed").hint("`sweep delete` still works"))
+    }
+
+    fn parse_line(line: &str) -> Option<Vec<Self>> {
         let member = |text: &str| {
             let mut fields = text.split(':');
             Some(Self {

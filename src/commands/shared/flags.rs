@@ -95,7 +95,7 @@ pub struct Waiting {
 
 impl Waiting {
     pub fn deadline(&self) -> Option<Instant> {
-        self.timeout.map(|timeout| Instant::now() + Duration::from_secs(timeout.0.into()))
+        self.timeout.map(deadline)
     }
 
     pub fn is_wanted(&self) -> bool {
@@ -105,4 +105,8 @@ impl Waiting {
 
 pub fn seconds(text: &str) -> Result<Seconds, &'static str> {
     Seconds::parse(text).ok_or(Seconds::HINT)
+}
+
+pub fn deadline(timeout: Seconds) -> Instant {
+    Instant::now() + Duration::from_secs(timeout.0.into())
 }

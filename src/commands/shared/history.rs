@@ -49,9 +49,7 @@ impl History {
         };
         for report in seen {
             let (header, is_partial) = (report.header.clone(), report.missing() > 0);
-            let entry = entries
-                .iter()
-                .position(|entry| (&entry.header.id, entry.header.created) == (&header.id, header.created));
+            let entry = entries.iter().position(|entry| entry.header.is_same_launch(&header));
             let entry = entry.map(|position| entries.remove(position));
             let merged = ledger.note(&history.destination, &header, Some(report))?;
             if launch_id == Some(&header.id) {

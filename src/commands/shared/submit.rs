@@ -10,7 +10,7 @@ use crate::view::plan::headline;
 
 pub fn submit(machine: &Machine, target: &dyn Target, launch: &Launch, history: &History, yes: bool) -> Result<()> {
     let known = &history.present;
-    let (header, destination, ledger) = (&launch.header, target.destination()?, machine.ledger()?);
+    let (header, destination, ledger) = (&launch.header, &history.destination, machine.ledger()?);
     let mut diagnostics = Diagnostics::default();
     target.check(launch, &mut diagnostics)?;
     ui::flush(&mut diagnostics);
@@ -33,7 +33,7 @@ pub fn submit(machine: &Machine, target: &dyn Target, launch: &Launch, history: 
     }
 
     interrupt::defer();
-    ledger.begin(&destination, launch)?;
+    ledger.begin(destination, launch)?;
     let bar = ui::progress("submitting");
     let progress = |made: usize, total: usize| {
         bar.update(|state| {
@@ -52,11 +52,11 @@ pub fn submit(machine: &Machine, target: &dyn Target, launch: &Launch, history: 
     bar.finish_and_clear();
     if submitted.is_ok() {
         // The runs are on their way whatever the ledger says, and the user must get the id.
-        machine.try_ledger(|ledger| ledger.finish(&destination, launch));
+        machine.try_ledger(|ledger| ledger.finish(destination, launch));
     } else if submitted.as_ref().is_err_and(|error| error.kind != crate::error::Kind::LeftBehind)
         && known.iter().all(|known| known.id != header.id)
     {
-        machine.try_ledger(|ledger| ledger.forget(&destination, header));
+        machine.try_ledger(|ledger| ledger.forget(destination, header));
     }
     submitted
 }

@@ -26,6 +26,8 @@ pub struct Sweep {
     pub spec: Spec,
     pub project: PathBuf,
     snapshot: Option<Snapshot>,
+    /// The snapshot's fingerprint.
+    code: Option<String>,
     /// For each variant.
     pub stamps: Vec<u32>,
 }
@@ -67,8 +69,9 @@ impl Sweep {
         for text in &flags.only {
             runs = select::only(&spec, runs, &Expr::compile(text, &Span::whole(&Source::inline("--only", text)))?)?;
         }
-        let stamps = select::stamps(&spec, snapshot.as_ref().map(Snapshot::fingerprint).as_deref());
-        Ok((Self { loaded, spec, project: project.unwrap_or_default(), snapshot, stamps }, runs))
+        let code = snapshot.as_ref().map(Snapshot::fingerprint);
+        let stamps = select::stamps(&spec, code.as_deref());
+        Ok((Self { loaded, spec, project: project.unwrap_or_default(), snapshot, code, stamps }, runs))
     }
 
     /// The sweep as a launch had it, with `sets` laid over it and over each of its overrides.
@@ -83,7 +86,17 @@ impl Sweep {
         let spec = Spec::read(&loaded, facts, diagnostics)?;
         let runs = expand(&spec, diagnostics)?;
         let stamps = select::stamps(&spec, header.code.as_deref());
-        Ok((Self { loaded, spec, project: header.project.clone().unwrap_or_default(), snapshot: None, stamps }, runs))
+        Ok((
+            Self {
+                loaded,
+                spec,
+                project: header.project.clone().unwrap_or_default(),
+                snapshot: None,
+                code: header.code.clone(),
+                stamps,
+            },
+            runs,
+        ))
     }
 
     pub fn target(&self, machine: &Machine, flags: &SweepFlags) -> Box<dyn Target> {
@@ -132,7 +145,7 @@ impl Sweep {
             retried: None,
             runs: runs.len(),
             digest: hex(&digest.finalize()[..8]),
-            code: self.snapshot.as_ref().map(Snapshot::fingerprint),
+            code: self.code.clone(),
             snapshot: archive.as_ref().map(|archive| hex(&Sha256::digest(archive))),
             output: spec.output.is_some(),
             eventful: spec.retries > 0 || spec.variants.iter().any(|variant| !variant.shape.setup.is_empty()),

@@ -13,7 +13,8 @@ use tokio::time::timeout;
 
 use super::failure::Failure;
 use crate::error::{Diagnostic, Error};
-use crate::run::Destination;
+use crate::render::kubernetes::names;
+use crate::run::{Destination, Header};
 
 /// HTTP/1.1 takes a connection for each request in flight.
 pub const CONCURRENCY: usize = 48;
@@ -148,6 +149,13 @@ pub struct Metadata {
     pub annotations: std::collections::BTreeMap<String, String>,
     pub resource_version: String,
     pub r#continue: String,
+}
+
+impl Metadata {
+    /// `None` if the object's description is missing or cannot be read.
+    pub fn header(&self) -> Option<Header> {
+        Header::from_json(self.annotations.get(names::HEADER)?).ok()
+    }
 }
 
 impl From<ObjectMeta> for Metadata {

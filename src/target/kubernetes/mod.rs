@@ -245,7 +245,7 @@ impl Target for Kubernetes {
                 .await
                 .map_err(|failure| client.error(failure))?;
             let recipe = |job: &Metadata| {
-                Header::from_json(job.annotations.get(names::HEADER)?).ok().filter(|own| own.round == header.round)?;
+                job.header().filter(|own| own.round == header.round)?;
                 render::unpack_recipe(job.annotations.get(names::RECIPE)?)
             };
             Ok(jobs.iter().find_map(recipe))

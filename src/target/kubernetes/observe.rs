@@ -115,13 +115,7 @@ impl<'a> Observer<'a> {
                     Err(failure) => return Err(failure.explain(&self.client.destination)),
                 }
             }
-            let members = text.lines().map(Member::parse_line).collect::<Option<_>>();
-            self.members.insert(
-                uid,
-                members.ok_or_else(|| {
-                    Diagnostic::error("its list of runs has been changed").hint("`sweep delete` still works")
-                })?,
-            );
+            self.members.insert(uid, Member::parse_lines(&text)?);
         }
         Ok(header)
     }

@@ -10,7 +10,6 @@ use k8s_openapi::api::core::v1::Pod;
 use super::client::{CONCURRENCY, Client, Metadata, Request, Resource};
 use super::failure::Failure;
 use crate::render::kubernetes::names;
-use crate::run::Header;
 
 /// Left to itself, the server orphans a Job's pods.
 const WITH_PODS: &str = r#"{"apiVersion":"v1","kind":"DeleteOptions","propagationPolicy":"Background"}"#;
@@ -39,7 +38,7 @@ pub async fn remove(client: &Client, selector: &str, seen: Vec<Metadata>) -> Res
         other => Some(other?.len()),
     };
     let jobs = jobs?;
-    let has_snapshot = |job: &Metadata| Header::from_json(job.annotations.get(names::HEADER)?).ok()?.snapshot;
+    let has_snapshot = |job: &Metadata| job.header()?.snapshot;
     let used_config_maps =
         jobs.iter().any(|job| job.annotations.contains_key(names::SHARDS) || has_snapshot(job).is_some());
     let mut removed = Removed { jobs: jobs.len(), config_maps, used_config_maps, ..Removed::default() };

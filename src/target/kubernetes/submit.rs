@@ -10,7 +10,7 @@ use std::time::Duration;
 
 use futures::{StreamExt, stream};
 
-use super::client::{CONCURRENCY, Client, Partial, Request, Resource};
+use super::client::{CONCURRENCY, Client, Metadata, Partial, Request, Resource};
 use super::failure::Failure;
 use super::{remove, resource_of};
 use crate::error::{self, Diagnostic, Error, Result, count};
@@ -137,7 +137,7 @@ impl Creator<'_> {
         }
         let jobs = self.client.list_metadata(Resource::Jobs, &super::selector(Which::Sweep(&own.sweep))).await;
         let jobs = jobs.map_err(|failure| self.client.error(failure))?;
-        let mut headers = jobs.iter().filter_map(|job| Header::from_json(job.annotations.get(names::HEADER)?).ok());
+        let mut headers = jobs.iter().filter_map(Metadata::header);
         headers.try_for_each(|other| self.submission.refuse_rival(&other))
     }
 }

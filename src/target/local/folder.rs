@@ -57,8 +57,7 @@ impl Round {
     }
 
     pub fn members(&self) -> Result<Vec<Vec<Member>>, Diagnostic> {
-        let members = self.read(Self::MEMBERS)?.lines().map(Member::parse_line).collect::<Option<_>>();
-        members.ok_or_else(|| Diagnostic::error("its list of runs has been changed").hint("`sweep delete` still works"))
+        Member::parse_lines(&self.read(Self::MEMBERS)?)
     }
 
     pub fn container(&self, index: usize) -> Container {
