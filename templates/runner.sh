@@ -3,7 +3,8 @@
 # busybox and a slim Debian have. Comment lines and indentation are stripped before it is sent.
 #
 # Its arguments, joined, are the plan: shell text that sets the sweep_* settings, calls sweep_add
-# for each run and defines sweep_run_INDEX. `src/render/script.rs` writes the plan, and
+# for each run and defines sweep_run_INDEX. It also holds those parts in `runner/` that the sweep
+# needs. `src/render/script/` writes the plan, and
 # `src/run/record.rs` reads the lines that this prints.
 #
 # shellcheck disable=SC2154 # the plan sets the settings
@@ -37,6 +38,7 @@ sweep_prefix() {
   trap '' TERM HUP
   export LC_ALL=C
   $sweep_unreturn | while IFS= read -r sweep_line || [ -n "$sweep_line" ]; do
+    [ -z "$sweep_secrets" ] || sweep_hide
     if [ ${#sweep_line} -le 3700 ]; then
       printf %s "[$1] $sweep_line$sweep_n"
     else
@@ -195,19 +197,18 @@ sweep_supervise() {
   sweep_record $sweep_why $sweep_code
 }
 
-# The image's own code must never run in place of the snapshot, so any failure here is fatal.
-sweep_unpack() {
-  [ "$(sha256sum <"$sweep_input/code.tar.gz" | cut -c1-64)" = "$sweep_snapshot" ] || { echo "the code snapshot is damaged"; exit 1; }
-  mkdir -p "$sweep_work/code"
-  cd "$sweep_work/code" || exit
-  gzip -dc "$sweep_input/code.tar.gz" | tar -xf -
+# WORD MESSAGE: fails the container's runs before they start. `src/run/obstacle.rs` explains the words.
+sweep_give_up() {
+  echo "$2"
+  echo ":$1" >"$sweep_work/obstacle"
+  exit 1
 }
 
 # In one subshell, so that the runs see what `setup` exports.
 sweep_start_runs() {
   {
     set -e
-    [ -z "$sweep_snapshot" ] || sweep_unpack
+    eval "$sweep_prepare"
     PATH=$sweep_path
     eval "$sweep_setup"
     set +aCefuvx
@@ -243,7 +244,7 @@ sweep_watch() {
 # Logs rotate, so all but "running for the first time" is said again every minute.
 sweep_repeat() { (cd "$sweep_work" && cat ./*.record | grep -v ' running exit=- try=1 '); }
 
-sweep_runs='' sweep_count=0 sweep_n=$(printf '\n.')
+sweep_runs='' sweep_secrets='' sweep_count=0 sweep_n=$(printf '\n.')
 # The user's PATH may lack our tools, so it is kept aside for `setup` and the runs.
 sweep_n=${sweep_n%.} sweep_tools=$PATH
 command -v mkfifo >/dev/null || sweep_tools=$PATH:/usr/bin:/bin
@@ -263,7 +264,7 @@ sweep_setsid=$(command -v setsid)
 : "${sweep_millicpus:=$(($(nproc || getconf _NPROCESSORS_ONLN || echo 1) * 1000))}"
 export PYTHONUNBUFFERED="${PYTHONUNBUFFERED-1}"
 sweep_choose_filter
-[ -z "$sweep_setup$sweep_snapshot" ] || for sweep_i in $sweep_runs; do sweep_record starting; done
+[ -z "$sweep_setup$sweep_prepare" ] || for sweep_i in $sweep_runs; do sweep_record starting; done
 sweep_prefix setup <"$sweep_work/setup" &
 sweep_filter=$!
 sweep_start_runs &
@@ -288,8 +289,8 @@ sweep_while kill -0 $sweep_filter
 sweep_mask=0 sweep_bit=1 sweep_stopped=
 for sweep_i in $sweep_runs; do
   if [ ! -s "$sweep_work/$sweep_i.end" ]; then
-    sweep_wanted && sweep_why=lost && [ ! -e "$sweep_work/started" ] && sweep_why=unprepared
-    sweep_record $sweep_why $sweep_code
+    sweep_wanted && sweep_why=lost && [ ! -e "$sweep_work/started" ] && sweep_why=unprepared$(cat "$sweep_work/obstacle")
+    sweep_record "$sweep_why" $sweep_code
   fi
   read -r sweep_why <"$sweep_work/$sweep_i.end"
   [ "$sweep_why" != stopped ] || sweep_stopped=1

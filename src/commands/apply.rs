@@ -122,7 +122,7 @@ pub fn run(args: &Args) -> Result<()> {
 
 /// Submits the launch, or under `--dry-run=server` only has it checked.
 fn send(args: &Args, machine: &Machine, target: &dyn Target, launch: &Launch, history: &History) -> Result<()> {
-    let (id, is_whole) = (&launch.header.id, history.is_whole(launch)?);
+    let (id, is_whole) = (&launch.header.id, history.is_whole(target, launch)?);
     if args.dry_run.is_some() {
         let mut diagnostics = Diagnostics::default();
         target.check(launch, &mut diagnostics)?;

@@ -8,8 +8,12 @@ mod init;
 mod list;
 mod logs;
 mod plan;
+mod report;
+mod results;
 mod retry;
+mod run;
 mod shared;
+mod shell;
 mod status;
 mod wait;
 
@@ -49,6 +53,14 @@ enum Command {
     Cancel(cancel::Args),
     /// Stop a launch and remove all that it made, logs included
     Delete(delete::Args),
+    /// Rank the runs by their metrics, beside the keys that vary
+    Results(results::Args),
+    /// Write the results, with plots, as one HTML file
+    Report(report::Args),
+    /// Launch one command, with no sweep file
+    Run(run::Args),
+    /// Open a terminal on a machine that ends by itself
+    Shell(shell::Args),
     /// Write a short sweep file to start from
     Init(init::Args),
     /// Print a W&B sweep, a Hydra multirun or a seml file as a sweep file
@@ -82,6 +94,10 @@ fn run(command: Command) -> Result<()> {
         Command::Retry(args) => retry::run(&args),
         Command::Cancel(args) => cancel::run(&args),
         Command::Delete(args) => delete::run(&args),
+        Command::Results(args) => results::run(&args),
+        Command::Report(args) => report::run(&args),
+        Command::Run(args) => run::run(&args),
+        Command::Shell(args) => shell::run(&args),
         Command::Init(args) => init::run(&args),
         Command::Import(args) => import::run(&args),
         Command::Schema => ui::print_json(&spec::json_schema()),

@@ -13,6 +13,7 @@ use super::shared::watching::{Until, Watch, conclude};
 use crate::error::{Diagnostic, Diagnostics, Result, count};
 use crate::plan::select::latest;
 use crate::run::{Member, Report, RunStatus, State};
+use crate::spec::Secret;
 use crate::target::Detail;
 use crate::{ui, view};
 
@@ -101,15 +102,20 @@ fn relaunch(
     if header.round >= MAX_ROUNDS {
         return Err(refuse(&format!("it has been retried {MAX_ROUNDS} times")).into());
     }
-    let recipe = found
-        .machine
-        .ledger()?
-        .recipe(&found.destination, header)?
-        .map_or_else(|| target.recipe(header), |recipe| Ok(Some(recipe)))?;
+    let own_recipe = found.machine.ledger()?.recipe(&found.destination, header)?;
+    let is_own = own_recipe.is_some();
+    let recipe = own_recipe.map_or_else(|| target.recipe(header), |recipe| Ok(Some(recipe)))?;
     let recipe = recipe.ok_or_else(|| refuse("neither this machine nor what is left of it has its sweep file"))?;
 
     // The sweep's warnings were given when it was applied.
     let (sweep, mut runs) = Sweep::recall(&recipe, header, &args.sets, &mut Diagnostics::default())?;
+    // Whoever can edit the launch could otherwise choose which of this machine's files are sent to it.
+    let is_named = |name: &str| args.sets.iter().any(|set| set.split(['.', '=']).take(2).eq(["secrets", name]));
+    let mut read_here = sweep.spec.secrets.iter().filter(|secret| secret.is_from_this_machine());
+    if let Some(Secret { name, .. }) = read_here.find(|secret| !is_own && !is_named(&secret.name)) {
+        let error = refuse(&format!("it was made on another machine, and would read the secret {name} from this one"));
+        return Err(error.hint(format!("or say where it is, as in --set secrets.{name}.env={name}")).into());
+    }
     runs.retain(|run| wanted.get(&run.index).is_some_and(|failed| failed.member.id == run.id));
     if runs.len() != wanted.len() {
         return Err(refuse("with these keys the runs would have other ids").into());

@@ -32,6 +32,7 @@ pub fn normalize(layer: &mut Node, diagnostics: &mut Diagnostics) {
                 let selector = node.entries_mut().and_then(|entries| entries.get_mut("node_selector"));
                 selector.into_iter().for_each(|selector| dotted_names(selector, diagnostics));
             }
+            "secrets" => node.entries_mut().into_iter().flat_map(Entries::values_mut).for_each(settle_secret),
             "command" => scalars_to_text(node),
             // As a table, the preset stays when a later layer changes one of its fields.
             "resources" if node.as_str().is_some() => {
@@ -40,6 +41,16 @@ pub fn normalize(layer: &mut Node, diagnostics: &mut Diagnostics) {
             "args" if node.as_str().is_some() => *node = Node { replaces: true, ..node.clone().nested_under("style") },
             _ => {}
         }
+    }
+}
+
+/// A secret has one source, so a later layer's replaces it. Its file is found again by a retry from any folder.
+fn settle_secret(secret: &mut Node) {
+    secret.replaces = ["secret", "env", "file", "netrc"].iter().any(|source| secret.get(source).is_some());
+    let Some(file) = secret.entries_mut().and_then(|entries| entries.get_mut("file")) else { return };
+    let path = named_path(file).filter(|_| !file.as_str().is_some_and(|path| path.starts_with("~/")));
+    if let Some(path) = path.and_then(|(path, _)| std::path::absolute(path).ok()) {
+        file.content = Content::Scalar((*path.to_string_lossy()).into());
     }
 }
 

@@ -11,7 +11,7 @@ const YAML: Spelling = Spelling { infinity: ".inf", minus_infinity: "-.inf", nan
 /// The keys that a retry may change and an override may have too. The retry's value beats the override's.
 const PER_OVERRIDE: [&str; 6] = ["node_fraction", "duration", "resources", "image", "env", "setup"];
 /// The others that it may change. The rest decide which runs there are, or where the launch is.
-const PER_LAUNCH: [&str; 12] = [
+const PER_LAUNCH: [&str; 19] = [
     "timeout",
     "retries",
     "grace",
@@ -20,10 +20,27 @@ const PER_LAUNCH: [&str; 12] = [
     "labels",
     "annotations",
     "mounts",
+    "secrets",
+    "container",
+    "identity",
     "kubernetes",
+    "jobset",
+    "runai",
+    "vertex",
+    "docker",
     "vars",
     "args",
     "wandb",
+];
+
+/// The keys of those tables that say where the launch is.
+const PLACES: [(&str, &str); 6] = [
+    ("kubernetes", "context"),
+    ("kubernetes", "namespace"),
+    ("runai", "project"),
+    ("vertex", "project"),
+    ("vertex", "region"),
+    ("docker", "engine"),
 ];
 
 impl Loaded {
@@ -87,7 +104,7 @@ impl Loaded {
 }
 
 fn refuse_fixed_keys(change: &Node) -> Result<(), Diagnostic> {
-    let moves = ["context", "namespace"].into_iter().find_map(|key| change.get("kubernetes")?.get(key));
+    let moves = PLACES.into_iter().find_map(|(table, key)| change.get(table)?.get(key));
     let is_fixed = |key: &&String| !PER_OVERRIDE.contains(&key.as_str()) && !PER_LAUNCH.contains(&key.as_str());
     let Some(node) =
         change.entries().into_iter().flatten().find(|(key, _)| is_fixed(key)).map(|(_, node)| node).or(moves)

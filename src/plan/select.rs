@@ -9,7 +9,7 @@ use crate::error::Diagnostic;
 use crate::expand::Run;
 use crate::expr::Expr;
 use crate::run::{Report, RunId, RunStatus, State};
-use crate::spec::{Spec, TargetName, Variant};
+use crate::spec::{Spec, Variant};
 use crate::value::{Table, Value, write_canonical};
 
 /// Keeps the runs for which `condition` holds, with their names and ids as they are.
@@ -34,10 +34,10 @@ pub fn only(spec: &Spec, runs: Vec<Run>, condition: &Expr) -> Result<Vec<Run>, D
 
 /// For each variant, a hash of what is recorded beside a run's id. It is stored, so it must never change.
 /// `spec` must have been read with the stand-in for a launch id, which says nothing about what ran.
-pub fn stamps(spec: &Spec, snapshot: Option<&str>) -> Vec<u32> {
+pub fn stamps(spec: &Spec, uses_image: bool, snapshot: Option<&str>) -> Vec<u32> {
     let stamp = |variant: &Variant| {
         let text = |text: &str| Value::from(text);
-        let image = variant.shape.image.as_deref().filter(|_| spec.target != TargetName::Local);
+        let image = variant.shape.image.as_deref().filter(|_| uses_image);
         let env: Table = variant.env.0.iter().map(|(name, value)| (name, value.written().into())).collect();
         let setup = variant.shape.setup.iter().map(|line| text(line)).collect();
         let optional = [image.map_or(Value::Null, text), snapshot.map_or(Value::Null, Value::from)];

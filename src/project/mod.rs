@@ -1,11 +1,13 @@
 //! The project around a sweep file in; its root, its git facts and a snapshot of its code out.
 
 mod git;
+mod secrets;
 mod snapshot;
 
 use std::path::{Path, PathBuf};
 
 pub use git::git_facts;
+pub use secrets::SecretValues;
 pub use snapshot::Snapshot;
 
 use crate::error::Diagnostic;

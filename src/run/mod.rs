@@ -1,6 +1,7 @@
 //! What every stage says about runs and launches: ids, states, and the formats that are stored.
 
 mod launch;
+mod obstacle;
 pub mod record;
 mod status;
 

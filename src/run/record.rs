@@ -7,6 +7,8 @@
 use std::collections::HashMap;
 use std::ops::RangeInclusive;
 
+use super::obstacle::Obstacle;
+
 /// The runner ended by itself, and not all runs succeeded.
 pub const FAILURE_CODES: RangeInclusive<i32> = 65..=96;
 
@@ -31,7 +33,7 @@ pub enum Event {
     /// The container was told to stop.
     Stopped,
     /// The code, `setup` or the run's folder failed.
-    Unprepared,
+    Unprepared(Option<Obstacle>),
     /// The process that watched over the run was killed.
     Lost,
 }
@@ -50,7 +52,9 @@ impl Record {
     pub fn parse(line: &[u8]) -> Option<Self> {
         let mut fields = str::from_utf8(line.strip_prefix(b"#sweep/1 run=")?).ok()?.split(' ');
         let run = fields.next()?.parse().ok()?;
-        let event = match fields.next()? {
+        let word = fields.next()?;
+        let (word, detail) = word.split_once(':').unwrap_or((word, ""));
+        let event = match word {
             "starting" => Event::Starting,
             "running" => Event::Running,
             "succeeded" => Event::Succeeded,
@@ -58,7 +62,7 @@ impl Record {
             "timeout" => Event::Timeout,
             "cancelled" => Event::Cancelled,
             "stopped" => Event::Stopped,
-            "unprepared" => Event::Unprepared,
+            "unprepared" => Event::Unprepared(Obstacle::from_word(detail)),
             "lost" => Event::Lost,
             _ => return None,
         };

@@ -113,7 +113,8 @@ impl RunStatus {
             Event::Timeout => (State::Failed, Some("timeout".to_owned())),
             Event::Cancelled => (State::Cancelled, None),
             Event::Stopped => (State::Failed, Some("its container was stopped".to_owned())),
-            Event::Unprepared => {
+            Event::Unprepared(Some(obstacle)) => (State::Failed, Some(obstacle.reason.to_owned())),
+            Event::Unprepared(None) => {
                 (State::Failed, Some("it never started: `setup`, the code or its folder failed".to_owned()))
             }
             Event::Lost => (State::Unknown, Some("the process that watched over it was killed".to_owned())),
@@ -121,8 +122,12 @@ impl RunStatus {
         Self {
             state,
             reason,
+            remedy: match record.event {
+                Event::Unprepared(Some(obstacle)) => Some(obstacle.remedy.to_owned()),
+                _ => self.remedy,
+            },
             // Without an attempt of its own, the code is that of `setup`.
-            exit_code: record.exit_code.filter(|_| record.started.is_some() || record.event == Event::Unprepared),
+            exit_code: record.exit_code.filter(|_| record.started.is_some() || record.event == Event::Unprepared(None)),
             attempts: record.attempt.max(self.member.earlier_attempts),
             started: record.started,
             ended: record.started.filter(|_| record.has_ended()).map(|started| started + record.seconds),

@@ -4,7 +4,7 @@ use indexmap::IndexMap;
 
 use super::read::{At, Many, Named, Reader, Setting, expected, schema};
 use crate::document::{Content, Node};
-use crate::error::Diagnostic;
+use crate::error::{Diagnostic, Span};
 use crate::expr::Template;
 
 /// At least one word.
@@ -98,18 +98,22 @@ fn is_variable_name(name: &str) -> bool {
     name.starts_with(|c: char| !c.is_ascii_digit()) && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
 }
 
+pub fn check_variable_name(name: &str, span: &Span) -> Result<(), Diagnostic> {
+    let why = match name {
+        name if !is_variable_name(name) => "a name has only letters, digits and _, and starts with no digit",
+        name if GIVEN.contains(&name) || name.starts_with("sweep_") => "sweep sets it for each run",
+        name if SHELL_OWNED.contains(&name) => "the shell that starts the runs owns it",
+        _ => return Ok(()),
+    };
+    let error = Diagnostic::error(format!("`{name}` cannot be set: {why}")).at(span);
+    Err(error.hint("choose another name, or start `command` with \"env\", \"NAME=value\""))
+}
+
 impl Setting for Env {
     fn read(node: &Node, reader: &mut Reader<'_>) -> Result<Self, Diagnostic> {
         let variables = Named::<At<Template>>::read(node, reader)?.0;
         for (name, value) in &variables {
-            let why = match name.as_str() {
-                name if !is_variable_name(name) => "a name has only letters, digits and _, and starts with no digit",
-                name if GIVEN.contains(&name) || name.starts_with("sweep_") => "sweep sets it for each run",
-                name if SHELL_OWNED.contains(&name) => "the shell that starts the runs owns it",
-                _ => continue,
-            };
-            let error = Diagnostic::error(format!("`{name}` cannot be set: {why}")).at(&value.key);
-            reader.diagnostics.push(error.hint("choose another name, or start `command` with \"env\", \"NAME=value\""));
+            reader.diagnostics.keep(check_variable_name(name, &value.key));
         }
         Ok(Self(variables.into_iter().map(|(name, value)| (name, value.value)).collect()))
     }

@@ -1,12 +1,21 @@
 //! The keys of a sweep file, as they are written. The doc comments here are what editors show.
 
 use super::args::{ArgsTable, Style};
+use super::code::{Build, CodeTable};
 use super::command::{Command, Env};
+use super::container::ContainerTable;
+use super::docker::Docker;
+use super::identity::IdentityTable;
+use super::jobset::Jobset;
 use super::kubernetes::{Annotations, Image, Kubernetes, Labels, Mount};
+use super::metrics::Metric;
 use super::read::{At, Many, Named, Reader, Sections, Setting, choice, section};
 use super::resources::ResourcesTable;
+use super::runai::Runai;
 use super::scalars::{Duration, Formula, Seconds, Text, Whole};
-use super::tracking::{Metric, Wandb};
+use super::secrets::Secrets;
+use super::vertex::Vertex;
+use super::wandb::Wandb;
 use crate::document::Node;
 use crate::error::Diagnostic;
 use crate::expr::Expr;
@@ -87,10 +96,19 @@ section! {
         mounts: At<Many<Mount>>,
         /// Where the code comes from.
         code: At<CodeTable>,
+        build: At<Build>,
+        /// Variables whose values stay out of manifests, logs and the ledger.
+        secrets: Secrets,
+        container: At<ContainerTable>,
+        identity: At<IdentityTable>,
         /// What the program prints; the first one ranks the runs.
         metrics: Sections<Metric>,
         wandb: At<Wandb>,
         kubernetes: At<Kubernetes>,
+        jobset: At<Jobset>,
+        runai: At<Runai>,
+        vertex: At<Vertex>,
+        docker: At<Docker>,
         /// Free values for your own template.
         vars: Table,
     }
@@ -124,36 +142,21 @@ section! {
     }
 }
 
-section! {
-    /// Where the code comes from.
-    pub struct CodeTable {
-        /// The image holds it (default), or a snapshot of the project travels with the launch.
-        from: CodeSource,
-        /// The project root, relative to this file. Default: the git work tree around it, else its folder.
-        root: At<String>,
-        /// Globs beneath the root. Default: all that git would not ignore.
-        include: Many<At<String>>,
-        /// Globs to leave out.
-        exclude: Many<At<String>>,
-    }
-}
-
-choice! {
-    #[derive(Default)]
-    pub enum CodeSource {
-        #[default]
-        Image = "image",
-        Snapshot = "snapshot",
-    }
-}
-
 choice! {
     #[derive(Default)]
     pub enum TargetName {
         #[default]
         Kubernetes = "kubernetes",
         Local = "local",
+        Docker = "docker",
+        Jobset = "jobset",
+        Runai = "runai",
+        Vertex = "vertex",
     }
+}
+
+impl TargetName {
+    pub const ON_THIS_MACHINE: [Self; 2] = [Self::Local, Self::Docker];
 }
 
 choice! {

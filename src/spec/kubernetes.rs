@@ -29,6 +29,8 @@ section! {
         image_pull_secrets: Many<ObjectName>,
         /// The pods' schedulerName.
         scheduler: ObjectName,
+        /// Ask autoscalers, such as Karpenter, not to move a container that is running.
+        do_not_evict: bool,
         /// How long a finished Job stays, with its logs. Default: until `sweep delete`.
         ttl: Seconds,
         /// One Job for each container, or one Indexed Job for all that are alike.

@@ -1,29 +1,46 @@
 //! A loaded tree and the facts of the launch in; the typed, checked sweep out. Also the file's JSON Schema.
 
 pub mod args;
+pub mod code;
 mod command;
+mod container;
+pub mod docker;
+mod features;
 mod file;
+mod folders;
+mod identity;
+pub mod jobset;
 mod kubernetes;
+pub mod metrics;
 mod order;
+mod place;
 mod read;
 mod resources;
+pub mod runai;
 mod scalars;
-mod tracking;
+mod secrets;
 mod variant;
+pub mod vertex;
+mod wandb;
 
-use std::path::PathBuf;
 use std::sync::Arc;
 
 use indexmap::IndexMap;
 
 use args::ArgsTable;
-pub use file::{CodeSource, Sampler, TargetName};
+pub use code::{Code, CodeSource};
+pub use container::ContainerSettings;
+pub use features::Feature;
 use file::{File, Override};
+pub use file::{Sampler, TargetName};
+pub use identity::Identity;
 pub use kubernetes::{Kubernetes, Layout, Mount, Volume, is_dns_label, is_label_word};
+pub use place::Place;
 pub use read::{At, misplaced_hint};
 use read::{Many, Reader};
 pub use resources::Resources;
 pub use scalars::{Formula, Seconds};
+pub use secrets::{Secret, SecretSource};
 pub use variant::{Keyed, Shape, Variant};
 
 use crate::document::Node;
@@ -46,6 +63,7 @@ pub struct Spec {
     pub name: String,
     pub facts: Facts,
     pub target: TargetName,
+    pub place: Place,
     pub base: Node,
     pub base_changes: Vec<BaseChange>,
     /// False after a mistake in one of the keys that decide what the configs are.
@@ -68,18 +86,20 @@ pub struct Spec {
     pub annotations: IndexMap<String, String>,
     pub mounts: Vec<Mount>,
     pub code: Code,
+    pub build: Option<At<code::Build>>,
+    pub secrets: Vec<Secret>,
+    pub container: ContainerSettings,
+    pub identity: Identity,
+    pub metrics: IndexMap<String, metrics::Metric>,
     pub kubernetes: Kubernetes,
-    pub has_kubernetes: bool,
+    pub jobset: jobset::Jobset,
+    pub runai: runai::Runai,
+    pub vertex: vertex::Vertex,
+    pub docker: docker::Docker,
+    /// The tables that the file has, whatever is in them.
+    tables: Vec<Feature>,
     pub template: Option<Arc<Source>>,
     pub vars: Table,
-}
-
-#[derive(Clone, Debug, Default)]
-pub struct Code {
-    pub source: CodeSource,
-    pub root: Option<At<PathBuf>>,
-    pub include: Vec<At<String>>,
-    pub exclude: Vec<At<String>>,
 }
 
 impl Facts {
@@ -110,11 +130,14 @@ impl Spec {
         }
         let args = file.args.map(|args| args.value.0).unwrap_or_default();
         args.check(diagnostics);
-        let code = file.code.map(|code| code.value).unwrap_or_default();
+        let secrets = file.secrets.unwrap_or_default().0;
+        secrets::refuse_clashes(&secrets, &variants, diagnostics);
+        let (target, container) = (file.target.unwrap_or_default(), or_default(file.container).finish());
         Ok(Self {
             name,
+            place: Place::read(&loaded.root, target, &facts),
             facts,
-            target: file.target.unwrap_or_default(),
+            target,
             base: file.base.unwrap_or_else(|| Node::empty_table(loaded.root.span.clone())),
             base_changes: loaded.base_changes.clone(),
             configs_are_whole: diagnostics.errors() == 0
@@ -135,17 +158,18 @@ impl Spec {
             labels: file.labels.map(|labels| labels.value.0).unwrap_or_default(),
             annotations: file.annotations.map(|annotations| annotations.value.0).unwrap_or_default(),
             mounts: Many::or_none(file.mounts.map(|mounts| mounts.value)),
-            code: Code {
-                source: code.from.unwrap_or_default(),
-                root: code.root.map(|root| {
-                    let folder = root.span.source().folder.clone();
-                    root.map(|root| folder.join(root))
-                }),
-                include: Many::or_none(code.include),
-                exclude: Many::or_none(code.exclude),
-            },
-            has_kubernetes: file.kubernetes.is_some(),
-            kubernetes: file.kubernetes.map(|table| table.value).unwrap_or_default(),
+            code: or_default(file.code).finish(),
+            build: file.build,
+            identity: or_default(file.identity).finish(container.keep_entrypoint, diagnostics),
+            secrets,
+            container,
+            metrics: file.metrics.map(|metrics| metrics.0).unwrap_or_default(),
+            kubernetes: or_default(file.kubernetes),
+            jobset: or_default(file.jobset),
+            runai: or_default(file.runai),
+            vertex: or_default(file.vertex),
+            docker: or_default(file.docker),
+            tables: features::tables(&loaded.root),
             template: loaded.template.clone(),
             vars: file.vars.unwrap_or_default(),
         })
@@ -157,6 +181,10 @@ impl Spec {
         let change = changes.max_by_key(|(changed, ..)| changed.segments().len());
         change.map_or_else(|| &self.base.toward(path).0.span, |(.., value)| value)
     }
+}
+
+fn or_default<T: Default>(table: Option<At<T>>) -> T {
+    table.map(|table| table.value).unwrap_or_default()
 }
 
 /// Reads again only the keys that decide what the configs are, and the unknown ones that may be meant to.

@@ -20,10 +20,18 @@ section! {
         cpu: Cpu,
         /// Such as "20G" or "16Gi".
         memory: At<Bytes>,
+        /// The most cores that a container may use, or "none". Default: `cpu`.
+        cpu_limit: At<Limit<Cpu>>,
+        /// The most memory that a container may use, or "none". Default: `memory`.
+        memory_limit: At<Limit<Bytes>>,
         /// The size of /dev/shm. Default: as much as `memory`.
         shm: At<Bytes>,
         /// The kind of GPU, as the nodes' label names it.
         accelerator: LabelValue,
+        /// How many such nodes one run takes. Default: 1.
+        nodes: Whole<1, 10_000>,
+        /// How many TPU slices one run takes. Default: 1.
+        slices: Whole<1, 1_000>,
         /// Let a part-filled container ask only for the GPUs that it uses, with CPU and memory in proportion.
         shrink: At<bool>,
     }
@@ -34,8 +42,12 @@ pub struct Resources {
     pub gpu: u32,
     pub cpu: Option<Cpu>,
     pub memory: Option<Bytes>,
+    pub cpu_limit: Option<Cpu>,
+    pub memory_limit: Option<Bytes>,
     pub shm: Option<Bytes>,
     pub accelerator: Option<String>,
+    pub nodes: u32,
+    pub slices: u32,
     pub shrink: bool,
 }
 
@@ -46,6 +58,10 @@ impl ResourcesTable {
             gpu: self.gpu.or(weaker.gpu),
             cpu: self.cpu.or(weaker.cpu),
             memory: self.memory.or(weaker.memory),
+            cpu_limit: self.cpu_limit.or(weaker.cpu_limit),
+            memory_limit: self.memory_limit.or(weaker.memory_limit),
+            nodes: self.nodes.or(weaker.nodes),
+            slices: self.slices.or(weaker.slices),
             shm: self.shm.or(weaker.shm),
             accelerator: self.accelerator.or(weaker.accelerator),
             shrink: self.shrink.or(weaker.shrink),
@@ -74,17 +90,23 @@ impl ResourcesTable {
             diagnostics
                 .push(Diagnostic::notice("`shrink` does nothing on a node with fewer than 2 GPUs").at(&shrink.span));
         }
-        if let (Some(shm), Some(memory)) = (&self.shm, &self.memory)
-            && shm.0 > memory.0
-        {
+        let memory = self.memory.as_ref().map(|memory| memory.value);
+        let memory_span =
+            self.memory_limit.as_ref().map(|limit| &limit.span).or(self.memory.as_ref().map(|at| &at.span));
+        let memory_limit = Limit::above(self.memory_limit.as_ref(), memory, diagnostics);
+        if let Some(shm) = self.shm.as_ref().filter(|shm| memory_limit.is_some_and(|limit| shm.value > limit)) {
             let warning =
                 Diagnostic::warning("/dev/shm counts as memory, so it cannot grow to this size").at(&shm.span);
-            diagnostics.push(warning.label(&memory.span, "the limit").hint("raise `memory`"));
+            diagnostics.push(warning.label(memory_span, "the limit").hint("raise `memory`"));
         }
         Resources {
             gpu,
             cpu: self.cpu,
-            memory: self.memory.map(|memory| memory.value),
+            cpu_limit: Limit::above(self.cpu_limit.as_ref(), self.cpu, diagnostics),
+            memory,
+            memory_limit,
+            nodes: self.nodes.map_or(1, |nodes| nodes.0),
+            slices: self.slices.map_or(1, |slices| slices.0),
             shm: self.shm.map(|shm| shm.value),
             accelerator: self.accelerator.map(|accelerator| accelerator.0),
             shrink: self.shrink.is_some_and(|shrink| shrink.value),
@@ -103,9 +125,45 @@ impl Resources {
             gpu: used,
             cpu: self.cpu.map(|cpu| Cpu(part(cpu.0))),
             memory: self.memory.map(|memory| Bytes(part(memory.0))),
+            cpu_limit: self.cpu_limit.map(|cpu| Cpu(part(cpu.0))),
+            memory_limit: self.memory_limit.map(|memory| Bytes(part(memory.0))),
             shm: self.shm.map(|shm| Bytes(part(shm.0))),
             ..self.clone()
         }
+    }
+
+    pub fn has_limits(&self) -> bool {
+        self.cpu.or(self.cpu_limit).is_some()
+            || self.memory.or(self.memory_limit).or(self.shm).is_some()
+            || self.accelerator.is_some()
+    }
+}
+
+/// An amount, or "none".
+#[derive(Clone, Copy, Debug)]
+pub struct Limit<T>(Option<T>);
+
+schema!(Limit<Cpu>, { "type": ["number", "string"] });
+schema!(Limit<Bytes>, { "type": ["string", "integer"] });
+
+impl<T: Setting> Setting for Limit<T>
+where
+    Self: schemars::JsonSchema,
+{
+    fn read(node: &Node, reader: &mut Reader<'_>) -> Result<Self, Diagnostic> {
+        (node.as_str() != Some("none")).then(|| T::read(node, reader)).transpose().map(Self)
+    }
+}
+
+impl<T: Copy + PartialOrd> Limit<T> {
+    /// The limit that holds, which is the request unless one is written.
+    fn above(written: Option<&At<Self>>, request: Option<T>, diagnostics: &mut Diagnostics) -> Option<T> {
+        let Some(written) = written else { return request };
+        if written.0.zip(request).is_some_and(|(limit, request)| limit < request) {
+            let error = Diagnostic::error("this limit is below what the container asks for").at(&written.span);
+            diagnostics.push(error.hint("raise it, or write \"none\""));
+        }
+        written.0
     }
 }
 
@@ -118,7 +176,7 @@ fn quantity(node: &Node) -> Option<(f64, String)> {
 }
 
 /// Thousandths of a core.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, PartialOrd)]
 pub struct Cpu(pub u64);
 
 schema!(Cpu, { "type": ["number", "string"] });
@@ -142,7 +200,7 @@ impl std::fmt::Display for Cpu {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, PartialOrd)]
 pub struct Bytes(pub u64);
 
 schema!(Bytes, { "type": ["string", "integer"] });

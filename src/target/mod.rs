@@ -1,19 +1,26 @@
 //! Where launches run. Every target takes a whole launch at once and answers the same verbs.
 
+mod docker;
 pub mod interrupt;
 mod kubernetes;
 mod local;
+pub mod services;
+mod support;
+pub mod terminal;
+mod vertex;
 
 use std::path::{Path, PathBuf};
 use std::sync::atomic::AtomicBool;
 use std::time::{SystemTime, UNIX_EPOCH};
 
 pub use local::supervise;
+pub use support::{Support, uses, vet_features};
 
 use crate::error::{Diagnostic, Diagnostics, Result};
 use crate::plan::Launch;
+use crate::project::SecretValues;
 use crate::run::{Destination, Header, Report};
-use crate::spec::{Spec, TargetName};
+use crate::spec::{Seconds, Spec, TargetName};
 
 /// What it takes to reach any target.
 #[derive(Clone, Debug)]
@@ -27,7 +34,11 @@ pub struct Address {
 /// Touches nothing yet: a target connects when a verb first needs it to.
 pub fn open(address: Address) -> Box<dyn Target> {
     match address.target {
-        TargetName::Kubernetes => Box::new(kubernetes::Kubernetes::new(address)),
+        TargetName::Kubernetes | TargetName::Jobset | TargetName::Runai => {
+            Box::new(kubernetes::Kubernetes::new(address))
+        }
+        TargetName::Docker => docker::open(address),
+        TargetName::Vertex => vertex::open(address),
         TargetName::Local => Box::new(local::Local::new(&address.state_dir)),
     }
 }
@@ -61,6 +72,7 @@ pub enum Detail {
 
 pub struct Submission<'a> {
     pub launch: &'a Launch,
+    pub secrets: &'a SecretValues,
     /// The launches of this sweep that were there when its runs were chosen.
     pub known: &'a [Header],
     /// Called with how many objects are made, and how many there are.
@@ -140,6 +152,22 @@ pub trait Target: Sync {
 
     /// Other tools' commands for a launch that was just made.
     fn native_commands(&self, id: &str) -> Vec<String>;
+
+    /// How long a finished container stays, if the target removes it by itself.
+    fn expiry(&self, _: &Spec) -> Option<Seconds> {
+        None
+    }
+
+    /// How many bytes of a snapshot can travel with a launch, as `code.tar.gz` in the runner's input folder.
+    fn snapshot_room(&self) -> usize;
+
+    fn services(&self) -> Option<&dyn services::Services> {
+        None
+    }
+
+    fn terminal(&self) -> Option<&dyn terminal::Terminal> {
+        None
+    }
 }
 
 pub fn now_millis() -> i64 {

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use crate::support::REPOSITORY;
 
 /// Each stage may import only those before it. `true` marks the pure ones.
-const STAGES: [(&str, bool); 19] = [
+const STAGES: [(&str, bool); 22] = [
     ("error", true),
     ("value", true),
     ("run", true),
@@ -20,9 +20,12 @@ const STAGES: [(&str, bool); 19] = [
     ("args", true),
     ("plan", true),
     ("render", true),
+    ("net", false),
     ("project", false),
     ("target", false),
     ("ledger", false),
+    ("results", true),
+    ("report", true),
     ("ui", false),
     ("view", true),
     ("commands", false),

@@ -21,6 +21,7 @@ mod sampling;
 mod saved_forms;
 #[path = "../support/scripted.rs"]
 mod scripted;
+mod secrets;
 mod spaces;
 mod steering;
 #[path = "../support/mod.rs"]

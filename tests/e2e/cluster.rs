@@ -148,7 +148,7 @@ impl Cluster {
     #[track_caller]
     pub fn assert_nothing_is_left(&self) {
         let left: Vec<Value> =
-            self.get("jobs,pods,configmaps").iter().map(|object| object["metadata"]["name"].clone()).collect();
+            self.get("jobs,pods,configmaps,secrets").iter().map(|object| object["metadata"]["name"].clone()).collect();
         assert_eq!(left, Vec::<Value>::new());
     }
 

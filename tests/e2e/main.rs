@@ -3,6 +3,7 @@
 mod cancelling;
 mod cluster;
 mod converging;
+mod credentials;
 mod following;
 mod large;
 mod lost;

@@ -4,15 +4,15 @@ use itertools::Itertools;
 
 use super::flags::Where;
 use super::machine::Machine;
+use super::sweep::NO_ID;
 use crate::document::parse_toml;
 use crate::error::{Diagnostic, Diagnostics, Error, Result, did_you_mean, nearest};
 use crate::ledger::Entry;
 use crate::load::read_source;
 use crate::run::{Destination, Header, Report, RunStatus, check_launch_id};
-use crate::spec::TargetName;
+use crate::spec::{Facts, Place, TargetName};
 use crate::target::{self, Address, Detail, Target, Which};
 use crate::ui;
-use crate::value::KeyPath;
 
 pub const LAST: &str = "last";
 
@@ -28,19 +28,13 @@ pub struct Found<'a> {
 /// The flags, and where they are silent the user's own config.
 pub fn default_address(machine: &Machine, flags: &Where) -> Address {
     let source = machine.user_config.as_ref().and_then(|path| read_source(path, None).ok());
-    let config = source
-        .and_then(|source| parse_toml(&source, &mut Diagnostics::default()))
-        .map(|node| node.to_table())
-        .unwrap_or_default();
-    let setting = |key: &str| Some(config.at(&KeyPath::parse(key))?.as_str()?.replace("{{ user }}", &machine.user));
+    let config = source.and_then(|source| parse_toml(&source, &mut Diagnostics::default()));
     let names_a_cluster = flags.context.is_some() || flags.namespace.is_some();
-    let configured = setting("target").filter(|_| !names_a_cluster).and_then(|word| TargetName::from_word(&word));
-    Address {
-        target: flags.target.or(configured).unwrap_or_default(),
-        context: flags.context.clone().or_else(|| setting("kubernetes.context")),
-        namespace: flags.namespace.clone().or_else(|| setting("kubernetes.namespace")),
-        state_dir: machine.state_dir.clone(),
-    }
+    let configured = config.as_ref().and_then(|config| TargetName::from_word(config.get("target")?.as_str()?));
+    let configured = configured.filter(|target| !names_a_cluster || !TargetName::ON_THIS_MACHINE.contains(target));
+    let target = flags.target.or(configured).unwrap_or_default();
+    let facts = Facts { launch_id: NO_ID.to_owned(), user: machine.user.clone(), git: None };
+    flags.address(machine, target, config.map(|config| Place::read(&config, target, &facts)).unwrap_or_default())
 }
 
 pub fn local(machine: &Machine) -> Box<dyn Target> {
@@ -48,6 +42,16 @@ pub fn local(machine: &Machine) -> Box<dyn Target> {
 }
 
 impl Where {
+    /// `place`, where these flags do not say otherwise.
+    pub fn address(&self, machine: &Machine, target: TargetName, place: Place) -> Address {
+        Address {
+            target,
+            context: self.context.clone().or(place.context),
+            namespace: self.namespace.clone().or(place.namespace),
+            state_dir: machine.state_dir.clone(),
+        }
+    }
+
     pub fn admits(&self, destination: &Destination) -> bool {
         self.target.is_none_or(|target| target.to_string() == destination.target)
             && self.namespace.as_ref().is_none_or(|namespace| *namespace == destination.namespace)

@@ -122,16 +122,13 @@ impl History {
     }
 
     /// Whether this very launch is there already, with nothing to add. Another launch under its id is an error.
-    pub fn is_whole(&self, launch: &Launch) -> Result<bool> {
+    pub fn is_whole(&self, target: &dyn Target, launch: &Launch) -> Result<bool> {
         match self.resumed.as_ref().map(|resumed| &resumed.header) {
             None => Ok(false),
             Some(there) if there.digest == launch.header.digest => {
                 // A container that is missing may have finished and expired, and must not be made twice.
-                let may_have_expired = launch
-                    .plan
-                    .spec
-                    .kubernetes
-                    .ttl
+                let may_have_expired = target
+                    .expiry(&launch.plan.spec)
                     .is_some_and(|ttl| now_millis() - there.created >= i64::from(ttl.0) * 1000);
                 Ok(self.was_seen_through || (self.is_partial && may_have_expired))
             }

@@ -4,6 +4,7 @@ use super::history::History;
 use super::machine::Machine;
 use crate::error::{Diagnostic, Diagnostics, Result, count};
 use crate::plan::Launch;
+use crate::project::SecretValues;
 use crate::target::{Submission, Target, interrupt};
 use crate::ui;
 use crate::view::plan::headline;
@@ -17,9 +18,14 @@ pub fn submit(machine: &Machine, target: &dyn Target, launch: &Launch, history: 
     let gpus = launch.plan.totals().gpus as usize;
     let gpus = if gpus == 0 { String::new() } else { format!(" with {}", count(gpus, "GPU")) };
     ui::say(format!("{}{gpus}, on {destination}", headline(&launch.plan)));
+    let spec = &launch.plan.spec;
+    for secret in spec.secrets.iter().filter(|secret| secret.is_from_this_machine()) {
+        ui::say(format!("  the secret {} is read from {}", secret.name, secret.source));
+    }
     if !yes {
         ui::confirm("Launch?")?;
     }
+    let secrets = &SecretValues::read(&spec.secrets)?;
 
     // If an old container were lost, its replacement would start these runs a second time.
     for (id, runs) in history.superseded_by(launch) {
@@ -48,7 +54,8 @@ pub fn submit(machine: &Machine, target: &dyn Target, launch: &Launch, history: 
             header.id
         ));
     };
-    let submitted = target.submit(&Submission { launch, known, progress: &progress, on_rollback: &on_rollback });
+    let submitted =
+        target.submit(&Submission { launch, secrets, known, progress: &progress, on_rollback: &on_rollback });
     bar.finish_and_clear();
     if submitted.is_ok() {
         // The runs are on their way whatever the ledger says, and the user must get the id.

@@ -13,8 +13,8 @@ use crate::load::{Loaded, Request, load};
 use crate::plan::{Launch, Plan, select};
 use crate::project::{self, Snapshot};
 use crate::run::{Header, Member};
-use crate::spec::{CodeSource, Facts, Spec, TargetName};
-use crate::target::{self, Address, Target};
+use crate::spec::{CodeSource, Facts, Feature, Spec};
+use crate::target::{self, Target};
 use crate::value::hex;
 
 /// Stands for the launch id until there is one.
@@ -51,7 +51,17 @@ impl Sweep {
         let sets: Vec<String> = flags.sets.iter().cloned().chain(target).collect();
         let request =
             Request { file, user_config: machine.user_config.as_deref(), profiles: &flags.profiles, sets: &sets };
-        let loaded = load(&request, diagnostics)?;
+        Self::from_loaded(machine, load(&request, diagnostics)?, file, &flags.only, diagnostics)
+    }
+
+    /// `file` need not exist: it says where the project is.
+    pub fn from_loaded(
+        machine: &Machine,
+        loaded: Loaded,
+        file: &Path,
+        only: &[String],
+        diagnostics: &mut Diagnostics,
+    ) -> Result<(Self, Vec<Run>)> {
         let git = loaded.mentions("git.").then(|| project::git_facts(&project::folder_of(file))).flatten();
         let spec =
             Spec::read(&loaded, Facts { launch_id: NO_ID.to_owned(), user: machine.user.clone(), git }, diagnostics)?;
@@ -66,11 +76,11 @@ impl Sweep {
             .and_then(|taken| diagnostics.keep(taken));
 
         let mut runs = expand(&spec, diagnostics)?;
-        for text in &flags.only {
+        for text in only {
             runs = select::only(&spec, runs, &Expr::compile(text, &Span::whole(&Source::inline("--only", text)))?)?;
         }
         let code = snapshot.as_ref().map(Snapshot::fingerprint);
-        let stamps = select::stamps(&spec, code.as_deref());
+        let stamps = select::stamps(&spec, target::uses(spec.target, Feature::Image), code.as_deref());
         Ok((Self { loaded, spec, project: project.unwrap_or_default(), snapshot, code, stamps }, runs))
     }
 
@@ -85,7 +95,7 @@ impl Sweep {
         let facts = Facts { launch_id: NO_ID.to_owned(), user: header.user.clone(), git: header.git.clone() };
         let spec = Spec::read(&loaded, facts, diagnostics)?;
         let runs = expand(&spec, diagnostics)?;
-        let stamps = select::stamps(&spec, header.code.as_deref());
+        let stamps = select::stamps(&spec, target::uses(spec.target, Feature::Image), header.code.as_deref());
         Ok((
             Self {
                 loaded,
@@ -100,13 +110,7 @@ impl Sweep {
     }
 
     pub fn target(&self, machine: &Machine, flags: &SweepFlags) -> Box<dyn Target> {
-        let settings = &self.spec.kubernetes;
-        target::open(Address {
-            target: self.spec.target,
-            context: flags.destination.context.clone().or(settings.context.clone().map(|context| context.0)),
-            namespace: flags.destination.namespace.clone().or(settings.namespace.clone().map(|namespace| namespace.0)),
-            state_dir: machine.state_dir.clone(),
-        })
+        target::open(flags.destination.address(machine, self.spec.target, self.spec.place.clone()))
     }
 
     /// A run's place in a first round.
@@ -128,8 +132,9 @@ impl Sweep {
         let spec = Spec::read(&self.loaded, facts, &mut again)?;
         // Only errors can be new: those that the launch id brings.
         again.check()?;
+        target::vet_features(&spec, diagnostics)?;
 
-        let sends_code = spec.target != TargetName::Local;
+        let sends_code = target::uses(spec.target, Feature::Image);
         let archive = self.snapshot.as_ref().filter(|_| sends_code).map(Snapshot::archive).transpose()?;
         let recipe = self.loaded.recipe();
         let mut digest = Sha256::new().chain_update(&recipe).chain_update(format!("{:?}", spec.facts.git));

@@ -10,7 +10,7 @@ use crate::expr::table;
 use crate::plan::Launch;
 use crate::render::script::{needs_job_uid, runner};
 use crate::run::record::FAILURE_CODES;
-use crate::spec::{Resources, Shape, Spec, Volume};
+use crate::spec::{Identity, Resources, Secret, SecretSource, Shape, Spec, Volume};
 use crate::value::{Table, Value};
 
 pub const WORK: &str = "/sweep";
@@ -26,17 +26,18 @@ pub fn escape(text: &str) -> String {
     text.replace('$', "$$")
 }
 
-pub fn command() -> Value {
-    ["/bin/sh", "-c", &escape(runner()), "sweep"].into_iter().map(Value::from).collect()
+fn runner_words() -> impl Iterator<Item = Value> {
+    ["/bin/sh".into(), "-c".into(), escape(runner()).into(), "sweep".into()].into_iter()
 }
 
-pub fn args(mut input: &str) -> Value {
+/// A `command` would replace the image's entrypoint, so where that is kept, the runner is among the arguments.
+pub fn args(spec: &Spec, mut input: &str) -> Value {
     let pieces = std::iter::from_fn(|| {
         let (piece, rest) = input.split_at(input.floor_char_boundary(PIECE));
         input = rest;
         (!piece.is_empty()).then(|| escape(piece).into())
     });
-    pieces.collect()
+    spec.container.keep_entrypoint.then(runner_words).into_iter().flatten().chain(pieces).collect()
 }
 
 fn optional(value: Option<impl ToString>) -> Value {
@@ -97,8 +98,31 @@ pub fn kubernetes(spec: &Spec, resources: &Resources) -> Value {
         ("node_selector", selector.map(|(key, value)| (key, value.as_str().into())).collect::<Table>().into()),
         ("tolerations", tolerations.collect()),
         ("image_pull_secrets", secrets.collect()),
+        ("security_context", security_context(&spec.identity)),
+        ("host_ipc", Value::Bool(spec.container.host_ipc)),
+        ("host_network", Value::Bool(spec.container.host_network)),
         ("ttl", settings.ttl.map_or(Value::Null, |ttl| Value::Int(ttl.0.into()))),
     ])
+}
+
+fn security_context(identity: &Identity) -> Value {
+    let id = |id: Option<u32>| id.map_or(Value::Null, |id| Value::Int(id.into()));
+    let groups = identity.groups.iter().map(|group| id(Some(*group)));
+    let groups = if identity.groups.is_empty() { Value::Null } else { groups.collect() };
+    present([("runAsUser", id(identity.uid)), ("runAsGroup", id(identity.gid)), ("supplementalGroups", groups)]).into()
+}
+
+fn secret_variable(launch: &Launch, secret: &Secret) -> Value {
+    let (name, key) = match &secret.source {
+        SecretSource::Cluster { secret, key } => (secret.clone(), key),
+        _ => (names::secret(&launch.header), &secret.name),
+    };
+    // The launch's own Secret comes after its first Job, whose pod must wait for it. So that is never
+    // optional, and a value that is left out is empty in it.
+    let optional = (secret.optional && !secret.is_from_this_machine()).then_some(Value::Bool(true));
+    let source =
+        present([("name", name.into()), ("key", key.as_str().into()), ("optional", optional.unwrap_or(Value::Null))]);
+    table([("name", secret.name.as_str().into()), ("valueFrom", table([("secretKeyRef", source.into())]))])
 }
 
 /// `container`, without its arguments. `shards` has the name and the key of each ConfigMap with runs.
@@ -112,17 +136,25 @@ pub fn container(
     let spec = &launch.plan.spec;
     let gpu = spec.kubernetes.gpu_resource.as_ref().map_or("nvidia.com/gpu", |name| &name.0);
     let gpus = optional(Some(resources.gpu).filter(|gpus| *gpus > 0));
-    let amounts = present([("cpu", optional(resources.cpu)), ("memory", optional(resources.memory)), (gpu, gpus)]);
+    let amounts = |cpu, memory| present([("cpu", optional(cpu)), ("memory", optional(memory)), (gpu, gpus.clone())]);
+    let bounds = [
+        ("requests", amounts(resources.cpu, resources.memory)),
+        ("limits", amounts(resources.cpu_limit, resources.memory_limit)),
+    ];
     let bounds =
-        ["requests", "limits"].into_iter().filter(|_| !amounts.is_empty()).map(|bound| (bound, amounts.clone().into()));
+        bounds.into_iter().filter(|(_, amounts)| !amounts.is_empty()).map(|(bound, amounts)| (bound, amounts.into()));
+    let ports = spec.container.ports.iter().map(|port| table([("containerPort", Value::Int((*port).into()))]));
     let env = env.iter().map(|(name, value)| table([("name", (*name).into()), ("value", escape(value).into())]));
     let uid = table([("fieldPath", "metadata.labels['batch.kubernetes.io/controller-uid']".into())]);
     let uid = table([("name", "sweep_job".into()), ("valueFrom", table([("fieldRef", uid)]))]);
     let env = env.chain(needs_job_uid(&launch.header).then_some(uid));
+    let env = env.chain(spec.secrets.iter().map(|secret| secret_variable(launch, secret)));
     let (volumes, mounts) = volumes(launch, resources, shards);
     Table::from_iter([
         ("image", optional(shape.image.as_ref())),
-        ("command", command()),
+        ("pull_policy", optional(spec.container.pull.map(|pull| pull.policy()))),
+        ("ports", ports.collect()),
+        ("command", if spec.container.keep_entrypoint { Value::from_iter([]) } else { runner_words().collect() }),
         ("args", Value::Null),
         ("env", env.collect()),
         ("resources", bounds.collect::<Table>().into()),
@@ -149,16 +181,21 @@ fn volumes(launch: &Launch, resources: &Resources, shards: &[(String, String)]) 
     let mut volumes = vec![
         table([("name", "sweep".into()), ("emptyDir", Table::default().into())]),
         table([("name", "sweep-input".into()), ("projected", table([("sources", sources.collect())]))]),
-        table([("name", "shm".into()), ("emptyDir", shm.into())]),
     ];
     let mount = |name: &str, path: &str, read_only: bool| {
         let read_only = if read_only { Value::Bool(true) } else { Value::Null };
         Value::from(present([("name", name.into()), ("mountPath", path.into()), ("readOnly", read_only)]))
     };
-    let mut mounts =
-        vec![mount("sweep", WORK, false), mount("sweep-input", INPUT, true), mount("shm", "/dev/shm", false)];
+    let mut mounts = vec![mount("sweep", WORK, false), mount("sweep-input", INPUT, true)];
+    let spec = &launch.plan.spec;
+    let shm = (!spec.container.host_ipc).then_some(("shm", "/dev/shm", shm));
+    let home = spec.scratch_home().map(|home| ("home", home, Table::default()));
+    for (name, path, settings) in shm.into_iter().chain(home) {
+        volumes.push(table([("name", name.into()), ("emptyDir", settings.into())]));
+        mounts.push(mount(name, path, false));
+    }
     // A pod that lists one claim as two volumes never starts.
-    let own = &launch.plan.spec.mounts;
+    let own = &spec.mounts;
     for (number, source) in own.iter().map(|mount| &mount.source).unique().enumerate() {
         let name = format!("mount-{number}");
         let volume = match source {
@@ -182,19 +219,5 @@ pub fn check_folders(spec: &Spec, diagnostics: &mut Diagnostics) {
             error.hint(format!("choose another `path` under [[mounts]]; {WORK}, {INPUT} and /dev/shm are taken")),
         );
     }
-    let Some(output) = &spec.output else { return };
-    let around = spec.mounts.iter().filter(|mount| Path::new(&output.value).starts_with(&mount.path));
-    let may_mount_more = spec.kubernetes.patch.is_some() || spec.template.is_some();
-    let problem = match around.max_by_key(|mount| mount.path.len()) {
-        Some(mount) if mount.read_only => "`output` lies on a volume that is mounted read-only",
-        None if !may_mount_more || !output.starts_with('/') => {
-            "`output` lies on no volume, so it would vanish with its container"
-        }
-        _ => return,
-    };
-    diagnostics.push(
-        Diagnostic::error(problem)
-            .at(&output.span)
-            .hint("give an absolute path beneath the `path` of a writable one of [[mounts]]"),
-    );
+    spec.check_lasting_folders(spec.kubernetes.patch.is_some() || spec.template.is_some(), diagnostics);
 }

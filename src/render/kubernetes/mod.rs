@@ -35,11 +35,18 @@ const MAX_RECIPE_BYTES: usize = 150_000;
 /// Jobs come and go, so as many as fit in this carry the recipe.
 const RECIPE_BUDGET: usize = 2_000_000;
 
+/// What Karpenter, its older releases and the Cluster Autoscaler heed on a pod.
+const STAY: [(&str, &str); 3] = [
+    ("karpenter.sh/do-not-disrupt", "true"),
+    ("karpenter.sh/do-not-evict", "true"),
+    ("cluster-autoscaler.kubernetes.io/safe-to-evict", "false"),
+];
+
 const HOST: Host<'static> = Host {
     work: Some(context::WORK),
     input: context::INPUT,
     report: Some("/dev/termination-log"),
-    unpacks_code: true,
+    is_container: true,
     crowded: false,
 };
 
@@ -207,7 +214,7 @@ impl<'a> Renderer<'a> {
             own.insert(names::RECIPE, recipe.clone());
         }
         _ = variables.set(&KeyPath::parse("job.name"), name.as_str().into());
-        _ = variables.set(&KeyPath::parse("container.args"), context::args(&(input + "\n")));
+        _ = variables.set(&KeyPath::parse("container.args"), context::args(&plan.spec, &(input + "\n")));
 
         let json = text::json(&self.finish(&name, variables, &own)?.into());
         if json.len() > MAX_JOB_BYTES {
@@ -233,7 +240,7 @@ impl<'a> Renderer<'a> {
         indexed: Option<(usize, usize)>,
         shards: &[(String, String)],
     ) -> Table {
-        let (plan, env) = (&self.launch.plan, self.script.shared_env());
+        let (plan, env) = (&self.launch.plan, self.script.container_env());
         let mut variables = plan.spec.facts.names();
         for (name, value) in [
             ("sweep", table([("name", plan.spec.name.as_str().into())])),
@@ -281,6 +288,9 @@ impl<'a> Renderer<'a> {
         let queue: Table =
             queue.into_iter().filter_map(|(key, value)| Some((key, value.as_ref()?.0.as_str().into()))).collect();
         let annotations = stamp::texts(&spec.annotations);
+        let stay = STAY.into_iter().filter(|_| spec.kubernetes.do_not_evict == Some(true));
+        let on_pod: Table =
+            stay.chain([(names::RUNNER_CONTAINER, &*runner)]).map(|(key, text)| (key, text.into())).collect();
 
         // The name is ours, as `apply` relies on it never to make a Job twice.
         let mut metadata = Table::from_iter([("name", name.into())]);
@@ -294,10 +304,7 @@ impl<'a> Renderer<'a> {
             ("metadata.labels", &[&self.labels, &queue, &self.call_label()][..]),
             ("metadata.annotations", &[&annotations, own_annotations]),
             ("spec.template.metadata.labels", &[&self.labels, &self.call_label()]),
-            (
-                "spec.template.metadata.annotations",
-                &[&annotations, &Table::from_iter([(names::RUNNER_CONTAINER, runner.into())])],
-            ),
+            ("spec.template.metadata.annotations", &[&annotations, &on_pod]),
         ] {
             stamp::add(&mut job, &KeyPath::parse(path), additions).ok_or_else(|| {
                 Diagnostic::error(format!("the rendered Job has no table at `{path}`"))

@@ -41,6 +41,11 @@ pub fn cancel_config_map(header: &Header) -> String {
     format!("{}-cancel", round_prefix(header))
 }
 
+/// With the launch's time in it, since the Secret of an earlier launch of this id may not have been collected yet.
+pub fn secret(header: &Header) -> String {
+    format!("{}-secrets-{:x}", round_prefix(header), header.created)
+}
+
 /// The text itself if a label can hold it.
 pub fn label_value(text: &str) -> String {
     if is_label_word(text) { text.to_owned() } else { with_hash(text, 63) }

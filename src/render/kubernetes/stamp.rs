@@ -102,7 +102,7 @@ fn first_lack(launch: &Launch, container: &Table, expected: &Table, is_indexed: 
         table.at(&KeyPath::parse(bound)).and_then(Value::as_table).cloned().unwrap_or_default()
     };
     let (wanted, bounds) = (
-        amounts(expected, "resources.limits"),
+        amounts(expected, "resources.requests"),
         ["resources.limits", "resources.requests"].map(|bound| amounts(container, bound)),
     );
     let resource = wanted.keys().find(|name| bounds.iter().all(|bound| bound.get(name).is_none()));
@@ -120,10 +120,13 @@ fn first_dropped_setting(job: &Table, settings: &Table) -> Option<String> {
         ("node_selector", "spec.template.spec.nodeSelector"),
         ("tolerations", "spec.template.spec.tolerations"),
         ("image_pull_secrets", "spec.template.spec.imagePullSecrets"),
+        ("security_context", "spec.template.spec.securityContext"),
+        ("host_ipc", "spec.template.spec.hostIPC"),
+        ("host_network", "spec.template.spec.hostNetwork"),
         ("ttl", "spec.ttlSecondsAfterFinished"),
     ];
     let is_given = |value: Option<&Value>| match value {
-        None | Some(Value::Null) => false,
+        None | Some(Value::Null | Value::Bool(false)) => false,
         Some(Value::List(items)) => !items.is_empty(),
         Some(Value::Table(table)) => !table.is_empty(),
         Some(_) => true,

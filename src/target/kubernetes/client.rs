@@ -31,7 +31,10 @@ pub enum Resource {
     Jobs,
     Pods,
     ConfigMaps,
+    Secrets,
     Events,
+    /// Any other kind, by its path, such as `apis/discovery.k8s.io/v1`, and plural.
+    Other(&'static str, &'static str),
     /// A kind of Kueue's, by version and plural.
     Kueue(&'static str, &'static str),
 }
@@ -43,7 +46,8 @@ impl Resource {
             Self::Pods => "pods",
             Self::ConfigMaps => "configmaps",
             Self::Events => "events",
-            Self::Kueue(_, plural) => plural,
+            Self::Secrets => "secrets",
+            Self::Other(_, plural) | Self::Kueue(_, plural) => plural,
         }
     }
 }
@@ -53,6 +57,8 @@ pub struct Request<'a> {
     method: Method,
     resource: Resource,
     name: &'a str,
+    /// Another than the launch's.
+    namespace: Option<&'a str>,
     query: Vec<(&'a str, String)>,
     body: &'a str,
     only_metadata: bool,
@@ -63,7 +69,16 @@ pub struct Request<'a> {
 impl<'a> Request<'a> {
     /// An empty `name` means the whole collection.
     pub fn new(method: Method, resource: Resource, name: &'a str) -> Self {
-        Self { method, resource, name, query: Vec::new(), body: "", only_metadata: false, abandoned: None }
+        Self {
+            method,
+            resource,
+            name,
+            namespace: None,
+            query: Vec::new(),
+            body: "",
+            only_metadata: false,
+            abandoned: None,
+        }
     }
 
     pub fn get(resource: Resource, name: &'a str) -> Self {
@@ -96,6 +111,10 @@ impl<'a> Request<'a> {
         Self { body, ..self }
     }
 
+    pub fn in_namespace(self, namespace: &'a str) -> Self {
+        Self { namespace: Some(namespace), ..self }
+    }
+
     pub fn only_metadata(self) -> Self {
         Self { only_metadata: true, ..self }
     }
@@ -114,9 +133,11 @@ impl<'a> Request<'a> {
         let group = match self.resource {
             Resource::Jobs => "apis/batch/v1".to_owned(),
             Resource::Kueue(version, _) => format!("apis/kueue.x-k8s.io/{version}"),
+            Resource::Other(path, _) => path.to_owned(),
             _ => "api/v1".to_owned(),
         };
         let query = form_urlencoded::Serializer::new(String::new()).extend_pairs(&self.query).finish();
+        let namespace = self.namespace.unwrap_or(namespace);
         let slash = if self.name.is_empty() { "" } else { "/" };
         let uri = format!("/{group}/namespaces/{namespace}/{}{slash}{}?{query}", self.resource.plural(), self.name);
         let accept = match (self.only_metadata, self.name.is_empty() && self.method != Method::POST) {
@@ -145,6 +166,7 @@ pub struct Partial {
 #[serde(default, rename_all = "camelCase")]
 pub struct Metadata {
     pub name: String,
+    pub uid: String,
     pub labels: std::collections::BTreeMap<String, String>,
     pub annotations: std::collections::BTreeMap<String, String>,
     pub resource_version: String,
@@ -170,7 +192,7 @@ impl From<ObjectMeta> for Metadata {
 }
 
 pub struct Client {
-    inner: kube::Client,
+    pub inner: kube::Client,
     pub destination: Destination,
     /// Whether the server has ever answered. Until it has, a fault most likely means a wrong address.
     reached: AtomicBool,

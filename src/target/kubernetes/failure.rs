@@ -56,6 +56,13 @@ impl Failure {
         }
     }
 
+    pub fn saying(mut self, text: String) -> Self {
+        if let Self::Refused { message, .. } | Self::Transport(message) | Self::Unexpected(message) = &mut self {
+            *message = text;
+        }
+        self
+    }
+
     fn has_reason(&self, wanted: &str) -> bool {
         matches!(self, Self::Refused { reason, .. } if reason == wanted)
     }

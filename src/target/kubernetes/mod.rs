@@ -10,8 +10,11 @@ mod logs;
 mod objects;
 mod observe;
 mod remove;
+mod secrets;
+mod services;
 mod states;
 mod submit;
+mod terminal;
 mod waiting;
 mod watch;
 
@@ -24,12 +27,12 @@ use tokio::runtime::Runtime;
 use client::{Client, Metadata, Resource};
 use observe::Observer;
 
-use super::{Address, Detail, LogRequest, Submission, Target, Which};
+use super::{Address, Detail, LogRequest, Submission, Support, Target, Which};
 use crate::error::{Diagnostic, Diagnostics, Result, count};
 use crate::plan::Launch;
 use crate::render::kubernetes::{self as render, Kind, Manifest, Marks, names};
 use crate::run::{Destination, Header, Report};
-use crate::spec::Spec;
+use crate::spec::{Feature, Seconds, Spec, TargetName};
 use crate::value::text::shell_words;
 
 /// Longer than any create is repeated for.
@@ -45,6 +48,14 @@ pub struct Kubernetes {
     checked: Mutex<Option<(Header, Vec<Manifest>)>>,
     /// The Jobs that `observe` last saw, for `delete` to start on.
     seen: Mutex<Vec<Metadata>>,
+}
+
+pub fn support(_: TargetName, feature: Feature) -> Support {
+    match feature {
+        Feature::Nodes => Support::ONE_NODE,
+        Feature::Jobset | Feature::Runai | Feature::Vertex | Feature::Docker => Support::Ignored,
+        _ => Support::Used,
+    }
 }
 
 fn resource_of(kind: Kind) -> Resource {
@@ -153,7 +164,11 @@ impl Target for Kubernetes {
     fn check(&self, launch: &Launch, diagnostics: &mut Diagnostics) -> Result<()> {
         let manifests = self.render_to_send(launch)?;
         let queue = launch.plan.spec.kubernetes.queue.as_ref().map(|queue| queue.0.as_str());
-        self.run(async |client| check::check(client, &manifests, queue, diagnostics).await)?;
+        self.run(async |client| {
+            let (checked, secrets) =
+                tokio::join!(check::check(client, &manifests, queue, diagnostics), secrets::check(client, launch));
+            checked.and(secrets)
+        })?;
         *self.checked.lock().unwrap_or_else(PoisonError::into_inner) = Some((launch.header.clone(), manifests));
         Ok(())
     }
@@ -250,6 +265,23 @@ impl Target for Kubernetes {
             };
             Ok(jobs.iter().find_map(recipe))
         })
+    }
+
+    fn expiry(&self, spec: &Spec) -> Option<Seconds> {
+        spec.kubernetes.ttl
+    }
+
+    /// What one ConfigMap can carry.
+    fn snapshot_room(&self) -> usize {
+        1_000_000
+    }
+
+    fn services(&self) -> Option<&dyn super::services::Services> {
+        Some(self)
+    }
+
+    fn terminal(&self) -> Option<&dyn super::terminal::Terminal> {
+        Some(self)
     }
 
     fn ends_on_interrupt(&self) -> bool {

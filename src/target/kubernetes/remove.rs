@@ -29,10 +29,14 @@ pub struct Removed {
 
 /// `seen` are Jobs that have just been listed with this selector, which saves the longest wait of all.
 pub async fn remove(client: &Client, selector: &str, seen: Vec<Metadata>) -> Result<Removed, Failure> {
-    let (jobs, config_maps) = tokio::join!(
+    let secrets = Request::select(Method::DELETE, Resource::Secrets, selector).only_metadata();
+    let (jobs, config_maps, secrets) = tokio::join!(
         remove_kind(client, Resource::Jobs, selector, seen),
-        remove_kind(client, Resource::ConfigMaps, selector, Vec::new())
+        remove_kind(client, Resource::ConfigMaps, selector, Vec::new()),
+        client.send(&secrets)
     );
+    // Without this right, they still go with the Jobs that own them.
+    secrets.map(drop).or_else(|failure| if failure.lacks_rights() { Ok(()) } else { Err(failure) })?;
     let config_maps = match config_maps {
         Err(failure) if failure.lacks_rights() => None,
         other => Some(other?.len()),

@@ -12,7 +12,7 @@ use futures::{StreamExt, stream};
 
 use super::client::{CONCURRENCY, Client, Metadata, Partial, Request, Resource};
 use super::failure::Failure;
-use super::{remove, resource_of};
+use super::{remove, resource_of, secrets};
 use crate::error::{self, Diagnostic, Error, Result, count};
 use crate::render::kubernetes::{Kind, Manifest, names};
 use crate::run::Header;
@@ -87,12 +87,24 @@ impl Creator<'_> {
             manifests.split_at(manifests.partition_point(|manifest| manifest.kind == Kind::ConfigMap));
         let (first, rest) = jobs.split_at(jobs.len().min(1));
         self.create(first).await;
+        let Submission { launch, secrets: values, .. } = self.submission;
+        self.for_secret(secrets::create(self.client, &launch.header, self.call, values)).await;
         tokio::join!(self.create(config_maps), async {
             if let Err(rival) = self.refuse_rivals().await {
                 self.stop(rival);
             }
         });
         self.create(rest).await;
+        self.for_secret(secrets::hand_to_all_jobs(self.client, &launch.header)).await;
+    }
+
+    async fn for_secret(&self, step: impl Future<Output = Result<()>>) {
+        if secrets::is_needed(self.submission.launch)
+            && !self.stopped.load(Relaxed)
+            && let Err(error) = step.await
+        {
+            self.stop(error);
+        }
     }
 
     async fn create(&self, manifests: &[&Manifest]) {

@@ -4,6 +4,7 @@ mod folder;
 mod machine;
 mod start;
 mod supervisor;
+mod terminal;
 
 use std::fs::{self, File};
 use std::io::{BufRead, BufReader};
@@ -16,11 +17,11 @@ use itertools::Itertools;
 use folder::{Round, io_error};
 pub use supervisor::supervise;
 
-use super::{Detail, LogRequest, Submission, Target, Which};
+use super::{Detail, LogRequest, Submission, Support, Target, Which};
 use crate::error::{Diagnostic, Diagnostics, Level, Result, count};
 use crate::plan::{Invoker, Launch};
 use crate::run::{Destination, Header, Report, RunStatus, State, check_launch_id};
-use crate::spec::{Spec, TargetName};
+use crate::spec::{Feature, Spec, TargetName};
 use crate::value::text::shell_words;
 
 const TICK: Duration = Duration::from_millis(50);
@@ -28,6 +29,14 @@ const SUPERVISOR_LOG: &str = "supervisor.log";
 
 pub struct Local {
     launches: PathBuf,
+}
+
+pub fn support(feature: Feature) -> Support {
+    match feature {
+        Feature::MachineSecrets => Support::Used,
+        Feature::Nodes => Support::ONE_NODE,
+        _ => Support::Ignored,
+    }
 }
 
 impl Local {
@@ -90,26 +99,7 @@ impl Target for Local {
         folder.to_string_lossy().into_owned()
     }
 
-    fn vet(&self, launch: &Launch, diagnostics: &mut Diagnostics) -> Result<()> {
-        let spec = &launch.plan.spec;
-        let shapes = || spec.variants.iter().map(|variant| &variant.shape);
-        let ignored = [
-            ("`image`", shapes().any(|shape| shape.image.is_some())),
-            (
-                "the limits in [resources]",
-                shapes()
-                    .map(|shape| &shape.resources)
-                    .any(|node| node.cpu.is_some() || node.memory.or(node.shm).is_some() || node.accelerator.is_some()),
-            ),
-            ("[kubernetes]", spec.has_kubernetes),
-            ("[[mounts]]", !spec.mounts.is_empty()),
-            ("[labels]", !spec.labels.is_empty()),
-            ("[annotations]", !spec.annotations.is_empty()),
-        ];
-        let ignored = ignored.into_iter().filter(|(_, is_set)| *is_set).map(|(name, _)| name).join(", ");
-        if !ignored.is_empty() {
-            diagnostics.push(Diagnostic::notice(format!("the local target does not use {ignored}")));
-        }
+    fn vet(&self, _: &Launch, _: &mut Diagnostics) -> Result<()> {
         Ok(())
     }
 
@@ -168,7 +158,7 @@ impl Target for Local {
             let latest = Round::all(&self.launches.join(id)).last().and_then(|round| round.header().ok());
             latest.iter().try_for_each(|other| submission.refuse_rival(other))?;
         }
-        start::start(&self.launches.join(&header.id), submission.launch)
+        start::start(&self.launches.join(&header.id), submission.launch, submission.secrets)
     }
 
     fn list(&self, which: Which<'_>) -> Result<Vec<String>> {
@@ -283,5 +273,13 @@ impl Target for Local {
 
     fn native_commands(&self, _: &str) -> Vec<String> {
         Vec::new()
+    }
+
+    fn snapshot_room(&self) -> usize {
+        0
+    }
+
+    fn terminal(&self) -> Option<&dyn super::terminal::Terminal> {
+        Some(self)
     }
 }

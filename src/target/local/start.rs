@@ -10,6 +10,7 @@ use super::folder::{Entry, Round, Settings, io_error, write_whole};
 use super::machine::{self, VISIBLE_DEVICES};
 use crate::error::{Diagnostic, Result};
 use crate::plan::Launch;
+use crate::project::SecretValues;
 use crate::render::{Host, Script};
 use crate::run::Member;
 
@@ -23,7 +24,7 @@ pub fn devices(launch: &Launch) -> Vec<String> {
 }
 
 /// Only one command at a time may call this.
-pub fn start(folder: &Path, launch: &Launch) -> Result<()> {
+pub fn start(folder: &Path, launch: &Launch, secrets: &SecretValues) -> Result<()> {
     let round = Round::new(folder, launch.header.round);
     DirBuilder::new().recursive(true).mode(0o700).create(folder).map_err(|error| io_error(folder, &error))?;
     if round.0.join(Round::HEADER).exists() {
@@ -33,11 +34,11 @@ pub fn start(folder: &Path, launch: &Launch) -> Result<()> {
     // A round with no header is what a killed command left, and nothing of it has run.
     _ = fs::remove_dir_all(&round.0);
     fs::create_dir(&round.0).map_err(|error| io_error(&round.0, &error))?;
-    fill_and_spawn(&round, launch)
+    fill_and_spawn(&round, launch, secrets)
         .inspect_err(|_| _ = fs::remove_dir_all(if launch.header.round == 0 { folder } else { &round.0 }))
 }
 
-fn fill_and_spawn(round: &Round, launch: &Launch) -> Result<()> {
+fn fill_and_spawn(round: &Round, launch: &Launch, secrets: &SecretValues) -> Result<()> {
     let (plan, failed) = (&launch.plan, |error: io::Error| io_error(&round.0, &error));
     let max_parallel = plan.spec.max_parallel.as_ref().map_or(1, |limit| limit.value);
     let at_once = max_parallel.min(plan.containers.len());
@@ -45,7 +46,7 @@ fn fill_and_spawn(round: &Round, launch: &Launch) -> Result<()> {
     let input = round.0.join(Round::INPUT);
     fs::create_dir(&input).map_err(failed)?;
     let host =
-        Host { work: None, input: &input.to_string_lossy(), report: None, unpacks_code: false, crowded: at_once > 1 };
+        Host { work: None, input: &input.to_string_lossy(), report: None, is_container: false, crowded: at_once > 1 };
 
     let mut script = Script::new(launch);
     let mut containers = BufWriter::new(File::create(round.0.join(Round::CONTAINERS)).map_err(failed)?);
@@ -87,6 +88,7 @@ fn fill_and_spawn(round: &Round, launch: &Launch) -> Result<()> {
     let mut supervisor = Command::new(std::env::current_exe().map_err(failed)?);
     supervisor.arg("supervise").arg(&round.0).current_dir(project).stdin(lock).stdout(Stdio::piped()).stderr(errors);
     let supervisor = supervisor
+        .envs(secrets.iter())
         .spawn()
         .map_err(|error| Diagnostic::error(format!("cannot start the runs in {}: {error}", project.display())))?;
     // Until it says that it has left this terminal, closing the terminal would end it.

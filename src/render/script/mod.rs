@@ -1,8 +1,14 @@
 //! The runner, and the shell text that tells it what to run.
 //!
-//! Every line of that text is a whole command and no value holds a raw newline, so that a
+//! Every line about a run is a whole command and no value holds a raw newline, so that a
 //! container's lines can be joined into one and picked from a shard by number.
 
+mod code;
+mod identity;
+mod metrics;
+mod secrets;
+
+use std::cell::OnceCell;
 use std::fmt::Write;
 use std::sync::LazyLock;
 
@@ -15,11 +21,23 @@ use crate::value::text::write_shell_word;
 
 /// `templates/runner.sh` without comments and indentation, since every Job carries a copy.
 pub fn runner() -> &'static str {
-    static STRIPPED: LazyLock<String> = LazyLock::new(|| {
-        let lines = include_str!("../../templates/runner.sh").lines().map(str::trim_start);
-        lines.filter(|line| !line.is_empty() && !line.starts_with('#')).join("\n")
-    });
+    static STRIPPED: LazyLock<String> = LazyLock::new(|| stripped(include_str!("../../../templates/runner.sh")));
     &STRIPPED
+}
+
+fn stripped(script: &str) -> String {
+    script.lines().map(str::trim_start).filter(|line| !line.is_empty() && !line.starts_with('#')).join("\n")
+}
+
+/// A piece of the runner that only some sweeps need, and so only their plans carry.
+#[derive(Default)]
+struct Part {
+    /// A file in `templates/runner/`.
+    functions: &'static str,
+    /// Commands that run as the plan is read.
+    at_once: String,
+    /// Commands that run before `setup`, under `set -e`, with their output in the log.
+    prepare: String,
 }
 
 /// What a target provides to the runner.
@@ -30,7 +48,8 @@ pub struct Host<'a> {
     pub input: &'a str,
     /// A file for endings that outlives the log.
     pub report: Option<&'a str>,
-    pub unpacks_code: bool,
+    /// Otherwise the runs start in the project itself, as the user.
+    pub is_container: bool,
     /// Whether other containers share its ports and cores.
     pub crowded: bool,
 }
@@ -44,11 +63,32 @@ pub fn needs_job_uid(header: &Header) -> bool {
 pub struct Script<'a> {
     launch: &'a Launch,
     invoker: Invoker<'a>,
+    parts: OnceCell<Parts>,
+}
+
+/// The parts that a launch needs, joined once for all its containers.
+struct Parts {
+    text: String,
+    prepare: String,
+}
+
+impl Parts {
+    fn new(launch: &Launch, host: &Host<'_>) -> Self {
+        let spec = &launch.plan.spec;
+        let identity = identity::part(&spec.identity).filter(|_| host.is_container);
+        let parts = [secrets::part(&spec.secrets), identity, code::part(launch, host), metrics::part(launch)];
+        let parts = parts.into_iter().flatten().collect_vec();
+        let texts = parts.iter().flat_map(|part| [stripped(part.functions), part.at_once.clone()]);
+        Self {
+            text: texts.filter(|text| !text.is_empty()).map(|text| format!("\n{text}")).collect(),
+            prepare: parts.iter().map(|part| &part.prepare).filter(|prepare| !prepare.is_empty()).join("; "),
+        }
+    }
 }
 
 impl<'a> Script<'a> {
     pub fn new(launch: &'a Launch) -> Self {
-        Self { launch, invoker: Invoker::quiet(&launch.plan) }
+        Self { launch, invoker: Invoker::quiet(&launch.plan), parts: OnceCell::new() }
     }
 
     /// The variables that are the same for every run of the launch.
@@ -59,6 +99,14 @@ impl<'a> Script<'a> {
         given.into_iter().chain(own.map(|(name, value)| (name.as_str(), value.written()))).collect()
     }
 
+    /// Those, and what `[identity]` tells a container and its entrypoint.
+    pub fn container_env(&self) -> Vec<(&'a str, &'a str)> {
+        let shared = self.shared_env();
+        let identity = self.launch.plan.spec.identity.env.iter().map(|(name, value)| (*name, value.as_str()));
+        let identity = identity.filter(|(name, _)| shared.iter().all(|(own, _)| own != name)).collect_vec();
+        [shared, identity].concat()
+    }
+
     pub fn write_exports(variables: &[(&str, impl AsRef<str>)], out: &mut String) {
         out.push_str("export");
         for (name, value) in variables {
@@ -67,7 +115,7 @@ impl<'a> Script<'a> {
         }
     }
 
-    /// The line of settings for containers like this one. `gpus` and `millicpus` are those of a whole node.
+    /// The settings and the parts for containers like this one. `gpus` and `millicpus` are those of a whole node.
     pub fn write_settings(
         &self,
         container: &Container,
@@ -77,6 +125,7 @@ impl<'a> Script<'a> {
         out: &mut String,
     ) {
         let Launch { plan, header, .. } = self.launch;
+        let parts = self.parts.get_or_init(|| Parts::new(self.launch, host));
         let flag = |is_set: bool| is_set.then(|| "1".to_owned());
         let settings = [
             ("work", host.work.map(str::to_owned)),
@@ -92,7 +141,7 @@ impl<'a> Script<'a> {
             ("timeout", Some(plan.spec.timeout.map_or(0, |timeout| timeout.0).to_string())),
             ("retries", Some(plan.spec.retries.to_string())),
             ("grace", Some(plan.spec.grace.0.to_string())),
-            ("snapshot", header.snapshot.clone().filter(|_| host.unpacks_code)),
+            ("prepare", Some(parts.prepare.clone()).filter(|prepare| !prepare.is_empty())),
             ("setup", Some(plan.shape_of(container).setup.join("\n")).filter(|setup| !setup.is_empty())),
         ];
         for (name, value) in settings.into_iter().filter_map(|(name, value)| Some((name, value?))) {
@@ -104,6 +153,7 @@ impl<'a> Script<'a> {
         if needs_job_uid(header) {
             out.push_str("; sweep_token=$sweep_token.$sweep_job");
         }
+        out.push_str(&parts.text);
     }
 
     /// Two commands for each run, each after a `separator`.
@@ -154,4 +204,14 @@ fn write_word(out: &mut String, word: &str) {
         out.push_str(if position == 0 { "" } else { "\"$sweep_n\"" });
         write_shell_word(out, line);
     }
+}
+
+/// A command of the runner's, with each of its words quoted.
+fn call(function: &str, words: &[&str]) -> String {
+    let mut text = function.to_owned();
+    for word in words {
+        text.push(' ');
+        write_word(&mut text, word);
+    }
+    text
 }

@@ -1,0 +1,84 @@
+//! The values of the secrets that come from this machine.
+
+use std::fs::File;
+use std::io::{ErrorKind, Read};
+use std::path::{Path, PathBuf};
+
+use crate::error::{Diagnostic, Diagnostics, Result, grouped};
+use crate::spec::{Secret, SecretSource};
+
+/// One variable holds at most 131,071 bytes.
+const MAX_VALUE: usize = 100_000;
+
+/// Variables and their values. It has no `Debug`, so that it cannot be printed by accident.
+#[derive(Default)]
+pub struct SecretValues(Vec<(String, String)>);
+
+impl SecretValues {
+    /// An optional secret that has no value is empty, and the runner then leaves it out.
+    pub fn read(secrets: &[Secret]) -> Result<Self> {
+        let (mut values, mut diagnostics) = (Vec::new(), Diagnostics::default());
+        for secret in secrets.iter().filter(|secret| secret.is_from_this_machine()) {
+            let refuse = |why: &str| {
+                Diagnostic::error(format!("cannot read the secret {}: {} {why}", secret.name, secret.source))
+                    .at(&secret.span)
+            };
+            match find(&secret.source).map(|value| value.filter(|value| !value.is_empty())) {
+                Ok(Some(value)) => values.push((secret.name.clone(), value)),
+                Ok(None) if secret.optional => values.push((secret.name.clone(), String::new())),
+                Ok(None) => diagnostics
+                    .push(refuse("is missing or empty").hint("provide it, or add `optional = true` to go without")),
+                Err(why) => diagnostics.push(refuse(&why).hint("a secret is one variable; a volume suits all else")),
+            }
+        }
+        diagnostics.check().map(|()| Self(values))
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.0.iter().map(|(name, value)| (name.as_str(), value.as_str()))
+    }
+}
+
+/// An error says what is wrong with the source, and never quotes it.
+fn find(source: &SecretSource) -> Result<Option<String>, String> {
+    match source {
+        SecretSource::Cluster { .. } => Ok(None),
+        SecretSource::Env(name) => std::env::var_os(name).map(|value| as_text(value.into_encoded_bytes())).transpose(),
+        SecretSource::File(path) => Ok(read_file(&expand_home(path))?.map(without_editors_marks)),
+        SecretSource::Netrc(host) => {
+            let path = std::env::var("NETRC").unwrap_or_else(|_| "~/.netrc".to_owned());
+            let Some(text) = read_file(&expand_home(&path))? else { return Ok(None) };
+            let netrc = text.trim_start_matches('\u{feff}').replace("\r\n", "\n").parse::<netrc::Netrc>();
+            let netrc = netrc.map_err(|_| format!("cannot be found, as {path} has a mistake in it"))?;
+            // Not the `default` entry: that password is meant for whatever the user's own tools visit.
+            Ok(netrc.hosts.get(host).map(|entry| entry.password.clone()))
+        }
+    }
+}
+
+fn expand_home(path: &str) -> PathBuf {
+    path.strip_prefix("~/").zip(std::env::home_dir()).map_or_else(|| path.into(), |(rest, home)| home.join(rest))
+}
+
+fn read_file(path: &Path) -> Result<Option<String>, String> {
+    let mut bytes = Vec::new();
+    match File::open(path).and_then(|file| file.take(MAX_VALUE as u64 + 1).read_to_end(&mut bytes)) {
+        Ok(_) => as_text(bytes).map(Some),
+        Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
+        Err(error) => Err(format!("cannot be opened: {error}")),
+    }
+}
+
+fn as_text(bytes: Vec<u8>) -> Result<String, String> {
+    if bytes.len() > MAX_VALUE {
+        return Err(format!("has more than {} bytes", grouped(MAX_VALUE as u128)));
+    }
+    String::from_utf8(bytes).ok().filter(|text| !text.contains('\0')).ok_or_else(|| "is not UTF-8 text".to_owned())
+}
+
+/// A token loses the byte-order mark and line end that an editor gave it. A key of several lines needs its last.
+fn without_editors_marks(text: String) -> String {
+    let text = text.trim_start_matches('\u{feff}');
+    let line = text.trim_end_matches(['\r', '\n']);
+    if line.contains('\n') { text } else { line }.to_owned()
+}

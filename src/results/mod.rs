@@ -1,0 +1,1 @@
+//! Runs and their logs in; metrics and a ranking out.

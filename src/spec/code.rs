@@ -1,0 +1,61 @@
+//! `[code]` and `[build]`: how the code gets to the runs.
+
+use std::path::PathBuf;
+
+use super::read::{At, Many, choice, section};
+
+section! {
+    /// Where the code comes from.
+    pub struct CodeTable {
+        /// The image holds it (default), or a snapshot of the project travels with the launch.
+        from: CodeSource,
+        /// The project root, relative to this file. Default: the git work tree around it, else its folder.
+        root: At<String>,
+        /// The folder beneath the root in which runs start. Default: the root.
+        workdir: At<String>,
+        /// Globs beneath the root. Default: all that git would not ignore.
+        include: Many<At<String>>,
+        /// Globs to leave out.
+        exclude: Many<At<String>>,
+    }
+}
+
+choice! {
+    #[derive(Default)]
+    pub enum CodeSource {
+        #[default]
+        Image = "image",
+        Snapshot = "snapshot",
+    }
+}
+
+section! {
+    /// Builds and pushes `image` before the launch.
+    pub struct Build {
+        /// The folder to build, relative to the project root.
+        context: At<String>,
+    }
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Code {
+    pub source: CodeSource,
+    pub root: Option<At<PathBuf>>,
+    pub include: Vec<At<String>>,
+    pub exclude: Vec<At<String>>,
+}
+
+impl CodeTable {
+    pub fn finish(self) -> Code {
+        let beside_its_file = |root: At<String>| {
+            let folder = root.span.source().folder.clone();
+            root.map(|root| folder.join(root))
+        };
+        Code {
+            source: self.from.unwrap_or_default(),
+            root: self.root.map(beside_its_file),
+            include: Many::or_none(self.include),
+            exclude: Many::or_none(self.exclude),
+        }
+    }
+}

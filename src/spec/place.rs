@@ -1,0 +1,40 @@
+//! Where on its target a sweep goes, which commands need also where there is no sweep file.
+
+use std::sync::Arc;
+
+use super::read::Reader;
+use super::scalars::Text;
+use super::{Facts, TargetName};
+use crate::document::Node;
+use crate::error::Diagnostics;
+use crate::expr::Scope;
+
+/// What `--context` and `-n` replace. Each target has its own words for them.
+#[derive(Clone, Debug, Default)]
+pub struct Place {
+    pub context: Option<String>,
+    pub namespace: Option<String>,
+}
+
+impl Place {
+    /// From a sweep, or from the user's config alone. Mistakes are reported where the tables are read.
+    pub fn read(root: &Node, target: TargetName, facts: &Facts) -> Self {
+        let scope = Scope { config: None, given: Arc::new(facts.names()) };
+        let text = |table: &str, key: &str| {
+            let mut reader = Reader { scope: &scope, diagnostics: &mut Diagnostics::default() };
+            reader.read::<Text>(root.get(table)?.get(key)?).map(|text| text.0)
+        };
+        let in_cluster = || (text("kubernetes", "context"), text("kubernetes", "namespace"));
+        let (context, namespace) = match target {
+            TargetName::Local => (None, None),
+            TargetName::Docker => (text("docker", "engine"), None),
+            TargetName::Vertex => (text("vertex", "region"), text("vertex", "project")),
+            TargetName::Kubernetes | TargetName::Jobset => in_cluster(),
+            TargetName::Runai => {
+                let (context, namespace) = in_cluster();
+                (context, namespace.or_else(|| text("runai", "project").map(|project| format!("runai-{project}"))))
+            }
+        };
+        Self { context, namespace }
+    }
+}

@@ -1,0 +1,105 @@
+//! The Secret that carries a round's values from this machine. The round's Jobs own it, so it goes with the last of them.
+
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
+use futures::future::join_all;
+use serde_json::{Map, Value, json};
+
+use super::client::{Client, Metadata, Request, Resource};
+use super::failure::Failure;
+use crate::error::{Diagnostic, Diagnostics, Error, Result};
+use crate::plan::Launch;
+use crate::project::SecretValues;
+use crate::render::kubernetes::{labels, names};
+use crate::run::Header;
+use crate::spec::{Secret, SecretSource};
+use crate::value::text;
+
+/// More would not fit in one object. The Secret of a larger round has no owner, and stays until `delete`.
+const MAX_OWNERS: usize = 5_000;
+
+pub fn is_needed(launch: &Launch) -> bool {
+    launch.plan.spec.secrets.iter().any(Secret::is_from_this_machine)
+}
+
+/// A pod whose Secret is missing holds its GPUs and never starts.
+pub async fn check(client: &Client, launch: &Launch) -> Result<()> {
+    let mut diagnostics = Diagnostics::default();
+    let required = launch.plan.spec.secrets.iter().filter(|secret| !secret.optional);
+    join_all(required.map(|secret| lack(client, secret)))
+        .await
+        .into_iter()
+        .flatten()
+        .for_each(|lack| diagnostics.push(lack));
+    diagnostics.check()?;
+    if !is_needed(launch) {
+        return Ok(());
+    }
+    let empty = manifest(&launch.header, "", &SecretValues::default(), json!([]));
+    match client.send(&Request::create(Resource::Secrets, &empty).with("dryRun", "All")).await {
+        Err(failure) if !failure.already_exists() => Err(client.error(failure)),
+        _ => Ok(()),
+    }
+}
+
+/// Without the right to read Secrets, nothing is known, and `status` tells.
+async fn lack(client: &Client, secret: &Secret) -> Option<Diagnostic> {
+    let SecretSource::Cluster { secret: name, key } = &secret.source else { return None };
+    let (message, hint) = match client.fetch::<Value>(&Request::get(Resource::Secrets, name)).await {
+        Ok(found) if found["data"].get(key).is_none() => {
+            let keys = found["data"].as_object().into_iter().flat_map(Map::keys).map(String::as_str);
+            (format!("the Secret `{name}` has no key `{key}`"), crate::error::did_you_mean(key, keys))
+        }
+        Err(failure) if failure.code() == Some(404) => (
+            format!("there is no Secret `{name}` in the namespace `{}`", client.destination.namespace),
+            format!("make it with: kubectl create secret generic {name} --from-file={key}=FILE"),
+        ),
+        _ => return None,
+    };
+    Some(Diagnostic::error(message).at(&secret.span).hint(hint))
+}
+
+/// Owned by the Jobs that are there, so that a command which is killed leaves no Secret without one.
+pub async fn create(client: &Client, header: &Header, call: &str, values: &SecretValues) -> Result<()> {
+    let secret = manifest(header, call, values, owners(client, header).await?);
+    match client.send(&Request::create(Resource::Secrets, &secret)).await {
+        // The name holds the time of the launch, so this is an earlier try's.
+        Err(failure) if !failure.already_exists() => Err(without_values(client, &failure, values)),
+        _ => Ok(()),
+    }
+}
+
+pub async fn hand_to_all_jobs(client: &Client, header: &Header) -> Result<()> {
+    let patch = json!({ "metadata": { "ownerReferences": owners(client, header).await? } }).to_string();
+    match client.send(&Request::patch(Resource::Secrets, &names::secret(header), &patch)).await {
+        Err(failure) if failure.code() != Some(404) => Err(client.error(failure)),
+        _ => Ok(()),
+    }
+}
+
+async fn owners(client: &Client, header: &Header) -> Result<Value> {
+    let jobs = client.list_metadata(Resource::Jobs, &names::selector(&header.id)).await;
+    let mut jobs = jobs.map_err(|failure| client.error(failure))?;
+    jobs.retain(|job| job.header().is_some_and(|own| own.round == header.round));
+    let owner = |job: &Metadata| json!({ "apiVersion": "batch/v1", "kind": "Job", "name": job.name, "uid": job.uid });
+    Ok(jobs.iter().filter(|_| jobs.len() <= MAX_OWNERS).map(owner).collect())
+}
+
+fn manifest(header: &Header, call: &str, values: &SecretValues, owners: Value) -> String {
+    let mut labels = labels(header);
+    labels.insert(names::CALL_LABEL, call.into());
+    let labels: Value = serde_json::from_str(&text::json(&labels.into())).unwrap_or_default();
+    let data: Map<_, _> =
+        values.iter().map(|(name, value)| (name.into(), BASE64_STANDARD.encode(value).into())).collect();
+    let metadata = json!({ "name": names::secret(header), "labels": labels, "ownerReferences": owners });
+    json!({ "apiVersion": "v1", "kind": "Secret", "metadata": metadata, "immutable": true, "data": data }).to_string()
+}
+
+/// An admission webhook may quote what it refuses.
+fn without_values(client: &Client, failure: &Failure, values: &SecretValues) -> Error {
+    let forms = values.iter().flat_map(|(_, value)| {
+        value.lines().map(str::to_owned).chain([BASE64_STANDARD.encode(value)]).filter(|form| !form.is_empty())
+    });
+    let message = forms.fold(failure.message().to_owned(), |message, form| message.replace(&form, "[secret]"));
+    client.error(failure.clone().saying(message))
+}

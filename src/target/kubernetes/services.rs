@@ -1,0 +1,3 @@
+//! Finds a Service.
+
+impl crate::target::services::Services for super::Kubernetes {}

@@ -1,0 +1,3 @@
+//! Attaches to a pod.
+
+impl crate::target::terminal::Terminal for super::Kubernetes {}

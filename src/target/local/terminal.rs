@@ -1,0 +1,3 @@
+//! Attaches to a local launch.
+
+impl crate::target::terminal::Terminal for super::Local {}

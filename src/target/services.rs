@@ -1,0 +1,3 @@
+//! Servers that a target can find by name.
+
+pub trait Services {}

@@ -1,0 +1,3 @@
+//! Reaching into a container that is running.
+
+pub trait Terminal {}
