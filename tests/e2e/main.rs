@@ -2,8 +2,12 @@
 
 mod cancelling;
 mod cluster;
+mod conformance;
 mod converging;
 mod credentials;
+mod docker;
+#[path = "../support/engine.rs"]
+mod engine;
 mod following;
 mod large;
 mod lost;

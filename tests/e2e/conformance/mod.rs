@@ -1,0 +1,1 @@
+//! One set of scenarios, run against every target.

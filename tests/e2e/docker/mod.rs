@@ -1,0 +1,1 @@
+//! The docker target, on real podman and through the real docker client.
