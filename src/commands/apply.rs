@@ -24,31 +24,41 @@ use crate::view::plan::{headline, tally};
 pub struct Args {
     /// Print the manifests instead: `client` needs no cluster, and `server` has the cluster check them
     #[arg(long, value_enum, value_name = "MODE", num_args = 0..=1, require_equals = true, default_missing_value = "client")]
-    dry_run: Option<DryRun>,
+    pub(super) dry_run: Option<DryRun>,
     /// Name the launch, or complete one that was cut short
     #[arg(long, value_name = "ID")]
-    launch_id: Option<String>,
+    pub(super) launch_id: Option<String>,
     /// Also launch runs that would be skipped; their old folders are moved aside
     #[arg(long, value_enum, value_name = "WHICH", value_delimiter = ',')]
-    rerun: Vec<Rerun>,
+    pub(super) rerun: Vec<Rerun>,
     /// Do not ask first
     #[arg(short, long)]
-    yes: bool,
+    pub(super) yes: bool,
     #[command(flatten)]
-    output: Output,
+    pub(super) output: Output,
     #[command(flatten)]
-    sweep: SweepFlags,
+    pub(super) sweep: SweepFlags,
     #[command(flatten)]
-    waiting: Waiting,
+    pub(super) waiting: Waiting,
 }
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
-enum DryRun {
+pub(super) enum DryRun {
     Client,
     Server,
 }
 
 pub fn run(args: &Args) -> Result<()> {
+    let machine = Machine::new()?;
+    let file = choose_file::for_apply(&machine, &args.sweep)?;
+    let mut diagnostics = Diagnostics::default();
+    let (sweep, runs) = Sweep::read(&machine, &file, &args.sweep, &mut diagnostics)?;
+    ui::flush(&mut diagnostics);
+    apply(&machine, args, sweep, runs).map(drop)
+}
+
+/// All that follows the reading of a sweep. Returns the launch's id, unless nothing was due or this is a dry run.
+pub(super) fn apply(machine: &Machine, args: &Args, sweep: Sweep, runs: Vec<Run>) -> Result<Option<String>> {
     if let Some(id) = &args.launch_id {
         check_launch_id(id).map_err(Error::usage)?;
         if id == LAST {
@@ -57,12 +67,8 @@ pub fn run(args: &Args) -> Result<()> {
             ));
         }
     }
-    let machine = Machine::new()?;
-    let file = choose_file::for_apply(&machine, &args.sweep)?;
     let mut diagnostics = Diagnostics::default();
-    let (sweep, runs) = Sweep::read(&machine, &file, &args.sweep, &mut diagnostics)?;
-    ui::flush(&mut diagnostics);
-    let target = sweep.target(&machine, &args.sweep);
+    let target = sweep.target(machine, &args.sweep);
     if args.dry_run == Some(DryRun::Client) {
         let id = args.launch_id.clone().unwrap_or_else(petname);
         let members =
@@ -75,10 +81,10 @@ pub fn run(args: &Args) -> Result<()> {
             "{}; a client dry run cannot ask what is done already, so this is the whole plan",
             headline(&launch.plan)
         ));
-        return Ok(());
+        return Ok(None);
     }
 
-    let history = History::gather(&machine, &*target, &sweep.spec.name, args.launch_id.as_deref())?;
+    let history = History::gather(machine, &*target, &sweep.spec.name, args.launch_id.as_deref())?;
     history.refuse_if_cut_short()?;
     let under_way = history.under_way(&runs);
     let Chosen { runs, members, unknown } = choose_runs(args, &sweep, runs, &history);
@@ -86,16 +92,16 @@ pub fn run(args: &Args) -> Result<()> {
     if runs.is_empty() {
         ui::say(format!("nothing to launch on {}", history.destination));
     } else {
-        let id = free_id(args, &machine, &*target, &history)?;
+        let id = free_id(args, machine, &*target, &history)?;
         let created = history.resumed.as_ref().map_or_else(now_millis, |resumed| resumed.header.created);
         let launch =
             sweep.launch(&*target, &Round { id: &id, created, after: None }, runs, members, &mut diagnostics)?;
         ui::flush(&mut diagnostics);
-        send(args, &machine, &*target, &launch, &history)?;
-        launched = Some(id);
+        send(args, machine, &*target, &launch, &history)?;
+        launched = args.dry_run.is_none().then_some(id);
     }
     if !args.waiting.is_wanted() || args.dry_run.is_some() {
-        return Ok(());
+        return Ok(launched);
     }
 
     // Exit code 0 must mean that the sweep's runs succeeded, whichever launch has them.
@@ -103,7 +109,7 @@ pub fn run(args: &Args) -> Result<()> {
     for (id, judged) in launched.iter().map(|id| (id, None)).chain(under_way.iter().map(|(id, runs)| (id, Some(runs))))
     {
         let entries = machine.read_ledger(|ledger| ledger.entries_of(&sweep.spec.name));
-        let found = Found::at(&machine, sweep.target(&machine, &args.sweep), id, &entries)?;
+        let found = Found::at(machine, sweep.target(machine, &args.sweep), id, &entries)?;
         let logs = args.waiting.follow.then(|| LogPrinter::beside_progress(&found, &sweep.spec.name));
         let watch = Watch { deadline, logs, owns_launch: Some(id) == launched.as_ref(), ..Watch::default() };
         let mut report = watch.run(&found)?;
@@ -117,7 +123,7 @@ pub fn run(args: &Args) -> Result<()> {
         let error = Diagnostic::error(format!("the outcome of {} is unknown", count(unknown, "skipped run")));
         return Err(Error::new(Kind::RunsFailed, error.hint("add `--rerun unknown`")));
     }
-    Ok(())
+    Ok(launched)
 }
 
 /// Submits the launch, or under `--dry-run=server` only has it checked.

@@ -41,11 +41,10 @@ pub fn stamps(spec: &Spec, uses_image: bool, snapshot: Option<&str>) -> Vec<u32>
         let env: Table = variant.env.0.iter().map(|(name, value)| (name, value.written().into())).collect();
         let setup = variant.shape.setup.iter().map(|line| text(line)).collect();
         let optional = [image.map_or(Value::Null, text), snapshot.map_or(Value::Null, Value::from)];
+        let always = [env.into(), setup, spec.args_as_written.clone()];
+        let workdir = spec.code.workdir.as_ref().map(|workdir| text(workdir));
         let mut bytes = Vec::new();
-        write_canonical(
-            &mut bytes,
-            &optional.into_iter().chain([env.into(), setup, spec.args_as_written.clone()]).collect(),
-        );
+        write_canonical(&mut bytes, &optional.into_iter().chain(always).chain(workdir).collect());
         let digest = Sha256::digest(bytes);
         u32::from_be_bytes([digest[0], digest[1], digest[2], digest[3]])
     };

@@ -1,11 +1,13 @@
 //! The project around a sweep file in; its root, its git facts and a snapshot of its code out.
 
+mod engine;
 mod git;
 mod secrets;
 mod snapshot;
 
 use std::path::{Path, PathBuf};
 
+pub use engine::engine;
 pub use git::git_facts;
 pub use secrets::SecretValues;
 pub use snapshot::Snapshot;
@@ -28,6 +30,15 @@ pub fn root(sweep_file: &Path, code: &Code) -> Result<PathBuf, Diagnostic> {
             .hint("name the project's own folder, not the home directory or a hidden one"));
     }
     Ok(root)
+}
+
+/// Refuses a `code.workdir` that this machine's copy of the project lacks.
+pub fn check_workdir(root: &Path, code: &Code) -> Result<(), Diagnostic> {
+    let Some(workdir) = code.workdir.as_ref().filter(|workdir| !root.join(&workdir.value).is_dir()) else {
+        return Ok(());
+    };
+    let error = Diagnostic::error(format!("there is no folder `{}` in {}", workdir.value, root.display()));
+    Err(error.at(&workdir.span).hint("`code.workdir` is relative to the project root"))
 }
 
 /// A stranger's sweep file must not be able to put the user's own settings in a ConfigMap or a dry run.

@@ -1,7 +1,8 @@
 //! What can keep a container's runs from starting, as the runner's `sweep_give_up` names it.
 
 /// The word in a record, the reason, and its remedy.
-const OBSTACLES: [(&str, &str, &str); 2] = [
+const OBSTACLES: [(&str, &str, &str); 3] = [
+    ("no-workdir", "the code has no folder `code.workdir`", "check that the folder is committed"),
     ("bad-snapshot", "the code snapshot does not match its checksum", "`sweep apply` sends it again"),
     (
         "no-home",

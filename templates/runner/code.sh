@@ -8,3 +8,5 @@ sweep_unpack() {
   cd "$sweep_work/code" || exit
   gzip -dc "$sweep_input/code.tar.gz" | tar -xf -
 }
+
+sweep_enter() { cd "./$1" || sweep_give_up no-workdir "the code has no folder $1"; }

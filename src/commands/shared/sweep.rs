@@ -66,6 +66,9 @@ impl Sweep {
         let spec =
             Spec::read(&loaded, Facts { launch_id: NO_ID.to_owned(), user: machine.user.clone(), git }, diagnostics)?;
         let project = diagnostics.keep(project::root(file, &spec.code));
+        if let Some(root) = &project {
+            diagnostics.keep(project::check_workdir(root, &spec.code));
+        }
         let wants_snapshot = project.as_ref().filter(|_| spec.code.source == CodeSource::Snapshot);
         let snapshot = wants_snapshot
             .map(|root| {
