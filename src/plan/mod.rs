@@ -5,6 +5,7 @@ mod parallel;
 mod schema;
 pub mod select;
 mod totals;
+mod varying;
 
 use std::ops::Range;
 use std::sync::Arc;

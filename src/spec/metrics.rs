@@ -1,5 +1,9 @@
 //! `[metrics]`: what the runs are measured by.
 
+use std::cmp::Ordering;
+
+use regex::bytes::Regex;
+
 use super::read::{At, Reader, Setting, choice, section};
 use crate::document::Node;
 use crate::error::Diagnostic;
@@ -30,10 +34,25 @@ choice! {
     }
 }
 
-/// A metric's goal, or a table with it. It is only checked: nothing reads metrics from logs.
+impl Goal {
+    /// The better value first, and NaN after all others.
+    pub fn order(self, one: f64, other: f64) -> Ordering {
+        match (one.partial_cmp(&other), self) {
+            (Some(order), Self::Min) => order,
+            (Some(order), Self::Max) => order.reverse(),
+            (None, _) => one.is_nan().cmp(&other.is_nan()),
+        }
+    }
+}
+
+/// A metric's goal, or a table with it.
 #[derive(Clone, Debug, schemars::JsonSchema)]
 #[schemars(schema_with = "metric_schema")]
-pub struct Metric;
+pub struct Metric {
+    pub goal: Goal,
+    pub reduce: Reduce,
+    pub pattern: Option<Regex>,
+}
 
 fn metric_schema(generator: &mut schemars::SchemaGenerator) -> schemars::Schema {
     schemars::json_schema!({ "anyOf": [generator.subschema_for::<Goal>(), generator.subschema_for::<MetricTable>()] })
@@ -42,7 +61,7 @@ fn metric_schema(generator: &mut schemars::SchemaGenerator) -> schemars::Schema 
 impl Setting for Metric {
     fn read(node: &Node, reader: &mut Reader<'_>) -> Result<Self, Diagnostic> {
         if node.entries().is_none() {
-            return Goal::read(node, reader).map(|_| Self);
+            return Goal::read(node, reader).map(|goal| Self { goal, reduce: Reduce::Last, pattern: None });
         }
         let table = MetricTable::read(node, reader)?;
         if node.get("goal").is_none() {
@@ -50,14 +69,22 @@ impl Setting for Metric {
                 .at(&node.key)
                 .hint("add goal = \"min\" or \"max\"; a name with a dot in it needs quotes"));
         }
-        let Some(pattern) = table.pattern else { return Ok(Self) };
-        let problem = match regex::Regex::new(&pattern) {
-            Ok(regex) if regex.captures_len() > 1 => return Ok(Self),
-            Ok(_) => "it has no group".to_owned(),
-            Err(error) => error.to_string().lines().last().unwrap_or_default().trim_start_matches("error: ").to_owned(),
-        };
-        Err(Diagnostic::error(format!("this pattern cannot be used: {problem}"))
-            .at(&pattern.span)
-            .hint(r"put the value in parentheses, as in 'accuracy is (\S+)'"))
+        Ok(Self {
+            // A goal that is there but wrong has been reported.
+            goal: table.goal.unwrap_or(Goal::Min),
+            reduce: table.reduce.unwrap_or(Reduce::Last),
+            pattern: table.pattern.as_ref().map(compile).transpose()?,
+        })
     }
+}
+
+fn compile(pattern: &At<String>) -> Result<Regex, Diagnostic> {
+    let problem = match Regex::new(pattern) {
+        Ok(regex) if regex.captures_len() > 1 => return Ok(regex),
+        Ok(_) => "it has no group".to_owned(),
+        Err(error) => error.to_string().lines().last().unwrap_or_default().trim_start_matches("error: ").to_owned(),
+    };
+    Err(Diagnostic::error(format!("this pattern cannot be used: {problem}"))
+        .at(&pattern.span)
+        .hint(r"put the value in parentheses, as in 'accuracy is (\S+)'"))
 }

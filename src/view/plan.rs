@@ -4,7 +4,6 @@ use itertools::Itertools;
 
 use super::{MAX_ROWS, ranges};
 use crate::error::{count, grouped};
-use crate::expand::late_keys;
 use crate::plan::select::Standing;
 use crate::plan::{Container, Placed, Plan};
 use crate::ui::{Table, clip, wrap};
@@ -23,7 +22,7 @@ pub struct PlanView<'a> {
 
 impl PlanView<'_> {
     pub fn render(&self) -> String {
-        let keys = self.varying_keys();
+        let keys = self.plan.varying_keys();
         let is_cut = !self.all && self.plan.runs.len() > MAX_ROWS;
         let sections = [
             self.runs(&keys),
@@ -32,19 +31,6 @@ impl PlanView<'_> {
             self.totals(),
         ];
         sections.into_iter().filter(|section| !section.is_empty()).join("\n")
-    }
-
-    /// Keys that are filled in from the run's id or folder differ in every run and tell nothing.
-    fn varying_keys(&self) -> Vec<&KeyPath> {
-        let (plan, variants) = (self.plan, &self.plan.spec.variants);
-        let first = &plan.runs[0];
-        let late = late_keys(plan.variant_of(first), &plan.spec.base.to_table());
-        let changed = variants.iter().flat_map(|variant| {
-            variant.changes().map(|(path, ..)| path).chain(variant.unset.iter().map(|(path, _)| path))
-        });
-        let varies =
-            |path: &&KeyPath| plan.runs.iter().any(|placed| placed.run.config.at(path) != first.run.config.at(path));
-        changed.unique().filter(|path| late.iter().all(|key| key.path != **path)).filter(varies).collect()
     }
 
     /// The positions to show, with `None` where some are left out.
@@ -231,7 +217,7 @@ fn percent(share: f64) -> String {
 }
 
 /// A string is in quotes wherever it could be taken for something else.
-fn cell(value: Option<&Value>) -> String {
+pub(super) fn cell(value: Option<&Value>) -> String {
     match value {
         None => "-".to_owned(),
         Some(Value::Str(word))
