@@ -84,6 +84,8 @@ section! {
         output: At<Text>,
         /// How many containers run at once. Default: all on a cluster, one on this machine.
         max_parallel: At<Whole<1, 100_000>>,
+        /// Someone works in the container, so Run:ai gets an interactive workload. `sweep shell` sets it.
+        interactive: bool,
         /// Shell lines that run once in each container, before its runs.
         setup: Many<Text>,
         /// Environment variables of the runs.

@@ -1,3 +1,68 @@
-//! Reaching into a container that is running.
+//! Reaching into a container that is running: a command on this terminal, and its ports.
 
-pub trait Terminal {}
+use std::io::{self, Read, Write};
+use std::net::{Shutdown, SocketAddr, TcpStream};
+use std::os::unix::process::ExitStatusExt;
+use std::process::Command;
+
+use crate::error::{Diagnostic, Diagnostics, Result};
+
+#[derive(Clone, Copy, Debug)]
+pub struct RunningContainer<'a> {
+    pub launch_id: &'a str,
+    /// As in `RunStatus::place`.
+    pub place: &'a str,
+}
+
+pub struct Session<'a> {
+    /// It finds the run's folder and variables by itself.
+    pub command: &'a [String],
+    /// Whether the command gets a terminal, whose size follows this one's. Otherwise it gets three plain streams.
+    pub has_terminal: bool,
+}
+
+pub trait Terminal: Sync {
+    /// Finds, before a machine is taken, whether this user may attach to it, and forward its ports.
+    fn check_access(&self, _forwards: bool, _: &mut Diagnostics) -> Result<()> {
+        Ok(())
+    }
+
+    /// Runs the command as the container's user, on this process's standard streams, and gives its exit code.
+    /// The caller puts the terminal's modes back afterwards.
+    fn attach(&self, container: RunningContainer<'_>, session: &Session<'_>) -> Result<i32>;
+
+    /// Carries one connection to and from `port` on the container's loopback, until it ends.
+    fn forward(&self, container: RunningContainer<'_>, port: u16, connection: TcpStream) -> Result<()>;
+
+    /// Whether the container's loopback is this machine's, so that a port needs no forwarding to itself.
+    fn shares_loopback(&self, _: RunningContainer<'_>) -> bool {
+        false
+    }
+}
+
+/// `attach`, for a target where a program of this machine does the work.
+pub fn attach_through(program: &mut Command) -> Result<i32> {
+    let name = program.get_program().to_string_lossy().into_owned();
+    let status = program.status().map_err(|error| Diagnostic::error(format!("cannot start `{name}`: {error}")))?;
+    Ok(status.code().unwrap_or_else(|| 128 + status.signal().unwrap_or(0)))
+}
+
+/// `forward`, for a target whose containers this machine can reach.
+pub fn forward_to(address: SocketAddr, connection: TcpStream) -> Result<()> {
+    let far = TcpStream::connect(address)
+        .map_err(|error| Diagnostic::error(format!("cannot reach port {}: {error}", address.port())))?;
+    relay(&connection, &far, &far, |far| _ = far.shutdown(Shutdown::Write));
+    Ok(())
+}
+
+/// Copies both ways until the far side has said all. `close` tells it that this side has.
+pub fn relay<W: Write + Send>(connection: &TcpStream, mut from: impl Read, mut to: W, close: impl FnOnce(W) + Send) {
+    std::thread::scope(|scope| {
+        scope.spawn(move || {
+            _ = io::copy(&mut &*connection, &mut to);
+            close(to);
+        });
+        _ = io::copy(&mut from, &mut &*connection);
+        _ = connection.shutdown(Shutdown::Both);
+    });
+}

@@ -1,3 +1,196 @@
-//! Attaches to a pod.
+//! Attaches to a pod and forwards its ports, over the API server's WebSockets.
 
-impl crate::target::terminal::Terminal for super::Kubernetes {}
+use std::io::{self, Read};
+use std::net::TcpStream;
+use std::time::Duration;
+
+use futures::SinkExt;
+use futures::channel::mpsc::Sender;
+use k8s_openapi::api::authorization::v1::{ResourceAttributes, SelfSubjectAccessReview, SelfSubjectAccessReviewSpec};
+use k8s_openapi::api::core::v1::Pod;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Status;
+use kube::api::{Api, AttachParams, AttachedProcess, PostParams, TerminalSize};
+use kube::client::UpgradeConnectionError;
+use rustix::termios::{OptionalActions, tcgetattr, tcgetwinsize, tcsetattr};
+use tokio::io::{AsyncRead, AsyncWrite, AsyncWriteExt};
+use tokio::signal::unix::{SignalKind, signal};
+use tokio::time::timeout;
+
+use super::client::{Client, Request, Resource};
+use super::failure::Failure;
+use super::objects;
+use crate::error::{Diagnostic, Diagnostics, Error, Result};
+use crate::target::terminal::{RunningContainer, Session, Terminal};
+
+const EXEC: &str = "exec";
+const PORT_FORWARD: &str = "portforward";
+const PATIENCE: Duration = Duration::from_secs(30);
+const CHUNK: usize = 32 << 10;
+
+impl Terminal for super::Kubernetes {
+    fn check_access(&self, forwards: bool, _: &mut Diagnostics) -> Result<()> {
+        self.run(async |client| {
+            for subresource in [EXEC].into_iter().chain(forwards.then_some(PORT_FORWARD)) {
+                if is_denied(client, subresource).await {
+                    return Err(no_right(client, subresource));
+                }
+            }
+            Ok(())
+        })
+    }
+
+    fn attach(&self, container: RunningContainer<'_>, session: &Session<'_>) -> Result<i32> {
+        self.run(async |client| {
+            let pod = client.fetch::<Pod>(&Request::get(Resource::Pods, container.place)).await;
+            let pod = pod.map_err(|failure| client.error(failure))?;
+            let params = AttachParams::default()
+                .container(objects::runner_name(&pod.metadata))
+                .stdin(true)
+                .stderr(!session.has_terminal)
+                .tty(session.has_terminal)
+                .max_stdin_buf_size(CHUNK)
+                .max_stdout_buf_size(CHUNK);
+            let process = open(client, EXEC, pods(client).exec(container.place, session.command, &params)).await?;
+            if session.has_terminal {
+                make_raw().map_err(|error| Diagnostic::error(format!("cannot set up this terminal: {error}")))?;
+            }
+            exit_code(converse(process).await)
+        })
+    }
+
+    fn forward(&self, container: RunningContainer<'_>, port: u16, connection: TcpStream) -> Result<()> {
+        self.run(async |client| {
+            let failed = |why: &dyn std::fmt::Display| Diagnostic::error(format!("cannot reach port {port}: {why}"));
+            let near = connection.set_nonblocking(true).and_then(|()| tokio::net::TcpStream::from_std(connection));
+            let mut near = near.map_err(|error| failed(&error))?;
+            let mut tunnel = open(client, PORT_FORWARD, pods(client).portforward(container.place, &[port])).await?;
+            let (Some(mut far), Some(refusal)) = (tunnel.take_stream(port), tunnel.take_error(port)) else {
+                return Err(failed(&"the cluster gave no channel for it").into());
+            };
+            let (mut from_far, mut to_far) = tokio::io::split(&mut far);
+            let (mut from_near, mut to_near) = near.split();
+            let upward = async {
+                _ = tokio::io::copy(&mut from_near, &mut to_far).await;
+                _ = to_far.shutdown().await;
+                std::future::pending().await
+            };
+            tokio::select! {
+                _ = tokio::io::copy(&mut from_far, &mut to_near) => {}
+                () = upward => {}
+            }
+            tunnel.abort();
+            // Only a connection that was never made is worth a word: the rest is how connections end.
+            match refusal.await {
+                Some(why) if why.contains("connection refused") => Err(failed(&"nothing listens there").into()),
+                Some(why) if !why.contains("broken pipe") && !why.contains("reset by peer") => Err(failed(&why).into()),
+                _ => Ok(()),
+            }
+        })
+    }
+}
+
+fn pods(client: &Client) -> Api<Pod> {
+    Api::namespaced(client.inner.clone(), &client.destination.namespace)
+}
+
+/// A WebSocket is opened with `get`. A cluster that will not tell gets the benefit of the doubt.
+async fn is_denied(client: &Client, subresource: &str) -> bool {
+    let resource_attributes = Some(ResourceAttributes {
+        namespace: Some(client.destination.namespace.clone()),
+        verb: Some("get".to_owned()),
+        resource: Some("pods".to_owned()),
+        subresource: Some(subresource.to_owned()),
+        ..ResourceAttributes::default()
+    });
+    let spec = SelfSubjectAccessReviewSpec { resource_attributes, ..SelfSubjectAccessReviewSpec::default() };
+    let question = SelfSubjectAccessReview { spec, ..SelfSubjectAccessReview::default() };
+    let reviews = Api::<SelfSubjectAccessReview>::all(client.inner.clone());
+    let answer = timeout(PATIENCE / 6, reviews.create(&PostParams::default(), &question)).await;
+    matches!(answer, Ok(Ok(review)) if review.status.as_ref().is_some_and(|status| !status.allowed))
+}
+
+fn no_right(client: &Client, subresource: &str) -> Error {
+    let namespace = &client.destination.namespace;
+    Diagnostic::error(format!("you lack rights on pods/{subresource} in the namespace `{namespace}`"))
+        .hint("ask for `get` and `create` on it, as in the Role for shells in docs/kubernetes.md")
+        .into()
+}
+
+async fn open<T>(client: &Client, subresource: &str, request: impl Future<Output = kube::Result<T>>) -> Result<T> {
+    match timeout(PATIENCE, request).await.map_err(|_| client.error(Failure::silence()))? {
+        Ok(opened) => Ok(opened),
+        Err(kube::Error::UpgradeConnection(UpgradeConnectionError::ProtocolSwitch(code))) => match code.as_u16() {
+            403 => Err(no_right(client, subresource)),
+            401 => Err(client.error(Failure::refusal(401, b"", None))),
+            _ => Err(Diagnostic::error(format!("the cluster answered pods/{subresource} with {code}"))
+                .hint("the container may have ended, or a proxy on the way may not pass WebSockets")
+                .into()),
+        },
+        Err(error) => Err(client.error(error.into())),
+    }
+}
+
+/// The far terminal echoes, edits lines and makes signals, so this one must not.
+fn make_raw() -> io::Result<()> {
+    let mut modes = tcgetattr(io::stdin())?;
+    modes.make_raw();
+    Ok(tcsetattr(io::stdin(), OptionalActions::Now, &modes)?)
+}
+
+/// Joins the process to this one's streams until it ends. `None` means that the connection ended first.
+async fn converse(mut process: AttachedProcess) -> Option<Status> {
+    let (input, sizes, status) = (process.stdin(), process.terminal_size(), process.take_status()?);
+    let (output, errors) = (show(process.stdout(), tokio::io::stdout()), show(process.stderr(), tokio::io::stderr()));
+    let upward = async {
+        tokio::join!(send_sizes(sizes), send_input(input));
+        std::future::pending().await
+    };
+    tokio::select! {
+        biased;
+        never = upward => never,
+        shown = async { tokio::try_join!(output, errors) } => match shown {
+            Ok(_) => status.await,
+            Err(_) => None,
+        }
+    }
+}
+
+async fn show(from: Option<impl AsyncRead + Unpin>, mut to: impl AsyncWrite + Unpin) -> io::Result<()> {
+    let Some(mut from) = from else { return Ok(()) };
+    tokio::io::copy(&mut from, &mut to).await.map(drop)
+}
+
+async fn send_sizes(sizes: Option<Sender<TerminalSize>>) -> Option<()> {
+    let (mut sizes, mut changes) = (sizes?, signal(SignalKind::window_change()).ok()?);
+    loop {
+        let size = tcgetwinsize(io::stdin()).ok()?;
+        sizes.send(TerminalSize { width: size.ws_col, height: size.ws_row }).await.ok()?;
+        changes.recv().await?;
+    }
+}
+
+async fn send_input(to: Option<impl AsyncWrite + Unpin>) -> Option<()> {
+    let (mut to, (sender, mut chunks)) = (to?, tokio::sync::mpsc::channel(1));
+    // A read cannot be called off, and the runtime would wait for one of its own before the process could end.
+    std::thread::spawn(move || {
+        let mut chunk = vec![0; CHUNK];
+        while let Ok(length @ 1..) = io::stdin().read(&mut chunk)
+            && sender.blocking_send(chunk[..length].to_vec()).is_ok()
+        {}
+    });
+    while let Some(chunk) = chunks.recv().await {
+        to.write_all(&chunk).await.ok()?;
+    }
+    to.shutdown().await.ok()
+}
+
+fn exit_code(status: Option<Status>) -> Result<i32> {
+    let status = status.ok_or_else(|| Diagnostic::error("the connection to the container was lost"))?;
+    if status.status.as_deref() == Some("Success") {
+        return Ok(0);
+    }
+    let mut causes = status.details.into_iter().flat_map(|details| details.causes).flatten();
+    let code = causes.find(|cause| cause.reason.as_deref() == Some("ExitCode"));
+    let failed = || Diagnostic::error(format!("cannot attach: {}", status.message.unwrap_or_default())).into();
+    code.and_then(|cause| cause.message?.parse().ok()).ok_or_else(failed)
+}

@@ -1,3 +1,21 @@
-//! Attaches to a local launch.
+//! Attaches to a local launch, whose containers are processes of this machine.
 
-impl crate::target::terminal::Terminal for super::Local {}
+use std::net::{Ipv4Addr, TcpStream};
+use std::process::Command;
+
+use crate::error::Result;
+use crate::target::terminal::{RunningContainer, Session, Terminal, attach_through, forward_to};
+
+impl Terminal for super::Local {
+    fn attach(&self, _: RunningContainer<'_>, session: &Session<'_>) -> Result<i32> {
+        attach_through(Command::new(&session.command[0]).args(&session.command[1..]))
+    }
+
+    fn forward(&self, _: RunningContainer<'_>, port: u16, connection: TcpStream) -> Result<()> {
+        forward_to((Ipv4Addr::LOCALHOST, port).into(), connection)
+    }
+
+    fn shares_loopback(&self, _: RunningContainer<'_>) -> bool {
+        true
+    }
+}
