@@ -11,6 +11,9 @@ mod document;
 mod error;
 mod expand;
 mod expr;
+#[cfg(any(test, fuzzing))]
+#[doc(hidden)]
+pub mod fuzz;
 mod import;
 mod ledger;
 mod load;

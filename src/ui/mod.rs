@@ -7,6 +7,7 @@ use std::io::{self, BufWriter, IsTerminal, Stdout, Write};
 
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
 
+pub use diagnostic::render;
 pub use table::{Table, clip, wrap};
 
 use crate::error::{Diagnostic, Diagnostics, Error, Kind, Result};
@@ -58,7 +59,7 @@ pub fn say(line: impl AsRef<str>) {
 
 pub fn report(diagnostics: &[Diagnostic]) {
     for diagnostic in diagnostics {
-        _ = writeln!(anstream::stderr(), "{}", diagnostic::render(diagnostic));
+        _ = writeln!(anstream::stderr(), "{}", render(diagnostic));
     }
 }
 
