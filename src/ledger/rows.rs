@@ -72,6 +72,7 @@ pub fn runs(connection: &Connection, launch: i64) -> Result<Vec<RunStatus>> {
             recorded: row.get(14)?,
             restarted: row.get(15)?,
             stuck: false,
+            workers: Vec::new(),
         })
     };
     connection

@@ -54,6 +54,9 @@ pub struct RunStatus {
     pub ended: Option<i64>,
     /// The target's name for the container that holds its log.
     pub place: Option<String>,
+    /// If the run takes several containers, the place of each one that is there; `place` is then the first to have
+    /// failed, or else the first. This is not stored.
+    pub workers: Vec<Option<String>>,
     /// Whether the runner said so. Otherwise it is inferred from the container's state.
     pub recorded: bool,
     /// Whether its container cannot start without someone's help.
@@ -80,6 +83,7 @@ impl RunStatus {
             started: None,
             ended: None,
             place: None,
+            workers: Vec::new(),
             recorded: false,
             stuck: false,
             restarted: false,
@@ -141,7 +145,8 @@ impl RunStatus {
         if seen.round != self.round {
             return if seen.round > self.round { seen } else { self.vanished() };
         }
-        let had_begun = self.started.is_some() && self.place.is_some();
+        // Among workers, another place need not be a later container, and the target tells of restarts itself.
+        let had_begun = self.started.is_some() && self.place.is_some() && seen.workers.is_empty();
         let lost = had_begun && seen.place != self.place && (seen.place.is_some() || !seen.state.has_ended());
         let runs_again = lost && !(has_output && self.state == State::Succeeded) && self.state != State::Cancelled;
         let restarted = self.restarted || seen.restarted || lost;
@@ -154,7 +159,7 @@ impl RunStatus {
             let says_less = !is_last_word && (is_vaguer || (seen.state == State::Unknown && self.state != seen.state));
             let has_no_details = seen.state == self.state && seen.place.is_none() && self.place.is_some();
             if says_less || has_no_details {
-                return Self { restarted, ..self };
+                return Self { restarted, workers: seen.workers, ..self };
             }
         }
         Self { restarted, attempts: seen.attempts.max(if lost || seen.recorded { 0 } else { self.attempts }), ..seen }
