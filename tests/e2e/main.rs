@@ -1,10 +1,12 @@
 //! `sweep` against a real cluster, on which pods really run. `tests/end-to-end` starts one and runs these.
 
+mod abuse;
 mod cancelling;
 mod cluster;
 mod conformance;
 mod converging;
 mod credentials;
+mod disks;
 mod docker;
 #[path = "../support/engine.rs"]
 mod engine;
@@ -14,6 +16,8 @@ mod lost;
 mod main_job;
 mod outcomes;
 mod relay;
+#[path = "../support/scripted.rs"]
+mod scripted;
 mod steering;
 mod stuck;
 mod submitting;

@@ -44,6 +44,8 @@ struct Shared {
     rule: Rule,
     requests: Vec<Request>,
     open: Vec<TcpStream>,
+    /// Each request that changes something holds a copy until it is dealt with.
+    busy: Arc<()>,
 }
 
 pub struct Relay {
@@ -66,7 +68,12 @@ impl Relay {
 
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
         cluster.use_server(&format!("http://{}", listener.local_addr().unwrap()));
-        let shared = Arc::new(Mutex::new(Shared { rule: Box::new(rule), requests: Vec::new(), open: Vec::new() }));
+        let shared = Arc::new(Mutex::new(Shared {
+            rule: Box::new(rule),
+            requests: Vec::new(),
+            open: Vec::new(),
+            busy: Arc::default(),
+        }));
         let for_threads = shared.clone();
         thread::spawn(move || {
             for client in listener.incoming().flatten() {
@@ -86,6 +93,13 @@ impl Relay {
 
     pub fn requests(&self) -> Vec<Request> {
         self.shared.lock().unwrap().requests.clone()
+    }
+
+    /// Waits until the server has acted on all that a client has sent.
+    pub fn await_quiet(&self) {
+        crate::support::eventually("no request is under way", || {
+            Arc::strong_count(&self.shared.lock().unwrap().busy) == 1
+        });
     }
 
     /// Cuts every watch and followed log, as a restart of the relay would.
@@ -113,13 +127,13 @@ fn serve(mut client: &TcpStream, upstream: &str, shared: &Mutex<Shared>) -> io::
     reader.read_exact(&mut body)?;
 
     let request = Request { method: method.to_owned(), path: path.to_owned() };
-    let fault = {
+    let (fault, _busy) = {
         let mut shared = shared.lock().unwrap();
         if path.contains("watch=true") || path.contains("follow=true") {
             shared.open.push(client.try_clone()?);
         }
         shared.requests.push(request.clone());
-        (shared.rule)(&request)
+        ((shared.rule)(&request), (method != "GET").then(|| shared.busy.clone()))
     };
     let forward = |to: &mut dyn Write| {
         let mut server = TcpStream::connect(upstream)?;
