@@ -15,7 +15,7 @@ use crate::error::{Diagnostic, Diagnostics, Error, Kind, Result, count};
 use crate::expand::Run;
 use crate::plan::Launch;
 use crate::plan::select::{Rerun, Standing, owed_a_fresh_start, standings};
-use crate::run::{Member, check_launch_id};
+use crate::run::{Member, OneOff, check_launch_id};
 use crate::target::{Target, Which, now_millis};
 use crate::ui::{self, Out};
 use crate::view::plan::{headline, tally};
@@ -84,7 +84,8 @@ pub(super) fn apply(machine: &Machine, args: &Args, sweep: Sweep, runs: Vec<Run>
         return Ok(None);
     }
 
-    let history = History::gather(machine, &*target, &sweep.spec.name, args.launch_id.as_deref())?;
+    let gather = if sweep.one_off.is_some() { History::of_one_off } else { History::gather };
+    let history = gather(machine, &*target, &sweep.spec.name, args.launch_id.as_deref())?;
     history.refuse_if_cut_short()?;
     let under_way = history.under_way(&runs);
     let Chosen { runs, members, unknown } = choose_runs(args, &sweep, runs, &history);
@@ -143,16 +144,24 @@ fn send(args: &Args, machine: &Machine, target: &dyn Target, launch: &Launch, hi
         submit(machine, target, launch, history, args.yes)?;
         ui::say(format!("launched `{id}`"));
     }
-    let printed = ui::print(match args.output.format {
-        Format::Json => format!("{{\"launch_id\":\"{id}\"}}\n"),
-        Format::Text => format!("{id}\n"),
-    });
+    // Stdout is the shell's.
+    if matches!(launch.header.one_off, Some(OneOff::Shell { .. })) {
+        return Ok(());
+    }
+    let printed = print_id(args.output.format, id);
     // A reader that has left must not end the wait with exit code 0.
     if args.waiting.is_wanted() {
         return Ok(());
     }
     print_next_steps(target, id);
     printed
+}
+
+pub(super) fn print_id(format: Format, id: &str) -> Result<()> {
+    ui::print(match format {
+        Format::Json => format!("{{\"launch_id\":\"{id}\"}}\n"),
+        Format::Text => format!("{id}\n"),
+    })
 }
 
 struct Chosen {

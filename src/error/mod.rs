@@ -124,6 +124,8 @@ pub enum Kind {
     Interrupted,
     /// The reader of stdout has gone, as under `| head`.
     ClosedPipe,
+    /// The exit code of a shell that was attached.
+    Passed(u8),
 }
 
 impl Kind {
@@ -135,6 +137,7 @@ impl Kind {
             Self::RunsFailed => 3,
             Self::TimedOut => 124,
             Self::Interrupted => 130,
+            Self::Passed(code) => code,
         }
     }
 }

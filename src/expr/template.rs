@@ -33,6 +33,11 @@ impl Template {
         Ok(Self { written: written.to_owned(), parts, span: span.clone() })
     }
 
+    /// The template that gives exactly this text.
+    pub fn escape(text: &str) -> String {
+        text.replace("{{", "{{ '{{' }}")
+    }
+
     /// Splits one string into words as a shell would, keeping each `{{ … }}` whole and as written.
     pub fn split_words(line: &str) -> Option<Vec<String>> {
         // NUL cannot be in a command, so it can stand for a template while the words are split.

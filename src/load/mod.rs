@@ -2,6 +2,7 @@
 
 mod base;
 mod file;
+mod fileless;
 mod layer;
 mod recipe;
 mod set;
@@ -11,6 +12,7 @@ use std::sync::Arc;
 
 pub use base::BaseChange;
 pub use file::{read_source, read_tree};
+pub use fileless::Fileless;
 
 use crate::document::{Content, Node, parse_toml};
 use crate::error::{Diagnostic, Diagnostics, Result, Source, Span, did_you_mean};
@@ -42,9 +44,7 @@ pub struct Loaded {
 pub fn load(request: &Request<'_>, diagnostics: &mut Diagnostics) -> Result<Loaded> {
     let main = read_source(request.file, None)?;
     let mut stack = Stack::on(Node::empty_table(Span::new(&main, 0..0)), diagnostics);
-    if let Some(path) = request.user_config.filter(|path| path.exists()) {
-        stack.add_file(path, &read_source(path, None)?, None);
-    }
+    stack.add_user_config(request.user_config)?;
     stack.add_file(request.file, &main, None);
     stack.diagnostics.check()?;
     stack.on_request = true;
@@ -136,6 +136,13 @@ impl<'a> Stack<'a> {
         loaded
     }
 
+    fn add_user_config(&mut self, path: Option<&Path>) -> Result<()> {
+        if let Some(path) = path.filter(|path| path.exists()) {
+            self.add_file(path, &read_source(path, None)?, None);
+        }
+        Ok(())
+    }
+
     fn add_file(&mut self, path: &Path, source: &Arc<Source>, named_at: Option<&Span>) {
         let real = path.canonicalize().unwrap_or_else(|_| path.to_owned());
         if let Some(start) = self.open.iter().position(|(open, _)| *open == real) {
@@ -192,7 +199,7 @@ impl<'a> Stack<'a> {
             self.profiles.iter().filter(|(key, _)| key == name).map(|(_, node)| node.clone()).collect();
         if layers.is_empty() {
             let hint = match self.profiles.is_empty() {
-                true => format!("add a [profiles.{name}] table to the sweep file"),
+                true => format!("add a [profiles.{name}] table to the sweep file or to your config"),
                 false => did_you_mean(name, self.profiles.iter().map(|(key, _)| &**key)),
             };
             self.diagnostics.push(Diagnostic::error(format!("there is no profile `{name}`")).hint(hint));

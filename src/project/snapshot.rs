@@ -45,6 +45,11 @@ impl Snapshot {
         Ok(Self { files: chosen.into_iter().map(read).try_collect()? })
     }
 
+    /// `path` is relative to the root.
+    pub fn contains(&self, path: &Path) -> bool {
+        self.files.iter().any(|(own, ..)| own == path)
+    }
+
     /// A hash of the files themselves, which stays the same whichever compressor made the archive.
     pub fn fingerprint(&self) -> String {
         let file = |(path, content, executable): &(PathBuf, Vec<u8>, bool)| {

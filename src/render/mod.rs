@@ -4,7 +4,7 @@ pub mod kubernetes;
 mod script;
 mod template;
 
-pub use script::{Host, Script, runner};
+pub use script::{Host, Script, attach_command, runner};
 
 /// Compresses the same bytes to the same bytes: no name and no time is stored.
 pub fn gzip(bytes: &[u8]) -> Vec<u8> {

@@ -35,6 +35,19 @@ pub struct Header {
     /// Where runs start, if that is a folder of this machine.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub project: Option<std::path::PathBuf>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub one_off: Option<OneOff>,
+}
+
+/// A launch with no sweep file. Its runs are its own, whatever other launches have its name.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum OneOff {
+    Run,
+    /// A machine that stays up for this long.
+    Shell {
+        seconds: u32,
+    },
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -7,7 +7,7 @@ mod status;
 
 use std::fmt;
 
-pub use launch::{Destination, Git, Header, Member, check_launch_id};
+pub use launch::{Destination, Git, Header, Member, OneOff, check_launch_id};
 pub use status::{Report, RunStatus, State};
 
 use crate::value::hex;

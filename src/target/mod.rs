@@ -86,7 +86,9 @@ impl Submission<'_> {
     fn refuse_rival(&self, other: &Header) -> Result<()> {
         let own = &self.launch.header;
         let is_known = self.known.iter().chain([own]).any(|known| known.id == other.id && known.round >= other.round);
-        if is_known || other.sweep != own.sweep {
+        let may_share_runs =
+            other.sweep == own.sweep && (other.id == own.id || own.one_off.or(other.one_off).is_none());
+        if is_known || !may_share_runs {
             return Ok(());
         }
         let error =

@@ -4,8 +4,15 @@ use std::io::{self, Read, Write};
 use std::net::{Shutdown, SocketAddr, TcpStream};
 use std::os::unix::process::ExitStatusExt;
 use std::process::Command;
+use std::time::Duration;
 
+use rustix::process::{Pid, Signal, kill_process};
+
+use super::interrupt;
 use crate::error::{Diagnostic, Diagnostics, Result};
+
+/// How often a session looks whether it has been interrupted.
+pub const TICK: Duration = Duration::from_millis(25);
 
 #[derive(Clone, Copy, Debug)]
 pub struct RunningContainer<'a> {
@@ -43,8 +50,19 @@ pub trait Terminal: Sync {
 /// `attach`, for a target where a program of this machine does the work.
 pub fn attach_through(program: &mut Command) -> Result<i32> {
     let name = program.get_program().to_string_lossy().into_owned();
-    let status = program.status().map_err(|error| Diagnostic::error(format!("cannot start `{name}`: {error}")))?;
-    Ok(status.code().unwrap_or_else(|| 128 + status.signal().unwrap_or(0)))
+    let failed = |error| Diagnostic::error(format!("cannot run `{name}`: {error}"));
+    let (mut child, mut has_hung_up) = (program.spawn().map_err(failed)?, false);
+    loop {
+        match child.try_wait().map_err(failed)? {
+            Some(_) if interrupt::happened() => return Err(interrupt::error()),
+            Some(status) => return Ok(status.code().unwrap_or_else(|| 128 + status.signal().unwrap_or(0))),
+            // Left behind, it would go on reading this terminal.
+            None if interrupt::happened() && !has_hung_up => {
+                has_hung_up = kill_process(Pid::from_child(&child), Signal::HUP).is_ok();
+            }
+            None => std::thread::sleep(TICK),
+        }
+    }
 }
 
 /// `forward`, for a target whose containers this machine can reach.

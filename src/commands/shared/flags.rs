@@ -79,7 +79,7 @@ pub struct Output {
     pub format: Format,
 }
 
-#[derive(Debug, Args)]
+#[derive(Clone, Copy, Debug, Default, Args)]
 #[command(next_help_heading = "Waiting")]
 pub struct Waiting {
     /// Wait for the runs; exit with 3 unless all succeeded

@@ -29,12 +29,29 @@ pub struct History {
 
 impl History {
     pub fn gather(machine: &Machine, target: &dyn Target, sweep: &str, launch_id: Option<&str>) -> Result<Self> {
+        Self::among(Some(Which::Sweep(sweep)), machine, target, sweep, launch_id)
+    }
+
+    /// A one-off shares no run with other launches of its name, so only the one that `--launch-id` names counts.
+    pub fn of_one_off(machine: &Machine, target: &dyn Target, sweep: &str, launch_id: Option<&str>) -> Result<Self> {
+        Self::among(launch_id.map(Which::Launch), machine, target, sweep, launch_id)
+    }
+
+    fn among(
+        which: Option<Which<'_>>,
+        machine: &Machine,
+        target: &dyn Target,
+        sweep: &str,
+        launch_id: Option<&str>,
+    ) -> Result<Self> {
+        let counts = |header: &Header| header.sweep == sweep && which.is_some_and(|which| which.includes(header));
         let (destination, ledger) = (target.destination()?, machine.ledger()?);
         // The ledger first: a launch that another process adds to it later is not yet on the target either.
         let mut entries = ledger.entries_of(sweep)?;
-        entries.retain(|entry| entry.destination.is(&destination));
+        entries.retain(|entry| entry.destination.is(&destination) && counts(&entry.header));
         let mut diagnostics = Diagnostics::default();
-        let seen = target.observe(Which::Sweep(sweep), Detail::Runs, &mut diagnostics)?;
+        let mut seen = which.map_or(Ok(Vec::new()), |which| target.observe(which, Detail::Runs, &mut diagnostics))?;
+        seen.retain(|report| counts(&report.header));
         ui::flush(&mut diagnostics);
 
         let present = seen.iter().map(|report| report.header.clone()).collect();

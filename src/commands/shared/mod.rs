@@ -6,6 +6,7 @@ pub mod flags;
 pub mod history;
 pub mod log_printer;
 pub mod machine;
+pub mod one_off;
 pub mod results;
 pub mod submit;
 pub mod sweep;

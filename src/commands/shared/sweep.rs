@@ -12,7 +12,7 @@ use crate::expr::Expr;
 use crate::load::{Loaded, Request, load};
 use crate::plan::{Launch, Plan, select};
 use crate::project::{self, Snapshot};
-use crate::run::{Header, Member};
+use crate::run::{Header, Member, OneOff};
 use crate::spec::{CodeSource, Facts, Feature, Spec};
 use crate::target::{self, Target};
 use crate::value::hex;
@@ -30,6 +30,7 @@ pub struct Sweep {
     code: Option<String>,
     /// For each variant.
     pub stamps: Vec<u32>,
+    pub one_off: Option<OneOff>,
 }
 
 /// What makes a sweep's runs one round of one launch.
@@ -84,7 +85,7 @@ impl Sweep {
         }
         let code = snapshot.as_ref().map(Snapshot::fingerprint);
         let stamps = select::stamps(&spec, target::uses(spec.target, Feature::Image), code.as_deref());
-        Ok((Self { loaded, spec, project: project.unwrap_or_default(), snapshot, code, stamps }, runs))
+        Ok((Self { loaded, spec, project: project.unwrap_or_default(), snapshot, code, stamps, one_off: None }, runs))
     }
 
     /// The sweep as a launch had it, with `sets` laid over it and over each of its overrides.
@@ -107,6 +108,7 @@ impl Sweep {
                 snapshot: None,
                 code: header.code.clone(),
                 stamps,
+                one_off: header.one_off,
             },
             runs,
         ))
@@ -114,6 +116,10 @@ impl Sweep {
 
     pub fn target(&self, machine: &Machine, flags: &SweepFlags) -> Box<dyn Target> {
         target::open(flags.destination.address(machine, self.spec.target, self.spec.place.clone()))
+    }
+
+    pub fn snapshot(&self) -> Option<&Snapshot> {
+        self.snapshot.as_ref()
     }
 
     /// A run's place in a first round.
@@ -156,8 +162,11 @@ impl Sweep {
             code: self.code.clone(),
             snapshot: archive.as_ref().map(|archive| hex(&Sha256::digest(archive))),
             output: spec.output.is_some(),
-            eventful: spec.retries > 0 || spec.variants.iter().any(|variant| !variant.shape.setup.is_empty()),
+            eventful: spec.retries > 0
+                || spec.interactive
+                || spec.variants.iter().any(|variant| !variant.shape.setup.is_empty()),
             project: (!sends_code).then(|| self.project.clone()),
+            one_off: self.one_off,
         };
         let header = match round.after {
             None => first,

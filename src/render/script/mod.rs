@@ -3,6 +3,7 @@
 //! Every line about a run is a whole command and no value holds a raw newline, so that a
 //! container's lines can be joined into one and picked from a shard by number.
 
+mod attach;
 mod code;
 mod identity;
 mod metrics;
@@ -13,6 +14,8 @@ use std::fmt::Write;
 use std::sync::LazyLock;
 
 use itertools::Itertools;
+
+pub use attach::attach_command;
 
 use crate::error::Diagnostic;
 use crate::plan::{Container, Invoker, Launch, is_shared};

@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use futures::SinkExt;
 use futures::channel::mpsc::Sender;
+use futures::future::OptionFuture;
 use k8s_openapi::api::authorization::v1::{ResourceAttributes, SelfSubjectAccessReview, SelfSubjectAccessReviewSpec};
 use k8s_openapi::api::core::v1::Pod;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Status;
@@ -14,17 +15,20 @@ use kube::client::UpgradeConnectionError;
 use rustix::termios::{OptionalActions, tcgetattr, tcgetwinsize, tcsetattr};
 use tokio::io::{AsyncRead, AsyncWrite, AsyncWriteExt};
 use tokio::signal::unix::{SignalKind, signal};
-use tokio::time::timeout;
+use tokio::time::{sleep, timeout};
 
 use super::client::{Client, Request, Resource};
 use super::failure::Failure;
 use super::objects;
-use crate::error::{Diagnostic, Diagnostics, Error, Result};
-use crate::target::terminal::{RunningContainer, Session, Terminal};
+use crate::error::{Diagnostic, Diagnostics, Error, Kind, Result};
+use crate::target::interrupt;
+use crate::target::terminal::{RunningContainer, Session, TICK, Terminal};
 
 const EXEC: &str = "exec";
 const PORT_FORWARD: &str = "portforward";
 const PATIENCE: Duration = Duration::from_secs(30);
+/// The tunnel cannot be closed one way only, so a client that has said all gets this long for its answer.
+const LINGER: Duration = Duration::from_secs(5);
 const CHUNK: usize = 32 << 10;
 
 impl Terminal for super::Kubernetes {
@@ -54,7 +58,15 @@ impl Terminal for super::Kubernetes {
             if session.has_terminal {
                 make_raw().map_err(|error| Diagnostic::error(format!("cannot set up this terminal: {error}")))?;
             }
-            exit_code(converse(process).await)
+            let interrupted = async {
+                while !interrupt::happened() {
+                    sleep(TICK).await;
+                }
+            };
+            tokio::select! {
+                status = converse(process) => exit_code(status?),
+                () = interrupted => Err(interrupt::error()),
+            }
         })
     }
 
@@ -71,6 +83,7 @@ impl Terminal for super::Kubernetes {
             let (mut from_near, mut to_near) = near.split();
             let upward = async {
                 _ = tokio::io::copy(&mut from_near, &mut to_far).await;
+                sleep(LINGER).await;
                 _ = to_far.shutdown().await;
                 std::future::pending().await
             };
@@ -138,8 +151,8 @@ fn make_raw() -> io::Result<()> {
 }
 
 /// Joins the process to this one's streams until it ends. `None` means that the connection ended first.
-async fn converse(mut process: AttachedProcess) -> Option<Status> {
-    let (input, sizes, status) = (process.stdin(), process.terminal_size(), process.take_status()?);
+async fn converse(mut process: AttachedProcess) -> Result<Option<Status>> {
+    let (input, sizes, status) = (process.stdin(), process.terminal_size(), process.take_status());
     let (output, errors) = (show(process.stdout(), tokio::io::stdout()), show(process.stderr(), tokio::io::stderr()));
     let upward = async {
         tokio::join!(send_sizes(sizes), send_input(input));
@@ -149,8 +162,11 @@ async fn converse(mut process: AttachedProcess) -> Option<Status> {
         biased;
         never = upward => never,
         shown = async { tokio::try_join!(output, errors) } => match shown {
-            Ok(_) => status.await,
-            Err(_) => None,
+            Ok(_) => Ok(OptionFuture::from(status).await.flatten()),
+            Err(error) if error.kind() == io::ErrorKind::BrokenPipe => {
+                Err(Error { kind: Kind::ClosedPipe, diagnostics: Vec::new() })
+            }
+            Err(error) => Err(Diagnostic::error(format!("cannot write the output: {error}")).into()),
         }
     }
 }

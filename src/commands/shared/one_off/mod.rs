@@ -1,0 +1,165 @@
+//! Flags, variables and the user's config in; a sweep of one command out, for `run` and `shell`.
+
+mod settings;
+
+use std::path::{Component, Path, PathBuf};
+
+pub use settings::Settings;
+use settings::{given, text};
+
+use super::flags::SweepFlags;
+use super::machine::Machine;
+use super::sweep::{NO_ID, Sweep};
+use crate::document::{Content, Node};
+use crate::error::{Diagnostic, Diagnostics, Result};
+use crate::expand::Run;
+use crate::expr::Template;
+use crate::load::{Fileless, Loaded};
+use crate::run::OneOff;
+use crate::spec::{CodeSource, Facts, Feature, Seconds, Spec};
+use crate::value::Value;
+use crate::value::text::slug;
+use crate::{project, target, ui};
+
+const SHELL_TIME_LIMIT: &str = "12h";
+
+pub enum Work<'a> {
+    Command {
+        words: &'a [String],
+        interactive: bool,
+    },
+    /// Nothing but staying up until the time limit.
+    Shell,
+}
+
+pub struct Request<'a> {
+    pub work: Work<'a>,
+    pub settings: &'a Settings,
+    pub flags: &'a SweepFlags,
+    pub launch_id: Option<&'a str>,
+}
+
+pub fn read(machine: &Machine, request: &Request<'_>) -> Result<(Sweep, Vec<Run>)> {
+    let mut diagnostics = Diagnostics::default();
+    let (mut loaded, one_off) = load(machine, request, &mut diagnostics)?;
+    start_here(machine, &mut loaded)?;
+    let (mut sweep, runs) = Sweep::from_loaded(machine, loaded, Path::new(""), &request.flags.only, &mut diagnostics)?;
+    sweep.one_off = Some(one_off);
+    if let Work::Command { words, .. } = request.work {
+        check_files(&sweep, words, &mut diagnostics);
+    }
+    diagnostics.check()?;
+    ui::flush(&mut diagnostics);
+    Ok((sweep, runs))
+}
+
+fn load(machine: &Machine, request: &Request<'_>, diagnostics: &mut Diagnostics) -> Result<(Loaded, OneOff)> {
+    let Request { work, settings, flags, launch_id } = request;
+    let own = given("the command line", "");
+    let scalar = |value| Node::new(Content::Scalar(value), own.clone());
+    let mut layers = Fileless::over(machine.user_config.as_deref(), diagnostics)?;
+    if matches!(work, Work::Shell) {
+        // The config's `timeout` and `retries` are meant for training runs.
+        layers.put("timeout", text(SHELL_TIME_LIMIT, &own));
+        layers.take("retries");
+    }
+    settings.add_variables(&mut layers)?;
+    flags.profiles.iter().for_each(|name| layers.add_profile(name));
+    settings.add_flags(&mut layers)?;
+    let target = flags.destination.target.map(|target| format!("target={target}"));
+    layers.add_sets(&flags.sets.iter().cloned().chain(target).collect::<Vec<_>>())?;
+    if let Some(node) = ["command", "args"].into_iter().find_map(|key| layers.get(key)) {
+        let error = Diagnostic::error(format!("`{}` has no meaning without a sweep file", node.key.text()));
+        return Err(error.at(&node.key).hint("the words after `--` are the whole command").into());
+    }
+
+    let (words, name, one_off) = match work {
+        Work::Command { words, .. } => (words.to_vec(), name_for(words), OneOff::Run),
+        Work::Shell => {
+            let seconds = time_limit(layers.take("timeout"))?;
+            (vec!["sleep".to_owned(), seconds.to_string()], "shell".to_owned(), OneOff::Shell { seconds })
+        }
+    };
+    let word = |word: &String| text(&Template::escape(word), &given("COMMAND", word));
+    layers.put("command", Node::new(Content::List(words.iter().map(word).collect()), given("COMMAND", &words[0])));
+    layers.put("args", text("none", &own));
+    if matches!(work, Work::Shell | Work::Command { interactive: true, .. }) {
+        layers.put("interactive", scalar(Value::Bool(true)));
+    }
+    // This gives the run an id, and so a folder, of its own. Under `--launch-id` a repeat is the same launch.
+    let call = launch_id.map_or_else(|| format!("{:016x}", fastrand::u64(..)), str::to_owned);
+    layers.put("base.invocation", text(&call, &own));
+    Ok((layers.finish(&name), one_off))
+}
+
+fn time_limit(written: Option<Node>) -> Result<u32, Diagnostic> {
+    let seconds = written.as_ref().and_then(Node::scalar).and_then(Seconds::from_value);
+    seconds.map(|seconds| seconds.0).filter(|seconds| *seconds > 0).ok_or_else(|| {
+        let error = Diagnostic::error("a shell needs a time limit above zero");
+        error.at(written.as_ref().map(|node| &node.span)).hint(Seconds::HINT)
+    })
+}
+
+/// `train` for `python3 -u train.py`, and otherwise the program's own name.
+fn name_for(words: &[String]) -> String {
+    let script =
+        words.iter().find(|word| !word.contains([' ', '=']) && (word.ends_with(".py") || word.ends_with(".sh")));
+    let stem = script.or(words.first()).and_then(|word| Path::new(word).file_stem()).unwrap_or_default();
+    let name = slug(&stem.to_string_lossy().chars().take(40).collect::<String>());
+    if name.is_empty() { "run".to_owned() } else { name }
+}
+
+/// Sets `code.workdir` to the working directory, wherever the runs get the project around it.
+fn start_here(machine: &Machine, loaded: &mut Loaded) -> Result<()> {
+    let facts = Facts { launch_id: NO_ID.to_owned(), user: machine.user.clone(), git: None };
+    // Mistakes are reported when the sweep is read in earnest.
+    let Ok(spec) = Spec::read(loaded, facts, &mut Diagnostics::default()) else { return Ok(()) };
+    let has_project = spec.code.source != CodeSource::Image || !target::uses(spec.target, Feature::Image);
+    let is_chosen = loaded.root.get("code").is_some_and(|code| code.get("workdir").is_some());
+    let (here, root) = (project::folder_of(Path::new("")), project::root(Path::new(""), &spec.code));
+    let folder = root.ok().and_then(|root| here.strip_prefix(root).ok()).filter(|_| has_project && !is_chosen);
+    if let Some(folder) = folder.map(Path::to_string_lossy).filter(|folder| !folder.is_empty()) {
+        let workdir = text(&folder, &given("the working directory", &folder));
+        loaded.root.merge(workdir.nested_under("workdir").nested_under("code"))?;
+    }
+    Ok(())
+}
+
+/// Finds files that the command names, and that its container will not have.
+fn check_files(sweep: &Sweep, words: &[String], diagnostics: &mut Diagnostics) {
+    let (spec, program) = (&sweep.spec, &words[0]);
+    let at = |word: &str| given("COMMAND", word);
+    if !target::uses(spec.target, Feature::Image) {
+        return;
+    }
+    let is_here = |word: &&String| Path::new(word).is_relative() && Path::new(word).is_file();
+    let Some(snapshot) = sweep.snapshot() else {
+        if let Some(word) =
+            words.iter().find(is_here).filter(|_| spec.code.source == CodeSource::Image && spec.build.is_none())
+        {
+            let notice = Diagnostic::notice(format!("`{word}` is a file here, but the code comes from the image"));
+            diagnostics.push(notice.hint("`--code snapshot` sends this project along"));
+        }
+        return;
+    };
+    let workdir = Path::new(spec.code.workdir.as_ref().map_or("", |folder| &folder.value));
+    let is_sent = |word: &str| beneath_root(&workdir.join(word)).is_some_and(|path| snapshot.contains(&path));
+    let remedy = "`--include` chooses the files, from the project root; what git ignores is never taken";
+    if program.contains('/') && Path::new(program).is_relative() && !is_sent(program) {
+        let error = Diagnostic::error(format!("the snapshot lacks the program `{program}`")).at(&at(program));
+        diagnostics.push(error.hint(remedy).hint("if `setup` makes it, put `env` before it"));
+    }
+    for word in words[1..].iter().filter(is_here).filter(|word| !is_sent(word)) {
+        let warning = Diagnostic::warning(format!("`{word}` is a file here, but not in the snapshot"));
+        diagnostics.push(warning.at(&at(word)).hint(remedy));
+    }
+}
+
+/// A relative path without its `.` and `..`, unless they lead out.
+fn beneath_root(path: &Path) -> Option<PathBuf> {
+    path.components().try_fold(PathBuf::new(), |mut plain, part| match part {
+        Component::ParentDir => plain.pop().then_some(plain),
+        Component::Normal(name) => Some(plain.join(name)),
+        _ => Some(plain),
+    })
+}

@@ -1,0 +1,102 @@
+mod attach;
+mod ports;
+
+use ports::Port;
+
+use super::apply::{self, DryRun};
+use super::run::Launching;
+use super::shared::find::Found;
+use super::shared::flags::{Output, Waiting, Where, seconds};
+use super::shared::machine::Machine;
+use super::shared::one_off::{self, Request, Settings, Work};
+use crate::error::{Diagnostic, Diagnostics, Result};
+use crate::spec::Seconds;
+use crate::target::Target;
+use crate::target::terminal::Terminal;
+use crate::ui;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Attach to this launch: its id, the start of one, or `last` [default: start a new machine]
+    #[arg(conflicts_with_all = ["Settings", "Launching", "detach"])]
+    id: Option<String>,
+    /// A run's name, its index, or the start of its id [default: the only one that has not ended]
+    run: Option<String>,
+    /// Run this there, in place of a shell
+    #[arg(last = true, value_name = "COMMAND")]
+    command: Vec<String>,
+    /// While attached, offer a port of the container on 127.0.0.1; a LOCAL of 0 is any that is free
+    #[arg(short, long = "port", value_name = "[LOCAL:]PORT", value_parser = Port::parse)]
+    ports: Vec<Port>,
+    /// Only start the machine, and print its id
+    #[arg(short, long, conflicts_with_all = ["ports", "command"])]
+    detach: bool,
+    /// Wait until the machine is ready, even under --detach
+    #[arg(long)]
+    wait: bool,
+    /// Wait, and show what `setup` prints meanwhile
+    #[arg(short, long)]
+    follow: bool,
+    /// Stop waiting for the machine after this long, with exit code 124; it stays in the queue
+    #[arg(long, value_name = "TIME", value_parser = seconds)]
+    timeout: Option<Seconds>,
+    #[command(flatten)]
+    output: Output,
+    #[command(flatten)]
+    launching: Launching,
+    #[command(flatten)]
+    settings: Settings,
+    #[command(flatten)]
+    destination: Where,
+}
+
+pub fn run(args: &Args) -> Result<()> {
+    let machine = Box::leak(Box::new(Machine::new()?));
+    let found = match &args.id {
+        Some(id) => Some(Found::new(machine, id, &args.destination, true)?),
+        None => launch(machine, args)?,
+    };
+    let Some(found) = found else { return Ok(()) };
+    if args.detach {
+        apply::print_id(args.output.format, &found.id)?;
+        ui::say(format!("`sweep shell {}` attaches to it", found.id));
+        let waits = args.wait || args.follow || args.timeout.is_some();
+        return if waits { attach::wait(&found, args).map(drop) } else { Ok(()) };
+    }
+    let found: &Found<'_> = Box::leak(Box::new(found));
+    let terminal = terminal_of(&*found.target, &found.destination.target)?;
+    if args.id.is_some() {
+        check_access(terminal, args)?;
+    }
+    attach::attach(found, terminal, args)
+}
+
+/// `None` under a dry run.
+fn launch<'m>(machine: &'m Machine, args: &Args) -> Result<Option<Found<'m>>> {
+    let applying = args.launching.for_apply(&args.destination, args.output.format, Waiting::default());
+    let (flags, launch_id) = (&applying.sweep, applying.launch_id.as_deref());
+    let (sweep, runs) =
+        one_off::read(machine, &Request { work: Work::Shell, settings: &args.settings, flags, launch_id })?;
+    let (target, name) = (sweep.target(machine, flags), sweep.spec.name.clone());
+    let terminal = terminal_of(&*target, &sweep.spec.target.to_string())?;
+    if applying.dry_run != Some(DryRun::Client) {
+        check_access(terminal, args)?;
+        args.ports.iter().try_for_each(|port| port.listen().map(drop))?;
+    }
+    let Some(id) = apply::apply(machine, &applying, sweep, runs)? else { return Ok(None) };
+    Found::at(machine, target, &id, &machine.read_ledger(|ledger| ledger.entries_of(&name))).map(Some)
+}
+
+fn terminal_of<'t>(target: &'t dyn Target, name: &str) -> Result<&'t dyn Terminal, Diagnostic> {
+    target.terminal().ok_or_else(|| {
+        Diagnostic::error(format!("the {name} target has no terminal to attach"))
+            .hint("`sweep run -- COMMAND` works there; for a shell, choose another `--target`")
+    })
+}
+
+fn check_access(terminal: &dyn Terminal, args: &Args) -> Result<()> {
+    let mut diagnostics = Diagnostics::default();
+    terminal.check_access(!args.ports.is_empty(), &mut diagnostics)?;
+    ui::flush(&mut diagnostics);
+    Ok(())
+}
