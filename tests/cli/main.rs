@@ -15,13 +15,17 @@ mod local;
 mod manifests;
 mod minimal;
 mod mistakes;
+mod one_off;
 mod overlaps;
 mod plan_table;
+#[path = "../support/pty.rs"]
+mod pty;
 mod sampling;
 mod saved_forms;
 #[path = "../support/scripted.rs"]
 mod scripted;
 mod secrets;
+mod shell;
 mod spaces;
 mod steering;
 #[path = "../support/mod.rs"]

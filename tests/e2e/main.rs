@@ -15,9 +15,12 @@ mod large;
 mod lost;
 mod main_job;
 mod outcomes;
+#[path = "../support/pty.rs"]
+mod pty;
 mod relay;
 #[path = "../support/scripted.rs"]
 mod scripted;
+mod shell;
 mod steering;
 mod stuck;
 mod submitting;

@@ -1,0 +1,1 @@
+//! `sweep run`: its flags, variables and config.

@@ -1,0 +1,1 @@
+//! `sweep shell` on this machine.

@@ -1,0 +1,1 @@
+//! `sweep shell` and `sweep run` in real pods.
