@@ -1,0 +1,95 @@
+// Learning curves of the best runs that pass the filter.
+
+const CURVE_COUNTS = [10, 30, 100];
+
+function addCurves() {
+  const chosen = { key: tellingKeys().find((key) => key.levels.length <= 12), most: CURVE_COUNTS[0] };
+  const figure = addFigure("curves", keys.length < 2, ({ title }) => (title.textContent = "Learning curves"));
+  const plot = addPlot(figure, () => curves(figure, chosen));
+  const choose = (change) => (at) => {
+    change(at);
+    redraw(plot);
+  };
+  figure.tools.append(menu("Colour", ["by run", ...keys.map((key) => key.name)], keys.indexOf(chosen.key) + 1, choose((at) => (chosen.key = keys[at - 1]))));
+  if (runs.length > CURVE_COUNTS[0]) figure.tools.append(menu("Best", CURVE_COUNTS.map(String), 0, choose((at) => (chosen.most = CURVE_COUNTS[at]))));
+}
+
+/** For each of `shown`, its entry in the legend and its line. */
+function curveStyles(shown, key) {
+  const groupOf = (run) => (key ? key.of[run] : view.metric.rank[run]);
+  const groups = [...new Set(shown.map(groupOf))].sort((one, other) => one - other);
+  const isOrdered = !key || groups.length > OKABE_ITO.length || groups.every((level) => key.levels[level].number !== undefined);
+  const labels = key && levelLabels(groups.map((level) => key.levels[level]));
+  return shown.map((run, at) => {
+    const place = groups.indexOf(groupOf(run));
+    const color = isOrdered ? shade(place / Math.max(1, groups.length - 1)) : OKABE_ITO[place];
+    return {
+      name: inert(key ? labels[place] : runs[run].name, 24),
+      legendgroup: String(place),
+      legendrank: place,
+      showlegend: groups.length <= 12 && shown.findIndex((other) => groupOf(other) === groupOf(run)) === at,
+      line: { color, width: at === 0 ? 2.75 : 1.5, dash: isSettled(run) ? "solid" : "dot" },
+    };
+  });
+}
+
+function curves(figure, { key, most }) {
+  const { metric } = view;
+  const available = view.runs.filter((run) => metric.curves[run]);
+  const shown = available.slice(0, most);
+  const series = shown.map((run) => ({ ...metric.curves[run], values: metric.curves[run].values.map(readNumber) }));
+  const scale = metricScale(series.flatMap(({ values }) => values));
+  // The start of training is far from where runs end, but no outlier.
+  const starts = series.map(({ values }) => values[0]).filter((value) => Math.abs(value) < 1e3 * Math.max(1, Math.abs(scale.high)) && (value > 0 || !scale.isLog));
+  const stretch = scale.isLog ? Math.log10 : (value) => value;
+  const [low, high] = scale.low <= scale.high ? extent([scale.low, scale.high, ...starts].map(stretch)) : [0, 1];
+  const pad = (high - low || Math.abs(high) || 1) * 0.05;
+  const [bottom, top] = [low - pad, high + pad].map((end) => (scale.isLog ? 10 ** end : end));
+  const isInside = (value) => value >= bottom && value <= top;
+
+  const styles = curveStyles(shown, key);
+  const lines = series.map(({ steps, values }, at) => ({
+    type: "scatter",
+    mode: steps.length <= 12 ? "lines+markers" : "lines",
+    marker: { size: 5 },
+    x: steps,
+    y: values.map((value) => (Math.abs(value) < LARGEST && (value > 0 || !scale.isLog) ? value : null)),
+    text: describeRun(shown[at]),
+    hoverinfo: "x+y+text",
+    ...styles[at],
+  }));
+  const exits = series.flatMap(({ steps, values }, at) => {
+    const first = values.findIndex((value) => !isInside(value));
+    if (first < 0) return [];
+    const isAbove = Number.isNaN(values[first]) ? metric.sign > 0 : values[first] > top;
+    const text = `${numeral(values[first], 6)} at ${numeral(steps[first])}<br>${describeRun(shown[at])}`;
+    const marker = { symbol: "x", size: 9, color: styles[at].line.color };
+    // A line with no point inside would have no entry in the legend.
+    const legend = { ...styles[at], showlegend: styles[at].showlegend && lines[at].y.every((value) => value === null) };
+    if (legend.showlegend) lines[at].showlegend = false;
+    return [{ type: "scatter", mode: "markers", x: [steps[first]], y: [isAbove ? top : bottom], text, hoverinfo: "text", cliponaxis: false, marker, ...legend }];
+  });
+
+  const lacking = measuredRuns().filter((run) => !metric.curves[run]).length;
+  figure.say(
+    shown.length === 0 ? "No run has a curve." : shown.length < available.length ? `The best ${shown.length} of ${count(available.length, "curve")}.` : "The thickest line is the best run.",
+    shown.some((run) => !isSettled(run)) && "Dotted runs are stale or have not succeeded.",
+    exits.length > 0 && `× marks where a run leaves the scale or turns NaN (${count(exits.length, "run")}).`,
+    lacking > 0 && `No curve for ${count(lacking, "run")}: ${metric.curvesLeftOut > 0 ? "the file has room only for the best, or " : ""}no log has the values.`,
+  );
+  const stepNames = [...new Set(series.map(({ axis }) => axis ?? "value number"))];
+  const ticks = scale.isLog ? tickSettings(logTicks(bottom, top).map((at) => ({ at, text: numeral(at, 12) }))) : { exponentformat: "e" };
+  return {
+    label: `${metric.name} during each run`,
+    // The best run is drawn last, over the others.
+    traces: [...lines.reverse(), ...exits],
+    layout: {
+      height: 320,
+      showlegend: true,
+      legend: legendOnTop({ title: { text: key ? inert(key.name, 24) : "" }, tracegroupgap: 0 }),
+      dragmode: hasMouse() && "zoom",
+      xaxis: axis(inert(stepNames.join(" or ")), { fixedrange: !hasMouse(), showgrid: false }),
+      yaxis: axis(axisTitle(metric.name, scale), { type: scale.isLog ? "log" : "linear", range: [low - pad, high + pad], fixedrange: !hasMouse(), ...ticks }),
+    },
+  };
+}

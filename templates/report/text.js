@@ -1,0 +1,59 @@
+// Elements and words. Text reaches the page only as text nodes, and a plot only through `inert`.
+
+const byId = (id) => document.getElementById(id);
+
+function element(tag, attributes = {}, ...children) {
+  const made = document.createElement(tag);
+  for (const [name, value] of Object.entries(attributes)) made.setAttribute(name, value);
+  made.append(...children);
+  return made;
+}
+
+/** A labelled menu, whose value is a position in `names`. */
+function menu(label, names, chosen, onChange) {
+  const select = element("select", {}, ...names.map((name, at) => element("option", { value: at }, clip(name, 60))));
+  select.value = chosen;
+  select.addEventListener("change", () => onChange(Number(select.value)));
+  return element("label", {}, `${label} `, select);
+}
+
+function clip(text, length) {
+  const letters = [...text.slice(0, 2 * length + 2)];
+  return letters.length <= length ? text : `${letters.slice(0, length - 1).join("")}…`;
+}
+
+/** plotly.js reads tags and entities in every label. */
+function inert(text, length = 48) {
+  return clip(text, length).replaceAll("&", "&amp;").replaceAll("<", "&lt;").replaceAll(">", "&gt;");
+}
+
+const grouped = (number) => number.toLocaleString("en-US");
+const count = (number, noun) => `${grouped(number)} ${noun}${number === 1 ? "" : "s"}`;
+
+/** With every digit, unless `digits` says how many. */
+function numeral(value, digits) {
+  if (value === null) return "–";
+  if (!Number.isFinite(value)) return Number.isNaN(value) ? "NaN" : value > 0 ? "inf" : "-inf";
+  const rounded = digits ? Number(value.toPrecision(digits)) : value;
+  const size = Math.abs(rounded);
+  const isExtreme = size !== 0 && (size < 1e-4 || size >= (digits ? 1e6 : 1e16));
+  return isExtreme ? rounded.toExponential().replace("+", "") : String(rounded);
+}
+
+function duration(seconds) {
+  const two = (number) => String(Math.floor(number)).padStart(2, "0");
+  if (seconds < 60) return `${seconds}s`;
+  if (seconds < 3600) return `${Math.floor(seconds / 60)}m${two(seconds % 60)}s`;
+  return `${Math.floor(seconds / 3600)}h${two((seconds / 60) % 60)}m`;
+}
+
+/** Like `Map.groupBy`, which browsers from before 2024 lack. */
+function groupBy(items, keyOf) {
+  const groups = new Map();
+  for (const item of items) {
+    const key = keyOf(item);
+    if (groups.has(key)) groups.get(key).push(item);
+    else groups.set(key, [item]);
+  }
+  return groups;
+}
