@@ -138,6 +138,21 @@ pub fn plain(value: &Value) -> String {
     out
 }
 
+/// A value in a table's cell, or `-` for none. A string is in quotes wherever it could be taken for something else.
+pub fn cell(value: Option<&Value>) -> String {
+    match value {
+        None => "-".to_owned(),
+        Some(Value::Str(word))
+            if word.parse::<f64>().is_ok()
+                || word.contains(char::is_whitespace)
+                || ["", "-", "true", "false", "null"].contains(&&**word) =>
+        {
+            json(&Value::Str(word.clone()))
+        }
+        Some(value) => plain(value),
+    }
+}
+
 /// One word for a POSIX shell, quoted only where it must be.
 pub fn write_shell_word(out: &mut String, word: &str) {
     if !word.is_empty() && word.bytes().all(|byte| NEEDS_NO_QUOTES[usize::from(byte)]) {

@@ -7,7 +7,8 @@ use crate::error::{count, grouped};
 use crate::plan::select::Standing;
 use crate::plan::{Container, Placed, Plan};
 use crate::ui::{Table, clip, wrap};
-use crate::value::{KeyPath, Value, text};
+use crate::value::KeyPath;
+pub(super) use crate::value::text::cell;
 
 const BAR: usize = 10;
 const MAX_CELL: usize = 32;
@@ -214,19 +215,4 @@ pub fn tally(standings: impl Iterator<Item = Standing>) -> String {
 /// Rounded down, so that 100% means full.
 fn percent(share: f64) -> String {
     format!("{}%", (share * 100.0 + 1e-6).floor())
-}
-
-/// A string is in quotes wherever it could be taken for something else.
-pub(super) fn cell(value: Option<&Value>) -> String {
-    match value {
-        None => "-".to_owned(),
-        Some(Value::Str(word))
-            if word.parse::<f64>().is_ok()
-                || word.contains(char::is_whitespace)
-                || ["", "-", "true", "false", "null"].contains(&&**word) =>
-        {
-            text::json(&Value::Str(word.clone()))
-        }
-        Some(value) => text::plain(value),
-    }
 }
