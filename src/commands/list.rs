@@ -1,7 +1,7 @@
 use itertools::Itertools;
 use serde_json::json;
 
-use super::shared::find::{default_address, local};
+use super::shared::find::{default_address, on_this_machine};
 use super::shared::flags::{Format, Output, Where};
 use super::shared::machine::Machine;
 use crate::error::{Diagnostic, Diagnostics, Level, Result};
@@ -67,7 +67,7 @@ fn gather(machine: &Machine, args: &Args) -> Result<Vec<Row>> {
     let mut entries: Vec<Entry> = machine.read_ledger(|ledger| ledger.entries());
     let (mut rows, mut asked, mut diagnostics) = (Vec::new(), Vec::<Destination>::new(), Diagnostics::default());
     let is_named = flags.target.is_some() || flags.context.is_some() || flags.namespace.is_some();
-    for target in [target::open(default_address(machine, flags)), local(machine)] {
+    for target in [target::open(default_address(machine, flags))].into_iter().chain(on_this_machine(machine)) {
         // Someone with no cluster at all needs no warning about it.
         let destination = match target.destination() {
             Ok(destination) if flags.admits(&destination) && !asked.contains(&destination) => destination,

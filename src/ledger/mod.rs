@@ -7,8 +7,6 @@ use std::path::{Path, PathBuf};
 
 use rusqlite::{Connection, OptionalExtension, Transaction, TransactionBehavior, params};
 
-pub use schema::make_private_folder;
-
 use crate::error::Diagnostic;
 use crate::plan::Launch;
 use crate::run::{Destination, Header, Report, RunStatus};

@@ -1,13 +1,12 @@
 //! Opening the ledger's file, which is never replaced or repaired: it may be the only record of results.
 
-use std::fs::DirBuilder;
-use std::os::unix::fs::DirBuilderExt;
 use std::path::Path;
 use std::time::Duration;
 
 use rusqlite::{Connection, ErrorCode, TransactionBehavior};
 
 use crate::error::Diagnostic;
+use crate::project::make_private_folder;
 
 /// Each entry takes the schema one version further. Released entries never change.
 const MIGRATIONS: [&str; 1] = ["
@@ -76,9 +75,4 @@ pub fn explain(path: &Path, error: &rusqlite::Error) -> Diagnostic {
         ),
     };
     Diagnostic::error(format!("the ledger {} {problem}: {error}", path.display())).hint(remedy)
-}
-
-/// State holds configs and logs, which are no one else's to read.
-pub fn make_private_folder(folder: &Path) -> std::io::Result<()> {
-    DirBuilder::new().recursive(true).mode(0o700).create(folder)
 }

@@ -2,6 +2,7 @@
 
 mod engine;
 mod git;
+mod home;
 mod secrets;
 mod snapshot;
 
@@ -9,6 +10,7 @@ use std::path::{Path, PathBuf};
 
 pub use engine::engine;
 pub use git::git_facts;
+pub use home::{expand_home, make_private_folder};
 pub use secrets::SecretValues;
 pub use snapshot::Snapshot;
 

@@ -2,8 +2,9 @@
 
 use std::fs::File;
 use std::io::{ErrorKind, Read};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
+use super::expand_home;
 use crate::error::{Diagnostic, Diagnostics, Result, grouped};
 use crate::spec::{Secret, SecretSource};
 
@@ -54,10 +55,6 @@ fn find(source: &SecretSource) -> Result<Option<String>, String> {
             Ok(netrc.hosts.get(host).map(|entry| entry.password.clone()))
         }
     }
-}
-
-fn expand_home(path: &str) -> PathBuf {
-    path.strip_prefix("~/").zip(std::env::home_dir()).map_or_else(|| path.into(), |(rest, home)| home.join(rest))
 }
 
 fn read_file(path: &Path) -> Result<Option<String>, String> {

@@ -101,6 +101,14 @@ impl RunStatus {
         Self { state, reason: Some(reason.into()), remedy: None, recorded: false, stuck: false, ..self }
     }
 
+    /// No one can say which of a container's runs took the memory.
+    pub fn out_of_memory(self, launch_id: &str) -> Self {
+        let remedy = format!(
+            "`sweep retry {launch_id} --set node_fraction=…` with a larger share, or `--set resources.memory=…`"
+        );
+        Self { remedy: Some(remedy), ..self.inferred(State::Failed, "its container ran out of memory (OOMKilled)") }
+    }
+
     pub fn with_record(self, record: &Record) -> Self {
         let by_signal = || {
             record

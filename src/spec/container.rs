@@ -50,6 +50,12 @@ impl ContainerTable {
     }
 }
 
+impl ContainerSettings {
+    pub fn never_pulls(&self) -> bool {
+        self.pull == Some(Pull::Never)
+    }
+}
+
 impl Pull {
     /// As a pod's `imagePullPolicy`.
     pub fn policy(self) -> &'static str {

@@ -7,14 +7,15 @@ mod local;
 pub mod services;
 mod support;
 pub mod terminal;
+mod this_machine;
 mod vertex;
 
 use std::path::{Path, PathBuf};
 use std::sync::atomic::AtomicBool;
 use std::time::{SystemTime, UNIX_EPOCH};
 
-pub use local::supervise;
 pub use support::{Support, uses, vet_features};
+use this_machine::ThisMachine;
 
 use crate::error::{Diagnostic, Diagnostics, Result};
 use crate::plan::Launch;
@@ -37,9 +38,20 @@ pub fn open(address: Address) -> Box<dyn Target> {
         TargetName::Kubernetes | TargetName::Jobset | TargetName::Runai => {
             Box::new(kubernetes::Kubernetes::new(address))
         }
-        TargetName::Docker => docker::open(address),
+        TargetName::Docker => {
+            Box::new(ThisMachine::new(docker::Docker::new(&address.state_dir, address.context), &address.state_dir))
+        }
         TargetName::Vertex => vertex::open(address),
         TargetName::Local => Box::new(local::Local::new(&address.state_dir)),
+    }
+}
+
+/// Runs the round in `folder`, which lies in `STATE/TARGET/ID`.
+pub fn supervise(folder: &Path) -> Result<()> {
+    let state_dir = folder.ancestors().nth(3).unwrap_or(folder);
+    match folder.starts_with(this_machine::launches(state_dir, TargetName::Docker)) {
+        true => this_machine::supervise(&docker::Docker::new(state_dir, None), folder),
+        false => this_machine::supervise(&local::Local, folder),
     }
 }
 

@@ -40,7 +40,7 @@ pub fn for_plan(machine: &Machine, flags: &SweepFlags) -> Result<PathBuf> {
         serde_json::to_vec(&Planned { version: 1, file: file.clone(), flags: flags.pairs() }).unwrap_or_default();
     if let Some(path) = note_path(machine)
         && fs::read(&path).ok().as_ref() != Some(&note)
-        && let Err(error) = crate::ledger::make_private_folder(&machine.state_dir.join("planned"))
+        && let Err(error) = crate::project::make_private_folder(&machine.state_dir.join("planned"))
             .and_then(|()| fs::write(&path, &note))
     {
         let warning =

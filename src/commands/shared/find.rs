@@ -37,8 +37,10 @@ pub fn default_address(machine: &Machine, flags: &Where) -> Address {
     flags.address(machine, target, config.map(|config| Place::read(&config, target, &facts)).unwrap_or_default())
 }
 
-pub fn local(machine: &Machine) -> Box<dyn Target> {
-    target::open(default_address(machine, &Where { target: Some(TargetName::Local), ..Where::default() }))
+/// The targets whose launches are folders here, so that looking for them asks no one.
+pub fn on_this_machine(machine: &Machine) -> impl Iterator<Item = Box<dyn Target>> {
+    let open = |target| target::open(Where::default().address(machine, target, Place::default()));
+    TargetName::ON_THIS_MACHINE.into_iter().map(open)
 }
 
 impl Where {
@@ -75,13 +77,14 @@ impl<'a> Found<'a> {
         }
 
         let mut targets = vec![target::open(default_address(machine, flags))];
-        let here = local(machine);
-        if flags.admits(&here.destination()?) {
+        let is_admitted = |target: &dyn Target| target.destination().is_ok_and(|here| flags.admits(&here));
+        let here = on_this_machine(machine).filter(|target| is_admitted(&**target)).collect_vec();
+        if !here.is_empty() {
             // Someone whose launches are all on this machine need not hear that they have no cluster.
             if !admitted.is_empty() && admitted.iter().all(|entry| entry.destination.server.is_empty()) {
                 targets.retain(|target| target.destination().is_ok());
             }
-            targets.insert(0, here);
+            targets.splice(0..0, here);
         }
         let (mut ids, mut trouble) = (admitted.iter().map(|entry| (entry.header.id.clone(), None)).collect_vec(), None);
         for (position, target) in targets.iter().enumerate() {

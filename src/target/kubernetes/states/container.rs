@@ -139,13 +139,7 @@ impl Container<'_> {
             (None, _) if event.is_none() && objects::may_be_cut(pod) && self.size > 1 => {
                 run.inferred(State::Unknown, "its container failed, and the record of this run is lost")
             }
-            (_, Some("OOMKilled")) => {
-                let remedy = format!(
-                    "`sweep retry {} --set node_fraction=…` with a larger share, or `--set resources.memory=…`",
-                    self.header.id
-                );
-                failed("its container ran out of memory (OOMKilled)".to_owned(), Some(remedy))
-            }
+            (_, Some("OOMKilled")) => run.out_of_memory(&self.header.id),
             _ if event == Some(Event::Stopped) => {
                 let deleted = pod.metadata.deletion_timestamp.as_ref().map(|_| "deleted");
                 let why = disruption(pod).or(deleted).unwrap_or("stopped");

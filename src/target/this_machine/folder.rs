@@ -1,10 +1,10 @@
-//! A local launch on disk, which is a stored format: `local/ID/round-N/` holds one round.
+//! A launch on disk, which is a stored format: `TARGET/ID/round-N/` holds one round.
 
 use std::fs::{self, File, TryLockError};
 use std::io::{self, Write};
+use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
-use rustix::process::Pid;
 use serde::{Deserialize, Serialize};
 
 use crate::error::Diagnostic;
@@ -16,6 +16,9 @@ use crate::run::{Header, Member};
 pub struct Entry {
     pub gpus: u32,
     pub plan: String,
+    /// What its runtime needs to know besides.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub options: Vec<String>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -26,6 +29,7 @@ pub struct Settings {
     pub devices: Vec<String>,
 }
 
+#[derive(Clone)]
 pub struct Round(pub PathBuf);
 
 impl Round {
@@ -34,10 +38,11 @@ impl Round {
     pub const MEMBERS: &str = "runs";
     pub const CONTAINERS: &str = "containers";
     pub const RECIPE: &str = "recipe";
-    /// Held by the supervisor and by every runner. Unlike a process id, it cannot outlive them.
+    /// Held by the supervisor and by every runner that is its child. Unlike a process id, it cannot outlive them.
     pub const LOCK: &str = "lock";
     /// Holds the cancel lists, where the runner looks for them.
     pub const INPUT: &str = "input";
+    pub const SUPERVISOR_LOG: &str = "supervisor.log";
 
     pub fn new(launch: &Path, number: u32) -> Self {
         Self(launch.join(format!("round-{number}")))
@@ -46,6 +51,16 @@ impl Round {
     /// The rounds that were written whole: the header comes last.
     pub fn all(launch: &Path) -> impl Iterator<Item = Self> {
         (0..).map(|number| Self::new(launch, number)).take_while(|round| round.0.join(Self::HEADER).exists())
+    }
+
+    /// The folder of its launch.
+    pub fn launch(&self) -> &Path {
+        self.0.parent().unwrap_or(&self.0)
+    }
+
+    /// Where the launch's runs get their folders if there is no `output`.
+    pub fn scratch(&self) -> PathBuf {
+        self.launch().join("runs")
     }
 
     pub fn read(&self, name: &str) -> Result<String, Diagnostic> {
@@ -61,18 +76,28 @@ impl Round {
     }
 
     pub fn container(&self, index: usize) -> Container {
-        Container(self.0.join(index.to_string()))
+        Container { round: self.clone(), index, folder: self.0.join(index.to_string()) }
     }
 
-    pub fn is_alive(&self) -> bool {
+    /// Containers begin in order.
+    pub fn begun(&self) -> impl Iterator<Item = Container> {
+        (0..).map(|index| self.container(index)).take_while(Container::has_begun)
+    }
+
+    pub fn is_held(&self) -> bool {
         is_locked(&self.0.join(Self::LOCK))
     }
 
     /// The words of all cancel lists.
     pub fn cancelled(&self) -> Vec<String> {
         let files = fs::read_dir(self.0.join(Self::INPUT)).into_iter().flatten().flatten();
+        let files = files.filter(|file| file.file_name().as_encoded_bytes().starts_with(b"cancel"));
         let lists = files.filter_map(|file| fs::read_to_string(file.path()).ok());
         lists.flat_map(|list| list.split_whitespace().map(str::to_owned).collect::<Vec<_>>()).collect()
+    }
+
+    pub fn is_cancelled(&self) -> bool {
+        self.cancelled().iter().any(|word| word == "all")
     }
 
     pub fn cancel(&self, list: &str) -> Result<(), Diagnostic> {
@@ -83,41 +108,41 @@ impl Round {
     }
 }
 
-/// A runner's own folder, which is made when its container starts.
-pub struct Container(pub PathBuf);
+#[derive(Clone)]
+pub struct Container {
+    pub round: Round,
+    pub index: usize,
+    /// Made when the container begins.
+    pub folder: PathBuf,
+}
 
 impl Container {
     /// Locked for as long as anything can write to it.
     pub fn log(&self) -> PathBuf {
-        self.0.join("log")
+        self.folder.join("log")
     }
 
     /// Written once the log is locked.
     pub fn plan(&self) -> PathBuf {
-        self.0.join("plan")
+        self.folder.join("plan")
     }
 
     pub fn has_begun(&self) -> bool {
         self.plan().exists()
     }
 
-    pub fn is_alive(&self) -> bool {
+    pub fn is_held(&self) -> bool {
         is_locked(&self.log())
+    }
+
+    pub fn records_file(&self) -> PathBuf {
+        self.folder.join("records")
     }
 
     pub fn records(&self) -> Records {
         let mut records = Records::default();
-        records.read(&fs::read(self.0.join("records")).unwrap_or_default());
+        records.read(&fs::read(self.records_file()).unwrap_or_default());
         records
-    }
-
-    /// The process groups of the attempts that the runner has not seen to their end.
-    pub fn unfinished(&self) -> impl Iterator<Item = Pid> {
-        let files = fs::read_dir(&self.0).into_iter().flatten().flatten().map(|entry| entry.path());
-        files.filter(|path| path.extension().is_some_and(|extension| extension == "pid")).filter_map(|path| {
-            let leader = fs::read_to_string(path).ok()?.split_once(' ')?.0.parse().ok();
-            Pid::from_raw(leader.filter(|leader| *leader > 1)?)
-        })
     }
 }
 
@@ -125,13 +150,21 @@ fn is_locked(path: &Path) -> bool {
     File::open(path).is_ok_and(|file| matches!(file.try_lock_shared(), Err(TryLockError::WouldBlock)))
 }
 
-/// A reader sees all of the file or none of it.
+/// A reader sees all of the file or none of it. A container may read it as any user: what keeps others out
+/// is the launch's folder.
 pub fn write_whole(path: &Path, content: &[u8]) -> Result<(), Diagnostic> {
     let partial = path.with_file_name(format!(".partial-{:016x}", fastrand::u64(..)));
     File::create(&partial)
-        .and_then(|mut file| file.write_all(content))
+        .and_then(|mut file| {
+            file.write_all(content).and_then(|()| file.set_permissions(fs::Permissions::from_mode(0o644)))
+        })
         .and_then(|()| fs::rename(&partial, path))
         .map_err(|error| io_error(path, &error))
+}
+
+/// A folder that a container can use as any user, whatever this one's umask.
+pub fn make_open_folder(path: &Path, mode: u32) -> io::Result<()> {
+    fs::create_dir_all(path).and_then(|()| fs::set_permissions(path, fs::Permissions::from_mode(mode)))
 }
 
 pub fn io_error(path: &Path, error: &io::Error) -> Diagnostic {

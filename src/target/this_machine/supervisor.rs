@@ -1,33 +1,24 @@
-//! The process that starts a local round's containers in turn. It outlives the terminal that made it.
+//! The process that starts a round's containers in turn. It outlives the terminal that made it.
 
 use std::fs::{self, File};
 use std::io::{self, BufRead, BufReader, Write};
-use std::os::unix::process::CommandExt;
-use std::path::Path;
-use std::process::{Child, Command};
+use std::path::{Path, PathBuf};
+use std::thread::JoinHandle;
 use std::time::Duration;
 
-use rustix::process::{Pid, Signal, kill_process_group};
 use sha2::{Digest, Sha256};
 
-use super::folder::{Container, Entry, Round, Settings, io_error};
-use super::machine::VISIBLE_DEVICES;
+use super::folder::{Container, Entry, Round, Settings, io_error, write_whole};
+use super::runtime::Runtime;
 use crate::error::{Diagnostic, Result};
-use crate::render::runner;
 use crate::target::interrupt;
 use crate::value::hex;
-use crate::value::text::{shell_words, slug};
+use crate::value::text::slug;
 
 const TICK: Duration = Duration::from_millis(25);
 
-struct Running {
-    runner: Child,
-    container: Container,
-    _claim: Claim,
-}
-
-/// Standard input is the round's lock, already held, which every runner inherits.
-pub fn supervise(folder: &Path) -> Result<()> {
+/// Standard input is the round's lock, already held.
+pub fn supervise(runtime: &dyn Runtime, folder: &Path) -> Result<()> {
     // This fails only for the leader of a process group, which no terminal's signal reaches either.
     _ = rustix::process::setsid();
     interrupt::defer();
@@ -54,9 +45,7 @@ pub fn supervise(folder: &Path) -> Result<()> {
             }
             std::thread::sleep(TICK);
         };
-        let started = start(round.container(index), &entry, claim);
-        running
-            .push(started.map_err(|error| Diagnostic::error(format!("cannot start `sh` for a container: {error}")))?);
+        running.push(start(runtime, round.container(index), entry, claim)?);
     }
     while !running.is_empty() {
         std::thread::sleep(TICK);
@@ -66,19 +55,9 @@ pub fn supervise(folder: &Path) -> Result<()> {
 }
 
 /// Clears away the containers that have ended, and says whether the round has been cancelled.
-fn tend(round: &Round, running: &mut Vec<Running>) -> bool {
-    running.retain_mut(|Running { runner, container, .. }| {
-        let has_ended = !matches!(runner.try_wait(), Ok(None));
-        if has_ended {
-            // As the end of a real container would, this ends what `setup` left in the background, and
-            // the runs of a runner that was killed.
-            _ = kill_process_group(Pid::from_child(runner), Signal::KILL);
-            container.unfinished().for_each(|group| _ = kill_process_group(group, Signal::KILL));
-        }
-        !has_ended
-    });
-    let is_cancelled = round.cancelled().iter().any(|word| word == "all");
-    is_cancelled || (interrupt::happened() && round.cancel("all").is_ok())
+fn tend(round: &Round, running: &mut Vec<JoinHandle<()>>) -> bool {
+    running.retain(|keeper| !keeper.is_finished());
+    round.is_cancelled() || (interrupt::happened() && round.cancel("all").is_ok())
 }
 
 /// What a container holds against those of every launch on this machine, until it is dropped.
@@ -90,17 +69,19 @@ struct Claim {
 impl Claim {
     /// One of the sweep's `max_parallel` places and `gpus` devices, or nothing if they are not all free.
     fn take(launches: &Path, sweep: &str, settings: &Settings, gpus: usize) -> io::Result<Option<Self>> {
-        let lock = |name: String| {
-            let file = File::create(launches.join(name))?;
+        // Places are counted for each target, and devices for all.
+        let all_targets = launches.parent().unwrap_or(launches);
+        let lock = |path: PathBuf| {
+            let file = File::create(path)?;
             io::Result::Ok(file.try_lock().is_ok().then_some(file))
         };
         let sweep = hex(&Sha256::digest(sweep)[..8]);
-        let mut places = (0..settings.max_parallel).map(|place| lock(format!(".place-{sweep}-{place}")));
+        let mut places = (0..settings.max_parallel).map(|place| lock(launches.join(format!(".place-{sweep}-{place}"))));
         let Some(place) = places.find_map(io::Result::transpose).transpose()? else { return Ok(None) };
         let (mut devices, mut locks) = (Vec::new(), vec![place]);
         for device in &settings.devices {
             if devices.len() < gpus
-                && let Some(held) = lock(format!(".gpu-{}", slug(device)))?
+                && let Some(held) = lock(all_targets.join(format!(".gpu-{}", slug(device))))?
             {
                 devices.push(device.clone());
                 locks.push(held);
@@ -110,17 +91,16 @@ impl Claim {
     }
 }
 
-fn start(container: Container, entry: &Entry, claim: Claim) -> io::Result<Running> {
-    fs::create_dir(&container.0)?;
-    let log = File::options().append(true).create(true).open(container.log())?;
-    log.lock()?;
-    fs::write(container.plan(), &entry.plan)?;
-    let [work, plan] = [&container.0, &container.plan()].map(|path| shell_words([&*path.to_string_lossy()]));
-    let mut command = Command::new("sh");
-    command.args(["-c", runner(), "sweep", &format!("sweep_work={work}; . {plan}")]);
-    if !claim.devices.is_empty() {
-        command.env(VISIBLE_DEVICES, claim.devices.join(","));
-    }
-    let runner = command.stdout(log.try_clone()?).stderr(log).process_group(0).spawn()?;
-    Ok(Running { runner, container, _claim: claim })
+fn start(runtime: &dyn Runtime, container: Container, entry: Entry, claim: Claim) -> Result<JoinHandle<()>> {
+    let log = fs::create_dir(&container.folder)
+        .and_then(|()| File::options().append(true).create(true).open(container.log()))
+        .and_then(|log| log.lock().map(|()| log))
+        .map_err(|error| io_error(&container.folder, &error))?;
+    write_whole(&container.plan(), entry.plan.as_bytes())?;
+    let see_out = runtime.start(container, entry.options, &claim.devices, log)?;
+    let keeper = std::thread::Builder::new().spawn(move || {
+        see_out();
+        drop(claim);
+    });
+    Ok(keeper.map_err(|error| Diagnostic::error(format!("cannot watch over a container: {error}")))?)
 }
