@@ -1,8 +1,9 @@
-//! A launch in; what a target needs out: the runner with its input, and Kubernetes manifests.
+//! A launch in; what a target needs out: the runner with its input, Kubernetes manifests, and CustomJobs.
 
 pub mod kubernetes;
 mod script;
 mod template;
+pub mod vertex;
 
 pub use script::{Host, Script, attach_command, runner};
 

@@ -28,7 +28,7 @@ pub fn runner() -> &'static str {
     &STRIPPED
 }
 
-fn stripped(script: &str) -> String {
+pub(super) fn stripped(script: &str) -> String {
     script.lines().map(str::trim_start).filter(|line| !line.is_empty() && !line.starts_with('#')).join("\n")
 }
 
