@@ -22,7 +22,7 @@ sweep_variables() {
 # The run's oldest process, leaving aside those that were attached to it.
 sweep_find() {
   grep -Els "SWEEP_PROC=$sweep_mark;" /proc/[0-9]*/environ | cut -d/ -f3 | while read -r sweep_pid; do
-    grep -qs SWEEP_ATTACHED=1 "/proc/$sweep_pid/environ" || sed 's/ (.*)//' "/proc/$sweep_pid/stat"
+    grep -Eqs "SWEEP_ATTACHED=$sweep_mark;" "/proc/$sweep_pid/environ" || sed 's/ (.*)//' "/proc/$sweep_pid/stat"
   done | cut -d' ' -f1,21 | sort -k2,2n -k1,1n | sed 's/ .*//;q'
 }
 
@@ -60,7 +60,7 @@ sweep_forget() { for sweep_word; do ! sweep_is_name "${sweep_word%%=*}" || comma
 sweep_learn() { for sweep_word; do ! sweep_is_name "${sweep_word%%=*}" || command export "${sweep_word?}"; done; }
 sweep_ours=$(sweep_variables $$) sweep_here=$PWD
 eval "sweep_forget $sweep_ours; sweep_learn $sweep_theirs" 2>/dev/null
-export SWEEP_ATTACHED=1 PWD="$sweep_here"
+export SWEEP_ATTACHED="$SWEEP_PROC" PWD="$sweep_here"
 
 if [ -n "$sweep_term" ]; then
   export TERM="$sweep_term"

@@ -3,7 +3,7 @@
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock};
 
-use signal_hook::consts::{SIGINT, SIGTERM};
+use signal_hook::consts::{SIGHUP, SIGINT, SIGQUIT, SIGTERM};
 
 use crate::error::{Diagnostic, Error, Kind};
 
@@ -24,6 +24,14 @@ pub fn defer() {
         }
         flag
     });
+}
+
+/// SIGHUP and SIGQUIT set the flag too, for work that has a terminal to put back.
+pub fn defer_all() {
+    defer();
+    for (signal, flag) in [SIGHUP, SIGQUIT].into_iter().filter_map(|signal| Some((signal, FLAG.get()?))) {
+        _ = signal_hook::flag::register(signal, flag.clone());
+    }
 }
 
 pub fn happened() -> bool {

@@ -98,6 +98,13 @@ fn a_machine_sleeps_for_twelve_hours_unless_told_otherwise() {
 }
 
 #[test]
+fn a_machine_can_be_started_from_the_shell_of_another() {
+    let (here, sweep) = (Here::with(""), env!("CARGO_BIN_EXE_sweep"));
+    let script = format!("'{sweep}' shell --launch-id inner -- sh -c 'echo $SWEEP_LAUNCH_ID'; '{sweep}' delete inner");
+    assert_eq!(piped(&here, &NEW, &script).success().stdout, "inner\n");
+}
+
+#[test]
 fn a_failed_setup_is_shown_in_place_of_a_shell() {
     Here::with("setup = 'echo no such module; false'").sweep(&NEW).exits(3).says("no such module");
 }
@@ -137,6 +144,15 @@ fn what_cannot_work_is_refused_before_a_launch() {
     sandbox.sweep(&["shell", ID, "--gpu", "1"]).exits(2).says("cannot be used with");
     sandbox.sweep(&["shell", ID, "--dry-run"]).exits(2).says("cannot be used with");
     sandbox.sweep(&["shell", "--port", "80:0"]).exits(2).says("--port");
-    let vertex = ["shell", "--dry-run", "--target", "vertex", "--image", "i"];
+    let vertex = [
+        "shell",
+        "--dry-run",
+        "--target",
+        "vertex",
+        "--image",
+        "i",
+        "--set",
+        "vertex={ project = 'p-12345', region = 'us-central1' }",
+    ];
     sandbox.sweep(&vertex).exits(1).says("the vertex target has no terminal");
 }

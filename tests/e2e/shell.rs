@@ -48,9 +48,11 @@ fn a_shell_has_a_real_terminal_and_is_attached_again_from_elsewhere() {
     let long = "0123456789\n".repeat(100_000);
     assert!(piped(&colleague, &["shell", ID, "--", "cat"], &long).success().stdout == long);
 
-    let mut pty = Pty::start(&colleague, &["shell", ID]);
-    signal(&pty.await_shell().child, Signal::TERM);
-    pty.exits(130);
+    for ending in [Signal::TERM, Signal::HUP] {
+        let mut pty = Pty::start(&colleague, &["shell", ID]);
+        signal(&pty.await_shell().child, ending);
+        pty.exits(130);
+    }
 
     let mut pty = Pty::start(&colleague, &["shell", ID]);
     pty.await_shell();

@@ -15,7 +15,7 @@ use crate::error::{Diagnostic, Error, Kind, Result};
 use crate::render::attach_command;
 use crate::run::{OneOff, Report, RunStatus, State};
 use crate::target::terminal::{RunningContainer, Session, Terminal};
-use crate::target::{Detail, now_millis};
+use crate::target::{Detail, interrupt, now_millis};
 use crate::ui;
 use crate::view::status::ending;
 
@@ -75,7 +75,7 @@ pub fn attach(found: &'static Found<'_>, terminal: &'static dyn Terminal, args: 
     let command = attach_command(&report.header, &run, has_terminal.then_some(&kind), &args.command);
     let outcome = args.ports.iter().try_for_each(|port| port.forward(terminal, container)).and_then(|()| {
         ui::say(format!("attaching to {} of `{}`", report.name_of(&run), found.id));
-        let _modes = SavedModes(tcgetattr(io::stdin()).ok().filter(|_| has_terminal));
+        let _modes = has_terminal.then(SavedModes::save);
         terminal.attach(container, &Session { command: &command, has_terminal })
     });
 
@@ -133,6 +133,13 @@ fn say_how_to_go_on(report: &Report, run: &RunStatus) {
 
 /// Puts the terminal back as it was, however the session ends.
 struct SavedModes(Option<Termios>);
+
+impl SavedModes {
+    fn save() -> Self {
+        interrupt::defer_all();
+        Self(tcgetattr(io::stdin()).ok())
+    }
+}
 
 impl Drop for SavedModes {
     fn drop(&mut self) {

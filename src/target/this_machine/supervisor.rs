@@ -29,7 +29,8 @@ pub fn supervise(runtime: &dyn Runtime, folder: &Path) -> Result<()> {
     let settings: Settings = serde_json::from_str(&round.read(Round::SETTINGS)?).map_err(damaged)?;
     let failed = |error: io::Error| io_error(folder, &error);
     let lines = BufReader::new(File::open(folder.join(Round::CONTAINERS)).map_err(failed)?).lines();
-    let (launches, sweep) = (folder.ancestors().nth(2).unwrap_or(folder), round.header()?.sweep);
+    let (launches, header) = (folder.ancestors().nth(2).unwrap_or(folder), round.header()?);
+    let sweep = header.one_off.is_none().then_some(header.sweep.as_str());
 
     let mut running = Vec::new();
     'containers: for (index, line) in lines.enumerate() {
@@ -39,7 +40,7 @@ pub fn supervise(runtime: &dyn Runtime, folder: &Path) -> Result<()> {
                 break 'containers;
             }
             if running.len() < settings.max_parallel
-                && let Some(claim) = Claim::take(launches, &sweep, &settings, entry.gpus as usize).map_err(failed)?
+                && let Some(claim) = Claim::take(launches, sweep, &settings, entry.gpus as usize).map_err(failed)?
             {
                 break claim;
             }
@@ -68,17 +69,21 @@ struct Claim {
 
 impl Claim {
     /// One of the sweep's `max_parallel` places and `gpus` devices, or nothing if they are not all free.
-    fn take(launches: &Path, sweep: &str, settings: &Settings, gpus: usize) -> io::Result<Option<Self>> {
+    /// A one-off is no part of a sweep, and waits for no place.
+    fn take(launches: &Path, sweep: Option<&str>, settings: &Settings, gpus: usize) -> io::Result<Option<Self>> {
         // Places are counted for each target, and devices for all.
         let all_targets = launches.parent().unwrap_or(launches);
         let lock = |path: PathBuf| {
             let file = File::create(path)?;
             io::Result::Ok(file.try_lock().is_ok().then_some(file))
         };
-        let sweep = hex(&Sha256::digest(sweep)[..8]);
-        let mut places = (0..settings.max_parallel).map(|place| lock(launches.join(format!(".place-{sweep}-{place}"))));
-        let Some(place) = places.find_map(io::Result::transpose).transpose()? else { return Ok(None) };
-        let (mut devices, mut locks) = (Vec::new(), vec![place]);
+        let (mut devices, mut locks) = (Vec::new(), Vec::new());
+        if let Some(sweep) = sweep.map(|sweep| hex(&Sha256::digest(sweep)[..8])) {
+            let mut places =
+                (0..settings.max_parallel).map(|place| lock(launches.join(format!(".place-{sweep}-{place}"))));
+            let Some(place) = places.find_map(io::Result::transpose).transpose()? else { return Ok(None) };
+            locks.push(place);
+        }
         for device in &settings.devices {
             if devices.len() < gpus
                 && let Some(held) = lock(all_targets.join(format!(".gpu-{}", slug(device))))?
