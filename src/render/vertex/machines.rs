@@ -150,7 +150,7 @@ pub fn choose(settings: &Vertex, wanted: &Resources) -> Result<Machine, Diagnost
     let Some(largest) = offers.last() else {
         let gpus = kind.map_or("no GPU".to_owned(), |kind| count(wanted.gpu as usize, &format!("{kind} GPU")));
         return Err(match given {
-            Some(given) => refuse(format!("{} does not come with {gpus}", given.0))
+            Some(given) => refuse(format!("{} is not offered with {gpus}", given.0))
                 .hint(format!("it is offered as: {offered}"))
                 .hint("change [resources], or leave `machine_type` out to have one chosen"),
             None => refuse(format!("no machine of Vertex AI has {gpus}"))
