@@ -26,3 +26,4 @@ mod stuck;
 mod submitting;
 #[path = "../support/mod.rs"]
 mod support;
+mod vertex;

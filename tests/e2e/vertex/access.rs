@@ -12,7 +12,8 @@ fn a_token_that_expires_is_renewed() {
     let (fake, sandbox) = on_vertex("true", "grid.x = [0, 1]");
     let key = sandbox.program("openssl").args(["genpkey", "-algorithm", "RSA"]).spawn().unwrap();
     let key = sandbox.finish(key).success().stdout;
-    let account = json!({ "private_key": key, "client_email": "a@example.com", "token_uri": format!("{}token", fake.url) });
+    let account =
+        json!({ "private_key": key, "client_email": "a@example.com", "token_uri": format!("{}token", fake.url) });
     sandbox.write("../key.json", account.to_string());
     // With this variable set, gcp_auth uses the file or fails: it tries nothing else.
     let file = sandbox.path("../key.json");

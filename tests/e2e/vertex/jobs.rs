@@ -32,7 +32,11 @@ fn the_smallest_machine_that_holds_the_resources_is_chosen() {
         ("resources.gpu = 2\nvertex.machine_type = 'a2-highgpu-2g'", "a2-highgpu-2g"),
         ("vertex.machine_type = 'e2-standard-8'", "e2-standard-8"),
     ] {
-        assert_eq!(jobs("sweep.toml", settings)[0]["jobSpec"]["workerPoolSpecs"][0]["machineSpec"]["machineType"], machine, "{settings}");
+        assert_eq!(
+            jobs("sweep.toml", settings)[0]["jobSpec"]["workerPoolSpecs"][0]["machineSpec"]["machineType"],
+            machine,
+            "{settings}"
+        );
     }
 }
 

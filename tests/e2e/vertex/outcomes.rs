@@ -46,7 +46,8 @@ fn values_arrive_unchanged_whether_or_not_the_service_expands_arguments() {
     for expands_arguments in [true, false] {
         let many: String = (0..110).map(|number| format!("env.V{number} = 'v'\n")).collect();
         let rest = format!("env.A = '$(SWEEP_NAME) $$ $'\nenv.EMPTY = ''\n{many}base.x = \"$(PATH) $$(a) `b` é\\n\"");
-        let (fake, sandbox) = on_vertex(r#"printf '%s|' "$A" "${EMPTY-unset}" "$V0$V109" "$SWEEP_JOB_LAUNCH_0" "$@" >seen"#, &rest);
+        let (fake, sandbox) =
+            on_vertex(r#"printf '%s|' "$A" "${EMPTY-unset}" "$V0$V109" "$SWEEP_JOB_LAUNCH_0" "$@" >seen"#, &rest);
         fake.state().expands_arguments = expands_arguments;
         sandbox.apply_and_wait().success();
         assert_eq!(sandbox.read("seen"), "$(SWEEP_NAME) $$ $||vv||--x=$(PATH) $$(a) `b` é\n|");
@@ -73,12 +74,19 @@ fn a_late_log_is_waited_for_and_read_once_through_empty_pages_and_pieces() {
     fake.await_ends();
     assert_eq!(sandbox.of_runs(ID, "state"), json!(["running"]));
     let before = fake.calls("logs");
-    fake.inject("logs", &[Fault::EmptyPage, Fault::Refused(429, "Quota exceeded for Read requests per minute"), Fault::ReplyLost]);
+    fake.inject(
+        "logs",
+        &[Fault::EmptyPage, Fault::Refused(429, "Quota exceeded for Read requests per minute"), Fault::ReplyLost],
+    );
     let follower = sandbox.spawn(&["logs", ID, "0", "-f"]);
     eventually("the log has been asked for again and again", || fake.calls("logs") > before + 9);
     fake.deliver_logs();
     let followed = sandbox.finish(follower).success().stdout;
-    let expected: String = ["early".to_owned(), format!("{:03000}", 7)].into_iter().chain((1..=250).map(|n| n.to_string())).map(|line| line + "\n").collect();
+    let expected: String = ["early".to_owned(), format!("{:03000}", 7)]
+        .into_iter()
+        .chain((1..=250).map(|n| n.to_string()))
+        .map(|line| line + "\n")
+        .collect();
     assert_eq!(sandbox.logs_of(&["0"]), expected);
     assert_eq!(followed.len(), expected.len());
     assert_contains(&followed, "early\n");

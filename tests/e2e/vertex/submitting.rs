@@ -18,7 +18,8 @@ fn queued(jobs: usize) -> (Fake, Sandbox) {
 }
 
 fn containers(fake: &Fake) -> Vec<String> {
-    let mut labels: Vec<_> = fake.jobs().iter().map(|job| job["labels"]["sweep-container"].as_str().unwrap().to_owned()).collect();
+    let mut labels: Vec<_> =
+        fake.jobs().iter().map(|job| job["labels"]["sweep-container"].as_str().unwrap().to_owned()).collect();
     labels.sort();
     labels
 }
@@ -44,7 +45,8 @@ fn a_create_that_arrives_after_it_was_given_up_is_removed() {
     let (fake, sandbox) = queued(1);
     fake.inject("create", &[Fault::Delayed]);
     apply(&sandbox).success();
-    assert_eq!((fake.state().jobs.len(), fake.jobs().len()), (2, 1));
+    assert_eq!(fake.jobs().len(), 1);
+    assert_eq!(fake.state().jobs.len(), 2);
 }
 
 #[test]
@@ -82,7 +84,9 @@ fn ctrl_c_takes_a_launch_back_and_one_that_was_killed_can_be_completed() {
 #[test]
 #[ignore = "needs tests/end-to-end"]
 fn of_two_who_launch_one_sweep_at_once_the_later_withdraws() {
-    for (id, why) in [("other", "has just launched runs of this sweep too"), (ID, "jobs that this command did not make")] {
+    for (id, why) in
+        [("other", "has just launched runs of this sweep too"), (ID, "jobs that this command did not make")]
+    {
         let (fake, sandbox) = queued(2);
         let rival = stranger(&fake);
         rival.write("sweep.toml", sandbox.read("sweep.toml"));

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use serde_json::{Value, json};
-use tiny_http::{Request, Response};
+use tiny_http::Request;
 
 use super::filter::Filter;
 use super::machine::Machine;
@@ -26,14 +26,13 @@ pub fn serve(shared: &Arc<Shared>, mut request: Request) {
         shared.lock().violations.push(violation.clone());
         Some(refusal(400, &violation))
     });
-    _ = match answer {
-        Some((code, body)) => request.respond(Response::from_string(body.to_string()).with_status_code(code)),
-        // The server cannot hang up, but this breaks the connection as well.
-        None => {
-            let mut writer = request.into_writer();
-            writer.write_all(b"\0\r\n\r\n").and_then(|()| writer.flush())
-        }
-    };
+    // Written by hand, to have the client hang up: a connection that stays open can keep another from being served.
+    let reply = answer.map_or("\0\r\n\r\n".to_owned(), |(code, body)| {
+        let body = body.to_string();
+        format!("HTTP/1.1 {code} -\r\nConnection: close\r\nContent-Length: {}\r\n\r\n{body}", body.len())
+    });
+    let mut writer = request.into_writer();
+    _ = writer.write_all(reply.as_bytes()).and_then(|()| writer.flush());
 }
 
 /// `None` if the reply is lost.
@@ -45,7 +44,8 @@ fn answer(shared: &Arc<Shared>, request: &Request, body: &str) -> Result<Option<
         return Ok(Some((200, json!({ "access_token": state.token, "expires_in": 3600 }))));
     }
     let query: Vec<(String, String)> = form_urlencoded::parse(query.as_bytes()).into_owned().collect();
-    let body: Value = if body.is_empty() { Value::Null } else { serde_json::from_str(body).map_err(|error| error.to_string())? };
+    let body: Value =
+        if body.is_empty() { Value::Null } else { serde_json::from_str(body).map_err(|error| error.to_string())? };
     let method = rules::method(request.method().as_str(), path, &query, &body)?;
     let method = if path.starts_with("/v2/") { "logs" } else { &method };
     if method == "create" {
@@ -58,7 +58,11 @@ fn answer(shared: &Arc<Shared>, request: &Request, body: &str) -> Result<Option<
     if fault == Fault::TokenExpires {
         state.token.push('2');
     }
-    let given = request.headers().iter().find(|header| header.field.equiv("Authorization")).map_or("", |header| header.value.as_str());
+    let given = request
+        .headers()
+        .iter()
+        .find(|header| header.field.equiv("Authorization"))
+        .map_or("", |header| header.value.as_str());
     if given != format!("Bearer {}", state.token) {
         return Ok(Some(refusal(401, &format!("Request had invalid authentication credentials: {given}"))));
     }
@@ -115,7 +119,8 @@ impl State {
     fn list(&self, region: &str, filter: &str, mask: &str, token: &str) -> Result<Answer, String> {
         let filter = Filter::parse(filter)?;
         let jobs = self.jobs.iter().rev().filter(|job| !job.is_deleted).map(|job| &job.resource);
-        let jobs = jobs.filter(|job| job["name"].as_str().unwrap().contains(&format!("/{region}/")) && filter.holds(job));
+        let jobs =
+            jobs.filter(|job| job["name"].as_str().unwrap().contains(&format!("/{region}/")) && filter.holds(job));
         let masked = |job: &Value| {
             let fields = job.as_object().unwrap().clone().into_iter();
             fields.filter(|(key, _)| mask.is_empty() || mask.split(',').any(|field| field == key)).collect()
@@ -128,7 +133,9 @@ impl State {
             return refusal(404, "The CustomJob does not exist.");
         };
         match (method, job.resource.get("endTime").is_some()) {
-            ("cancel", false) => (job.order, job.resource["state"]) = (Some(Order::Cancel), "JOB_STATE_CANCELLING".into()),
+            ("cancel", false) => {
+                (job.order, job.resource["state"]) = (Some(Order::Cancel), "JOB_STATE_CANCELLING".into())
+            }
             ("delete", true) => job.is_deleted = true,
             ("get", _) => return (200, job.resource.clone()),
             _ => return refusal(400, "The CustomJob is not in a state that allows this."),

@@ -35,18 +35,24 @@ impl Filter {
             return Self::joined(tokens, "AND").filter(|_| tokens.next() == Some(")"));
         }
         let (path, operator) = (tokens.next()?, tokens.next().filter(|operator| ["=", ":", ">="].contains(operator))?);
-        Some(Self::Test(format!("/{}", path.replace('.', "/")), operator.into(), tokens.next()?.trim_matches('"').into()))
+        Some(Self::Test(
+            format!("/{}", path.replace('.', "/")),
+            operator.into(),
+            tokens.next()?.trim_matches('"').into(),
+        ))
     }
 
     pub fn holds(&self, object: &Value) -> bool {
         match self {
             Self::All(parts) => parts.iter().all(|part| part.holds(object)),
             Self::Any(parts) => parts.iter().any(|part| part.holds(object)),
-            Self::Test(path, operator, wanted) => object.pointer(path).and_then(Value::as_str).is_some_and(|found| match &**operator {
-                "=" => found == wanted,
-                ":" => wanted == "*" || found.contains(wanted),
-                _ => humantime::parse_rfc3339(found).unwrap() >= humantime::parse_rfc3339(wanted).unwrap(),
-            }),
+            Self::Test(path, operator, wanted) => {
+                object.pointer(path).and_then(Value::as_str).is_some_and(|found| match &**operator {
+                    "=" => found == wanted,
+                    ":" => wanted == "*" || found.contains(wanted),
+                    _ => humantime::parse_rfc3339(found).unwrap() >= humantime::parse_rfc3339(wanted).unwrap(),
+                })
+            }
         }
     }
 }

@@ -50,7 +50,8 @@ impl Machine<'_> {
             self.set(json!({ "state": "JOB_STATE_RUNNING", "startTime": now() }));
             let disk = tempfile::tempdir_in(self.shared.folder.path()).unwrap();
             let first = self.run_container(disk.path(), None);
-            let order = self.shared.lock().job(self.id).order.take_if(|order| matches!(order, Order::Preempt | Order::Kill));
+            let order =
+                self.shared.lock().job(self.id).order.take_if(|order| matches!(order, Order::Preempt | Order::Kill));
             if order == Some(Order::Preempt) || self.order().is_some() {
                 continue;
             }
@@ -66,7 +67,9 @@ impl Machine<'_> {
         let (state, error) = match code {
             None => ("CANCELLED", json!({ "code": 1, "message": "CANCELED" })),
             Some((0, _)) => ("SUCCEEDED", json!({})),
-            Some((_, Some(Order::Kill))) => ("FAILED", json!({ "code": 3, "message": format!("Replicas low on memory: workerpool0. {link}") })),
+            Some((_, Some(Order::Kill))) => {
+                ("FAILED", json!({ "code": 3, "message": format!("Replicas low on memory: workerpool0. {link}") }))
+            }
             Some((code, _)) => {
                 let message = format!("The replica workerpool0-0 exited with a non-zero status of {code}. {link}");
                 ("FAILED", json!({ "code": 3, "message": message }))
@@ -88,17 +91,19 @@ impl Machine<'_> {
             variables.insert(variable["name"].as_str().unwrap().to_owned(), value);
         }
         // A container's own files go when it is started again. Its shared memory stays, unless a test says otherwise.
-        let (files, memory) = (disk.join("files"), disk.join(if state.keeps_shared_memory { "memory" } else { "files" }));
+        let (files, memory) =
+            (disk.join("files"), disk.join(if state.keeps_shared_memory { "memory" } else { "files" }));
         _ = fs::remove_dir_all(&files);
         [&files, &memory].into_iter().for_each(|folder| fs::create_dir_all(folder).unwrap());
         let entrypoint = spec.get("command").cloned().unwrap_or_else(|| json!(state.entrypoint));
-        let mut words = [&entrypoint, &spec["args"]].into_iter().flat_map(|words| words.as_array().unwrap()).map(|word| {
-            let word = word.as_str().unwrap();
-            let word = if state.expands_arguments { expand(word, &variables) } else { word.to_owned() };
-            word.replace("/tmp/sweep-job", &format!("{}/sweep-job", files.display()))
-                .replace("/dev/shm/", &format!("{}/", memory.display()))
-                .replace("/gcs/", &format!("{}/gcs/", self.shared.folder.path().display()))
-        });
+        let mut words =
+            [&entrypoint, &spec["args"]].into_iter().flat_map(|words| words.as_array().unwrap()).map(|word| {
+                let word = word.as_str().unwrap();
+                let word = if state.expands_arguments { expand(word, &variables) } else { word.to_owned() };
+                word.replace("/tmp/sweep-job", &format!("{}/sweep-job", files.display()))
+                    .replace("/dev/shm/", &format!("{}/", memory.display()))
+                    .replace("/gcs/", &format!("{}/gcs/", self.shared.folder.path().display()))
+            });
         let mut command = Command::new(words.next().unwrap());
         command.args(words).env_clear().envs(&variables).stdin(Stdio::null());
         command.current_dir(state.workdir.as_ref().filter(|folder| folder.exists()).unwrap_or(&files));
@@ -123,7 +128,9 @@ impl Machine<'_> {
                 let is_late = deadline.is_some_and(|deadline| Instant::now() > deadline);
                 match self.order() {
                     order if is_late || matches!(order, Some(Order::Kill | Order::Vanish)) => _ = child.kill(),
-                    Some(_) if !std::mem::replace(&mut was_told, true) => _ = kill_process(Pid::from_child(&child), Signal::TERM),
+                    Some(_) if !std::mem::replace(&mut was_told, true) => {
+                        _ = kill_process(Pid::from_child(&child), Signal::TERM)
+                    }
                     _ => {}
                 }
                 std::thread::sleep(TICK);

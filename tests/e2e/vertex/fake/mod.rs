@@ -106,10 +106,17 @@ pub struct Fake {
 
 impl Fake {
     pub fn start() -> Self {
-        let state = State { token: TOKEN.to_owned(), expands_arguments: true, keeps_shared_memory: true, entrypoint: vec!["env"], ..State::default() };
+        let state = State {
+            token: TOKEN.to_owned(),
+            expands_arguments: true,
+            keeps_shared_memory: true,
+            entrypoint: vec!["env"],
+            ..State::default()
+        };
         let shared = Arc::new(Shared { state: Mutex::new(state), folder: TempDir::new().unwrap() });
         let server = Arc::new(Server::http("127.0.0.1:0").unwrap());
-        let fake = Self { url: format!("http://{}/", server.server_addr()), shared: shared.clone(), server: server.clone() };
+        let fake =
+            Self { url: format!("http://{}/", server.server_addr()), shared: shared.clone(), server: server.clone() };
         std::thread::spawn(move || server.incoming_requests().for_each(|request| api::serve(&shared, request)));
         fake
     }

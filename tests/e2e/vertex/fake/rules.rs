@@ -12,7 +12,8 @@ static DOCUMENTS: LazyLock<[Value; 2]> = LazyLock::new(|| {
     let script = "import googleapiclient; print(googleapiclient.__path__[0], end='')";
     let folder = String::from_utf8(Command::new(python).args(["-c", script]).output().unwrap().stdout).unwrap();
     ["aiplatform.v1", "logging.v2"].map(|name| {
-        serde_json::from_slice(&std::fs::read(format!("{folder}/discovery_cache/documents/{name}.json")).unwrap()).unwrap()
+        serde_json::from_slice(&std::fs::read(format!("{folder}/discovery_cache/documents/{name}.json")).unwrap())
+            .unwrap()
     })
 });
 
@@ -37,8 +38,12 @@ pub fn method(verb: &str, path: &str, query: &[(String, String)], body: &Value) 
     };
     let fits = |method: &Value| {
         let (wanted, given) = (method["flatPath"].as_str().unwrap().split('/'), path[1..].split('/'));
-        let is_same = |(wanted, given): (&str, &str)| wanted.split_once('}').map_or(wanted == given, |(_, end)| given.ends_with(end));
-        method["httpMethod"] == verb && wanted.clone().count() == given.clone().count() && wanted.zip(given).all(is_same)
+        let is_same = |(wanted, given): (&str, &str)| {
+            wanted.split_once('}').map_or(wanted == given, |(_, end)| given.ends_with(end))
+        };
+        method["httpMethod"] == verb
+            && wanted.clone().count() == given.clone().count()
+            && wanted.zip(given).all(is_same)
     };
     let mut methods = document.pointer(methods).unwrap().as_object().unwrap().iter();
     let (name, method) = methods.find(|(_, method)| fits(method)).ok_or(format!("there is no {verb} {path}"))?;
@@ -70,7 +75,9 @@ fn conforms(document: &Value, schema: &Value, value: &Value, at: &str) -> Result
                 conforms(document, field.ok_or(format!("{at} has no field {key}"))?, value, &format!("{at}.{key}"))?;
             }
         }
-        ("array", Value::Array(items)) => items.iter().try_for_each(|item| conforms(document, &schema["items"], item, at))?,
+        ("array", Value::Array(items)) => {
+            items.iter().try_for_each(|item| conforms(document, &schema["items"], item, at))?
+        }
         ("string", Value::String(text)) => {
             require!(schema["enum"].as_array().is_none_or(|words| words.contains(value)), "{at} cannot be {text}");
             require!(schema["format"] != "int64" || text.parse::<i64>().is_ok(), "{at} is no int64");
@@ -107,9 +114,15 @@ pub fn job(job: &Value) -> Result<(), String> {
     let pool = &job["jobSpec"]["workerPoolSpecs"][0];
     require!(pool["replicaCount"] == "1", "the first pool has one replica");
     require!(pool["nfsMounts"].is_null() || job["jobSpec"]["network"].is_string(), "NFS needs a network");
-    let (text, count) = (|key| pool["machineSpec"][key].as_str().unwrap_or(""), pool["machineSpec"]["acceleratorCount"].as_u64().unwrap_or(0));
+    let (text, count) = (
+        |key| pool["machineSpec"][key].as_str().unwrap_or(""),
+        pool["machineSpec"]["acceleratorCount"].as_u64().unwrap_or(0),
+    );
     let machine = format!("{} {} {count}", text("machineType"), text("acceleratorType"));
-    require!(matches(&MACHINES.join("|").replace("Ng", &format!("{count}g")), &machine), "there is no machine {machine}");
+    require!(
+        matches(&MACHINES.join("|").replace("Ng", &format!("{count}g")), &machine),
+        "there is no machine {machine}"
+    );
     require!(pool["containerSpec"].is_object(), "there is no container");
     let variables = pool["containerSpec"]["env"].as_array().cloned().unwrap_or_default();
     require!(variables.len() <= 100, "too many variables");
