@@ -1,5 +1,6 @@
 //! A loaded tree and the facts of the launch in; the typed, checked sweep out. Also the file's JSON Schema.
 
+mod accelerator;
 pub mod args;
 pub mod code;
 mod command;
@@ -27,6 +28,7 @@ use std::sync::Arc;
 
 use indexmap::IndexMap;
 
+pub use accelerator::Tpu;
 use args::ArgsTable;
 pub use code::{Code, CodeSource};
 pub use container::ContainerSettings;
@@ -221,6 +223,10 @@ fn checked_name(name: At<String>) -> Result<String, Diagnostic> {
 fn variants(file: &mut File, name: &str, loaded: &Loaded, diagnostics: &mut Diagnostics) -> Option<Vec<Variant>> {
     let root = &loaded.root;
     let mut env = file.wandb.take().map(|wandb| wandb.value.env(name, &wandb.key, diagnostics)).unwrap_or_default();
+    if let Some(jobset) = file.jobset.as_ref().filter(|_| file.target == Some(TargetName::Jobset)) {
+        jobset.check(diagnostics);
+        env.0.extend(jobset.env(diagnostics).0);
+    }
     env.0.extend(file.env.take().unwrap_or_default().0);
     let top = Override {
         grid: file.grid.take(),

@@ -29,10 +29,16 @@ impl Place {
             TargetName::Local => (None, None),
             TargetName::Docker => (text("docker", "engine"), None),
             TargetName::Vertex => (text("vertex", "region"), text("vertex", "project")),
-            TargetName::Kubernetes | TargetName::Jobset => in_cluster(),
+            TargetName::Kubernetes => in_cluster(),
+            TargetName::Jobset => {
+                let (context, namespace) = in_cluster();
+                let [project, location, cluster] = ["project", "location", "cluster"].map(|key| text("jobset", key));
+                (context.or_else(|| Some(format!("gke_{}_{}_{}", project?, location?, cluster?))), namespace)
+            }
             TargetName::Runai => {
                 let (context, namespace) = in_cluster();
-                (context, namespace.or_else(|| text("runai", "project").map(|project| format!("runai-{project}"))))
+                let is_kai = text("kubernetes", "scheduler").as_deref() == Some(super::runai::KAI_SCHEDULER);
+                (context, namespace.or_else(|| text("runai", "project").filter(|_| !is_kai).map(|project| format!("runai-{project}"))))
             }
         };
         Self { context, namespace }

@@ -2,11 +2,12 @@
 
 use indexmap::IndexMap;
 
+use super::accelerator::{GpuMachine, Tpu};
 use super::kubernetes::LabelValue;
 use super::read::{At, Reader, Setting, schema, section};
 use super::scalars::Whole;
 use crate::document::Node;
-use crate::error::{Diagnostic, Diagnostics, did_you_mean};
+use crate::error::{Diagnostic, Diagnostics, count, did_you_mean};
 use crate::value::text;
 
 section! {
@@ -14,7 +15,7 @@ section! {
     pub struct ResourcesTable {
         /// Start from this one of [presets].
         preset: At<String>,
-        /// GPUs. Default 0, or 1 if `accelerator` is named.
+        /// GPUs. Default 0; 1 if `accelerator` names a GPU, and 8 if it names a whole machine.
         gpu: Whole<0, 1024>,
         /// Cores, such as 4, 0.5 or "500m".
         cpu: Cpu,
@@ -26,12 +27,12 @@ section! {
         memory_limit: At<Limit<Bytes>>,
         /// The size of /dev/shm. Default: as much as `memory`.
         shm: At<Bytes>,
-        /// The kind of GPU, as the nodes' label names it.
-        accelerator: LabelValue,
+        /// The kind of GPU, as the nodes' label names it; or a type such as h100-80gb-8 or v5p-128.
+        accelerator: At<LabelValue>,
         /// How many such nodes one run takes. Default: 1.
-        nodes: Whole<1, 10_000>,
+        nodes: At<Whole<1, 10_000>>,
         /// How many TPU slices one run takes. Default: 1.
-        slices: Whole<1, 1_000>,
+        slices: At<Whole<1, 1_000>>,
         /// Let a part-filled container ask only for the GPUs that it uses, with CPU and memory in proportion.
         shrink: At<bool>,
     }
@@ -46,6 +47,8 @@ pub struct Resources {
     pub memory_limit: Option<Bytes>,
     pub shm: Option<Bytes>,
     pub accelerator: Option<String>,
+    pub tpu: Option<Tpu>,
+    /// In each slice, if there are slices.
     pub nodes: u32,
     pub slices: u32,
     pub shrink: bool,
@@ -84,8 +87,44 @@ impl ResourcesTable {
         self
     }
 
+    /// The slice that `accelerator` names, which the other keys must not contradict.
+    fn tpu(&self, diagnostics: &mut Diagnostics) -> Option<Tpu> {
+        let name = self.accelerator.as_ref();
+        let tpu = name.map(|name| Tpu::named(&name.0).map_err(|error| error.at(&name.span)));
+        let tpu = diagnostics.keep(tpu.unwrap_or(Ok(None)))?;
+        let mut refuse = |span, message: String, hint: &str| {
+            diagnostics.push(Diagnostic::error(message).at(span).hint(hint));
+        };
+        let slices = self.slices.as_ref().filter(|slices| slices.0 > 1).map(|slices| &slices.span);
+        match &tpu {
+            None if slices.is_some() => {
+                let hint = "name a TPU type as `accelerator`, or count other machines with `nodes`";
+                refuse(slices, "only TPUs come in `slices`".to_owned(), hint);
+            }
+            Some(tpu) if slices.is_some() && tpu.nodes() == 1 => {
+                let message = "slices can be joined only if each has more than one node".to_owned();
+                refuse(slices, message, "choose a larger type");
+            }
+            _ => {}
+        }
+        let tpu = tpu?;
+        if let Some(nodes) = self.nodes.as_ref().filter(|nodes| nodes.0 != tpu.nodes()) {
+            let message = format!("a slice of this type has {}", count(tpu.nodes() as usize, "node"));
+            refuse(Some(&nodes.span), message, "leave `nodes` out; `slices` gives a run several slices");
+        }
+        if self.gpu.is_some_and(|gpu| gpu.0 > 0) {
+            refuse(name.map(|name| &name.span), "a TPU node has no GPUs".to_owned(), "leave `gpu` out, or set it to 0");
+        }
+        Some(tpu)
+    }
+
     pub fn finish(self, diagnostics: &mut Diagnostics) -> Resources {
-        let gpu = self.gpu.map_or(u32::from(self.accelerator.is_some()), |gpu| gpu.0);
+        let tpu = self.tpu(diagnostics);
+        let usual_gpus = match &self.accelerator {
+            Some(name) if GpuMachine::named(&name.0).is_some() => GpuMachine::GPUS,
+            name => u32::from(name.is_some() && tpu.is_none()),
+        };
+        let gpu = self.gpu.map_or(usual_gpus, |gpu| gpu.0);
         if let Some(shrink) = self.shrink.as_ref().filter(|shrink| shrink.value && gpu < 2) {
             diagnostics
                 .push(Diagnostic::notice("`shrink` does nothing on a node with fewer than 2 GPUs").at(&shrink.span));
@@ -105,10 +144,11 @@ impl ResourcesTable {
             cpu_limit: Limit::above(self.cpu_limit.as_ref(), self.cpu, diagnostics),
             memory,
             memory_limit,
-            nodes: self.nodes.map_or(1, |nodes| nodes.0),
+            nodes: tpu.as_ref().map_or(self.nodes.map_or(1, |nodes| nodes.0), Tpu::nodes),
+            tpu,
             slices: self.slices.map_or(1, |slices| slices.0),
             shm: self.shm.map(|shm| shm.value),
-            accelerator: self.accelerator.map(|accelerator| accelerator.0),
+            accelerator: self.accelerator.map(|accelerator| accelerator.value.0),
             shrink: self.shrink.is_some_and(|shrink| shrink.value),
         }
     }
@@ -130,6 +170,15 @@ impl Resources {
             shm: self.shm.map(|shm| Bytes(part(shm.0))),
             ..self.clone()
         }
+    }
+
+    /// How many nodes one container stands for.
+    pub fn workers(&self) -> u32 {
+        (self.nodes * self.slices).max(1)
+    }
+
+    pub fn gpu_machine(&self) -> Option<GpuMachine> {
+        GpuMachine::named(self.accelerator.as_ref()?)
     }
 
     pub fn has_limits(&self) -> bool {
