@@ -4,7 +4,7 @@ use std::path::Path;
 
 use itertools::Itertools;
 
-use super::names;
+use super::{devices, names};
 use crate::error::{Diagnostic, Diagnostics};
 use crate::expr::table;
 use crate::plan::Launch;
@@ -40,11 +40,11 @@ pub fn args(spec: &Spec, mut input: &str) -> Value {
     spec.container.keep_entrypoint.then(runner_words).into_iter().flatten().chain(pieces).collect()
 }
 
-fn optional(value: Option<impl ToString>) -> Value {
+pub fn optional(value: Option<impl ToString>) -> Value {
     value.map_or(Value::Null, |value| value.to_string().into())
 }
 
-fn present<'a>(entries: impl IntoIterator<Item = (&'a str, Value)>) -> Table {
+pub fn present<'a>(entries: impl IntoIterator<Item = (&'a str, Value)>) -> Table {
     entries.into_iter().filter(|(_, value)| *value != Value::Null).collect()
 }
 
@@ -73,9 +73,9 @@ pub fn resources(resources: &Resources) -> Value {
 
 pub fn kubernetes(spec: &Spec, resources: &Resources) -> Value {
     let settings = &spec.kubernetes;
-    let key = settings.accelerator_label.as_ref().map_or("nvidia.com/gpu.product", |key| &key.0);
     let selector = settings.node_selector.iter().flat_map(|labels| &labels.0).map(|(key, value)| (key.as_str(), value));
-    let selector = selector.chain(resources.accelerator.iter().map(|accelerator| (key, accelerator)));
+    let selector = selector.map(|(key, value)| (key, value.as_str().into())).collect();
+    let selector = super::patch::merge_tables(&devices::node_selector(spec, resources), &selector);
     let tolerations = settings.tolerations.iter().flat_map(|list| &list.0).map(|toleration| {
         Value::from(present([
             ("key", optional(toleration.key.as_ref().map(|key| &key.0))),
@@ -95,8 +95,8 @@ pub fn kubernetes(spec: &Spec, resources: &Resources) -> Value {
         ("priority", optional(settings.priority.as_ref().map(|name| &name.0))),
         ("service_account", optional(settings.service_account.as_ref().map(|name| &name.0))),
         ("scheduler", optional(settings.scheduler.as_ref().map(|name| &name.0))),
-        ("node_selector", selector.map(|(key, value)| (key, value.as_str().into())).collect::<Table>().into()),
-        ("tolerations", tolerations.collect()),
+        ("node_selector", selector.into()),
+        ("tolerations", tolerations.chain(devices::toleration(resources)).collect()),
         ("image_pull_secrets", secrets.collect()),
         ("security_context", security_context(&spec.identity)),
         ("host_ipc", Value::Bool(spec.container.host_ipc)),
@@ -112,11 +112,25 @@ fn security_context(identity: &Identity) -> Value {
     present([("runAsUser", id(identity.uid)), ("runAsGroup", id(identity.gid)), ("supplementalGroups", groups)]).into()
 }
 
-fn secret_variable(launch: &Launch, secret: &Secret) -> Value {
-    let (name, key) = match &secret.source {
+pub fn variable(name: &str, value: &str) -> Value {
+    table([("name", name.into()), ("value", escape(value).into())])
+}
+
+/// A variable whose value is a field of its pod.
+pub fn field_variable(name: &str, path: &str) -> Value {
+    table([("name", name.into()), ("valueFrom", table([("fieldRef", table([("fieldPath", path.into())]))]))])
+}
+
+/// The Secret that has the value, and its key there.
+pub fn secret_place<'a>(launch: &Launch, secret: &'a Secret) -> (String, &'a String) {
+    match &secret.source {
         SecretSource::Cluster { secret, key } => (secret.clone(), key),
         _ => (names::secret(&launch.header), &secret.name),
-    };
+    }
+}
+
+fn secret_variable(launch: &Launch, secret: &Secret) -> Value {
+    let (name, key) = secret_place(launch, secret);
     // The launch's own Secret comes after its first Job, whose pod must wait for it. So that is never
     // optional, and a value that is left out is empty in it.
     let optional = (secret.optional && !secret.is_from_this_machine()).then_some(Value::Bool(true));
@@ -132,11 +146,12 @@ pub fn container(
     resources: &Resources,
     env: &[(&str, &str)],
     shards: &[(String, String)],
+    uid_label: &str,
 ) -> Table {
     let spec = &launch.plan.spec;
-    let gpu = spec.kubernetes.gpu_resource.as_ref().map_or("nvidia.com/gpu", |name| &name.0);
-    let gpus = optional(Some(resources.gpu).filter(|gpus| *gpus > 0));
-    let amounts = |cpu, memory| present([("cpu", optional(cpu)), ("memory", optional(memory)), (gpu, gpus.clone())]);
+    let (device, number) = devices::request(spec, resources);
+    let number = optional(Some(number).filter(|number| *number > 0));
+    let amounts = |cpu, memory| present([("cpu", optional(cpu)), ("memory", optional(memory)), (device, number.clone())]);
     let bounds = [
         ("requests", amounts(resources.cpu, resources.memory)),
         ("limits", amounts(resources.cpu_limit, resources.memory_limit)),
@@ -144,9 +159,8 @@ pub fn container(
     let bounds =
         bounds.into_iter().filter(|(_, amounts)| !amounts.is_empty()).map(|(bound, amounts)| (bound, amounts.into()));
     let ports = spec.container.ports.iter().map(|port| table([("containerPort", Value::Int((*port).into()))]));
-    let env = env.iter().map(|(name, value)| table([("name", (*name).into()), ("value", escape(value).into())]));
-    let uid = table([("fieldPath", "metadata.labels['batch.kubernetes.io/controller-uid']".into())]);
-    let uid = table([("name", "sweep_job".into()), ("valueFrom", table([("fieldRef", uid)]))]);
+    let env = env.iter().map(|(name, value)| variable(name, value));
+    let uid = field_variable("sweep_job", &format!("metadata.labels['{uid_label}']"));
     let env = env.chain(needs_job_uid(&launch.header).then_some(uid));
     let env = env.chain(spec.secrets.iter().map(|secret| secret_variable(launch, secret)));
     let (volumes, mounts) = volumes(launch, resources, shards);

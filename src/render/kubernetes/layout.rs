@@ -1,6 +1,6 @@
 //! Which containers go in which Job.
 
-use crate::error::{Diagnostic, Diagnostics, count, grouped};
+use crate::error::{Diagnostic, Diagnostics, Span, count, grouped};
 use crate::plan::Plan;
 use crate::spec::{Layout, Shape};
 
@@ -24,6 +24,13 @@ impl Group {
     }
 }
 
+/// The setting that only Indexed Jobs can honour, if the plan has one.
+pub fn needs_indexing(plan: &Plan) -> Option<(&'static str, &Span)> {
+    let limit = plan.spec.max_parallel.as_ref().filter(|limit| limit.value < plan.containers.len());
+    let layout = plan.spec.kubernetes.layout.as_ref().filter(|layout| layout.value == Layout::Indexed);
+    limit.map(|limit| ("`max_parallel`", &limit.span)).or(layout.map(|layout| ("the indexed layout", &layout.span)))
+}
+
 fn is_indexed(spec: &crate::spec::Spec, containers: usize) -> bool {
     match spec.kubernetes.layout.as_deref() {
         Some(layout) => *layout == Layout::Indexed,
@@ -34,10 +41,11 @@ fn is_indexed(spec: &crate::spec::Spec, containers: usize) -> bool {
     }
 }
 
-pub fn groups(plan: &Plan, diagnostics: &mut Diagnostics) -> Result<Vec<Group>, Diagnostic> {
+/// `may_index` is false for the kinds of object that hold only one container.
+pub fn groups(plan: &Plan, may_index: bool, diagnostics: &mut Diagnostics) -> Result<Vec<Group>, Diagnostic> {
     let (spec, total) = (&plan.spec, plan.containers.len());
     let limit = spec.max_parallel.as_ref().filter(|limit| limit.value < total);
-    if !is_indexed(spec, total) {
+    if !may_index || !is_indexed(spec, total) {
         if let (Some(limit), Some(layout)) = (limit, &spec.kubernetes.layout) {
             return Err(Diagnostic::error("separate Jobs cannot share a `max_parallel`")
                 .at(&limit.span)
@@ -50,7 +58,7 @@ pub fn groups(plan: &Plan, diagnostics: &mut Diagnostics) -> Result<Vec<Group>, 
                 count(total, "Job"),
                 grouped(MOST as u128)
             ));
-            return Err(error.hint("set kubernetes.layout = \"indexed\""));
+            return Err(error.hint(if may_index { "set kubernetes.layout = \"indexed\"" } else { "launch it in parts, with `--only`" }));
         }
         return Ok((0..total).map(Group::Single).collect());
     }

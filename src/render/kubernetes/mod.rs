@@ -1,18 +1,25 @@
-//! A launch in; its Jobs and ConfigMaps out.
+//! A launch in; its Jobs, JobSets or workloads out, and its ConfigMaps.
 
 mod context;
+mod devices;
 mod documents;
+mod form;
+pub mod jobset;
 mod layout;
 pub mod names;
 mod patch;
+pub mod runai;
 mod shards;
 mod stamp;
+mod tree;
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use itertools::Itertools;
 
 pub use documents::{unpack_recipe, write_documents};
+pub use form::scratch;
+use form::{Form, Unit};
 use layout::Group;
 pub use stamp::labels;
 
@@ -20,13 +27,11 @@ use super::template::JobTemplate;
 use super::{Host, Script};
 use crate::error::{Diagnostic, Diagnostics, Result, grouped};
 use crate::expr::table;
-use crate::plan::{Container, Launch};
+use crate::plan::{Container, Launch, Plan};
 use crate::run::{Header, Member};
 use crate::spec::Resources;
 use crate::value::{KeyPath, Table, Value, text};
 
-/// Where runs get their folders if the sweep has no `output`.
-pub const SCRATCH: &str = "/sweep/runs";
 /// A larger Job passes the server's dry run and then cannot be stored.
 const MAX_JOB_BYTES: usize = 1_200_000;
 /// All annotations of an object may take 262,144 bytes.
@@ -53,6 +58,10 @@ const HOST: Host<'static> = Host {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Kind {
     Job,
+    JobSet,
+    /// Run:ai's two kinds of workload.
+    Training,
+    Interactive,
     ConfigMap,
 }
 
@@ -69,11 +78,13 @@ pub struct Manifest {
 pub struct Marks<'a> {
     pub namespace: Option<&'a str>,
     pub call: Option<&'a str>,
+    /// Whether the cluster is known to serve Run:ai's workloads.
+    pub has_workloads: bool,
 }
 
 /// The launch's ConfigMaps, and then its Jobs.
 pub fn manifests(launch: &Launch, marks: &Marks<'_>, diagnostics: &mut Diagnostics) -> Result<Vec<Manifest>> {
-    let groups = layout::groups(&launch.plan, diagnostics)?;
+    let groups = groups(launch, marks, diagnostics)?;
     let mut renderer = Renderer::new(launch, marks, groups.len(), diagnostics)?;
     if let Some(archive) = &launch.snapshot {
         renderer.add_config_map(code_config_map(&launch.header), &[(context::CODE_KEY, archive)]);
@@ -87,8 +98,8 @@ pub fn manifests(launch: &Launch, marks: &Marks<'_>, diagnostics: &mut Diagnosti
 pub fn check(launch: &Launch, diagnostics: &mut Diagnostics) -> Result<()> {
     let (plan, marks) = (&launch.plan, Marks::default());
     context::check_folders(&plan.spec, diagnostics);
-    diagnostics.check()?;
-    let groups = layout::groups(plan, diagnostics)?;
+    check_shares(plan, diagnostics);
+    let groups = groups(launch, &marks, diagnostics)?;
     let size = |&index: &usize| plan.runs_in(&plan.containers[index]).map(|placed| placed.size).sum::<usize>();
     let Some(largest) = (0..plan.containers.len()).max_by_key(size) else { return Ok(()) };
     let group = match groups[0] {
@@ -98,6 +109,24 @@ pub fn check(launch: &Launch, diagnostics: &mut Diagnostics) -> Result<()> {
     Renderer::new(launch, &marks, 1, diagnostics)?.job(0, &group).map(drop)
 }
 
+fn groups(launch: &Launch, marks: &Marks<'_>, diagnostics: &mut Diagnostics) -> Result<Vec<Group>> {
+    let form = form::of(launch, marks.has_workloads);
+    form.vet(launch, diagnostics);
+    diagnostics.check()?;
+    Ok(layout::groups(&launch.plan, form.kind(&launch.plan.spec) == Kind::Job, diagnostics)?)
+}
+
+/// Runs can share the GPUs of one node, and nothing else.
+fn check_shares(plan: &Plan, diagnostics: &mut Diagnostics) {
+    let parts = plan.runs.iter().filter(|placed| !placed.run.fraction.is_integer());
+    let is_whole = |resources: &Resources| resources.workers() > 1 || resources.tpu.is_some();
+    if let Some(variant) = parts.map(|placed| plan.variant_of(placed)).find(|variant| is_whole(&variant.shape.resources)) {
+        let error = Diagnostic::error("a run on several nodes or on a TPU cannot share them with another")
+            .at(variant.node_fraction.as_ref().map(|fraction| &fraction.span));
+        diagnostics.push(error.hint("leave `node_fraction` out for these runs, or give them [[overrides]] with one GPU node"));
+    }
+}
+
 fn code_config_map(header: &Header) -> String {
     format!("{}-code", names::prefix(header))
 }
@@ -105,6 +134,7 @@ fn code_config_map(header: &Header) -> String {
 struct Renderer<'a> {
     launch: &'a Launch,
     marks: &'a Marks<'a>,
+    form: &'static dyn Form,
     script: Script<'a>,
     template: JobTemplate,
     /// The recipe, and how many Jobs lie between two that carry it.
@@ -125,13 +155,16 @@ impl<'a> Renderer<'a> {
                 "this sweep is too large to be stored on its Jobs, so only this machine can `retry` it",
             ));
         }
+        let mut labels = patch::merge_tables(&labels(&launch.header), &stamp::texts(&spec.labels));
+        names::target_label(spec.target).into_iter().for_each(|(key, target)| labels.insert(key, target.into()));
         Ok(Self {
             launch,
             marks,
+            form: form::of(launch, marks.has_workloads),
             script: Script::new(launch),
             template: JobTemplate::new(spec.template.as_ref())?,
             recipe: recipe.map(|recipe| (recipe.as_str().into(), (recipe.len() * jobs).div_ceil(RECIPE_BUDGET))),
-            labels: patch::merge_tables(&labels(&launch.header), &stamp::texts(&spec.labels)),
+            labels,
             last: None,
             sampled: Vec::new(),
             config_maps: Vec::new(),
@@ -160,12 +193,13 @@ impl<'a> Renderer<'a> {
 
     fn job(&mut self, number: usize, group: &Group) -> Result<Manifest> {
         let (launch, plan) = (self.launch, &self.launch.plan);
-        let (container, prefix) = (&plan.containers[group.first()], names::round_prefix(&launch.header));
+        let (container, kind) = (&plan.containers[group.first()], self.form.kind(&plan.spec));
+        let prefix = if kind == Kind::Job { names::round_prefix } else { names::short_prefix }(&launch.header);
         let (shape, resources) = (plan.shape_of(container), plan.resources_of(container));
         let mut input = String::new();
         self.script.write_settings(
             container,
-            &HOST,
+            &self.form.host(),
             shape.resources.gpu,
             shape.resources.cpu.map(|cpu| cpu.0),
             &mut input,
@@ -213,10 +247,14 @@ impl<'a> Renderer<'a> {
         if let Some((recipe, _)) = self.recipe.as_ref().filter(|(_, stride)| number.is_multiple_of(*stride)) {
             own.insert(names::RECIPE, recipe.clone());
         }
+        let unit = Unit { launch, name: &name, container, resources: &resources };
+        self.form.instruct(&unit, &mut input);
+        input.push('\n');
         _ = variables.set(&KeyPath::parse("job.name"), name.as_str().into());
-        _ = variables.set(&KeyPath::parse("container.args"), context::args(&plan.spec, &(input + "\n")));
+        _ = variables.set(&KeyPath::parse("container.args"), context::args(&plan.spec, &input));
 
-        let json = text::json(&self.finish(&name, variables, &own)?.into());
+        let job = self.finish(&unit, variables, &own)?;
+        let json = text::json(&self.form.wrap(&unit, job, &input)?.into());
         if json.len() > MAX_JOB_BYTES {
             let message = format!(
                 "a Job would take {} bytes; the limit is {}",
@@ -230,7 +268,7 @@ impl<'a> Renderer<'a> {
         let sample = (resources, shape);
         let is_sample = !self.sampled.contains(&sample);
         self.sampled.extend(is_sample.then_some(sample));
-        Ok(Manifest { kind: Kind::Job, name, json, is_sample })
+        Ok(Manifest { kind, name, json, is_sample })
     }
 
     fn variables(
@@ -241,18 +279,20 @@ impl<'a> Renderer<'a> {
         shards: &[(String, String)],
     ) -> Table {
         let (plan, env) = (&self.launch.plan, self.script.container_env());
+        let (shape, own) = (plan.shape_of(container), &self.form.runner_resources(&plan.spec, resources));
         let mut variables = plan.spec.facts.names();
         for (name, value) in [
             ("sweep", table([("name", plan.spec.name.as_str().into())])),
             ("vars", plan.spec.vars.clone().into()),
             ("job", context::job(&plan.spec, indexed).into()),
-            ("container", context::container(self.launch, plan.shape_of(container), resources, &env, shards).into()),
-            ("kubernetes", context::kubernetes(&plan.spec, resources)),
+            ("container", context::container(self.launch, shape, own, &env, shards, self.form.uid_label()).into()),
+            ("kubernetes", context::kubernetes(&plan.spec, own)),
             ("resources", context::resources(resources)),
             ("runs", Value::from_iter([])),
         ] {
             variables.insert(name, value);
         }
+        self.form.adjust(&plan.spec, resources, &mut variables);
         variables
     }
 
@@ -273,9 +313,9 @@ impl<'a> Renderer<'a> {
     }
 
     /// Renders the template, patches it, and adds what no template may lose.
-    fn finish(&mut self, name: &str, variables: Table, own_annotations: &Table) -> Result<Table> {
+    fn finish(&mut self, unit: &Unit<'_>, variables: Table, own_annotations: &Table) -> Result<Table> {
         let spec = &self.launch.plan.spec;
-        let mut job = self.template.render(variables.clone())?;
+        let mut job = self.form.dress(unit, self.template.render(variables.clone())?);
         if let Some(patch) = &spec.kubernetes.patch {
             job = patch::merge_tables(&job, patch);
         }
@@ -293,7 +333,7 @@ impl<'a> Renderer<'a> {
             stay.chain([(names::RUNNER_CONTAINER, &*runner)]).map(|(key, text)| (key, text.into())).collect();
 
         // The name is ours, as `apply` relies on it never to make a Job twice.
-        let mut metadata = Table::from_iter([("name", name.into())]);
+        let mut metadata = Table::from_iter([("name", unit.name.into())]);
         self.marks.namespace.into_iter().for_each(|namespace| metadata.insert("namespace", namespace.into()));
         let written = job.get("metadata").and_then(Value::as_table).into_iter().flat_map(Table::iter);
         written

@@ -3,7 +3,7 @@
 use sha2::{Digest, Sha256};
 
 use crate::run::Header;
-use crate::spec::is_label_word;
+use crate::spec::{TargetName, is_label_word};
 use crate::value::{hex, text::slug};
 
 pub const LAUNCH_LABEL: &str = "launch-id";
@@ -13,7 +13,13 @@ pub const SWEEP_LABEL: &str = "sweep-planner/name";
 pub const USER_LABEL: &str = "sweep-planner/user";
 /// Marks what one call made, which is what it may roll back.
 pub const CALL_LABEL: &str = "sweep-planner/call";
+/// Tells apart the targets that share a namespace. Plain Jobs have none.
+pub const TARGET_LABEL: &str = "sweep-planner/target";
+/// On the Jobs and pods that a controller makes, the name of the JobSet or workload that they are made for.
+pub const OWNER_LABEL: &str = "sweep-planner/owner";
 
+/// On a JobSet whose one run starts and fails as a whole, how many runners that run has.
+pub const WORKERS: &str = "sweep-planner/workers";
 pub const HEADER: &str = "sweep-planner/launch";
 /// A Job's runs; for an Indexed Job, `SHARDS` names the ConfigMaps whose `MEMBERS_KEY` has them.
 pub const MEMBERS: &str = "sweep-planner/runs";
@@ -35,6 +41,18 @@ pub fn prefix(header: &Header) -> String {
 
 pub fn round_prefix(header: &Header) -> String {
     if header.round == 0 { prefix(header) } else { format!("{}-r{}", prefix(header), header.round) }
+}
+
+/// A controller makes longer names from a JobSet's or a workload's, and some of those must start with a letter.
+pub fn short_prefix(header: &Header) -> String {
+    const ROOM: usize = 33;
+    let prefix = round_prefix(header);
+    let prefix = if prefix.starts_with(|c: char| c.is_ascii_digit()) { format!("s{prefix}") } else { prefix };
+    if prefix.len() <= ROOM { prefix } else { with_hash(&prefix, ROOM) }
+}
+
+pub fn target_label(target: TargetName) -> Option<(&'static str, String)> {
+    (target != TargetName::Kubernetes).then(|| (TARGET_LABEL, target.to_string()))
 }
 
 pub fn cancel_config_map(header: &Header) -> String {

@@ -1,0 +1,41 @@
+//! How a pod asks for its GPUs or TPU chips, and finds the nodes that have them.
+
+use crate::expr::table;
+use crate::spec::{Resources, Spec, Tpu};
+use crate::value::{Table, Value};
+
+const GPU: &str = "nvidia.com/gpu";
+const TPU: &str = "google.com/tpu";
+
+/// The resource, and how many of it.
+pub fn request<'a>(spec: &'a Spec, resources: &Resources) -> (&'a str, u32) {
+    match &resources.tpu {
+        Some(tpu) => (TPU, tpu.chips_per_node()),
+        None => (spec.kubernetes.gpu_resource.as_ref().map_or(GPU, |name| &name.0), resources.gpu),
+    }
+}
+
+pub fn node_selector(spec: &Spec, resources: &Resources) -> Table {
+    let key = |usual| spec.kubernetes.accelerator_label.as_ref().map_or(usual, |key| key.0.as_str());
+    match (&resources.tpu, resources.gpu_machine(), &resources.accelerator) {
+        (Some(tpu), ..) => slice_selector(tpu),
+        (_, Some(machine), _) => Table::from_iter([(key("cloud.google.com/gke-accelerator"), machine.label.into())]),
+        (.., name) => name.iter().map(|name| (key("nvidia.com/gpu.product"), name.as_str().into())).collect(),
+    }
+}
+
+fn slice_selector(tpu: &Tpu) -> Table {
+    let (family, topology) = (tpu.family, tpu.topology.as_str());
+    let policy = (family.name == "tpu7x" && tpu.nodes() > 1)
+        .then(|| format!("{}-{}-{topology}-placement-policy", family.name, tpu.cores()));
+    [("cloud.google.com/gke-tpu-accelerator", family.label.into()), ("cloud.google.com/gke-tpu-topology", topology.into())]
+        .into_iter()
+        .chain(policy.map(|policy| ("cloud.google.com/placement-policy-name", policy.into())))
+        .collect()
+}
+
+/// GKE taints the nodes of its own types.
+pub fn toleration(resources: &Resources) -> Option<Value> {
+    let key = resources.tpu.as_ref().map(|_| TPU).or(resources.gpu_machine().map(|_| GPU))?;
+    Some(table([("key", key.into()), ("operator", "Exists".into())]))
+}
