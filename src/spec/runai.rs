@@ -35,6 +35,12 @@ section! {
     }
 }
 
+impl super::Spec {
+    pub fn is_for_kai(&self) -> bool {
+        self.kubernetes.scheduler.as_ref().is_some_and(|name| name.0 == KAI_SCHEDULER)
+    }
+}
+
 choice! {
     pub enum RunaiForm {
         Workloads = "workloads",

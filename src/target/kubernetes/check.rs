@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 
 use super::client::{CONCURRENCY, Client, Request, Resource};
 use super::failure::Failure;
-use super::resource_of;
+use super::kinds::{naming_absence, resource_of};
 use crate::error::{Diagnostic, Diagnostics, Result};
 use crate::render::kubernetes::{Kind, Manifest};
 
@@ -33,12 +33,12 @@ pub async fn check(
 async fn check_one(client: &Client, manifest: &Manifest) -> Result<Vec<Diagnostic>, Failure> {
     let request = Request::create(resource_of(manifest.kind), &manifest.json).with("dryRun", "All");
     let pod = async {
-        let job: Value = serde_json::from_str(&manifest.json).unwrap_or_default();
-        if manifest.kind == Kind::Job {
-            try_pod(client, &manifest.name, &job["spec"]["template"]).await
-        } else {
-            Ok(())
+        let object: Value = serde_json::from_str(&manifest.json).unwrap_or_default();
+        let of_set = object["spec"]["replicatedJobs"].as_array().into_iter().flatten().map(|job| &job["template"]);
+        for job in of_set.chain((manifest.kind == Kind::Job).then_some(&object)) {
+            try_pod(client, &manifest.name, &job["spec"]["template"]).await?;
         }
+        Ok::<_, Failure>(())
     };
     let (object, pod) = tokio::join!(client.send(&request), pod);
     let mut found: Vec<Diagnostic> = match object {
@@ -46,7 +46,7 @@ async fn check_one(client: &Client, manifest: &Manifest) -> Result<Vec<Diagnosti
             reply.warnings.iter().map(|warning| Diagnostic::warning(format!("the cluster says: {warning}"))).collect()
         }
         Err(failure) if failure.already_exists() => Vec::new(),
-        Err(failure) => return Err(failure),
+        Err(failure) => return Err(naming_absence(manifest.kind, failure)),
     };
     match pod {
         Err(failure) if failure.message().contains("exceeded quota") => {

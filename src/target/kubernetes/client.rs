@@ -9,12 +9,14 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use kube::client::Body;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
+use tokio::sync::OnceCell;
 use tokio::time::timeout;
 
 use super::failure::Failure;
 use crate::error::{Diagnostic, Error};
-use crate::render::kubernetes::names;
+use crate::render::kubernetes::{Kind, names};
 use crate::run::{Destination, Header};
+use crate::spec::TargetName;
 
 /// HTTP/1.1 takes a connection for each request in flight.
 pub const CONCURRENCY: usize = 48;
@@ -40,6 +42,15 @@ pub enum Resource {
 }
 
 impl Resource {
+    pub fn group(self) -> String {
+        match self {
+            Self::Jobs => "apis/batch/v1".to_owned(),
+            Self::Kueue(version, _) => format!("apis/kueue.x-k8s.io/{version}"),
+            Self::Other(path, _) => path.to_owned(),
+            _ => "api/v1".to_owned(),
+        }
+    }
+
     pub fn plural(self) -> &'static str {
         match self {
             Self::Jobs => "jobs",
@@ -130,12 +141,7 @@ impl<'a> Request<'a> {
     }
 
     fn build(&self, namespace: &str) -> Result<http::Request<Body>, http::Error> {
-        let group = match self.resource {
-            Resource::Jobs => "apis/batch/v1".to_owned(),
-            Resource::Kueue(version, _) => format!("apis/kueue.x-k8s.io/{version}"),
-            Resource::Other(path, _) => path.to_owned(),
-            _ => "api/v1".to_owned(),
-        };
+        let group = self.resource.group();
         let query = form_urlencoded::Serializer::new(String::new()).extend_pairs(&self.query).finish();
         let namespace = self.namespace.unwrap_or(namespace);
         let slash = if self.name.is_empty() { "" } else { "/" };
@@ -198,12 +204,26 @@ pub struct Client {
     reached: AtomicBool,
     /// Whether a request ever went unanswered, so that the server may yet act on it.
     pub in_doubt: AtomicBool,
+    /// What `kinds::served` has found.
+    pub served: OnceCell<Vec<Kind>>,
 }
 
 impl Client {
     pub fn new(config: kube::Config, destination: Destination) -> Result<Self, Diagnostic> {
         let inner = kube::Client::try_from(config).map_err(|error| Failure::from(error).explain(&destination))?;
-        Ok(Self { inner, destination, reached: AtomicBool::new(false), in_doubt: AtomicBool::new(false) })
+        Ok(Self { inner, destination, reached: AtomicBool::new(false), in_doubt: AtomicBool::new(false), served: OnceCell::new() })
+    }
+
+    pub fn target(&self) -> TargetName {
+        TargetName::from_word(&self.destination.target).unwrap_or_default()
+    }
+
+    /// An object that is gone needs no change.
+    pub async fn patch(&self, resource: Resource, name: &str, change: &serde_json::Value) -> Result<(), Failure> {
+        match self.send(&Request::patch(resource, name, &change.to_string())).await {
+            Err(failure) if failure.code() != Some(404) => Err(failure),
+            _ => Ok(()),
+        }
     }
 
     pub fn error(&self, failure: Failure) -> Error {

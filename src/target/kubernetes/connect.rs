@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
+use itertools::Itertools;
 use kube::Config;
 use kube::config::{KubeConfigOptions, Kubeconfig, KubeconfigError};
 
@@ -11,6 +12,26 @@ use crate::run::Destination;
 use crate::target::Address;
 
 pub const NO_CLUSTER: &str = "to run on this machine instead, add `--target local`";
+
+/// A cluster as gcloud names it in a kubeconfig.
+pub struct GkeCluster<'a> {
+    pub project: &'a str,
+    pub location: &'a str,
+    pub name: &'a str,
+}
+
+impl<'a> GkeCluster<'a> {
+    pub fn of_context(context: &'a str) -> Option<Self> {
+        let (project, location, name) = context.strip_prefix("gke_")?.split('_').collect_tuple()?;
+        let is_plain = context.chars().all(|c| c.is_ascii_alphanumeric() || "-_.:".contains(c));
+        is_plain.then_some(Self { project, location, name })
+    }
+}
+
+fn how_to_add(context: Option<&String>) -> Option<String> {
+    let GkeCluster { project, location, name } = GkeCluster::of_context(context?)?;
+    Some(format!("add it with: gcloud container clusters get-credentials {name} --location {location} --project {project}"))
+}
 
 pub async fn configure(address: &Address) -> Result<(Config, Destination), Diagnostic> {
     let listed = std::env::var_os("KUBECONFIG").filter(|paths| !paths.is_empty());
@@ -26,7 +47,7 @@ pub async fn configure(address: &Address) -> Result<(Config, Destination), Diagn
                 .and_then(|()| Config::incluster().ok());
             let looked = paths.iter().map(|path| path.display().to_string()).collect::<Vec<_>>().join(", ");
             let error = Diagnostic::error(format!("there is no kubeconfig at {looked}"))
-                .hint("set KUBECONFIG to your cluster's file");
+                .hint(how_to_add(address.context.as_ref()).unwrap_or("set KUBECONFIG to your cluster's file".to_owned()));
             (in_pod.ok_or(error.hint(NO_CLUSTER))?, None)
         }
     };
@@ -84,7 +105,7 @@ async fn choose_context(
     };
     if !names().any(|known| known == name) {
         return Err(
-            Diagnostic::error(format!("the kubeconfig has no context `{name}`")).hint(did_you_mean(&name, names()))
+            Diagnostic::error(format!("the kubeconfig has no context `{name}`")).maybe_hint(how_to_add(Some(&name))).hint(did_you_mean(&name, names()))
         );
     }
     let options = KubeConfigOptions { context: Some(name.clone()), ..KubeConfigOptions::default() };

@@ -85,7 +85,7 @@ async fn read_once(
     }
     let path = format!("{}/log", wanted.place);
     let mut request = Request::get(Resource::Pods, &path)
-        .with("container", objects::runner_name(&pod.metadata))
+        .with("container", objects::runner_of(&pod))
         .with("timestamps", true)
         .with("follow", follows);
     if let Some(last) = position.last {

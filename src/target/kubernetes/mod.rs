@@ -1,4 +1,4 @@
-//! Launches as batch Jobs. Only this folder speaks to an API server.
+//! Launches as batch Jobs, JobSets or Run:ai workloads. Only this folder speaks to an API server.
 
 mod cancel;
 mod check;
@@ -6,19 +6,24 @@ mod client;
 mod clues;
 mod connect;
 mod failure;
+mod jobset;
+mod kinds;
 mod logs;
 mod objects;
 mod observe;
 mod remove;
+mod runai;
 mod secrets;
 mod services;
 mod states;
 mod submit;
 mod terminal;
+mod top;
 mod waiting;
 mod watch;
 
 use std::path::Path;
+use std::rc::Rc;
 use std::sync::{Mutex, OnceLock, PoisonError};
 
 use itertools::Itertools;
@@ -48,21 +53,25 @@ pub struct Kubernetes {
     checked: Mutex<Option<(Header, Vec<Manifest>)>>,
     /// The Jobs that `observe` last saw, for `delete` to start on.
     seen: Mutex<Vec<Metadata>>,
+    /// The first object that `submit` made, for other tools' commands to name.
+    first: OnceLock<(Kind, String)>,
+    /// KAI has no `runai` command.
+    is_kai: OnceLock<bool>,
 }
 
-pub fn support(_: TargetName, feature: Feature) -> Support {
-    match feature {
-        Feature::Nodes => Support::ONE_NODE,
-        Feature::Jobset | Feature::Runai | Feature::Vertex | Feature::Docker => Support::Ignored,
+pub fn support(target: TargetName, feature: Feature) -> Support {
+    match (feature, target) {
+        (Feature::Nodes | Feature::Jobset, TargetName::Jobset) | (Feature::Runai, TargetName::Runai) => Support::Used,
+        (Feature::Nodes, _) => Support::ONE_NODE,
+        (Feature::Jobset | Feature::Runai | Feature::Vertex | Feature::Docker, _) => Support::Ignored,
         _ => Support::Used,
     }
 }
 
-fn resource_of(kind: Kind) -> Resource {
-    match kind {
-        Kind::Job => Resource::Jobs,
-        Kind::ConfigMap => Resource::ConfigMaps,
-    }
+/// The target's kinds, as kubectl takes them.
+fn plurals(client: &Client) -> String {
+    let kinds = client.served.get().map_or(kinds::of_target(client.target()), Vec::as_slice);
+    kinds.iter().map(|kind| kinds::resource_of(*kind).plural()).join(",")
 }
 
 fn selector(which: Which<'_>) -> String {
@@ -89,6 +98,8 @@ impl Kubernetes {
             runtime: OnceLock::new(),
             checked: Mutex::new(None),
             seen: Mutex::default(),
+            first: OnceLock::new(),
+            is_kai: OnceLock::new(),
         }
     }
 
@@ -119,7 +130,14 @@ impl Kubernetes {
     fn render_to_send(&self, launch: &Launch) -> Result<Vec<Manifest>> {
         match self.checked.lock().unwrap_or_else(PoisonError::into_inner).take() {
             Some((header, manifests)) if header == launch.header => Ok(manifests),
-            _ => self.render(launch, &Marks { namespace: None, call: Some(&self.call) }),
+            _ => {
+                let has_workloads = self.address.target == TargetName::Runai
+                    && self.run(async |client| {
+                        let served = kinds::served(client).await.map_err(|failure| client.error(failure))?;
+                        Ok(served.contains(if launch.plan.spec.interactive { &Kind::Interactive } else { &Kind::Training }))
+                    })?;
+                self.render(launch, &Marks { namespace: None, call: Some(&self.call), has_workloads })
+            }
         }
     }
 }
@@ -132,7 +150,7 @@ fn no_image(level: fn(&'static str) -> Diagnostic) -> Diagnostic {
 
 impl Target for Kubernetes {
     fn run_dirs(&self, spec: &Spec, _: &Path) -> String {
-        spec.output.as_ref().map_or(render::SCRATCH, |output| output.trim_end_matches('/')).to_owned()
+        spec.output.as_ref().map_or_else(|| render::scratch(spec.target), |output| output.trim_end_matches('/').to_owned())
     }
 
     fn vet(&self, launch: &Launch, diagnostics: &mut Diagnostics) -> Result<()> {
@@ -149,7 +167,7 @@ impl Target for Kubernetes {
     }
 
     fn preview(&self, launch: &Launch, as_json: bool, write: &mut dyn FnMut(&str) -> Result<()>) -> Result<()> {
-        let manifests = self.render(launch, &Marks { namespace: self.address.namespace.as_deref(), call: None })?;
+        let manifests = self.render(launch, &Marks { namespace: self.address.namespace.as_deref(), ..Marks::default() })?;
         render::write_documents(&manifests, as_json, write)
     }
 
@@ -165,8 +183,16 @@ impl Target for Kubernetes {
         let manifests = self.render_to_send(launch)?;
         let queue = launch.plan.spec.kubernetes.queue.as_ref().map(|queue| queue.0.as_str());
         self.run(async |client| {
-            let (checked, secrets) =
-                tokio::join!(check::check(client, &manifests, queue, diagnostics), secrets::check(client, launch));
+            let (id, selector) = (&launch.header.id, names::selector(&launch.header.id));
+            let (checked, secrets, neighbours) = tokio::join!(
+                check::check(client, &manifests, queue, diagnostics),
+                secrets::check(client, launch),
+                kinds::neighbours(client, &selector)
+            );
+            if let Some(other) = neighbours.first() {
+                let error = Diagnostic::error(format!("the {other} target has a launch `{id}` in this namespace"));
+                return Err(error.hint(format!("choose another id, or `sweep delete {id} --target {other}` first")).into());
+            }
             checked.and(secrets)
         })?;
         *self.checked.lock().unwrap_or_else(PoisonError::into_inner) = Some((launch.header.clone(), manifests));
@@ -175,6 +201,10 @@ impl Target for Kubernetes {
 
     fn submit(&self, submission: &Submission<'_>) -> Result<()> {
         let manifests = self.render_to_send(submission.launch)?;
+        if let Some(first) = manifests.iter().find(|manifest| manifest.kind != Kind::ConfigMap) {
+            _ = self.first.set((first.kind, first.name.clone()));
+            _ = self.is_kai.set(submission.launch.plan.spec.is_for_kai());
+        }
         self.run(async |client| submit::submit(client, submission, &manifests, &self.call).await)
     }
 
@@ -182,12 +212,13 @@ impl Target for Kubernetes {
         self.run(async |client| {
             let selector = selector(which);
             // A `ttl` takes a launch's Jobs and leaves its ConfigMaps, which still hold its id.
+            let own = kinds::within(client.target(), &selector);
             let (jobs, config_maps) = tokio::join!(
-                client.list_metadata(Resource::Jobs, &selector),
-                client.list_metadata(Resource::ConfigMaps, &selector)
+                kinds::list_metadata(client, &selector),
+                client.list_metadata(Resource::ConfigMaps, &own)
             );
             let objects =
-                jobs.map_err(|failure| client.error(failure))?.into_iter().chain(config_maps.unwrap_or_default());
+                jobs.map_err(|failure| client.error(failure))?.into_iter().map(|(_, job)| job).chain(config_maps.unwrap_or_default());
             Ok(objects.filter_map(|mut object| object.labels.remove(names::LAUNCH_LABEL)).unique().collect())
         })
     }
@@ -195,7 +226,7 @@ impl Target for Kubernetes {
     fn observe(&self, which: Which<'_>, detail: Detail, diagnostics: &mut Diagnostics) -> Result<Vec<Report>> {
         self.run(async |client| {
             let (jobs, pods) =
-                observe::fetch(client, &selector(which)).await.map_err(|failure| client.error(failure))?;
+                observe::fetch(client, &kinds::within(client.target(), &selector(which))).await.map_err(|failure| client.error(failure))?;
             let mut observer = Observer::new(client);
             let described = observer.describe(jobs.iter(), pods.iter(), which, diagnostics).await?;
             if detail == Detail::Reasons {
@@ -203,7 +234,7 @@ impl Target for Kubernetes {
             }
             let reports = observer.reports(&described, detail).await;
             *self.seen.lock().unwrap_or_else(PoisonError::into_inner) =
-                jobs.into_iter().map(|job| job.metadata.into()).collect();
+                jobs.into_iter().filter(|top| top.kind == Kind::Job).filter_map(Rc::into_inner).map(|top| top.job.metadata.into()).collect();
             Ok(reports)
         })
     }
@@ -234,7 +265,7 @@ impl Target for Kubernetes {
         if let Some(pod) = removed.lingering.first() {
             let error = Diagnostic::error(format!(
                 "{} of `{id}`, such as {pod}, did not go in time",
-                count(removed.lingering.len(), "pod")
+                count(removed.lingering.len(), if removed.custom.is_empty() { "pod" } else { "object" })
             ));
             return Err(error
                 .hint("its node may be down; `kubectl describe pod` tells, and `sweep delete` can be repeated")
@@ -246,20 +277,19 @@ impl Target for Kubernetes {
             )));
         }
         // Pods go with their Jobs, often before they can be counted.
-        let orphans = if removed.jobs == 0 { removed.pods } else { 0 };
+        let orphans = if removed.jobs == 0 && removed.custom.is_empty() { removed.pods } else { 0 };
         let counts = [(removed.jobs, "Job"), (orphans, "pod"), (removed.config_maps.unwrap_or(0), "ConfigMap")];
         let counts =
-            counts.into_iter().filter(|(number, _)| *number > 0).map(|(number, noun)| count(number, noun)).join(", ");
+            removed.custom.iter().map(|(kind, number)| (*number, kinds::name_of(*kind))).chain(counts).filter(|(number, _)| *number > 0).map(|(number, noun)| count(number, noun)).join(", ");
         Ok(Some(counts).filter(|counts| !counts.is_empty()))
     }
 
     fn recipe(&self, header: &Header) -> Result<Option<String>> {
         self.run(async |client| {
-            let jobs = client
-                .list_metadata(Resource::Jobs, &names::selector(&header.id))
+            let jobs = kinds::list_metadata(client, &names::selector(&header.id))
                 .await
                 .map_err(|failure| client.error(failure))?;
-            let recipe = |job: &Metadata| {
+            let recipe = |(_, job): &(Kind, Metadata)| {
                 job.header().filter(|own| own.round == header.round)?;
                 render::unpack_recipe(job.annotations.get(names::RECIPE)?)
             };
@@ -274,6 +304,11 @@ impl Target for Kubernetes {
     /// What one ConfigMap can carry.
     fn snapshot_room(&self) -> usize {
         1_000_000
+    }
+
+    fn neighbours(&self, which: Which<'_>) -> Vec<Box<dyn Target>> {
+        let targets = self.run(async |client| Ok(kinds::neighbours(client, &selector(which)).await)).unwrap_or_default();
+        targets.into_iter().map(|target| super::open(Address { target, ..self.address.clone() })).collect()
     }
 
     fn services(&self) -> Option<&dyn super::services::Services> {
@@ -292,10 +327,17 @@ impl Target for Kubernetes {
         let Ok(destination) = self.destination() else { return Vec::new() };
         let (kubectl, labels) =
             (format!("kubectl {}", kubectl_flags(&destination)), format!("-l {}={id}", names::LAUNCH_LABEL));
-        vec![
-            format!("{kubectl} describe jobs {labels}"),
+        let (first, is_kai) = (self.first.get(), self.is_kai.get() == Some(&true));
+        if let Some((_, name)) = first.filter(|_| self.address.target == TargetName::Runai && !is_kai) {
+            return runai::commands(&destination, name);
+        }
+        let kind = first.map_or(kinds::of_target(self.address.target)[0], |(kind, _)| *kind);
+        let link = first.filter(|_| kind == Kind::JobSet).and_then(|(_, set)| jobset::console_link(&destination, set));
+        let commands = [
+            format!("{kubectl} describe {} {labels}", kinds::resource_of(kind).plural()),
             format!("{kubectl} logs {labels} --tail=-1"),
             format!("{kubectl} exec -it \"$({kubectl} get pods {labels} -o name | head -n 1)\" -- sh"),
-        ]
+        ];
+        commands.into_iter().chain(link).collect()
     }
 }

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use k8s_openapi::api::batch::v1::{Job, JobCondition};
-use k8s_openapi::api::core::v1::{ContainerState, ContainerStateTerminated, Pod, PodCondition, PodSpec};
+use k8s_openapi::api::core::v1::{Container, ContainerState, ContainerStateTerminated, Pod, PodCondition, PodSpec};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 
 use crate::render::kubernetes::names;
@@ -14,6 +14,10 @@ pub fn name(metadata: &ObjectMeta) -> &str {
 
 pub fn annotation<'a>(metadata: &'a ObjectMeta, key: &str) -> Option<&'a str> {
     metadata.annotations.as_ref()?.get(key).map(String::as_str)
+}
+
+pub fn label<'a>(metadata: &'a ObjectMeta, key: &str) -> Option<&'a str> {
+    metadata.labels.as_ref()?.get(key).map(String::as_str)
 }
 
 pub fn age_seconds(metadata: &ObjectMeta, now_millis: i64) -> i64 {
@@ -67,8 +71,10 @@ pub fn index_set(text: Option<&String>, length: usize) -> Vec<bool> {
     set
 }
 
-pub fn owner_uid(pod: &Pod) -> Option<&str> {
-    Some(&pod.metadata.owner_references.as_ref()?.iter().find(|owner| owner.kind == "Job")?.uid)
+/// The name of its JobSet or workload, or else the uid of its Job.
+pub fn owner(pod: &Pod) -> Option<&str> {
+    let job = || Some(&*pod.metadata.owner_references.as_ref()?.iter().find(|owner| owner.kind == "Job")?.uid);
+    label(&pod.metadata, names::OWNER_LABEL).or_else(job)
 }
 
 /// Which of its Job's containers this pod is.
@@ -78,14 +84,26 @@ pub fn completion_index(pod: &Pod) -> usize {
         .unwrap_or(0)
 }
 
-/// From the metadata of a pod, or of a Job's template.
+/// From the metadata of a Job's template.
 pub fn runner_name(metadata: &ObjectMeta) -> &str {
     annotation(metadata, names::RUNNER_CONTAINER).unwrap_or("runs")
 }
 
+/// Run:ai names the container itself, so there it is known by its variables.
+pub fn runner_of(pod: &Pod) -> &str {
+    let is_runner = |container: &&Container| container.env.iter().flatten().any(|own| own.name == "SWEEP_LAUNCH_ID");
+    let by_variables = || Some(&*pod.spec.as_ref()?.containers.iter().find(is_runner)?.name);
+    annotation(&pod.metadata, names::RUNNER_CONTAINER).or_else(by_variables).unwrap_or("runs")
+}
+
+/// Of a container that waits to be started again, as an interactive workload's does, the state that it ended in.
 pub fn runner_state(pod: &Pod) -> Option<&ContainerState> {
-    let statuses = pod.status.as_ref()?.container_statuses.as_ref()?;
-    statuses.iter().find(|status| status.name == runner_name(&pod.metadata))?.state.as_ref()
+    let (statuses, runner) = (pod.status.as_ref()?.container_statuses.as_ref()?, runner_of(pod));
+    let status = statuses.iter().find(|status| status.name == runner)?;
+    let restarts = || pod.spec.as_ref().and_then(|spec| spec.restart_policy.as_deref()) != Some("Never");
+    let state = status.state.as_ref()?;
+    let last = status.last_state.as_ref().filter(|last| state.waiting.is_some() && last.terminated.is_some() && restarts());
+    last.or(Some(state))
 }
 
 pub fn runner_end(pod: &Pod) -> Option<&ContainerStateTerminated> {
@@ -130,7 +148,11 @@ pub fn is_over(pod: &Pod) -> bool {
 
 /// Only from then on does its Job not count a pod as active.
 pub fn has_final_phase(pod: &Pod) -> bool {
-    matches!(pod.status.as_ref().and_then(|status| status.phase.as_deref()), Some("Succeeded" | "Failed"))
+    matches!(phase(pod), "Succeeded" | "Failed")
+}
+
+pub fn phase(pod: &Pod) -> &str {
+    pod.status.as_ref().and_then(|status| status.phase.as_deref()).unwrap_or_default()
 }
 
 pub fn pod_condition<'a>(pod: &'a Pod, kind: &str, status: &str) -> Option<&'a PodCondition> {

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, HashMap};
 use std::io::Read;
+use std::rc::Rc;
 
 use futures::{StreamExt, stream};
 use http::Method;
@@ -12,7 +13,8 @@ use super::client::{CONCURRENCY, Client, Request, Resource};
 use super::clues;
 use super::failure::Failure;
 use super::objects::{self, annotation, name};
-use super::states::{self, Evidence};
+use super::states::Evidence;
+use super::top::{self, Top};
 use crate::error::{Diagnostic, Diagnostics, Level, Result, count};
 use crate::render::kubernetes::names;
 use crate::run::record::Records;
@@ -24,16 +26,19 @@ const RECENT_SECONDS: u32 = 90;
 /// An Indexed Job that still lacks its ConfigMaps at this age will never get them.
 const SUBMITTING_SECONDS: i64 = 120;
 
-pub async fn fetch(client: &Client, selector: &str) -> Result<(Vec<Job>, Vec<Pod>), Failure> {
-    let (jobs, pods) = tokio::try_join!(
-        client.list(Request::select(Method::GET, Resource::Jobs, selector)),
+/// `selector` is already within the target.
+pub async fn fetch(client: &Client, selector: &str) -> Result<(Vec<Rc<Top>>, Vec<Pod>), Failure> {
+    let kinds = top::kinds_to_read(client).await?;
+    let (listed, (pods, _)) = tokio::try_join!(
+        top::list(client, &kinds, selector),
         client.list(Request::select(Method::GET, Resource::Pods, selector)),
     )?;
-    Ok((jobs.0, pods.0))
+    Ok((top::complete(listed, pods.iter()), pods))
 }
 
-/// A Job with its description read.
+/// A Job, or what stands for one, with its description read.
 pub struct Described<'a> {
+    pub top: &'a Top,
     pub job: &'a Job,
     pub header: Header,
     pub pods: Vec<&'a Pod>,
@@ -58,29 +63,23 @@ impl<'a> Observer<'a> {
 
     pub async fn describe<'j>(
         &mut self,
-        jobs: impl Iterator<Item = &'j Job>,
+        tops: impl Iterator<Item = &'j Rc<Top>>,
         pods: impl Iterator<Item = &'j Pod>,
         which: Which<'_>,
         diagnostics: &mut Diagnostics,
     ) -> Result<Vec<Described<'j>>> {
-        let mut by_owner: HashMap<&str, Vec<&Pod>> = HashMap::new();
-        pods.for_each(|pod| by_owner.entry(objects::owner_uid(pod).unwrap_or_default()).or_default().push(pod));
-        let mut described = Vec::new();
-        for job in jobs {
+        let (mut by_owner, mut described) = (top::by_owner(pods), Vec::new());
+        for top in tops {
+            let job = &top.job;
             match self.read_description(job).await {
                 Ok(header) if which.includes(&header) => {
-                    let pods = job.metadata.uid.as_deref().and_then(|uid| by_owner.remove(uid)).unwrap_or_default();
-                    described.push(Described { job, header, pods });
+                    let mut pods = by_owner.remove(top.key()).unwrap_or_default();
+                    pods.retain(|pod| top.may_own(pod));
+                    described.push(Described { top, job, header, pods });
                 }
                 Ok(_) => {}
                 Err(error) => {
-                    let id = job
-                        .metadata
-                        .labels
-                        .iter()
-                        .flatten()
-                        .find(|(key, _)| *key == names::LAUNCH_LABEL)
-                        .map_or("", |(_, id)| id);
+                    let id = objects::label(&job.metadata, names::LAUNCH_LABEL).unwrap_or_default();
                     let error =
                         Diagnostic { message: format!("cannot read the launch `{id}`: {}", error.message), ..error };
                     // Runs that cannot be seen might be started a second time.
@@ -136,10 +135,10 @@ impl<'a> Observer<'a> {
         let header =
             Header { created, ..jobs.iter().map(|job| &job.header).max_by_key(|header| header.round)?.clone() };
         let (mut runs, mut active) = (Vec::new(), false);
-        for Described { job, header, pods } in jobs {
-            let own = states::runs_of(header, job, self.members(job), pods, &self.evidence);
+        for Described { top, job, header, pods } in jobs {
+            let own = top.runs(header, self.members(job), pods, &self.evidence);
             let is_orphan = own.is_empty() && objects::age_seconds(&job.metadata, now_millis()) > SUBMITTING_SECONDS;
-            active |= !is_orphan && states::is_active(job, pods, &own);
+            active |= !is_orphan && top.is_active(pods, &own);
             runs.extend(own);
         }
         let mut report = Report { active, ..Report::new(header, runs) };
@@ -180,7 +179,7 @@ impl<'a> Observer<'a> {
         let read = async |(pod, key, value): (&Pod, &'static str, usize)| {
             let path = format!("{}/log", name(&pod.metadata));
             let request = Request::get(Resource::Pods, &path)
-                .with("container", objects::runner_name(&pod.metadata))
+                .with("container", objects::runner_of(pod))
                 .with(key, value);
             // A running pod's state is known without its log. For one that has ended, the log is the last chance.
             let request = if objects::is_running(pod) { request.once() } else { request };

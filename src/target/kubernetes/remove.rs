@@ -2,6 +2,7 @@
 
 use std::time::{Duration, Instant};
 
+use futures::future::join_all;
 use futures::{StreamExt, TryStreamExt, stream};
 use http::Method;
 use itertools::Itertools;
@@ -9,7 +10,10 @@ use k8s_openapi::api::core::v1::Pod;
 
 use super::client::{CONCURRENCY, Client, Metadata, Request, Resource};
 use super::failure::Failure;
-use crate::render::kubernetes::names;
+use super::kinds::{self, resource_of};
+use super::objects;
+use crate::render::kubernetes::{Kind, names};
+use crate::spec::TargetName;
 
 /// Left to itself, the server orphans a Job's pods.
 const WITH_PODS: &str = r#"{"apiVersion":"v1","kind":"DeleteOptions","propagationPolicy":"Background"}"#;
@@ -18,19 +22,23 @@ const LINGER: Duration = Duration::from_secs(30);
 
 #[derive(Default)]
 pub struct Removed {
+    /// JobSets and workloads, by kind.
+    pub custom: Vec<(Kind, usize)>,
+    /// Those that are not a JobSet's.
     pub jobs: usize,
     pub pods: usize,
     /// `None` without the right to see them.
     pub config_maps: Option<usize>,
     pub used_config_maps: bool,
-    /// Pods that were told to stop, and had not done so in time.
+    /// Pods, and objects with a finalizer, that were told to stop, and had not done so in time.
     pub lingering: Vec<String>,
 }
 
 /// `seen` are Jobs that have just been listed with this selector, which saves the longest wait of all.
 pub async fn remove(client: &Client, selector: &str, seen: Vec<Metadata>) -> Result<Removed, Failure> {
     let secrets = Request::select(Method::DELETE, Resource::Secrets, selector).only_metadata();
-    let (jobs, config_maps, secrets) = tokio::join!(
+    let (custom, jobs, config_maps, secrets) = tokio::join!(
+        remove_custom(client, selector),
         remove_kind(client, Resource::Jobs, selector, seen),
         remove_kind(client, Resource::ConfigMaps, selector, Vec::new()),
         client.send(&secrets)
@@ -41,26 +49,75 @@ pub async fn remove(client: &Client, selector: &str, seen: Vec<Metadata>) -> Res
         Err(failure) if failure.lacks_rights() => None,
         other => Some(other?.len()),
     };
-    let jobs = jobs?;
+    let Custom { found: custom, unseen } = custom?;
+    let jobs = match jobs {
+        // Some Run:ai sites give no rights on Jobs.
+        Err(failure) if failure.lacks_rights() && !kinds::served(client).await?.contains(&Kind::Job) && client.target() == TargetName::Runai => Vec::new(),
+        other => other?,
+    };
+    if custom.iter().any(|(kind, _)| *kind == Kind::JobSet) {
+        // Until its set was gone, a Job that was deleted was made again.
+        remove_kind(client, Resource::Jobs, selector, Vec::new()).await?;
+    }
     let has_snapshot = |job: &Metadata| job.header()?.snapshot;
     let used_config_maps =
-        jobs.iter().any(|job| job.annotations.contains_key(names::SHARDS) || has_snapshot(job).is_some());
-    let mut removed = Removed { jobs: jobs.len(), config_maps, used_config_maps, ..Removed::default() };
+        jobs.iter().chain(custom.iter().map(|(_, top)| top)).any(|job| job.annotations.contains_key(names::SHARDS) || has_snapshot(job).is_some());
+    let custom_kinds = custom.iter().map(|(kind, _)| *kind).dedup_with_count().map(|(number, kind)| (kind, number));
+    let own_jobs = jobs.iter().filter(|job| !job.labels.contains_key(names::OWNER_LABEL)).count();
+    let mut removed = Removed { custom: custom_kinds.collect(), jobs: own_jobs, config_maps, used_config_maps, ..Removed::default() };
     // The garbage collector would get to the pods too, but slowly, and never to those that lost their Job.
     let (began, mut pause) = (Instant::now(), Duration::from_millis(100));
     loop {
         let (pods, _) = client.list::<Pod>(Request::select(Method::GET, Resource::Pods, selector)).await?;
         removed.pods = removed.pods.max(pods.len());
         let grace = pods.iter().filter_map(|pod| pod.spec.as_ref()?.termination_grace_period_seconds).max();
-        if pods.is_empty() || began.elapsed() > Duration::from_secs(grace.unwrap_or(0) as u64) + LINGER {
-            removed.lingering = pods.into_iter().filter_map(|pod| pod.metadata.name).collect();
+        let has_owner = |pod: &Pod| objects::label(&pod.metadata, names::OWNER_LABEL).is_some();
+        let was_owned = pods.iter().any(has_owner) || own_jobs < jobs.len();
+        // What made those is out of sight, and would make them again.
+        if let Some(refusal) = unseen.as_ref().filter(|_| was_owned && custom.is_empty()) {
+            return Err(refusal.clone());
+        }
+        let mut held = Vec::new();
+        for (kind, _) in &removed.custom {
+            held.extend(client.list_metadata(resource_of(*kind), selector).await?.into_iter().map(|top| top.name));
+        }
+        if (pods.is_empty() && held.is_empty()) || began.elapsed() > Duration::from_secs(grace.unwrap_or(0) as u64) + LINGER {
+            removed.lingering = pods.into_iter().filter_map(|pod| pod.metadata.name).chain(held).collect();
             return Ok(removed);
         }
         let untold = pods.iter().filter(|pod| pod.metadata.deletion_timestamp.is_none());
-        delete_each(client, Resource::Pods, untold.filter_map(|pod| pod.metadata.name.as_deref())).await?;
+        match delete_each(client, Resource::Pods, untold.filter_map(|pod| pod.metadata.name.as_deref())).await {
+            Err(failure) if failure.lacks_rights() && !custom.is_empty() => {}
+            other => other?,
+        }
         tokio::time::sleep(pause).await;
         pause = (pause * 3 / 2).min(Duration::from_secs(1));
     }
+}
+
+#[derive(Default)]
+struct Custom {
+    found: Vec<(Kind, Metadata)>,
+    /// The refusal to list a kind that is another target's.
+    unseen: Option<Failure>,
+}
+
+/// Whichever target made them: an id is one launch's in the whole namespace.
+async fn remove_custom(client: &Client, selector: &str) -> Result<Custom, Failure> {
+    let (own, mut custom) = (kinds::served(client).await?, Custom::default());
+    let listed = join_all(kinds::CUSTOM.map(|kind| client.list_metadata(resource_of(kind), selector))).await;
+    for (kind, found) in kinds::CUSTOM.into_iter().zip(listed) {
+        match found {
+            Ok(found) if found.is_empty() => {}
+            Ok(found) => {
+                let found = remove_kind(client, resource_of(kind), selector, found).await?;
+                custom.found.extend(found.into_iter().map(|top| (kind, top)));
+            }
+            Err(failure) if own.contains(&kind) || !kinds::is_out_of_reach(&failure) => return Err(failure),
+            Err(failure) => custom.unseen = custom.unseen.or(failure.lacks_rights().then_some(failure)),
+        }
+    }
+    Ok(custom)
 }
 
 /// One by one and side by side, which is no slower than `deletecollection` and needs no further right.

@@ -7,10 +7,11 @@ use serde_json::{Map, Value, json};
 
 use super::client::{Client, Metadata, Request, Resource};
 use super::failure::Failure;
+use super::kinds;
 use crate::error::{Diagnostic, Diagnostics, Error, Result};
 use crate::plan::Launch;
 use crate::project::SecretValues;
-use crate::render::kubernetes::{labels, names};
+use crate::render::kubernetes::{Kind, labels, names};
 use crate::run::Header;
 use crate::spec::{Secret, SecretSource};
 use crate::value::text;
@@ -78,10 +79,10 @@ pub async fn hand_to_all_jobs(client: &Client, header: &Header) -> Result<()> {
 }
 
 async fn owners(client: &Client, header: &Header) -> Result<Value> {
-    let jobs = client.list_metadata(Resource::Jobs, &names::selector(&header.id)).await;
+    let jobs = kinds::list_metadata(client, &names::selector(&header.id)).await;
     let mut jobs = jobs.map_err(|failure| client.error(failure))?;
-    jobs.retain(|job| job.header().is_some_and(|own| own.round == header.round));
-    let owner = |job: &Metadata| json!({ "apiVersion": "batch/v1", "kind": "Job", "name": job.name, "uid": job.uid });
+    jobs.retain(|(_, job)| job.header().is_some_and(|own| own.round == header.round));
+    let owner = |(kind, job): &(Kind, Metadata)| json!({ "apiVersion": kinds::api_version(*kind), "kind": kinds::name_of(*kind), "name": job.name, "uid": job.uid });
     Ok(jobs.iter().filter(|_| jobs.len() <= MAX_OWNERS).map(owner).collect())
 }
 

@@ -9,10 +9,12 @@ use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 use std::time::Duration;
 
 use futures::{StreamExt, stream};
+use itertools::Itertools;
 
-use super::client::{CONCURRENCY, Client, Metadata, Partial, Request, Resource};
+use super::client::{CONCURRENCY, Client, Partial, Request};
 use super::failure::Failure;
-use super::{remove, resource_of, secrets};
+use super::kinds::{self, resource_of};
+use super::{remove, secrets};
 use crate::error::{self, Diagnostic, Error, Result, count};
 use crate::render::kubernetes::{Kind, Manifest, names};
 use crate::run::Header;
@@ -52,14 +54,12 @@ pub async fn submit(client: &Client, submission: &Submission<'_>, manifests: &[M
 }
 
 async fn existing_names(client: &Client, header: &Header, manifests: &[Manifest]) -> Result<HashSet<String>> {
-    let mut names = HashSet::new();
-    for kind in
-        [Kind::Job, Kind::ConfigMap].into_iter().filter(|kind| manifests.iter().any(|manifest| manifest.kind == *kind))
-    {
-        let found = client.list_metadata(resource_of(kind), &names::selector(&header.id)).await;
-        names.extend(found.map_err(|failure| client.error(failure))?.into_iter().map(|metadata| metadata.name));
+    let (selector, failed) = (names::selector(&header.id), |failure| client.error(failure));
+    let mut found = kinds::list_metadata(client, &selector).await.map_err(failed)?.into_iter().map(|(_, top)| top).collect_vec();
+    if manifests.iter().any(|manifest| manifest.kind == Kind::ConfigMap) {
+        found.extend(client.list_metadata(resource_of(Kind::ConfigMap), &selector).await.map_err(failed)?);
     }
-    Ok(names)
+    Ok(found.into_iter().map(|metadata| metadata.name).collect())
 }
 
 struct Creator<'a> {
@@ -147,9 +147,9 @@ impl Creator<'_> {
         if self.stopped.load(Relaxed) {
             return Ok(());
         }
-        let jobs = self.client.list_metadata(Resource::Jobs, &super::selector(Which::Sweep(&own.sweep))).await;
+        let jobs = kinds::list_metadata(self.client, &super::selector(Which::Sweep(&own.sweep))).await;
         let jobs = jobs.map_err(|failure| self.client.error(failure))?;
-        let mut headers = jobs.iter().filter_map(Metadata::header);
+        let mut headers = jobs.iter().filter_map(|(_, job)| job.header());
         headers.try_for_each(|other| self.submission.refuse_rival(&other))
     }
 }
@@ -172,7 +172,7 @@ async fn roll_back(client: &Client, header: &Header, call: &str, resumes: bool, 
         Ok(_) => return cause.and(Diagnostic::notice("nothing of the launch is left")),
     };
     let remedy = match adds_to_a_launch {
-        true => format!("kubectl {flags} delete jobs,configmaps -l {selector}"),
+        true => format!("kubectl {flags} delete {},configmaps -l {selector}", super::plurals(client)),
         false => format!("sweep delete {id} {flags}"),
     };
     let left = format!("up to {} of `{id}` may be left, since the rollback failed: {why}", count(tried, "object"));

@@ -86,7 +86,7 @@ pub fn of_pod(pod: &Pod, fetched: Option<&Clue>) -> Clue {
         {
             Some(scheduler) => Clue::queued(
                 format!("waiting for the scheduler `{scheduler}`"),
-                Some("if nothing happens, check `kubernetes.scheduler`"),
+                Some("if nothing happens, check `kubernetes.scheduler`, and the scheduler's own queue"),
             ),
             None => Clue::plain(State::Queued),
         };

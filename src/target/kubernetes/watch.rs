@@ -1,23 +1,24 @@
-//! Keeps a launch's Jobs and pods up to date through two watches, which resume where they broke off.
+//! Keeps a launch's Jobs and pods up to date through watches, which resume where they broke off.
 
 use std::cell::{Cell, RefCell};
 use std::collections::{BTreeMap, HashSet};
 use std::time::{Duration, Instant};
 
+use futures::future::select_all;
 use http::Method;
-use k8s_openapi::api::batch::v1::Job;
 use k8s_openapi::api::core::v1::Pod;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use serde::Deserialize;
-use serde::de::DeserializeOwned;
+use serde_json::value::RawValue;
 use tokio::time::{sleep, timeout};
 
 use super::client::{Client, Partial, Request, Resource};
 use super::failure::Failure;
-use super::objects;
 use super::observe::Observer;
+use super::top::{self, Top};
+use super::{kinds, objects};
 use crate::error::{Diagnostics, Result};
-use crate::render::kubernetes::names;
+use crate::render::kubernetes::{Kind, names};
 use crate::run::Report;
 use crate::target::{Detail, Which};
 
@@ -34,11 +35,35 @@ struct Mirror<T> {
     changed: Cell<bool>,
     /// Such an object is kept when it is deleted: a `ttl` may remove it before anyone has seen how it ended.
     has_ended: fn(&T) -> bool,
+    metadata: fn(&T) -> &ObjectMeta,
+    parse: Box<Parse<T>>,
+    resource: Resource,
 }
 
-impl<T: k8s_openapi::Metadata<Ty = ObjectMeta> + DeserializeOwned> Mirror<T> {
-    fn new(has_ended: fn(&T) -> bool) -> Self {
-        Self { objects: RefCell::new(None), changed: Cell::new(false), has_ended }
+type Parse<T> = dyn Fn(&str) -> serde_json::Result<T>;
+
+impl Mirror<Pod> {
+    fn of_pods() -> Self {
+        Self::new(Resource::Pods, Box::new(|text| serde_json::from_str(text)), |pod| &pod.metadata, objects::is_over)
+    }
+}
+
+impl Mirror<Top> {
+    fn of_kind(kind: Kind) -> Self {
+        let parse = Box::new(move |text: &str| Top::parse(kind, text));
+        Self::new(kinds::resource_of(kind), parse, |top| &top.job.metadata, |top| objects::has_ended(&top.job))
+    }
+}
+
+impl<T> Mirror<T> {
+    fn new(resource: Resource, parse: Box<Parse<T>>, metadata: fn(&T) -> &ObjectMeta, has_ended: fn(&T) -> bool) -> Self {
+        Self { objects: RefCell::new(None), changed: Cell::new(false), has_ended, metadata, parse, resource }
+    }
+
+    async fn list(&self, client: &Client, request: Request<'_>) -> Result<(Vec<T>, String), Failure> {
+        let (listed, version) = client.list::<Box<RawValue>>(request).await?;
+        let objects = listed.into_iter().map(|object| (self.parse)(object.get())).collect::<Result<_, _>>();
+        Ok((objects.map_err(|error| Failure::Unexpected(error.to_string()))?, version))
     }
 
     fn snapshot(&self) -> Option<Vec<std::rc::Rc<T>>> {
@@ -46,7 +71,7 @@ impl<T: k8s_openapi::Metadata<Ty = ObjectMeta> + DeserializeOwned> Mirror<T> {
     }
 
     fn put(&self, object: T, is_deleted: bool) {
-        let (mut objects, uid) = (self.objects.borrow_mut(), object.metadata().uid.clone().unwrap_or_default());
+        let (mut objects, uid) = (self.objects.borrow_mut(), (self.metadata)(&object).uid.clone().unwrap_or_default());
         let objects = objects.get_or_insert_default();
         if (self.has_ended)(&object) {
             objects.insert(uid, object.into());
@@ -62,18 +87,18 @@ impl<T: k8s_openapi::Metadata<Ty = ObjectMeta> + DeserializeOwned> Mirror<T> {
     }
 
     /// Learns at once of every object that has ended, however far behind the watch is.
-    async fn catch_up(&self, client: &Client, resource: Resource, selector: &str) -> Result<(), Failure> {
-        let (listed, _) = client.list::<T>(Request::select(Method::GET, resource, selector).once()).await?;
+    async fn catch_up(&self, client: &Client, selector: &str) -> Result<(), Failure> {
+        let (listed, _) = self.list(client, Request::select(Method::GET, self.resource, selector).once()).await?;
         listed.into_iter().filter(self.has_ended).for_each(|object| self.put(object, false));
         Ok(())
     }
 
     /// Returns only with a failure that will not pass.
-    async fn follow(&self, client: &Client, resource: Resource, selector: &str) -> Failure {
+    async fn follow(&self, client: &Client, selector: &str) -> Failure {
         let (mut version, mut healthy_at) = (None, Instant::now());
         loop {
             match self
-                .follow_once(client, Request::select(Method::GET, resource, selector), &mut version, &mut healthy_at)
+                .follow_once(client, Request::select(Method::GET, self.resource, selector), &mut version, &mut healthy_at)
                 .await
             {
                 Ok(()) => {}
@@ -98,11 +123,11 @@ impl<T: k8s_openapi::Metadata<Ty = ObjectMeta> + DeserializeOwned> Mirror<T> {
         struct Change<'a> {
             r#type: &'a str,
             #[serde(borrow)]
-            object: &'a serde_json::value::RawValue,
+            object: &'a RawValue,
         }
         let unexpected = |error: serde_json::Error| Failure::Transport(error.to_string());
         if version.is_none() {
-            let (listed, at) = client.list::<T>(request.clone()).await?;
+            let (listed, at) = self.list(client, request.clone()).await?;
             self.objects.borrow_mut().get_or_insert_default().retain(|_, object| (self.has_ended)(object));
             listed.into_iter().for_each(|object| self.put(object, false));
             self.changed.set(true);
@@ -123,7 +148,7 @@ impl<T: k8s_openapi::Metadata<Ty = ObjectMeta> + DeserializeOwned> Mirror<T> {
                 return Err(Failure::refusal(code.unwrap_or(500) as u16, object.get().as_bytes(), None));
             }
             if r#type != "BOOKMARK" {
-                self.put(serde_json::from_str(object.get()).map_err(unexpected)?, r#type == "DELETED");
+                self.put((self.parse)(object.get()).map_err(unexpected)?, r#type == "DELETED");
             }
             *version =
                 Some(serde_json::from_str::<Partial>(object.get()).map_err(unexpected)?.metadata.resource_version);
@@ -138,36 +163,38 @@ pub async fn watch(
     detail: Detail,
     seen: &mut dyn FnMut(Option<Option<Report>>) -> Result<bool>,
 ) -> Result<()> {
-    let selector = names::selector(id);
-    let jobs = Mirror::<Job>::new(objects::has_ended);
-    let pods = Mirror::<Pod>::new(objects::is_over);
+    let selector = kinds::within(client.target(), &names::selector(id));
+    let kinds = top::kinds_to_read(client).await.map_err(|failure| client.error(failure))?;
+    let (tops, pods) = (kinds.into_iter().map(Mirror::of_kind).collect::<Vec<_>>(), Mirror::of_pods());
     let report = async {
         let (mut observer, mut next_clues, mut confirmed) = (Observer::new(client), Instant::now(), HashSet::new());
         loop {
             let began = Instant::now();
             let mut news = None;
             let wants_clues = began >= next_clues;
-            if (jobs.changed.get() || pods.changed.get() || wants_clues)
-                && let (Some(all_jobs), Some(all_pods)) = (jobs.snapshot(), pods.snapshot())
+            if (tops.iter().any(|tops| tops.changed.get()) || pods.changed.get() || wants_clues)
+                && let Some(listed) = tops.iter().map(Mirror::snapshot).collect::<Option<Vec<_>>>()
+                && let Some(all_pods) = pods.snapshot()
             {
-                jobs.changed.set(false);
+                tops.iter().for_each(|tops| tops.changed.set(false));
                 pods.changed.set(false);
-                let (all_jobs, all_pods) = (all_jobs.iter().map(|job| &**job), all_pods.iter().map(|pod| &**pod));
+                let all_pods = all_pods.iter().map(|pod| &**pod);
+                let all_tops = top::complete(listed.concat(), all_pods.clone());
                 let described =
-                    observer.describe(all_jobs, all_pods, Which::Launch(id), &mut Diagnostics::default()).await?;
+                    observer.describe(all_tops.iter(), all_pods, Which::Launch(id), &mut Diagnostics::default()).await?;
                 if wants_clues {
                     observer.look_for_clues(&described).await;
                     next_clues = Instant::now() + CLUE_INTERVAL;
                 }
                 let report = observer.reports(&described, detail).await.pop();
-                // The two watches are not in step, so an ending that is only inferred may have a pod that knows better.
+                // The watches are not in step, so an ending that is only inferred may have a pod that knows better.
                 let runs = report.iter().flat_map(|report| &report.runs);
                 let inferred = runs.filter(|run| run.state.has_ended() && !run.recorded);
                 let unconfirmed: Vec<_> =
                     inferred.map(|run| (run.round, run.member.index)).filter(|run| !confirmed.contains(run)).collect();
                 if unconfirmed.is_empty() {
                     news = Some(report);
-                } else if pods.catch_up(client, Resource::Pods, &selector).await.is_ok() {
+                } else if pods.catch_up(client, &selector).await.is_ok() {
                     confirmed.extend(unconfirmed);
                     pods.changed.set(true);
                 }
@@ -180,8 +207,8 @@ pub async fn watch(
         }
     };
     tokio::select! {
-        failure = jobs.follow(client, Resource::Jobs, &selector) => Err(client.error(failure)),
-        failure = pods.follow(client, Resource::Pods, &selector) => Err(client.error(failure)),
+        (failure, ..) = select_all(tops.iter().map(|tops| Box::pin(tops.follow(client, &selector)))) => Err(client.error(failure)),
+        failure = pods.follow(client, &selector) => Err(client.error(failure)),
         done = report => done,
     }
 }

@@ -6,7 +6,6 @@ use super::super::tree::{self, int, list, set, set_key};
 use crate::error::{Diagnostic, Diagnostics, Span};
 use crate::expr::table;
 use crate::plan::Launch;
-use crate::spec::runai::KAI_SCHEDULER;
 use crate::spec::{Resources, Spec};
 use crate::value::{KeyPath, Table};
 
@@ -53,8 +52,7 @@ impl Form for RunaiJob {
 
     fn dress(&self, unit: &Unit<'_>, mut job: Table) -> Table {
         let (spec, settings) = (&unit.launch.plan.spec, &unit.launch.plan.spec.runai);
-        let is_kai = spec.kubernetes.scheduler.as_ref().is_some_and(|name| name.0 == KAI_SCHEDULER);
-        let [project, pool, preemptible] = match is_kai {
+        let [project, pool, preemptible] = match spec.is_for_kai() {
             true => ["kai.scheduler/queue", "kai.scheduler/node-pool", "build-preemptible"],
             false => ["project", "runai/node-pool", "interactive-preemptible"],
         };

@@ -15,6 +15,7 @@ use k8s_openapi::api::core::v1::Pod;
 
 use container::Container;
 use verdict::Verdict;
+pub use verdict::remark;
 
 use super::objects::{self, annotation, name};
 use super::waiting::Clue;
@@ -62,6 +63,14 @@ pub fn runs_of(
     runs
 }
 
+/// The state of a pod's only run, by that pod alone: whether another will follow it is the caller's to say.
+pub fn of_pod(header: &Header, job: &Job, pod: &Pod, base: RunStatus, evidence: &Evidence) -> RunStatus {
+    let verdict = if objects::is_over(pod) { Verdict::Abandoned } else { Verdict::Open };
+    let records = records_of(Some(pod), evidence);
+    let base = RunStatus { place: Some(name(&pod.metadata).to_owned()), ..base };
+    Container { header, job, verdict, pod: Some(pod), records, size: 1, evidence }.run(base, 0)
+}
+
 /// Whether the Job may yet change the state of one of its `runs`. A Job that has not ended may have nothing
 /// left to say: a cancelled one stays suspended until its queue admits it, and a sidecar can outstay the runs.
 pub fn is_active(job: &Job, pods: &[&Pod], runs: &[RunStatus]) -> bool {
@@ -71,7 +80,7 @@ pub fn is_active(job: &Job, pods: &[&Pod], runs: &[RunStatus]) -> bool {
 }
 
 /// Creation times are whole seconds, so a pod and its replacement may tie.
-fn latest<'a>(pods: &[&'a Pod]) -> Option<&'a Pod> {
+pub fn latest<'a>(pods: &[&'a Pod]) -> Option<&'a Pod> {
     pods.iter().copied().max_by_key(|pod| {
         let metadata = &pod.metadata;
         (&metadata.creation_timestamp, metadata.deletion_timestamp.is_none(), objects::disruption(pod).is_none())

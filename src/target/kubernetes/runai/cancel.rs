@@ -1,0 +1,47 @@
+//! Stops a workload's runs. Its pod cannot mount its own annotations, so the cancel list is written into it.
+
+use std::time::Duration;
+
+use http::Method;
+use k8s_openapi::api::core::v1::Pod;
+use kube::api::{Api, AttachParams};
+use serde_json::json;
+use tokio::time::timeout;
+
+use super::super::client::{Client, Request};
+use super::super::failure::Failure;
+use super::super::top::Top;
+use super::super::{kinds, objects};
+use crate::render::kubernetes::Kind;
+use crate::render::kubernetes::runai::INPUT;
+
+const PATIENCE: Duration = Duration::from_secs(30);
+
+/// Says whether the list has arrived.
+pub async fn tell(client: &Client, pod: &Pod, list: &str) -> bool {
+    let script = format!("mkdir -p {INPUT} && echo \"$1\" >{INPUT}/next && mv {INPUT}/next {INPUT}/cancel");
+    let pods = Api::<Pod>::namespaced(client.inner.clone(), &client.destination.namespace);
+    let params = AttachParams::default().container(objects::runner_of(pod)).stdout(false);
+    let write = async {
+        let command = ["/bin/sh", "-c", &script, "sweep", list];
+        let mut process = pods.exec(objects::name(&pod.metadata), command, &params).await.ok()?;
+        process.take_status()?.await?.status
+    };
+    timeout(PATIENCE, write).await.ok().flatten().as_deref() == Some("Success")
+}
+
+/// Suspends it, unless it has ended by itself: that takes its pod, and the log. An older Run:ai can only delete it.
+pub async fn end(client: &Client, workload: &Top, pods: &[&Pod]) -> Result<(), Failure> {
+    if workload.kind == Kind::Training && super::outcome(workload, pods).is_some() {
+        return Ok(());
+    }
+    let (resource, name) = (kinds::resource_of(workload.kind), workload.name());
+    let suspend = json!({ "spec": { "active": { "value": false } } }).to_string();
+    let ended = match client.send(&Request::patch(resource, name, &suspend).with("fieldValidation", "Strict")).await {
+        Err(failure) if matches!(failure.code(), Some(400 | 422)) => {
+            client.send(&Request::new(Method::DELETE, resource, name).only_metadata()).await
+        }
+        other => other,
+    };
+    ended.map(drop).or_else(|failure| if failure.code() == Some(404) { Ok(()) } else { Err(failure) })
+}
