@@ -67,7 +67,9 @@ fn gather(machine: &Machine, args: &Args) -> Result<Vec<Row>> {
     let mut entries: Vec<Entry> = machine.read_ledger(|ledger| ledger.entries());
     let (mut rows, mut asked, mut diagnostics) = (Vec::new(), Vec::<Destination>::new(), Diagnostics::default());
     let is_named = flags.target.is_some() || flags.context.is_some() || flags.namespace.is_some();
-    for target in [target::open(default_address(machine, flags))].into_iter().chain(on_this_machine(machine)) {
+    let usual = target::open(default_address(machine, flags));
+    let neighbours = if flags.target.is_none() { usual.neighbours(Which::All) } else { Vec::new() };
+    for target in [usual].into_iter().chain(neighbours).chain(on_this_machine(machine)) {
         // Someone with no cluster at all needs no warning about it.
         let destination = match target.destination() {
             Ok(destination) if flags.admits(&destination) && !asked.contains(&destination) => destination,

@@ -1,4 +1,5 @@
 use std::collections::HashSet;
+use std::sync::atomic::AtomicBool;
 
 use indexmap::IndexMap;
 
@@ -7,8 +8,8 @@ use super::shared::flags::Where;
 use super::shared::log_printer::LogPrinter;
 use super::shared::machine::Machine;
 use super::shared::watching::Watch;
-use crate::error::{Diagnostic, Result, count};
-use crate::run::State;
+use crate::error::{Diagnostic, Error, Result, count};
+use crate::run::{Report, RunStatus, State};
 use crate::target::Detail;
 use crate::ui;
 
@@ -27,6 +28,9 @@ pub struct Args {
     /// Only the runs that have failed
     #[arg(long, conflicts_with = "run")]
     failed: bool,
+    /// Of runs on several nodes, this worker's log [default: the first to have failed, else 0]
+    #[arg(long, value_name = "N")]
+    worker: Option<usize>,
     #[command(flatten)]
     destination: Where,
 }
@@ -46,6 +50,9 @@ pub fn run(args: &Args) -> Result<()> {
         to_stderr: false,
         ..LogPrinter::beside_progress(&found, sweep)
     };
+    if let Some(worker) = args.worker {
+        return print_worker(&printer, &report, &runs, worker, args.follow);
+    }
     if args.follow && runs.iter().any(|run| !run.state.has_ended()) {
         let only = Some(runs.iter().map(|run| run.member.index).collect());
         return Watch { logs: Some(printer), only, ..Watch::default() }.run(&found).map(drop);
@@ -74,4 +81,45 @@ pub fn run(args: &Args) -> Result<()> {
         return Err(error.hint("logs go with their container: on `delete`, after a `ttl`, or with its node").into());
     }
     Ok(())
+}
+
+/// A run on one node is its own worker 0.
+fn print_worker(
+    printer: &LogPrinter<'_>,
+    report: &Report,
+    runs: &[&RunStatus],
+    worker: usize,
+    follow: bool,
+) -> Result<()> {
+    let mut places: IndexMap<&str, HashSet<usize>> = IndexMap::new();
+    let missing = |name: &str| {
+        Diagnostic::error(format!("there is no log of worker {worker} of {name}")).hint(
+            "it has not started, or its pod is gone: when one worker fails, Kubernetes removes those that still run",
+        )
+    };
+    for run in runs {
+        let workers = if run.workers.is_empty() { std::slice::from_ref(&run.place) } else { &run.workers };
+        let place = workers.get(worker).ok_or_else(|| {
+            let message = format!("{} has {}, counted from 0", report.name_of(run), count(workers.len(), "worker"));
+            Error::usage(Diagnostic::error(message))
+        })?;
+        places
+            .entry(place.as_deref().ok_or_else(|| missing(&report.name_of(run)))?)
+            .or_default()
+            .insert(run.member.index);
+    }
+    let never = AtomicBool::new(false);
+    let print = |(place, runs): (&&str, &HashSet<usize>)| -> Result<()> {
+        let was_there = printer.print(place, runs, follow.then_some(&never), &mut drop)?;
+        if was_there { Ok(()) } else { Err(missing(place).into()) }
+    };
+    if !follow {
+        return places.iter().try_for_each(print);
+    }
+    std::thread::scope(|scope| {
+        let threads: Vec<_> = places.iter().map(|place| scope.spawn(move || print(place))).collect();
+        threads
+            .into_iter()
+            .try_for_each(|thread| thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
+    })
 }

@@ -42,7 +42,8 @@ impl Plan {
             let hours = longest.map(|seconds| f64::from(seconds) / 3600.0);
             totals.gpus += gpus;
             totals.tpu_chips += resources.tpu.as_ref().map_or(0, |tpu| u64::from(tpu.chips * resources.slices));
-            totals.container_hours = totals.container_hours.zip(hours).map(|(sum, hours)| sum + hours * f64::from(resources.workers()));
+            totals.container_hours =
+                totals.container_hours.zip(hours).map(|(sum, hours)| sum + hours * f64::from(resources.workers()));
             totals.gpu_hours = totals.gpu_hours.zip(hours).map(|(sum, hours)| sum + hours * gpus as f64);
             of_gpus += fullness * gpus as f64;
             of_containers += fullness;

@@ -71,7 +71,8 @@ fn sides(topology: &str) -> Option<Vec<u32>> {
 impl TpuFamily {
     fn slice(&'static self, topology: &str) -> Option<Tpu> {
         let sides = sides(topology).filter(|sides| sides.len() == if self.is_flat { 2 } else { 3 })?;
-        let chips = Some(sides.iter().product()).filter(|chips| (self.fewest_chips..=self.most_chips).contains(chips))?;
+        let chips =
+            Some(sides.iter().product()).filter(|chips| (self.fewest_chips..=self.most_chips).contains(chips))?;
         Some(Tpu { family: self, topology: sides.iter().join("x"), chips })
     }
 
@@ -99,7 +100,8 @@ impl Tpu {
         let usual = family.usual_slices().find(|slice| slice.topology == size || slice.cores().to_string() == size);
         usual.or_else(|| family.slice(size).filter(|_| family.is_of_cubes(size))).map(Some).ok_or_else(|| {
             let sizes = family.usual_slices().map(|slice| slice.cores()).join(", ");
-            let spelled = format!("for another size, spell its topology in multiples of 4, as in {}-4x4x16", family.name);
+            let spelled =
+                format!("for another size, spell its topology in multiples of 4, as in {}-4x4x16", family.name);
             Diagnostic::error(format!("there is no TPU type `{name}`"))
                 .hint(format!("{}- is followed by one of {sizes}", family.name))
                 .maybe_hint((!family.is_flat).then_some(spelled))

@@ -106,7 +106,8 @@ impl Jobset {
 
     /// The run's own path, and the variables from which MaxText and its like find their TensorBoard.
     pub(super) fn env(&self, diagnostics: &mut Diagnostics) -> Env {
-        let path = self.output_path.iter().map(|path| ("SWEEP_OUTPUT_PATH", path.0.clone() + "/{{ run.id }}", &path.span));
+        let path =
+            self.output_path.iter().map(|path| ("SWEEP_OUTPUT_PATH", path.0.clone() + "/{{ run.id }}", &path.span));
         let board = self.tensorboard.iter().flat_map(|name| {
             let project = self.project.as_ref().map(|project| project.0.replace('{', "{{ '{' }}"));
             [

@@ -38,7 +38,12 @@ impl Place {
             TargetName::Runai => {
                 let (context, namespace) = in_cluster();
                 let is_kai = text("kubernetes", "scheduler").as_deref() == Some(super::runai::KAI_SCHEDULER);
-                (context, namespace.or_else(|| text("runai", "project").filter(|_| !is_kai).map(|project| format!("runai-{project}"))))
+                (
+                    context,
+                    namespace.or_else(|| {
+                        text("runai", "project").filter(|_| !is_kai).map(|project| format!("runai-{project}"))
+                    }),
+                )
             }
         };
         Self { context, namespace }

@@ -175,6 +175,11 @@ pub trait Target: Sync {
     /// How many bytes of a snapshot can travel with a launch, as `code.tar.gz` in the runner's input folder.
     fn snapshot_room(&self) -> usize;
 
+    /// The other targets that have such launches in the same place, as far as can be seen.
+    fn neighbours(&self, _: Which<'_>) -> Vec<Box<dyn Target>> {
+        Vec::new()
+    }
+
     fn services(&self) -> Option<&dyn services::Services> {
         None
     }

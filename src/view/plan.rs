@@ -153,7 +153,7 @@ impl PlanView<'_> {
                 .iter()
                 .flat_map(|container| plan.runs_in(container))
                 .map(|placed| placed.run.index);
-            let gpus = has_gpus.then(|| plan.resources_of(container).gpu.to_string());
+            let gpus = has_gpus.then(|| plan.gpus_of(container).to_string());
             table.row([ranges(row), bar].into_iter().chain(gpus).chain([clip(&shares, 22), ranges(runs.sorted())]));
         }
         table.render(self.width)
@@ -165,6 +165,7 @@ impl PlanView<'_> {
         let hours = |hours: f64| if hours < 100.0 { format!("{hours:.1}") } else { grouped(hours.round() as u128) };
         let full = format!("{} full", percent(totals.fullness));
         lines.push(match (totals.gpus, totals.gpu_hours.zip(totals.container_hours)) {
+            (0, _) if totals.tpu_chips > 0 => format!("{} requested", count(totals.tpu_chips as usize, "TPU chip")),
             (0, None) => format!("no GPUs requested; the containers are {full}"),
             (0, Some((_, containers))) => {
                 format!("no GPUs requested; the containers are {full}, for {} container-hours", hours(containers))
@@ -174,6 +175,9 @@ impl PlanView<'_> {
                 format!("{} requested, {full}, for {} GPU-hours", count(gpus as usize, "GPU"), hours(gpu_hours))
             }
         });
+        if totals.gpus > 0 && totals.tpu_chips > 0 {
+            lines.push(format!("and {}", count(totals.tpu_chips as usize, "TPU chip")));
+        }
         if let Some(standings) = self.standings {
             let due = standings.iter().filter(|standing| standing.is_due(&[])).count();
             lines.push(format!(

@@ -30,7 +30,7 @@ pub fn write(plan: &Plan, standings: Option<&[Standing]>, out: &mut dyn FnMut(&s
     }
     out("\n],\n\"containers\":[")?;
     for (index, container) in plan.containers.iter().enumerate() {
-        let (comma, gpus) = (if index == 0 { "" } else { "," }, plan.resources_of(container).gpu);
+        let (comma, gpus) = (if index == 0 { "" } else { "," }, plan.gpus_of(container));
         let runs = plan.runs_in(container).map(|placed| placed.run.index).format(",");
         out(&format!("{comma}\n{{\"index\":{index},\"runs\":[{runs}],\"gpus\":{gpus}}}"))?;
     }

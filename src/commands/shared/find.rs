@@ -87,9 +87,10 @@ impl<'a> Found<'a> {
             targets.splice(0..0, here);
         }
         let (mut ids, mut trouble) = (admitted.iter().map(|entry| (entry.header.id.clone(), None)).collect_vec(), None);
-        for (position, target) in targets.iter().enumerate() {
+        let (mut position, mut newest, mut may_widen) = (0, i64::MIN, flags.target.is_none());
+        while let Some(target) = targets.get(position) {
             let listed = match typed {
-                LAST => newest_own(machine, &**target),
+                LAST => newest_own(machine, &**target, &mut newest),
                 _ => target
                     .list(Which::Launch(typed.trim_end_matches('-')))
                     .and_then(|exact| if exact.is_empty() { target.list(Which::All) } else { Ok(exact) }),
@@ -100,6 +101,10 @@ impl<'a> Found<'a> {
             }
             if ids.iter().any(|(id, place)| id == typed && place.is_some()) {
                 break;
+            }
+            position += 1;
+            if position == targets.len() && std::mem::take(&mut may_widen) {
+                targets.extend(targets[position - 1].neighbours(Which::All));
             }
         }
         let ids = ids.into_iter().unique_by(|(id, _)| id.clone()).collect_vec();
@@ -177,14 +182,16 @@ impl<'a> Found<'a> {
     }
 }
 
-fn newest_own(machine: &Machine, target: &dyn Target) -> Result<Vec<String>> {
+/// The user's latest launch there, unless another target had one that was made after the time `newest`.
+fn newest_own(machine: &Machine, target: &dyn Target, newest: &mut i64) -> Result<Vec<String>> {
     let headers = target
         .observe(Which::All, Detail::Containers, &mut Diagnostics::default())?
         .into_iter()
         .map(|report| report.header);
     Ok(headers
-        .filter(|header| header.user == machine.user)
+        .filter(|header| header.user == machine.user && header.created >= *newest)
         .max_by_key(|header| header.created)
+        .inspect(|header| *newest = header.created)
         .map(|header| header.id)
         .into_iter()
         .collect())

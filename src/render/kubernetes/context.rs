@@ -151,7 +151,8 @@ pub fn container(
     let spec = &launch.plan.spec;
     let (device, number) = devices::request(spec, resources);
     let number = optional(Some(number).filter(|number| *number > 0));
-    let amounts = |cpu, memory| present([("cpu", optional(cpu)), ("memory", optional(memory)), (device, number.clone())]);
+    let amounts =
+        |cpu, memory| present([("cpu", optional(cpu)), ("memory", optional(memory)), (device, number.clone())]);
     let bounds = [
         ("requests", amounts(resources.cpu, resources.memory)),
         ("limits", amounts(resources.cpu_limit, resources.memory_limit)),

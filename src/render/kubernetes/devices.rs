@@ -28,10 +28,13 @@ fn slice_selector(tpu: &Tpu) -> Table {
     let (family, topology) = (tpu.family, tpu.topology.as_str());
     let policy = (family.name == "tpu7x" && tpu.nodes() > 1)
         .then(|| format!("{}-{}-{topology}-placement-policy", family.name, tpu.cores()));
-    [("cloud.google.com/gke-tpu-accelerator", family.label.into()), ("cloud.google.com/gke-tpu-topology", topology.into())]
-        .into_iter()
-        .chain(policy.map(|policy| ("cloud.google.com/placement-policy-name", policy.into())))
-        .collect()
+    [
+        ("cloud.google.com/gke-tpu-accelerator", family.label.into()),
+        ("cloud.google.com/gke-tpu-topology", topology.into()),
+    ]
+    .into_iter()
+    .chain(policy.map(|policy| ("cloud.google.com/placement-policy-name", policy.into())))
+    .collect()
 }
 
 /// GKE taints the nodes of its own types.

@@ -58,7 +58,11 @@ pub fn groups(plan: &Plan, may_index: bool, diagnostics: &mut Diagnostics) -> Re
                 count(total, "Job"),
                 grouped(MOST as u128)
             ));
-            return Err(error.hint(if may_index { "set kubernetes.layout = \"indexed\"" } else { "launch it in parts, with `--only`" }));
+            return Err(error.hint(if may_index {
+                "set kubernetes.layout = \"indexed\""
+            } else {
+                "launch it in parts, with `--only`"
+            }));
         }
         return Ok((0..total).map(Group::Single).collect());
     }

@@ -120,10 +120,13 @@ fn groups(launch: &Launch, marks: &Marks<'_>, diagnostics: &mut Diagnostics) -> 
 fn check_shares(plan: &Plan, diagnostics: &mut Diagnostics) {
     let parts = plan.runs.iter().filter(|placed| !placed.run.fraction.is_integer());
     let is_whole = |resources: &Resources| resources.workers() > 1 || resources.tpu.is_some();
-    if let Some(variant) = parts.map(|placed| plan.variant_of(placed)).find(|variant| is_whole(&variant.shape.resources)) {
+    if let Some(variant) =
+        parts.map(|placed| plan.variant_of(placed)).find(|variant| is_whole(&variant.shape.resources))
+    {
         let error = Diagnostic::error("a run on several nodes or on a TPU cannot share them with another")
             .at(variant.node_fraction.as_ref().map(|fraction| &fraction.span));
-        diagnostics.push(error.hint("leave `node_fraction` out for these runs, or give them [[overrides]] with one GPU node"));
+        diagnostics
+            .push(error.hint("leave `node_fraction` out for these runs, or give them [[overrides]] with one GPU node"));
     }
 }
 

@@ -78,7 +78,13 @@ pub async fn cancel(
 
 fn order<'a>(job: &'a Described<'a>, observer: &Observer<'_>, runs: Option<&[usize]>) -> Option<Order<'a>> {
     let Some(runs) = runs else {
-        return Some(Order { job, added: "all".to_owned(), list: "all".to_owned(), is_whole: true, is_told: Cell::new(true) });
+        return Some(Order {
+            job,
+            added: "all".to_owned(),
+            list: "all".to_owned(),
+            is_whole: true,
+            is_told: Cell::new(true),
+        });
     };
     let before = objects::cancelled(job.job);
     let indices = || observer.members(job.job).iter().flatten().map(|member| member.index);
@@ -89,7 +95,12 @@ fn order<'a>(job: &'a Described<'a>, observer: &Observer<'_>, runs: Option<&[usi
 }
 
 /// Only a workload's running pod can be told. Where that fails, a whole container is still stopped, by `Top::end`.
-async fn tell_workloads(client: &Client, selector: &str, orders: &[Order<'_>], diagnostics: &mut Diagnostics) -> Result<()> {
+async fn tell_workloads(
+    client: &Client,
+    selector: &str,
+    orders: &[Order<'_>],
+    diagnostics: &mut Diagnostics,
+) -> Result<()> {
     let orders = orders.iter().filter(|order| order.job.top.is_workload()).collect_vec();
     if orders.is_empty() {
         return Ok(());
@@ -104,7 +115,9 @@ async fn tell_workloads(client: &Client, selector: &str, orders: &[Order<'_>], d
     for (order, is_told) in orders.iter().zip(told) {
         order.is_told.set(is_told);
     }
-    let Some(part) = orders.iter().filter(|order| !order.is_whole).min_by_key(|order| order.is_told.get()) else { return Ok(()) };
+    let Some(part) = orders.iter().filter(|order| !order.is_whole).min_by_key(|order| order.is_told.get()) else {
+        return Ok(());
+    };
     if !part.is_told.get() {
         let message = format!("cannot cancel only some of the runs in the workload {}", part.job.top.name());
         let remedy = "that takes a pod that is running, and rights on pods/exec; or cancel all of its runs";
@@ -141,11 +154,13 @@ async fn carry_out(client: &Client, selector: &str, orders: &[Order<'_>], call: 
     let by_key: HashMap<&str, &Order<'_>> = orders.iter().map(|order| (order.job.top.key(), order)).collect();
     let tell = async |pod: &Pod| match objects::owner(pod).and_then(|owner| by_key.get(owner)) {
         None => Ok(()),
-        Some(order) => match client.patch(Resource::Pods, name(&pod.metadata), &annotate(names::CANCEL, &order.list)).await {
-            // A workload's pod has its list already.
-            Err(failure) if order.job.top.is_workload() && failure.lacks_rights() => Ok(()),
-            other => other,
-        },
+        Some(order) => {
+            match client.patch(Resource::Pods, name(&pod.metadata), &annotate(names::CANCEL, &order.list)).await {
+                // A workload's pod has its list already.
+                Err(failure) if order.job.top.is_workload() && failure.lacks_rights() => Ok(()),
+                other => other,
+            }
+        }
     };
     side_by_side(pods.iter().filter(|pod| !objects::is_over(pod)).map(tell)).await?;
 
@@ -160,7 +175,8 @@ async fn carry_out(client: &Client, selector: &str, orders: &[Order<'_>], call: 
         let pods_of = |order: &Order<'_>| owned.get(order.job.top.key()).map_or(&[][..], Vec::as_slice);
         let is_busy = |order: &Order<'_>| {
             let has_ended = if order.job.top.is_workload() { objects::is_over } else { objects::has_final_phase };
-            order.is_told.get() && pods_of(order).iter().any(|pod| awaited.contains(name(&pod.metadata)) && !has_ended(pod))
+            order.is_told.get()
+                && pods_of(order).iter().any(|pod| awaited.contains(name(&pod.metadata)) && !has_ended(pod))
         };
         let due = left.extract_if(.., |order| !is_busy(order) || Instant::now() > patience);
         side_by_side(due.map(|order| order.job.top.end(client, pods_of(order)))).await?;

@@ -211,7 +211,13 @@ pub struct Client {
 impl Client {
     pub fn new(config: kube::Config, destination: Destination) -> Result<Self, Diagnostic> {
         let inner = kube::Client::try_from(config).map_err(|error| Failure::from(error).explain(&destination))?;
-        Ok(Self { inner, destination, reached: AtomicBool::new(false), in_doubt: AtomicBool::new(false), served: OnceCell::new() })
+        Ok(Self {
+            inner,
+            destination,
+            reached: AtomicBool::new(false),
+            in_doubt: AtomicBool::new(false),
+            served: OnceCell::new(),
+        })
     }
 
     pub fn target(&self) -> TargetName {

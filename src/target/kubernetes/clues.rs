@@ -70,7 +70,8 @@ fn queue_clue(status: &Value) -> Clue {
 /// A Job whose pods are refused says so only in events, but a dry run of its pod gives the same text.
 async fn from_admission(client: &Client, jobs: &[&Described<'_>]) -> Vec<(String, Clue)> {
     let lacks_pods = |job: &&&Described<'_>| {
-        let is_due = !job.top.is_workload() && !objects::is_suspended(job.job) && live_pods(job) < objects::pods_wanted(job.job);
+        let is_due =
+            !job.top.is_workload() && !objects::is_suspended(job.job) && live_pods(job) < objects::pods_wanted(job.job);
         is_due && age_seconds(&job.job.metadata, now_millis()) >= SETTLING_SECONDS
     };
     let mut answers: HashMap<String, Option<Clue>> = HashMap::new();

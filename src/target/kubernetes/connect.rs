@@ -30,7 +30,9 @@ impl<'a> GkeCluster<'a> {
 
 fn how_to_add(context: Option<&String>) -> Option<String> {
     let GkeCluster { project, location, name } = GkeCluster::of_context(context?)?;
-    Some(format!("add it with: gcloud container clusters get-credentials {name} --location {location} --project {project}"))
+    Some(format!(
+        "add it with: gcloud container clusters get-credentials {name} --location {location} --project {project}"
+    ))
 }
 
 pub async fn configure(address: &Address) -> Result<(Config, Destination), Diagnostic> {
@@ -46,8 +48,9 @@ pub async fn configure(address: &Address) -> Result<(Config, Destination), Diagn
                 .filter(|()| listed.is_none() && address.context.is_none())
                 .and_then(|()| Config::incluster().ok());
             let looked = paths.iter().map(|path| path.display().to_string()).collect::<Vec<_>>().join(", ");
-            let error = Diagnostic::error(format!("there is no kubeconfig at {looked}"))
-                .hint(how_to_add(address.context.as_ref()).unwrap_or("set KUBECONFIG to your cluster's file".to_owned()));
+            let error = Diagnostic::error(format!("there is no kubeconfig at {looked}")).hint(
+                how_to_add(address.context.as_ref()).unwrap_or("set KUBECONFIG to your cluster's file".to_owned()),
+            );
             (in_pod.ok_or(error.hint(NO_CLUSTER))?, None)
         }
     };
@@ -104,9 +107,9 @@ async fn choose_context(
         return Err(Diagnostic::error("the kubeconfig has no current context").hint(choices).hint(NO_CLUSTER));
     };
     if !names().any(|known| known == name) {
-        return Err(
-            Diagnostic::error(format!("the kubeconfig has no context `{name}`")).maybe_hint(how_to_add(Some(&name))).hint(did_you_mean(&name, names()))
-        );
+        return Err(Diagnostic::error(format!("the kubeconfig has no context `{name}`"))
+            .maybe_hint(how_to_add(Some(&name)))
+            .hint(did_you_mean(&name, names())));
     }
     let options = KubeConfigOptions { context: Some(name.clone()), ..KubeConfigOptions::default() };
     let cluster = kubeconfig

@@ -129,7 +129,10 @@ impl Failure {
 
 pub fn remedy_for(message: &str) -> &'static str {
     let remedies = [
-        ("has no JobSets", "have the JobSet controller installed (https://jobset.sigs.k8s.io), or use `--target kubernetes`"),
+        (
+            "has no JobSets",
+            "have the JobSet controller installed (https://jobset.sigs.k8s.io), or use `--target kubernetes`",
+        ),
         ("Workloads of run.ai", "Run:ai 3 and KAI have none: set runai.form = \"jobs\", or check `--context`"),
         ("count/jobs", "finished Jobs count too: `sweep delete` old launches, or set kubernetes.layout = \"indexed\""),
         ("must specify", "the namespace's quota needs `cpu` and `memory` under [resources]"),

@@ -123,7 +123,8 @@ pub async fn list_metadata(client: &Client, selector: &str) -> Result<Vec<(Kind,
 /// The other targets that have something in this namespace, as far as can be seen.
 pub async fn neighbours(client: &Client, selector: &str) -> Vec<TargetName> {
     let others = TARGETS.into_iter().filter(|target| *target != client.target());
-    let places = others.flat_map(|target| of_target(target).iter().chain(&[Kind::ConfigMap]).map(move |kind| (target, *kind)));
+    let places =
+        others.flat_map(|target| of_target(target).iter().chain(&[Kind::ConfigMap]).map(move |kind| (target, *kind)));
     let look = async |(target, kind)| {
         let request = Request::select(Method::GET, resource_of(kind), &within(target, selector)).once();
         has_any(client, request).await.unwrap_or(false).then_some(target)

@@ -134,7 +134,11 @@ impl Kubernetes {
                 let has_workloads = self.address.target == TargetName::Runai
                     && self.run(async |client| {
                         let served = kinds::served(client).await.map_err(|failure| client.error(failure))?;
-                        Ok(served.contains(if launch.plan.spec.interactive { &Kind::Interactive } else { &Kind::Training }))
+                        Ok(served.contains(if launch.plan.spec.interactive {
+                            &Kind::Interactive
+                        } else {
+                            &Kind::Training
+                        }))
                     })?;
                 self.render(launch, &Marks { namespace: None, call: Some(&self.call), has_workloads })
             }
@@ -150,7 +154,9 @@ fn no_image(level: fn(&'static str) -> Diagnostic) -> Diagnostic {
 
 impl Target for Kubernetes {
     fn run_dirs(&self, spec: &Spec, _: &Path) -> String {
-        spec.output.as_ref().map_or_else(|| render::scratch(spec.target), |output| output.trim_end_matches('/').to_owned())
+        spec.output
+            .as_ref()
+            .map_or_else(|| render::scratch(spec.target), |output| output.trim_end_matches('/').to_owned())
     }
 
     fn vet(&self, launch: &Launch, diagnostics: &mut Diagnostics) -> Result<()> {
@@ -167,7 +173,8 @@ impl Target for Kubernetes {
     }
 
     fn preview(&self, launch: &Launch, as_json: bool, write: &mut dyn FnMut(&str) -> Result<()>) -> Result<()> {
-        let manifests = self.render(launch, &Marks { namespace: self.address.namespace.as_deref(), ..Marks::default() })?;
+        let manifests =
+            self.render(launch, &Marks { namespace: self.address.namespace.as_deref(), ..Marks::default() })?;
         render::write_documents(&manifests, as_json, write)
     }
 
@@ -191,7 +198,9 @@ impl Target for Kubernetes {
             );
             if let Some(other) = neighbours.first() {
                 let error = Diagnostic::error(format!("the {other} target has a launch `{id}` in this namespace"));
-                return Err(error.hint(format!("choose another id, or `sweep delete {id} --target {other}` first")).into());
+                return Err(error
+                    .hint(format!("choose another id, or `sweep delete {id} --target {other}` first"))
+                    .into());
             }
             checked.and(secrets)
         })?;
@@ -213,28 +222,34 @@ impl Target for Kubernetes {
             let selector = selector(which);
             // A `ttl` takes a launch's Jobs and leaves its ConfigMaps, which still hold its id.
             let own = kinds::within(client.target(), &selector);
-            let (jobs, config_maps) = tokio::join!(
-                kinds::list_metadata(client, &selector),
-                client.list_metadata(Resource::ConfigMaps, &own)
-            );
-            let objects =
-                jobs.map_err(|failure| client.error(failure))?.into_iter().map(|(_, job)| job).chain(config_maps.unwrap_or_default());
+            let (jobs, config_maps) =
+                tokio::join!(kinds::list_metadata(client, &selector), client.list_metadata(Resource::ConfigMaps, &own));
+            let objects = jobs
+                .map_err(|failure| client.error(failure))?
+                .into_iter()
+                .map(|(_, job)| job)
+                .chain(config_maps.unwrap_or_default());
             Ok(objects.filter_map(|mut object| object.labels.remove(names::LAUNCH_LABEL)).unique().collect())
         })
     }
 
     fn observe(&self, which: Which<'_>, detail: Detail, diagnostics: &mut Diagnostics) -> Result<Vec<Report>> {
         self.run(async |client| {
-            let (jobs, pods) =
-                observe::fetch(client, &kinds::within(client.target(), &selector(which))).await.map_err(|failure| client.error(failure))?;
+            let (jobs, pods) = observe::fetch(client, &kinds::within(client.target(), &selector(which)))
+                .await
+                .map_err(|failure| client.error(failure))?;
             let mut observer = Observer::new(client);
             let described = observer.describe(jobs.iter(), pods.iter(), which, diagnostics).await?;
             if detail == Detail::Reasons {
                 observer.look_for_clues(&described).await;
             }
             let reports = observer.reports(&described, detail).await;
-            *self.seen.lock().unwrap_or_else(PoisonError::into_inner) =
-                jobs.into_iter().filter(|top| top.kind == Kind::Job).filter_map(Rc::into_inner).map(|top| top.job.metadata.into()).collect();
+            *self.seen.lock().unwrap_or_else(PoisonError::into_inner) = jobs
+                .into_iter()
+                .filter(|top| top.kind == Kind::Job)
+                .filter_map(Rc::into_inner)
+                .map(|top| top.job.metadata.into())
+                .collect();
             Ok(reports)
         })
     }
@@ -279,8 +294,14 @@ impl Target for Kubernetes {
         // Pods go with their Jobs, often before they can be counted.
         let orphans = if removed.jobs == 0 && removed.custom.is_empty() { removed.pods } else { 0 };
         let counts = [(removed.jobs, "Job"), (orphans, "pod"), (removed.config_maps.unwrap_or(0), "ConfigMap")];
-        let counts =
-            removed.custom.iter().map(|(kind, number)| (*number, kinds::name_of(*kind))).chain(counts).filter(|(number, _)| *number > 0).map(|(number, noun)| count(number, noun)).join(", ");
+        let counts = removed
+            .custom
+            .iter()
+            .map(|(kind, number)| (*number, kinds::name_of(*kind)))
+            .chain(counts)
+            .filter(|(number, _)| *number > 0)
+            .map(|(number, noun)| count(number, noun))
+            .join(", ");
         Ok(Some(counts).filter(|counts| !counts.is_empty()))
     }
 
@@ -307,7 +328,8 @@ impl Target for Kubernetes {
     }
 
     fn neighbours(&self, which: Which<'_>) -> Vec<Box<dyn Target>> {
-        let targets = self.run(async |client| Ok(kinds::neighbours(client, &selector(which)).await)).unwrap_or_default();
+        let targets =
+            self.run(async |client| Ok(kinds::neighbours(client, &selector(which)).await)).unwrap_or_default();
         targets.into_iter().map(|target| super::open(Address { target, ..self.address.clone() })).collect()
     }
 

@@ -102,7 +102,8 @@ pub fn runner_state(pod: &Pod) -> Option<&ContainerState> {
     let status = statuses.iter().find(|status| status.name == runner)?;
     let restarts = || pod.spec.as_ref().and_then(|spec| spec.restart_policy.as_deref()) != Some("Never");
     let state = status.state.as_ref()?;
-    let last = status.last_state.as_ref().filter(|last| state.waiting.is_some() && last.terminated.is_some() && restarts());
+    let last =
+        status.last_state.as_ref().filter(|last| state.waiting.is_some() && last.terminated.is_some() && restarts());
     last.or(Some(state))
 }
 

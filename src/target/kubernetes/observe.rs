@@ -178,9 +178,8 @@ impl<'a> Observer<'a> {
         let client = self.client;
         let read = async |(pod, key, value): (&Pod, &'static str, usize)| {
             let path = format!("{}/log", name(&pod.metadata));
-            let request = Request::get(Resource::Pods, &path)
-                .with("container", objects::runner_of(pod))
-                .with(key, value);
+            let request =
+                Request::get(Resource::Pods, &path).with("container", objects::runner_of(pod)).with(key, value);
             // A running pod's state is known without its log. For one that has ended, the log is the last chance.
             let request = if objects::is_running(pod) { request.once() } else { request };
             let mut records = Records::default();

@@ -52,7 +52,13 @@ pub async fn remove(client: &Client, selector: &str, seen: Vec<Metadata>) -> Res
     let Custom { found: custom, unseen } = custom?;
     let jobs = match jobs {
         // Some Run:ai sites give no rights on Jobs.
-        Err(failure) if failure.lacks_rights() && !kinds::served(client).await?.contains(&Kind::Job) && client.target() == TargetName::Runai => Vec::new(),
+        Err(failure)
+            if failure.lacks_rights()
+                && !kinds::served(client).await?.contains(&Kind::Job)
+                && client.target() == TargetName::Runai =>
+        {
+            Vec::new()
+        }
         other => other?,
     };
     if custom.iter().any(|(kind, _)| *kind == Kind::JobSet) {
@@ -60,11 +66,14 @@ pub async fn remove(client: &Client, selector: &str, seen: Vec<Metadata>) -> Res
         remove_kind(client, Resource::Jobs, selector, Vec::new()).await?;
     }
     let has_snapshot = |job: &Metadata| job.header()?.snapshot;
-    let used_config_maps =
-        jobs.iter().chain(custom.iter().map(|(_, top)| top)).any(|job| job.annotations.contains_key(names::SHARDS) || has_snapshot(job).is_some());
+    let used_config_maps = jobs
+        .iter()
+        .chain(custom.iter().map(|(_, top)| top))
+        .any(|job| job.annotations.contains_key(names::SHARDS) || has_snapshot(job).is_some());
     let custom_kinds = custom.iter().map(|(kind, _)| *kind).dedup_with_count().map(|(number, kind)| (kind, number));
     let own_jobs = jobs.iter().filter(|job| !job.labels.contains_key(names::OWNER_LABEL)).count();
-    let mut removed = Removed { custom: custom_kinds.collect(), jobs: own_jobs, config_maps, used_config_maps, ..Removed::default() };
+    let mut removed =
+        Removed { custom: custom_kinds.collect(), jobs: own_jobs, config_maps, used_config_maps, ..Removed::default() };
     // The garbage collector would get to the pods too, but slowly, and never to those that lost their Job.
     let (began, mut pause) = (Instant::now(), Duration::from_millis(100));
     loop {
@@ -81,7 +90,9 @@ pub async fn remove(client: &Client, selector: &str, seen: Vec<Metadata>) -> Res
         for (kind, _) in &removed.custom {
             held.extend(client.list_metadata(resource_of(*kind), selector).await?.into_iter().map(|top| top.name));
         }
-        if (pods.is_empty() && held.is_empty()) || began.elapsed() > Duration::from_secs(grace.unwrap_or(0) as u64) + LINGER {
+        if (pods.is_empty() && held.is_empty())
+            || began.elapsed() > Duration::from_secs(grace.unwrap_or(0) as u64) + LINGER
+        {
             removed.lingering = pods.into_iter().filter_map(|pod| pod.metadata.name).chain(held).collect();
             return Ok(removed);
         }

@@ -55,7 +55,8 @@ pub async fn submit(client: &Client, submission: &Submission<'_>, manifests: &[M
 
 async fn existing_names(client: &Client, header: &Header, manifests: &[Manifest]) -> Result<HashSet<String>> {
     let (selector, failed) = (names::selector(&header.id), |failure| client.error(failure));
-    let mut found = kinds::list_metadata(client, &selector).await.map_err(failed)?.into_iter().map(|(_, top)| top).collect_vec();
+    let mut found =
+        kinds::list_metadata(client, &selector).await.map_err(failed)?.into_iter().map(|(_, top)| top).collect_vec();
     if manifests.iter().any(|manifest| manifest.kind == Kind::ConfigMap) {
         found.extend(client.list_metadata(resource_of(Kind::ConfigMap), &selector).await.map_err(failed)?);
     }

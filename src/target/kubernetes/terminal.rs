@@ -48,7 +48,7 @@ impl Terminal for super::Kubernetes {
             let pod = client.fetch::<Pod>(&Request::get(Resource::Pods, container.place)).await;
             let pod = pod.map_err(|failure| client.error(failure))?;
             let params = AttachParams::default()
-                .container(objects::runner_name(&pod.metadata))
+                .container(objects::runner_of(&pod))
                 .stdin(true)
                 .stderr(!session.has_terminal)
                 .tty(session.has_terminal)

@@ -56,7 +56,12 @@ impl Mirror<Top> {
 }
 
 impl<T> Mirror<T> {
-    fn new(resource: Resource, parse: Box<Parse<T>>, metadata: fn(&T) -> &ObjectMeta, has_ended: fn(&T) -> bool) -> Self {
+    fn new(
+        resource: Resource,
+        parse: Box<Parse<T>>,
+        metadata: fn(&T) -> &ObjectMeta,
+        has_ended: fn(&T) -> bool,
+    ) -> Self {
         Self { objects: RefCell::new(None), changed: Cell::new(false), has_ended, metadata, parse, resource }
     }
 
@@ -98,7 +103,12 @@ impl<T> Mirror<T> {
         let (mut version, mut healthy_at) = (None, Instant::now());
         loop {
             match self
-                .follow_once(client, Request::select(Method::GET, self.resource, selector), &mut version, &mut healthy_at)
+                .follow_once(
+                    client,
+                    Request::select(Method::GET, self.resource, selector),
+                    &mut version,
+                    &mut healthy_at,
+                )
                 .await
             {
                 Ok(()) => {}
@@ -180,8 +190,9 @@ pub async fn watch(
                 pods.changed.set(false);
                 let all_pods = all_pods.iter().map(|pod| &**pod);
                 let all_tops = top::complete(listed.concat(), all_pods.clone());
-                let described =
-                    observer.describe(all_tops.iter(), all_pods, Which::Launch(id), &mut Diagnostics::default()).await?;
+                let described = observer
+                    .describe(all_tops.iter(), all_pods, Which::Launch(id), &mut Diagnostics::default())
+                    .await?;
                 if wants_clues {
                     observer.look_for_clues(&described).await;
                     next_clues = Instant::now() + CLUE_INTERVAL;

@@ -54,7 +54,8 @@ impl Form for JobSet {
     fn vet(&self, launch: &Launch, diagnostics: &mut Diagnostics) {
         if let Some((setting, span)) = layout::needs_indexing(&launch.plan) {
             let error = Diagnostic::error(format!("the jobset target cannot honour {setting}")).at(span);
-            diagnostics.push(error.hint("each container is a JobSet of its own; a `kubernetes.queue` lets them take turns"));
+            diagnostics
+                .push(error.hint("each container is a JobSet of its own; a `kubernetes.queue` lets them take turns"));
         }
         let spec = &launch.plan.spec;
         let lacks_tpu = spec.variants.iter().any(|variant| variant.shape.resources.tpu.is_none());
@@ -159,7 +160,9 @@ impl Form for JobSet {
         let Some(changes) = &spec.jobset.patch else { return Ok(object) };
         let patched = patch::merge_tables(&object, changes);
         if policies::essentials(&patched) != policies::essentials(&object) {
-            let error = Diagnostic::error("this patch changes the JobSet's name, what its workers run, or when it has succeeded");
+            let error = Diagnostic::error(
+                "this patch changes the JobSet's name, what its workers run, or when it has succeeded",
+            );
             return Err(error.at(&changes.key).hint("leave those as `--dry-run` shows them without it").into());
         }
         Ok(patched)

@@ -69,20 +69,29 @@ pub fn head_servers(unit: &Unit<'_>, settings: &Pathways) -> [Value; 2] {
     let limits = |cpu: &str, memory: &str| table([("cpu", cpu.into()), ("memory", memory.into())]);
     let proxy = Server {
         name: "pathways-proxy",
-        image: settings.proxy_image.as_ref().map_or_else(|| format!("{IMAGES}/proxy_server:latest"), |image| image.0.clone()),
+        image: settings
+            .proxy_image
+            .as_ref()
+            .map_or_else(|| format!("{IMAGES}/proxy_server:latest"), |image| image.0.clone()),
         ports: &[PROXY_PORT],
         args: vec![manager_flag(head)],
         env: &[("PATHWAYS_HEAD", head)],
         limits: limits("16", "100G"),
     };
-    let slice = unit.resources.tpu.iter().map(|tpu| format!("--instance_type={}:{}", tpu.family.pathways_name, tpu.topology));
+    let slice =
+        unit.resources.tpu.iter().map(|tpu| format!("--instance_type={}:{}", tpu.family.pathways_name, tpu.topology));
     let role = ["--node_type=resource_manager".to_owned(), format!("--instance_count={}", unit.resources.slices)];
     let manager = Server {
         name: "pathways-rm",
         image: server_image(settings),
         ports: &[MANAGER_PORT, 29_002],
         args: role.into_iter().chain(slice).collect(),
-        env: &[("HOST_ADDRESS", head), ("JOBSET_NAME", unit.name), ("REPLICATED_JOB_NAME", HEAD), ("TPU_SKIP_MDS_QUERY", "true")],
+        env: &[
+            ("HOST_ADDRESS", head),
+            ("JOBSET_NAME", unit.name),
+            ("REPLICATED_JOB_NAME", HEAD),
+            ("TPU_SKIP_MDS_QUERY", "true"),
+        ],
         limits: limits("8", "32G"),
     };
     [proxy, manager].map(|server| {
@@ -119,8 +128,9 @@ pub fn worker_job(unit: &Unit<'_>, settings: &Pathways, head_job: &Table) -> Tab
     container.insert("volumeMounts", list([table([("name", "shared-tmp".into()), ("mountPath", "/tmp".into())])]));
 
     let placement = context::kubernetes(spec, resources).as_table().cloned().unwrap_or_default();
-    let inherited = ["serviceAccountName", "priorityClassName", "schedulerName", "imagePullSecrets", "hostNetwork", "dnsPolicy"]
-        .map(|field| (field, tree::get(head_job, &format!("template.spec.{field}")).unwrap_or(Value::Null)));
+    let inherited =
+        ["serviceAccountName", "priorityClassName", "schedulerName", "imagePullSecrets", "hostNetwork", "dnsPolicy"]
+            .map(|field| (field, tree::get(head_job, &format!("template.spec.{field}")).unwrap_or(Value::Null)));
     let tmp = table([("path", "/tmp".into()), ("type", "DirectoryOrCreate".into())]);
     let pod = present(inherited.into_iter().chain([
         ("restartPolicy", "OnFailure".into()),

@@ -44,7 +44,8 @@ impl Form for RunaiJob {
         }
         // A pod that asks for a part of a GPU may not ask for a whole one too.
         for bound in ["requests", "limits"].into_iter().filter(|_| spec.runai.gpu_fraction.is_some()) {
-            variables.unset(&KeyPath::parse("container.resources").child(bound).child(devices::request(spec, resources).0));
+            variables
+                .unset(&KeyPath::parse("container.resources").child(bound).child(devices::request(spec, resources).0));
         }
         let mount = table([("name", "sweep".into()), ("mountPath", super::WORK.into())]);
         tree::append(variables, "container.volume_mounts", [mount]);
@@ -75,7 +76,11 @@ impl Form for RunaiJob {
         }
         // These schedulers preempt by deleting the pod, which would otherwise count as its failure.
         let stopped = table([("operator", "In".into()), ("values", list([int(STOPPED)]))]);
-        tree::append(&mut job, "spec.podFailurePolicy.rules", [table([("action", "Ignore".into()), ("onExitCodes", stopped)])]);
+        tree::append(
+            &mut job,
+            "spec.podFailurePolicy.rules",
+            [table([("action", "Ignore".into()), ("onExitCodes", stopped)])],
+        );
         job
     }
 }

@@ -37,7 +37,10 @@ pub fn beyond_it(launch: &Launch) -> Vec<&'static str> {
         ("several `image_pull_secrets`", settings.image_pull_secrets.as_ref().is_some_and(|names| names.0.len() > 1)),
         ("`resources.accelerator`", spec.variants.iter().any(|variant| variant.shape.resources.accelerator.is_some())),
         ("`host_path` mounts", spec.mounts.iter().any(|mount| matches!(mount.source, Volume::HostPath(_)))),
-        ("a cluster's optional secrets", spec.secrets.iter().any(|secret| secret.optional && !secret.is_from_this_machine())),
+        (
+            "a cluster's optional secrets",
+            spec.secrets.iter().any(|secret| secret.optional && !secret.is_from_this_machine()),
+        ),
     ];
     let found = found.into_iter().filter(|(_, is_used)| *is_used).map(|(setting, _)| setting);
     found.chain(layout::needs_indexing(&launch.plan).map(|(setting, _)| setting)).collect()
@@ -70,7 +73,9 @@ impl Form for Workload {
             let chosen_by = chosen_by.or(super::job::beyond_it(spec).next().map(|(_, span)| span));
             let error = Diagnostic::error(format!("a Run:ai workload cannot honour {}", beyond.join(", ")))
                 .label(chosen_by, "asks for workloads");
-            diagnostics.push(error.hint("leave one of the two out; `runai.patch` sets any field that your cluster's workloads have"));
+            diagnostics.push(
+                error.hint("leave one of the two out; `runai.patch` sets any field that your cluster's workloads have"),
+            );
         }
     }
 
@@ -85,7 +90,8 @@ impl Form for Workload {
     fn wrap(&self, unit: &Unit<'_>, job: Table, input: &str) -> Result<Table> {
         let (launch, spec) = (unit.launch, &unit.launch.plan.spec);
         // The kubelet would rewrite a `$`, and nothing says whether Run:ai guards it.
-        let is_plain = |(_, value): &(&str, &str)| !value.is_empty() && !value.contains('$') && !value.starts_with(FROM_SECRET);
+        let is_plain =
+            |(_, value): &(&str, &str)| !value.is_empty() && !value.contains('$') && !value.starts_with(FROM_SECRET);
         let (plain, exported): (Vec<_>, Vec<_>) = Script::new(launch).container_env().into_iter().partition(is_plain);
         let start = start::pack(launch, input, &exported);
         let secrets = spec.secrets.iter().map(|secret| {
@@ -111,9 +117,10 @@ impl Form for Workload {
             ("annotations", items(annotations.map(|(key, value)| (key, value.clone())))),
         ];
         let fields = scalars.map(|(field, value)| (field, scalar(value))).chain(lists).chain(attachments(launch));
-        let fields = spec.runai.patch.iter().fold(present(fields), |fields, changes| {
-            patch::merge_tables(&fields, &tree::table_at(changes, "spec"))
-        });
+        let fields =
+            spec.runai.patch.iter().fold(present(fields), |fields, changes| {
+                patch::merge_tables(&fields, &tree::table_at(changes, "spec"))
+            });
         let metadata = spec.runai.patch.iter().fold(tree::table_at(&job, "metadata"), |metadata, changes| {
             patch::merge_tables(&tree::table_at(changes, "metadata"), &metadata)
         });
@@ -122,7 +129,10 @@ impl Form for Workload {
             let is_stray = changes.keys().any(|key| !["spec", "metadata"].contains(&key));
             if is_stray || ours.iter().any(|path| tree::get(changes, path).is_some()) {
                 let error = Diagnostic::error("this patch changes the workload's name, its kind or what it runs");
-                return Err(error.at(&changes.key).hint("write other fields, as in patch.spec.tty.value = true").into());
+                return Err(error
+                    .at(&changes.key)
+                    .hint("write other fields, as in patch.spec.tty.value = true")
+                    .into());
             }
         }
         Ok(Table::from_iter([

@@ -47,7 +47,8 @@ impl Worker<'_> {
 /// One that failed by itself comes before those that were stopped because of it.
 fn first_to_fail<'a>(workers: &'a [Worker<'a>]) -> Option<&'a Worker<'a>> {
     let failed = workers.iter().filter(|worker| matches!(worker.run.state, State::Failed | State::Unknown));
-    failed.min_by_key(|worker| (worker.is_going() && !worker.run.recorded, worker.run.ended.is_none(), worker.run.ended))
+    failed
+        .min_by_key(|worker| (worker.is_going() && !worker.run.recorded, worker.run.ended.is_none(), worker.run.ended))
 }
 
 impl Gang {
@@ -106,11 +107,22 @@ impl Gang {
         Some(RunStatus { state: State::Succeeded, exit_code: Some(0), reason: None, ended, ..run })
     }
 
-    fn under_way(&self, set: &Job, first: RunStatus, workers: &[Worker<'_>], servers: &[&Pod], evidence: &Evidence) -> RunStatus {
+    fn under_way(
+        &self,
+        set: &Job,
+        first: RunStatus,
+        workers: &[Worker<'_>],
+        servers: &[&Pod],
+        evidence: &Evidence,
+    ) -> RunStatus {
         let clue = |metadata| evidence.clues.get(name(metadata));
         let is_live = |worker: &&Worker<'_>| !worker.is_going() && !objects::is_over(worker.pod);
         if workers.is_empty() || (objects::is_suspended(set) && !workers.iter().any(|worker| is_live(&worker))) {
-            let run = RunStatus { attempts: first.attempts, restarted: first.restarted, ..RunStatus::queued(first.member, first.round) };
+            let run = RunStatus {
+                attempts: first.attempts,
+                restarted: first.restarted,
+                ..RunStatus::queued(first.member, first.round)
+            };
             let run = waiting::of_job(set, clue(&set.metadata)).applied_to(run);
             let again = || run.restarted.then(|| "its workers are being started again".to_owned());
             return RunStatus { reason: run.reason.clone().or_else(again), ..run };
@@ -157,7 +169,8 @@ fn as_failed(set: &Job, first: RunStatus, workers: &[Worker<'_>]) -> RunStatus {
         None => {
             let why = format!("its JobSet failed, and the pod that knew why is gone{}", states::remark(set));
             let attempts = first.attempts + u32::from(workers.is_empty());
-            RunStatus { attempts, restarted: first.restarted, ..RunStatus::queued(first.member, first.round) }.inferred(State::Failed, why)
+            RunStatus { attempts, restarted: first.restarted, ..RunStatus::queued(first.member, first.round) }
+                .inferred(State::Failed, why)
         }
     }
 }

@@ -80,7 +80,9 @@ pub fn read(text: &str) -> serde_json::Result<Top> {
 pub fn with_job(set: &Top, child: Option<&Job>, age_seconds: i64) -> Top {
     let child = child.filter(|child| child.metadata.creation_timestamp >= set.job.metadata.creation_timestamp);
     let mut set = Top { is_bare: child.is_none() && age_seconds > CONTROLLER_SECONDS, ..set.clone() };
-    if let Some(child) = child.filter(|child| set.gang.is_none() && (objects::has_ended(child) || !objects::has_ended(&set.job))) {
+    if let Some(child) =
+        child.filter(|child| set.gang.is_none() && (objects::has_ended(child) || !objects::has_ended(&set.job)))
+    {
         let conditions = child.status.as_ref().and_then(|status| status.conditions.clone());
         set.job.status = Some(JobStatus { conditions, ..JobStatus::default() });
     }

@@ -11,7 +11,8 @@ use crate::run::{Header, Member, RunId, RunStatus};
 
 /// Two slices of one node each.
 fn set(condition: Option<&str>, restarts: u32) -> Value {
-    let job = json!({ "name": "worker", "template": { "spec": { "completions": 1, "backoffLimit": 0, "template": {} } } });
+    let job =
+        json!({ "name": "worker", "template": { "spec": { "completions": 1, "backoffLimit": 0, "template": {} } } });
     let conditions: Vec<_> = condition.iter().map(|kind| json!({ "type": kind, "status": "True" })).collect();
     json!({
         "metadata": { "name": "set", "annotations": { names::WORKERS: "2" } },
@@ -84,7 +85,10 @@ fn a_worker_that_fails_because_its_peer_was_cancelled_is_cancelled_too() {
 
 #[test]
 fn a_worker_that_cannot_start_holds_up_the_run() {
-    let run = look(set(None, 0), &[running(0), pod(1, 0, json!({ "waiting": { "reason": "ErrImagePull", "message": "no" } }))]);
+    let run = look(
+        set(None, 0),
+        &[running(0), pod(1, 0, json!({ "waiting": { "reason": "ErrImagePull", "message": "no" } }))],
+    );
     assert_eq!((run.state, run.stuck, run.place.as_deref()), (Starting, true, Some("w0")));
     assert_eq!(run.reason.unwrap(), "worker 1: ErrImagePull: no");
 }

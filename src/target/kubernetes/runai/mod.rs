@@ -69,7 +69,8 @@ pub fn explain(workload: &Top, runs: Vec<RunStatus>) -> Vec<RunStatus> {
 
 /// `name` is that of the launch's first workload or Job.
 pub fn commands(destination: &Destination, name: &str) -> Vec<String> {
-    let project = destination.namespace.strip_prefix("runai-").map(|project| format!(" -p {project}")).unwrap_or_default();
+    let project =
+        destination.namespace.strip_prefix("runai-").map(|project| format!(" -p {project}")).unwrap_or_default();
     vec![
         format!("runai list jobs{project}"),
         format!("runai describe job {name}{project}"),
@@ -87,8 +88,13 @@ mod tests {
     #[test]
     fn a_workload_without_a_pod_is_queued_at_first_and_then_unknown() {
         let workload = read(Kind::Training, &json!({ "metadata": { "name": "w" } }).to_string()).unwrap();
-        let member =
-            crate::run::Member { index: 0, id: crate::run::RunId([0; 6]), stamp: 0, earlier_attempts: 0, afresh: false };
+        let member = crate::run::Member {
+            index: 0,
+            id: crate::run::RunId([0; 6]),
+            stamp: 0,
+            earlier_attempts: 0,
+            afresh: false,
+        };
         let look = |age| {
             let workload = with_pods(&workload, &[], age);
             let runs = workload.runs(&Default::default(), &[vec![member]], &[], &Default::default());

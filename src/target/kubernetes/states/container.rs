@@ -84,7 +84,9 @@ impl Container<'_> {
         match disruption(pod) {
             Some(why) => Some(Comeback::Certain(why)),
             None if was_deleted && objects::is_suspended(self.job) => Some(Comeback::Certain("preempted by its queue")),
-            None if has_backoff && (objects::is_indexed(self.job) || spec.pod_failure_policy.is_none() || !ended_by_itself) => {
+            None if has_backoff
+                && (objects::is_indexed(self.job) || spec.pod_failure_policy.is_none() || !ended_by_itself) =>
+            {
                 Some(Comeback::Certain("ended, and its Job makes another"))
             }
             None => (was_deleted && !ended_by_itself).then_some(Comeback::Possible),
