@@ -75,7 +75,7 @@ pub fn kubernetes(spec: &Spec, resources: &Resources) -> Value {
     let settings = &spec.kubernetes;
     let selector = settings.node_selector.iter().flat_map(|labels| &labels.0).map(|(key, value)| (key.as_str(), value));
     let selector = selector.map(|(key, value)| (key, value.as_str().into())).collect();
-    let selector = super::patch::merge_tables(&devices::node_selector(spec, resources), &selector);
+    let selector = super::patch::merge_tables(&selector, &devices::node_selector(spec, resources));
     let tolerations = settings.tolerations.iter().flat_map(|list| &list.0).map(|toleration| {
         Value::from(present([
             ("key", optional(toleration.key.as_ref().map(|key| &key.0))),
