@@ -45,7 +45,10 @@ fn several_gpu_nodes_are_one_job_that_restarts_whole() {
     assert_eq!(set["spec"]["ttlSecondsAfterFinished"], 3600);
     let below = set["spec"]["replicatedJobs"].to_string();
     assert!(!below.contains("queue-name") && !below.contains("ttlSeconds"));
-    assert_contains(&sandbox.sweep(&["plan", "sweep.toml"]).success().stdout, "32 GPUs requested, 100% full, for 32.0 GPU-hours");
+    assert_contains(
+        &sandbox.sweep(&["plan", "sweep.toml"]).success().stdout,
+        "32 GPUs requested, 100% full, for 32.0 GPU-hours",
+    );
 }
 
 #[test]
@@ -53,7 +56,8 @@ fn mega_nodes_are_kept_close_by_kueue_or_else_by_a_gate() {
     let sandbox = sweep("resources = { accelerator = 'h100-mega-80gb-8', nodes = 2 }");
     let means = |args: &[&str]| {
         let set = set_of(&sandbox, args);
-        let annotation = &job(&set, 0)["template"]["metadata"]["annotations"]["kueue.x-k8s.io/podset-preferred-topology"];
+        let annotation =
+            &job(&set, 0)["template"]["metadata"]["annotations"]["kueue.x-k8s.io/podset-preferred-topology"];
         json!([pod(&set, 0)["schedulingGates"][0]["name"], annotation])
     };
     assert_eq!(means(&[]), json!(["gke.io/topology-aware-auto-s-a-0", null]));
@@ -70,14 +74,18 @@ fn a_tpu_type_gives_the_shape_of_each_slice() {
     assert_eq!(pod(&set, 0)["nodeSelector"], selector);
     assert_eq!(pod(&set, 0)["tolerations"], json!([{ "key": "google.com/tpu", "operator": "Exists" }]));
     assert_eq!(pod(&set, 0)["containers"][0]["resources"]["limits"], json!({ "google.com/tpu": "4" }));
-    assert_eq!(set["metadata"]["annotations"]["alpha.jobset.sigs.k8s.io/exclusive-topology"], "cloud.google.com/gke-nodepool");
+    assert_eq!(
+        set["metadata"]["annotations"]["alpha.jobset.sigs.k8s.io/exclusive-topology"],
+        "cloud.google.com/gke-nodepool"
+    );
     assert_contains(&sandbox.sweep(&["plan", "sweep.toml"]).success().stdout, "128 TPU chips requested");
     assert_contains(&sandbox.refusal(&["--target", "kubernetes"]), "`--target jobset` gives a run several nodes");
 }
 
 #[test]
 fn under_pathways_the_command_runs_once_and_holds_no_chip() {
-    let sandbox = sweep("resources = { accelerator = 'v5litepod-16', slices = 2 }\njobset.pathways.scratch = 'gs://b/tmp/'");
+    let sandbox =
+        sweep("resources = { accelerator = 'v5litepod-16', slices = 2 }\njobset.pathways.scratch = 'gs://b/tmp/'");
     let set = set_of(&sandbox, &[]);
     assert_eq!(column(&set["spec"]["replicatedJobs"], "replicas"), json!([1, 2]));
     assert_eq!(set["spec"]["successPolicy"]["targetReplicatedJobs"], json!(["pathways-head"]));
@@ -98,7 +106,8 @@ fn under_pathways_the_command_runs_once_and_holds_no_chip() {
 
 #[test]
 fn each_run_has_its_output_path_and_its_tensorboard() {
-    let sandbox = sweep("[jobset]\nproject = 'p'\nlocation = 'us-east5-b'\noutput_path = 'gs://b/runs'\ntensorboard = 'tb'");
+    let sandbox =
+        sweep("[jobset]\nproject = 'p'\nlocation = 'us-east5-b'\noutput_path = 'gs://b/runs'\ntensorboard = 'tb'");
     let (set, id) = (set_of(&sandbox, &[]), sandbox.plan(&[])["runs"][0]["id"].as_str().unwrap().to_owned());
     assert_contains(input(&set), &format!("SWEEP_OUTPUT_PATH=gs://b/runs/{id} EXPERIMENT_NAME=a-{id}"));
     let env = pod(&set, 0)["containers"][0]["env"].as_array().unwrap();

@@ -7,6 +7,7 @@ mod converging;
 mod examples;
 mod identity;
 mod import;
+mod jobset;
 mod kubeconfig;
 mod layers;
 mod ledger;
@@ -20,6 +21,7 @@ mod overlaps;
 mod plan_table;
 #[path = "../support/pty.rs"]
 mod pty;
+mod runai;
 mod sampling;
 mod saved_forms;
 #[path = "../support/scripted.rs"]

@@ -29,8 +29,14 @@ fn a_dry_run_shows_a_job_for_the_scheduler() {
     let job = object(&sweep(LAB), &[]);
     let (metadata, pod) = (&job["spec"]["template"]["metadata"], &job["spec"]["template"]["spec"]);
     assert_eq!((&job["kind"], &job["metadata"]["namespace"]), (&json!("Job"), &json!("runai-lab-ada")));
-    assert_eq!((&pod["schedulerName"], &pod["nodeSelector"]), (&json!("runai-scheduler"), &json!({ "run.ai/type": "G10" })));
-    assert_eq!((&metadata["labels"]["project"], &metadata["labels"]["runai/node-pool"]), (&json!("lab-ada"), &json!("h100")));
+    assert_eq!(
+        (&pod["schedulerName"], &pod["nodeSelector"]),
+        (&json!("runai-scheduler"), &json!({ "run.ai/type": "G10" }))
+    );
+    assert_eq!(
+        (&metadata["labels"]["project"], &metadata["labels"]["runai/node-pool"]),
+        (&json!("lab-ada"), &json!("h100"))
+    );
     assert_eq!((&metadata["annotations"]["gpu-fraction"], &job["spec"]["backoffLimit"]), (&json!("0.5"), &json!(2)));
     let resources = json!({ "requests": { "cpu": "4", "memory": "8G" }, "limits": { "memory": "16G" } });
     assert_eq!(pod["containers"][0]["resources"], resources);
@@ -49,7 +55,8 @@ fn kai_has_queues_and_no_namespace_of_its_own() {
 fn a_workload_has_each_setting_as_a_field() {
     let workload = object(&sweep(LAB), &["runai.form=workloads"]);
     let spec = workload["spec"].as_object().unwrap();
-    let values: Value = spec.iter().filter_map(|(name, field)| Some((name.clone(), field.get("value")?.clone()))).collect();
+    let values: Value =
+        spec.iter().filter_map(|(name, field)| Some((name.clone(), field.get("value")?.clone()))).collect();
     let start = "printenv sweep_start_0 | base64 -d | gzip -dc >/tmp/sweep-start && unset sweep_start_0";
     let expected = json!({
         "name": "s-a-0", "arguments": format!("/bin/sh -c '{start} && exec /bin/sh /tmp/sweep-start'"),
@@ -65,7 +72,10 @@ fn a_workload_has_each_setting_as_a_field() {
     assert_eq!(spec["pvcs"]["items"]["pvc--0"]["value"], claim);
 
     let interactive = object(&sweep(LAB), &["runai.form=workloads", "interactive=true"]);
-    assert_eq!((&interactive["kind"], &interactive["spec"]["backoffLimit"]), (&json!("InteractiveWorkload"), &Value::Null));
+    assert_eq!(
+        (&interactive["kind"], &interactive["spec"]["backoffLimit"]),
+        (&json!("InteractiveWorkload"), &Value::Null)
+    );
 }
 
 #[test]

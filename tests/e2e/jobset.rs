@@ -33,7 +33,8 @@ fn pod_of(cluster: &Cluster, worker: usize) -> String {
 #[test]
 #[ignore = "needs a cluster"]
 fn each_worker_has_its_rank_and_all_must_succeed_with_outside_data() {
-    let script = r#"echo "rank $PET_NODE_RANK of $PET_NNODES at $PET_MASTER_ADDR:$MASTER_PORT $TOKEN"; [ $w = 0 ] || gate"#;
+    let script =
+        r#"echo "rank $PET_NODE_RANK of $PET_NNODES at $PET_MASTER_ADDR:$MASTER_PORT $TOKEN"; [ $w = 0 ] || gate"#;
     let (_controller, cluster) = sweep(1, script, &format!("{TWO_NODES}secrets.TOKEN.file = 'token'"));
     cluster.write("token", "a-long-secret");
     let id = cluster.apply(&["--launch-id", "two"]);
@@ -113,12 +114,18 @@ fn an_eviction_restarts_all_and_a_cancel_stops_all_and_keeps_their_logs_with_out
 #[ignore = "needs a cluster"]
 fn a_timeout_ends_the_workers_of_every_slice_with_outside_data() {
     // Without the chips and their selectors, these are four small pods.
-    let patch = "kubernetes.template = 'any-node.j2'\nresources = { accelerator = 'v4-16', slices = 2 }\ntimeout = '2s'";
-    let (_controller, cluster) = sweep(1, r#"echo "worker $w of $SWEEP_WORKERS in $MEGASCALE_SLICE_ID"; [ $w != 3 ] || gate"#, patch);
+    let patch =
+        "kubernetes.template = 'any-node.j2'\nresources = { accelerator = 'v4-16', slices = 2 }\ntimeout = '2s'";
+    let (_controller, cluster) =
+        sweep(1, r#"echo "worker $w of $SWEEP_WORKERS in $MEGASCALE_SLICE_ID"; [ $w != 3 ] || gate"#, patch);
     let template = std::fs::read_to_string(format!("{REPOSITORY}/templates/job.yaml.j2")).unwrap();
-    let template = template.replace("(\"resources\", container.resources)", "(\"resources\", {'limits': {'google.com/tpu': 0}})");
+    let template =
+        template.replace("(\"resources\", container.resources)", "(\"resources\", {'limits': {'google.com/tpu': 0}})");
     let node = name_of(&cluster.kubectl(&["get", "nodes", "-o", "json"]).json()["items"][0]);
-    cluster.write("any-node.j2", template.replace("kubernetes.node_selector", &format!("{{'kubernetes.io/hostname': '{node}'}}")));
+    cluster.write(
+        "any-node.j2",
+        template.replace("kubernetes.node_selector", &format!("{{'kubernetes.io/hostname': '{node}'}}")),
+    );
     let id = cluster.apply(&[]);
     cluster.sweep(&["wait", &id, "--timeout", "3m"]).exits(3).says("worker 3: timeout");
     assert_eq!(cluster.logs(&[&id, "0"]), "worker 3 of 4 in 1\n");
@@ -142,7 +149,8 @@ fn runs_that_share_a_node_are_packed_and_other_targets_do_not_count_them_with_ou
 #[test]
 #[ignore = "needs a cluster"]
 fn kueue_says_why_a_set_is_queued_and_it_can_be_cancelled_there_with_outside_data() {
-    let (_controller, cluster) = sweep(1, "true", &format!("{TWO_NODES}kubernetes.queue = 'team'\njobset.patch.spec.suspend = true"));
+    let (_controller, cluster) =
+        sweep(1, "true", &format!("{TWO_NODES}kubernetes.queue = 'team'\njobset.patch.spec.suspend = true"));
     let crd = format!("{}/kueue.x-k8s.io_workloads.yaml", std::env::var("SWEEP_TEST_DATA").unwrap());
     cluster.kubectl(&["apply", "--server-side", "-f", &crd]).success();
     let id = cluster.apply(&[]);
@@ -160,7 +168,9 @@ fn kueue_says_why_a_set_is_queued_and_it_can_be_cancelled_there_with_outside_dat
 
     poll("it has its Job", || cluster.get("jobs").len() == 1);
     cluster.sweep(&["cancel", &id]).success().says("1 cancelled");
-    cluster.kubectl(&["patch", "jobset", &name_of(&set), "--type=merge", "-p", r#"{"spec":{"suspend":false}}"#]).success();
+    cluster
+        .kubectl(&["patch", "jobset", &name_of(&set), "--type=merge", "-p", r#"{"spec":{"suspend":false}}"#])
+        .success();
     poll("the set has failed", || has_condition(&cluster.get("jobsets")[0], "Failed"));
     assert_eq!((cluster.field(&id, "state"), cluster.pod_logs()), (json!(["cancelled"]), String::new()));
 }
@@ -179,7 +189,9 @@ fn the_server_takes_every_kind_of_set_and_its_jobs_with_outside_data() {
     ] {
         let apply = |flags: &[&str]| {
             let sets = sets.iter().flat_map(|set| ["--set", set]);
-            cluster.sweep(&["apply", "sweep.toml"].into_iter().chain(flags.iter().copied()).chain(sets).collect::<Vec<_>>())
+            cluster.sweep(
+                &["apply", "sweep.toml"].into_iter().chain(flags.iter().copied()).chain(sets).collect::<Vec<_>>(),
+            )
         };
         apply(&["--dry-run=server"]).success();
         // The CRD checks a Job's fields, but not the rules between them.

@@ -4,6 +4,7 @@ mod abuse;
 mod cancelling;
 mod cluster;
 mod conformance;
+mod controllers;
 mod converging;
 mod credentials;
 mod disks;
@@ -11,6 +12,7 @@ mod docker;
 #[path = "../support/engine.rs"]
 mod engine;
 mod following;
+mod jobset;
 mod large;
 mod lost;
 mod main_job;
@@ -18,6 +20,7 @@ mod outcomes;
 #[path = "../support/pty.rs"]
 mod pty;
 mod relay;
+mod runai;
 #[path = "../support/scripted.rs"]
 mod scripted;
 mod shell;

@@ -27,7 +27,10 @@ macro_rules! in_both_forms {
     )+};
 }
 
-in_both_forms!(packed_runs_get_their_code_identity_and_secrets, a_preempted_run_starts_again_and_a_cancel_keeps_its_log);
+in_both_forms!(
+    packed_runs_get_their_code_identity_and_secrets,
+    a_preempted_run_starts_again_and_a_cancel_keeps_its_log
+);
 
 fn sweep(runs: usize, script: &str, more: &str) -> (Controller, Cluster) {
     let cluster = sweep_of("jobs", runs, script, &format!("target = 'runai'\n{more}"));
@@ -38,7 +41,7 @@ fn packed_runs_get_their_code_identity_and_secrets(form: &str) {
     let more = format!(
         r#"runai = {{ form = '{form}', project = 'lab' }}
 node_fraction = 0.5
-code.source = 'snapshot'
+code.from = 'snapshot'
 identity = {{ user = 'ada', uid = 1234, gid = 77 }}
 secrets.TOKEN.file = '../home/token'
 env.ODD = """SECRET:$(HOME) $$ 'a' "b" \\"""
@@ -111,7 +114,8 @@ fn workloads_are_chosen_where_they_are_served_and_can_honour_the_file() {
 #[test]
 #[ignore = "needs a cluster"]
 fn an_interactive_workload_that_is_started_again_does_not_repeat_its_run() {
-    let (_controller, cluster) = sweep(1, "echo x >>\"$SWEEP_RUN_DIR/x\"; exit $(wc -l <\"$SWEEP_RUN_DIR/x\")", "interactive = true");
+    let (_controller, cluster) =
+        sweep(1, "echo x >>\"$SWEEP_RUN_DIR/x\"; exit $(wc -l <\"$SWEEP_RUN_DIR/x\")", "interactive = true");
     let id = cluster.apply(&[]);
     cluster.sweep(&["wait", &id, "--timeout", "3m"]).exits(3);
     poll("it has been started again", || {
@@ -119,7 +123,7 @@ fn an_interactive_workload_that_is_started_again_does_not_repeat_its_run() {
         container["restartCount"].as_u64() > Some(0) && container["state"]["running"].is_null()
     });
     let status = cluster.colleague().sweep(&["status", &id, "-o", "json"]).success().json();
-    assert_eq!(column(&status["runs"], "exit_code"), json!([1]));
+    assert_eq!(column(&status["runs"], "exit_code"), json!([1]), "{status}");
     cluster.sweep(&["delete", &id]).success().says("1 InteractiveWorkload");
 }
 

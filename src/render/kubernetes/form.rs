@@ -2,7 +2,7 @@
 //!
 //! Every form starts as the Job of `job.yaml.j2`, so that one template and one patch serve all targets.
 
-use super::{HOST, Kind, context, jobset, runai};
+use super::{HOST, Kind, SCRATCH, jobset, runai};
 use crate::error::{Diagnostics, Result};
 use crate::plan::{Container, Launch};
 use crate::render::Host;
@@ -71,7 +71,6 @@ pub fn of(launch: &Launch, has_workloads: bool) -> &'static dyn Form {
     }
 }
 
-/// Where runs get their folders if the sweep has no `output`.
-pub fn scratch(target: TargetName) -> String {
-    format!("{}/runs", if target == TargetName::Runai { runai::WORK } else { context::WORK })
+pub fn scratch(target: TargetName) -> &'static str {
+    if target == TargetName::Runai { runai::SCRATCH } else { SCRATCH }
 }

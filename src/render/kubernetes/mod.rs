@@ -32,6 +32,8 @@ use crate::run::{Header, Member};
 use crate::spec::Resources;
 use crate::value::{KeyPath, Table, Value, text};
 
+/// Where runs get their folders if the sweep has no `output`.
+pub const SCRATCH: &str = "/sweep/runs";
 /// A larger Job passes the server's dry run and then cannot be stored.
 const MAX_JOB_BYTES: usize = 1_200_000;
 /// All annotations of an object may take 262,144 bytes.

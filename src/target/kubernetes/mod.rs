@@ -154,9 +154,7 @@ fn no_image(level: fn(&'static str) -> Diagnostic) -> Diagnostic {
 
 impl Target for Kubernetes {
     fn run_dirs(&self, spec: &Spec, _: &Path) -> String {
-        spec.output
-            .as_ref()
-            .map_or_else(|| render::scratch(spec.target), |output| output.trim_end_matches('/').to_owned())
+        spec.output.as_ref().map_or(render::scratch(spec.target), |output| output.trim_end_matches('/')).to_owned()
     }
 
     fn vet(&self, launch: &Launch, diagnostics: &mut Diagnostics) -> Result<()> {

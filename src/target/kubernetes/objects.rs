@@ -96,15 +96,17 @@ pub fn runner_of(pod: &Pod) -> &str {
     annotation(&pod.metadata, names::RUNNER_CONTAINER).or_else(by_variables).unwrap_or("runs")
 }
 
-/// Of a container that waits to be started again, as an interactive workload's does, the state that it ended in.
+/// Of a container that is started again in place, as an interactive workload's does, the state that it ended in.
 pub fn runner_state(pod: &Pod) -> Option<&ContainerState> {
     let (statuses, runner) = (pod.status.as_ref()?.container_statuses.as_ref()?, runner_of(pod));
     let status = statuses.iter().find(|status| status.name == runner)?;
-    let restarts = || pod.spec.as_ref().and_then(|spec| spec.restart_policy.as_deref()) != Some("Never");
     let state = status.state.as_ref()?;
-    let last =
-        status.last_state.as_ref().filter(|last| state.waiting.is_some() && last.terminated.is_some() && restarts());
-    last.or(Some(state))
+    let has_had_its_turn = || match pod.spec.as_ref().and_then(|spec| spec.restart_policy.as_deref()) {
+        Some("Always") => state.terminated.is_none(),
+        Some("OnFailure") => state.waiting.is_some(),
+        _ => false,
+    };
+    status.last_state.as_ref().filter(|last| last.terminated.is_some() && has_had_its_turn()).or(Some(state))
 }
 
 pub fn runner_end(pod: &Pod) -> Option<&ContainerStateTerminated> {

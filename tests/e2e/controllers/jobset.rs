@@ -44,7 +44,8 @@ fn reconcile_one(api: &Api, set: &Value, jobs: Vec<&Value>) {
     let targets = items(&spec["successPolicy"]["targetReplicatedJobs"]);
     let counts = |name: &Value| targets.is_empty() || targets.contains(name);
     let wanted = items(&spec["replicatedJobs"]).iter().filter(|job| counts(&job["name"]));
-    let complete = current.iter().filter(|job| has_condition(job, "Complete") && counts(mark(job, "replicatedjob-name")));
+    let complete =
+        current.iter().filter(|job| has_condition(job, "Complete") && counts(mark(job, "replicatedjob-name")));
     if complete.count() as u64 == wanted.map(|job| job["replicas"].as_u64().unwrap()).sum::<u64>() {
         return update(ending("Completed", "AllJobsCompleted", "jobset completed successfully"));
     }
@@ -71,7 +72,8 @@ fn ending(kind: &str, reason: &str, message: &str) -> Value {
 fn after_failure(set: &Value, job: &Value, restarts: u64) -> Value {
     let policy = &set["spec"]["failurePolicy"];
     let failure = items(&job["status"]["conditions"]).iter().find(|condition| condition["type"] == "Failed").unwrap();
-    let rule = items(&policy["rules"]).iter().find(|rule| items(&rule["onJobFailureReasons"]).contains(&failure["reason"]));
+    let rule =
+        items(&policy["rules"]).iter().find(|rule| items(&rule["onJobFailureReasons"]).contains(&failure["reason"]));
     let counted = set["status"]["restartsCountTowardsMax"].as_u64().unwrap_or(0);
     let fail = |reason| ending("Failed", reason, &format!("jobset failed (first failed job: {})", name_of(job)));
     match rule.map_or("RestartJobSet", |rule| rule["action"].as_str().unwrap()) {

@@ -40,7 +40,8 @@ impl Controller {
 
     fn start(cluster: &Cluster, reconcile: fn(&Api)) -> Self {
         let mut command = cluster.kubectl_command();
-        let mut proxy = command.args(["proxy", "--address=127.0.0.1", "--port=0"]).stderr(Stdio::null()).spawn().unwrap();
+        let mut proxy =
+            command.args(["proxy", "--address=127.0.0.1", "--port=0"]).stderr(Stdio::null()).spawn().unwrap();
         let mut greeting = String::new();
         BufReader::new(proxy.stdout.as_mut().unwrap()).read_line(&mut greeting).unwrap();
         let address = greeting.trim().rsplit(' ').next().unwrap().to_owned();

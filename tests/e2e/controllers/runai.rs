@@ -31,19 +31,24 @@ fn crd(name: &str, kind: &str, own_field: (&str, &str)) -> Value {
         ("boolean", "active runAsUser allowPrivilegeEscalation hostIpc hostNetwork largeShm stdin tty"),
         (own_field.1, own_field.0),
     ];
-    let scalars = scalars.iter().flat_map(|(kind, names)| names.split(' ').map(move |name| (name, object(&[("value", kind)]))));
+    let scalars =
+        scalars.iter().flat_map(|(kind, names)| names.split(' ').map(move |name| (name, object(&[("value", kind)]))));
     let text = || json!({ "type": "string" });
     let lists = [
         ("environment", text()),
         ("labels", text()),
         ("annotations", text()),
-        ("pvcs", object(&[("claimName", "string"), ("existingPvc", "boolean"), ("path", "string"), ("readOnly", "boolean")])),
+        (
+            "pvcs",
+            object(&[("claimName", "string"), ("existingPvc", "boolean"), ("path", "string"), ("readOnly", "boolean")]),
+        ),
         ("configMapVolumes", object(&[("name", "string"), ("mountPath", "string")])),
         ("emptyDirVolumes", object(&[("path", "string")])),
         ("ports", object(&[("container", "integer"), ("external", "integer")])),
     ];
-    let lists = lists
-        .map(|(name, item)| (name, field("items", json!({ "type": "object", "additionalProperties": field("value", item) }))));
+    let lists = lists.map(|(name, item)| {
+        (name, field("items", json!({ "type": "object", "additionalProperties": field("value", item) })))
+    });
     let fields: Map<_, _> = scalars.chain(lists).map(|(name, schema)| (name.to_owned(), schema)).collect();
     let schema = json!({ "openAPIV3Schema": field("spec", json!({ "type": "object", "properties": fields })) });
     json!({
@@ -75,7 +80,8 @@ pub(super) fn reconcile(api: &Api) {
                     "podFailurePolicy": { "rules": [preempted] },
                     "template": pod(&workload, "Never"),
                 });
-                let metadata = json!({ "name": name, "ownerReferences": owned_by(&workload), "labels": { "release": name } });
+                let metadata =
+                    json!({ "name": name, "ownerReferences": owned_by(&workload), "labels": { "release": name } });
                 api.create(JOBS, &json!({ "metadata": metadata, "spec": spec }));
             }
         }
@@ -93,7 +99,9 @@ pub(super) fn reconcile(api: &Api) {
             _ => {}
         }
     }
-    let waits = |pod: &&Value| pod["spec"]["nodeName"].is_null() && SCHEDULERS.iter().any(|own| pod["spec"]["schedulerName"] == *own);
+    let waits = |pod: &&Value| {
+        pod["spec"]["nodeName"].is_null() && SCHEDULERS.iter().any(|own| pod["spec"]["schedulerName"] == *own)
+    };
     // No node has the labels of a node type, so that keeps a pod in the queue.
     for pod in pods.iter().filter(waits).filter(|pod| pod["spec"]["nodeSelector"].is_null()) {
         let node = name_of(&api.send("GET", "api/v1/nodes", &Value::Null)["items"][0]);
@@ -109,11 +117,12 @@ fn pod(workload: &Value, restart_policy: &str) -> Value {
         items.map(|(key, item)| (key.clone(), item["value"].clone())).collect::<Map<_, _>>()
     };
     let words = |field: &str| value(field).as_str().map(|line| shlex::split(line).unwrap());
-    let variable = |(name, value): (String, Value)| {
-        match value.as_str().and_then(|text| text.strip_prefix("SECRET:")?.split_once(',')) {
-            Some((secret, key)) => json!({ "name": name, "valueFrom": { "secretKeyRef": { "name": secret, "key": key } } }),
-            None => json!({ "name": name, "value": value }),
-        }
+    let variable = |(name, value): (String, Value)| match value
+        .as_str()
+        .and_then(|text| text.strip_prefix("SECRET:")?.split_once(','))
+    {
+        Some((secret, key)) => json!({ "name": name, "valueFrom": { "secretKeyRef": { "name": secret, "key": key } } }),
+        None => json!({ "name": name, "value": value }),
     };
     let (mut volumes, mut mounts) = (Vec::new(), Vec::new());
     let mut attach = |name: String, kind: &str, source: Value, path: &Value| {

@@ -12,7 +12,8 @@ use crate::spec::runai::RunaiForm;
 
 /// A workload may have no volumes, and any user can write here. Command lines name folders beneath it,
 /// and are planned before the form is known, so both forms use it.
-pub(super) const WORK: &str = "/tmp/sweep";
+const WORK: &str = "/tmp/sweep";
+pub(super) const SCRATCH: &str = "/tmp/sweep/runs";
 /// Where a workload's runner looks for its cancel list.
 pub const INPUT: &str = "/tmp/sweep/input";
 
