@@ -57,7 +57,7 @@ fn a_workload_has_each_setting_as_a_field() {
     let spec = workload["spec"].as_object().unwrap();
     let values: Value =
         spec.iter().filter_map(|(name, field)| Some((name.clone(), field.get("value")?.clone()))).collect();
-    let start = "printenv sweep_start_0 | base64 -d | gzip -dc >/tmp/sweep-start && unset sweep_start_0";
+    let start = "echo $sweep_start_0 | base64 -d | gzip -dc >/tmp/sweep-start && unset sweep_start_0";
     let expected = json!({
         "name": "s-a-0", "arguments": format!("/bin/sh -c '{start} && exec /bin/sh /tmp/sweep-start'"),
         "gpu": "0.5", "cpu": "4", "memory": "8G", "memoryLimit": "16G", "nodeType": "G10", "nodePools": "h100",

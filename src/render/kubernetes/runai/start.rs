@@ -55,6 +55,7 @@ pub fn pack(launch: &Launch, input: &str, exports: &[(&str, &str)]) -> Start {
     };
     let variables = (0..packed.len()).step_by(PIECE).enumerate().map(piece).collect_vec();
     let names = variables.iter().map(|(name, _)| name).join(" ");
-    let unpack = format!("printenv {names} | base64 -d | gzip -dc >{WORK}-start");
+    let pieces: String = variables.iter().map(|(name, _)| format!("${name}")).collect();
+    let unpack = format!("echo {pieces} | base64 -d | gzip -dc >{WORK}-start");
     Start { arguments: format!("-c '{unpack} && unset {names} && exec /bin/sh {WORK}-start'"), variables }
 }
