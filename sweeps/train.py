@@ -61,7 +61,7 @@ def main() -> None:
     units = [Unit(rng.gauss(0, 1.5), rng.gauss(0, 1), rng.gauss(0, 1) / args.width) for _ in range(args.width)]
     for done in range(1, args.steps + 1):
         step(units, [rng.uniform(-1, 1) for _ in range(BATCH)], args.lr)
-        if done == args.steps or done % max(1, args.steps // 4) == 0:
+        if done == args.steps or done % max(1, args.steps // 10) == 0:
             print(f"step={done} loss={loss(units):.4g}")
 
 

@@ -31,7 +31,7 @@ sweep_pause() { sleep 0.1 2>/dev/null || sleep 1; }
 # Repeats a command while it succeeds, until the time $sweep_until.
 sweep_while() { while "$@" && [ "$(date +%s)" -le "$sweep_until" ]; do sweep_pause; done; }
 
-# Puts a name before each line, so that no output can pass for a record. `read` is the one filter
+# NAME [MEASURED]: puts a name before each line, so that no output can pass for a record. `read` is the one filter
 # that is live everywhere, and lines over 4,096 bytes would tear in the shared pipe. Each
 # is printed as one string, since musl would write the newline of a long one by itself.
 sweep_prefix() {
@@ -39,6 +39,7 @@ sweep_prefix() {
   export LC_ALL=C
   $sweep_unreturn | while IFS= read -r sweep_line || [ -n "$sweep_line" ]; do
     [ -z "$sweep_secrets" ] || sweep_hide
+    [ -z "$2" ] || sweep_measure
     if [ ${#sweep_line} -le 3700 ]; then
       printf %s "[$1] $sweep_line$sweep_n"
     else
@@ -62,12 +63,16 @@ sweep_choose_filter() {
 
 # STATE [EXIT CODE], of run $sweep_i. An ending also goes to the report, which outlives the log.
 sweep_record() {
-  sweep_line="#sweep/1 run=$sweep_i $1 exit=${2:--} try=${sweep_try:-0} at=${sweep_start:-0}+${sweep_took:-0}"
+  sweep_line="#sweep/1 run=$sweep_i $1 exit=${2:--} try=${sweep_try:-0} at=${sweep_start:-0}+${sweep_took:-0}${sweep_final:+ metrics$sweep_final}"
   echo "$sweep_line" >>"$sweep_work/records"
   echo "$sweep_line" >"$sweep_work/$sweep_i.record"
-  echo "$sweep_line"
+  printf %s "$sweep_line$sweep_n"
   case $1 in starting | running) return ;; esac
-  [ -z "$sweep_report" ] || echo "$sweep_line" >>"$sweep_report"
+  # The report holds 4,096 bytes. Metrics give way, the last first, so that every run has room for its state.
+  while [ $((${#sweep_line} * sweep_count)) -gt 3900 ]; do
+    case $sweep_line in *' metrics'*) sweep_line=${sweep_line% *} ;; *) break ;; esac
+  done
+  [ -z "$sweep_report" ] || echo "${sweep_line% metrics}" >>"$sweep_report"
   echo "$1" >"$sweep_work/$sweep_i.end"
 }
 
@@ -142,11 +147,11 @@ sweep_exec() {
 # One attempt; sets sweep_why to how it ended. The run is waited for, never its pipe, which a
 # child in the background may hold.
 sweep_attempt() {
-  sweep_try=$((sweep_try + 1)) sweep_start=$(date +%s) sweep_took=0
+  sweep_try=$((sweep_try + 1)) sweep_start=$(date +%s) sweep_took=0 sweep_final=''
   sweep_pipe=$sweep_at.$sweep_try
   mkfifo "$sweep_pipe" || { sweep_why=unprepared; return; }
   sweep_record running
-  sweep_prefix "$SWEEP_RUN_NAME" <"$sweep_pipe" &
+  sweep_prefix "$SWEEP_RUN_NAME" "$sweep_metrics" <"$sweep_pipe" &
   sweep_filter=$!
   # macOS has no setsid, but its sh is bash, where job control gives a process group too.
   [ -n "$sweep_setsid" ] || set -m
@@ -156,7 +161,7 @@ sweep_attempt() {
     mkdir -p "$SWEEP_RUN_DIR" || exit
     [ -z "$sweep_keeps" ] || echo "$sweep_token" >"$SWEEP_RUN_DIR/.sweep-launch" || exit
     [ $sweep_gpus = 0 ] || sweep_pin
-    export SWEEP_ATTEMPT=$sweep_try SWEEP_PROC="$sweep_mark$$;" PATH="$sweep_path"
+    export SWEEP_ATTEMPT=$sweep_try SWEEP_METRICS_FILE="$sweep_pipe.json" SWEEP_PROC="$sweep_mark$$;" PATH="$sweep_path"
     "sweep_run_$sweep_i"
   ) </dev/null >"$sweep_pipe" 2>&1 &
   sweep_pid=$!
@@ -168,6 +173,7 @@ sweep_attempt() {
   # A run that was told to stop has not succeeded, whatever its exit code.
   if [ -e "$sweep_work/stop" ]; then sweep_why=stopped; elif [ $sweep_code = 0 ]; then sweep_why=succeeded; else sweep_why=failed; fi
   sweep_clear
+  [ -z "$sweep_metrics" ] || sweep_final=$(sweep_sum_up)
   rm -f "$sweep_at.why$sweep_pid" "$sweep_pipe"
 }
 
@@ -181,7 +187,8 @@ sweep_supervise() {
   if [ -n "$sweep_keeps" ] && [ -d "$SWEEP_RUN_DIR" ]; then
     # After a lost container, what succeeded in it is not repeated.
     if [ "$(cut -d' ' -f1 "$sweep_done")" = "$sweep_mark" ]; then
-      read -r sweep_line sweep_try sweep_start sweep_took <"$sweep_done"
+      read -r sweep_line sweep_try sweep_start sweep_took sweep_final <"$sweep_done"
+      sweep_final=${sweep_final:+ $sweep_final}
       sweep_record succeeded 0
       return
     fi
@@ -193,7 +200,7 @@ sweep_supervise() {
     sweep_attempt
     case $sweep_why in failed | timeout) [ $sweep_try -lt $sweep_last ] || break ;; *) break ;; esac
   done
-  [ -z "$sweep_keeps" ] || [ $sweep_why != succeeded ] || echo "$sweep_mark $sweep_try $sweep_start $sweep_took" >"$sweep_done"
+  [ -z "$sweep_keeps" ] || [ $sweep_why != succeeded ] || echo "$sweep_mark $sweep_try $sweep_start $sweep_took$sweep_final" >"$sweep_done"
   sweep_record $sweep_why $sweep_code
 }
 
@@ -242,9 +249,15 @@ sweep_watch() {
 }
 
 # Logs rotate, so all but "running for the first time" is said again every minute.
-sweep_repeat() { (cd "$sweep_work" && cat ./*.record | grep -v ' running exit=- try=1 '); }
+sweep_repeat() {
+  for sweep_i in $sweep_runs; do
+    read -r sweep_line <"$sweep_work/$sweep_i.record" || continue
+    case $sweep_line in *' running exit=- try=1 '*) ;; *) printf %s "$sweep_line$sweep_n" ;; esac
+    [ -z "$sweep_metrics" ] || sweep_repeat_values
+  done
+}
 
-sweep_runs='' sweep_secrets='' sweep_count=0 sweep_n=$(printf '\n.')
+sweep_runs='' sweep_secrets='' sweep_metrics='' sweep_count=0 sweep_n=$(printf '\n.')
 # The user's PATH may lack our tools, so it is kept aside for `setup` and the runs.
 sweep_n=${sweep_n%.} sweep_tools=$PATH
 command -v mkfifo >/dev/null || sweep_tools=$PATH:/usr/bin:/bin
@@ -297,6 +310,6 @@ for sweep_i in $sweep_runs; do
   [ "$sweep_why" = succeeded ] || sweep_mask=$((sweep_count > 5 ? 32 : sweep_mask + sweep_bit))
   sweep_bit=$((sweep_bit * 2 % 64))
 done
-[ -z "$sweep_report" ] || [ $sweep_count -le 50 ] || sweep_repeat
+if [ -n "$sweep_metrics" ] || { [ -n "$sweep_report" ] && [ $sweep_count -gt 50 ]; }; then sweep_repeat; fi
 [ -z "$sweep_stopped" ] || exit 143
 exit $((sweep_mask ? 64 + sweep_mask : 0))

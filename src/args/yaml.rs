@@ -7,14 +7,9 @@ use super::options::Options;
 use super::select::Selection;
 use crate::error::Diagnostic;
 use crate::spec::args::YamlReader;
-use crate::value::text::{self, Spelling};
+use crate::value::text;
 
-const PYYAML: Syntax = Syntax {
-    spelling: Spelling { infinity: ".inf", minus_infinity: "-.inf", nan: ".nan", ..text::PLAIN },
-    string: escaped,
-    raw,
-    key,
-};
+const PYYAML: Syntax = Syntax { spelling: text::YAML, string: escaped, raw, key };
 const OMEGACONF: Syntax = Syntax { string: |out, text| escaped(out, &omegaconf::shield(text)?), ..PYYAML };
 
 fn raw(out: &mut String, text: &str) -> Result<(), Refusal> {

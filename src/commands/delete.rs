@@ -3,6 +3,7 @@ use itertools::Itertools;
 use super::shared::find::Found;
 use super::shared::flags::Where;
 use super::shared::machine::Machine;
+use super::shared::results::{Site, preserve};
 use crate::error::{Diagnostic, Diagnostics, Error, Result, count};
 use crate::ledger::Entry;
 use crate::run::{Report, RunStatus, State, check_launch_id};
@@ -40,6 +41,10 @@ fn delete(found: &Found<'_>, yes: bool) -> Result<()> {
     }
     if let Some(running) = report.as_ref().map(|report| report.count(State::Running)).filter(|running| *running > 0) {
         ui::say(format!("stopping {} of `{}`, which may take their `grace` time", count(running, "run"), found.id));
+    }
+    if let Some(Err(error)) = report.as_ref().map(|report| preserve(&Site::of(found, report), report)) {
+        let cause = error.diagnostics.first().map_or("", |cause| &cause.message);
+        ui::report(&[Diagnostic::warning(format!("its configs and series cannot be kept: {cause}"))]);
     }
     let entries: Vec<Entry> = found.machine.read_ledger(|ledger| ledger.entries());
     let was_cut_short = entries.iter().any(|entry| !entry.submitted && Some(&entry.header) == found.known.as_ref());

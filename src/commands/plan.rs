@@ -1,11 +1,10 @@
 use super::shared::choose_file;
 use super::shared::flags::{Format, Output, SweepFlags};
+use super::shared::history::last_seen;
 use super::shared::machine::Machine;
 use super::shared::sweep::{NO_ID, Round, Sweep};
 use crate::error::{Diagnostics, Result};
 use crate::plan::select::{Standing, standings};
-use crate::run::Report;
-use crate::target::Target;
 use crate::ui::{self, Out};
 use crate::view::{plan::PlanView, plan_json};
 
@@ -44,16 +43,4 @@ pub fn run(args: &Args) -> Result<()> {
     // The process is about to end, and freeing a large plan takes a tenth of its time.
     std::mem::forget(launch);
     out.flush()
-}
-
-/// What the ledger has of this sweep at the target's destination. Nothing is asked of the target itself.
-fn last_seen(machine: &Machine, target: &dyn Target, sweep: &str) -> Vec<Report> {
-    machine.read_ledger(|ledger| {
-        let entries = ledger.entries_of(sweep)?;
-        let destination = Some(target).filter(|_| !entries.is_empty()).and_then(|target| target.destination().ok());
-        let here = entries
-            .iter()
-            .filter(|entry| destination.as_ref().is_some_and(|destination| entry.destination.is(destination)));
-        here.map(|entry| ledger.report(entry)).collect()
-    })
 }

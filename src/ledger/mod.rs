@@ -1,5 +1,6 @@
 //! Launches and what was seen of their runs, kept in SQLite after the containers are gone.
 
+mod results;
 mod rows;
 mod schema;
 

@@ -3,6 +3,7 @@
 use rusqlite::{Connection, Result, Row, ToSql, params};
 
 use super::Entry;
+use crate::run::record::Carried;
 use crate::run::{Destination, Header, Member, RunId, RunStatus, State};
 
 fn unreadable(column: usize) -> rusqlite::Error {
@@ -46,7 +47,7 @@ pub fn insert_launch(connection: &Connection, at: &Destination, header: &Header,
     Ok(connection.last_insert_rowid())
 }
 
-const RUN_COLUMNS: &str = "run_index, id, stamp, earlier_attempts, afresh, round, state, exit_code, reason, remedy, attempts, started, ended, place, recorded, restarted";
+const RUN_COLUMNS: &str = "run_index, id, stamp, earlier_attempts, afresh, round, state, exit_code, reason, remedy, attempts, started, ended, place, recorded, restarted, metrics";
 
 pub fn runs(connection: &Connection, launch: i64) -> Result<Vec<RunStatus>> {
     let run = |row: &Row<'_>| {
@@ -71,6 +72,7 @@ pub fn runs(connection: &Connection, launch: i64) -> Result<Vec<RunStatus>> {
             place: row.get(13)?,
             recorded: row.get(14)?,
             restarted: row.get(15)?,
+            metrics: Carried(row.get(16)?),
             stuck: false,
             workers: Vec::new(),
         })
@@ -84,7 +86,7 @@ pub fn runs(connection: &Connection, launch: i64) -> Result<Vec<RunStatus>> {
 pub fn put_runs<'a>(connection: &Connection, launch: i64, runs: impl IntoIterator<Item = &'a RunStatus>) -> Result<()> {
     let mut put = connection.prepare_cached(&format!(
         "INSERT OR REPLACE INTO runs (launch, {RUN_COLUMNS}) VALUES (?{})",
-        ", ?".repeat(16)
+        ", ?".repeat(17)
     ))?;
     for run in runs {
         let Member { index, id, stamp, earlier_attempts, afresh } = run.member;
@@ -106,6 +108,7 @@ pub fn put_runs<'a>(connection: &Connection, launch: i64, runs: impl IntoIterato
             run.place,
             run.recorded,
             run.restarted,
+            run.metrics.0,
         ])?;
     }
     Ok(())

@@ -3,15 +3,13 @@
 use super::{BaseChange, Loaded, Stack, layer, set};
 use crate::document::{Content, Node, parse_yaml};
 use crate::error::{Diagnostic, Diagnostics, Result, Source};
-use crate::value::text::{self, Spelling};
+use crate::value::text::{self, YAML};
 use crate::value::{KeyPath, Table, Value};
-
-const YAML: Spelling = Spelling { infinity: ".inf", minus_infinity: "-.inf", nan: ".nan", ..text::PLAIN };
 
 /// The keys that a retry may change and an override may have too. The retry's value beats the override's.
 const PER_OVERRIDE: [&str; 6] = ["node_fraction", "duration", "resources", "image", "env", "setup"];
 /// The others that it may change. The rest decide which runs there are, or where the launch is.
-const PER_LAUNCH: [&str; 19] = [
+const PER_LAUNCH: [&str; 20] = [
     "timeout",
     "retries",
     "grace",
@@ -31,6 +29,7 @@ const PER_LAUNCH: [&str; 19] = [
     "vars",
     "args",
     "wandb",
+    "metrics",
 ];
 
 /// The keys of those tables that say where the launch is.

@@ -1,12 +1,23 @@
 //! The keys that tell a plan's runs apart.
 
+use std::sync::Arc;
+
 use itertools::Itertools;
 
 use super::Plan;
 use crate::expand::late_keys;
-use crate::value::KeyPath;
+use crate::value::{KeyPath, Table};
 
 impl Plan {
+    /// A config of this variant without the keys that are filled in from a run's id, its folder or its launch.
+    pub fn without_late_keys(&self, variant: usize, config: &Arc<Table>) -> Arc<Table> {
+        let mut kept = config.clone();
+        for key in late_keys(&self.spec.variants[variant], config) {
+            Arc::make_mut(&mut kept).unset(&key.path);
+        }
+        kept
+    }
+
     /// Keys that are filled in from the run's id or folder differ in every run and tell nothing.
     pub fn varying_keys(&self) -> Vec<&KeyPath> {
         let variants = &self.spec.variants;

@@ -1,11 +1,25 @@
 //! Runs and their logs in; metrics and a ranking out.
 
+mod edges;
+mod line;
+mod means;
+mod reading;
+mod series;
+
 use std::cmp::Ordering;
 use std::sync::Arc;
 
-use crate::run::{RunId, State};
+pub use edges::{Edge, edges};
+use itertools::Itertools;
+pub use means::{Group, Mean, Means};
+pub use reading::{Reader, Readings, carried};
+
+use crate::plan::{Placed, Plan};
+use crate::run::{Header, RunId, RunStatus, State};
 use crate::spec::metrics::Metric;
 use crate::value::{KeyPath, Table};
+
+pub type Metrics = [(String, Metric)];
 
 /// Configs beside metrics, for one launch or for a sweep file across its launches.
 #[derive(Clone, Debug)]
@@ -55,6 +69,17 @@ pub struct Series {
 }
 
 impl Row {
+    /// Takes in what a launch knows of this run.
+    pub fn fill(&mut self, header: &Header, run: &RunStatus, metrics: &Metrics, readings: &Readings) {
+        let verdicts = metrics.iter().map(|(name, metric)| readings.verdict(run, name, metric)).collect_vec();
+        self.values = verdicts.iter().map(|verdict| verdict.value).collect();
+        self.reason = run.reason.clone().or(verdicts.into_iter().find_map(|verdict| verdict.doubt));
+        self.launch = Some(header.id.clone());
+        self.commit = header.git.as_ref().map(|git| git.commit.clone());
+        self.state = Some(run.state);
+        self.seconds = run.ended.zip(run.started).map(|(ended, started)| ended - started);
+    }
+
     /// `new` for a run that was never launched.
     pub fn state_word(&self) -> &'static str {
         self.state.map_or("new", State::word)
@@ -67,6 +92,34 @@ impl Row {
 }
 
 impl Results {
+    /// The plan's runs in their order, as if none had been launched.
+    pub fn new(plan: &Plan, destination: String) -> Self {
+        let metrics = plan.spec.metrics.clone().into_iter().collect_vec();
+        let row = |placed: &Placed| Row {
+            id: placed.run.id,
+            index: placed.run.index,
+            name: plan.name_of(placed),
+            variant: plan.variant_of(placed).name.clone(),
+            config: placed.run.config.clone(),
+            launch: None,
+            commit: None,
+            state: None,
+            reason: None,
+            stale: false,
+            seconds: None,
+            values: vec![None; metrics.len()],
+            series: vec![Series::default(); metrics.len()],
+        };
+        Self {
+            sweep: plan.spec.name.clone(),
+            launch: None,
+            destination,
+            keys: plan.varying_keys().into_iter().cloned().collect(),
+            rows: plan.runs.iter().map(row).collect(),
+            metrics,
+        }
+    }
+
     /// Runs that succeeded with a number come first, then the others with a number, then NaN, and last those with nothing.
     pub fn rank(&mut self, metric: usize) {
         let Some((_, by)) = self.metrics.get(metric) else { return };

@@ -1,11 +1,15 @@
 //! The runner's line format, version 1, and its exit codes.
 //!
 //! A run's own output is `[NAME] text`, continued by `[NAME]+ text` if it was too long for one line.
-//! A record is `#sweep/1 run=3 failed exit=7 try=1 at=START+SECONDS`. Since every line of a run gets
-//! the prefix, no run can print a record.
+//! A record is `#sweep/1 run=3 failed exit=7 try=1 at=START+SECONDS`, perhaps followed by the word `metrics`
+//! and their values. Since every line of a run gets the prefix, no run can print a record.
+
+mod carried;
 
 use std::collections::HashMap;
 use std::ops::RangeInclusive;
+
+pub use carried::{Carried, Summary};
 
 use super::obstacle::Obstacle;
 
@@ -38,7 +42,7 @@ pub enum Event {
     Lost,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Record {
     pub run: usize,
     pub event: Event,
@@ -46,11 +50,15 @@ pub struct Record {
     pub attempt: u32,
     pub started: Option<i64>,
     pub seconds: i64,
+    /// Final if the attempt has ended, and otherwise its values so far.
+    pub metrics: Carried,
 }
 
 impl Record {
     pub fn parse(line: &[u8]) -> Option<Self> {
-        let mut fields = str::from_utf8(line.strip_prefix(b"#sweep/1 run=")?).ok()?.split(' ');
+        let line = str::from_utf8(line.strip_prefix(b"#sweep/1 run=")?).ok()?;
+        let (line, metrics) = line.split_once(" metrics ").unwrap_or((line, ""));
+        let (mut fields, metrics) = (line.split(' '), Carried(metrics.to_owned()));
         let run = fields.next()?.parse().ok()?;
         let word = fields.next()?;
         let (word, detail) = word.split_once(':').unwrap_or((word, ""));
@@ -70,7 +78,12 @@ impl Record {
         let attempt = fields.next()?.strip_prefix("try=")?.parse().ok()?;
         let (started, seconds) = fields.next()?.strip_prefix("at=")?.split_once('+')?;
         let started = Some(started.parse().ok()?).filter(|started| *started > 0);
-        Some(Self { run, event, exit_code, attempt, started, seconds: seconds.parse().ok()? })
+        Some(Self { run, event, exit_code, attempt, started, seconds: seconds.parse().ok()?, metrics })
+    }
+
+    /// A repeat can be printed after the record that outdates it, so order alone does not decide.
+    pub fn rank(&self) -> (bool, u32) {
+        (self.has_ended(), self.attempt)
     }
 
     pub fn has_ended(&self) -> bool {
@@ -87,13 +100,13 @@ impl Records {
         text.split(|&byte| byte == b'\n').filter_map(Record::parse).for_each(|record| self.add(record));
     }
 
-    /// A repeat can be printed after the record that outdates it, so order alone does not decide.
-    pub fn add(&mut self, record: Record) {
-        let rank = |record: &Record| (record.has_ended(), record.attempt);
-        let kept = self.0.entry(record.run).or_insert(record);
-        if rank(&record) >= rank(kept) {
-            *kept = record;
+    pub fn add(&mut self, mut record: Record) {
+        match self.0.get(&record.run) {
+            Some(kept) if record.rank() < kept.rank() => return,
+            Some(kept) if record.rank() == kept.rank() => record.metrics = record.metrics.or_fuller(&kept.metrics),
+            _ => {}
         }
+        self.0.insert(record.run, record);
     }
 
     pub fn get(&self, run: usize) -> Option<&Record> {
@@ -150,8 +163,19 @@ mod tests {
             attempt: 2,
             started: Some(1_700_000_000),
             seconds: 35,
+            metrics: Carried::default(),
         };
         assert_eq!(records.get(3), Some(&expected));
+    }
+
+    #[test]
+    fn a_record_that_had_no_room_for_all_metrics_does_not_undo_one_that_had() {
+        let mut records = Records::default();
+        records.read(format!("{SUCCESS} metrics a=1 val+b=nan,2,3 c=\n{SUCCESS} metrics a=1\n{SUCCESS}\n").as_bytes());
+        let metrics = &records.get(3).unwrap().metrics;
+        let b = metrics.get("val b").unwrap().unwrap();
+        assert!(b.last.is_nan() && (b.min, b.max) == (2.0, 3.0));
+        assert!(matches!((metrics.get("c"), metrics.get("b")), (Some(None), None)));
     }
 
     #[test]

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::record::{Event, Record};
+use super::record::{Carried, Event, Record};
 use super::{Header, Member, run_name};
 use crate::error::Diagnostic;
 
@@ -63,6 +63,8 @@ pub struct RunStatus {
     pub stuck: bool,
     /// Whether an earlier container of this round was lost.
     pub restarted: bool,
+    /// The final values, from the record of its ending.
+    pub metrics: Carried,
 }
 
 impl RunStatus {
@@ -87,6 +89,7 @@ impl RunStatus {
             recorded: false,
             stuck: false,
             restarted: false,
+            metrics: Carried::default(),
         }
     }
 
@@ -144,6 +147,7 @@ impl RunStatus {
             started: record.started,
             ended: record.started.filter(|_| record.has_ended()).map(|started| started + record.seconds),
             recorded: record.event != Event::Stopped,
+            metrics: if record.has_ended() { record.metrics.clone() } else { Carried::default() },
             ..self
         }
     }
@@ -170,7 +174,10 @@ impl RunStatus {
                 return Self { restarted, workers: seen.workers, ..self };
             }
         }
-        Self { restarted, attempts: seen.attempts.max(if lost || seen.recorded { 0 } else { self.attempts }), ..seen }
+        let is_same_ending = seen.state == self.state && (!lost || seen.started == self.started);
+        let metrics = if is_same_ending { seen.metrics.clone().or_fuller(&self.metrics) } else { seen.metrics.clone() };
+        let attempts = seen.attempts.max(if lost || seen.recorded { 0 } else { self.attempts });
+        Self { restarted, attempts, metrics, ..seen }
     }
 
     /// What is left to say when the target no longer has the run.
@@ -275,6 +282,17 @@ mod tests {
         assert_eq!(recorded("succeeded", "a").update(queued(), true).state, State::Succeeded);
         let again = recorded("succeeded", "a").update(queued(), false);
         assert_eq!((again.state, again.restarted), (State::Queued, true));
+    }
+
+    #[test]
+    fn final_values_stay_with_their_ending_and_no_other() {
+        let measured = |event| RunStatus { metrics: Carried("loss=1".to_owned()), ..recorded(event, "a") };
+        assert_eq!(measured("succeeded").update(recorded("succeeded", "a"), false).metrics.0, "loss=1");
+        assert_eq!(measured("succeeded").update(queued(), false).metrics.0, "");
+        let succeeded_unseen = RunStatus { state: State::Succeeded, ..queued() };
+        assert_eq!(measured("failed").update(succeeded_unseen, false).metrics.0, "");
+        let so_far = Record::parse(b"#sweep/1 run=0 running exit=- try=1 at=5+0 metrics loss=1").unwrap();
+        assert_eq!(queued().with_record(&so_far).metrics.0, "");
     }
 
     #[test]

@@ -7,6 +7,7 @@ use regex::bytes::Regex;
 use super::read::{At, Reader, Setting, choice, section};
 use crate::document::Node;
 use crate::error::Diagnostic;
+use crate::run::record::Summary;
 
 section! {
     /// One metric that the program prints.
@@ -54,12 +55,35 @@ pub struct Metric {
     pub pattern: Option<Regex>,
 }
 
+impl Metric {
+    /// The value that counts.
+    pub fn value_of(&self, summary: Summary) -> f64 {
+        match (self.reduce, self.goal) {
+            (Reduce::Last, _) => summary.last,
+            (Reduce::Best, Goal::Min) => summary.min,
+            (Reduce::Best, Goal::Max) => summary.max,
+        }
+    }
+}
+
+/// What a line must hold to give this metric a value, even as nested JSON.
+pub fn last_part(name: &str) -> &str {
+    name.rsplit('.').next().unwrap_or(name)
+}
+
 fn metric_schema(generator: &mut schemars::SchemaGenerator) -> schemars::Schema {
     schemars::json_schema!({ "anyOf": [generator.subschema_for::<Goal>(), generator.subschema_for::<MetricTable>()] })
 }
 
 impl Setting for Metric {
     fn read(node: &Node, reader: &mut Reader<'_>) -> Result<Self, Diagnostic> {
+        let name = node.key.text().trim_matches(['"', '\'']);
+        let is_unreadable = name.is_empty() || name.trim() != name || name.contains(['=', ':', '{', '}', '\\']);
+        if is_unreadable && node.get("pattern").is_none() {
+            return Err(Diagnostic::error("no line can give a value to this name").at(&node.key).hint(
+                "a name has none of = : { } \\ and no space at its ends; for such output, give the metric a `pattern`",
+            ));
+        }
         if node.entries().is_none() {
             return Goal::read(node, reader).map(|goal| Self { goal, reduce: Reduce::Last, pattern: None });
         }

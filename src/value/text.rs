@@ -17,6 +17,7 @@ pub struct Spelling {
 /// What `float()` and most command-line parsers read.
 pub const PLAIN: Spelling =
     Spelling { null: "null", yes: "true", no: "false", infinity: "inf", minus_infinity: "-inf", nan: "nan" };
+pub const YAML: Spelling = Spelling { infinity: ".inf", minus_infinity: "-.inf", nan: ".nan", ..PLAIN };
 /// JSON as Python's `json` reads it.
 pub const PYTHON_JSON: Spelling = Spelling { infinity: "Infinity", minus_infinity: "-Infinity", nan: "NaN", ..PLAIN };
 /// JSON that every parser reads: a float that is not finite becomes a string.

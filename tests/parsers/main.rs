@@ -8,6 +8,7 @@ mod support;
 mod declared;
 mod hydra;
 mod options;
+mod tables;
 mod trial;
 mod typed;
 mod values;

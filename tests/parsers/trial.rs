@@ -4,6 +4,11 @@ use serde_json::{Value, json};
 
 use crate::support::{REPOSITORY, Sandbox};
 
+pub fn python() -> String {
+    std::env::var("SWEEP_TEST_PYTHON")
+        .expect("set SWEEP_TEST_PYTHON to a Python that has the packages of tests/parsers/requirements.txt")
+}
+
 pub struct Trial {
     pub sandbox: Sandbox,
     command: Vec<String>,
@@ -13,11 +18,9 @@ pub struct Trial {
 impl Trial {
     /// `program` is a file of `programs` with its first arguments. `settings` is the rest of the sweep file.
     pub fn new(program: &str, settings: &str) -> Self {
-        let python = std::env::var("SWEEP_TEST_PYTHON")
-            .expect("set SWEEP_TEST_PYTHON to a Python that has the packages of tests/parsers/requirements.txt");
         let mut command: Vec<String> = program.split(' ').map(str::to_owned).collect();
         command[0] = format!("{REPOSITORY}/tests/parsers/programs/{}", command[0]);
-        command.splice(..0, [python, "-B".to_owned()]);
+        command.splice(..0, [python(), "-B".to_owned()]);
         Self { sandbox: Sandbox::new(), command, settings: settings.to_owned() }.base(&json!({})).defaults(&json!({}))
     }
 

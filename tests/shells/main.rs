@@ -8,6 +8,7 @@ mod support;
 mod endings;
 mod environment;
 mod lines;
+mod metrics;
 mod shell;
 
 macro_rules! under {
@@ -28,6 +29,9 @@ macro_rules! under {
             long_lines_come_back_whole,
             odd_bytes_come_back_unchanged,
             nothing_printed_passes_for_a_record,
+        ], metrics: [
+            the_runner_and_the_client_read_lines_alike,
+            values_are_those_of_the_last_attempt_and_its_file,
         ], environment: [
             awkward_values_arrive_unchanged,
             setup_prepares_the_runs,

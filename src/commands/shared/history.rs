@@ -165,3 +165,15 @@ fn being_launched(header: &Header) -> Diagnostic {
         .hint("apply again in a minute, to launch only what that one leaves")
         .hint(format!("if that command was killed, `sweep delete {}` clears what it left", header.id))
 }
+
+/// What the ledger has of this sweep at the target's destination. Nothing is asked of the target itself.
+pub fn last_seen(machine: &Machine, target: &dyn Target, sweep: &str) -> Vec<Report> {
+    machine.read_ledger(|ledger| {
+        let entries = ledger.entries_of(sweep)?;
+        let destination = Some(target).filter(|_| !entries.is_empty()).and_then(|target| target.destination().ok());
+        let here = entries
+            .iter()
+            .filter(|entry| destination.as_ref().is_some_and(|destination| entry.destination.is(destination)));
+        here.map(|entry| ledger.report(entry)).collect()
+    })
+}

@@ -100,7 +100,7 @@ impl<'a> LogPrinter<'a> {
     }
 
     /// Gives how many lines the container's log had, if it was there.
-    fn read(
+    pub fn read(
         &self,
         place: &str,
         runs: &HashSet<usize>,

@@ -4,13 +4,16 @@ use std::collections::HashSet;
 
 use super::super::find::Found;
 use super::super::log_printer::LogPrinter;
+use super::super::results::{Depth, Site, metrics_of, of_launch};
 use super::Until;
+use crate::commands::shared::results::view::Ranking;
 use crate::error::{Diagnostic, Error, Kind, Result, count};
 use crate::run::{Report, RunStatus, State};
 use crate::ui;
 use crate::view::status::{summary, tally};
 
 const LAST_LINES: usize = 15;
+const TOP_ROWS: usize = 10;
 
 pub fn timed_out(found: &Found<'_>, report: Option<&Report>) -> Error {
     let state = report.map(|report| format!(": {}", tally(report))).unwrap_or_default();
@@ -28,10 +31,32 @@ pub fn cannot_start(report: &Report, run: &RunStatus) -> Error {
     error.maybe_hint(run.remedy.clone()).hint(held).into()
 }
 
+/// The top of the ranked table, on stderr, since stdout is the launch id alone.
+fn show_results(found: &Found<'_>, report: &Report) -> Result<()> {
+    let (site, id) = (Site::of(found, report), &found.id);
+    if metrics_of(&site, &report.header)?.is_empty() {
+        if report.header.runs > 1 {
+            ui::say(format!("`sweep results {id} --set metrics.loss=min` ranks the runs by what they printed"));
+        }
+        return Ok(());
+    }
+    let (results, plan) = of_launch(&site, report, &[], &[], Depth::Values)?;
+    let ranking = Ranking::of_runs(&results, 0);
+    ui::report(&ranking.remarks(&plan));
+    ui::say(format!("`sweep results {id}` shows the whole table, and `sweep report {id}` draws it"));
+    ui::say("");
+    ranking.top(TOP_ROWS).table(ui::width()).lines().for_each(ui::say);
+    Ok(())
+}
+
 /// Says how the launch ended, and fails unless every run succeeded.
 pub fn conclude(found: &Found<'_>, report: &Report, until: Until) -> Result<()> {
     ui::say(summary(report));
     ui::report(&report.notes);
+    if until != Until::Started {
+        // The verdict stands even if the results cannot be had.
+        _ = show_results(found, report);
+    }
     let unsuccessful =
         [State::Failed, State::Cancelled, State::Unknown].into_iter().map(|state| report.count(state)).sum::<usize>();
     if unsuccessful == 0 && (until == Until::Started || report.state() == State::Succeeded) {

@@ -1,0 +1,68 @@
+//! What someone should know before they trust the first line of the table.
+
+use itertools::Itertools;
+
+use super::{Entry, Ranking};
+use crate::error::{Diagnostic, count};
+use crate::plan::Plan;
+use crate::results::{Edge, Row, edges};
+use crate::value::text::plain;
+
+impl Ranking<'_> {
+    /// The entries must still be best first.
+    pub fn remarks(&self, plan: &Plan) -> Vec<Diagnostic> {
+        let (rows, metrics) = (&self.results.rows, &self.results.metrics);
+        let mut remarks = Vec::new();
+        if metrics.is_empty() {
+            let hint = "add [metrics] with a line such as loss = \"min\", or pass --set metrics.loss=min";
+            remarks.push(Diagnostic::notice("the sweep names no metric, so the runs are not ranked").hint(hint));
+        }
+        for (position, (name, metric)) in metrics.iter().enumerate() {
+            let is_lost = |row: &Row| row.has_succeeded() && row.reason.is_some();
+            if rows.iter().any(Row::has_succeeded)
+                && rows.iter().all(|row| row.values[position].is_none() && !is_lost(row))
+            {
+                remarks.push(Diagnostic::warning(format!("no run gave `{name}` a value")).hint(match metric.pattern {
+                    Some(_) => {
+                        "its pattern must match within one line, and its group must hold just a number".to_owned()
+                    }
+                    None => {
+                        format!("print `{name}=0.5`, `{name}: 0.5` or a line of JSON, or give the metric a `pattern`")
+                    }
+                }));
+            }
+        }
+        let unfinished = rows.iter().filter(|row| row.state.is_some_and(|state| !state.has_ended())).count();
+        if unfinished > 0 && !metrics.is_empty() {
+            remarks.push(Diagnostic::notice(format!(
+                "the ranking may change, with {} under way",
+                count(unfinished, "run")
+            )));
+        }
+        let stale = rows.iter().filter(|row| row.stale && row.has_succeeded()).count();
+        if stale > 0 {
+            let notice =
+                format!("{} had another image, code, env, setup or args than the file has", count(stale, "stale run"));
+            remarks.push(Diagnostic::notice(notice).hint("`sweep apply --rerun stale` repeats them"));
+        }
+        remarks.extend(self.edges(plan).iter().map(edge_remark));
+        remarks
+    }
+
+    fn edges(&self, plan: &Plan) -> Vec<Edge> {
+        let Some(score) = self.entries.first().and_then(|first| first.score(self.metric)) else { return Vec::new() };
+        let best = self.entries.iter().take_while(|entry| entry.score(self.metric) == Some(score));
+        let tried = self.entries.iter().filter(|entry| entry.rows().iter().any(|row| row.state.is_some()));
+        edges(plan, self.keys, &best.map(Entry::config).collect_vec(), &tried.map(Entry::config).collect_vec())
+    }
+}
+
+fn edge_remark(Edge { key, value, is_low, is_outermost }: &Edge) -> Diagnostic {
+    let (end, way) = if *is_low { ("lowest", "below") } else { ("highest", "above") };
+    let among = if *is_outermost { "" } else { "among " };
+    Diagnostic::notice(format!(
+        "the best `{key}` is on the edge of its range: {} is {among}the {end} tried",
+        plain(value)
+    ))
+    .hint(format!("a better one may lie {way} it"))
+}

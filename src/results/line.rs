@@ -1,0 +1,115 @@
+//! The values that one line of a program's output gives to names.
+//!
+//! `templates/runner/metrics.sh` does the same, step for step, and one table of cases holds both to that.
+
+use std::borrow::Cow;
+
+const ESCAPE: char = '\x1b';
+const QUOTES: [char; 2] = ['"', '\''];
+/// What may stand before a name that is not in quotes, besides a space.
+const GAPS: &str = ",;|()[]{}>\"'";
+/// How array libraries print a scalar.
+const WRAPPERS: [&str; 9] = [
+    "tensor(",
+    "tf.Tensor(",
+    "Array(",
+    "array(",
+    "np.float16(",
+    "np.float32(",
+    "np.float64(",
+    "np.int32(",
+    "np.int64(",
+];
+/// `%f` of the largest float has 316 characters.
+const LONGEST_NUMBER: usize = 400;
+
+fn is_space(c: char) -> bool {
+    c.is_ascii_whitespace() || c == '\x0b'
+}
+
+/// The line without its colours and cursor movements.
+pub fn uncoloured(line: &str) -> Cow<'_, str> {
+    let Some((first, rest)) = line.split_once(ESCAPE) else { return line.into() };
+    let texts = rest.split(ESCAPE).map(|piece| {
+        let code = piece.strip_prefix('[').and_then(|code| code.split_once(|c: char| c.is_ascii_alphabetic()));
+        code.map_or(piece, |(_, text)| text)
+    });
+    [first].into_iter().chain(texts).collect::<String>().into()
+}
+
+/// Each value in the line, in order, with the position of its name among `names`.
+pub fn values(line: &str, names: &[&str]) -> Vec<(usize, f64)> {
+    let (mut found, mut nesting, mut key) = (Vec::new(), Nesting::default(), "");
+    // Each piece starts with a value and ends with a name.
+    let mut pieces = line.split(['=', ':']).peekable();
+    while let Some(piece) = pieces.next() {
+        for (position, name) in names.iter().enumerate() {
+            if name.strip_prefix(&nesting.under).is_some_and(|name| !name.is_empty() && ends_with_name(key, name)) {
+                found.extend(leading_number(piece, pieces.peek().unwrap_or(&"")).map(|value| (position, value)));
+            }
+        }
+        nesting.follow(key, piece);
+        key = piece.trim_end_matches(is_space);
+    }
+    found
+}
+
+fn ends_with_name(key: &str, name: &str) -> bool {
+    let is_quoted =
+        |quote| key.strip_suffix(quote).and_then(|key| key.strip_suffix(name)?.strip_suffix(quote)).is_some();
+    let follows_a_gap = |before: &str| before.chars().next_back().is_none_or(|c| is_space(c) || GAPS.contains(c));
+    QUOTES.into_iter().any(is_quoted) || key.strip_suffix(name).is_some_and(follows_a_gap)
+}
+
+#[derive(Default)]
+struct Nesting {
+    /// The keys around this place, as in `val.`.
+    under: String,
+    /// How long that was before each open brace.
+    outer: Vec<usize>,
+}
+
+impl Nesting {
+    fn follow(&mut self, key: &str, piece: &str) {
+        let quoted = key.strip_suffix(QUOTES).and_then(|key| key.rsplit_once(QUOTES)).map(|(_, name)| name);
+        let mut name = quoted.filter(|_| piece.trim_start_matches(is_space).starts_with('{'));
+        for brace in piece.matches(['{', '}']) {
+            if brace == "}" {
+                self.under.truncate(self.outer.pop().unwrap_or(0));
+                continue;
+            }
+            let is_outermost = self.outer.is_empty();
+            self.outer.push(self.under.len());
+            match name.take() {
+                Some(name) => self.under.extend([name, "."]),
+                None if is_outermost => {}
+                // A table in a list has no name, and gets one that no metric has.
+                None => self.under.push('='),
+            }
+        }
+    }
+}
+
+/// A number that runs on into something else is none: `1.2k`, `45/50`, `12:30` and `1,234` would all be misread.
+fn leading_number(piece: &str, next: &str) -> Option<f64> {
+    let text = piece.trim_start_matches(is_space);
+    let unwrapped = || WRAPPERS.iter().find_map(|wrapper| text.strip_prefix(wrapper));
+    let text = text.strip_prefix(QUOTES).or_else(unwrapped).unwrap_or(text);
+    let is_part = |c: char| c.is_ascii_alphanumeric() || "_.+-".contains(c);
+    let (word, rest) = text.split_at(text.find(|c| !is_part(c)).unwrap_or(text.len()));
+    let is_integer = word.chars().all(|c| c.is_ascii_digit() || "+-".contains(c));
+    let sequel = rest.strip_prefix('/').or(rest.strip_prefix(',').filter(|_| is_integer));
+    let runs_on = if rest.is_empty() { Some(next) } else { sequel }
+        .is_some_and(|sequel| sequel.starts_with(|c: char| c.is_ascii_digit()));
+    if runs_on || word.len() > LONGEST_NUMBER {
+        return None;
+    }
+    let word = word.trim_end_matches('.');
+    let exponent = word.split_once(['e', 'E']).map_or("", |(_, exponent)| exponent.trim_start_matches(['+', '-']));
+    word.parse().ok().filter(|_| exponent.len() <= 4)
+}
+
+/// What the group of a user's pattern has caught. It may take in the end of a sentence, as `(\S+)` does.
+pub fn caught_number(text: &str) -> Option<f64> {
+    text.trim().trim_end_matches(['.', ',', ';', '%']).parse().ok()
+}

@@ -1,0 +1,301 @@
+//! What a log says of one run's metrics, and how that combines with what the runner carried.
+
+use std::collections::BTreeMap;
+
+use itertools::Itertools;
+use serde::{Deserialize, Serialize};
+
+use super::line::{caught_number, uncoloured, values};
+use super::series::{AXES, Collector};
+use super::{Metrics, Series};
+use crate::run::record::{Carried, Event, Record, Summary};
+use crate::run::{RunStatus, State};
+use crate::spec::metrics::{Metric, Reduce, last_part};
+
+/// Takes one run's lines and records, in the order of the log.
+pub struct Reader<'a> {
+    metrics: &'a Metrics,
+    /// The metrics' names, and then `AXES`.
+    names: Vec<&'a str>,
+    collectors: Vec<Collector>,
+    /// The latest that the log has shown.
+    record: Option<Record>,
+    has_lines: bool,
+    saw_start: bool,
+    first_attempt: u32,
+}
+
+impl<'a> Reader<'a> {
+    pub fn new(metrics: &'a Metrics, run: &RunStatus) -> Self {
+        Self {
+            metrics,
+            names: metrics.iter().map(|(name, _)| name.as_str()).chain(AXES).collect(),
+            collectors: vec![Collector::default(); metrics.len()],
+            record: None,
+            has_lines: false,
+            saw_start: false,
+            first_attempt: run.member.earlier_attempts + 1,
+        }
+    }
+
+    pub fn line(&mut self, line: &[u8]) {
+        self.has_lines = true;
+        let line = String::from_utf8_lossy(line);
+        let is_mentioned =
+            self.metrics.iter().any(|(name, metric)| metric.pattern.is_none() && line.contains(last_part(name)));
+        let line = uncoloured(&line);
+        let mut found = Vec::new();
+        for (position, (_, metric)) in self.metrics.iter().enumerate() {
+            let matches = metric.pattern.iter().flat_map(|pattern| pattern.captures_iter(line.as_bytes()));
+            // With alternatives, the group that took part need not be the first.
+            let caught = matches.filter_map(|groups| groups.iter().skip(1).flatten().next());
+            let numbers = caught.filter_map(|group| caught_number(str::from_utf8(group.as_bytes()).ok()?));
+            found.extend(numbers.map(|value| (position, value)));
+        }
+        if !is_mentioned && found.is_empty() {
+            return;
+        }
+        let (named, steps): (Vec<_>, Vec<_>) =
+            values(&line, &self.names).into_iter().partition(|(position, _)| *position < self.metrics.len());
+        found.extend(named.into_iter().filter(|(position, _)| self.metrics[*position].1.pattern.is_none()));
+        let steps = steps.into_iter().filter(|(_, step)| step.is_finite());
+        let step = steps.map(|(position, step)| (position - self.metrics.len(), step)).min_by_key(|(axis, _)| *axis);
+        found.into_iter().for_each(|(position, value)| self.collectors[position].add(value, step));
+    }
+
+    pub fn record(&mut self, record: Record) {
+        if self.record.as_ref().is_some_and(|known| record.rank() < known.rank()) {
+            return;
+        }
+        // What was printed before an attempt's start is another attempt's.
+        let attempt = self.record.as_ref().map(|known| known.attempt);
+        if record.event == Event::Running && record.metrics.0.is_empty() && attempt != Some(record.attempt) {
+            self.saw_start = !self.has_lines || attempt.is_some();
+            if record.attempt > self.first_attempt {
+                self.collectors.fill(Collector::default());
+            }
+        }
+        let same = self.record.take().filter(|known| known.rank() == record.rank());
+        let metrics = record.metrics.clone().or_fuller(&same.map(|known| known.metrics).unwrap_or_default());
+        self.record = Some(Record { metrics, ..record });
+    }
+
+    /// `run` as it was seen before the log was read.
+    pub fn finish(&self, run: &RunStatus) -> Readings {
+        let mut readings = Readings::new(run);
+        let (has_ended, carried) = match &self.record {
+            Some(record) if record.attempt < run.attempts => return readings,
+            Some(record) => (record.has_ended(), record.metrics.clone()),
+            None => (false, Carried::default()),
+        };
+        for ((name, metric), collector) in self.metrics.iter().zip(&self.collectors) {
+            let by_runner = carried.get(name).filter(|_| metric.pattern.is_none());
+            let summary = match by_runner {
+                Some(summary) if has_ended => summary,
+                _ => joined(by_runner.flatten(), collector.summary()),
+            };
+            let Series { axis, points } = collector.series();
+            let reading = Reading {
+                summary,
+                axis,
+                points: points.iter().map(|(step, value)| format!("{step:?},{value:?}")).join(" "),
+                has_start: self.saw_start || by_runner.is_some(),
+                has_end: run.state.has_ended() && (has_ended || !run.recorded),
+            };
+            readings.by_metric.insert(key(name, metric), reading);
+        }
+        readings
+    }
+}
+
+fn joined(earlier: Option<Summary>, later: Option<Summary>) -> Option<Summary> {
+    earlier.into_iter().chain(later).reduce(Summary::then)
+}
+
+/// A metric is read anew when its pattern changes.
+fn key(name: &str, metric: &Metric) -> String {
+    metric.pattern.as_ref().map_or_else(|| name.to_owned(), |pattern| format!("{name}={pattern}"))
+}
+
+/// What has been read of one attempt. The ledger keeps it as JSON, which has no NaN, so numbers are text here.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Readings {
+    round: u32,
+    attempt: u32,
+    place: Option<String>,
+    started: Option<i64>,
+    by_metric: BTreeMap<String, Reading>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+struct Reading {
+    summary: Option<Summary>,
+    axis: Option<String>,
+    points: String,
+    /// Whether the summary covers the attempt from its start, and up to its end.
+    has_start: bool,
+    has_end: bool,
+}
+
+/// A run's value for one metric, and why it may not be what it seems.
+pub struct Verdict {
+    pub value: Option<f64>,
+    pub doubt: Option<String>,
+}
+
+impl Readings {
+    pub fn new(run: &RunStatus) -> Self {
+        let RunStatus { round, attempts, place, started, .. } = run.clone();
+        Self { round, attempt: attempts, place, started, by_metric: BTreeMap::new() }
+    }
+
+    /// What the ledger has, if it is of the attempt that counts now.
+    pub fn stored(text: Option<&str>, run: &RunStatus) -> Self {
+        let is_current = |stored: &Self| {
+            // A run that has succeeded keeps its start in a later container. One whose pod is gone has neither.
+            let is_same_container = stored.place == run.place || stored.started == run.started;
+            (stored.round, stored.attempt) == (run.round, run.attempts) && is_same_container
+        };
+        text.and_then(|text| serde_json::from_str(text).ok()).filter(is_current).unwrap_or_else(|| Self::new(run))
+    }
+
+    pub fn to_json(&self) -> String {
+        serde_json::to_string(self).unwrap_or_default()
+    }
+
+    /// Adds a later reading of the same attempt, whose log may have lost its start since.
+    pub fn update(&mut self, later: Self) {
+        for (key, mut reading) in later.by_metric {
+            match self.by_metric.remove(&key) {
+                Some(earlier) if earlier.has_end => reading = earlier,
+                Some(earlier) => {
+                    if !reading.has_start {
+                        reading.summary = joined(earlier.summary, reading.summary);
+                    }
+                    if reading.points.is_empty() {
+                        (reading.axis, reading.points) = (earlier.axis, earlier.points);
+                    }
+                }
+                None => {}
+            }
+            self.by_metric.insert(key, reading);
+        }
+    }
+
+    /// Whether the log has nothing to add on this metric.
+    pub fn is_complete(&self, name: &str, metric: &Metric) -> bool {
+        self.by_metric.get(&key(name, metric)).is_some_and(|reading| reading.has_end)
+    }
+
+    pub fn series(&self, name: &str, metric: &Metric) -> Series {
+        let Some(Reading { axis, points, .. }) = self.by_metric.get(&key(name, metric)) else {
+            return Series::default();
+        };
+        let point =
+            |text: &str| text.split_once(',').and_then(|(step, value)| step.parse().ok().zip(value.parse().ok()));
+        Series { axis: axis.clone(), points: points.split(' ').filter_map(point).collect() }
+    }
+
+    /// The runner has seen every line, so its word beats the log's.
+    pub fn verdict(&self, run: &RunStatus, name: &str, metric: &Metric) -> Verdict {
+        let of = |summary: Option<Summary>, doubt: Option<String>| Verdict {
+            value: summary.map(|summary| metric.value_of(summary)),
+            doubt,
+        };
+        if let Some(summary) = carried(run, name, metric) {
+            return of(summary, None);
+        }
+        let has_succeeded = run.state == State::Succeeded;
+        match self.by_metric.get(&key(name, metric)).filter(|reading| reading.has_end || !has_succeeded) {
+            // A value from before the end must not pass for the final one.
+            None => of(None, has_succeeded.then(|| format!("the log with its `{name}` is gone"))),
+            Some(reading) => {
+                let is_in_doubt = !reading.has_start && (metric.reduce == Reduce::Best || reading.summary.is_none());
+                let doubt = (has_succeeded && is_in_doubt).then(|| format!("`{name}` is from a log that was cut"));
+                of(reading.summary, doubt)
+            }
+        }
+    }
+}
+
+/// `None` if the runner did not look for this metric, or its record is lost.
+pub fn carried(run: &RunStatus, name: &str, metric: &Metric) -> Option<Option<Summary>> {
+    run.metrics.get(name).filter(|_| metric.pattern.is_none())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::run::{Member, RunId};
+    use crate::spec::metrics::Goal;
+
+    const START: &str = "#sweep/1 run=0 running exit=- try=1 at=5+0";
+    const END: &str = "#sweep/1 run=0 succeeded exit=0 try=1 at=5+9";
+
+    fn loss(reduce: Reduce) -> [(String, Metric); 1] {
+        [("loss".to_owned(), Metric { goal: Goal::Min, reduce, pattern: None })]
+    }
+
+    fn status(record: &str) -> RunStatus {
+        let member = Member { index: 0, id: RunId([0; 6]), stamp: 0, earlier_attempts: 0, afresh: false };
+        let queued = RunStatus { place: Some("pod".to_owned()), ..RunStatus::queued(member, 0) };
+        queued.with_record(&Record::parse(record.as_bytes()).unwrap())
+    }
+
+    fn read(run: &RunStatus, log: &[&str]) -> Readings {
+        let metrics = loss(Reduce::Last);
+        let mut reader = Reader::new(&metrics, run);
+        for line in log {
+            match Record::parse(line.as_bytes()) {
+                Some(record) => reader.record(record),
+                None => reader.line(line.as_bytes()),
+            }
+        }
+        Readings::stored(Some(&reader.finish(run).to_json()), run)
+    }
+
+    fn verdict(readings: &Readings, run: &RunStatus, reduce: Reduce) -> (Option<f64>, bool) {
+        let Verdict { value, doubt } = readings.verdict(run, "loss", &loss(reduce)[0].1);
+        (value, doubt.is_some())
+    }
+
+    #[test]
+    fn a_best_value_from_a_cut_log_is_in_doubt_and_a_last_one_is_not() {
+        let run = status(END);
+        let cut = read(&run, &["loss=2", "loss=3", END]);
+        assert_eq!(verdict(&cut, &run, Reduce::Best), (Some(2.0), true));
+        assert_eq!(verdict(&cut, &run, Reduce::Last), (Some(3.0), false));
+        assert_eq!(verdict(&read(&run, &[START, "loss=2", END]), &run, Reduce::Best), (Some(2.0), false));
+    }
+
+    #[test]
+    fn the_runners_word_beats_a_cut_log_by_either_channel() {
+        let ending = format!("{END} metrics loss=3,1,9");
+        for run in [status(END), status(&ending)] {
+            assert_eq!(verdict(&read(&run, &["loss=3", &ending]), &run, Reduce::Best), (Some(1.0), false));
+        }
+    }
+
+    #[test]
+    fn a_running_run_has_the_values_that_the_runner_repeats_and_those_since() {
+        let (run, repeat) = (status(START), format!("{START} metrics loss=3,1,9"));
+        assert_eq!(verdict(&read(&run, &[&repeat]), &run, Reduce::Last), (Some(3.0), false));
+        let readings = read(&run, &[&repeat, "loss=4"]);
+        assert_eq!(verdict(&readings, &run, Reduce::Last), (Some(4.0), false));
+        assert_eq!(verdict(&readings, &run, Reduce::Best), (Some(1.0), false));
+    }
+
+    #[test]
+    fn a_value_from_before_the_end_is_not_the_final_one() {
+        let stored = read(&status(START), &[START, "loss=2"]).to_json();
+        let run = status(END);
+        assert_eq!(verdict(&Readings::stored(Some(&stored), &run), &run, Reduce::Last), (None, true));
+    }
+
+    #[test]
+    fn what_was_read_of_a_lost_container_is_not_its_successors() {
+        let stored = read(&status(START), &[START, "loss=2"]).to_json();
+        let again = RunStatus { place: Some("next".to_owned()), started: Some(60), ..status(START) };
+        assert_eq!(verdict(&Readings::stored(Some(&stored), &again), &again, Reduce::Last), (None, false));
+    }
+}
