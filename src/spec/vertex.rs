@@ -78,7 +78,7 @@ macro_rules! patterned {
         #[derive(Clone, Debug)]
         pub struct $name(pub String);
 
-        schema!($name, { "type": ["string", "number", "boolean"] });
+        schema!($name, { "type": "string" });
 
         impl $name {
             pub fn new(text: &str) -> Result<Self, Diagnostic> {

@@ -3,8 +3,13 @@
 # even as it shuts the job down, and starts the whole job again after four of them.
 # `src/target/vertex/journal.rs` reads the `#sweep-job/1` lines.
 
-# Cloud Logging does not rotate, and every repeat would have to be read.
-sweep_repeat() { :; }
+# Cloud Logging does not rotate, and every repeat has to be read. So only the values of [metrics] are said again,
+# and after ten minutes only in every tenth.
+sweep_repeat() {
+  sweep_minutes=$((${sweep_minutes:-0} + 1))
+  [ -n "$sweep_metrics" ] && [ $((sweep_minutes < 10 || sweep_minutes % 10 == 0)) = 1 ] || return 0
+  for sweep_i in $sweep_runs; do read -r sweep_line <"$sweep_work/$sweep_i.record" && sweep_repeat_values; done
+}
 
 # CODE: how a further start on this machine must end, or nothing if it is to do the runs.
 # Of the two places, the first outlives the container's own files.

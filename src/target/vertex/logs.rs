@@ -13,6 +13,7 @@ use super::jobs::Job;
 use super::journal::Mark;
 use super::lock;
 use crate::error::Result;
+use crate::run::record::Record;
 
 type OnLine<'a> = dyn FnMut(&[u8]) -> Result<()> + 'a;
 
@@ -40,6 +41,10 @@ impl Progress {
     fn was_there(&self, job: &Job) -> bool {
         self.has_lines || !is_long_over(job) || !job.may_have_begun()
     }
+}
+
+fn is_ending(entry: &Written) -> bool {
+    entry.lines().all(|line| Record::parse(line.as_bytes()).is_some_and(|record| record.has_ended()))
 }
 
 fn is_long_over(job: &Job) -> bool {
@@ -77,21 +82,26 @@ impl Feed {
         lock(&self.0).cursors.insert(job.id.clone(), (Cursor::new(job), false));
         let mut progress = Progress::default();
         let mut follow = || -> Result<()> {
+            let mut endings: Vec<Written> = Vec::new();
             while !unwanted.load(Ordering::Relaxed) {
                 // Long enough for those who start together to share their first call.
                 std::thread::sleep(Duration::from_millis(50));
                 let now = current();
-                let Some(entries) = self.take(client, &job.id)? else { continue };
+                let Some(mut entries) = self.take(client, &job.id)? else { continue };
                 // Earlier lines can come after the last one, so a read that brings nothing must follow it.
                 let is_quiet = entries.is_empty();
+                // Likewise a run's ending waits for one more read, since its follower stops there. The first read
+                // stays in order, for `--tail` to count its lines.
+                let held = entries.extract_if(.., |entry| progress.has_lines && is_ending(entry)).collect();
                 progress.pass_on(entries, line)?;
+                progress.pass_on(std::mem::replace(&mut endings, held), line)?;
                 let is_through =
                     |job: Job| job.has_ended() && is_quiet && (progress.has_last_line || !job.may_have_begun());
                 if now.is_none_or(|job| is_long_over(&job) || is_through(job)) {
                     break;
                 }
             }
-            Ok(())
+            progress.pass_on(endings, line)
         };
         let followed = follow();
         lock(&self.0).cursors.remove(&job.id);

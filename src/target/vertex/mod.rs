@@ -169,7 +169,10 @@ impl Target for Vertex {
     fn submit(&self, submission: &Submission<'_>) -> Result<()> {
         let Launch { header, snapshot, .. } = submission.launch;
         let code = match header.round > 0 && header.snapshot.is_some() && snapshot.is_none() {
-            true => self.carried(header, names::CODE, |_| true)?,
+            true => Some(self.carried(header, names::CODE, |_| true)?.ok_or_else(|| {
+                Diagnostic::error(format!("the snapshot of `{}` has gone with its jobs", header.id))
+                    .hint("`sweep apply` launches the failed runs anew")
+            })?),
             false => None,
         };
         *lock(&self.made) =

@@ -44,7 +44,7 @@ fn the_smallest_machine_that_holds_the_resources_is_chosen() {
 #[ignore = "needs tests/end-to-end"]
 fn every_setting_reaches_the_job() {
     let rest = "timeout = '5d'\nretries = 1\noutput = '/mnt/nfs/data/t'\nlabels = { team = 'vision', 'a.b/c' = 'd' }\n\
-        [vertex]\nlabels.grant = 42\nservice_account = 'a@b.com'\nspot = true\nweb_access = true\ndisk_gb = 500\n\
+        [vertex]\nlabels.grant = '42'\nservice_account = 'a@b.com'\nspot = true\nweb_access = true\ndisk_gb = 500\n\
         network = 'projects/1/global/networks/n'\nnfs = { server = '10.0.0.2', path = '/share', name = 'data' }";
     let mut job = jobs("sweep.toml", rest)[0].take();
     assert_eq!((&job["labels"]["team"], &job["labels"]["grant"]), (&json!("vision"), &json!("42")));

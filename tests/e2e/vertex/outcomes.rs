@@ -63,6 +63,13 @@ fn a_retry_gets_the_snapshot_from_the_first_round() {
     sandbox.apply_and_wait().exits(3);
     sandbox.write("noise", "changed");
     stranger(&fake).sweep(&["retry", ID, "--follow"]).success().says("[t-000] 70000");
+
+    sandbox
+        .write("run.sh", "false")
+        .sweep(&["apply", "sweep.toml", "--rerun", "all", "--launch-id", "gone", "--wait"])
+        .exits(3);
+    fake.state().jobs.iter_mut().for_each(|job| job.is_deleted = true);
+    sandbox.sweep(&["retry", "gone"]).exits(1).says("has gone with its jobs");
 }
 
 #[test]
