@@ -2,12 +2,19 @@
 
 const QUOTED = String.raw`"(?:[^"\\]|\\.)*"`;
 const COMPARISON = new RegExp(String.raw`^(${QUOTED}|[^"<>=!]+)(<=|>=|!=|==|=|<|>)(.*)$`, "s");
-const ORDERS = { "<": (sign) => sign < 0, "<=": (sign) => sign <= 0, ">": (sign) => sign > 0, ">=": (sign) => sign >= 0 };
+const ORDERS = {
+  "<": (sign) => sign < 0,
+  "<=": (sign) => sign <= 0,
+  ">": (sign) => sign > 0,
+  ">=": (sign) => sign >= 0,
+};
 
 class FilterError extends Error {}
 
 /** A name or a string, as it is written in the filter. */
 const filterWord = (text) => (/^[^\s"<>=!,]+$/.test(text) ? text : JSON.stringify(text));
+
+const filterName = (metric) => (keys.some((key) => key.name === metric.name) ? `metrics.${metric.name}` : metric.name);
 
 function unquote(word) {
   try {
@@ -48,7 +55,7 @@ function filterFields() {
     ["run.state", (run) => ({ text: runs[run].state })],
     ["run.stale", (run) => ({ text: String(Boolean(runs[run].stale)) })],
     ...keys.map((key) => [key.name, (run) => levelOf(key, run)]),
-    ...metrics.map((metric) => [metric.name, (run) => numeric(metric.values[run])]),
+    ...metrics.map((metric) => [filterName(metric), (run) => numeric(metric.values[run])]),
   ]);
 }
 
@@ -57,7 +64,9 @@ function findField(name) {
   const endings = [...fields.keys()].filter((known) => known.endsWith(`.${name}`));
   const field = fields.get(name) ?? (endings.length === 1 ? fields.get(endings[0]) : undefined);
   if (field) return field;
-  throw new FilterError(`${name} is not one of ${clip((endings.length ? endings : [...fields.keys()]).join(", "), 300)}.`);
+  throw new FilterError(
+    `${name} is not one of ${clip((endings.length ? endings : [...fields.keys()]).join(", "), 300)}.`,
+  );
 }
 
 const searchTexts = [];

@@ -49,7 +49,8 @@ function setUpMetrics() {
     refresh();
   });
   for (const id of ["scale", "outliers", "combine"]) byId(id).addEventListener("change", redrawFigures);
-  for (const label of document.querySelectorAll(".measured")) label.hidden = !metrics.some((metric) => metric.isMeasured);
+  for (const label of document.querySelectorAll(".measured"))
+    label.hidden = !metrics.some((metric) => metric.isMeasured);
 }
 
 function setUpTheme() {
@@ -61,6 +62,12 @@ function setUpTheme() {
   };
   system.addEventListener("change", apply);
   byId("theme").addEventListener("change", apply);
+  // Paper is white, and has room for the plots that were never scrolled to.
+  addEventListener("beforeprint", () => {
+    document.documentElement.classList.remove("dark");
+    plots.forEach(draw);
+  });
+  addEventListener("afterprint", apply);
   apply();
 }
 

@@ -1,6 +1,15 @@
 // The head of the page. It speaks of all runs, whatever the filter.
 
-const STATE_MARKS = { succeeded: "✓", failed: "✕", cancelled: "⊘", unknown: "?", running: "●", starting: "◐", queued: "○", new: "○" };
+const STATE_MARKS = {
+  succeeded: "✓",
+  failed: "✕",
+  cancelled: "⊘",
+  unknown: "?",
+  running: "●",
+  starting: "◐",
+  queued: "○",
+  new: "○",
+};
 
 function showFacts() {
   byId("title").textContent = report.title;
@@ -11,18 +20,33 @@ function showFacts() {
 function showWinner() {
   const { metric } = view;
   const lines = (label, large, ...rest) =>
-    byId("winner").replaceChildren(element("p", { class: "note" }, label), element("p", { class: "large" }, large), ...rest);
-  byId("remarks").replaceChildren(...[...(metric?.remarks ?? []), ...report.remarks].map((text) => element("li", {}, text)));
-  if (!metric) return lines("Best run", "No metrics", element("p", { class: "note" }, "Name one under [metrics] in the sweep file to rank and plot the runs."));
+    byId("winner").replaceChildren(
+      element("p", { class: "note" }, label),
+      element("p", { class: "large" }, large),
+      ...rest,
+    );
+  byId("remarks").replaceChildren(
+    ...[...(metric?.remarks ?? []), ...report.remarks].map((text) => element("li", {}, text)),
+  );
+  if (!metric)
+    return lines(
+      "Best run",
+      "No metrics",
+      element("p", { class: "note" }, "Name one under [metrics] in the sweep file to rank and plot the runs."),
+    );
   const label = `${metric.goal === "min" ? "Lowest" : "Highest"} ${metric.name}`;
   if (metric.winner === null) {
-    return lines(label, "No results yet", element("p", { class: "note" }, "No run has succeeded with a number for this metric."));
+    return lines(
+      label,
+      "No results yet",
+      element("p", { class: "note" }, "No run has succeeded with a number for this metric."),
+    );
   }
-  const { name, stale } = runs[metric.winner];
+  const [{ name, stale }, value] = [runs[metric.winner], metric.values[metric.winner]];
   const setting = (key) => element("code", {}, `${key.name} = ${clip(levelOf(key, metric.winner).text, 80)}`);
   lines(
     `${label}, from ${name}${stale ? " (stale)" : ""}`,
-    numeral(metric.values[metric.winner]),
+    element("span", { title: numeral(value) }, brief(value)),
     element("p", { class: "chips" }, ...keys.map(setting)),
   );
 }

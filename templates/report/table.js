@@ -5,7 +5,11 @@ const table = { columns: [], sortedBy: null, direction: 1, sorted: [], page: 0 }
 /** A column has a `text` for each run, and an `order`, in which null and NaN come last whichever way it is sorted. */
 function tableColumns() {
   const ifAny = (has, column) => (runs.some(has) ? [column] : []);
-  const fromText = (name, field) => ({ name, text: (run) => runs[run][field] ?? "", order: (run) => runs[run][field] ?? null });
+  const fromText = (name, field) => ({
+    name,
+    text: (run) => runs[run][field] ?? "",
+    order: (run) => runs[run][field] ?? null,
+  });
   const rank = {
     name: "rank",
     isNumeric: true,
@@ -16,7 +20,8 @@ function tableColumns() {
     name: metric.name,
     isNumeric: true,
     firstDirection: metric.sign,
-    text: (run) => numeral(metric.values[run]),
+    text: (run) => brief(metric.values[run]),
+    exact: (run) => numeral(metric.values[run]),
     order: (run) => metric.values[run],
   });
   const ofKey = (key) => ({
@@ -40,9 +45,9 @@ function tableColumns() {
   return [
     ...(metrics.some((metric) => metric.isMeasured) ? [rank] : []),
     { name: "run", text: (run) => runs[run].name, order: (run) => run },
+    state,
     ...metrics.map(ofMetric),
     ...keys.map(ofKey),
-    state,
     ...ifAny((run) => run.seconds !== undefined, time),
     ...ifAny((run) => run.launch !== runs[0].launch, fromText("launch", "launch")),
     ...ifAny((run) => run.commit !== runs[0].commit, fromText("commit", "commit")),
@@ -74,11 +79,15 @@ function showTable() {
   const { sortedBy, direction } = table;
   const lateness = (order) => (order === null ? 2 : Number(Number.isNaN(order)));
   const entries = view.runs.map((run) => ({ run, order: sortedBy.order(run) }));
-  entries.sort(({ order: one }, { order: other }) => lateness(one) - lateness(other) || direction * ((one > other) - (one < other)));
+  entries.sort(
+    ({ order: one }, { order: other }) =>
+      lateness(one) - lateness(other) || direction * ((one > other) - (one < other)),
+  );
   table.sorted = entries.map(({ run }) => run);
   for (const { head } of table.columns) head.removeAttribute("aria-sort");
   sortedBy.head.setAttribute("aria-sort", direction > 0 ? "ascending" : "descending");
-  byId("shown").textContent = view.runs.length === runs.length ? "" : `${grouped(view.runs.length)} of ${grouped(runs.length)} match`;
+  byId("shown").textContent =
+    view.runs.length === runs.length ? "" : `${grouped(view.runs.length)} of ${grouped(runs.length)} match`;
   showPage(0);
 }
 
@@ -88,10 +97,14 @@ function showPage(page) {
   const cell = (column, run) => {
     const text = column.text(run);
     const classes = [column.isNumeric && "number", text.length > 48 && "long", column.style?.(run)];
-    return element("td", { class: classes.filter(Boolean).join(" ") }, text);
+    return element("td", { class: classes.filter(Boolean).join(" "), title: column.exact?.(run) ?? "" }, text);
   };
   const row = (run) =>
-    element("tr", { class: run === view.metric?.winner ? "winner" : "" }, ...table.columns.map((column) => cell(column, run)));
+    element(
+      "tr",
+      { class: run === view.metric?.winner ? "winner" : "" },
+      ...table.columns.map((column) => cell(column, run)),
+    );
   table.page = page;
   document.querySelector("tbody").replaceChildren(...table.sorted.slice(page * size, (page + 1) * size).map(row));
   byId("page").textContent = `${grouped(page + 1)} / ${grouped(pages)}`;

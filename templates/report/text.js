@@ -17,9 +17,13 @@ function menu(label, names, chosen, onChange) {
   return element("label", {}, `${label} `, select);
 }
 
+/** Cuts the middle, since keys and paths mostly differ at their ends. */
 function clip(text, length) {
-  const letters = [...text.slice(0, 2 * length + 2)];
-  return letters.length <= length ? text : `${letters.slice(0, length - 1).join("")}…`;
+  if (text.length <= length) return text;
+  const [letters, head] = [[...text], Math.floor(length / 3)];
+  return letters.length <= length
+    ? text
+    : [...letters.slice(0, head), "…", ...letters.slice(head + 1 - length)].join("");
 }
 
 /** plotly.js reads tags and entities in every label. */
@@ -39,6 +43,12 @@ function numeral(value, digits) {
   const isExtreme = size !== 0 && (size < 1e-4 || size >= (digits ? 1e6 : 1e16));
   return isExtreme ? rounded.toExponential().replace("+", "") : String(rounded);
 }
+
+/** For reading at a glance: six digits, unless all of them are as short or it is a count. */
+const brief = (value) =>
+  (Number.isInteger(value) && Math.abs(value) < 1e16) || numeral(value).length <= 10
+    ? numeral(value)
+    : numeral(value, 6);
 
 function duration(seconds) {
   const two = (number) => String(Math.floor(number)).padStart(2, "0");

@@ -10,21 +10,37 @@ function addCurves() {
     change(at);
     redraw(plot);
   };
-  figure.tools.append(menu("Colour", ["by run", ...keys.map((key) => key.name)], keys.indexOf(chosen.key) + 1, choose((at) => (chosen.key = keys[at - 1]))));
-  if (runs.length > CURVE_COUNTS[0]) figure.tools.append(menu("Best", CURVE_COUNTS.map(String), 0, choose((at) => (chosen.most = CURVE_COUNTS[at]))));
+  figure.tools.append(
+    menu(
+      "Colour",
+      ["by run", ...keys.map((key) => key.name)],
+      keys.indexOf(chosen.key) + 1,
+      choose((at) => (chosen.key = keys[at - 1])),
+    ),
+  );
+  if (runs.length > CURVE_COUNTS[0])
+    figure.tools.append(
+      menu(
+        "Best",
+        CURVE_COUNTS.map(String),
+        0,
+        choose((at) => (chosen.most = CURVE_COUNTS[at])),
+      ),
+    );
 }
 
 /** For each of `shown`, its entry in the legend and its line. */
 function curveStyles(shown, key) {
   const groupOf = (run) => (key ? key.of[run] : view.metric.rank[run]);
   const groups = [...new Set(shown.map(groupOf))].sort((one, other) => one - other);
-  const isOrdered = !key || groups.length > OKABE_ITO.length || groups.every((level) => key.levels[level].number !== undefined);
+  const isOrdered =
+    !key || groups.length > OKABE_ITO.length || groups.every((level) => key.levels[level].number !== undefined);
   const labels = key && levelLabels(groups.map((level) => key.levels[level]));
   return shown.map((run, at) => {
     const place = groups.indexOf(groupOf(run));
     const color = isOrdered ? shade(place / Math.max(1, groups.length - 1)) : OKABE_ITO[place];
     return {
-      name: inert(key ? labels[place] : runs[run].name, 24),
+      name: inert(key ? labels[place] : runs[run].name, 18),
       legendgroup: String(place),
       legendrank: place,
       showlegend: groups.length <= 12 && shown.findIndex((other) => groupOf(other) === groupOf(run)) === at,
@@ -38,11 +54,14 @@ function curves(figure, { key, most }) {
   const available = view.runs.filter((run) => metric.curves[run]);
   const shown = available.slice(0, most);
   const series = shown.map((run) => ({ ...metric.curves[run], values: metric.curves[run].values.map(readNumber) }));
-  const scale = metricScale(series.flatMap(({ values }) => values));
-  // The start of training is far from where runs end, but no outlier.
-  const starts = series.map(({ values }) => values[0]).filter((value) => Math.abs(value) < 1e3 * Math.max(1, Math.abs(scale.high)) && (value > 0 || !scale.isLog));
-  const stretch = scale.isLog ? Math.log10 : (value) => value;
-  const [low, high] = scale.low <= scale.high ? extent([scale.low, scale.high, ...starts].map(stretch)) : [0, 1];
+  // The axis fits the runs that ended well. The start of training is far from there, but no outlier.
+  const ends = metricScale(series.map(({ values }) => values.at(-1)));
+  const healthy = series.filter(({ values }) => ends.has(values.at(-1)));
+  const scale = metricScale(
+    (healthy.length && byId("outliers").value === "aside" ? healthy : series).flatMap(({ values }) => values),
+    true,
+  );
+  const [low, high] = scale.low <= scale.high ? [scale.low, scale.high].map(scale.isLog ? Math.log10 : Number) : [0, 1];
   const pad = (high - low || Math.abs(high) || 1) * 0.05;
   const [bottom, top] = [low - pad, high + pad].map((end) => (scale.isLog ? 10 ** end : end));
   const isInside = (value) => value >= bottom && value <= top;
@@ -67,18 +86,37 @@ function curves(figure, { key, most }) {
     // A line with no point inside would have no entry in the legend.
     const legend = { ...styles[at], showlegend: styles[at].showlegend && lines[at].y.every((value) => value === null) };
     if (legend.showlegend) lines[at].showlegend = false;
-    return [{ type: "scatter", mode: "markers", x: [steps[first]], y: [isAbove ? top : bottom], text, hoverinfo: "text", cliponaxis: false, marker, ...legend }];
+    return [
+      {
+        type: "scatter",
+        mode: "markers",
+        x: [steps[first]],
+        y: [isAbove ? top : bottom],
+        text,
+        hoverinfo: "text",
+        cliponaxis: false,
+        marker,
+        ...legend,
+      },
+    ];
   });
 
   const lacking = measuredRuns().filter((run) => !metric.curves[run]).length;
   figure.say(
-    shown.length === 0 ? "No run has a curve." : shown.length < available.length ? `The best ${shown.length} of ${count(available.length, "curve")}.` : "The thickest line is the best run.",
+    shown.length === 0
+      ? "No run has a curve."
+      : shown.length < available.length
+        ? `The best ${shown.length} of ${count(available.length, "curve")}.`
+        : "The thickest line ranks first.",
     shown.some((run) => !isSettled(run)) && "Dotted runs are stale or have not succeeded.",
-    exits.length > 0 && `× marks where a run leaves the scale or turns NaN (${count(exits.length, "run")}).`,
-    lacking > 0 && `No curve for ${count(lacking, "run")}: ${metric.curvesLeftOut > 0 ? "the file has room only for the best, or " : ""}no log has the values.`,
+    exits.length > 0 && `A cross marks where a run leaves the scale or turns NaN (${count(exits.length, "run")}).`,
+    lacking > 0 &&
+      `No curve for ${count(lacking, "run")}: ${metric.curvesLeftOut > 0 ? "the file has room only for the best, or " : ""}no log has the values.`,
   );
   const stepNames = [...new Set(series.map(({ axis }) => axis ?? "value number"))];
-  const ticks = scale.isLog ? tickSettings(logTicks(bottom, top).map((at) => ({ at, text: numeral(at, 12) }))) : { exponentformat: "e" };
+  const ticks = scale.isLog
+    ? tickSettings(logTicks(bottom, top).map((at) => ({ at, text: numeral(at, 12) })))
+    : { exponentformat: "e", showticklabels: scale.low <= scale.high };
   return {
     label: `${metric.name} during each run`,
     // The best run is drawn last, over the others.
@@ -86,10 +124,15 @@ function curves(figure, { key, most }) {
     layout: {
       height: 320,
       showlegend: true,
-      legend: legendOnTop({ title: { text: key ? inert(key.name, 24) : "" }, tracegroupgap: 0 }),
+      legend: legendOnTop({ title: { text: key ? inert(key.name, 16) : "" }, tracegroupgap: 0 }),
       dragmode: hasMouse() && "zoom",
       xaxis: axis(inert(stepNames.join(" or ")), { fixedrange: !hasMouse(), showgrid: false }),
-      yaxis: axis(axisTitle(metric.name, scale), { type: scale.isLog ? "log" : "linear", range: [low - pad, high + pad], fixedrange: !hasMouse(), ...ticks }),
+      yaxis: axis(axisTitle(metric.name, scale), {
+        type: scale.isLog ? "log" : "linear",
+        range: [low - pad, high + pad],
+        fixedrange: !hasMouse(),
+        ...ticks,
+      }),
     },
   };
 }

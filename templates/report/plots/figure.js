@@ -13,7 +13,8 @@ function shade(share) {
   const stops = isDark() ? VIRIDIS.slice(2).reverse() : VIRIDIS.slice(0, -1);
   const place = Math.min(Math.max(share, 0), 0.9999) * (stops.length - 1);
   const channel = (stop, at) => parseInt(stops[stop].slice(at, at + 2), 16);
-  const mix = (at) => Math.round(channel(Math.floor(place), at) * (1 - (place % 1)) + channel(Math.floor(place) + 1, at) * (place % 1));
+  const mix = (at) =>
+    Math.round(channel(Math.floor(place), at) * (1 - (place % 1)) + channel(Math.floor(place) + 1, at) * (place % 1));
   return `rgb(${[1, 3, 5].map(mix)})`;
 }
 
@@ -23,11 +24,24 @@ const shadeOfMetric = (at) => shade(view.metric.sign > 0 ? at : 1 - at);
 function axis(title, settings) {
   const lines = { gridcolor: colour("rule"), linecolor: colour("faint"), tickcolor: colour("faint") };
   const text = { title: { text: title, standoff: 8, font: { color: colour("ink") } }, automargin: true };
-  return { type: "linear", zeroline: false, showline: true, ticks: "outside", ticklen: 4, fixedrange: true, ...lines, ...text, ...settings };
+  return {
+    type: "linear",
+    zeroline: false,
+    showline: true,
+    ticks: "outside",
+    ticklen: 4,
+    fixedrange: true,
+    ...lines,
+    ...text,
+    ...settings,
+  };
 }
 
-const tickSettings = (ticks, length = 18) => ({ tickvals: ticks.map(({ at }) => at), ticktext: ticks.map(({ text }) => inert(text, length)) });
-const axisTitle = (name, scale) => inert(name, 36) + (scale.isLog ? " (log scale)" : "");
+const tickSettings = (ticks, length = 18) => ({
+  tickvals: ticks.map(({ at }) => at),
+  ticktext: ticks.map(({ text }) => inert(text, length)),
+});
+const axisTitle = (name, scale) => inert(name, 28) + (scale.isLog ? " (log scale)" : "");
 const legendOnTop = (settings) => ({ orientation: "h", x: 0, y: 1.01, yanchor: "bottom", ...settings });
 
 /** The range of a metric's axis, with room for its bands. */
@@ -50,8 +64,20 @@ function addFigure(id, isWide, update) {
   const [title, note] = [element("h2", { id: `${id}-title` }), element("p", { class: "note" })];
   const [tools, body] = [element("div", { class: "tools" }), element("div", { class: "plots" })];
   const head = element("div", { class: "head" }, title, tools);
-  const card = element("figure", { id, class: isWide ? "card wide" : "card", "aria-labelledby": title.id }, head, body, note);
-  const figure = { card, title, tools, body, say: (...sentences) => (note.textContent = sentences.filter(Boolean).join(" ")) };
+  const card = element(
+    "figure",
+    { id, class: isWide ? "card wide" : "card", "aria-labelledby": title.id },
+    head,
+    body,
+    note,
+  );
+  const figure = {
+    card,
+    title,
+    tools,
+    body,
+    say: (...sentences) => (note.textContent = sentences.filter(Boolean).join(" ")),
+  };
   byId("figures").append(card);
   figureUpdates.push(() => update(figure));
   return figure;
@@ -87,7 +113,12 @@ function draw(plot) {
     showlegend: false,
     dragmode: false,
     hovermode: "closest",
-    hoverlabel: { align: "left", bgcolor: colour("card"), bordercolor: colour("faint"), font: { ...font, color: colour("ink") } },
+    hoverlabel: {
+      align: "left",
+      bgcolor: colour("card"),
+      bordercolor: colour("faint"),
+      font: { ...font, color: colour("ink") },
+    },
     ...layout,
   };
   plot.node.style.width = `${whole.width}px`;
@@ -132,5 +163,4 @@ function startDrawing() {
     new IntersectionObserver(onMove, { rootMargin: "200px" }).observe(plot.frame);
     new ResizeObserver(() => plot.frame.clientWidth !== plot.width && redraw(plot)).observe(plot.frame);
   }
-  addEventListener("beforeprint", () => plots.filter((plot) => plot.frame.clientWidth > 0 && !plot.isCurrent).forEach(draw));
 }

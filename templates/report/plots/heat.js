@@ -8,10 +8,15 @@ function addHeatMap() {
   const figure = addFigure("heat", false, ({ title }) => (title.textContent = "Heat map"));
   const plot = addPlot(figure, (width) => heatMap(figure, chosen, width));
   const choice = (label, side) =>
-    menu(label, keys.map((key) => key.name), keys.indexOf(chosen[side]), (at) => {
-      chosen[side] = keys[at];
-      redraw(plot);
-    });
+    menu(
+      label,
+      keys.map((key) => key.name),
+      keys.indexOf(chosen[side]),
+      (at) => {
+        chosen[side] = keys[at];
+        redraw(plot);
+      },
+    );
   figure.tools.append(choice("Across", 0), choice("Up", 1));
 }
 
@@ -22,15 +27,30 @@ function heatBins(key) {
   const others = scale.used.filter((level) => !onScale.has(level));
   const placeAmongOthers = new Map(others.map((level, place) => [level, place]));
   const binOf = (level) => {
-    if (!onScale.has(level)) return `other ${Math.floor(placeAmongOthers.get(level) / Math.ceil(others.length / (2 * MOST_CELLS)))}`;
-    return onScale.size <= MOST_CELLS ? level : `range ${Math.min(RANGES - 1, Math.floor((RANGES * (scale.at(level) - from)) / (to - from)))}`;
+    if (!onScale.has(level))
+      return `other ${Math.floor(placeAmongOthers.get(level) / Math.ceil(others.length / (2 * MOST_CELLS)))}`;
+    return onScale.size <= MOST_CELLS
+      ? level
+      : `range ${Math.min(RANGES - 1, Math.floor((RANGES * (scale.at(level) - from)) / (to - from)))}`;
   };
   const bins = [...groupBy(scale.used, binOf).values()];
   const single = levelLabels(bins.map(([first]) => key.levels[first]));
   const end = ({ number, text }) => (number === undefined ? clip(text, 9) : numeral(number, 3));
-  const labels = bins.map((bin, at) => (bin.length === 1 ? single[at] : `${end(key.levels[bin[0]])} – ${end(key.levels[bin.at(-1)])}`));
+  const labels = bins.map((bin, at) =>
+    bin.length === 1 ? single[at] : `${end(key.levels[bin[0]])} – ${end(key.levels[bin.at(-1)])}`,
+  );
   const places = new Map(bins.flatMap((bin, at) => bin.map((level) => [level, at])));
-  return { labels, of: (run) => places.get(key.of[run]) };
+  // Ranges are named at their edges, which takes less room.
+  const isRanged = onScale.size > MOST_CELLS;
+  const ticks = bins.flatMap((bin, at) => {
+    if (!isRanged || !onScale.has(bin[0])) return [{ at, text: labels[at] }];
+    const isLast = bin.at(-1) === scale.numeric.at(-1) && at === bins.length - 1;
+    return [
+      { at: at - 0.5, text: end(key.levels[bin[0]]) },
+      ...(isLast ? [{ at: at + 0.5, text: end(key.levels[bin.at(-1)]) }] : []),
+    ];
+  });
+  return { labels, ticks, of: (run) => places.get(key.of[run]) };
 }
 
 /** Black or white, whichever reads better on `rgb(…)`. */
@@ -61,12 +81,26 @@ function heatMap(figure, [across, up], width) {
     `${inert(across.name)} = ${inert(columns.labels[x])}<br>${inert(up.name)} = ${inert(rows.labels[y])}<br>` +
     `<b>${numeral(value, 6)}</b>, from ${grouped(counted)} of ${count(size, "run")}`;
   const layer = { type: "heatmap", zmin: 0, zmax: 1, xgap: 2, ygap: 2, hoverongaps: false };
-  const greys = { ...layer, z: grid(() => 0), colorscale: [0, 1].map((at) => [at, colour("band")]), showscale: false, text: grid(describe), hoverinfo: "text" };
+  const greys = {
+    ...layer,
+    z: grid(() => 0),
+    colorscale: [0, 1].map((at) => [at, colour("band")]),
+    showscale: false,
+    text: grid(describe),
+    hoverinfo: "text",
+  };
   const colours = {
     ...layer,
     z: grid((cell) => (isColoured(cell) ? scale.at(cell.value) : null)),
     colorscale: VIRIDIS.map((_, at) => at / (VIRIDIS.length - 1)).map((at) => [at, shadeOfMetric(at)]),
-    colorbar: { thickness: 10, outlinewidth: 0, xpad: 4, ypad: 0, title: { text: axisTitle(name, scale), side: "right" }, ...tickSettings(scale.ticks) },
+    colorbar: {
+      thickness: 10,
+      outlinewidth: 0,
+      xpad: 4,
+      ypad: 0,
+      title: { text: axisTitle(name, scale), side: "right" },
+      ...tickSettings(scale.ticks),
+    },
     hoverinfo: "skip",
   };
   const hasRoom = (width - 170) / columns.labels.length >= 44 && rows.labels.length <= 14;
@@ -77,16 +111,18 @@ function heatMap(figure, [across, up], width) {
     x: written.map(({ x }) => x),
     y: written.map(({ y }) => y),
     text: written.map(({ value }) => (hasRoom || value === null ? numeral(value, 3) : "×")),
-    textfont: { size: 11, color: written.map((cell) => (isColoured(cell) ? inkOn(shadeOfMetric(scale.at(cell.value))) : colour("bad"))) },
+    textfont: {
+      size: 11,
+      color: written.map((cell) => (isColoured(cell) ? inkOn(shadeOfMetric(scale.at(cell.value))) : colour("bad"))),
+    },
     hoverinfo: "skip",
   };
-  const side = (key, { labels }) =>
+  const side = (key, { labels, ticks }) =>
     axis(inert(key.name, 36), {
       range: [-0.5, Math.max(labels.length, 1) - 0.5],
       showgrid: false,
       showline: false,
-      ticks: "",
-      ...tickSettings(labels.map((text, at) => ({ at, text })), 22),
+      ...tickSettings(ticks, 22),
     });
   figure.say(
     `Each cell is the ${byId("combine").value} of its runs that succeeded.`,

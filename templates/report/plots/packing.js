@@ -13,18 +13,31 @@ function packing(figure, width) {
   const wanted = [...containers.keys()].filter((at) => containers[at].blocks.some(({ run }) => passing.has(run)));
   const isGrouped = wanted.length > MOST_ROWS;
   const kindOf = (at) => `${containers[at].gpus} ${containers[at].blocks.map(({ share }) => share).sort()}`;
-  const allRows = isGrouped ? [...groupBy(wanted, kindOf).values()].sort((one, other) => other.length - one.length) : wanted.map((at) => [at]);
-  const rows = allRows.slice(0, MOST_ROWS).map((alike) => ({ ...containers[alike[0]], label: isGrouped ? `${grouped(alike.length)} ×` : String(alike[0]) }));
+  const allRows = isGrouped
+    ? [...groupBy(wanted, kindOf).values()].sort((one, other) => other.length - one.length)
+    : wanted.map((at) => [at]);
+  const rows = allRows
+    .slice(0, MOST_ROWS)
+    .map((alike) => ({ ...containers[alike[0]], label: isGrouped ? `${grouped(alike.length)} ×` : String(alike[0]) }));
 
   // Among containers with GPUs, one without is drawn as wide as the widest.
   const gpus = Math.max(0, ...rows.map((row) => row.gpus));
   const unit = (row) => (row.gpus ? 1 : gpus || 1);
-  const blocks = rows.flatMap((row, y) => row.blocks.map((block) => ({ ...block, y, start: block.start * unit(row), width: block.width * unit(row) })));
+  const blocks = rows.flatMap((row, y) =>
+    row.blocks.map((block) => ({ ...block, y, start: block.start * unit(row), width: block.width * unit(row) })),
+  );
   const shares = [...groupBy(blocks, ({ share }) => share)].sort(([, [one]], [, [other]]) => other.width - one.width);
   const bars = { type: "bar", orientation: "h", width: 0.8 };
-  const room = { ...bars, y: [...rows.keys()], x: rows.map((row) => row.gpus || unit(row)), marker: { color: colour("rule") }, hoverinfo: "skip", showlegend: false };
+  const room = {
+    ...bars,
+    y: [...rows.keys()],
+    x: rows.map((row) => row.gpus || unit(row)),
+    marker: { color: colour("rule") },
+    hoverinfo: "skip",
+    showlegend: false,
+  };
   const filled = shares.map(([share, some], place) => {
-    const fill = shade(shares.length > 1 ? place / (shares.length - 1) : 0.4);
+    const fill = shade(shares.length > 1 ? 0.3 + (0.5 * place) / (shares.length - 1) : 0.45);
     const textOf = (block) => (isGrouped ? share : runs[block.run].name);
     const fits = (block) => (block.width / (gpus || 1)) * (width - 80) > 7 * textOf(block).length + 6;
     return {
@@ -37,9 +50,15 @@ function packing(figure, width) {
       textposition: "inside",
       insidetextanchor: "middle",
       textfont: { size: 11, color: inkOn(fill) },
-      hovertext: some.map(({ run }) => (isGrouped ? `${share} of a node` : `${describeRun(run)}<br>${share} of a node`)),
+      hovertext: some.map(({ run }) =>
+        isGrouped ? `${share} of a node` : `${describeRun(run)}<br>${share} of a node`,
+      ),
       hoverinfo: "text",
-      marker: { color: fill, opacity: some.map(({ run }) => (isGrouped || passing.has(run) ? 1 : 0.3)), line: { color: colour("card"), width: 1.5 } },
+      marker: {
+        color: fill,
+        opacity: some.map(({ run }) => (isGrouped || passing.has(run) ? 1 : 0.3)),
+        line: { color: colour("card"), width: 1.5 },
+      },
     };
   });
   figure.say(

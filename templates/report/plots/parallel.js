@@ -12,21 +12,36 @@ function addParallelCoordinates() {
 function keyAxis(key) {
   const scale = keyScale(key, view.runs);
   const filterFor = (some) => {
-    const levels = [...new Set(some.map((run) => key.of[run]))].sort((one, other) => one - other).map((level) => key.levels[level]);
+    const levels = [...new Set(some.map((run) => key.of[run]))]
+      .sort((one, other) => one - other)
+      .map((level) => key.levels[level]);
     const name = filterWord(key.name);
-    if (levels.length > 3 && levels.every(({ number }) => number !== undefined)) return `${name}>=${levels[0].text} ${name}<=${levels.at(-1).text}`;
+    if (levels.length > 3 && levels.every(({ number }) => number !== undefined))
+      return `${name}>=${levels[0].text} ${name}<=${levels.at(-1).text}`;
     return `${name}=${levels.map(({ text }) => (text.startsWith('"') ? text : filterWord(text))).join()}`;
   };
-  return { name: key.name, ticks: scale.ticks, at: (run) => scale.at(key.of[run]), filterFor };
+  // Lines through one value fan out by rank, or the best would hide all the others.
+  const fan =
+    view.runs.length > 20 && scale.used.length <= 12 && view.metric?.isMeasured
+      ? Math.min(0.08, 0.4 / scale.used.length)
+      : 0;
+  const offset = (run) => fan && fan * view.metric.sign * (view.metric.rank[run] / runs.length - 0.5);
+  return { name: key.name, ticks: scale.ticks, at: (run) => scale.at(key.of[run]), offset, filterFor };
 }
 
 function metricAxis(scale) {
   const { name, values } = view.metric;
   const filterFor = (some) => {
     const [low, high] = extent(some.map((run) => values[run]).filter(isNumber));
-    return low <= high ? `${filterWord(name)}>=${numeral(low)} ${filterWord(name)}<=${numeral(high)}` : `${filterWord(name)}=nan`;
+    const word = filterWord(filterName(view.metric));
+    return low <= high ? `${word}>=${numeral(low)} ${word}<=${numeral(high)}` : `${word}=nan`;
   };
-  return { name, ticks: [...scale.ticks, ...scale.bands], at: (run) => (values[run] === null ? null : scale.at(values[run])), filterFor };
+  return {
+    name,
+    ticks: [...scale.ticks, ...scale.bands],
+    at: (run) => (values[run] === null ? null : scale.at(values[run])),
+    filterFor,
+  };
 }
 
 /** The best tenth of the room goes to the best runs, and the rest to runs at even steps down the ranking. */
@@ -53,14 +68,19 @@ function parallelCoordinates(figure, width) {
     type: "scatter",
     mode: "lines",
     x: some.flatMap(() => [...axes.keys(), null]),
-    y: some.flatMap((run) => [...axes.map(({ at }) => at(run)), null]),
-    line: { color: colourOf(some[0]), width: shown.length > 100 ? 1 : 1.75, dash: scale && !isSettled(some[0]) ? "dot" : "solid", simplify: false },
+    y: some.flatMap((run) => [...axes.map(({ at, offset }) => (offset ? at(run) + offset(run) : at(run))), null]),
+    line: {
+      color: colourOf(some[0]),
+      width: shown.length > 100 ? 1 : 1.75,
+      dash: scale && !isSettled(some[0]) ? "dot" : "solid",
+      simplify: false,
+    },
     opacity: shown.length > 100 ? 0.5 : 0.85,
     hoverinfo: "skip",
   }));
 
-  const fullWidth = Math.max(width, 84 * axes.length);
-  const letters = Math.floor(fullWidth / axes.length / 7);
+  const fullWidth = Math.max(width, 108 * axes.length);
+  const letters = Math.floor(fullWidth / axes.length / 8);
   const label = (x, y, text, settings) => ({ x, y, text, showarrow: false, ...settings });
   const tickLabel = (x) => (tick) =>
     label(x, tick.at, inert(tick.text, Math.min(letters, 22)), {
@@ -71,18 +91,23 @@ function parallelCoordinates(figure, width) {
       font: { size: 11, color: colour("ink") },
     });
   const range = scale ? metricRange(scale) : [-0.06, 1.06];
-  const margin = (side) => 12 + 6.5 * Math.min(letters, Math.max(side.name.length / 2, ...side.ticks.map(({ text }) => Math.min(text.length, 22))));
+  const margin = (side) =>
+    12 +
+    6.5 * Math.min(letters, Math.max(side.name.length / 2, ...side.ticks.map(({ text }) => Math.min(text.length, 22))));
   const onSelect = (selection) => {
     if (!selection?.range) return;
     const [[left, right], [low, high]] = [extent(selection.range.x), extent(selection.range.y)];
     const brushed = axes[Math.min(Math.max(Math.round((left + right) / 2), 0), axes.length - 1)];
-    const some = view.runs.filter((run) => brushed.at(run) !== null && brushed.at(run) >= low && brushed.at(run) <= high);
+    const some = view.runs.filter(
+      (run) => brushed.at(run) !== null && brushed.at(run) >= low && brushed.at(run) <= high,
+    );
     if (some.length > 0) setFilter(`${byId("filter").value} ${brushed.filterFor(some)}`);
     else redrawFigures();
   };
   figure.say(
     scale ? `A line is a run, coloured by ${view.metric.name}.` : "A line is a run.",
-    shown.length < view.runs.length && `Drawn are ${grouped(shown.length)} of ${count(view.runs.length, "run")}: the best ${MOST_LINES / 10}, and others evenly down the ranking.`,
+    shown.length < view.runs.length &&
+      `Drawn are ${grouped(shown.length)} of ${count(view.runs.length, "run")}: the best ${MOST_LINES / 10}, and others evenly down the ranking.`,
     scale && shown.some((run) => !isSettled(run)) && "Dotted runs are stale or have not succeeded.",
     hasMouse() && "Drag a box over an axis to filter.",
   );
@@ -99,7 +124,14 @@ function parallelCoordinates(figure, width) {
       selections: [],
       xaxis: { visible: false, fixedrange: true, range: [-0.03, axes.length - 0.97] },
       yaxis: { visible: false, fixedrange: true, range },
-      shapes: axes.map((_, x) => ({ type: "line", x0: x, x1: x, y0: -0.02, y1: 1.02, line: { color: colour("faint"), width: 1 } })),
+      shapes: axes.map((_, x) => ({
+        type: "line",
+        x0: x,
+        x1: x,
+        y0: -0.04,
+        y1: 1.04,
+        line: { color: colour("faint"), width: 1 },
+      })),
       annotations: axes.flatMap(({ name, ticks }, x) => [
         label(x, 1, inert(name, letters), { yref: "paper", yanchor: "bottom", font: { color: colour("ink") } }),
         ...ticks.map(tickLabel(x)),

@@ -8,7 +8,10 @@ const BELOW = -0.13;
 const LARGEST = 1e300;
 
 function extent(numbers) {
-  return numbers.reduce(([low, high], number) => [Math.min(low, number), Math.max(high, number)], [Infinity, -Infinity]);
+  return numbers.reduce(
+    ([low, high], number) => [Math.min(low, number), Math.max(high, number)],
+    [Infinity, -Infinity],
+  );
 }
 
 function roundTicks(low, high) {
@@ -24,7 +27,9 @@ function logTicks(low, high) {
   const decades = Math.log10(high) - Math.log10(low);
   if (decades < 0.7) return roundTicks(low, high).filter((value) => value > 0);
   const factors = decades < 1.7 ? [1, 2, 5] : decades < 3 ? [1, 3] : [1];
-  const powers = Array.from({ length: last - first + 1 }, (_, at) => first + at).filter((power) => power % Math.ceil(decades / 6) === 0);
+  const powers = Array.from({ length: last - first + 1 }, (_, at) => first + at).filter(
+    (power) => power % Math.ceil(decades / 6) === 0,
+  );
   const values = powers.flatMap((power) => factors.map((factor) => Number(`${factor}e${power}`)));
   return values.filter((value) => value >= low * 0.999 && value <= high * 1.001);
 }
@@ -35,7 +40,7 @@ function numberScale(low, high, isLog) {
   if (!(span > 0)) return { at: () => 0.5, ticks: low <= high ? [{ at: 0.5, text: numeral(low, 6) }] : [] };
   const at = (value) => (stretch(value) - from) / span;
   const values = isLog ? logTicks(low, high) : roundTicks(low, high);
-  return { at, ticks: values.map((value) => ({ at: at(value), text: numeral(value, 12) })) };
+  return { at, ticks: values.map((value) => ({ at: at(value), text: numeral(value, 15) })) };
 }
 
 /** Whether sorted positive numbers are spread more evenly by their logarithms. */
@@ -48,7 +53,8 @@ function suitsLog(numbers) {
   return unevenness(true) < 0.7 * unevenness(false);
 }
 
-const levelLabel = (level) => (level.unset ? "unset" : level.number !== undefined && level.text.length > 8 ? numeral(level.number, 4) : level.text);
+const levelLabel = (level) =>
+  level.unset ? "unset" : level.number !== undefined && level.text.length > 8 ? numeral(level.number, 4) : level.text;
 
 /** Short labels for levels, unless those would make two of them look alike. */
 function levelLabels(levels) {
@@ -82,7 +88,7 @@ function keyScale(key, shown) {
     ...slots.map((level, place) => [level, share(place < before ? place : place + stretch + 1)]),
     ...numeric.map((level) => [level, share(before + stretch * scale.at(numberAt(level)))]),
   ]);
-  const named = [...slots.filter((_, place) => place % Math.ceil(slots.length / 12) === 0), ...(isFew ? numeric : [])];
+  const named = [...slots.filter((_, place) => place % Math.ceil(slots.length / 20) === 0), ...(isFew ? numeric : [])];
   const labels = levelLabels(named.map((level) => key.levels[level]));
   const ticks = [
     ...named.map((level, place) => ({ at: places.get(level), text: labels[place] })),
@@ -97,25 +103,30 @@ function withoutOutliers(sorted, stretch) {
   return best === typical ? sorted : sorted.filter((value) => (stretch(value) - typical) / (typical - best) <= 5);
 }
 
-/** The chosen metric's axis for these values. `has` says which are to scale. */
-function metricScale(values) {
+/** The chosen metric's axis for these values. `has` says which are to scale. With `keepsTail`, all that have not diverged are. */
+function metricScale(values, keepsTail = false) {
   const { sign } = view.metric;
   const setsAside = byId("outliers").value === "aside";
-  let kept = values.filter((value) => value !== null && Math.abs(value) < LARGEST).sort((one, other) => sign * (one - other));
+  let kept = values
+    .filter((value) => value !== null && Math.abs(value) < LARGEST)
+    .sort((one, other) => sign * (one - other));
   // However many runs have diverged, they are not typical.
   if (setsAside) kept = kept.filter((value) => sign * value <= 1e6 * Math.max(1, Math.abs(kept[0])));
   const wanted = byId("scale").value;
   const [least, most] = extent(kept);
   const isLog = wanted === "auto" ? least > 0 && most / least >= 30 && sign > 0 : wanted === "log" && most > 0;
   if (isLog) kept = kept.filter((value) => value > 0);
-  if (setsAside && kept.length > 0) kept = withoutOutliers(kept, isLog ? Math.log10 : (value) => value);
+  if (setsAside && !keepsTail && kept.length > 0) kept = withoutOutliers(kept, isLog ? Math.log10 : (value) => value);
 
   const [low, high] = extent(kept);
   const { at, ticks } = numberScale(low, high, isLog);
   const has = (value) => value >= low && value <= high;
   const worst = sign > 0 ? ABOVE : BELOW;
   const aside = (value) => (Number.isNaN(value) || low > high ? worst : value > high ? ABOVE : BELOW);
-  const strays = groupBy(values.filter((value) => value !== null && !has(value)), aside);
+  const strays = groupBy(
+    values.filter((value) => value !== null && !has(value)),
+    aside,
+  );
   const bands = [...strays].map(([place, some]) => {
     const kinds = new Set(some.map((value) => (Number.isFinite(value) ? "off scale" : numeral(value))));
     return { at: place, text: kinds.size === 1 ? [...kinds][0] : "off scale" };
@@ -127,6 +138,8 @@ function metricScale(values) {
 function straysNote(scale, values, noun, where) {
   const strays = values.filter((value) => value !== null && !scale.has(value));
   const kinds = groupBy(strays, (value) => (Number.isFinite(value) ? "off scale" : numeral(value)));
-  const parts = [...kinds].map(([kind, some]) => `${count(some.length, noun)} ${kind === "off scale" ? kind : `at ${kind}`}`);
+  const parts = [...kinds].map(
+    ([kind, some]) => `${count(some.length, noun)} ${kind === "off scale" ? kind : `at ${kind}`}`,
+  );
   return parts.length ? `${where}: ${parts.join(", ")}.` : "";
 }
