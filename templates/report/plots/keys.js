@@ -37,7 +37,7 @@ function keyPlot(key, y, width) {
   const marks = (some, marker) => {
     const cell = (run) =>
       placeOf(run)
-        .map((at, side) => Math.round(at * (side ? 60 : width / 5)))
+        .map((at, side) => Math.round(at * (side ? 40 : width / 7)))
         .join();
     const drawn = shown.length > CROWD ? [...groupBy(some, cell).values()].map(([first]) => first) : some;
     const [xs, ys] = [0, 1].map((side) => drawn.map((run) => placeOf(run)[side]));
@@ -53,7 +53,7 @@ function keyPlot(key, y, width) {
           : "triangle-down";
     return isSettled(run) ? shape : `${shape}-open`;
   };
-  const size = shown.length > CROWD ? 5 : shown.length > 100 ? 6 : 8;
+  const size = shown.length > 100 ? 6 : 8;
   const dots = [...groupBy(shown, symbolOf)].map(([symbol, some]) =>
     marks(some, {
       symbol,
