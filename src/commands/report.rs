@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use super::shared::machine::Machine;
 use super::shared::results::{Depth, Subject, gather};
 use crate::error::{Diagnostic, Result, count};
+use crate::view::results::Ranking;
 use crate::{report, ui};
 
 #[derive(clap::Args)]
@@ -28,7 +29,7 @@ pub fn run(args: &Args) -> Result<()> {
     }
     let (results, plan) = gather(&Machine::new()?, &args.subject, Depth::Series)?;
     let runs = results.rows.len();
-    let page = report::page(results, &plan)?;
+    let page = report::page(results, &plan, &|results, metric| Ranking::of_runs(results, metric).remarks(&plan))?;
     if args.out == Path::new("-") {
         return ui::print(page);
     }

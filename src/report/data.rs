@@ -7,21 +7,18 @@ use std::collections::HashMap;
 use itertools::Itertools;
 use serde_json::{Value as Json, json};
 
-use super::{curves, keys, packing};
-use crate::error::count;
+use super::{Remarks, curves, keys, packing};
 use crate::plan::Plan;
 use crate::results::{Results, Row};
-use crate::run::State;
 use crate::value::{Value, text};
 
-pub fn describe(mut results: Results, plan: &Plan) -> Json {
+pub fn describe(mut results: Results, plan: &Plan, remarks: &Remarks<'_>) -> Json {
     let positions: HashMap<_, _> = plan.runs.iter().enumerate().map(|(at, placed)| (placed.run.index, at)).collect();
-    let metrics = (0..results.metrics.len()).map(|metric| self::metric(&mut results, metric, &positions)).collect_vec();
+    let metrics = (0..results.metrics.len()).map(|metric| self::metric(&mut results, metric, &positions, remarks)).collect_vec();
     results.rows.sort_by_key(|row| row.index);
     json!({
         "title": results.sweep,
         "facts": facts(&results),
-        "remarks": remarks(&results.rows),
         "runs": results.rows.iter().map(run).collect_vec(),
         "keys": keys::describe(&results),
         "metrics": metrics,
@@ -34,11 +31,12 @@ pub fn number(value: f64) -> Json {
     if value.is_finite() { value.into() } else { text::plain(&Value::Float(value)).into() }
 }
 
-fn metric(results: &mut Results, metric: usize, positions: &HashMap<usize, usize>) -> Json {
+fn metric(results: &mut Results, metric: usize, positions: &HashMap<usize, usize>, remarks: &Remarks<'_>) -> Json {
     results.rank(metric);
     let (name, settings) = &results.metrics[metric];
     let position = |row: &Row| positions[&row.index];
     let in_run_order = results.rows.iter().sorted_by_key(|row| row.index);
+    let remarks = remarks(results, metric).into_iter();
     let (curves, left_out) = curves::describe(results, metric, position);
     json!({
         "name": name,
@@ -46,7 +44,7 @@ fn metric(results: &mut Results, metric: usize, positions: &HashMap<usize, usize
         "values": in_run_order.map(|row| row.values[metric].map(number)).collect_vec(),
         "ranking": results.rows.iter().map(position).collect_vec(),
         "winner": results.winner(metric).map(position),
-        "remarks": [],
+        "remarks": remarks.map(|remark| [remark.message].into_iter().chain(remark.hints).join("; ")).collect_vec(),
         "curves": curves,
         "curvesLeftOut": left_out,
     })
@@ -83,19 +81,4 @@ fn facts(results: &Results) -> Vec<[String; 2]> {
         Some(["made by".to_owned(), format!("sweep {}", env!("CARGO_PKG_VERSION"))]),
     ];
     facts.into_iter().flatten().collect()
-}
-
-/// Why the best run so far may not be the answer.
-fn remarks(rows: &[Row]) -> Vec<String> {
-    let unfinished = rows.iter().filter(|row| !row.state.is_some_and(State::has_ended)).count();
-    let stale = rows.iter().filter(|row| row.stale).count();
-    let has_begun = rows.iter().any(|row| row.state.is_some());
-    let remarks = [
-        (has_begun && unfinished > 0)
-            .then(|| format!("The ranking may change: {} yet to finish.", count(unfinished, "run"))),
-        (stale > 0).then(|| {
-            format!("Stale: {} had another image, code, env, setup or args than the file has now.", count(stale, "run"))
-        }),
-    ];
-    remarks.into_iter().flatten().collect()
 }

@@ -37,7 +37,10 @@ const SCRIPTS: &str = template!(
     "main.js"
 );
 
-pub fn page(results: Results, plan: &Plan) -> Result<String> {
+/// What `sweep results` says beneath its table, given results that are ranked by the metric at a position.
+pub type Remarks<'a> = dyn Fn(&Results, usize) -> Vec<Diagnostic> + 'a;
+
+pub fn page(results: Results, plan: &Plan, remarks: &Remarks<'_>) -> Result<String> {
     if results.rows.len() > MAX_RUNS {
         let [runs, most] = [results.rows.len(), MAX_RUNS].map(|number| grouped(number as u128));
         return Err(Diagnostic::error(format!("a report holds up to {most} runs, and these are {runs}"))
@@ -46,7 +49,7 @@ pub fn page(results: Results, plan: &Plan) -> Result<String> {
     }
     let title = results.sweep.replace('&', "&amp;").replace('<', "&lt;");
     // With no `<` in it, nothing in the data can end its element or start a comment.
-    let data = data::describe(results, plan).to_string().replace('<', "\\u003c");
+    let data = data::describe(results, plan, remarks).to_string().replace('<', "\\u003c");
     // Browsers hash a script after turning CRLF, which a checkout may have brought, into LF.
     let ours = format!("(() => {{\n\"use strict\";\n{SCRIPTS}}})();").replace('\r', "");
     let plotly = plotly_js().replace('\r', "");

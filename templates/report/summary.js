@@ -17,6 +17,12 @@ function showFacts() {
   byId("facts").append(...report.facts.map(fact));
 }
 
+/** A message for the terminal, as a sentence. */
+function remark(text) {
+  const parts = `${text[0].toUpperCase()}${text.slice(1)}.`.split("`");
+  return element("li", {}, ...parts.map((part, at) => (at % 2 ? element("code", {}, part) : part)));
+}
+
 function showWinner() {
   const { metric } = view;
   const lines = (label, large, ...rest) =>
@@ -25,9 +31,7 @@ function showWinner() {
       element("p", { class: "large" }, large),
       ...rest,
     );
-  byId("remarks").replaceChildren(
-    ...[...(metric?.remarks ?? []), ...report.remarks].map((text) => element("li", {}, text)),
-  );
+  byId("remarks").replaceChildren(...(metric?.remarks ?? []).map(remark));
   if (!metric)
     return lines(
       "Best run",

@@ -105,7 +105,7 @@ def results() -> None:
         filter_by(page, "")
         page.locator("#metric").select_option(label="accuracy")
         expect(summary).to_contain_text("Highest accuracy, from sweep-001")
-        expect(page.locator("#remarks")).to_contain_text("optim.lr")
+        expect(page.locator("#remarks")).to_contain_text("The best optim.lr is on the edge of its range")
         assert column(page, "accuracy")[:2] == ["0.75", "0.5"]
         expect(page.locator("#by-key > .note")).to_contain_text("for lack of a value: 6 runs")
 

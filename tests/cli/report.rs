@@ -34,8 +34,7 @@ fn stale_runs_and_those_never_launched_are_marked() {
     assert_eq!(column(&report["runs"], "stale"), json!([true, null, true]));
     assert_eq!(report["metrics"][0]["values"], json!([3.0, null, 2.0]));
     assert_eq!(report["metrics"][0]["ranking"], json!([2, 0, 1]));
-    assert_contains(&report["remarks"].to_string(), "1 run yet to finish");
-    assert_contains(&report["remarks"].to_string(), "Stale: 2 runs");
+    assert_contains(&report["metrics"][0]["remarks"].to_string(), "2 stale runs");
 }
 
 #[test]
