@@ -14,7 +14,8 @@ use crate::value::{Value, text};
 
 pub fn describe(mut results: Results, plan: &Plan, remarks: &Remarks<'_>) -> Json {
     let positions: HashMap<_, _> = plan.runs.iter().enumerate().map(|(at, placed)| (placed.run.index, at)).collect();
-    let metrics = (0..results.metrics.len()).map(|metric| self::metric(&mut results, metric, &positions, remarks)).collect_vec();
+    let metrics =
+        (0..results.metrics.len()).map(|metric| self::metric(&mut results, metric, &positions, remarks)).collect_vec();
     results.rows.sort_by_key(|row| row.index);
     json!({
         "title": results.sweep,
