@@ -42,7 +42,7 @@ const tickSettings = (ticks, length = 18) => ({
   ticktext: ticks.map(({ text }) => inert(text, length)),
 });
 const axisTitle = (name, scale) => inert(name, 28) + (scale.isLog ? " (log scale)" : "");
-const legendOnTop = (settings) => ({ orientation: "h", x: 0, y: 1.01, yanchor: "bottom", ...settings });
+const legendOnTop = (settings) => ({ orientation: "h", x: 0, y: 1.04, yanchor: "bottom", ...settings });
 
 /** The range of a metric's axis, with room for its bands. */
 function metricRange(scale) {
