@@ -1,3 +1,5 @@
+use std::collections::VecDeque;
+
 use itertools::Itertools;
 use serde_json::json;
 
@@ -68,15 +70,20 @@ fn gather(machine: &Machine, args: &Args) -> Result<Vec<Row>> {
     let (mut rows, mut asked, mut diagnostics) = (Vec::new(), Vec::<Destination>::new(), Diagnostics::default());
     let is_named = flags.target.is_some() || flags.context.is_some() || flags.namespace.is_some();
     let usual = target::open(default_address(machine, flags));
-    let neighbours = if flags.target.is_none() { usual.neighbours(Which::All) } else { Vec::new() };
-    for target in [usual].into_iter().chain(neighbours).chain(on_this_machine(machine)) {
+    let mut targets: VecDeque<_> = [usual].into_iter().chain(on_this_machine(machine)).collect();
+    let mut may_widen = flags.target.is_none();
+    while let Some(target) = targets.pop_front() {
         // Someone with no cluster at all needs no warning about it.
         let destination = match target.destination() {
             Ok(destination) if flags.admits(&destination) && !asked.contains(&destination) => destination,
             Err(error) if is_named => return Err(error),
             _ => continue,
         };
-        match target.observe(Which::All, Detail::Containers, &mut diagnostics) {
+        let seen = target.observe(Which::All, Detail::Containers, &mut diagnostics);
+        let neighbours = if std::mem::take(&mut may_widen) { target.neighbours(Which::All) } else { Vec::new() };
+        let is_alone = neighbours.is_empty();
+        targets.extend(neighbours);
+        match seen {
             Ok(seen) => {
                 for report in seen {
                     let header = report.header.clone();
@@ -89,7 +96,7 @@ fn gather(machine: &Machine, args: &Args) -> Result<Vec<Row>> {
                 }
                 asked.push(destination);
             }
-            Err(error) if is_named => return Err(error),
+            Err(error) if is_named && is_alone => return Err(error),
             Err(error) => error
                 .diagnostics
                 .into_iter()

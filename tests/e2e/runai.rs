@@ -2,8 +2,9 @@
 
 use serde_json::{Value, json};
 
-use crate::cluster::Cluster;
+use crate::cluster::{Cluster, busybox_image};
 use crate::controllers::Controller;
+use crate::pty::piped;
 use crate::relay::{Fault, Relay};
 use crate::steering::{begin_wait, poll, sweep_of};
 use crate::support::{assert_contains, column};
@@ -124,6 +125,8 @@ fn an_interactive_workload_that_is_started_again_does_not_repeat_its_run() {
     });
     let status = cluster.colleague().sweep(&["status", &id, "-o", "json"]).success().json();
     assert_eq!(column(&status["runs"], "exit_code"), json!([1]), "{status}");
+    let shown = cluster.sweep(&["status", &id]).success();
+    assert_contains(&(shown.stdout + &shown.stderr), "keeps its node");
     cluster.sweep(&["delete", &id]).success().says("1 InteractiveWorkload");
 }
 
@@ -143,4 +146,29 @@ annotations.note = 'a'"#;
     }
     let refusal = cluster.sweep(&["apply", "sweep.toml", "--set", "runai.patch.spec.tyy.value=true"]).exits(1);
     assert_contains(&refusal.stderr, "spec.tyy");
+}
+
+#[test]
+#[ignore = "needs a cluster"]
+fn a_shell_is_an_interactive_workload_also_where_jobs_are_forbidden() {
+    let cluster = Cluster::with("");
+    let _controller = Controller::runai(&cluster);
+    cluster.write(
+        "../home/.config/sweep/config.toml",
+        format!("target = 'runai'\nimage = '{}'\nenv.A = '$a'", busybox_image()),
+    );
+    let role = ["create", "role", "workloads", "--verb=*", "--resource=pods,pods/log,pods/exec,configmaps"];
+    cluster
+        .kubectl(&[&role[..], &["--resource=trainingworkloads.run.ai,interactiveworkloads.run.ai"]].concat())
+        .success();
+    cluster.kubectl(&["create", "rolebinding", "workloads", "--role=workloads", "--user=member"]).success();
+    cluster.use_member(&[]);
+    poll("the rights hold", || cluster.kubectl(&["auth", "can-i", "list", "pods", "--as", "member"]).code == 0);
+
+    let shell = piped(&cluster, &["shell", "--yes", "--launch-id", "mine"], "echo $A; exit 5").exits(5);
+    assert_eq!((shell.stdout.as_str(), cluster.get("interactiveworkloads").len()), ("$a\n", 1));
+    let listed = cluster.colleague().sweep(&["list", "-n", &cluster.namespace, "-o", "json"]).success().json();
+    assert_eq!(column(&listed, "launch_id"), json!(["mine"]));
+    cluster.colleague().sweep(&["delete", "mine"]).success().says("1 InteractiveWorkload");
+    cluster.assert_nothing_is_left();
 }

@@ -201,7 +201,7 @@ pub struct Client {
     pub inner: kube::Client,
     pub destination: Destination,
     /// Whether the server has ever answered. Until it has, a fault most likely means a wrong address.
-    reached: AtomicBool,
+    pub reached: AtomicBool,
     /// Whether a request ever went unanswered, so that the server may yet act on it.
     pub in_doubt: AtomicBool,
     /// What `kinds::served` has found.

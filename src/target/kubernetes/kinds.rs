@@ -1,5 +1,7 @@
 //! Which kinds of object each target has, and which of them a cluster serves. The targets share a namespace.
 
+use std::sync::atomic::Ordering;
+
 use futures::future::{join_all, try_join_all};
 use http::Method;
 use itertools::Itertools;
@@ -122,6 +124,10 @@ pub async fn list_metadata(client: &Client, selector: &str) -> Result<Vec<(Kind,
 
 /// The other targets that have something in this namespace, as far as can be seen.
 pub async fn neighbours(client: &Client, selector: &str) -> Vec<TargetName> {
+    // Only a server that has answered is asked, so that a silent one is not waited for twice.
+    if !client.reached.load(Ordering::Relaxed) {
+        return Vec::new();
+    }
     let others = TARGETS.into_iter().filter(|target| *target != client.target());
     let places =
         others.flat_map(|target| of_target(target).iter().chain(&[Kind::ConfigMap]).map(move |kind| (target, *kind)));

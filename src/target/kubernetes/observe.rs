@@ -10,11 +10,11 @@ use k8s_openapi::api::batch::v1::Job;
 use k8s_openapi::api::core::v1::{ConfigMap, Pod};
 
 use super::client::{CONCURRENCY, Client, Request, Resource};
-use super::clues;
 use super::failure::Failure;
 use super::objects::{self, annotation, name};
 use super::states::Evidence;
 use super::top::{self, Top};
+use super::{clues, runai};
 use crate::error::{Diagnostic, Diagnostics, Level, Result, count};
 use crate::render::kubernetes::names;
 use crate::run::record::Records;
@@ -153,6 +153,7 @@ impl<'a> Observer<'a> {
                 note.hint(format!("if `apply` was cut short, repeat it with `--launch-id {}`", report.header.id)),
             );
         }
+        report.notes.extend(jobs.iter().find_map(|job| runai::lingering(job.top, &job.pods)));
         let mut pods = jobs.iter().flat_map(|job| &job.pods).filter(|pod| pod.metadata.deletion_timestamp.is_none());
         if let Some(pod) = pods.find(|pod| objects::is_held_by_sidecar(pod)) {
             let note = format!("another container keeps {} on its node after its runs have ended", name(&pod.metadata));

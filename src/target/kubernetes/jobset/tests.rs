@@ -7,7 +7,7 @@ use super::super::states::Evidence;
 use crate::render::kubernetes::jobset::{JOB_INDEX, JOB_NAME, RESTART};
 use crate::render::kubernetes::names;
 use crate::run::State::{Cancelled, Failed, Queued, Running, Starting, Succeeded};
-use crate::run::{Header, Member, RunId, RunStatus};
+use crate::run::{Destination, Header, Member, RunId, RunStatus};
 
 /// Two slices of one node each.
 fn set(condition: Option<&str>, restarts: u32) -> Value {
@@ -91,4 +91,16 @@ fn a_worker_that_cannot_start_holds_up_the_run() {
     );
     assert_eq!((run.state, run.stuck, run.place.as_deref()), (Starting, true, Some("w0")));
     assert_eq!(run.reason.unwrap(), "worker 1: ErrImagePull: no");
+}
+
+#[test]
+fn only_a_gke_cluster_has_a_console() {
+    let link = |context: &str| {
+        let destination =
+            Destination { context: Some(context.to_owned()), namespace: "ns".to_owned(), ..Destination::default() };
+        super::console_link(&destination, "set")
+    };
+    let expected = "https://console.cloud.google.com/kubernetes/service/us-east5/big/ns/set/details?project=lab-1";
+    assert_eq!(link("gke_lab-1_us-east5_big").as_deref(), Some(expected));
+    assert_eq!(link("kind-kind"), None);
 }

@@ -12,6 +12,7 @@ pub use cancel::{end, tell};
 
 use super::objects;
 use super::top::{Top, ending};
+use crate::error::Diagnostic;
 use crate::render::kubernetes::Kind;
 use crate::run::record::FAILURE_CODES;
 use crate::run::{Destination, RunStatus, State};
@@ -65,6 +66,17 @@ pub fn explain(workload: &Top, runs: Vec<RunStatus>) -> Vec<RunStatus> {
         _ => run,
     };
     runs.into_iter().map(explain).collect()
+}
+
+/// An interactive container is started again when it ends, so its pod never lets go of the node.
+pub fn lingering(top: &Top, pods: &[&Pod]) -> Option<Diagnostic> {
+    let holds = |pod: &&Pod| {
+        objects::is_over(pod) && !objects::has_final_phase(pod) && pod.metadata.deletion_timestamp.is_none()
+    };
+    (top.kind == Kind::Interactive && pods.iter().any(holds)).then(|| {
+        Diagnostic::warning(format!("the interactive workload {} keeps its node after its runs have ended", top.name()))
+            .hint("`sweep delete` frees it")
+    })
 }
 
 /// `name` is that of the launch's first workload or Job.
