@@ -53,6 +53,9 @@ impl Inspection {
 impl Engine {
     /// As far as its name tells. Nothing is run.
     pub fn named(program: String) -> Self {
+        // Later commands start in other folders.
+        let absolute = std::path::absolute(&program).ok().filter(|_| program.contains('/'));
+        let program = absolute.map_or(program, |path| path.to_string_lossy().into_owned());
         let is_podman = Path::new(&program).file_name().is_some_and(|name| name.to_string_lossy().contains("podman"));
         let address = ADDRESSES.into_iter().filter_map(|name| Some((name.to_owned(), std::env::var(name).ok()?)));
         Self { program, is_podman, cpus: None, address: address.collect() }

@@ -1,1 +1,51 @@
-//! One set of scenarios, run against every target.
+//! One set of scenarios, run against every target. Their sweep files are the same everywhere: only the user's config
+//! says where they go.
+
+mod scenarios;
+mod sites;
+
+use crate::support::Sandbox;
+
+/// A place where one target really runs containers, for one test.
+pub trait Site {
+    /// Its `sweep` leads here, with a user's config that names the target and an image of busybox.
+    fn sandbox(&self) -> &Sandbox;
+
+    /// The names of all that launches have made, as the target itself tells them.
+    fn belongings(&self) -> Vec<String>;
+
+    /// Whether a running run can be stopped without its neighbours.
+    fn cancels_single_runs(&self) -> bool {
+        true
+    }
+}
+
+/// Makes a test of each scenario for each `target: site`.
+macro_rules! conform {
+    ($($target:ident: $site:expr,)*) => {
+        $(conform!(@each $target, $site,
+            a_launch_from_its_dry_run_to_its_deletion,
+            one_run_is_cancelled_and_then_all,
+            a_run_that_is_out_of_time_fails_whatever_its_exit_code,
+            one_command_runs_without_a_file,
+        );)*
+    };
+    (@each $target:ident, $site:expr, $($scenario:ident,)*) => {
+        mod $target {
+            use super::*;
+
+            $(#[test]
+            #[ignore = "needs its target"]
+            fn $scenario() {
+                scenarios::$scenario(&$site, stringify!($target).split('_').next().unwrap());
+            })*
+        }
+    };
+}
+
+conform! {
+    local: sites::Local::new(),
+    docker_with_podman: crate::docker::Machine::new(crate::engine::Engine::podman()),
+    docker_with_docker: crate::docker::Machine::new(crate::engine::Engine::docker()),
+    kubernetes: sites::cluster("target = 'kubernetes'"),
+}

@@ -1,0 +1,121 @@
+//! What every target must do. Launches are slow, so each serves several checks.
+
+use serde_json::{Value, json};
+
+use super::Site;
+use crate::scripted::ID;
+use crate::support::{Sandbox, column, eventually};
+
+/// What shells, YAML, CSV, templates and the kubelet would each like to change.
+const AWKWARD: [&str; 3] = ["$(HOME) $$ ${A} `id` $(id) %s \\n *", "it's \"so\",\n\t{{ a }} #: é 🎲 ", ""];
+/// Prints each argument and a variable in hex, so that nothing on the way back can hide a change.
+const SHOW: &str = r#"for word in "$@" "$AWKWARD"; do printf %s "$word" | od -An -v -tx1 | tr -d ' \n'; echo .; done"#;
+
+fn shown(words: &[&str]) -> String {
+    words.iter().map(|word| word.bytes().map(|byte| format!("{byte:02x}")).collect::<String>() + ".\n").collect()
+}
+
+fn define(sandbox: &Sandbox, script: &str, rest: &str) {
+    let command = json!(["sh", "-c", format!("i=$SWEEP_RUN_INDEX; {script}"), "sh"]);
+    sandbox.write("sweep.toml", format!("name = 't'\ncommand = {command}\n{rest}\n"));
+}
+
+fn listed(sandbox: &Sandbox, field: &str) -> Value {
+    column(&sandbox.sweep(&["list", "-o", "json"]).success().json(), field)
+}
+
+/// Logs may trail the states.
+#[track_caller]
+fn await_log(sandbox: &Sandbox, id: &str, run: usize, expected: &str) {
+    let log = || sandbox.sweep(&["logs", id, &run.to_string()]).stdout;
+    eventually(&format!("run {run} has printed {expected}"), || log().len() >= expected.len());
+    assert_eq!(log(), expected);
+}
+
+pub fn a_launch_from_its_dry_run_to_its_deletion(site: &dyn Site, target: &str) {
+    let sandbox = site.sandbox();
+    let script = format!("{SHOW}; echo loss=$i.5 >&2; [ $i.$SWEEP_ATTEMPT != 1.1 ] || exit 7");
+    let rest = |values: &[&str]| {
+        format!(
+            "node_fraction = '1/3'\nmetrics.loss = 'min'\nenv.AWKWARD = {}\ngrid.x = {}",
+            json!(AWKWARD[0]),
+            json!(values)
+        )
+    };
+    define(sandbox, &script, &rest(&AWKWARD));
+    let log_of = |run: usize, value: &str| format!("{}loss={run}.5\n", shown(&[&format!("--x={value}"), AWKWARD[0]]));
+
+    let dry_run = sandbox.sweep(&["apply", "sweep.toml", "--dry-run", "-o", "json"]).success().json().to_string();
+    assert!(dry_run.contains("exit 7"), "{dry_run}");
+    assert_eq!((site.belongings(), listed(sandbox, "launch_id")), (vec![], json!([])));
+
+    // One of three runs in a container fails, and only that one is said to.
+    assert_eq!(sandbox.plan(&[])["containers"].as_array().unwrap().len(), 1);
+    assert_eq!(sandbox.apply_and_wait().exits(3).stdout, format!("{ID}\n"));
+    assert_eq!(sandbox.of_runs(ID, "state"), json!(["succeeded", "failed", "succeeded"]));
+    assert_eq!(sandbox.of_runs(ID, "exit_code"), json!([0, 7, 0]));
+    for (run, value) in AWKWARD.into_iter().enumerate() {
+        await_log(sandbox, ID, run, &log_of(run, value));
+    }
+    let row = ["launch_id", "target", "state", "user"].map(|field| listed(sandbox, field));
+    assert_eq!(json!(row), json!([[ID], [target], ["failed"], ["ada"]]));
+
+    sandbox.sweep(&["retry", ID, "--wait"]).success();
+    assert_eq!(sandbox.of_runs(ID, "state"), json!(["succeeded", "succeeded", "succeeded"]));
+    assert_eq!(sandbox.of_runs(ID, "attempts"), json!([1, 2, 1]));
+
+    // Only what is new is launched.
+    assert_eq!(sandbox.sweep(&["apply", "sweep.toml"]).success().says("nothing to launch").stdout, "");
+    define(sandbox, &script, &rest(&[&AWKWARD[..], &["new"]].concat()));
+    sandbox.sweep(&["apply", "sweep.toml", "--launch-id", "more", "--wait"]).success();
+    assert_eq!(sandbox.of_runs("more", "name"), json!(["t-003"]));
+
+    assert_ne!(site.belongings(), Vec::<String>::new());
+    sandbox.sweep(&["delete", ID, "more"]).success();
+    assert_eq!((site.belongings(), listed(sandbox, "launch_id")), (vec![], json!([])));
+
+    // Outcomes and metrics outlive what was deleted.
+    sandbox.sweep(&["apply", "sweep.toml"]).success().says("nothing to launch");
+    let results = sandbox.sweep(&["results", "sweep.toml", "-o", "json"]).success().json();
+    assert_eq!(column(&column(&results, "metrics"), "loss"), json!([0.5, 1.5, 2.5, 3.5]));
+    assert_eq!(column(&column(&results, "config"), "x"), json!([AWKWARD[0], AWKWARD[1], AWKWARD[2], "new"]));
+}
+
+pub fn one_run_is_cancelled_and_then_all(site: &dyn Site, _: &str) {
+    let sandbox = site.sandbox();
+    define(
+        sandbox,
+        "trap 'echo saved; exit 0' TERM; sleep 600 & echo ready; wait",
+        "node_fraction = 0.5\ngrid.x = [0, 1]",
+    );
+    sandbox.start();
+    (0..2).for_each(|run| await_log(sandbox, ID, run, "ready\n"));
+    if site.cancels_single_runs() {
+        sandbox.sweep(&["cancel", ID, "1"]).success();
+        sandbox.await_states(ID, json!(["running", "cancelled"]));
+    } else {
+        sandbox.sweep(&["cancel", ID, "1"]).exits(1);
+        assert_eq!(sandbox.of_runs(ID, "state"), json!(["running", "running"]));
+    }
+    sandbox.sweep(&["cancel", ID]).success();
+    sandbox.sweep(&["wait", ID]).exits(3).says("2 cancelled");
+    (0..2).for_each(|run| await_log(sandbox, ID, run, "ready\nsaved\n"));
+}
+
+pub fn a_run_that_is_out_of_time_fails_whatever_its_exit_code(site: &dyn Site, _: &str) {
+    let sandbox = site.sandbox();
+    define(sandbox, "trap 'exit 0' TERM; sleep 600 & wait", "timeout = '1s'");
+    sandbox.apply_and_wait().exits(3);
+    assert_eq!([sandbox.of_runs(ID, "state"), sandbox.of_runs(ID, "reason")], [json!(["failed"]), json!(["timeout"])]);
+}
+
+pub fn one_command_runs_without_a_file(site: &dyn Site, _: &str) {
+    let sandbox = site.sandbox();
+    let (env, script) = (format!("AWKWARD={}", AWKWARD[0]), format!("{SHOW}; sleep 600"));
+    let run = ["run", "--launch-id", ID, "--env", &env, "--", "sh", "-c", &script, "sh"];
+    sandbox.sweep(&[&run[..], &AWKWARD].concat()).success();
+    await_log(sandbox, ID, 0, &shown(&[&AWKWARD[..], &AWKWARD[..1]].concat()));
+    // A launch can also be deleted while it runs.
+    sandbox.sweep(&["delete", ID]).success();
+    assert_eq!(site.belongings(), Vec::<String>::new());
+}
