@@ -10,7 +10,7 @@ use crate::target::terminal::{RunningContainer, Session, Terminal, attach_throug
 use crate::target::this_machine::container_at;
 
 /// Joins its standard streams to the port `$1` of the container's loopback, which publishing cannot reach.
-/// Without `$1` it only says whether the image has the means.
+/// Without `$1` it only says whether the image has the means. A plain `nc` would outlast the server's close.
 const RELAY: &str = r#"if command -v python3 >/dev/null; then [ -z "$1" ] || exec python3 -c '
 import os, socket, sys, threading
 far = socket.create_connection(("localhost", int(sys.argv[1])))
@@ -20,7 +20,8 @@ def send():
 threading.Thread(target=send, daemon=True).start()
 for chunk in iter(lambda: far.recv(65536), b""): sys.stdout.buffer.write(chunk); sys.stdout.buffer.flush()
 ' "$1"
-elif command -v nc >/dev/null; then [ -z "$1" ] || exec nc 127.0.0.1 "$1"
+elif command -v busybox >/dev/null; then
+  [ -z "$1" ] || exec busybox nc 127.0.0.1 "$1" -e sh -c 'cat <&3 4>&- 2>&- & exec cat >&4' 3<&0 4>&1
 else exit 1; fi"#;
 
 impl Docker {
@@ -48,7 +49,7 @@ impl Terminal for Docker {
         if engine.ask(&["exec", &name, "/bin/sh", "-c", RELAY]).is_err() {
             let published = engine.ask(&["port", &name, &port]).unwrap_or_default();
             let address = published.lines().find_map(|line| line.parse::<SocketAddr>().ok()).ok_or_else(|| {
-                Diagnostic::error(format!("cannot reach port {port}: the image has neither python3 nor nc"))
+                Diagnostic::error(format!("cannot reach port {port}: the image has neither python3 nor busybox"))
                     .hint("list the port in `container.ports`, and listen on 0.0.0.0")
             })?;
             return forward_to(address, connection);

@@ -75,7 +75,8 @@ fn while_the_engine_is_down_runs_are_unknown_and_afterwards_they_are_known_again
     machine.engine.stop_service();
     machine.apply_and_wait().exits(1).says("does not answer");
     machine.engine.start_service();
-    machine.start().await_log("0", "before");
+    machine.start();
+    machine.await_log("0", "before");
 
     machine.engine.stop_service();
     machine.await_states(ID, json!(["unknown"]));
@@ -91,7 +92,8 @@ fn while_the_engine_is_down_runs_are_unknown_and_afterwards_they_are_known_again
 #[ignore = "needs podman and the docker client"]
 fn what_cannot_be_seen_is_not_deleted_and_what_was_removed_unseen_is_unknown() {
     let mut machine = Machine::new(Engine::docker());
-    machine.script("trap '' TERM; echo before; await never", "grace = '1h'").start().await_log("0", "before");
+    machine.script("trap '' TERM; echo before; await never", "grace = '1h'").start();
+    machine.await_log("0", "before");
     machine.signal_noted("../home/supervisor", Signal::KILL);
     machine.engine.stop_service();
     machine.sweep(&["delete", ID]).exits(1).says("does not answer");
