@@ -48,4 +48,5 @@ conform! {
     docker_with_podman: crate::docker::Machine::new(crate::engine::Engine::podman()),
     docker_with_docker: crate::docker::Machine::new(crate::engine::Engine::docker()),
     kubernetes: sites::cluster("target = 'kubernetes'"),
+    vertex: sites::Vertex::new(),
 }

@@ -4,6 +4,7 @@ use super::Site;
 use crate::cluster::{Cluster, busybox_image};
 use crate::docker::Machine;
 use crate::support::Sandbox;
+use crate::vertex::fake::Fake;
 
 const CONFIG: &str = "../home/.config/sweep/config.toml";
 
@@ -63,5 +64,30 @@ impl Site for Cluster {
 
     fn belongings(&self) -> Vec<String> {
         self.get("jobs,pods,configmaps,secrets").iter().map(|object| object["metadata"]["name"].to_string()).collect()
+    }
+}
+
+pub struct Vertex(Fake, Sandbox);
+
+impl Vertex {
+    pub fn new() -> Self {
+        let fake = Fake::start();
+        let sandbox = fake.serve(Sandbox::new());
+        sandbox.write(CONFIG, "target = 'vertex'\nimage = 'example/image'");
+        Self(fake, sandbox)
+    }
+}
+
+impl Site for Vertex {
+    fn sandbox(&self) -> &Sandbox {
+        &self.1
+    }
+
+    fn belongings(&self) -> Vec<String> {
+        self.0.jobs().iter().map(|job| job["name"].to_string()).collect()
+    }
+
+    fn cancels_single_runs(&self) -> bool {
+        false
     }
 }
