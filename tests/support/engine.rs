@@ -96,7 +96,8 @@ impl Engine {
     fn command(&self, program: &str) -> Command {
         let mut command = Command::new(program);
         command.env_clear().env("PATH", std::env::var_os("PATH").unwrap()).env("HOME", self.folder.path());
-        command.envs(self.env()).stdin(Stdio::null());
+        // conmon leaves a file in its working directory when a container runs out of memory.
+        command.envs(self.env()).current_dir(self.folder.path()).stdin(Stdio::null());
         command
     }
 

@@ -41,12 +41,12 @@ pub struct Inspection {
 }
 
 impl Inspection {
-    pub fn has_started(&self) -> bool {
-        !["created", "configured", "initialized"].contains(&&*self.status)
+    pub fn is_unstarted(&self) -> bool {
+        ["created", "configured", "initialized"].contains(&&*self.status)
     }
 
     pub fn is_over(&self) -> bool {
-        !self.has_started() || ["exited", "stopped", "dead", "removing"].contains(&&*self.status)
+        self.is_unstarted() || ["exited", "stopped", "dead", "removing"].contains(&&*self.status)
     }
 }
 
@@ -135,7 +135,7 @@ impl Engine {
 }
 
 /// The line of an engine's output that says what went wrong.
-pub fn complaint(stderr: &str) -> Option<String> {
+fn complaint(stderr: &str) -> Option<String> {
     let is_advice = |line: &str| {
         line.contains("--help'")
             || ["Usage:", "Error: failed to start containers"].iter().any(|start| line.starts_with(start))

@@ -8,14 +8,24 @@ use std::io::{self, BufRead, BufReader, Write};
 use std::time::Duration;
 
 use super::ending::Ending;
-use super::engine::{Engine, complaint};
+use super::engine::Engine;
 use super::options;
 use crate::error::Diagnostic;
+use crate::render::runner;
 use crate::target::this_machine::folder::{Container, io_error};
 use crate::target::this_machine::runtime::Life;
 
 /// Starts every line that is for sweep and not for people.
 const RECORD: &[u8] = b"#sweep/";
+
+/// What `runner_script` adds to the log.
+const OUT_OF_MEMORY: &str = "[sweep] the container ran out of memory";
+
+/// The runner, which at its end asks the kernel whether it killed anything for memory: podman may not notice.
+pub fn runner_script() -> String {
+    let counters = "/sys/fs/cgroup/memory.events /sys/fs/cgroup/memory/memory.oom_control";
+    format!("trap '! grep -qs \"^oom_kill [1-9]\" {counters} || echo \"{OUT_OF_MEMORY}\"' EXIT\n{}", runner())
+}
 
 pub struct Keeper {
     pub engine: Engine,
@@ -37,16 +47,8 @@ impl Keeper {
             _ = self.finish(&Ending::NeverStarted(why));
             return;
         }
-        let mut last_words = String::new();
-        if !round.is_cancelled() {
-            _ = self.copy(&["start", "--attach", &self.name], |line| {
-                if !is_the_runners(line) && last_words.len() < 10_000 {
-                    last_words.push_str(&String::from_utf8_lossy(line));
-                }
-                true
-            });
-        }
-        let mut life = self.catch_up(complaint(&last_words)).unwrap_or_else(Life::Unseen);
+        let start_failure = if round.is_cancelled() { None } else { self.start() };
+        let mut life = self.catch_up(start_failure).unwrap_or_else(Life::Unseen);
         drop(log);
         loop {
             match life {
@@ -59,6 +61,18 @@ impl Keeper {
             std::thread::sleep(Duration::from_secs(1));
             life = look(&self.container);
         }
+    }
+
+    /// Stays attached for as long as it can. If the container does not start, gives the engine's words.
+    fn start(&self) -> Option<String> {
+        let mut has_spoken = false;
+        _ = self.copy(&["start", "--attach", &self.name], |line| {
+            has_spoken |= is_the_runners(line);
+            true
+        });
+        // A client that is attaching may say only that it cannot.
+        let is_unstarted = !has_spoken && self.engine.inspect(&self.name).ok()??.is_unstarted();
+        is_unstarted.then(|| self.engine.ask(&["start", &self.name]).err())?
     }
 
     /// Appends those lines of an engine's command that are `wanted` to the log, and all records to their file.
@@ -82,10 +96,11 @@ impl Keeper {
     }
 
     /// Adds what the engine's log has beyond the one here, and says whether it could be read.
-    fn copy_the_rest(&self) -> io::Result<bool> {
+    fn copy_the_rest(&self, out_of_memory: &mut bool) -> io::Result<bool> {
         let lines = BufReader::new(File::open(self.container.log())?).split(b'\n');
         let (known, mut seen) = (lines.map_while(Result::ok).filter(|line| is_the_runners(line)).count(), 0);
         self.copy(&["logs", &self.name], |line| {
+            *out_of_memory |= line.starts_with(OUT_OF_MEMORY.as_bytes());
             seen += usize::from(is_the_runners(line));
             is_the_runners(line) && seen > known
         })
@@ -93,14 +108,14 @@ impl Keeper {
 
     fn catch_up(&self, start_failure: Option<String>) -> Result<Life, Diagnostic> {
         // Asked first: the log of a container that had ended by then is complete.
-        let Some(state) = self.engine.inspect(&self.name)? else { return self.finish(&Ending::Removed) };
-        if !state.has_started() {
+        let Some(mut state) = self.engine.inspect(&self.name)? else { return self.finish(&Ending::Removed) };
+        if state.is_unstarted() {
             let why = Some(state.error).filter(|error| !error.is_empty()).or(start_failure);
             return self
                 .finish(&Ending::NeverStarted(why.unwrap_or_else(|| "nothing was left to start it".to_owned())));
         }
         // An engine that keeps no log is no reason to wait, but one that has just gone down is.
-        if !self.copy_the_rest().map_err(|error| io_error(&self.container.folder, &error))? {
+        if !self.copy_the_rest(&mut state.out_of_memory).map_err(|error| io_error(&self.container.folder, &error))? {
             self.engine.inspect(&self.name)?;
         }
         match state.is_over() {

@@ -25,7 +25,7 @@ use super::{Support, this_machine};
 use crate::error::{Diagnostic, Diagnostics, Result};
 use crate::plan::{self, Launch};
 use crate::project;
-use crate::render::{Host, Script, runner};
+use crate::render::{Host, Script};
 use crate::run::State;
 use crate::spec::{Feature, Spec, TargetName};
 use crate::value::text::shell_words;
@@ -131,7 +131,7 @@ impl Runtime for Docker {
         let Placement { round, launch, .. } = at;
         let (input, spec) = (round.0.join(Round::INPUT), &launch.plan.spec);
         self.probed_engine(at)?.save(round)?;
-        write_whole(&input.join(options::RUNNER_FILE), runner().as_bytes())?;
+        write_whole(&input.join(options::RUNNER_FILE), keeper::runner_script().as_bytes())?;
         let first_code = Round::new(round.launch(), 0).0.join(Round::INPUT).join(CODE_FILE);
         if let Some(archive) = &launch.snapshot {
             write_whole(&input.join(CODE_FILE), archive)?;

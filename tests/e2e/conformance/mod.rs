@@ -20,7 +20,7 @@ pub trait Site {
     }
 }
 
-/// Makes a test of each scenario for each `target: site`.
+/// Makes a test of each scenario for each `name: site`, where the name's first word is the target.
 macro_rules! conform {
     ($($target:ident: $site:expr,)*) => {
         $(conform!(@each $target, $site,
@@ -47,6 +47,9 @@ conform! {
     local: sites::Local::new(),
     docker_with_podman: crate::docker::Machine::new(crate::engine::Engine::podman()),
     docker_with_docker: crate::docker::Machine::new(crate::engine::Engine::docker()),
-    kubernetes: sites::cluster("target = 'kubernetes'"),
+    kubernetes: sites::OnCluster::kubernetes(),
+    jobset_with_outside_data: sites::OnCluster::jobset(),
+    runai_with_jobs: sites::OnCluster::runai("jobs"),
+    runai_with_workloads: sites::OnCluster::runai("workloads"),
     vertex: sites::Vertex::new(),
 }

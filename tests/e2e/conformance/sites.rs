@@ -2,6 +2,7 @@
 
 use super::Site;
 use crate::cluster::{Cluster, busybox_image};
+use crate::controllers::Controller;
 use crate::docker::Machine;
 use crate::support::Sandbox;
 use crate::vertex::fake::Fake;
@@ -51,19 +52,43 @@ impl Site for Machine {
     }
 }
 
-pub fn cluster(config: &str) -> Cluster {
-    let cluster = Cluster::with("");
-    cluster.write(CONFIG, format!("image = '{}'\n{config}", busybox_image()));
-    cluster
+pub struct OnCluster {
+    _controller: Option<Controller>,
+    cluster: Cluster,
+    /// Beside those that any launch may have.
+    kinds: &'static str,
 }
 
-impl Site for Cluster {
+impl OnCluster {
+    fn new(config: &str, kinds: &'static str, controller: impl FnOnce(&Cluster) -> Option<Controller>) -> Self {
+        let cluster = Cluster::with("");
+        let (image, namespace) = (busybox_image(), &cluster.namespace);
+        cluster.write(CONFIG, format!("image = '{image}'\nkubernetes.namespace = '{namespace}'\n{config}"));
+        Self { _controller: controller(&cluster), cluster, kinds }
+    }
+
+    pub fn kubernetes() -> Self {
+        Self::new("target = 'kubernetes'", "jobs", |_| None)
+    }
+
+    pub fn jobset() -> Self {
+        Self::new("target = 'jobset'", "jobsets,jobs", |cluster| Some(Controller::jobset(cluster)))
+    }
+
+    pub fn runai(form: &str) -> Self {
+        let config = format!("target = 'runai'\nrunai = {{ form = '{form}', project = 'lab' }}");
+        Self::new(&config, "trainingworkloads,jobs", |cluster| Some(Controller::runai(cluster)))
+    }
+}
+
+impl Site for OnCluster {
     fn sandbox(&self) -> &Sandbox {
-        self
+        &self.cluster
     }
 
     fn belongings(&self) -> Vec<String> {
-        self.get("jobs,pods,configmaps,secrets").iter().map(|object| object["metadata"]["name"].to_string()).collect()
+        let objects = self.cluster.get(&format!("{},pods,configmaps,secrets", self.kinds));
+        objects.iter().map(|object| object["metadata"]["name"].to_string()).collect()
     }
 }
 

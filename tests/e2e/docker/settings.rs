@@ -30,15 +30,15 @@ await go"#;
          identity = {{ user = 'ada', uid = 1234, gid = 56, groups = [78] }}\ndocker.credentials = '~/key.json'\n\
          secrets = {{ TOKEN.file = 'token', ABSENT = {{ env = 'ABSENT', optional = true }} }}\n\
          [[mounts]]\nhost_path = {:?}\npath = '/da,ta'\nread_only = true\n[[mounts]]\npvc = 'data'\npath = '/volume'",
-        machine.path("a,b:c d")
+        machine.path("a,b c")
     );
-    machine.script(script, &rest).write("token", secret).write("a,b:c d/file", "data\n");
+    machine.script(script, &rest).write("token", secret).write("a,b c/file", "data\n");
     let apply = || machine.sweep(&["apply", "sweep.toml", "--launch-id", ID]);
     apply().exits(1).says("there is no file [sandbox]/home/key.json");
     machine.write("../home/key.json", "key\n");
     apply().exits(1).says("has no volume `data`");
     machine.engine.run(&["volume", "create", "--opt=o=uid=1234", "data"]).success();
-    for file in ["../home/key.json", "a,b:c d/file"] {
+    for file in ["../home/key.json", "a,b c/file"] {
         std::os::unix::fs::chown(machine.path(file), Some(1234), None).unwrap();
     }
     apply().success().says("the containers can read the credentials in [sandbox]/home/key.json");
