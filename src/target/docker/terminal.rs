@@ -1,6 +1,8 @@
 //! Attaches to a container through the engine's `exec`.
 
-use std::net::{Ipv4Addr, SocketAddr, TcpStream};
+use std::net::{Ipv4Addr, Shutdown, SocketAddr, TcpStream};
+use std::os::fd::OwnedFd;
+use std::os::unix::net::UnixStream;
 use std::process::Stdio;
 
 use super::Docker;
@@ -56,11 +58,14 @@ impl Terminal for Docker {
         }
         let mut exec = engine.command();
         exec.args(["exec", "--interactive", &name, "/bin/sh", "-c", RELAY, "sweep", &port]);
-        let started = exec.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null()).spawn();
-        let mut exec = started.map_err(|error| engine.is_down(&error.to_string()))?;
-        if let Some((from, to)) = exec.stdout.take().zip(exec.stdin.take()) {
-            relay(&connection, from, to, drop);
-        }
+        // Not pipes: `io::copy` would splice into one, and Linux keeps it locked while the connection is silent.
+        let started = UnixStream::pair().and_then(|(near, far)| {
+            exec.stdin(OwnedFd::from(far.try_clone()?)).stdout(OwnedFd::from(far)).stderr(Stdio::null());
+            Ok((near, exec.spawn()?))
+        });
+        drop(exec);
+        let (near, mut exec) = started.map_err(|error| engine.is_down(&error.to_string()))?;
+        relay(&connection, &near, &near, |near| _ = near.shutdown(Shutdown::Write));
         match exec.wait().is_ok_and(|status| status.success()) {
             true => Ok(()),
             false => {
