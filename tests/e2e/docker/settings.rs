@@ -17,28 +17,31 @@ on_both_engines!(
 
 fn a_container_has_its_limits_mounts_identity_and_secrets(engine: Engine) {
     let machine = Machine::new(engine);
+    // Podman's service for docker clients splits a mount at any comma.
+    let data = if machine.engine.program == "podman" { "a,b c" } else { "a b" };
+    let data_file = format!("{data}/file");
     let secret = "hunter2 '$x\"\nsecond line";
     let script = r#"exec 2>&-
 id -u; id -G; touch "$HOME/a" "$SWEEP_RUN_DIR/a" /volume/a && echo "$HOME"
 df -k /dev/shm | awk 'END { print $2 }'
-cat "$GOOGLE_APPLICATION_CREDENTIALS" '/da,ta/file'
-echo x >>"$GOOGLE_APPLICATION_CREDENTIALS" || echo x >>'/da,ta/file' || echo read-only
+cat "$GOOGLE_APPLICATION_CREDENTIALS" "$DATA/file"
+echo x >>"$GOOGLE_APPLICATION_CREDENTIALS" || echo x >>"$DATA/file" || echo read-only
 [ "$TOKEN" = "$(cat /project/token)" ] && echo "$TOKEN ${ABSENT-unset}"
 await go"#;
     let rest = format!(
-        "resources = {{ cpu = 1000, memory = '200Mi', shm = '100Mi' }}\nlabels.team = 'vision'\n\
+        "resources = {{ cpu = 1000, memory = '200Mi', shm = '100Mi' }}\nlabels.team = 'vision'\nenv.DATA = '/{data}'\n\
          identity = {{ user = 'ada', uid = 1234, gid = 56, groups = [78] }}\ndocker.credentials = '~/key.json'\n\
          secrets = {{ TOKEN.file = 'token', ABSENT = {{ env = 'ABSENT', optional = true }} }}\n\
-         [[mounts]]\nhost_path = {:?}\npath = '/da,ta'\nread_only = true\n[[mounts]]\npvc = 'data'\npath = '/volume'",
-        machine.path("a,b c")
+         [[mounts]]\nhost_path = {:?}\npath = '/{data}'\nread_only = true\n[[mounts]]\npvc = 'data'\npath = '/volume'",
+        machine.path(data)
     );
-    machine.script(script, &rest).write("token", secret).write("a,b c/file", "data\n");
+    machine.script(script, &rest).write("token", secret).write(&data_file, "data\n");
     let apply = || machine.sweep(&["apply", "sweep.toml", "--launch-id", ID]);
     apply().exits(1).says("there is no file [sandbox]/home/key.json");
     machine.write("../home/key.json", "key\n");
     apply().exits(1).says("has no volume `data`");
     machine.engine.run(&["volume", "create", "--opt=o=uid=1234", "data"]).success();
-    for file in ["../home/key.json", "a,b c/file"] {
+    for file in ["../home/key.json", &data_file] {
         std::os::unix::fs::chown(machine.path(file), Some(1234), None).unwrap();
     }
     apply().success().says("the containers can read the credentials in [sandbox]/home/key.json");
