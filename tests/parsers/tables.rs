@@ -16,7 +16,7 @@ print(json.dumps({name: [repr(cell) if table[name].dtype.kind == "f" else cell f
 #[ignore = "needs pandas"]
 fn numbers_read_back_exactly_and_no_text_is_a_formula() {
     let floats =
-        ["0.30000000000000004", "-1.2345678901234567e-05", "5e-324", "1.7976931348623157e+308", "-inf", "nan", "1.0"];
+        ["0.30000000000000004", "-1.2345678901234568e-05", "5e-324", "1.7976931348623157e+308", "-inf", "nan", "1.0"];
     let texts = ["=1+1", "+1", "-x", "@SUM(A1)", " =1", "\t1", "a,\"b\"\nc"];
     let sandbox = Sandbox::with(&format!(
         "target = 'local'\ncommand = ['echo', 'loss={{{{ config.x }}}}']\nargs = 'none'\nnode_fraction = 0.1\n\
