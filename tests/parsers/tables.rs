@@ -7,7 +7,7 @@ use crate::trial::python;
 
 const READ: &str = r#"
 import json, pandas
-table = pandas.read_csv("results.csv", float_precision="round_trip").sort_values("name")
+table = pandas.read_csv("results.csv").sort_values("name")
 print(json.dumps({name: [repr(cell) if table[name].dtype.kind == "f" else cell for cell in table[name].tolist()]
                   for name in ["config.x", "config.name", "config.n", "metrics.loss", "stale"]}))
 "#;
