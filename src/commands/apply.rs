@@ -3,8 +3,9 @@ use std::collections::HashSet;
 use itertools::Itertools;
 
 use super::shared::choose_file;
+use super::shared::delivery::{Delivery, left_undone};
 use super::shared::find::{Found, LAST};
-use super::shared::flags::{Format, Output, SweepFlags, Waiting};
+use super::shared::flags::{CodeFlags, Format, Output, SweepFlags, Waiting};
 use super::shared::history::History;
 use super::shared::log_printer::LogPrinter;
 use super::shared::machine::Machine;
@@ -39,6 +40,8 @@ pub struct Args {
     #[command(flatten)]
     pub(super) sweep: SweepFlags,
     #[command(flatten)]
+    pub(super) code: CodeFlags,
+    #[command(flatten)]
     pub(super) waiting: Waiting,
 }
 
@@ -68,14 +71,17 @@ pub(super) fn apply(machine: &Machine, args: &Args, sweep: Sweep, runs: Vec<Run>
         }
     }
     let mut diagnostics = Diagnostics::default();
+    let sweep = if args.code.no_build { sweep.without_build() } else { sweep };
     let target = sweep.target(machine, &args.sweep);
     if args.dry_run == Some(DryRun::Client) {
         let id = args.launch_id.clone().unwrap_or_else(petname);
         let members =
             runs.iter().map(|run| Member { afresh: args.rerun.contains(&Rerun::All), ..sweep.member(run) }).collect();
-        let launch =
+        let mut launch =
             sweep.launch(&*target, &Round { id: &id, created: 0, after: None }, runs, members, &mut diagnostics)?;
         ui::flush(&mut diagnostics);
+        ui::report(&left_undone(&sweep, &launch));
+        launch.header.git = launch.header.git.take().or_else(|| Some(sweep.repository()?.head));
         preview(args, &*target, &launch)?;
         ui::say(format!(
             "{}; a client dry run cannot ask what is done already, so this is the whole plan",
@@ -95,10 +101,10 @@ pub(super) fn apply(machine: &Machine, args: &Args, sweep: Sweep, runs: Vec<Run>
     } else {
         let id = free_id(args, machine, &*target, &history)?;
         let created = history.resumed.as_ref().map_or_else(now_millis, |resumed| resumed.header.created);
-        let launch =
+        let mut launch =
             sweep.launch(&*target, &Round { id: &id, created, after: None }, runs, members, &mut diagnostics)?;
         ui::flush(&mut diagnostics);
-        send(args, machine, &*target, &launch, &history)?;
+        send(args, machine, &sweep, &*target, &mut launch, &history)?;
         launched = args.dry_run.is_none().then_some(id);
     }
     if !args.waiting.is_wanted() || args.dry_run.is_some() {
@@ -128,11 +134,28 @@ pub(super) fn apply(machine: &Machine, args: &Args, sweep: Sweep, runs: Vec<Run>
 }
 
 /// Submits the launch, or under `--dry-run=server` only has it checked.
-fn send(args: &Args, machine: &Machine, target: &dyn Target, launch: &Launch, history: &History) -> Result<()> {
-    let (id, is_whole) = (&launch.header.id, history.is_whole(target, launch)?);
+fn send(
+    args: &Args,
+    machine: &Machine,
+    sweep: &Sweep,
+    target: &dyn Target,
+    launch: &mut Launch,
+    history: &History,
+) -> Result<()> {
+    let (id, is_whole) = (&launch.header.id.clone(), history.is_whole(target, launch)?);
+    let delivery = if is_whole {
+        Delivery::default()
+    } else {
+        let engine = args.sweep.destination.context.as_deref();
+        let resumed = history.resumed.as_ref().map(|resumed| &resumed.header);
+        Delivery::for_apply(sweep, target, launch, &args.code, engine, resumed)?
+    };
     if args.dry_run.is_some() {
         let mut diagnostics = Diagnostics::default();
         target.check(launch, &mut diagnostics)?;
+        for step in delivery.steps().iter().filter(|step| !step.starts_with(' ')) {
+            diagnostics.push(Diagnostic::notice(format!("without --dry-run, {step}")));
+        }
         ui::flush(&mut diagnostics);
         preview(args, target, launch)?;
         ui::say(format!("{}; {} accepts it", headline(&launch.plan), history.destination));
@@ -141,7 +164,7 @@ fn send(args: &Args, machine: &Machine, target: &dyn Target, launch: &Launch, hi
     if is_whole {
         ui::say(format!("`{id}` has been launched already; `sweep status {id}` shows what is there of it"));
     } else {
-        submit(machine, target, launch, history, args.yes)?;
+        submit(machine, target, launch, &delivery, history, args.yes)?;
         ui::say(format!("launched `{id}`"));
     }
     // Stdout is the shell's.

@@ -2,6 +2,7 @@ use std::collections::BTreeMap;
 
 use itertools::Itertools;
 
+use super::shared::delivery::Delivery;
 use super::shared::find::{self, Found};
 use super::shared::flags::{Waiting, Where};
 use super::shared::history::History;
@@ -126,7 +127,7 @@ fn relaunch(
         ..sweep.member(run)
     };
     let (members, mut diagnostics) = (runs.iter().map(member).collect(), Diagnostics::default());
-    let launch = sweep.launch(
+    let mut launch = sweep.launch(
         target,
         &Round { id: &found.id, created: header.created, after: Some(header) },
         runs,
@@ -137,5 +138,6 @@ fn relaunch(
     if history.present.iter().any(|present| present.id == header.id && present.round > header.round) {
         return Err(refuse("someone else has just retried it").into());
     }
-    submit(found.machine, target, &launch, history, args.yes)
+    let delivery = Delivery::for_retry(found.machine, target, &mut launch)?;
+    submit(found.machine, target, &mut launch, &delivery, history, args.yes)
 }

@@ -1,5 +1,5 @@
 use super::apply::{self, DryRun};
-use super::shared::flags::{Format, Output, SweepFlags, Waiting, Where};
+use super::shared::flags::{CodeFlags, Format, Output, SweepFlags, Waiting, Where};
 use super::shared::machine::Machine;
 use super::shared::one_off::{self, Request, Settings, Work};
 use crate::error::Result;
@@ -47,6 +47,8 @@ pub(super) struct Launching {
     /// If --set makes several runs, keep only those for which this holds
     #[arg(long, value_name = "EXPR")]
     only: Vec<String>,
+    #[command(flatten)]
+    code_flags: CodeFlags,
 }
 
 impl Launching {
@@ -60,6 +62,7 @@ impl Launching {
             yes: self.yes,
             output: Output { format },
             sweep: SweepFlags { file: None, sets, profiles, only, destination: destination.clone() },
+            code: self.code_flags.clone(),
             waiting,
         }
     }

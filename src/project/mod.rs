@@ -1,37 +1,63 @@
-//! The project around a sweep file in; its root, its git facts and a snapshot of its code out.
+//! The project around a sweep file in; its root, its git facts, a snapshot of its code and its image out.
 
+mod build;
+mod build_inputs;
+mod cache;
 mod engine;
 mod git;
 mod home;
+mod pattern;
 mod secrets;
 mod snapshot;
 
 use std::path::{Path, PathBuf};
 
+pub use build::Builder;
+pub use build_inputs::build_fingerprint;
+pub use cache::Cache;
 pub use engine::engine;
-pub use git::git_facts;
+pub use git::{Repository, uncommitted};
 pub use home::{expand_home, make_private_folder};
 pub use secrets::SecretValues;
-pub use snapshot::Snapshot;
+pub use snapshot::{Archive, Snapshot};
 
 use crate::error::Diagnostic;
 use crate::spec::{Code, CodeSource};
 
-/// `code.root`, else the git work tree around the sweep file, else its folder.
-pub fn root(sweep_file: &Path, code: &Code) -> Result<PathBuf, Diagnostic> {
-    let folder = folder_of(sweep_file);
-    let Some(named) = &code.root else {
-        return Ok(folder.ancestors().find(|folder| folder.join(".git").exists()).unwrap_or(&folder).to_owned());
+/// `code.root` or `code.root_name`, else the git work tree around the sweep file's `folder`, else that folder.
+pub fn root(folder: &Path, code: &Code) -> Result<PathBuf, Diagnostic> {
+    let (root, span) = match (&code.root, &code.root_name) {
+        (None, None) => return Ok(work_tree(folder).unwrap_or(folder).to_owned()),
+        (Some(path), _) => {
+            let root = Path::new(".").join(&path.value).canonicalize().ok().filter(|root| root.is_dir());
+            let error = Diagnostic::error(format!("`{}` is not a folder", path.display())).at(&path.span);
+            (root.ok_or_else(|| error.hint("`code.root` is relative to the file that names it"))?, &path.span)
+        }
+        (None, Some(name)) => {
+            let root = folder.ancestors().find(|folder| folder.file_name().is_some_and(|own| own == name.as_str()));
+            let error = Diagnostic::error(format!("no folder around {} is called `{}`", folder.display(), name.value));
+            (root.ok_or_else(|| error.at(&name.span).hint("`code.root` takes a path"))?.to_owned(), &name.span)
+        }
     };
-    let refuse = |why: &str| Diagnostic::error(format!("`{}` {why}", named.display())).at(&named.span);
-    let root = Path::new(".").join(&named.value).canonicalize().ok().filter(|root| root.is_dir());
-    let root =
-        root.ok_or_else(|| refuse("is not a folder").hint("`code.root` is relative to the file that names it"))?;
-    if code.source == CodeSource::Snapshot && may_hold_secrets(&root, &folder) {
-        return Err(refuse("is no place to take a snapshot of")
+    if code.source == CodeSource::Snapshot && may_hold_secrets(&root, folder) {
+        return Err(Diagnostic::error(format!("`{}` is no place to take a snapshot of", root.display()))
+            .at(span)
             .hint("name the project's own folder, not the home directory or a hidden one"));
     }
     Ok(root)
+}
+
+pub fn work_tree(folder: &Path) -> Option<&Path> {
+    folder.ancestors().find(|folder| folder.join(".git").exists())
+}
+
+/// Visits, in order, what git would not ignore.
+fn walk(folder: &Path) -> ignore::WalkBuilder {
+    let mut walk = ignore::WalkBuilder::new(folder);
+    // Ignore files above the folder count only as far up as git itself would look.
+    let in_repository = work_tree(folder).is_some();
+    walk.require_git(in_repository).parents(in_repository).hidden(false).ignore(false).sort_by_file_path(Path::cmp);
+    walk
 }
 
 /// Refuses a `code.workdir` that this machine's copy of the project lacks.

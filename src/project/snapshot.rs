@@ -1,21 +1,20 @@
 //! The chosen files beneath the project root as one reproducible archive.
 
+use std::cell::OnceCell;
 use std::io;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
-use globset::{GlobBuilder, GlobMatcher};
 use itertools::Itertools;
 use sha2::{Digest, Sha256};
 
+use super::pattern::Pattern;
 use crate::error::{Diagnostic, Diagnostics, grouped};
-use crate::spec::{At, Code};
+use crate::spec::{Code, Spec};
 use crate::value::{Value, hex, write_canonical};
 
-/// What one ConfigMap can carry.
-const MAX_ARCHIVE: usize = 1_000_000;
-/// Source code shrinks to about a fifth, so more than this is refused without being read.
-const MAX_CONTENT: u64 = 32_000_000;
+/// The files are held in memory, and `plan` reads them too. More than this is refused without being read.
+const MAX_CONTENT: u64 = 256_000_000;
 
 /// An archive lands in a ConfigMap and in a dry run's output, where these must never be.
 const CREDENTIALS: &str = "**/{.git,.ssh,.aws,.kube,.gnupg,.docker,.azure,.config,gcloud,.*_history,.netrc,_netrc,.pypirc,.npmrc,.git-credentials,\
@@ -24,6 +23,13 @@ const CREDENTIALS: &str = "**/{.git,.ssh,.aws,.kube,.gnupg,.docker,.azure,.confi
 pub struct Snapshot {
     /// Relative path, content and whether it is executable, sorted by path.
     files: Vec<(PathBuf, Vec<u8>, bool)>,
+    archive: OnceCell<Result<Archive, Diagnostic>>,
+}
+
+/// A gzipped tar with no owners and no times in it.
+pub struct Archive {
+    pub bytes: Vec<u8>,
+    pub sha256: String,
 }
 
 impl Snapshot {
@@ -36,13 +42,15 @@ impl Snapshot {
     ) -> Result<Self, Diagnostic> {
         let chosen = choose(root, code, results, diagnostics)?;
         if chosen.iter().map(|(_, metadata)| metadata.len()).sum::<u64>() > MAX_CONTENT {
-            return Err(too_large(chosen.iter().map(|(path, metadata)| (path, metadata.len()))));
+            let error = format!("the snapshot is too large: its files may take {} bytes", grouped(MAX_CONTENT.into()));
+            let sizes = chosen.iter().map(|(path, metadata)| (path, metadata.len()));
+            return Err(with_largest(Diagnostic::error(error), sizes).hint("narrow `code.include`, or use a volume"));
         }
         let read = |(path, metadata): (PathBuf, std::fs::Metadata)| {
             let content = std::fs::read(root.join(&path)).map_err(|error| unreadable(&path, &error))?;
             Ok((path, content, metadata.permissions().mode() & 0o100 != 0))
         };
-        Ok(Self { files: chosen.into_iter().map(read).try_collect()? })
+        Ok(Self { files: chosen.into_iter().map(read).try_collect()?, archive: OnceCell::new() })
     }
 
     /// `path` is relative to the root.
@@ -51,7 +59,8 @@ impl Snapshot {
     }
 
     /// A hash of the files themselves, which stays the same whichever compressor made the archive.
-    pub fn fingerprint(&self) -> String {
+    /// The sweep file is no part of it, so that one more seed does not make the finished runs stale.
+    pub fn fingerprint(&self, sweep_file: Option<&Path>) -> String {
         let file = |(path, content, executable): &(PathBuf, Vec<u8>, bool)| {
             Value::from_iter([
                 (*path.to_string_lossy()).into(),
@@ -60,12 +69,40 @@ impl Snapshot {
             ])
         };
         let mut bytes = Vec::new();
-        write_canonical(&mut bytes, &self.files.iter().map(file).collect());
+        write_canonical(
+            &mut bytes,
+            &self.files.iter().filter(|(path, ..)| Some(&**path) != sweep_file).map(file).collect(),
+        );
         hex(&Sha256::digest(bytes))
     }
 
-    /// A gzipped tar with no owners and no times in it.
-    pub fn archive(&self) -> Result<Vec<u8>, Diagnostic> {
+    /// Refuses a program or script of `command` that is here and would not be there, unless `setup` may make it.
+    pub fn check_commands(&self, root: &Path, spec: &Spec) -> Result<(), Diagnostic> {
+        let start = Path::new(spec.code.workdir.as_deref().map_or("", String::as_str));
+        for variant in spec.variants.iter().filter(|variant| variant.shape.setup.is_empty()) {
+            for (position, word) in variant.command.0.iter().enumerate() {
+                let (text, path) = (word.written(), start.join(word.written().trim_start_matches("./")));
+                let is_code = (position == 0 && text.contains('/')) || text.ends_with(".py") || text.ends_with(".sh");
+                let is_here = is_code && !text.starts_with('/') && !text.contains("..") && root.join(&path).is_file();
+                if is_here && !self.contains(&path) {
+                    return Err(Diagnostic::error(format!("the snapshot lacks `{}`", path.display()))
+                        .at(word.span())
+                        .hint("check `code.include` and `code.exclude`; what git ignores is never taken"));
+                }
+            }
+        }
+        Ok(())
+    }
+
+    pub fn name_largest_files(&self, diagnostic: Diagnostic) -> Diagnostic {
+        with_largest(diagnostic, self.files.iter().map(|(path, content, _)| (path, content.len() as u64)))
+    }
+
+    pub fn archive(&self) -> Result<&Archive, Diagnostic> {
+        self.archive.get_or_init(|| self.compress()).as_ref().map_err(Clone::clone)
+    }
+
+    fn compress(&self) -> Result<Archive, Diagnostic> {
         let mut archive = tar::Builder::new(flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::default()));
         for (path, content, executable) in &self.files {
             let mut header = tar::Header::new_gnu();
@@ -81,10 +118,7 @@ impl Snapshot {
             .into_inner()
             .and_then(|encoder| encoder.finish())
             .map_err(|error| unreadable(Path::new("."), &error))?;
-        if bytes.len() > MAX_ARCHIVE {
-            return Err(too_large(self.files.iter().map(|(path, content, _)| (path, content.len() as u64))));
-        }
-        Ok(bytes)
+        Ok(Archive { sha256: hex(&Sha256::digest(&bytes)), bytes })
     }
 }
 
@@ -98,11 +132,8 @@ fn choose(
     let exclude: Vec<Pattern> = code.exclude.iter().map(Pattern::new).try_collect()?;
     let credentials = Pattern::compile(CREDENTIALS).map_err(|error| Diagnostic::error(error.to_string()))?;
     let (wanted, unwanted, base) = (include.clone(), exclude, root.to_owned());
-    let mut walk = ignore::WalkBuilder::new(root);
-    // Ignore files above the root count only as far up as git itself would look.
-    let in_repository = root.ancestors().any(|folder| folder.join(".git").exists());
-    walk.require_git(in_repository).parents(in_repository);
-    walk.hidden(false).ignore(false).sort_by_file_path(Path::cmp).filter_entry(move |entry| {
+    let mut walk = super::walk(root);
+    walk.filter_entry(move |entry| {
         let path = entry.path().strip_prefix(&base).unwrap_or(entry.path());
         let may_be_wanted = wanted.is_empty() || wanted.iter().any(|pattern| pattern.may_reach(path));
         entry.file_name() != ".git"
@@ -150,51 +181,14 @@ fn choose(
     Ok(chosen)
 }
 
-#[derive(Clone)]
-struct Pattern {
-    glob: GlobMatcher,
-    /// The folders before its first wildcard.
-    stem: PathBuf,
-}
-
-impl Pattern {
-    fn new(written: &At<String>) -> Result<Self, Diagnostic> {
-        let refuse = |message: String| Diagnostic::error(message).at(&written.span);
-        if written.starts_with('/') || written.split('/').any(|part| part == "..") {
-            return Err(refuse("a glob cannot leave the project root".to_owned()).hint("move `code.root` up instead"));
-        }
-        let pattern = written.trim_start_matches("./").trim_end_matches('/');
-        Self::compile(if ["", "."].contains(&pattern) { "**" } else { pattern })
-            .map_err(|error| refuse(error.to_string()).hint("write a glob such as src/**/*.py"))
-    }
-
-    fn compile(pattern: &str) -> Result<Self, globset::Error> {
-        let stem = pattern.split('/').take_while(|part| !part.contains(['*', '?', '[', '{', '\\'])).collect();
-        Ok(Self { glob: GlobBuilder::new(pattern).literal_separator(true).build()?.compile_matcher(), stem })
-    }
-
-    /// Whether it names this path or a folder around it.
-    fn covers(&self, path: &Path) -> bool {
-        path.ancestors().any(|path| !path.as_os_str().is_empty() && self.glob.is_match(path))
-    }
-
-    fn may_reach(&self, path: &Path) -> bool {
-        self.stem.starts_with(path) || path.starts_with(&self.stem)
-    }
-}
-
 fn unreadable(path: &Path, error: &io::Error) -> Diagnostic {
     Diagnostic::error(format!("cannot put `{}` in the snapshot: {error}", path.display()))
         .hint("add it to `code.exclude`")
 }
 
-fn too_large<'a>(files: impl Iterator<Item = (&'a PathBuf, u64)>) -> Diagnostic {
+fn with_largest<'a>(diagnostic: Diagnostic, files: impl Iterator<Item = (&'a PathBuf, u64)>) -> Diagnostic {
     let largest = files
         .k_largest_by_key(5, |(_, size)| *size)
         .map(|(path, size)| format!("{} has {} bytes", path.display(), grouped(size.into())));
-    let error = Diagnostic::error(format!(
-        "the snapshot is too large: compressed, it may take {} bytes",
-        grouped(MAX_ARCHIVE as u128)
-    ));
-    largest.fold(error, Diagnostic::hint).hint("narrow `code.include`, or put the code in the image")
+    largest.fold(diagnostic, Diagnostic::hint)
 }

@@ -4,7 +4,7 @@ use std::fmt::{self, Write};
 
 use serde::{Deserialize, Serialize};
 
-use super::RunId;
+use super::{Git, Origin, RunId};
 use crate::error::Diagnostic;
 
 /// What all parts of one round have in common. `apply` makes round 0, and each `retry` the next.
@@ -17,6 +17,8 @@ pub struct Header {
     pub sweep: String,
     pub user: String,
     pub git: Option<Git>,
+    #[serde(default, skip_serializing_if = "Origin::is_empty")]
+    pub origin: Origin,
     pub round: u32,
     /// When this round was made, if it is a retry.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -25,12 +27,13 @@ pub struct Header {
     pub runs: usize,
     /// A hash of all that the first round was made from.
     pub digest: String,
-    /// A hash of the snapshot's files, and the SHA-256 of the archive that carries them.
+    /// What stands for the code in its runs' stamps: the commit, or hashes of the files of a snapshot and a build.
     pub code: Option<String>,
+    /// The SHA-256 of the archive, if that travels with the launch.
     pub snapshot: Option<String>,
     /// Whether runs have folders that outlive their container.
     pub output: bool,
-    /// Whether a running container may hold more news than that it runs: there is `setup`, or there are `retries`.
+    /// Whether a running container may hold more news than that it runs: there is `setup`, code to fetch, or `retries`.
     pub eventful: bool,
     /// Where runs start, if that is a folder of this machine.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -48,12 +51,6 @@ pub enum OneOff {
     Shell {
         seconds: u32,
     },
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Git {
-    pub commit: String,
-    pub branch: String,
 }
 
 impl Header {

@@ -2,12 +2,14 @@
 
 mod launch;
 mod obstacle;
+mod origin;
 pub mod record;
 mod status;
 
 use std::fmt;
 
-pub use launch::{Destination, Git, Header, Member, OneOff, check_launch_id};
+pub use launch::{Destination, Header, Member, OneOff, check_launch_id};
+pub use origin::{Built, Fetch, Git, Origin};
 pub use status::{Report, RunStatus, State};
 
 use crate::value::hex;

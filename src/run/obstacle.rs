@@ -1,7 +1,29 @@
 //! What can keep a container's runs from starting, as the runner's `sweep_give_up` names it.
 
 /// The word in a record, the reason, and its remedy.
-const OBSTACLES: [(&str, &str, &str); 3] = [
+const OBSTACLES: &[(&str, &str, &str)] = &[
+    ("no-git", "the image has no git", "add git to the image, or set `code.from = \"snapshot\"`"),
+    (
+        "no-checkout",
+        "the repository or one of its submodules could not be fetched",
+        "the log has git's own words; check `code.url` and `code.credential`",
+    ),
+    ("no-commit", "the remote does not have the launch's commit", "push it again, and `sweep retry`"),
+    (
+        "no-downloader",
+        "the image has no curl, wget or python3 to fetch the code snapshot with",
+        "add one to the image, or make the snapshot small enough to travel with the launch",
+    ),
+    (
+        "no-cache",
+        "the cache with the code snapshot could not be read",
+        "check that containers reach `code.cache.url`, and may read it without a login",
+    ),
+    (
+        "no-snapshot",
+        "the cache no longer has the code snapshot",
+        "`sweep retry` in the unchanged project sends it again, and `sweep apply` sends the files as they are now",
+    ),
     ("no-workdir", "the code has no folder `code.workdir`", "check that the folder is committed"),
     ("bad-snapshot", "the code snapshot does not match its checksum", "`sweep apply` sends it again"),
     (

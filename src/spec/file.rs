@@ -1,7 +1,8 @@
 //! The keys of a sweep file, as they are written. The doc comments here are what editors show.
 
 use super::args::{ArgsTable, Style};
-use super::code::{Build, CodeTable};
+use super::build::BuildTable;
+use super::code::CodeTable;
 use super::command::{Command, Env};
 use super::container::ContainerTable;
 use super::docker::Docker;
@@ -98,7 +99,7 @@ section! {
         mounts: At<Many<Mount>>,
         /// Where the code comes from.
         code: At<CodeTable>,
-        build: At<Build>,
+        build: At<BuildTable>,
         /// Variables whose values stay out of manifests, logs and the ledger.
         secrets: Secrets,
         container: At<ContainerTable>,

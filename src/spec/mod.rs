@@ -2,6 +2,7 @@
 
 mod accelerator;
 pub mod args;
+mod build;
 pub mod code;
 mod command;
 mod container;
@@ -30,6 +31,7 @@ use indexmap::IndexMap;
 
 pub use accelerator::Tpu;
 use args::ArgsTable;
+pub use build::Build;
 pub use code::{Code, CodeSource};
 pub use container::ContainerSettings;
 pub use features::Feature;
@@ -89,7 +91,7 @@ pub struct Spec {
     pub annotations: IndexMap<String, String>,
     pub mounts: Vec<Mount>,
     pub code: Code,
-    pub build: Option<At<code::Build>>,
+    pub build: Option<Build>,
     pub secrets: Vec<Secret>,
     pub container: ContainerSettings,
     pub identity: Identity,
@@ -126,6 +128,8 @@ impl Spec {
         let loaded_well = diagnostics.errors() == 0;
         let mut file: File = Reader { scope: &scope, diagnostics }.read(&loaded.root).unwrap_or_default();
         let name = file.name.take().and_then(|name| diagnostics.keep(checked_name(name))).unwrap_or_default();
+        let build =
+            file.build.take().and_then(|table| Build::new(table, file.image.as_mut(), facts.git.as_ref(), diagnostics));
         let variants = variants(&mut file, &name, loaded, diagnostics).ok_or_else(|| diagnostics.fail())?;
         if let Some(timeout) = file.timeout.as_ref().filter(|timeout| timeout.0 == 0) {
             let error = Diagnostic::error("a `timeout` of zero would stop every run at once").at(&timeout.span);
@@ -162,8 +166,8 @@ impl Spec {
             labels: file.labels.map(|labels| labels.value.0).unwrap_or_default(),
             annotations: file.annotations.map(|annotations| annotations.value.0).unwrap_or_default(),
             mounts: Many::or_none(file.mounts.map(|mounts| mounts.value)),
-            code: or_default(file.code).finish(),
-            build: file.build,
+            code: or_default(file.code).finish().checked(&secrets, diagnostics),
+            build,
             identity: or_default(file.identity).finish(container.keep_entrypoint, diagnostics),
             secrets,
             container,

@@ -7,6 +7,7 @@ mod glob;
 mod path;
 mod table;
 pub mod text;
+pub mod url;
 
 use std::sync::Arc;
 

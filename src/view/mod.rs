@@ -1,5 +1,6 @@
 //! Plans and reports in; the text and the JSON that commands print out. Pure.
 
+mod origin;
 pub mod plan;
 pub mod plan_json;
 pub mod status;

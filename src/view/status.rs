@@ -3,7 +3,7 @@
 use itertools::Itertools;
 use serde_json::{Value, json};
 
-use super::{MAX_ROWS, ranges};
+use super::{MAX_ROWS, origin, ranges};
 use crate::error::{count, grouped};
 use crate::run::{Report, RunStatus, State};
 use crate::ui::{Table, clip, duration, printable, wrap};
@@ -86,8 +86,9 @@ fn with_rows(report: &Report, now: i64, width: usize, rows: usize) -> String {
     let unseen = (report.missing() > 0)
         .then(|| format!("\nnothing is left to tell of {} more\n", count(report.missing(), "run")));
     format!(
-        "{}\n\n{table}{}{}",
+        "{}\n{}\n{table}{}{}",
         printable(&summary(report)),
+        origin::lines(&report.header).iter().map(|line| printable(line) + "\n").join(""),
         explanations(report, &table, width),
         unseen.unwrap_or_default()
     )
@@ -132,6 +133,7 @@ pub fn json(report: &Report) -> Value {
         "state": report.state().word(),
         "name": header.sweep,
         "user": header.user,
+        "code": origin::json(header),
         "total": header.runs,
         "runs": report.runs.iter().map(run).collect_vec(),
     })

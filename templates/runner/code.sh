@@ -1,12 +1,20 @@
 # shellcheck shell=sh disable=SC2154
 # A part of the runner: puts the code in place, before `setup`.
-
-# The image's own code must never run in place of the snapshot, so any failure here is fatal.
-sweep_unpack() {
-  [ "$(sha256sum <"$sweep_input/code.tar.gz" | cut -c1-64)" = "$1" ] || sweep_give_up bad-snapshot "the code snapshot is damaged"
-  mkdir -p "$sweep_work/code"
-  cd "$sweep_work/code" || exit
-  gzip -dc "$sweep_input/code.tar.gz" | tar -xf -
-}
+# The image's own code must never run in its stead, so any failure here is fatal.
 
 sweep_enter() { cd "./$1" || sweep_give_up no-workdir "the code has no folder $1"; }
+
+sweep_start_empty() {
+  mkdir "$sweep_work/code" || exit
+  cd "$sweep_work/code" || exit
+}
+
+# SHA-256 FILE
+sweep_matches() { [ "$(sha256sum <"$2" | cut -c1-64)" = "$1" ]; }
+
+# SHA-256 FILE
+sweep_unpack() {
+  sweep_matches "$@" || sweep_give_up bad-snapshot "the code snapshot is damaged"
+  sweep_start_empty
+  gzip -dc "$2" | tar -xf -
+}

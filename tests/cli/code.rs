@@ -67,10 +67,48 @@ fn a_snapshot_that_cannot_work_is_refused_at_plan() {
     assert_contains(&project("include = ['trian.py']").refusal(&[]), "sweep.toml:5");
     assert_contains(&project("include = ['../*']").refusal(&[]), "cannot leave the project root");
     assert_contains(&project("root = 'nowhere'").refusal(&[]), "is not a folder");
+    assert_contains(&project("root_name = 'nowhere'").refusal(&[]), "is called `nowhere`");
+    assert_contains(&project("workdir = 'nowhere'").refusal(&[]), "there is no folder `nowhere`");
+    assert_contains(&project("workdir = '../home'").refusal(&[]), "must lie beneath the project root");
+    let lacking = project("include = 'lib'").refusal(&["--set", "command=['python3', './train.py']"]);
+    assert_contains(&lacking, "the snapshot lacks `train.py`");
+}
+
+#[test]
+fn a_large_snapshot_names_its_largest_files() {
     let mut random = fastrand::Rng::with_seed(0);
     let sandbox = project("");
     sandbox.write("weights.bin", (0..1_100_000).map(|_| random.u8(..)).collect::<Vec<u8>>());
-    assert_contains(&sandbox.refusal(&[]), "weights.bin has 1,100,000 bytes");
+    sandbox.sweep(&["plan"]).success().says("needs a cache").says("weights.bin has 1,100,000 bytes");
+    assert_eq!(
+        sandbox.sweep(&["plan", "sweep.toml", "--set", "code.cache.url=http://cache.invalid"]).success().stderr,
+        ""
+    );
+    std::fs::File::create(sandbox.path("data.bin")).unwrap().set_len(300_000_000).unwrap();
+    assert_contains(&sandbox.refusal(&[]), "data.bin has 300,000,000 bytes");
+}
+
+#[test]
+fn the_root_can_be_the_nearest_folder_of_a_name() {
+    let sandbox = project("root_name = 'lib'\ninclude = '*.py'");
+    sandbox.write("lib/data/sweep.toml", sandbox.read("sweep.toml"));
+    let dry_run = |file| {
+        sandbox.sweep(&["apply", file, "--dry-run", "-o", "json"]).success().json()["items"][0]["binaryData"].clone()
+    };
+    let by_name = dry_run("lib/data/sweep.toml");
+    sandbox.write("sweep.toml", sandbox.read("sweep.toml").replace("root_name", "root"));
+    assert!(by_name.is_object() && by_name == dry_run("sweep.toml"));
+}
+
+#[test]
+fn local_runs_start_in_the_workdir_and_a_longer_grid_leaves_them_done() {
+    let file =
+        "command = ['sh', '-c', 'cat here']\ntarget = 'local'\ncode = { from = 'snapshot', workdir = './a b/' }\n";
+    let sandbox = Sandbox::with(&format!("{file}grid.i = [0]"));
+    sandbox.write("a b/here", "").sweep(&["apply", "--wait"]).success();
+    sandbox.write("sweep.toml", format!("{file}grid.i = [0, 1]"));
+    assert_eq!(sandbox.plan(&[])["runs"][0]["standing"], "done");
+    assert_eq!(sandbox.plan(&["--set", "code.workdir=."])["runs"][0]["standing"], "stale");
 }
 
 #[test]

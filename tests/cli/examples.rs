@@ -39,7 +39,7 @@ fn project(block: &str) -> Sandbox {
     let needed = [("command", "command = ['python3', 'train.py']\n"), ("image", "image = 'python:3.13-slim'\n")];
     let missing: String = needed.iter().filter(|(key, _)| file.get(key).is_none()).map(|(_, line)| *line).collect();
     let sandbox = Sandbox::with(&(missing + block));
-    sandbox.write("train.py", "");
+    sandbox.write("train.py", "").write("Dockerfile", "");
     for key in ["/base", "/extends", "/schema", "/kubernetes/template"] {
         let named = file.pointer(key).map(|value| value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice));
         for name in named.into_iter().flatten().filter_map(Value::as_str) {

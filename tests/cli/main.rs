@@ -5,6 +5,10 @@ mod arguments;
 mod code;
 mod converging;
 mod examples;
+#[path = "../support/git.rs"]
+mod git;
+#[path = "../support/http.rs"]
+mod http;
 mod identity;
 mod import;
 mod jobset;
@@ -17,6 +21,7 @@ mod manifests;
 mod minimal;
 mod mistakes;
 mod one_off;
+mod origin;
 mod overlaps;
 mod plan_table;
 #[path = "../support/pty.rs"]

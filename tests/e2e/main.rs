@@ -3,6 +3,7 @@
 mod abuse;
 mod cancelling;
 mod cluster;
+mod code;
 mod conformance;
 mod controllers;
 mod converging;
@@ -12,6 +13,10 @@ mod docker;
 #[path = "../support/engine.rs"]
 mod engine;
 mod following;
+#[path = "../support/git.rs"]
+mod git;
+#[path = "../support/http.rs"]
+mod http;
 mod jobset;
 mod large;
 mod lost;

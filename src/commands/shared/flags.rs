@@ -58,6 +58,17 @@ impl SweepFlags {
     }
 }
 
+#[derive(Clone, Debug, Default, Args)]
+#[command(next_help_heading = "Code")]
+pub struct CodeFlags {
+    /// With code from git, launch the commit although the work tree has changes
+    #[arg(long)]
+    pub allow_dirty: bool,
+    /// Skip [build], and use `image` as it is
+    #[arg(long)]
+    pub no_build: bool,
+}
+
 #[derive(Clone, Copy, Debug, Default, PartialEq, ValueEnum)]
 pub enum Format {
     #[default]

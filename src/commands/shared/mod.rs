@@ -1,6 +1,7 @@
 //! The steps that several commands take.
 
 pub mod choose_file;
+pub mod delivery;
 pub mod find;
 pub mod flags;
 pub mod history;
@@ -8,6 +9,7 @@ pub mod log_printer;
 pub mod machine;
 pub mod one_off;
 pub mod results;
+pub mod sources;
 pub mod submit;
 pub mod sweep;
 pub mod watching;

@@ -1,20 +1,39 @@
-//! Checks a launch, asks, submits it and tells the ledger.
+//! Checks a launch, asks, delivers its code, submits it and tells the ledger.
 
+use super::delivery::Delivery;
 use super::history::History;
 use super::machine::Machine;
 use crate::error::{Diagnostic, Diagnostics, Result, count};
 use crate::plan::Launch;
 use crate::project::SecretValues;
+use crate::run::Fetch;
 use crate::target::{Submission, Target, interrupt};
 use crate::ui;
 use crate::view::plan::headline;
 
-pub fn submit(machine: &Machine, target: &dyn Target, launch: &Launch, history: &History, yes: bool) -> Result<()> {
-    let known = &history.present;
-    let (header, destination, ledger) = (&launch.header, &history.destination, machine.ledger()?);
+pub fn submit(
+    machine: &Machine,
+    target: &dyn Target,
+    launch: &mut Launch,
+    delivery: &Delivery<'_>,
+    history: &History,
+    yes: bool,
+) -> Result<()> {
     let mut diagnostics = Diagnostics::default();
+    machine.ledger()?;
     target.check(launch, &mut diagnostics)?;
     ui::flush(&mut diagnostics);
+    announce(launch, delivery, history);
+    if !yes {
+        ui::confirm("Launch?")?;
+    }
+    let secrets = SecretValues::read(&launch.plan.spec.secrets)?;
+    delivery.carry_out(launch)?;
+    send(machine, target, launch, &secrets, history)
+}
+
+fn announce(launch: &Launch, delivery: &Delivery<'_>, history: &History) {
+    let destination = &history.destination;
     let gpus = launch.plan.totals().gpus as usize;
     let gpus = if gpus == 0 { String::new() } else { format!(" with {}", count(gpus, "GPU")) };
     ui::say(format!("{}{gpus}, on {destination}", headline(&launch.plan)));
@@ -22,10 +41,22 @@ pub fn submit(machine: &Machine, target: &dyn Target, launch: &Launch, history: 
     for secret in spec.secrets.iter().filter(|secret| secret.is_from_this_machine()) {
         ui::say(format!("  the secret {} is read from {}", secret.name, secret.source));
     }
-    if !yes {
-        ui::confirm("Launch?")?;
+    if let Some((Fetch::Git { url, .. }, git)) = launch.header.origin.fetch.as_ref().zip(launch.header.git.as_ref()) {
+        ui::say(format!("  containers check out {} from {url}", git.short_commit()));
     }
-    let secrets = &SecretValues::read(&spec.secrets)?;
+    delivery.steps().iter().for_each(|step| ui::say(format!("  {step}")));
+}
+
+fn send(
+    machine: &Machine,
+    target: &dyn Target,
+    launch: &Launch,
+    secrets: &SecretValues,
+    history: &History,
+) -> Result<()> {
+    let known = &history.present;
+    let (header, destination, ledger) = (&launch.header, &history.destination, machine.ledger()?);
+    let mut diagnostics = Diagnostics::default();
 
     // If an old container were lost, its replacement would start these runs a second time.
     for (id, runs) in history.superseded_by(launch) {

@@ -6,14 +6,15 @@ use sha2::{Digest, Sha256};
 
 use super::flags::SweepFlags;
 use super::machine::Machine;
+use super::sources::Sources;
 use crate::error::{Diagnostics, Result, Source, Span};
 use crate::expand::{Run, expand};
 use crate::expr::Expr;
 use crate::load::{Loaded, Request, load};
 use crate::plan::{Launch, Plan, select};
-use crate::project::{self, Snapshot};
-use crate::run::{Header, Member, OneOff};
-use crate::spec::{CodeSource, Facts, Feature, Spec};
+use crate::project::{self, Repository, Snapshot};
+use crate::run::{Fetch, Header, Member, OneOff, Origin};
+use crate::spec::{Code, CodeSource, Facts, Feature, Spec};
 use crate::target::{self, Target};
 use crate::value::hex;
 
@@ -25,9 +26,7 @@ pub struct Sweep {
     /// Read with `NO_ID`.
     pub spec: Spec,
     pub project: PathBuf,
-    snapshot: Option<Snapshot>,
-    /// The snapshot's fingerprint.
-    code: Option<String>,
+    pub sources: Sources,
     /// For each variant.
     pub stamps: Vec<u32>,
     pub one_off: Option<OneOff>,
@@ -63,29 +62,37 @@ impl Sweep {
         only: &[String],
         diagnostics: &mut Diagnostics,
     ) -> Result<(Self, Vec<Run>)> {
-        let git = loaded.mentions("git.").then(|| project::git_facts(&project::folder_of(file))).flatten();
+        let (folder, code) = (project::folder_of(file), Code::peek(&loaded.root));
+        let project = project::root(&folder, &code);
+        let needs_git = code.source == CodeSource::Git || loaded.root.get("build").is_some() || loaded.mentions("git.");
+        let found = needs_git.then(|| repository(project.as_ref().unwrap_or(&folder), &folder));
+        let git = found.flatten().map(|repository| repository.head);
         let spec =
             Spec::read(&loaded, Facts { launch_id: NO_ID.to_owned(), user: machine.user.clone(), git }, diagnostics)?;
-        let project = diagnostics.keep(project::root(file, &spec.code));
-        if let Some(root) = &project {
-            diagnostics.keep(project::check_workdir(root, &spec.code));
-        }
-        let wants_snapshot = project.as_ref().filter(|_| spec.code.source == CodeSource::Snapshot);
-        let snapshot = wants_snapshot
-            .map(|root| {
-                let results =
-                    spec.output.iter().map(|output| root.join(&output.value)).chain([machine.state_dir.clone()]);
-                Snapshot::take(root, &spec.code, results.collect(), diagnostics)
-            })
-            .and_then(|taken| diagnostics.keep(taken));
+        let project = diagnostics.keep(project);
+        let sources = project.as_ref().map(|root| Sources::read(&spec, file, root, &machine.state_dir, diagnostics));
 
         let mut runs = expand(&spec, diagnostics)?;
         for text in only {
             runs = select::only(&spec, runs, &Expr::compile(text, &Span::whole(&Source::inline("--only", text)))?)?;
         }
-        let code = snapshot.as_ref().map(Snapshot::fingerprint);
-        let stamps = select::stamps(&spec, target::uses(spec.target, Feature::Image), code.as_deref());
-        Ok((Self { loaded, spec, project: project.unwrap_or_default(), snapshot, code, stamps, one_off: None }, runs))
+        Ok((Self::new(loaded, spec, project.unwrap_or_default(), sources.unwrap_or_default()), runs))
+    }
+
+    fn new(loaded: Loaded, spec: Spec, project: PathBuf, sources: Sources) -> Self {
+        let stamps = select::stamps(&spec, target::uses(spec.target, Feature::Image), sources.version().as_deref());
+        Self { loaded, spec, project, sources, stamps, one_off: None }
+    }
+
+    /// Nothing then says that the image has the project's files, so they are no part of its runs' stamps.
+    pub fn without_build(self) -> Self {
+        let mut sources = self.sources;
+        sources.build = None;
+        Self { one_off: self.one_off, ..Self::new(self.loaded, self.spec, self.project, sources) }
+    }
+
+    pub fn repository(&self) -> Option<Repository> {
+        repository(&self.project, &self.sources.folder)
     }
 
     /// The sweep as a launch had it, with `sets` laid over it and over each of its overrides.
@@ -99,19 +106,8 @@ impl Sweep {
         let facts = Facts { launch_id: NO_ID.to_owned(), user: header.user.clone(), git: header.git.clone() };
         let spec = Spec::read(&loaded, facts, diagnostics)?;
         let runs = expand(&spec, diagnostics)?;
-        let stamps = select::stamps(&spec, target::uses(spec.target, Feature::Image), header.code.as_deref());
-        Ok((
-            Self {
-                loaded,
-                spec,
-                project: header.project.clone().unwrap_or_default(),
-                snapshot: None,
-                code: header.code.clone(),
-                stamps,
-                one_off: header.one_off,
-            },
-            runs,
-        ))
+        let sweep = Self::new(loaded, spec, header.project.clone().unwrap_or_default(), Sources::recall(header));
+        Ok((Self { one_off: header.one_off, ..sweep }, runs))
     }
 
     pub fn target(&self, machine: &Machine, flags: &SweepFlags) -> Box<dyn Target> {
@@ -119,7 +115,7 @@ impl Sweep {
     }
 
     pub fn snapshot(&self) -> Option<&Snapshot> {
-        self.snapshot.as_ref()
+        self.sources.snapshot.as_ref()
     }
 
     /// A run's place in a first round.
@@ -144,9 +140,15 @@ impl Sweep {
         target::vet_features(&spec, diagnostics)?;
 
         let sends_code = target::uses(spec.target, Feature::Image);
-        let archive = self.snapshot.as_ref().filter(|_| sends_code).map(Snapshot::archive).transpose()?;
+        let (fetch, archive) = self.sources.route(&spec, target, diagnostics)?;
         let recipe = self.loaded.recipe();
         let mut digest = Sha256::new().chain_update(&recipe).chain_update(format!("{:?}", spec.facts.git));
+        // The stamps leave the sweep file out, and the archive has it.
+        digest.update(match (&fetch, archive) {
+            (Some(Fetch::Cache { sha256, .. }), _) | (_, Some(project::Archive { sha256, .. })) => sha256.as_str(),
+            _ => "",
+        });
+        let is_fetched = round.after.map_or(&fetch, |last| &last.origin.fetch).is_some();
         members.iter().for_each(|member| digest.update([&member.id.0[..], &member.stamp.to_be_bytes()].concat()));
         let first = Header {
             version: Header::VERSION,
@@ -155,14 +157,16 @@ impl Sweep {
             sweep: spec.name.clone(),
             user: spec.facts.user.clone(),
             git: spec.facts.git.clone(),
+            origin: Origin { fetch, ..Origin::default() },
             round: 0,
             retried: None,
             runs: runs.len(),
             digest: hex(&digest.finalize()[..8]),
-            code: self.code.clone(),
-            snapshot: archive.as_ref().map(|archive| hex(&Sha256::digest(archive))),
+            code: self.sources.version(),
+            snapshot: archive.map(|archive| archive.sha256.clone()),
             output: spec.output.is_some(),
-            eventful: spec.retries > 0
+            eventful: is_fetched
+                || spec.retries > 0
                 || spec.interactive
                 || spec.variants.iter().any(|variant| !variant.shape.setup.is_empty()),
             project: (!sends_code).then(|| self.project.clone()),
@@ -179,9 +183,14 @@ impl Sweep {
             },
         };
         let run_dirs = target.run_dirs(&spec, &self.project);
-        let launch =
-            Launch { plan: Plan::new(spec, runs, run_dirs, diagnostics)?, header, members, recipe, snapshot: archive };
+        let snapshot = archive.map(|archive| archive.bytes.clone());
+        let launch = Launch { plan: Plan::new(spec, runs, run_dirs, diagnostics)?, header, members, recipe, snapshot };
         target.vet(&launch, diagnostics)?;
         Ok(launch)
     }
+}
+
+/// The project's, else the sweep file's.
+fn repository(root: &Path, folder: &Path) -> Option<Repository> {
+    Repository::around(root).or_else(|| Repository::around(Some(folder).filter(|folder| *folder != root)?))
 }

@@ -116,7 +116,8 @@ fn start_here(machine: &Machine, loaded: &mut Loaded) -> Result<()> {
     let Ok(spec) = Spec::read(loaded, facts, &mut Diagnostics::default()) else { return Ok(()) };
     let has_project = spec.code.source != CodeSource::Image || !target::uses(spec.target, Feature::Image);
     let is_chosen = loaded.root.get("code").is_some_and(|code| code.get("workdir").is_some());
-    let (here, root) = (project::folder_of(Path::new("")), project::root(Path::new(""), &spec.code));
+    let here = project::folder_of(Path::new(""));
+    let root = project::root(&here, &spec.code);
     let folder = root.ok().and_then(|root| here.strip_prefix(root).ok()).filter(|_| has_project && !is_chosen);
     if let Some(folder) = folder.map(Path::to_string_lossy).filter(|folder| !folder.is_empty()) {
         let workdir = text(&folder, &given("the working directory", &folder));

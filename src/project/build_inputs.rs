@@ -1,0 +1,104 @@
+//! What an image is built from. Its digest is known only afterwards, so this says which finished runs are stale.
+
+use std::fs;
+use std::io::Read;
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+
+use sha2::{Digest, Sha256};
+
+use super::pattern::Pattern;
+use crate::error::Diagnostic;
+use crate::spec::Build;
+use crate::value::{Value, hex, write_canonical};
+
+/// `plan` reads this much of each file. Of the rest, which is data rather than code, only the size counts.
+const MAX_READ: u64 = 1 << 20;
+
+pub(super) fn context(root: &Path, build: &Build) -> Result<PathBuf, Diagnostic> {
+    Some(root.join(&build.context).components().collect::<PathBuf>()).filter(|folder| folder.is_dir()).ok_or_else(
+        || {
+            Diagnostic::error(format!("there is no folder `{}` in {}", build.context, root.display()))
+                .at(&build.span)
+                .hint("`build.context` is relative to the project root")
+        },
+    )
+}
+
+pub(super) fn dockerfile(root: &Path, build: &Build) -> Result<PathBuf, Diagnostic> {
+    let context = context(root, build)?;
+    let usual = || ["Dockerfile", "Containerfile"].map(|name| context.join(name)).to_vec();
+    let files = build.dockerfile.as_ref().map_or_else(usual, |file| vec![root.join(&file.value)]);
+    files.iter().find(|file| file.is_file()).cloned().ok_or_else(|| {
+        Diagnostic::error(format!("there is no {} to build", files[0].display()))
+            .at(build.dockerfile.as_ref().map_or(&build.span, |file| &file.span))
+            .hint("name it in `build.dockerfile`, relative to the project root")
+    })
+}
+
+/// A hash of the settings, the Dockerfile, and the files of the context that neither git nor the engine ignores.
+pub fn build_fingerprint(root: &Path, build: &Build, left_out: Vec<PathBuf>) -> Result<String, Diagnostic> {
+    let context = context(root, build)?;
+    let dockerfile = build.script.is_none().then(|| dockerfile(root, build)).transpose()?;
+    let (rules, base) = (Ignored::read(&context), context.clone());
+    let mut walk = super::walk(&context);
+    walk.filter_entry(move |entry| {
+        let (path, is_folder) = (entry.path(), entry.file_type().is_some_and(|kind| kind.is_dir()));
+        entry.file_name() != ".git"
+            && !left_out.iter().any(|left_out| left_out == path)
+            && !rules.covers(path.strip_prefix(&base).unwrap_or(path), is_folder)
+    });
+    let found = walk.build().flatten().filter(|entry| entry.file_type().is_some_and(|kind| !kind.is_dir()));
+    let files = dockerfile.into_iter().chain(found.map(ignore::DirEntry::into_path));
+    let optional = |text: &Option<String>| text.as_deref().map_or(Value::Null, Value::from);
+    let args = build.args.iter().flat_map(|(name, value)| [name, value]).map(|text| Value::from(text.as_str()));
+    let settings = [&build.stage, &build.platform, &build.script].map(optional).into_iter().chain([args.collect()]);
+    let mut bytes = Vec::new();
+    write_canonical(&mut bytes, &settings.chain(files.map(|file| describe(root, &file))).collect());
+    Ok(hex(&Sha256::digest(bytes)))
+}
+
+fn describe(root: &Path, file: &Path) -> Value {
+    let metadata = file.symlink_metadata().ok().filter(fs::Metadata::is_file);
+    let mut content = fs::read_link(file).map(|link| link.into_os_string().into_encoded_bytes()).unwrap_or_default();
+    if metadata.is_some() {
+        // What cannot be read is for the engine to complain of.
+        _ = fs::File::open(file).and_then(|file| file.take(MAX_READ).read_to_end(&mut content));
+    }
+    let (size, mode) = metadata.map_or((0, 0), |metadata| (metadata.len(), metadata.permissions().mode()));
+    Value::from_iter([
+        (*file.strip_prefix(root).unwrap_or(file).to_string_lossy()).into(),
+        hex(&Sha256::digest(content)).into(),
+        Value::Int(size as i64),
+        Value::Bool(mode & 0o100 != 0),
+    ])
+}
+
+/// The lines of `.dockerignore`, each with whether it is an exception. Unlike git's, they all start at the top.
+struct Ignored(Vec<(Pattern, bool)>);
+
+impl Ignored {
+    fn read(context: &Path) -> Self {
+        let file = Some(context.join(".dockerignore")).filter(|file| file.is_file());
+        let text = file.and_then(|file| fs::read_to_string(file).ok()).unwrap_or_default();
+        let rule = |line: &str| {
+            let glob = line.trim_start_matches('!').trim_start_matches("./").trim_matches('/');
+            Some((Pattern::compile(glob).ok()?, line.starts_with('!')))
+        };
+        Self(
+            text.lines()
+                .map(str::trim)
+                .filter(|line| !line.is_empty() && !line.starts_with('#'))
+                .filter_map(rule)
+                .collect(),
+        )
+    }
+
+    /// The last line that applies decides. A folder is entered if an exception may lie in it.
+    fn covers(&self, path: &Path, is_folder: bool) -> bool {
+        let applies = |(pattern, is_exception): &&(Pattern, bool)| {
+            pattern.covers(path) || (*is_exception && is_folder && pattern.may_reach(path))
+        };
+        self.0.iter().rfind(applies).is_some_and(|(_, is_exception)| !is_exception)
+    }
+}
