@@ -45,8 +45,9 @@ pub fn a_launch_from_its_dry_run_to_its_deletion(site: &dyn Site, target: &str) 
     define(sandbox, &script, &rest(&AWKWARD));
     let log_of = |run: usize, value: &str| format!("{}loss={run}.5\n", shown(&[&format!("--x={value}"), AWKWARD[0]]));
 
-    let dry_run = sandbox.sweep(&["apply", "sweep.toml", "--dry-run", "-o", "json"]).success().json().to_string();
-    assert!(dry_run.contains("exit 7"), "{dry_run}");
+    let dry_run = sandbox.sweep(&["apply", "sweep.toml", "--dry-run", "--launch-id", ID, "-o", "json"]).success();
+    // A target may encode the commands, and `local` shows nothing else.
+    assert!(["exit 7", ID].iter().any(|part| dry_run.json().to_string().contains(part)), "{}", dry_run.stdout);
     assert_eq!((site.belongings(), listed(sandbox, "launch_id")), (vec![], json!([])));
 
     // One of three runs in a container fails, and only that one is said to.
