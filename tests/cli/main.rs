@@ -4,6 +4,7 @@ mod architecture;
 mod arguments;
 mod code;
 mod converging;
+mod docker;
 mod examples;
 #[path = "../support/git.rs"]
 mod git;
@@ -37,4 +38,5 @@ mod spaces;
 mod steering;
 #[path = "../support/mod.rs"]
 mod support;
+mod targets;
 mod terminal;
