@@ -89,7 +89,7 @@ impl Trial<'_> {
         let (id, tally) = (self.id.clone(), self.tally);
         let codes: Vec<u8> = (0..RUNS).map(|_| if self.random.u8(..4) == 0 { 7 } else { 0 }).collect();
         let extras = ["", "code.from = 'snapshot'", "secrets.KEY.env = 'USER'", "kubernetes.layout = 'indexed'"];
-        let marks = self.cluster.path(&format!("../{id}"));
+        let marks = self.cluster.path("").with_file_name(&id);
         fs::create_dir(&marks).unwrap();
         let sweep = format!(
             "extends = 'sweep.toml'\nname = '{id}'\nzip = {{ i = 'range({RUNS})', code = {codes:?} }}\n\
