@@ -15,17 +15,17 @@ use crate::run::record::Line;
 use crate::run::{Header, Member, RunStatus};
 use crate::spec::{Facts, Spec};
 use crate::value::text;
-use crate::{import, ui};
+use crate::{import, results, ui};
 
 type Parser = fn(&str, &mut Diagnostics) -> Result<()>;
 
 /// Each one's name, and its seeds with a line of `%%` between them.
 const PARSERS: [(&str, Parser, &str); 5] = [
-    ("sweep", sweep, include_str!("../tests/fuzz/seeds/sweep.txt")),
-    ("base", base, include_str!("../tests/fuzz/seeds/base.txt")),
-    ("expression", expression, include_str!("../tests/fuzz/seeds/expression.txt")),
-    ("import", import, include_str!("../tests/fuzz/seeds/import.txt")),
-    ("log", log, include_str!("../tests/fuzz/seeds/log.txt")),
+    ("sweep", sweep, include_str!("../tests/data/seeds/sweep.txt")),
+    ("base", base, include_str!("../tests/data/seeds/base.txt")),
+    ("expression", expression, include_str!("../tests/data/seeds/expression.txt")),
+    ("import", import, include_str!("../tests/data/seeds/import.txt")),
+    ("log", log, include_str!("../tests/data/seeds/log.txt")),
 ];
 
 /// Also renders each complaint, since a span that is off by one would panic there.
@@ -121,6 +121,9 @@ fn log(text: &str, diagnostics: &mut Diagnostics) -> Result<()> {
     let member = Member::parse_lines("0:000000000000:0:0:0")?[0][0];
     for line in text.lines() {
         assert!(!ui::printable_log(line.as_bytes()).contains('\u{7}'));
+        let plain = results::line::uncoloured(line);
+        results::line::values(&plain, &["loss", "a.b", "train/acc"]);
+        results::line::caught_number(&plain);
         if let Line::Record(record) = Line::parse("lr", line.as_bytes()) {
             RunStatus::queued(member, 0).with_record(&record);
         }

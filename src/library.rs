@@ -4,7 +4,7 @@ use std::fmt;
 use std::path::Path;
 
 use crate::commands::shared::machine::Machine;
-use crate::commands::shared::sweep::{self, Round};
+use crate::commands::shared::sweep;
 use crate::error::{self, Diagnostics};
 use crate::load::{Request, load};
 use crate::plan::{Invoker, Launch, Placed};
@@ -76,11 +76,12 @@ pub struct Sweep {
 impl Sweep {
     /// Reads a sweep file and the files that it names. Unlike the command, this leaves the user's own config out.
     pub fn load(path: impl AsRef<Path>, options: &Options) -> Result<Self, Error> {
-        let read = |file: &Path| {
+        let read = |file: &Path| -> error::Result<Self> {
             let (machine, diagnostics) = (Machine::new()?, &mut Diagnostics::default());
             let request = Request { file, user_config: None, profiles: &options.profiles, sets: &options.sets };
-            let (sweep, runs) = sweep::Sweep::from_loaded(&machine, load(&request, diagnostics)?, file, &[], diagnostics)?;
-            error::Result::Ok(Self { sweep, runs, machine, warnings: plain_texts(&diagnostics.take()) })
+            let (sweep, runs) =
+                sweep::Sweep::from_loaded(&machine, load(&request, diagnostics)?, file, &[], diagnostics)?;
+            Ok(Self { sweep, runs, machine, warnings: plain_texts(&diagnostics.take()) })
         };
         read(path.as_ref()).map_err(Error::new)
     }
@@ -88,8 +89,9 @@ impl Sweep {
     /// Packs all of the sweep's runs, as the launch `launch_id`. This uses no network and no ledger.
     pub fn plan(&self, launch_id: &str) -> Result<Plan, Error> {
         check_launch_id(launch_id).map_err(Error::new)?;
-        let (target, diagnostics) = (self.sweep.target(&self.machine, &Default::default()), &mut Diagnostics::default());
-        let launch = self.sweep.whole_launch(&*target, &Round::unsent(launch_id), self.runs.clone(), diagnostics);
+        let (target, diagnostics) =
+            (self.sweep.target(&self.machine, &Default::default()), &mut Diagnostics::default());
+        let launch = self.sweep.unsent(&*target, launch_id, self.runs.clone(), diagnostics);
         let launch = launch.map_err(Error::new)?;
         Ok(Plan { launch, target, warnings: [self.warnings.clone(), plain_texts(&diagnostics.take())].concat() })
     }

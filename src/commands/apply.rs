@@ -77,8 +77,7 @@ pub(super) fn apply(machine: &Machine, args: &Args, sweep: Sweep, runs: Vec<Run>
         let id = args.launch_id.clone().unwrap_or_else(petname);
         let members =
             runs.iter().map(|run| Member { afresh: args.rerun.contains(&Rerun::All), ..sweep.member(run) }).collect();
-        let mut launch =
-            sweep.launch(&*target, &Round { id: &id, created: 0, after: None }, runs, members, &mut diagnostics)?;
+        let mut launch = sweep.launch(&*target, &Round::unsent(&id), runs, members, &mut diagnostics)?;
         ui::flush(&mut diagnostics);
         ui::report(&left_undone(&sweep, &launch));
         launch.header.git = launch.header.git.take().or_else(|| Some(sweep.repository()?.head));

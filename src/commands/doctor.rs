@@ -8,7 +8,7 @@ use super::shared::choose_file;
 use super::shared::delivery::Delivery;
 use super::shared::flags::{CodeFlags, Format, Output, SweepFlags};
 use super::shared::machine::Machine;
-use super::shared::sweep::{NO_ID, Round, Sweep};
+use super::shared::sweep::{NO_ID, Sweep};
 use crate::error::{Diagnostic, Diagnostics, Result, count};
 use crate::load::Fileless;
 use crate::plan::Launch;
@@ -35,9 +35,8 @@ pub fn run(args: &Args) -> Result<()> {
         Some(file) => Sweep::read(&machine, file, &args.sweep, &mut diagnostics)?,
         None => plainest_sweep(&machine, &args.sweep, &mut diagnostics)?,
     };
-    let (target, members) = (sweep.target(&machine, &args.sweep), runs.iter().map(|run| sweep.member(run)).collect());
-    let round = Round { id: NO_ID, created: 0, after: None };
-    let mut launch = sweep.launch(&*target, &round, runs, members, &mut diagnostics)?;
+    let target = sweep.target(&machine, &args.sweep);
+    let mut launch = sweep.unsent(&*target, NO_ID, runs, &mut diagnostics)?;
     ui::flush(&mut diagnostics);
 
     let findings = [on_this_machine(&machine, file, &launch), on_target(&sweep, &*target, &mut launch)].concat();
@@ -70,11 +69,17 @@ fn on_this_machine(machine: &Machine, file: Option<PathBuf>, launch: &Launch) ->
         Some(_) => Verdict::Fine.on("sweep", headline(&launch.plan)),
         None => Verdict::Unknown.on("sweep", "no file is named, so this checks a plain launch"),
     };
-    let ledger = Finding::of_step("ledger", |_| Ok(machine.ledger().map(|_| machine.state_dir.display().to_string())?));
+    let ledger =
+        Finding::of_step("ledger", |_| Ok(machine.ledger().map(|_| machine.state_dir.display().to_string())?));
     let secrets = launch.plan.spec.secrets.iter().filter(|secret| secret.is_from_this_machine()).flat_map(|secret| {
         Finding::of_step("secret", |_| {
             let is_there = SecretValues::read(std::slice::from_ref(secret))?.iter().any(|(_, value)| !value.is_empty());
-            Ok(format!("{} {} {}", secret.name, if is_there { "is in" } else { "is optional, and not in" }, secret.source))
+            Ok(format!(
+                "{} {} {}",
+                secret.name,
+                if is_there { "is in" } else { "is optional, and not in" },
+                secret.source
+            ))
         })
     });
     [sweep].into_iter().chain(ledger).chain(secrets).collect()
@@ -112,9 +117,7 @@ fn on_target(sweep: &Sweep, target: &dyn Target, launch: &mut Launch) -> Vec<Fin
 
 fn print(findings: &[Finding], format: Format) -> Result<()> {
     if format == Format::Json {
-        let as_json = |Finding { subject, verdict, detail, remedies }: &Finding| {
-            json!({ "check": subject, "result": verdict.word(), "detail": detail, "remedies": remedies })
-        };
+        let as_json = |Finding { subject, verdict, detail, remedies }: &Finding| json!({ "check": subject, "result": verdict.word(), "detail": detail, "remedies": remedies });
         return ui::print_json(&findings.iter().map(as_json).collect());
     }
     let mut table = Table::new(["CHECK", "RESULT", "DETAIL"]);

@@ -2,7 +2,10 @@
 
 mod apply;
 mod cancel;
+mod completions;
 mod delete;
+mod doctor;
+mod examples;
 mod import;
 mod init;
 mod list;
@@ -12,7 +15,7 @@ mod report;
 mod results;
 mod retry;
 mod run;
-mod shared;
+pub mod shared;
 mod shell;
 mod status;
 mod wait;
@@ -20,7 +23,7 @@ mod wait;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
 use crate::error::Result;
 use crate::{spec, target, ui};
@@ -65,6 +68,10 @@ enum Command {
     Init(init::Args),
     /// Print a W&B sweep, a Hydra multirun or a seml file as a sweep file
     Import(import::Args),
+    /// Check all that a sweep needs of this machine and its target, and give a remedy for each miss
+    Doctor(doctor::Args),
+    /// Print the script that completes commands and launch ids in a shell
+    Completions(completions::Args),
     /// Print the sweep file's JSON Schema, for completion in editors
     Schema,
     /// Run one round of a local launch; `apply` starts this
@@ -74,7 +81,9 @@ enum Command {
 
 /// Runs the `sweep` command with this process's arguments.
 pub fn main() -> ExitCode {
-    match run(Cli::parse().command) {
+    completions::answer(Cli::command);
+    let cli = Cli::from_arg_matches(&examples::add(Cli::command()).get_matches()).unwrap_or_else(|error| error.exit());
+    match run(cli.command) {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {
             ui::report(&error.diagnostics);
@@ -100,6 +109,8 @@ fn run(command: Command) -> Result<()> {
         Command::Shell(args) => shell::run(&args),
         Command::Init(args) => init::run(&args),
         Command::Import(args) => import::run(&args),
+        Command::Doctor(args) => doctor::run(&args),
+        Command::Completions(args) => completions::run(&args),
         Command::Schema => ui::print_json(&spec::json_schema()),
         Command::Supervise { folder } => target::supervise(&folder),
     }

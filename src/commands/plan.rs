@@ -2,7 +2,7 @@ use super::shared::choose_file;
 use super::shared::flags::{Format, Output, SweepFlags};
 use super::shared::history::last_seen;
 use super::shared::machine::Machine;
-use super::shared::sweep::{NO_ID, Round, Sweep};
+use super::shared::sweep::{NO_ID, Sweep};
 use crate::error::{Diagnostics, Result};
 use crate::plan::select::{Standing, standings};
 use crate::ui::{self, Out};
@@ -28,9 +28,7 @@ pub fn run(args: &Args) -> Result<()> {
     let standings = standings(runs.iter(), &sweep.stamps, &last_seen(&machine, &*target, &sweep.spec.name));
     let standings =
         Some(&standings[..]).filter(|standings| standings.iter().any(|standing| *standing != Standing::New));
-    let members = runs.iter().map(|run| sweep.member(run)).collect();
-    let launch =
-        sweep.launch(&*target, &Round { id: NO_ID, created: 0, after: None }, runs, members, &mut diagnostics)?;
+    let launch = sweep.unsent(&*target, NO_ID, runs, &mut diagnostics)?;
     ui::flush(&mut diagnostics);
 
     let mut out = Out::new();

@@ -4,9 +4,9 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use super::shared::machine::Machine;
-use super::shared::results::view::Ranking;
 use super::shared::results::{Depth, Subject, gather};
 use crate::error::{Diagnostic, Result, count};
+use crate::view::results::Ranking;
 use crate::{report, ui};
 
 #[derive(clap::Args)]

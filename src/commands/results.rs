@@ -5,11 +5,11 @@ use itertools::Itertools;
 
 use super::shared::machine::Machine;
 use super::shared::results::{Depth, Subject, gather};
-use crate::commands::shared::results::view::{Language, Ranking};
 use crate::error::{Diagnostic, Error, Result, did_you_mean};
 use crate::results::{Means, Results};
 use crate::ui;
 use crate::value::KeyPath;
+use crate::view::results::{Language, Ranking};
 
 #[derive(clap::Args)]
 pub struct Args {

@@ -1,10 +1,13 @@
 //! A launch in; what a target needs out: the runner with its input, Kubernetes manifests, and CustomJobs.
 
 pub mod kubernetes;
+mod recipe;
 mod script;
 mod template;
 pub mod vertex;
 
+use recipe::pack_recipe;
+pub use recipe::unpack_recipe;
 pub use script::{Host, Script, attach_command, runner};
 
 /// Compresses the same bytes to the same bytes: no name and no time is stored.

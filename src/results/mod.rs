@@ -1,7 +1,7 @@
 //! Runs and their logs in; metrics and a ranking out.
 
 mod edges;
-mod line;
+pub mod line;
 mod means;
 mod reading;
 mod series;

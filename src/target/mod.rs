@@ -1,6 +1,7 @@
 //! Where launches run. Every target takes a whole launch at once and answers the same verbs.
 
 mod docker;
+pub mod finding;
 pub mod interrupt;
 mod kubernetes;
 mod local;
@@ -130,6 +131,11 @@ pub trait Target: Sync {
 
     /// Asks the target itself whether it would take the launch.
     fn check(&self, launch: &Launch, diagnostics: &mut Diagnostics) -> Result<()>;
+
+    /// Looks at what the launch needs, one thing at a time, where that can say more than `check` does.
+    fn examine(&self, _: &Launch) -> Result<Vec<finding::Finding>> {
+        Ok(Vec::new())
+    }
 
     /// All or nothing. Parts of this very launch that are already there are kept.
     fn submit(&self, submission: &Submission<'_>) -> Result<()>;

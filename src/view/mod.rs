@@ -3,6 +3,7 @@
 mod origin;
 pub mod plan;
 pub mod plan_json;
+pub mod results;
 pub mod status;
 
 use itertools::Itertools;

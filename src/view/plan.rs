@@ -8,7 +8,7 @@ use crate::plan::select::Standing;
 use crate::plan::{Container, Placed, Plan};
 use crate::ui::{Table, clip, wrap};
 use crate::value::KeyPath;
-pub(super) use crate::value::text::cell;
+use crate::value::text::cell;
 
 const BAR: usize = 10;
 const MAX_CELL: usize = 32;

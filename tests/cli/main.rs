@@ -27,6 +27,8 @@ mod overlaps;
 mod plan_table;
 #[path = "../support/pty.rs"]
 mod pty;
+mod report;
+mod results;
 mod runai;
 mod sampling;
 mod saved_forms;
@@ -36,6 +38,7 @@ mod secrets;
 mod shell;
 mod spaces;
 mod steering;
+mod stranger;
 #[path = "../support/mod.rs"]
 mod support;
 mod targets;

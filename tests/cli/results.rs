@@ -66,7 +66,9 @@ fn rows_are_sorted_and_filtered_and_mistakes_are_named() {
     assert_eq!(names(&["--only", "lr != 9"]), json!(["t-000", "t-002"]));
 
     assert!(!results(&sandbox, &[ID]).success().stderr.contains("edge"));
-    results(&sandbox, &[ID, "--sort", "acc"]).success().says("the best `lr` is on the edge of its range: 10 is the highest");
+    results(&sandbox, &[ID, "--sort", "acc"])
+        .success()
+        .says("the best `lr` is on the edge of its range: 10 is the highest");
     results(&sandbox, &[ID, "--sort", "los"]).exits(2).says("did you mean `loss`?");
     results(&sandbox, &[ID, "--mean-over", "seed"]).exits(2).says("no key `seed`");
     results(&sandbox, &[ID, "--set", "base.x=1"]).exits(2).says("only its metrics");
@@ -115,7 +117,10 @@ t-000  3  -      -            new
 
     // There is no cluster here, and what ran on this machine does not stand in for it.
     let elsewhere = results(&sandbox, &["sweep.toml", "--target", "kubernetes", "--set", "image=a", "-o", "json"]);
-    assert_eq!(metric(&elsewhere.success().says("add `--target local`").json(), "loss"), json!([null, null, null, null]));
+    assert_eq!(
+        metric(&elsewhere.success().says("add `--target local`").json(), "loss"),
+        json!([null, null, null, null])
+    );
 }
 
 #[test]
@@ -198,7 +203,10 @@ fn a_config_that_a_format_cannot_hold_is_refused_and_yaml_holds_it() {
     results(&sandbox, &[ID, "--best", "-o", "json"]).exits(1).says("which JSON lacks");
     let best = results(&sandbox, &[ID, "--best", "-o", "yaml"]).success().stdout;
     let id = sandbox.plan(&[])["runs"][0]["id"].clone();
-    assert_eq!(sandbox.write("best.yaml", best).define("args = 'yaml'\nbase = 'best.yaml'").plan(&[])["runs"][0]["id"], id);
+    assert_eq!(
+        sandbox.write("best.yaml", best).define("args = 'yaml'\nbase = 'best.yaml'").plan(&[])["runs"][0]["id"],
+        id
+    );
 }
 
 #[test]
@@ -220,7 +228,8 @@ fn applying_the_shipped_sweep_ends_with_the_ranked_table() {
     for file in ["sweeps/lr.toml", "sweeps/train.py"] {
         sandbox.write(file, std::fs::read(format!("{REPOSITORY}/{file}")).unwrap());
     }
-    let apply = ["apply", "sweeps/lr.toml", "--target", "local", "--launch-id", ID, "--set", "base.steps=200", "--follow"];
+    let apply =
+        ["apply", "sweeps/lr.toml", "--target", "local", "--launch-id", ID, "--set", "base.steps=200", "--follow"];
     let output = sandbox.sweep(&apply).success();
     assert_eq!(output.stdout, format!("{ID}\n"));
     let table = results(&sandbox, &[ID]).success().stdout;

@@ -26,7 +26,7 @@ fn holds_value(path: &Path) -> bool {
 
 #[test]
 fn a_value_reaches_the_run_and_neither_the_log_nor_the_state() {
-    let script = r#"printf %s "$KEY" >got; echo "a${KEY}b $KEY"; cat /proc/[0-9]*/cmdline >commands; true"#;
+    let script = r#"printf %s "$KEY" >got; echo "a${KEY}b $KEY"; { cat /proc/[0-9]*/cmdline || ps -Aww -o args; } >commands; true"#;
     let sandbox = scripted(script, "setup = 'set -x; true \"$KEY\"'\nsecrets.KEY = { env = 'MINE' }");
     let sandbox = sandbox.env("MINE", "s3cr3t-*[x]\\y");
     let applied = sandbox.apply_and_wait().success().says("the secret KEY is read from the variable MINE");
@@ -35,6 +35,7 @@ fn a_value_reaches_the_run_and_neither_the_log_nor_the_state() {
     assert!(!applied.stderr.contains("s3cr3t"));
     assert!(!holds_value(&sandbox.path("../state")) && !holds_value(&sandbox.path("commands")));
     assert!(holds_value(&sandbox.path("got")));
+    assert_contains(&String::from_utf8_lossy(&fs::read(sandbox.path("commands")).unwrap()), "run.sh");
 }
 
 #[test]

@@ -63,7 +63,10 @@ fn the_library_plans_and_renders_as_the_command_does() {
     for (run, expected) in plan.runs().zip(expected["runs"].as_array().unwrap()) {
         let config: serde_json::Value = serde_json::from_str(&run.config_json).unwrap();
         let fields = ["index", "id", "name", "config", "argv", "container"].map(|field| &expected[field]);
-        assert_eq!(serde_json::json!([run.index, run.id, run.name, config, run.argv, run.container]), serde_json::json!(fields));
+        assert_eq!(
+            serde_json::json!([run.index, run.id, run.name, config, run.argv, run.container]),
+            serde_json::json!(fields)
+        );
     }
     assert_contains(&plan.render().unwrap(), "name: lr-x-0");
 

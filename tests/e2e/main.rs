@@ -10,6 +10,7 @@ mod converging;
 mod credentials;
 mod disks;
 mod docker;
+mod doctor;
 #[path = "../support/engine.rs"]
 mod engine;
 mod following;
@@ -25,6 +26,7 @@ mod outcomes;
 #[path = "../support/pty.rs"]
 mod pty;
 mod relay;
+mod results;
 mod runai;
 #[path = "../support/scripted.rs"]
 mod scripted;

@@ -6,7 +6,9 @@ use crate::cluster::{Cluster, has_condition};
 use crate::support::{Sandbox, column, eventually};
 
 fn sweep(script: &str, rest: &str) -> Cluster {
-    Cluster::with(&format!("name = 's'\ncommand = ['sh', '-c', '''i=$SWEEP_RUN_INDEX; {script}''']\nargs = 'none'\n{rest}"))
+    Cluster::with(&format!(
+        "name = 's'\ncommand = ['sh', '-c', '''i=$SWEEP_RUN_INDEX; {script}''']\nargs = 'none'\n{rest}"
+    ))
 }
 
 #[track_caller]
@@ -31,11 +33,13 @@ fn a_metric_outlives_twenty_megabytes_from_a_neighbour() {
         until [ -e said ]; do sleep 0.1; done
         yes "$(printf %03000d 0)" | head -n 6700; touch flooded
         until [ -e rotated ]; do sleep 0.1; done"#;
-    let cluster = sweep(script, "node_fraction = 0.5\ngrid.n = [0, 1]\nmetrics.loss = { goal = 'min', reduce = 'best' }");
+    let cluster =
+        sweep(script, "node_fraction = 0.5\ngrid.n = [0, 1]\nmetrics.loss = { goal = 'min', reduce = 'best' }");
     let id = cluster.apply(&[]);
     let in_pod = |script: &str| {
         let pod = cluster.get("pods").pop().map(|pod| pod["metadata"]["name"].as_str().unwrap().to_owned());
-        let script = format!("cd \"$(dirname \"$(find / -name flooded -not -path '/proc/*' | head -n 1)\")\" && {script}");
+        let script =
+            format!("cd \"$(dirname \"$(find / -name flooded -not -path '/proc/*' | head -n 1)\")\" && {script}");
         pod.is_some_and(|pod| cluster.kubectl(&["exec", &pod, "--", "sh", "-c", &script]).code == 0)
     };
     eventually("the neighbour has printed", || in_pod("test -e flooded"));
@@ -48,7 +52,10 @@ fn a_metric_outlives_twenty_megabytes_from_a_neighbour() {
 #[test]
 #[ignore = "needs a cluster"]
 fn a_trial_on_this_machine_is_not_ranked_with_the_clusters_runs() {
-    let cluster = sweep("echo loss=${KUBERNETES_SERVICE_HOST:+1}$i", "node_fraction = 0.5\ngrid.n = [0, 1]\nmetrics.loss = 'min'");
+    let cluster = sweep(
+        "echo loss=${KUBERNETES_SERVICE_HOST:+1}$i",
+        "node_fraction = 0.5\ngrid.n = [0, 1]\nmetrics.loss = 'min'",
+    );
     let id = cluster.apply(&["--only", "n == 1", "--wait"]);
     cluster.apply(&["--target", "local", "--wait"]);
     let ranked = rows(&cluster, &["sweep.toml"]);
@@ -77,7 +84,8 @@ fn in_a_full_termination_message_every_state_has_room_and_the_log_has_the_other_
     let fields = names.iter().map(|name| format!(r#"\"{name}\": 0.123456789"#)).collect::<Vec<_>>().join(", ");
     let metrics: String = names.iter().map(|name| format!("{name} = 'max'\n")).collect();
     let script = format!(r#"echo "{{\"loss\": $i, {fields}}}" >"$SWEEP_METRICS_FILE""#);
-    let cluster = sweep(&script, &format!("node_fraction = 0.05\ngrid.n = 'range(20)'\n[metrics]\nloss = 'min'\n{metrics}"));
+    let cluster =
+        sweep(&script, &format!("node_fraction = 0.05\ngrid.n = 'range(20)'\n[metrics]\nloss = 'min'\n{metrics}"));
     let id = cluster.apply(&[]);
     await_completion(&cluster);
     let pod = &cluster.get("pods")[0];

@@ -5,6 +5,7 @@ mod scripted;
 #[path = "../support/mod.rs"]
 mod support;
 
+mod completions;
 mod endings;
 mod environment;
 mod lines;

@@ -70,6 +70,11 @@ pub fn for_apply(machine: &Machine, flags: &SweepFlags) -> Result<PathBuf> {
     ))
 }
 
+/// As `plan` would choose, but nothing is remembered, and to find none is no error.
+pub fn if_any(machine: &Machine, flags: &SweepFlags) -> Option<PathBuf> {
+    flags.file.clone().or_else(|| announce(recall(machine).map(|planned| planned.file)).ok())
+}
+
 fn announce(planned: Option<PathBuf>) -> Result<PathBuf> {
     let why = if planned.is_some() { "the last file planned here" } else { "the only sweep file here" };
     let file = planned.map_or_else(only_candidate, Ok)?;

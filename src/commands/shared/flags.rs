@@ -22,7 +22,7 @@ pub struct Where {
     pub namespace: Option<String>,
 }
 
-#[derive(Debug, Args)]
+#[derive(Debug, Default, Args)]
 pub struct SweepFlags {
     /// The sweep file [default: the last one planned here, sweep.toml, or the only one in sweeps/]
     pub file: Option<PathBuf>,
@@ -40,6 +40,11 @@ pub struct SweepFlags {
 }
 
 impl SweepFlags {
+    /// Those of `--set`, and `--target` as one more.
+    pub fn all_sets(&self) -> Vec<String> {
+        self.sets.iter().cloned().chain(self.destination.target.map(|target| format!("target={target}"))).collect()
+    }
+
     /// Each flag with its value, in one spelling.
     pub fn pairs(&self) -> Vec<[String; 2]> {
         let Where { target, context, namespace } = self.destination.clone();

@@ -105,9 +105,10 @@ pub fn print_next_steps(target: &dyn Target, id: &str) {
         ("status", "each run's state"),
         ("logs", "what they print; -f follows"),
         ("wait", "until they end"),
+        ("results", "the runs, ranked by their metrics"),
         ("delete", "stop and remove it"),
     ] {
-        ui::say(format!("  {:<width$}  # {what}", format!("sweep {command} {id}"), width = id.len() + 13));
+        ui::say(format!("  {:<width$}  # {what}", format!("sweep {command} {id}"), width = id.len() + 14));
     }
     let native = target.native_commands(id);
     if !native.is_empty() {

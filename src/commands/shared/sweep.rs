@@ -40,6 +40,13 @@ pub struct Round<'a> {
     pub after: Option<&'a Header>,
 }
 
+impl<'a> Round<'a> {
+    /// For a launch that is only shown or checked.
+    pub fn unsent(id: &'a str) -> Self {
+        Self { id, created: 0, after: None }
+    }
+}
+
 impl Sweep {
     pub fn read(
         machine: &Machine,
@@ -47,8 +54,7 @@ impl Sweep {
         flags: &SweepFlags,
         diagnostics: &mut Diagnostics,
     ) -> Result<(Self, Vec<Run>)> {
-        let target = flags.destination.target.map(|target| format!("target={target}"));
-        let sets: Vec<String> = flags.sets.iter().cloned().chain(target).collect();
+        let sets = flags.all_sets();
         let request =
             Request { file, user_config: machine.user_config.as_deref(), profiles: &flags.profiles, sets: &sets };
         Self::from_loaded(machine, load(&request, diagnostics)?, file, &flags.only, diagnostics)
@@ -121,6 +127,18 @@ impl Sweep {
     /// A run's place in a first round.
     pub fn member(&self, run: &Run) -> Member {
         Member { index: run.index, id: run.id, stamp: self.stamps[run.variant], earlier_attempts: 0, afresh: false }
+    }
+
+    /// All of `runs`, as a launch that is only shown or checked.
+    pub fn unsent(
+        &self,
+        target: &dyn Target,
+        id: &str,
+        runs: Vec<Run>,
+        diagnostics: &mut Diagnostics,
+    ) -> Result<Launch> {
+        let members = runs.iter().map(|run| self.member(run)).collect();
+        self.launch(target, &Round::unsent(id), runs, members, diagnostics)
     }
 
     /// Plans `runs`, of which `members` has one each, and has the target vet the result.

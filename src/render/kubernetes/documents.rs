@@ -1,15 +1,10 @@
-//! Manifests as text for `kubectl create -f`, and the recipe as text for an annotation.
+//! Manifests as text for `kubectl create -f`.
 
-use std::io::Read;
-
-use base64::Engine;
-use base64::prelude::BASE64_STANDARD;
 use serde::{Serialize, Serializer};
 use serde_json::Value;
 
 use super::Manifest;
 use crate::error::{Diagnostic, Result};
-use crate::render::gzip;
 
 pub fn write_documents(manifests: &[Manifest], as_json: bool, write: &mut dyn FnMut(&str) -> Result<()>) -> Result<()> {
     if as_json {
@@ -50,17 +45,4 @@ impl Serialize for Compact<'_> {
             scalar => scalar.serialize(serializer),
         }
     }
-}
-
-pub fn pack_recipe(recipe: &str) -> String {
-    BASE64_STANDARD.encode(gzip(recipe.as_bytes()))
-}
-
-pub fn unpack_recipe(packed: &str) -> Option<String> {
-    let mut recipe = String::new();
-    flate2::read::GzDecoder::new(&BASE64_STANDARD.decode(packed).ok()?[..])
-        .take(64 << 20)
-        .read_to_string(&mut recipe)
-        .ok()?;
-    Some(recipe)
 }

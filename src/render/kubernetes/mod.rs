@@ -17,7 +17,7 @@ use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use itertools::Itertools;
 
-pub use documents::{unpack_recipe, write_documents};
+pub use documents::write_documents;
 pub use form::scratch;
 use form::{Form, Unit};
 use layout::Group;
@@ -154,7 +154,7 @@ struct Renderer<'a> {
 impl<'a> Renderer<'a> {
     fn new(launch: &'a Launch, marks: &'a Marks<'a>, jobs: usize, diagnostics: &mut Diagnostics) -> Result<Self> {
         let spec = &launch.plan.spec;
-        let recipe = Some(documents::pack_recipe(&launch.recipe)).filter(|recipe| recipe.len() <= MAX_RECIPE_BYTES);
+        let recipe = Some(super::pack_recipe(&launch.recipe)).filter(|recipe| recipe.len() <= MAX_RECIPE_BYTES);
         if recipe.is_none() {
             diagnostics.push(Diagnostic::notice(
                 "this sweep is too large to be stored on its Jobs, so only this machine can `retry` it",

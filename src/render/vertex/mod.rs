@@ -11,7 +11,7 @@ use itertools::Itertools;
 use serde_json::{Value, json};
 
 use super::script::stripped;
-use super::{Host, Script, gzip, runner};
+use super::{Host, Script, pack_recipe, runner};
 use crate::error::{Diagnostic, Diagnostics, Result, grouped};
 use crate::plan::{Container, Launch, Plan};
 use crate::run::Member;
@@ -117,7 +117,7 @@ fn present(mut object: Value) -> Value {
 impl<'a> Renderer<'a> {
     /// `earlier_code` is the snapshot as the first round's jobs have it, for a retry.
     pub fn new(launch: &'a Launch, call: Option<&'a str>, earlier_code: Option<String>) -> Self {
-        let recipe = Some(BASE64_STANDARD.encode(gzip(launch.recipe.as_bytes())));
+        let recipe = Some(pack_recipe(&launch.recipe));
         let code = launch.snapshot.as_ref().map(|archive| BASE64_STANDARD.encode(archive));
         Self {
             launch,

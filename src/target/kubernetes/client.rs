@@ -5,6 +5,7 @@ use std::time::{Duration, Instant};
 
 use http::{Method, StatusCode, header};
 use http_body_util::BodyExt;
+use itertools::Itertools;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use kube::client::Body;
 use serde::Deserialize;
@@ -68,7 +69,7 @@ pub struct Request<'a> {
     method: Method,
     resource: Resource,
     name: &'a str,
-    /// Another than the launch's.
+    /// Another than the launch's, or empty for what is in none.
     namespace: Option<&'a str>,
     query: Vec<(&'a str, String)>,
     body: &'a str,
@@ -126,6 +127,19 @@ impl<'a> Request<'a> {
         Self { namespace: Some(namespace), ..self }
     }
 
+    pub fn in_cluster(self) -> Self {
+        self.in_namespace("")
+    }
+
+    /// Such as `version`, or an API group's.
+    pub fn path(path: &'a str) -> Self {
+        Self::get(Resource::Other("", ""), path).in_cluster()
+    }
+
+    pub fn resource(&self) -> Resource {
+        self.resource
+    }
+
     pub fn only_metadata(self) -> Self {
         Self { only_metadata: true, ..self }
     }
@@ -144,8 +158,9 @@ impl<'a> Request<'a> {
         let group = self.resource.group();
         let query = form_urlencoded::Serializer::new(String::new()).extend_pairs(&self.query).finish();
         let namespace = self.namespace.unwrap_or(namespace);
-        let slash = if self.name.is_empty() { "" } else { "/" };
-        let uri = format!("/{group}/namespaces/{namespace}/{}{slash}{}?{query}", self.resource.plural(), self.name);
+        let scope = if namespace.is_empty() { "" } else { "namespaces" };
+        let parts = [&group, scope, namespace, self.resource.plural(), self.name];
+        let uri = format!("/{}?{query}", parts.into_iter().filter(|part| !part.is_empty()).join("/"));
         let accept = match (self.only_metadata, self.name.is_empty() && self.method != Method::POST) {
             (false, _) => "application/json, */*",
             (true, false) => "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1, application/json",

@@ -5,6 +5,7 @@ mod check;
 mod client;
 mod clues;
 mod connect;
+mod doctor;
 mod failure;
 mod jobset;
 mod kinds;
@@ -32,6 +33,7 @@ use tokio::runtime::Runtime;
 use client::{Client, Metadata, Resource};
 use observe::Observer;
 
+use super::finding::Finding;
 use super::{Address, Detail, LogRequest, Submission, Support, Target, Which};
 use crate::error::{Diagnostic, Diagnostics, Result, count};
 use crate::plan::Launch;
@@ -206,6 +208,12 @@ impl Target for Kubernetes {
         Ok(())
     }
 
+    fn examine(&self, launch: &Launch) -> Result<Vec<Finding>> {
+        // Where the form of a launch depends on the server, rendering is what finds that its kinds are missing.
+        let manifests = self.render_to_send(launch)?;
+        self.run(async |client| doctor::examine(client, launch, &manifests).await)
+    }
+
     fn submit(&self, submission: &Submission<'_>) -> Result<()> {
         let manifests = self.render_to_send(submission.launch)?;
         if let Some(first) = manifests.iter().find(|manifest| manifest.kind != Kind::ConfigMap) {
@@ -310,7 +318,7 @@ impl Target for Kubernetes {
                 .map_err(|failure| client.error(failure))?;
             let recipe = |(_, job): &(Kind, Metadata)| {
                 job.header().filter(|own| own.round == header.round)?;
-                render::unpack_recipe(job.annotations.get(names::RECIPE)?)
+                crate::render::unpack_recipe(job.annotations.get(names::RECIPE)?)
             };
             Ok(jobs.iter().find_map(recipe))
         })

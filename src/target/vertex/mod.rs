@@ -27,7 +27,7 @@ use site::Site;
 use super::{Address, Detail, LogRequest, Submission, Support, Target, Which};
 use crate::error::{Diagnostic, Diagnostics, Kind, Result, count};
 use crate::plan::Launch;
-use crate::render::kubernetes::unpack_recipe;
+use crate::render::unpack_recipe;
 use crate::render::vertex::{self as render, names};
 use crate::run::{Destination, Header, Report, RunStatus};
 use crate::spec::{Feature, Spec};

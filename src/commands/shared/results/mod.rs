@@ -2,7 +2,6 @@
 
 mod logs;
 mod site;
-pub mod view;
 
 use std::collections::{HashMap, HashSet};
 use std::path::Path;

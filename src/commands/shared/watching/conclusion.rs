@@ -6,10 +6,10 @@ use super::super::find::Found;
 use super::super::log_printer::LogPrinter;
 use super::super::results::{Depth, Site, metrics_of, of_launch};
 use super::Until;
-use crate::commands::shared::results::view::Ranking;
 use crate::error::{Diagnostic, Error, Kind, Result, count};
 use crate::run::{Report, RunStatus, State};
 use crate::ui;
+use crate::view::results::Ranking;
 use crate::view::status::{summary, tally};
 
 const LAST_LINES: usize = 15;

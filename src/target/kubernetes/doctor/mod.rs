@@ -97,7 +97,8 @@ impl<'a> Doctor<'a> {
     async fn rights(&self, used: &[Kind]) -> Vec<Finding> {
         const ALL: &[&str] = &["create", "get", "list", "watch", "patch", "delete"];
         let (needed, useful) = (Verdict::Problem, Verdict::Warning);
-        let tops = used.iter().filter(|kind| **kind != Kind::ConfigMap).map(|kind| (kinds::resource_of(*kind), ALL, needed));
+        let tops =
+            used.iter().filter(|kind| **kind != Kind::ConfigMap).map(|kind| (kinds::resource_of(*kind), ALL, needed));
         let config_maps = if used.contains(&Kind::ConfigMap) { needed } else { useful };
         let secret = (Resource::Secrets, &["create", "patch"][..], needed);
         let wanted = tops.chain(secrets::is_needed(self.launch).then_some(secret)).chain([
@@ -109,12 +110,15 @@ impl<'a> Doctor<'a> {
         let check = async |(resource, verbs, verdict): (Resource, &[&str], Verdict)| {
             let answers = join_all(verbs.iter().map(|verb| self.may(verb, resource))).await;
             let denied = match answers.into_iter().collect::<Result<Vec<bool>, _>>() {
-                Ok(allowed) => verbs.iter().zip(allowed).filter(|(_, allowed)| !allowed).map(|(verb, _)| verb).join(", "),
+                Ok(allowed) => {
+                    verbs.iter().zip(allowed).filter(|(_, allowed)| !allowed).map(|(verb, _)| verb).join(", ")
+                }
                 Err(failure) => return Some(unknown("rights", resource.plural(), &failure)),
             };
             let cost = if verdict == useful { ", so `status` and `cancel` can do less" } else { "" };
             let finding = verdict.on("rights", format!("you may not {denied} {}{cost}", resource.plural()));
-            (!denied.is_empty()).then(|| finding.remedy("ask for the Roles in docs/kubernetes.md, or choose another `-n`"))
+            (!denied.is_empty())
+                .then(|| finding.remedy("ask for the Roles in docs/kubernetes.md, or choose another `-n`"))
         };
         let lacks = join_all(wanted.map(check)).await.into_iter().flatten().collect_vec();
         if lacks.is_empty() { vec![Verdict::Fine.on("rights", "you have all that this sweep needs")] } else { lacks }
@@ -132,7 +136,8 @@ impl<'a> Doctor<'a> {
         });
         let review = json!({ "spec": { "resourceAttributes": attributes } }).to_string();
         let reviews = Resource::Other("apis/authorization.k8s.io/v1", "selfsubjectaccessreviews");
-        let answer: Value = self.client.fetch(&Request::new(Method::POST, reviews, "").in_cluster().body(&review)).await?;
+        let answer: Value =
+            self.client.fetch(&Request::new(Method::POST, reviews, "").in_cluster().body(&review)).await?;
         Ok(answer["status"]["allowed"] == true)
     }
 
@@ -209,7 +214,9 @@ impl<'a> Doctor<'a> {
             Some("Pending") => Verdict::Warning
                 .on(subject, format!("`{name}` has no volume yet"))
                 .remedy(format!("`kubectl describe pvc {name}` says whether it only waits for its first pod")),
-            _ if modes.is_some_and(|modes| modes.iter().all(is_for_one_node)) && self.launch.plan.containers.len() > 1 => {
+            _ if modes.is_some_and(|modes| modes.iter().all(is_for_one_node))
+                && self.launch.plan.containers.len() > 1 =>
+            {
                 Verdict::Warning
                     .on(subject, format!("`{name}` can be mounted on only one node at a time"))
                     .remedy("use a ReadWriteMany claim, or max_parallel = 1")
@@ -224,7 +231,8 @@ impl<'a> Doctor<'a> {
         let (quotas, nodes) = tokio::join!(list(of("resourcequotas")), list(of("nodes").in_cluster()));
         let mut objects = BTreeMap::new();
         for resource in manifests.iter().map(|manifest| kinds::resource_of(manifest.kind)) {
-            let group = resource.group().strip_prefix("apis/").and_then(|path| Some(format!(".{}", path.split_once('/')?.0)));
+            let group =
+                resource.group().strip_prefix("apis/").and_then(|path| Some(format!(".{}", path.split_once('/')?.0)));
             *objects.entry(format!("count/{}{}", resource.plural(), group.unwrap_or_default())).or_default() += 1;
         }
         let quotas = quotas.map_or_else(
@@ -232,8 +240,12 @@ impl<'a> Doctor<'a> {
             |quotas| room::in_quotas(pods, &objects, &quotas),
         );
         let nodes = match nodes {
-            Ok(_) if pods.is_empty() => vec![Verdict::Unknown.on("nodes", "the scheduler makes the pods, so only it can tell")],
-            Ok(nodes) => pods.iter().map(|pod| room::on_nodes(pod, &nodes)).unique_by(|found| found.detail.clone()).collect(),
+            Ok(_) if pods.is_empty() => {
+                vec![Verdict::Unknown.on("nodes", "the scheduler makes the pods, so only it can tell")]
+            }
+            Ok(nodes) => {
+                pods.iter().map(|pod| room::on_nodes(pod, &nodes)).unique_by(|found| found.detail.clone()).collect()
+            }
             Err(failure) => vec![unknown("nodes", "the cluster's nodes", &failure)],
         };
         [quotas, nodes].concat()

@@ -59,7 +59,8 @@ fn objection(pod: &Value, node: &Value) -> Option<String> {
     let has = &node["status"]["allocatable"];
     let short = amounts(pod, "requests").into_iter().find(|(name, wanted)| *wanted > quantity(&has[name]));
     let label = unmatched.map(|(key, value)| format!("no label {key}={}", text(value)));
-    let size = short.map(|(name, _)| format!("{} {name}", has[name].as_str().map_or("no".into(), |has| format!("only {has}"))));
+    let size = short
+        .map(|(name, _)| format!("{} {name}", has[name].as_str().map_or("no".into(), |has| format!("only {has}"))));
     let taint = items(&node["spec"]["taints"]).find(repels).map(|taint| format!("the taint {}", text(&taint["key"])));
     label.or(size).or(taint)
 }
@@ -85,11 +86,17 @@ pub fn on_nodes(pod: &Value, nodes: &[Value]) -> Finding {
 pub fn in_quotas(pods: &[&Value], objects: &BTreeMap<String, usize>, quotas: &[Value]) -> Vec<Finding> {
     let mut findings = Vec::new();
     // A quota with scopes covers only some pods, and the server's dry run tells which.
-    let general = quotas.iter().filter(|quota| quota["spec"]["scopes"].is_null() && quota["spec"]["scopeSelector"].is_null());
-    for (quota, (key, hard)) in general.flat_map(|quota| entries(&quota["spec"]["hard"]).map(move |limit| (quota, limit))) {
+    let general =
+        quotas.iter().filter(|quota| quota["spec"]["scopes"].is_null() && quota["spec"]["scopeSelector"].is_null());
+    for (quota, (key, hard)) in
+        general.flat_map(|quota| entries(&quota["spec"]["hard"]).map(move |limit| (quota, limit)))
+    {
         let (name, used) = (text(&quota["metadata"]["name"]), &quota["status"]["used"][key]);
-        let (left, state) = (quantity(hard) - quantity(used), format!("{key} of `{name}`: {} of {} used", text(used), text(hard)));
-        let (bound, resource) = key.strip_prefix("limits.").map_or(("requests", key.trim_start_matches("requests.")), |name| ("limits", name));
+        let (left, state) =
+            (quantity(hard) - quantity(used), format!("{key} of `{name}`: {} of {} used", text(used), text(hard)));
+        let (bound, resource) = key
+            .strip_prefix("limits.")
+            .map_or(("requests", key.trim_start_matches("requests.")), |name| ("limits", name));
         let of_pod = |pod: &&Value| if key == "pods" { Some(1.0) } else { amounts(pod, bound).get(resource).copied() };
         let wanted = pods.iter().filter_map(of_pod).fold(0.0, f64::max);
         findings.extend(match objects.get(key).or(objects.get(&format!("count/{key}"))) {
@@ -104,7 +111,9 @@ pub fn in_quotas(pods: &[&Value], objects: &BTreeMap<String, usize>, quotas: &[V
                     .remedy("ask for less under [resources], or for a larger quota"),
             ),
             None if wanted > 0.0 && wanted > left => Some(
-                Verdict::Warning.on("quota", format!("containers will wait; {state}")).remedy("`sweep list` shows what is running"),
+                Verdict::Warning
+                    .on("quota", format!("containers will wait; {state}"))
+                    .remedy("`sweep list` shows what is running"),
             ),
             _ => None,
         });

@@ -8,6 +8,7 @@ use crate::results::{Mean, Row};
 use crate::spec::metrics::Goal;
 use crate::ui::{Table, clip, printable};
 use crate::value::text::cell;
+use crate::view::ranges;
 
 const MAX_CELL: usize = 32;
 
@@ -112,11 +113,4 @@ fn escaped(text: &str) -> String {
         |at: usize| at > 0 && [at - 1, at + 1].iter().all(|&at| chars.get(at).is_some_and(|c| c.is_alphanumeric()));
     let is_special = |at: usize| "\\`*[]<>|&~$".contains(chars[at]) || (chars[at] == '_' && !is_inside_a_word(at));
     (0..chars.len()).flat_map(|at| is_special(at).then_some('\\').into_iter().chain([chars[at]])).collect()
-}
-
-/// Sorted numbers as `0-3, 7`.
-fn ranges(numbers: impl IntoIterator<Item = usize>) -> String {
-    let runs = numbers.into_iter().map(|number| (number, number));
-    let joined = runs.coalesce(|one, next| if one.1 + 1 == next.0 { Ok((one.0, next.1)) } else { Err((one, next)) });
-    joined.map(|(first, last)| if first == last { first.to_string() } else { format!("{first}-{last}") }).join(", ")
 }
