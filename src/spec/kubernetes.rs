@@ -2,8 +2,8 @@
 
 use indexmap::IndexMap;
 
-use super::read::{At, Many, Named, Reader, Setting, choice, schema, section};
-use super::scalars::{Seconds, Text, Whole};
+use super::read::{At, Many, Named, Reader, Setting, choice, section};
+use super::scalars::{Seconds, Text, Whole, checked_text};
 use crate::document::Node;
 use crate::error::Diagnostic;
 use crate::value::Table;
@@ -122,57 +122,32 @@ impl Setting for Mount {
     }
 }
 
-/// Declares text that must pass a check.
-macro_rules! checked_text {
-    ($name:ident, $types:tt, $is_valid:expr, $what:literal, $rule:literal) => {
-        #[derive(Clone, Debug)]
-        pub struct $name(pub String);
-
-        schema!($name, { "type": $types });
-
-        impl $name {
-            pub fn new(text: &str) -> Result<Self, Diagnostic> {
-                match $is_valid(text) {
-                    true => Ok(Self(text.to_owned())),
-                    false => Err(Diagnostic::error(format!(concat!("`{}` is not a valid ", $what), text)).hint($rule)),
-                }
-            }
-        }
-
-        impl Setting for $name {
-            fn read(node: &Node, reader: &mut Reader<'_>) -> Result<Self, Diagnostic> {
-                Self::new(&Text::read(node, reader)?.0).map_err(|error| error.at(&node.span))
-            }
-        }
-    };
-}
-
 checked_text!(
     ObjectName,
     "string",
     is_subdomain,
-    "Kubernetes name",
+    "a valid Kubernetes name",
     "use lower-case letters, digits, - and ., with a letter or digit at each end"
 );
 checked_text!(
     LabelKey,
     "string",
     is_label_key,
-    "label name",
+    "a valid label name",
     "use up to 63 letters, digits, -, _ and ., after an optional prefix such as example.com/"
 );
 checked_text!(
     LabelValue,
     ["string", "number", "boolean"],
     |text: &str| text.is_empty() || is_label_word(text),
-    "label value",
+    "a valid label value",
     "use up to 63 letters, digits, -, _ and ., with a letter or digit at each end; `| slug` makes one, and [annotations] take any text"
 );
 checked_text!(
     AbsolutePath,
     "string",
     |text: &str| text.starts_with('/') && !text.contains(':'),
-    "absolute path",
+    "a valid absolute path",
     "start it with /, and use no colon"
 );
 checked_text!(
@@ -181,7 +156,7 @@ checked_text!(
     |text: &str| !text.is_empty()
         && !text.contains("://")
         && text.chars().all(|c| c.is_ascii_alphanumeric() || "._-/:@[]".contains(c)),
-    "image",
+    "a valid image",
     "write it as for `docker pull`, such as python:3.13-slim; `| slug` makes a branch's name fit in a tag"
 );
 

@@ -44,6 +44,33 @@ impl Setting for Text {
     }
 }
 
+/// Declares `Text` that must pass a check. Its schema has the JSON `types`; the error says `what` it is not, and the `rule`.
+macro_rules! checked_text {
+    ($name:ident, $types:tt, $is_valid:expr, $what:literal, $rule:literal) => {
+        #[derive(Clone, Debug)]
+        pub struct $name(pub String);
+
+        $crate::spec::read::schema!($name, { "type": $types });
+
+        impl $name {
+            pub fn new(text: &str) -> Result<Self, Diagnostic> {
+                match $is_valid(text) {
+                    true => Ok(Self(text.to_owned())),
+                    false => Err(Diagnostic::error(format!(concat!("`{}` is not ", $what), text)).hint($rule)),
+                }
+            }
+        }
+
+        impl Setting for $name {
+            fn read(node: &Node, reader: &mut Reader<'_>) -> Result<Self, Diagnostic> {
+                Self::new(&Text::read(node, reader)?.0).map_err(|error| error.at(&node.span))
+            }
+        }
+    };
+}
+
+pub(super) use checked_text;
+
 schema!(Expr, { "type": "string" });
 
 impl Setting for Expr {

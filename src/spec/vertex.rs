@@ -5,8 +5,8 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use super::kubernetes::AbsolutePath;
-use super::read::{At, Many, Named, Reader, Setting, schema, section};
-use super::scalars::{Seconds, Text, Whole};
+use super::read::{At, Many, Named, Reader, Setting, section};
+use super::scalars::{Seconds, Text, Whole, checked_text};
 use crate::document::Node;
 use crate::error::Diagnostic;
 
@@ -75,27 +75,17 @@ impl Setting for Share {
 /// Declares text that must match a pattern from end to end.
 macro_rules! patterned {
     ($name:ident, $pattern:literal, $what:literal, $rule:literal) => {
-        #[derive(Clone, Debug)]
-        pub struct $name(pub String);
-
-        schema!($name, { "type": "string" });
-
-        impl $name {
-            pub fn new(text: &str) -> Result<Self, Diagnostic> {
+        checked_text!(
+            $name,
+            "string",
+            |text| {
                 static PATTERN: LazyLock<Regex> =
                     LazyLock::new(|| Regex::new(concat!("^(?:", $pattern, ")$")).expect("the pattern is valid"));
-                match PATTERN.is_match(text) {
-                    true => Ok(Self(text.to_owned())),
-                    false => Err(Diagnostic::error(format!(concat!("`{}` is not ", $what), text)).hint($rule)),
-                }
-            }
-        }
-
-        impl Setting for $name {
-            fn read(node: &Node, reader: &mut Reader<'_>) -> Result<Self, Diagnostic> {
-                Self::new(&Text::read(node, reader)?.0).map_err(|error| error.at(&node.span))
-            }
-        }
+                PATTERN.is_match(text)
+            },
+            $what,
+            $rule
+        );
     };
 }
 

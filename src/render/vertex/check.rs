@@ -74,8 +74,8 @@ fn machines(plan: &Plan, diagnostics: &mut Diagnostics) {
 
 fn labels(spec: &Spec, diagnostics: &mut Diagnostics) {
     for (key, value) in spec.vertex.labels.iter().flat_map(|labels| &labels.0) {
-        diagnostics.keep(LabelKey::new(key).map_err(|error| error.at(&value.key)));
-        if names::OWN_LABELS.contains(&key.as_str()) {
+        let name = diagnostics.keep(LabelKey::new(key).map_err(|error| error.at(&value.key)));
+        if name.is_some_and(|name| names::OWN_LABELS.contains(&name.0.as_str())) {
             let error = Diagnostic::error(format!("sweep sets `{key}` itself, to find the launch again"));
             diagnostics.push(error.at(&value.key).hint("choose another name"));
         }
