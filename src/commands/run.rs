@@ -28,6 +28,8 @@ pub struct Args {
 /// The flags of `apply` that mean something without a file.
 #[derive(clap::Args)]
 #[command(about = None, long_about = None)]
+// clap leaves the group of a struct empty if that flattens another, and `shell ID` conflicts with this group.
+#[group(multiple = true, args = ["dry_run", "launch_id", "yes", "sets", "profiles", "only", "allow_dirty", "no_build"])]
 pub(super) struct Launching {
     /// Print the manifests instead: `client` needs no cluster, and `server` has the cluster check them
     #[arg(long, value_enum, value_name = "MODE", num_args = 0..=1, require_equals = true, default_missing_value = "client")]

@@ -89,6 +89,25 @@ fn every_block_in_the_docs_plans() {
 }
 
 #[test]
+fn every_link_in_the_docs_leads_somewhere() {
+    let link = regex::Regex::new(r"\]\(([^):#]*)#?([^):]*)\)").unwrap();
+    let anchor = |line: &str| {
+        let title = line.strip_prefix('#')?.trim_start_matches('#').trim().to_lowercase().replace(' ', "-");
+        Some(title.replace(|c: char| !c.is_alphanumeric() && !"-_".contains(c), ""))
+    };
+    for page in [files_in("", "md"), files_in("docs", "md")].concat() {
+        for (whole, [path, wanted]) in
+            link.captures_iter(&fs::read_to_string(&page).unwrap()).map(|link| link.extract())
+        {
+            let target = if path.is_empty() { page.clone() } else { page.with_file_name("").join(path) };
+            let has_anchor =
+                || fs::read_to_string(&target).unwrap().lines().filter_map(anchor).any(|found| found == wanted);
+            assert!(target.exists() && (wanted.is_empty() || has_anchor()), "{}: {whole}", page.display());
+        }
+    }
+}
+
+#[test]
 fn init_writes_a_file_that_plans_and_never_overwrites_one() {
     let sandbox = Sandbox::new();
     sandbox.sweep(&["init"]).success();

@@ -27,6 +27,7 @@ mod overlaps;
 mod plan_table;
 #[path = "../support/pty.rs"]
 mod pty;
+mod releases;
 mod report;
 mod results;
 mod runai;

@@ -44,6 +44,10 @@ fn show_results(found: &Found<'_>, report: &Report) -> Result<()> {
     let ranking = Ranking::of_runs(&results, 0);
     ui::report(&ranking.remarks(&plan));
     ui::say(format!("`sweep results {id}` shows the whole table, and `sweep report {id}` draws it"));
+    let entries = found.machine.read_ledger(|ledger| ledger.entries_of(&report.header.sweep));
+    if entries.iter().filter(|entry| entry.destination.is(&found.destination)).count() > 1 {
+        ui::say("given the sweep file instead of an id, they take in its earlier launches too");
+    }
     ui::say("");
     ranking.top(TOP_ROWS).table(ui::width()).lines().for_each(ui::say);
     Ok(())
@@ -74,7 +78,9 @@ pub fn conclude(found: &Found<'_>, report: &Report, until: Until) -> Result<()> 
     }
     let error = Diagnostic::error(format!("{unsuccessful} of {} did not succeed", count(report.header.runs, "run")));
     let retry = first.map(|run| {
-        run.remedy.clone().unwrap_or_else(|| format!("`sweep retry {}` runs the failed ones again", found.id))
+        run.remedy.clone().unwrap_or_else(|| {
+            format!("`sweep retry {}` runs the failed ones again; after a fix, `sweep apply` does", found.id)
+        })
     });
     Err(Error::new(Kind::RunsFailed, error.hint(format!("`sweep status {}` shows each", found.id)).maybe_hint(retry)))
 }
