@@ -184,7 +184,7 @@ fn volumes(launch: &Launch, resources: &Resources, shards: &[(String, String)]) 
     let cancel_list = table([("items", one(table([("path", "cancel".into()), ("fieldRef", annotation)])))]);
     let later_cancels =
         table([("name", names::cancel_config_map(&launch.header).into()), ("optional", Value::Bool(true))]);
-    let code = launch.header.snapshot.as_ref().map(|_| (super::code_config_map(&launch.header), CODE_KEY.to_owned()));
+    let code = launch.header.snapshot.as_ref().map(|_| (names::code_config_map(&launch.header), CODE_KEY.to_owned()));
     let files = code.iter().chain(shards).map(|(name, key)| {
         let item = table([("key", key.as_str().into()), ("path", key.as_str().into())]);
         table([("configMap", table([("name", name.as_str().into()), ("items", one(item))]))])

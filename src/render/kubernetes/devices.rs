@@ -1,6 +1,8 @@
 //! How a pod asks for its GPUs or TPU chips, and finds the nodes that have them.
 
+use crate::error::{Diagnostic, Diagnostics};
 use crate::expr::table;
+use crate::plan::Plan;
 use crate::spec::{Resources, Spec, Tpu};
 use crate::value::{Table, Value};
 
@@ -41,4 +43,18 @@ fn slice_selector(tpu: &Tpu) -> Table {
 pub fn toleration(resources: &Resources) -> Option<Value> {
     let key = resources.tpu.as_ref().map(|_| TPU).or(resources.gpu_machine().map(|_| GPU))?;
     Some(table([("key", key.into()), ("operator", "Exists".into())]))
+}
+
+/// Runs can share the GPUs of one node, and nothing else.
+pub fn check_shares(plan: &Plan, diagnostics: &mut Diagnostics) {
+    let parts = plan.runs.iter().filter(|placed| !placed.run.fraction.is_integer());
+    let is_whole = |resources: &Resources| resources.workers() > 1 || resources.tpu.is_some();
+    if let Some(variant) =
+        parts.map(|placed| plan.variant_of(placed)).find(|variant| is_whole(&variant.shape.resources))
+    {
+        let error = Diagnostic::error("a run on several nodes or on a TPU cannot share them with another")
+            .at(variant.node_fraction.as_ref().map(|fraction| &fraction.span));
+        diagnostics
+            .push(error.hint("leave `node_fraction` out for these runs, or give them [[overrides]] with one GPU node"));
+    }
 }

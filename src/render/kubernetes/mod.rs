@@ -8,46 +8,26 @@ pub mod jobset;
 mod layout;
 pub mod names;
 mod patch;
+mod renderer;
 pub mod runai;
 mod shards;
 mod stamp;
 mod tree;
 
-use base64::Engine;
-use base64::prelude::BASE64_STANDARD;
 use itertools::Itertools;
 
 pub use documents::write_documents;
 pub use form::scratch;
-use form::{Form, Unit};
 use layout::Group;
+use renderer::Renderer;
 pub use stamp::labels;
 
-use super::template::JobTemplate;
-use super::{Host, Script};
-use crate::error::{Diagnostic, Diagnostics, Result, grouped};
-use crate::expr::table;
-use crate::plan::{Container, Launch, Plan};
-use crate::run::{Header, Member};
-use crate::spec::Resources;
-use crate::value::{KeyPath, Table, Value, text};
+use super::Host;
+use crate::error::{Diagnostics, Result};
+use crate::plan::Launch;
 
 /// Where runs get their folders if the sweep has no `output`.
 pub const SCRATCH: &str = "/sweep/runs";
-/// A larger Job passes the server's dry run and then cannot be stored.
-const MAX_JOB_BYTES: usize = 1_200_000;
-/// All annotations of an object may take 262,144 bytes.
-const MAX_ANNOTATION_BYTES: usize = 260_000;
-const MAX_RECIPE_BYTES: usize = 150_000;
-/// Jobs come and go, so as many as fit in this carry the recipe.
-const RECIPE_BUDGET: usize = 2_000_000;
-
-/// What Karpenter, its older releases and the Cluster Autoscaler heed on a pod.
-const STAY: [(&str, &str); 3] = [
-    ("karpenter.sh/do-not-disrupt", "true"),
-    ("karpenter.sh/do-not-evict", "true"),
-    ("cluster-autoscaler.kubernetes.io/safe-to-evict", "false"),
-];
 
 const HOST: Host<'static> = Host {
     work: Some(context::WORK),
@@ -89,7 +69,7 @@ pub fn manifests(launch: &Launch, marks: &Marks<'_>, diagnostics: &mut Diagnosti
     let groups = groups(launch, marks, diagnostics)?;
     let mut renderer = Renderer::new(launch, marks, groups.len(), diagnostics)?;
     if let Some(archive) = &launch.snapshot {
-        renderer.add_config_map(code_config_map(&launch.header), &[(context::CODE_KEY, archive)]);
+        renderer.add_config_map(names::code_config_map(&launch.header), &[(context::CODE_KEY, archive)]);
     }
     let jobs: Vec<Manifest> =
         groups.iter().enumerate().map(|(number, group)| renderer.job(number, group)).try_collect()?;
@@ -100,7 +80,7 @@ pub fn manifests(launch: &Launch, marks: &Marks<'_>, diagnostics: &mut Diagnosti
 pub fn check(launch: &Launch, diagnostics: &mut Diagnostics) -> Result<()> {
     let (plan, marks) = (&launch.plan, Marks::default());
     context::check_folders(&plan.spec, diagnostics);
-    check_shares(plan, diagnostics);
+    devices::check_shares(plan, diagnostics);
     let groups = groups(launch, &marks, diagnostics)?;
     let size = |&index: &usize| plan.runs_in(&plan.containers[index]).map(|placed| placed.size).sum::<usize>();
     let Some(largest) = (0..plan.containers.len()).max_by_key(size) else { return Ok(()) };
@@ -116,255 +96,4 @@ fn groups(launch: &Launch, marks: &Marks<'_>, diagnostics: &mut Diagnostics) -> 
     form.vet(launch, diagnostics);
     diagnostics.check()?;
     Ok(layout::groups(&launch.plan, form.kind(&launch.plan.spec) == Kind::Job, diagnostics)?)
-}
-
-/// Runs can share the GPUs of one node, and nothing else.
-fn check_shares(plan: &Plan, diagnostics: &mut Diagnostics) {
-    let parts = plan.runs.iter().filter(|placed| !placed.run.fraction.is_integer());
-    let is_whole = |resources: &Resources| resources.workers() > 1 || resources.tpu.is_some();
-    if let Some(variant) =
-        parts.map(|placed| plan.variant_of(placed)).find(|variant| is_whole(&variant.shape.resources))
-    {
-        let error = Diagnostic::error("a run on several nodes or on a TPU cannot share them with another")
-            .at(variant.node_fraction.as_ref().map(|fraction| &fraction.span));
-        diagnostics
-            .push(error.hint("leave `node_fraction` out for these runs, or give them [[overrides]] with one GPU node"));
-    }
-}
-
-fn code_config_map(header: &Header) -> String {
-    format!("{}-code", names::prefix(header))
-}
-
-struct Renderer<'a> {
-    launch: &'a Launch,
-    marks: &'a Marks<'a>,
-    form: &'static dyn Form,
-    script: Script<'a>,
-    template: JobTemplate,
-    /// The recipe, and how many Jobs lie between two that carry it.
-    recipe: Option<(Value, usize)>,
-    labels: Table,
-    /// The variables of the last Job, which the next can keep if its containers are alike.
-    last: Option<(Resources, &'a crate::spec::Shape, Table)>,
-    sampled: Vec<(Resources, &'a crate::spec::Shape)>,
-    config_maps: Vec<Manifest>,
-}
-
-impl<'a> Renderer<'a> {
-    fn new(launch: &'a Launch, marks: &'a Marks<'a>, jobs: usize, diagnostics: &mut Diagnostics) -> Result<Self> {
-        let spec = &launch.plan.spec;
-        let recipe = Some(super::pack_recipe(&launch.recipe)).filter(|recipe| recipe.len() <= MAX_RECIPE_BYTES);
-        if recipe.is_none() {
-            diagnostics.push(Diagnostic::notice(
-                "this sweep is too large to be stored on its Jobs, so only this machine can `retry` it",
-            ));
-        }
-        let mut labels = patch::merge_tables(&labels(&launch.header), &stamp::texts(&spec.labels));
-        names::target_label(spec.target).into_iter().for_each(|(key, target)| labels.insert(key, target.into()));
-        Ok(Self {
-            launch,
-            marks,
-            form: form::of(launch, marks.has_workloads),
-            script: Script::new(launch),
-            template: JobTemplate::new(spec.template.as_ref())?,
-            recipe: recipe.map(|recipe| (recipe.as_str().into(), (recipe.len() * jobs).div_ceil(RECIPE_BUDGET))),
-            labels,
-            last: None,
-            sampled: Vec::new(),
-            config_maps: Vec::new(),
-        })
-    }
-
-    fn call_label(&self) -> Table {
-        self.marks.call.map(|call| (names::CALL_LABEL, call.into())).into_iter().collect()
-    }
-
-    fn add_config_map(&mut self, name: String, files: &[(&str, &Vec<u8>)]) {
-        let mut metadata = Table::from_iter([("name", name.as_str().into())]);
-        self.marks.namespace.into_iter().for_each(|namespace| metadata.insert("namespace", namespace.into()));
-        metadata.insert("labels", patch::merge_tables(&self.labels, &self.call_label()).into());
-        metadata.insert("annotations", table([(names::HEADER, self.launch.header.to_json().into())]));
-        let data: Table = files.iter().map(|(key, bytes)| (key, BASE64_STANDARD.encode(bytes).into())).collect();
-        let object = table([
-            ("apiVersion", "v1".into()),
-            ("kind", "ConfigMap".into()),
-            ("metadata", metadata.into()),
-            ("immutable", Value::Bool(true)),
-            ("binaryData", data.into()),
-        ]);
-        self.config_maps.push(Manifest { kind: Kind::ConfigMap, name, json: text::json(&object), is_sample: false });
-    }
-
-    fn job(&mut self, number: usize, group: &Group) -> Result<Manifest> {
-        let (launch, plan) = (self.launch, &self.launch.plan);
-        let (container, kind) = (&plan.containers[group.first()], self.form.kind(&plan.spec));
-        let prefix = if kind == Kind::Job { names::round_prefix } else { names::short_prefix }(&launch.header);
-        let (shape, resources) = (plan.shape_of(container), plan.resources_of(container));
-        let mut input = String::new();
-        self.script.write_settings(
-            container,
-            &self.form.host(),
-            shape.resources.gpu,
-            shape.resources.cpu.map(|cpu| cpu.0),
-            &mut input,
-        );
-
-        let mut own = Table::from_iter([(names::HEADER, launch.header.to_json().into())]);
-        let (name, mut variables) = match group {
-            Group::Single(_) => {
-                self.script.write_runs(container, '\n', &mut input)?;
-                let mut members = String::new();
-                Member::write_line(container.runs.iter().map(|&position| launch.members[position]), &mut members);
-                own.insert(names::MEMBERS, members.into());
-                let mut variables = match self.last.take() {
-                    Some((last_resources, last_shape, variables))
-                        if last_resources == resources && last_shape == shape =>
-                    {
-                        variables
-                    }
-                    _ => self.variables(container, &resources, None, &[]),
-                };
-                self.last = Some((resources.clone(), shape, variables.clone()));
-                if plan.spec.template.is_some() {
-                    variables.insert("runs", self.runs(container)?);
-                }
-                (format!("{prefix}-{number}"), variables)
-            }
-            Group::Indexed { containers, parallelism } => {
-                let name = format!("{prefix}-i{number}");
-                let shards = shards::cut(launch, &mut self.script, containers)?;
-                input += &format!("\nsweep_load {}", shards.iter().map(|shard| shard.first).join(" "));
-                let files = shards
-                    .iter()
-                    .map(|shard| (format!("{name}-{}", shard.first), format!("plan-{}.gz", shard.first)))
-                    .collect_vec();
-                for (shard, (name, key)) in shards.iter().zip(&files) {
-                    self.add_config_map(name.clone(), &[(key, &shard.plan), (names::MEMBERS_KEY, &shard.members)]);
-                }
-                own.insert(names::SHARDS, files.iter().map(|(name, _)| name).join(" ").into());
-                if plan.spec.kubernetes.queue.is_some() && *parallelism > 1 {
-                    own.insert("kueue.x-k8s.io/job-min-parallelism", "1".into());
-                }
-                (name, self.variables(container, &resources, Some((containers.len(), *parallelism)), &files))
-            }
-        };
-        if let Some((recipe, _)) = self.recipe.as_ref().filter(|(_, stride)| number.is_multiple_of(*stride)) {
-            own.insert(names::RECIPE, recipe.clone());
-        }
-        let unit = Unit { launch, name: &name, container, resources: &resources };
-        self.form.instruct(&unit, &mut input);
-        input.push('\n');
-        _ = variables.set(&KeyPath::parse("job.name"), name.as_str().into());
-        _ = variables.set(&KeyPath::parse("container.args"), context::args(&plan.spec, &input));
-
-        let job = self.finish(&unit, variables, &own)?;
-        let json = text::json(&self.form.wrap(&unit, job, &input)?.into());
-        if json.len() > MAX_JOB_BYTES {
-            let message = format!(
-                "a Job would take {} bytes; the limit is {}",
-                grouped(json.len() as u128),
-                grouped(MAX_JOB_BYTES as u128)
-            );
-            return Err(Diagnostic::error(message)
-                .hint("raise `node_fraction`, or set kubernetes.layout = \"indexed\", which compresses")
-                .into());
-        }
-        let sample = (resources, shape);
-        let is_sample = !self.sampled.contains(&sample);
-        self.sampled.extend(is_sample.then_some(sample));
-        Ok(Manifest { kind, name, json, is_sample })
-    }
-
-    fn variables(
-        &self,
-        container: &Container,
-        resources: &Resources,
-        indexed: Option<(usize, usize)>,
-        shards: &[(String, String)],
-    ) -> Table {
-        let (plan, env) = (&self.launch.plan, self.script.container_env());
-        let (shape, own) = (plan.shape_of(container), &self.form.runner_resources(&plan.spec, resources));
-        let mut variables = plan.spec.facts.names();
-        for (name, value) in [
-            ("sweep", table([("name", plan.spec.name.as_str().into())])),
-            ("vars", plan.spec.vars.clone().into()),
-            ("job", context::job(&plan.spec, indexed).into()),
-            ("container", context::container(self.launch, shape, own, &env, shards, self.form.uid_label()).into()),
-            ("kubernetes", context::kubernetes(&plan.spec, own)),
-            ("resources", context::resources(resources)),
-            ("runs", Value::from_iter([])),
-        ] {
-            variables.insert(name, value);
-        }
-        self.form.adjust(&plan.spec, resources, &mut variables);
-        variables
-    }
-
-    fn runs(&mut self, container: &Container) -> Result<Value> {
-        let plan = &self.launch.plan;
-        let run = |&position: &usize| {
-            let placed = &plan.runs[position];
-            let argv = self.script.argv(position)?.into_iter().map(|word| context::escape(&word).into());
-            Ok(table([
-                ("index", Value::Int(placed.run.index as i64)),
-                ("id", placed.run.id.to_string().into()),
-                ("name", context::escape(&plan.name_of(placed)).into()),
-                ("config", Value::Table(placed.run.config.clone()).map_strings(&context::escape)),
-                ("argv", argv.collect()),
-            ]))
-        };
-        container.runs.iter().map(run).collect()
-    }
-
-    /// Renders the template, patches it, and adds what no template may lose.
-    fn finish(&mut self, unit: &Unit<'_>, variables: Table, own_annotations: &Table) -> Result<Table> {
-        let spec = &self.launch.plan.spec;
-        let mut job = self.form.dress(unit, self.template.render(variables.clone())?);
-        if let Some(patch) = &spec.kubernetes.patch {
-            job = patch::merge_tables(&job, patch);
-        }
-        stamp::limit_backoff(&mut job);
-        let runner = stamp::check(self.launch, &job, &variables)?;
-        let queue = [
-            ("kueue.x-k8s.io/queue-name", &spec.kubernetes.queue),
-            ("kueue.x-k8s.io/priority-class", &spec.kubernetes.queue_priority),
-        ];
-        let queue: Table =
-            queue.into_iter().filter_map(|(key, value)| Some((key, value.as_ref()?.0.as_str().into()))).collect();
-        let annotations = stamp::texts(&spec.annotations);
-        let stay = STAY.into_iter().filter(|_| spec.kubernetes.do_not_evict == Some(true));
-        let on_pod: Table =
-            stay.chain([(names::RUNNER_CONTAINER, &*runner)]).map(|(key, text)| (key, text.into())).collect();
-
-        // The name is ours, as `apply` relies on it never to make a Job twice.
-        let mut metadata = Table::from_iter([("name", unit.name.into())]);
-        self.marks.namespace.into_iter().for_each(|namespace| metadata.insert("namespace", namespace.into()));
-        let written = job.get("metadata").and_then(Value::as_table).into_iter().flat_map(Table::iter);
-        written
-            .filter(|(key, _)| !["name", "generateName"].contains(key))
-            .for_each(|(key, value)| metadata.insert(key, value.clone()));
-        job.insert("metadata", metadata.into());
-        for (path, additions) in [
-            ("metadata.labels", &[&self.labels, &queue, &self.call_label()][..]),
-            ("metadata.annotations", &[&annotations, own_annotations]),
-            ("spec.template.metadata.labels", &[&self.labels, &self.call_label()]),
-            ("spec.template.metadata.annotations", &[&annotations, &on_pod]),
-        ] {
-            stamp::add(&mut job, &KeyPath::parse(path), additions).ok_or_else(|| {
-                Diagnostic::error(format!("the rendered Job has no table at `{path}`"))
-                    .hint("check the template and the patch")
-            })?;
-        }
-        let stored =
-            job.at(&KeyPath::parse("metadata.annotations")).and_then(Value::as_table).into_iter().flat_map(Table::iter);
-        if stored.map(|(key, value)| key.len() + value.as_str().map_or(0, str::len)).sum::<usize>()
-            > MAX_ANNOTATION_BYTES
-        {
-            return Err(Diagnostic::error("a Job's annotations may take 256 KiB in all")
-                .hint("shorten [annotations]")
-                .into());
-        }
-        Ok(job)
-    }
 }

@@ -55,6 +55,10 @@ pub fn target_label(target: TargetName) -> Option<(&'static str, String)> {
     (target != TargetName::Kubernetes).then(|| (TARGET_LABEL, target.to_string()))
 }
 
+pub fn code_config_map(header: &Header) -> String {
+    format!("{}-code", prefix(header))
+}
+
 pub fn cancel_config_map(header: &Header) -> String {
     format!("{}-cancel", round_prefix(header))
 }

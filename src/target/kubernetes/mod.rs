@@ -10,6 +10,7 @@ mod failure;
 mod jobset;
 mod kinds;
 mod logs;
+mod native;
 mod objects;
 mod observe;
 mod remove;
@@ -35,12 +36,11 @@ use observe::Observer;
 
 use super::finding::Finding;
 use super::{Address, Detail, LogRequest, Submission, Support, Target, Which};
-use crate::error::{Diagnostic, Diagnostics, Result, count};
+use crate::error::{Diagnostic, Diagnostics, Result};
 use crate::plan::Launch;
 use crate::render::kubernetes::{self as render, Kind, Manifest, Marks, names};
 use crate::run::{Destination, Header, Report};
 use crate::spec::{Feature, Seconds, Spec, TargetName};
-use crate::value::text::shell_words;
 
 /// Longer than any create is repeated for.
 const SHORT_TTL_SECONDS: u32 = 300;
@@ -55,10 +55,8 @@ pub struct Kubernetes {
     checked: Mutex<Option<(Header, Vec<Manifest>)>>,
     /// The Jobs that `observe` last saw, for `delete` to start on.
     seen: Mutex<Vec<Metadata>>,
-    /// The first object that `submit` made, for other tools' commands to name.
-    first: OnceLock<(Kind, String)>,
-    /// KAI has no `runai` command.
-    is_kai: OnceLock<bool>,
+    /// Other tools' commands for what `submit` made.
+    native: OnceLock<Vec<String>>,
 }
 
 pub fn support(target: TargetName, feature: Feature) -> Support {
@@ -70,12 +68,6 @@ pub fn support(target: TargetName, feature: Feature) -> Support {
     }
 }
 
-/// The target's kinds, as kubectl takes them.
-fn plurals(client: &Client) -> String {
-    let kinds = client.served.get().map_or(kinds::of_target(client.target()), Vec::as_slice);
-    kinds.iter().map(|kind| kinds::resource_of(*kind).plural()).join(",")
-}
-
 fn selector(which: Which<'_>) -> String {
     let managed = format!("{}={}", names::MANAGED_LABEL.0, names::MANAGED_LABEL.1);
     match which {
@@ -83,11 +75,6 @@ fn selector(which: Which<'_>) -> String {
         Which::Sweep(name) => format!("{managed},{}={}", names::SWEEP_LABEL, names::label_value(name)),
         Which::Launch(id) => names::selector(id),
     }
-}
-
-fn kubectl_flags(destination: &Destination) -> String {
-    let context = destination.context.iter().flat_map(|context| ["--context", context]);
-    shell_words(context.chain(["-n", &destination.namespace]))
 }
 
 impl Kubernetes {
@@ -100,8 +87,7 @@ impl Kubernetes {
             runtime: OnceLock::new(),
             checked: Mutex::new(None),
             seen: Mutex::default(),
-            first: OnceLock::new(),
-            is_kai: OnceLock::new(),
+            native: OnceLock::new(),
         }
     }
 
@@ -122,9 +108,7 @@ impl Kubernetes {
     }
 
     fn render(&self, launch: &Launch, marks: &Marks<'_>) -> Result<Vec<Manifest>> {
-        if launch.plan.spec.variants.iter().any(|variant| variant.shape.image.is_none()) {
-            return Err(no_image(Diagnostic::error).into());
-        }
+        no_image(launch, Diagnostic::error).map_or(Ok(()), Err)?;
         // `vet` has given the notices.
         render::manifests(launch, marks, &mut Diagnostics::default())
     }
@@ -133,25 +117,20 @@ impl Kubernetes {
         match self.checked.lock().unwrap_or_else(PoisonError::into_inner).take() {
             Some((header, manifests)) if header == launch.header => Ok(manifests),
             _ => {
-                let has_workloads = self.address.target == TargetName::Runai
-                    && self.run(async |client| {
-                        let served = kinds::served(client).await.map_err(|failure| client.error(failure))?;
-                        Ok(served.contains(if launch.plan.spec.interactive {
-                            &Kind::Interactive
-                        } else {
-                            &Kind::Training
-                        }))
-                    })?;
+                no_image(launch, Diagnostic::error).map_or(Ok(()), Err)?;
+                let has_workloads = self.run(async |client| runai::has_workloads(client, &launch.plan.spec).await)?;
                 self.render(launch, &Marks { namespace: None, call: Some(&self.call), has_workloads })
             }
         }
     }
 }
 
-fn no_image(level: fn(&'static str) -> Diagnostic) -> Diagnostic {
-    level("a launch on Kubernetes needs an `image`")
-        .hint("add image = \"python:3.13-slim\" above the first [table] header")
-        .hint(connect::NO_CLUSTER)
+fn no_image(launch: &Launch, level: fn(&'static str) -> Diagnostic) -> Option<Diagnostic> {
+    launch.plan.spec.variants.iter().any(|variant| variant.shape.image.is_none()).then(|| {
+        level("a launch on Kubernetes needs an `image`")
+            .hint("add image = \"python:3.13-slim\" above the first [table] header")
+            .hint(connect::NO_CLUSTER)
+    })
 }
 
 impl Target for Kubernetes {
@@ -160,11 +139,8 @@ impl Target for Kubernetes {
     }
 
     fn vet(&self, launch: &Launch, diagnostics: &mut Diagnostics) -> Result<()> {
-        let spec = &launch.plan.spec;
-        if spec.variants.iter().any(|variant| variant.shape.image.is_none()) {
-            diagnostics.push(no_image(Diagnostic::warning));
-        }
-        if spec.kubernetes.ttl.is_some_and(|ttl| ttl.0 < SHORT_TTL_SECONDS) {
+        no_image(launch, Diagnostic::warning).into_iter().for_each(|warning| diagnostics.push(warning));
+        if launch.plan.spec.kubernetes.ttl.is_some_and(|ttl| ttl.0 < SHORT_TTL_SECONDS) {
             let warning =
                 "under so short a `ttl`, outcomes can vanish unseen, and a Job whose reply was lost can be made twice";
             diagnostics.push(Diagnostic::warning(warning).hint("make it longer than you may be away, such as \"7d\""));
@@ -216,11 +192,12 @@ impl Target for Kubernetes {
 
     fn submit(&self, submission: &Submission<'_>) -> Result<()> {
         let manifests = self.render_to_send(submission.launch)?;
-        if let Some(first) = manifests.iter().find(|manifest| manifest.kind != Kind::ConfigMap) {
-            _ = self.first.set((first.kind, first.name.clone()));
-            _ = self.is_kai.set(submission.launch.plan.spec.is_for_kai());
-        }
-        self.run(async |client| submit::submit(client, submission, &manifests, &self.call).await)
+        self.run(async |client| {
+            if let Some(first) = manifests.iter().find(|manifest| manifest.kind != Kind::ConfigMap) {
+                _ = self.native.set(native::of_submitted(&client.destination, submission.launch, first));
+            }
+            submit::submit(client, submission, &manifests, &self.call).await
+        })
     }
 
     fn list(&self, which: Which<'_>) -> Result<Vec<String>> {
@@ -283,32 +260,7 @@ impl Target for Kubernetes {
         let removed = self.run(async |client| {
             remove::remove(client, &names::selector(id), seen).await.map_err(|failure| client.error(failure))
         })?;
-        if let Some(pod) = removed.lingering.first() {
-            let error = Diagnostic::error(format!(
-                "{} of `{id}`, such as {pod}, did not go in time",
-                count(removed.lingering.len(), if removed.custom.is_empty() { "pod" } else { "object" })
-            ));
-            return Err(error
-                .hint("its node may be down; `kubectl describe pod` tells, and `sweep delete` can be repeated")
-                .into());
-        }
-        if removed.config_maps.is_none() && removed.used_config_maps {
-            diagnostics.push(Diagnostic::warning(format!(
-                "the ConfigMaps of `{id}` are left, since you have no rights on them"
-            )));
-        }
-        // Pods go with their Jobs, often before they can be counted.
-        let orphans = if removed.jobs == 0 && removed.custom.is_empty() { removed.pods } else { 0 };
-        let counts = [(removed.jobs, "Job"), (orphans, "pod"), (removed.config_maps.unwrap_or(0), "ConfigMap")];
-        let counts = removed
-            .custom
-            .iter()
-            .map(|(kind, number)| (*number, kinds::name_of(*kind)))
-            .chain(counts)
-            .filter(|(number, _)| *number > 0)
-            .map(|(number, noun)| count(number, noun))
-            .join(", ");
-        Ok(Some(counts).filter(|counts| !counts.is_empty()))
+        removed.summary(id, diagnostics)
     }
 
     fn recipe(&self, header: &Header) -> Result<Option<String>> {
@@ -352,20 +304,7 @@ impl Target for Kubernetes {
     }
 
     fn native_commands(&self, id: &str) -> Vec<String> {
-        let Ok(destination) = self.destination() else { return Vec::new() };
-        let (kubectl, labels) =
-            (format!("kubectl {}", kubectl_flags(&destination)), format!("-l {}={id}", names::LAUNCH_LABEL));
-        let (first, is_kai) = (self.first.get(), self.is_kai.get() == Some(&true));
-        if let Some((_, name)) = first.filter(|_| self.address.target == TargetName::Runai && !is_kai) {
-            return runai::commands(&destination, name);
-        }
-        let kind = first.map_or(kinds::of_target(self.address.target)[0], |(kind, _)| *kind);
-        let link = first.filter(|_| kind == Kind::JobSet).and_then(|(_, set)| jobset::console_link(&destination, set));
-        let commands = [
-            format!("{kubectl} describe {} {labels}", kinds::resource_of(kind).plural()),
-            format!("{kubectl} logs {labels} --tail=-1"),
-            format!("{kubectl} exec -it \"$({kubectl} get pods {labels} -o name | head -n 1)\" -- sh"),
-        ];
-        commands.into_iter().chain(link).collect()
+        let of_any = || Some(native::kubectl(&self.destination().ok()?, id, kinds::of_target(self.address.target)[0]));
+        self.native.get().cloned().or_else(of_any).unwrap_or_default()
     }
 }

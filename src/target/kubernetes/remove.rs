@@ -12,6 +12,7 @@ use super::client::{CONCURRENCY, Client, Metadata, Request, Resource};
 use super::failure::Failure;
 use super::kinds::{self, resource_of};
 use super::objects;
+use crate::error::{self, Diagnostic, Diagnostics, count};
 use crate::render::kubernetes::{Kind, names};
 use crate::spec::TargetName;
 
@@ -32,6 +33,38 @@ pub struct Removed {
     pub used_config_maps: bool,
     /// Pods, and objects with a finalizer, that were told to stop, and had not done so in time.
     pub lingering: Vec<String>,
+}
+
+impl Removed {
+    /// Counts what is gone, if anything was there, and fails if something has stayed.
+    pub fn summary(&self, id: &str, diagnostics: &mut Diagnostics) -> error::Result<Option<String>> {
+        if let Some(pod) = self.lingering.first() {
+            let error = Diagnostic::error(format!(
+                "{} of `{id}`, such as {pod}, did not go in time",
+                count(self.lingering.len(), if self.custom.is_empty() { "pod" } else { "object" })
+            ));
+            return Err(error
+                .hint("its node may be down; `kubectl describe pod` tells, and `sweep delete` can be repeated")
+                .into());
+        }
+        if self.config_maps.is_none() && self.used_config_maps {
+            diagnostics.push(Diagnostic::warning(format!(
+                "the ConfigMaps of `{id}` are left, since you have no rights on them"
+            )));
+        }
+        // Pods go with their Jobs, often before they can be counted.
+        let orphans = if self.jobs == 0 && self.custom.is_empty() { self.pods } else { 0 };
+        let counts = [(self.jobs, "Job"), (orphans, "pod"), (self.config_maps.unwrap_or(0), "ConfigMap")];
+        let counts = self
+            .custom
+            .iter()
+            .map(|(kind, number)| (*number, kinds::name_of(*kind)))
+            .chain(counts)
+            .filter(|(number, _)| *number > 0)
+            .map(|(number, noun)| count(number, noun))
+            .join(", ");
+        Ok(Some(counts).filter(|counts| !counts.is_empty()))
+    }
 }
 
 /// `seen` are Jobs that have just been listed with this selector, which saves the longest wait of all.

@@ -14,7 +14,7 @@ use itertools::Itertools;
 use super::client::{CONCURRENCY, Client, Partial, Request};
 use super::failure::Failure;
 use super::kinds::{self, resource_of};
-use super::{remove, secrets};
+use super::{native, remove, secrets};
 use crate::error::{self, Diagnostic, Error, Result, count};
 use crate::render::kubernetes::{Kind, Manifest, names};
 use crate::run::Header;
@@ -162,7 +162,7 @@ async fn roll_back(client: &Client, header: &Header, call: &str, resumes: bool, 
         tokio::time::sleep(Duration::from_secs(2)).await;
     }
     let adds_to_a_launch = resumes || header.round > 0;
-    let (id, flags) = (&header.id, super::kubectl_flags(&client.destination));
+    let (id, flags) = (&header.id, native::kubectl_flags(&client.destination));
     let why = match remove::remove(client, &selector, Vec::new()).await {
         Err(failure) => failure.message().to_owned(),
         Ok(removed) if !removed.lingering.is_empty() => "its pods did not go in time".to_owned(),
@@ -173,7 +173,7 @@ async fn roll_back(client: &Client, header: &Header, call: &str, resumes: bool, 
         Ok(_) => return cause.and(Diagnostic::notice("nothing of the launch is left")),
     };
     let remedy = match adds_to_a_launch {
-        true => format!("kubectl {flags} delete {},configmaps -l {selector}", super::plurals(client)),
+        true => format!("kubectl {flags} delete {},configmaps -l {selector}", native::plurals(client)),
         false => format!("sweep delete {id} {flags}"),
     };
     let left = format!("up to {} of `{id}` may be left, since the rollback failed: {why}", count(tried, "object"));

@@ -4,6 +4,7 @@ mod job;
 mod start;
 mod workload;
 
+use super::Kind;
 use super::form::Form;
 use crate::error::{Diagnostic, Diagnostics};
 use crate::plan::Launch;
@@ -25,6 +26,10 @@ pub(super) fn form(launch: &Launch, has_workloads: bool) -> &'static dyn Form {
         None if job::beyond_it(&launch.plan.spec).next().is_some() => &workload::Workload,
         _ => &job::RunaiJob,
     }
+}
+
+pub fn workload_kind(spec: &Spec) -> Kind {
+    if spec.interactive { Kind::Interactive } else { Kind::Training }
 }
 
 fn check_fraction(spec: &Spec, diagnostics: &mut Diagnostics) {

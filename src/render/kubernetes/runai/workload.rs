@@ -5,7 +5,7 @@ use itertools::Itertools;
 use super::super::context::{self, optional, present};
 use super::super::form::{Form, Unit};
 use super::super::tree::{self, int};
-use super::super::{HOST, Kind, code_config_map, layout, names, patch};
+use super::super::{HOST, Kind, layout, names, patch};
 use super::{INPUT, WORK, start};
 use crate::error::{Diagnostic, Diagnostics, Result};
 use crate::expr::table;
@@ -80,7 +80,7 @@ impl Form for Workload {
     }
 
     fn kind(&self, spec: &Spec) -> Kind {
-        if spec.interactive { Kind::Interactive } else { Kind::Training }
+        super::workload_kind(spec)
     }
 
     fn host(&self) -> Host<'static> {
@@ -203,7 +203,7 @@ fn attachments(launch: &Launch) -> [(&'static str, Value); 5] {
         ]))
     });
     let code = launch.header.snapshot.as_ref().map(|_| {
-        ("code", table([("name", code_config_map(&launch.header).into()), ("mountPath", context::INPUT.into())]))
+        ("code", table([("name", names::code_config_map(&launch.header).into()), ("mountPath", context::INPUT.into())]))
     });
     let scratch = spec.scratch_home().into_iter().chain(spec.interactive.then_some(WORK));
     let ports = &spec.container.ports;

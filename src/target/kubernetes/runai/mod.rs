@@ -10,12 +10,15 @@ use serde_json::Value;
 
 pub use cancel::{end, tell};
 
-use super::objects;
+use super::client::Client;
 use super::top::{Top, ending};
-use crate::error::Diagnostic;
+use super::{kinds, objects};
+use crate::error::{Diagnostic, Result};
 use crate::render::kubernetes::Kind;
+use crate::render::kubernetes::runai::workload_kind;
 use crate::run::record::FAILURE_CODES;
 use crate::run::{Destination, RunStatus, State};
+use crate::spec::{Spec, TargetName};
 
 /// A workload waits for its turn as a pending pod, so one that has none at this age has lost it or will get none.
 const CONTROLLER_SECONDS: i64 = 120;
@@ -79,16 +82,24 @@ pub fn lingering(top: &Top, pods: &[&Pod]) -> Option<Diagnostic> {
     })
 }
 
-/// `name` is that of the launch's first workload or Job.
-pub fn commands(destination: &Destination, name: &str) -> Vec<String> {
+/// Whether the cluster serves the kind of workload that this sweep would be.
+pub async fn has_workloads(client: &Client, spec: &Spec) -> Result<bool> {
+    Ok(client.target() == TargetName::Runai
+        && kinds::served(client).await.map_err(|failure| client.error(failure))?.contains(&workload_kind(spec)))
+}
+
+/// `name` is that of the launch's first workload or Job. KAI has no `runai` command.
+pub fn commands(spec: &Spec, destination: &Destination, name: &str) -> Option<Vec<String>> {
     let project =
         destination.namespace.strip_prefix("runai-").map(|project| format!(" -p {project}")).unwrap_or_default();
-    vec![
-        format!("runai list jobs{project}"),
-        format!("runai describe job {name}{project}"),
-        format!("runai logs {name}{project}"),
-        format!("runai exec {name}{project} -it -- sh"),
-    ]
+    (spec.target == TargetName::Runai && !spec.is_for_kai()).then(|| {
+        vec![
+            format!("runai list jobs{project}"),
+            format!("runai describe job {name}{project}"),
+            format!("runai logs {name}{project}"),
+            format!("runai exec {name}{project} -it -- sh"),
+        ]
+    })
 }
 
 #[cfg(test)]
