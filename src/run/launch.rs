@@ -35,6 +35,9 @@ pub struct Header {
     pub output: bool,
     /// Whether a running container may hold more news than that it runs: there is `setup`, code to fetch, or `retries`.
     pub eventful: bool,
+    /// Whether the image's entrypoint starts the runner, so that a container's exit code need not be the runner's.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub entrypoint: bool,
     /// Where runs start, if that is a folder of this machine.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub project: Option<std::path::PathBuf>,

@@ -99,6 +99,12 @@ impl RunStatus {
         self.place.as_deref().filter(|_| self.recorded || self.started.is_some() || !may_not_have_begun)
     }
 
+    /// The log that has its metrics. Among workers that is always worker 0's, even if another has failed.
+    pub fn metrics_place(&self) -> Option<&str> {
+        let shown = self.log_place()?;
+        self.workers.first().map_or(Some(shown), Option::as_deref)
+    }
+
     /// The same run in a state that is inferred, not recorded.
     pub fn inferred(self, state: State, reason: impl Into<String>) -> Self {
         Self { state, reason: Some(reason.into()), remedy: None, recorded: false, stuck: false, ..self }

@@ -64,17 +64,25 @@ fn each_worker_has_its_rank_and_all_must_succeed_with_outside_data() {
 #[ignore = "needs a cluster"]
 fn a_failed_worker_restarts_all_and_then_fails_the_run_with_outside_data() {
     // Worker 0 always succeeds first, which must not let a later attempt skip the run.
-    let script = r#"cd "$SWEEP_RUN_DIR"; : >"$w.$SWEEP_ATTEMPT"; [ $w = 1 ] || exit 0
+    let script = r#"echo loss=1$w; cd "$SWEEP_RUN_DIR"; : >"$w.$SWEEP_ATTEMPT"; [ $w = 1 ] || exit 0
         until [ -e 0.$SWEEP_ATTEMPT ]; do sleep 0.2; done; sleep 1; echo *; [ $SWEEP_ATTEMPT = 3 ] || exit 7"#;
-    let (_controller, cluster) = sweep(1, script, &format!("{TWO_NODES}retries = 1"));
+    // The runner carries the first, and the second is read from a log.
+    let metrics = "metrics = { loss = 'min', digit = { goal = 'min', pattern = 'loss=1(.)' } }";
+    let (_controller, cluster) = sweep(1, script, &format!("{TWO_NODES}retries = 1\n{metrics}"));
     let id = apply_with_output(&cluster, &[]);
     cluster.sweep(&["wait", &id, "--timeout", "3m"]).exits(3).says("worker 1: the program failed");
     let run = &cluster.status(&id)["runs"][0];
     assert_eq!((&run["exit_code"], &run["attempts"]), (&json!(7), &json!(2)));
-    assert_eq!(cluster.logs(&[&id, "0"]), "0.1 0.2 1.1 1.2\n");
+    assert_eq!(cluster.logs(&[&id, "0"]), "loss=11\n0.1 0.2 1.1 1.2\n");
+    let assert_metrics_are_worker_0s = || {
+        let metrics = cluster.sweep(&["results", &id, "-o", "json"]).success().json()[0]["metrics"].take();
+        assert_eq!((metrics["loss"].as_f64(), metrics["digit"].as_f64()), (Some(10.0), Some(0.0)));
+    };
+    assert_metrics_are_worker_0s();
 
     cluster.sweep(&["retry", &id, "--timeout", "3m"]).success();
     assert_eq!(cluster.field(&id, "attempts"), json!([3]));
+    assert_metrics_are_worker_0s();
 }
 
 #[test]

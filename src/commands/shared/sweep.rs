@@ -187,6 +187,7 @@ impl Sweep {
                 || spec.retries > 0
                 || spec.interactive
                 || spec.variants.iter().any(|variant| !variant.shape.setup.is_empty()),
+            entrypoint: spec.container.keep_entrypoint,
             project: (!sends_code).then(|| self.project.clone()),
             one_off: self.one_off,
         };
@@ -197,6 +198,7 @@ impl Sweep {
                 retried: Some(target::now_millis()),
                 output: first.output,
                 eventful: first.eventful,
+                entrypoint: first.entrypoint,
                 ..last.clone()
             },
         };

@@ -35,7 +35,7 @@ pub fn readings(
                 && (depth == Depth::Series || carried(run, name, metric).is_none())
         })
     };
-    let wanted = runs.iter().filter(needs_log).filter_map(|run| Some((run.log_place()?, *run)));
+    let wanted = runs.iter().filter(needs_log).filter_map(|run| Some((run.metrics_place()?, *run)));
     let places = wanted.into_group_map().into_iter().collect_vec();
     if places.is_empty() || !site.has(header) {
         return readings;

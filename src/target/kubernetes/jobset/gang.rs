@@ -79,24 +79,32 @@ impl Gang {
         workers.iter().for_each(|worker| places[worker.number] = worker.run.place.clone());
 
         let first = workers.first().map_or(base, |worker| worker.run.clone());
-        let run = match self.success(set, &first, &workers) {
+        let run = match self.success(header, set, &first, &workers) {
             Some(run) => run,
             None if is_cancelled => as_cancelled(first, &workers),
             None if objects::job_condition(set, "Failed").is_some() => as_failed(set, first, &workers),
+            None if header.entrypoint && objects::has_ended(set) => behind_entrypoint(first, &workers),
             None => self.under_way(set, first, &workers, &servers, evidence),
         };
-        RunStatus { workers: places, ..run }
+        // Another worker may speak for a failure, but its numbers are only its own.
+        let leader = workers.first().filter(|worker| worker.number == 0);
+        RunStatus {
+            workers: places,
+            metrics: leader.map(|leader| leader.run.metrics.clone()).unwrap_or_default(),
+            ..run
+        }
     }
 
-    fn success(&self, set: &Job, first: &RunStatus, workers: &[Worker<'_>]) -> Option<RunStatus> {
+    fn success(&self, header: &Header, set: &Job, first: &RunStatus, workers: &[Worker<'_>]) -> Option<RunStatus> {
         let succeeded = workers.iter().filter(|worker| worker.run.state == State::Succeeded);
         let is_over = |worker: &Worker<'_>| objects::is_over(worker.pod);
-        let by_set = objects::job_condition(set, "Complete").is_some()
+        let by_set = !header.entrypoint
+            && objects::job_condition(set, "Complete").is_some()
             && workers.iter().all(|worker| is_over(worker) || worker.is_going());
         if !by_set && succeeded.clone().filter(|worker| is_over(worker)).count() < self.workers {
             return None;
         }
-        // The metrics are worker 0's, so no other may stand in for it.
+        // The log is worker 0's, so no other may stand in for it.
         let unseen = || RunStatus {
             attempts: workers.first().map_or(first.attempts + 1, |_| first.attempts),
             restarted: first.restarted,
@@ -172,5 +180,14 @@ fn as_failed(set: &Job, first: RunStatus, workers: &[Worker<'_>]) -> RunStatus {
             RunStatus { attempts, restarted: first.restarted, ..RunStatus::queued(first.member, first.round) }
                 .inferred(State::Failed, why)
         }
+    }
+}
+
+/// The set has completed, which tells only that every entrypoint ended well.
+fn behind_entrypoint(first: RunStatus, workers: &[Worker<'_>]) -> RunStatus {
+    match first_to_fail(workers) {
+        Some(worker) => worker.speaks(),
+        None if workers.iter().any(|worker| objects::is_running(worker.pod)) => going_on(first),
+        None => states::untold(RunStatus { exit_code: None, ..first }),
     }
 }

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use super::super::states::Evidence;
 use crate::render::kubernetes::jobset::{JOB_INDEX, JOB_NAME, RESTART};
 use crate::render::kubernetes::names;
-use crate::run::State::{Cancelled, Failed, Queued, Running, Starting, Succeeded};
+use crate::run::State::{Cancelled, Failed, Queued, Running, Starting, Succeeded, Unknown};
 use crate::run::{Destination, Header, Member, RunId, RunStatus};
 
 /// Two slices of one node each.
@@ -36,15 +36,19 @@ fn running(worker: u32) -> Value {
 
 fn ended(worker: u32, restart: u32, event: &str, after: u32) -> Value {
     let code = if event == "succeeded" { 0 } else { 65 };
-    let message = format!("#sweep/1 run=0 {event} exit={code} try=1 at=5+{after}\n");
+    let message = format!("#sweep/1 run=0 {event} exit={code} try=1 at=5+{after} metrics loss={worker}\n");
     pod(worker, restart, json!({ "terminated": { "exitCode": code, "message": message } }))
 }
 
 fn look(set: Value, pods: &[Value]) -> RunStatus {
+    look_with(&Header::default(), set, pods)
+}
+
+fn look_with(header: &Header, set: Value, pods: &[Value]) -> RunStatus {
     let member = Member { index: 0, id: RunId([0; 6]), stamp: 0, earlier_attempts: 0, afresh: false };
     let pods: Vec<Pod> = serde_json::from_value(pods.into()).unwrap();
     let top = super::read(&set.to_string()).unwrap();
-    top.runs(&Header::default(), &[vec![member]], &pods.iter().collect::<Vec<_>>(), &Evidence::default()).remove(0)
+    top.runs(header, &[vec![member]], &pods.iter().collect::<Vec<_>>(), &Evidence::default()).remove(0)
 }
 
 #[test]
@@ -73,6 +77,30 @@ fn a_failure_is_final_only_with_its_set_and_belongs_to_the_first_worker_to_fail(
     let run = look(set(Some("Failed"), 0), &pods);
     assert_eq!((run.state, run.place.as_deref()), (Failed, Some("w1")));
     assert_eq!(run.reason.unwrap(), "worker 1: the program failed");
+}
+
+#[test]
+fn the_metrics_are_worker_0s_whichever_worker_speaks() {
+    let loss = |run: RunStatus| {
+        (run.metrics.get("loss").flatten().map(|loss| loss.last), run.metrics_place().map(str::to_owned))
+    };
+    let (leader, peer) = (ended(0, 0, "succeeded", 1), ended(1, 0, "failed", 3));
+    assert_eq!(loss(look(set(Some("Failed"), 0), &[leader, peer.clone()])), (Some(0.0), Some("w0".to_owned())));
+    assert_eq!(loss(look(set(Some("Failed"), 0), &[peer])), (None, None));
+    assert_eq!(loss(look(set(Some("Completed"), 0), &[ended(1, 0, "succeeded", 1)])), (None, None));
+}
+
+#[test]
+fn behind_an_entrypoint_only_records_tell_of_success() {
+    let header = Header { entrypoint: true, ..Header::default() };
+    let completed = |pods: &[Value]| look_with(&header, set(Some("Completed"), 0), pods).state;
+    let (done, mut hidden) = (|worker| ended(worker, 0, "succeeded", 1), ended(1, 0, "failed", 1));
+    hidden["status"]["containerStatuses"][0]["state"]["terminated"]["exitCode"] = 0.into();
+    assert_eq!(completed(&[done(0), hidden]), Failed);
+    assert_eq!(completed(&[done(0), pod(1, 0, json!({ "terminated": { "exitCode": 0 } }))]), Unknown);
+    assert_eq!(completed(&[done(0)]), Unknown);
+    assert_eq!(completed(&[done(0), running(1)]), Running);
+    assert_eq!(completed(&[done(0), done(1)]), Succeeded);
 }
 
 #[test]

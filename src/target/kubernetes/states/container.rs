@@ -130,8 +130,7 @@ impl Container<'_> {
         }
         let failed =
             |why: String, remedy: Option<String>| RunStatus { remedy, ..run.clone().inferred(State::Failed, why) };
-        let succeeded = exit_code.and_then(|code| succeeded_by_exit_code(code, position));
-        match (succeeded, reason) {
+        match (self.told_by(exit_code, position), reason) {
             (Some(true), _) => RunStatus { state: State::Succeeded, exit_code: Some(0), reason: None, ..run },
             (_, Some("StartError" | "ContainerCannotRun")) => {
                 let message = objects::termination_message(pod).unwrap_or_default();
@@ -147,6 +146,7 @@ impl Container<'_> {
                 let why = disruption(pod).or(deleted).unwrap_or("stopped");
                 failed(format!("its container was {why}{}", verdict::remark(self.job)), None)
             }
+            _ if exit_code == Some(0) => untold(run),
             _ if exit_code == Some(*FAILURE_CODES.end()) => {
                 run.inferred(State::Unknown, "some of its container's runs failed, and the record of this one is lost")
             }
@@ -157,6 +157,11 @@ impl Container<'_> {
         }
     }
 
+    /// Whether the run has succeeded, if the container's exit code is the runner's and says so.
+    fn told_by(&self, exit_code: Option<i32>, position: usize) -> Option<bool> {
+        succeeded_by_exit_code(exit_code.filter(|_| !self.header.entrypoint)?, position)
+    }
+
     /// With no pod to ask, the Job's condition may still hold the runner's exit code.
     fn by_verdict(&self, base: RunStatus, position: usize) -> RunStatus {
         let exit_code = verdict::last_exit(self.job).map(|exit| exit.code);
@@ -164,9 +169,10 @@ impl Container<'_> {
         let attempted = RunStatus { attempts: base.attempts + 1, ..base.clone() };
         let ran_to_its_end =
             exit_code.is_some_and(|code| FAILURE_CODES.contains(&code)) || objects::is_indexed(self.job);
-        match exit_code.and_then(|code| succeeded_by_exit_code(code, position)) {
+        match self.told_by(exit_code, position) {
             Some(true) => RunStatus { state: State::Succeeded, exit_code: Some(0), ..attempted },
             Some(false) => attempted.inferred(State::Failed, RunStatus::FAILED_UNSEEN),
+            None if self.verdict == Verdict::Succeeded => untold(attempted),
             None if self.verdict != Verdict::Failed || !ran_to_its_end => {
                 let why = format!("its Job failed, and its pod is gone{}", verdict::remark(self.job));
                 base.inferred(State::Failed, why)
@@ -177,6 +183,13 @@ impl Container<'_> {
             None => attempted.inferred(State::Failed, "its container failed, and its pod is gone"),
         }
     }
+}
+
+/// A run without a record of its ending, behind an entrypoint that ended well.
+pub fn untold(run: RunStatus) -> RunStatus {
+    let run = run
+        .inferred(State::Unknown, "the image's entrypoint ended with exit code 0, and no record says how this run did");
+    RunStatus { remedy: Some("a kept entrypoint must run its arguments, as `exec \"$@\"` does".to_owned()), ..run }
 }
 
 /// What ended a pod from outside the runner: its node, or an init container.

@@ -14,6 +14,7 @@ use k8s_openapi::api::batch::v1::Job;
 use k8s_openapi::api::core::v1::Pod;
 
 use container::Container;
+pub use container::untold;
 use verdict::Verdict;
 pub use verdict::remark;
 

@@ -49,6 +49,10 @@ fn cancelled(mut job: Value) -> Value {
 
 /// The states of two runs that share a container, and whether the Job is active.
 fn look(job: Value, pods: &[Value]) -> ([State; 2], bool) {
+    look_behind(false, job, pods)
+}
+
+fn look_behind(entrypoint: bool, job: Value, pods: &[Value]) -> ([State; 2], bool) {
     let header = r#"{"version": 1, "id": "a", "created": 1, "sweep": "s", "user": "u", "round": 0, "runs": 2,
         "digest": "", "output": false, "eventful": false}"#;
     let member = |index| Member { index, id: RunId([0; 6]), stamp: 0, earlier_attempts: 0, afresh: false };
@@ -56,7 +60,13 @@ fn look(job: Value, pods: &[Value]) -> ([State; 2], bool) {
     let pods: Vec<Pod> = serde_json::from_value(pods.into()).unwrap();
     let pods: Vec<&Pod> = pods.iter().collect();
     let members = [vec![member(0), member(1)]];
-    let runs = runs_of(&Header::from_json(header).unwrap(), &job, &members, &pods, &Evidence::default());
+    let runs = runs_of(
+        &Header { entrypoint, ..Header::from_json(header).unwrap() },
+        &job,
+        &members,
+        &pods,
+        &Evidence::default(),
+    );
     ([runs[0].state, runs[1].state], is_active(&job, &pods, &runs))
 }
 
@@ -119,4 +129,14 @@ fn a_sidecar_does_not_keep_a_launch_going() {
 fn a_run_whose_record_was_cut_off_is_unknown() {
     let message = "#sweep/1 run=1 succeeded exit=0 try=1 at=5+1\n".repeat(91);
     assert_eq!(look(job(json!({})), &[ended_pod("a", 137, &message)]).0, [Unknown, Succeeded]);
+}
+
+#[test]
+fn an_entrypoints_exit_code_does_not_speak_for_runs() {
+    let complete = |pods: &[Value]| look_behind(true, ended_job("Complete", ""), pods).0;
+    assert_eq!(complete(&[]), [Unknown, Unknown]);
+    assert_eq!(complete(&[ended_pod("a", 0, "")]), [Unknown, Unknown]);
+    assert_eq!(complete(&[ended_pod("a", 0, ONE_DONE)]), [Succeeded, Failed]);
+    assert_eq!(look_behind(true, failed_by("runs", "a", 66), &[ended_pod("a", 66, "")]).0, [Failed, Failed]);
+    assert_eq!(look_behind(true, failed_by("runs", "a", 66), &[]).0, [Unknown, Unknown]);
 }
