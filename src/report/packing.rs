@@ -12,7 +12,7 @@ pub fn describe(plan: &Plan) -> Json {
     let totals = plan.totals();
     let runs = format!("Launched together, {}", count(plan.runs.len(), "run"));
     let containers = count(plan.containers.len(), "container");
-    let gpus = if totals.gpus > 0 { format!(" with {}", count(totals.gpus as usize, "GPU")) } else { String::new() };
+    let gpus = totals.gpus.counted().map(|gpus| format!(" with {gpus}")).unwrap_or_default();
     let proof = if plan.lower_bound == plan.containers.len() { " No packing has fewer." } else { "" };
     let verb = if plan.runs.len() == 1 { "takes" } else { "take" };
     json!({

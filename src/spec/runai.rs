@@ -39,6 +39,12 @@ impl super::Spec {
     pub fn is_for_kai(&self) -> bool {
         self.kubernetes.scheduler.as_ref().is_some_and(|name| name.0 == KAI_SCHEDULER)
     }
+
+    /// 1, unless a container asks for only a part of its GPU.
+    pub fn part_of_each_gpu(&self) -> f64 {
+        let fraction = self.runai.gpu_fraction.as_ref().filter(|_| self.target == super::TargetName::Runai);
+        fraction.map_or(1.0, |fraction| fraction.0)
+    }
 }
 
 choice! {

@@ -164,18 +164,18 @@ impl PlanView<'_> {
         let totals = self.plan.totals();
         let hours = |hours: f64| if hours < 100.0 { format!("{hours:.1}") } else { grouped(hours.round() as u128) };
         let full = format!("{} full", percent(totals.fullness));
-        lines.push(match (totals.gpus, totals.gpu_hours.zip(totals.container_hours)) {
-            (0, _) if totals.tpu_chips > 0 => format!("{} requested", count(totals.tpu_chips as usize, "TPU chip")),
-            (0, None) => format!("no GPUs requested; the containers are {full}"),
-            (0, Some((_, containers))) => {
+        lines.push(match (totals.gpus.counted(), totals.gpu_hours.zip(totals.container_hours)) {
+            (None, _) if totals.tpu_chips > 0 => format!("{} requested", count(totals.tpu_chips as usize, "TPU chip")),
+            (None, None) => format!("no GPUs requested; the containers are {full}"),
+            (None, Some((_, containers))) => {
                 format!("no GPUs requested; the containers are {full}, for {} container-hours", hours(containers))
             }
-            (gpus, None) => format!("{} requested, {full}", count(gpus as usize, "GPU")),
-            (gpus, Some((gpu_hours, _))) => {
-                format!("{} requested, {full}, for {} GPU-hours", count(gpus as usize, "GPU"), hours(gpu_hours))
+            (Some(gpus), None) => format!("{gpus} requested, {full}"),
+            (Some(gpus), Some((gpu_hours, _))) => {
+                format!("{gpus} requested, {full}, for {} GPU-hours", hours(gpu_hours))
             }
         });
-        if totals.gpus > 0 && totals.tpu_chips > 0 {
+        if totals.gpus.counted().is_some() && totals.tpu_chips > 0 {
             lines.push(format!("and {}", count(totals.tpu_chips as usize, "TPU chip")));
         }
         if let Some(standings) = self.standings {

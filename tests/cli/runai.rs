@@ -44,6 +44,16 @@ fn a_dry_run_shows_a_job_for_the_scheduler() {
 }
 
 #[test]
+fn plan_counts_a_part_of_a_gpu_as_that_part() {
+    let sandbox = sweep("grid.x = [1, 2, 3]\nduration = '2h'\nresources.gpu = 1\nrunai.gpu_fraction = 0.35");
+    let text = sandbox.sweep(&["plan", "sweep.toml"]).success().stdout;
+    assert_contains(&text, "1.05 GPUs requested, 100% full, for 2.1 GPU-hours");
+    let plan = sandbox.plan(&[]);
+    assert_eq!((&plan["gpus"], &plan["containers"][0]["gpus"]), (&json!(1.05), &json!(0.35)));
+    assert_eq!(sandbox.plan(&["--target", "kubernetes"])["gpus"], json!(3));
+}
+
+#[test]
 fn kai_has_queues_and_no_namespace_of_its_own() {
     let job = object(&sweep(LAB), &["kubernetes.scheduler=kai-scheduler", "interactive=true"]);
     let labels = &job["metadata"]["labels"];

@@ -3,7 +3,7 @@
 use super::delivery::Delivery;
 use super::history::History;
 use super::machine::Machine;
-use crate::error::{Diagnostic, Diagnostics, Result, count};
+use crate::error::{Diagnostic, Diagnostics, Result};
 use crate::plan::Launch;
 use crate::project::SecretValues;
 use crate::run::Fetch;
@@ -34,8 +34,7 @@ pub fn submit(
 
 fn announce(launch: &Launch, delivery: &Delivery<'_>, history: &History) {
     let destination = &history.destination;
-    let gpus = launch.plan.totals().gpus as usize;
-    let gpus = if gpus == 0 { String::new() } else { format!(" with {}", count(gpus, "GPU")) };
+    let gpus = launch.plan.totals().gpus.counted().map(|gpus| format!(" with {gpus}")).unwrap_or_default();
     ui::say(format!("{}{gpus}, on {destination}", headline(&launch.plan)));
     let spec = &launch.plan.spec;
     for secret in spec.secrets.iter().filter(|secret| secret.is_from_this_machine()) {

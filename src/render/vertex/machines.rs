@@ -99,6 +99,10 @@ pub fn choose(settings: &Vertex, wanted: &Resources) -> Result<Machine, Diagnost
     let refuse = |message: String| {
         Diagnostic::error(message).at(given.map(|given| &given.span)).at(accelerator.map(|named| &named.span))
     };
+    if let Some(tpu) = wanted.tpu.as_ref().and(wanted.accelerator.as_ref()) {
+        let error = Diagnostic::error(format!("the vertex target has no TPUs, and `resources.accelerator` is {tpu}"));
+        return Err(error.hint("`--target jobset` runs on the TPUs of a GKE cluster"));
+    }
     if accelerator.is_some() && wanted.gpu == 0 {
         return Err(
             refuse("`vertex.accelerator` is named, but no GPU is asked for".to_owned()).hint("set `resources.gpu`")

@@ -97,6 +97,7 @@ fn what_cannot_be_honoured_is_told_at_plan() {
         ("vertex.labels.launch-id = 'a'", 1, "sweep sets `launch-id` itself"),
         ("vertex.nfs = { server = 'a', path = '/a', name = 'a' }", 1, "set `vertex.network`"),
         ("vertex.machine_type = 'a2-highgpu-1g'", 1, "is not offered with no GPU"),
+        ("resources = { accelerator = 'v6e-4' }", 1, "has no TPUs"),
         ("resources = { accelerator = 'v100' }", 1, "knows no machine"),
         ("resources = { accelerator = 't4', gpu = 8 }", 1, "no machine of Vertex AI has 8"),
         ("resources = { accelerator = 'a100', memory = '200G' }", 1, "asks for more than a2-highgpu-1g"),
