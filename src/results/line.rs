@@ -32,7 +32,8 @@ pub fn uncoloured(line: &str) -> Cow<'_, str> {
     let Some((first, rest)) = line.split_once(ESCAPE) else { return line.into() };
     let texts = rest.split(ESCAPE).map(|piece| {
         let code = piece.strip_prefix('[').and_then(|code| code.split_once(|c: char| c.is_ascii_alphabetic()));
-        code.map_or(piece, |(_, text)| text)
+        // `tput sgr0` also chooses a character set, with `(B`.
+        code.map(|(_, text)| text).or(piece.strip_prefix("(B")).unwrap_or(piece)
     });
     [first].into_iter().chain(texts).collect::<String>().into()
 }
@@ -40,6 +41,7 @@ pub fn uncoloured(line: &str) -> Cow<'_, str> {
 /// Each value in the line, in order, with the position of its name among `names`.
 pub fn values(line: &str, names: &[&str]) -> Vec<(usize, f64)> {
     let (mut found, mut nesting, mut key) = (Vec::new(), Nesting::default(), "");
+    let line = without_stray_braces(line);
     // Each piece starts with a value and ends with a name.
     let mut pieces = line.split(['=', ':']).peekable();
     while let Some(piece) = pieces.next() {
@@ -52,6 +54,20 @@ pub fn values(line: &str, names: &[&str]) -> Vec<(usize, f64)> {
         key = piece.trim_end_matches(is_space);
     }
     found
+}
+
+/// A brace in a string, as in a sample of generated code, opens or closes no table.
+fn without_stray_braces(line: &str) -> Cow<'_, str> {
+    if line.matches('{').count() == line.matches('}').count() {
+        return line.into();
+    }
+    let (mut is_in_string, mut is_escaped) = (false, false);
+    let is_kept = |c: &char| {
+        is_in_string ^= *c == '"' && !is_escaped;
+        is_escaped = *c == '\\' && !is_escaped;
+        !(is_in_string && matches!(c, '{' | '}'))
+    };
+    line.chars().filter(is_kept).collect::<String>().into()
 }
 
 fn ends_with_name(key: &str, name: &str) -> bool {
@@ -93,15 +109,17 @@ impl Nesting {
 /// A number that runs on into something else is none: `1.2k`, `45/50`, `12:30` and `1,234` would all be misread.
 fn leading_number(piece: &str, next: &str) -> Option<f64> {
     let text = piece.trim_start_matches(is_space);
-    let unwrapped = || WRAPPERS.iter().find_map(|wrapper| text.strip_prefix(wrapper));
-    let text = text.strip_prefix(QUOTES).or_else(unwrapped).unwrap_or(text);
+    let unwrapped = WRAPPERS.iter().find_map(|wrapper| text.strip_prefix(wrapper));
+    let listed = unwrapped.and_then(|inside| inside.strip_prefix('['));
+    let text = text.strip_prefix(QUOTES).or(listed).or(unwrapped).unwrap_or(text);
     let is_part = |c: char| c.is_ascii_alphanumeric() || "_.+-".contains(c);
     let (word, rest) = text.split_at(text.find(|c| !is_part(c)).unwrap_or(text.len()));
     let is_integer = word.chars().all(|c| c.is_ascii_digit() || "+-".contains(c));
     let sequel = rest.strip_prefix('/').or(rest.strip_prefix(',').filter(|_| is_integer));
     let runs_on = if rest.is_empty() { Some(next) } else { sequel }
         .is_some_and(|sequel| sequel.starts_with(|c: char| c.is_ascii_digit()));
-    if runs_on || word.len() > LONGEST_NUMBER {
+    let is_one_of_several = listed.is_some() && !rest.starts_with(']');
+    if runs_on || is_one_of_several || word.len() > LONGEST_NUMBER {
         return None;
     }
     let word = word.trim_end_matches('.');

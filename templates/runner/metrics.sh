@@ -21,6 +21,7 @@ sweep_scan() {
   set -f
   sweep_text=$sweep_line
   case $sweep_line in *"$sweep_escape"*) sweep_uncolour ;; esac
+  case $sweep_text in *\"*) sweep_is_balanced || sweep_unbrace ;; esac
   IFS='=:'
   set -- $sweep_text
   unset IFS
@@ -42,9 +43,35 @@ sweep_uncolour() {
   sweep_text=${1#.}
   shift
   for sweep_piece; do
-    case $sweep_piece in \[*) sweep_piece=${sweep_piece#*[A-Za-z]} ;; esac
+    case $sweep_piece in \[*) sweep_piece=${sweep_piece#*[A-Za-z]} ;; \(B*) sweep_piece=${sweep_piece#??} ;; esac
     sweep_text=$sweep_text$sweep_piece
   done
+}
+
+sweep_is_balanced() {
+  IFS=\{
+  set -- .$sweep_text.
+  sweep_opens=$# IFS=\}
+  set -- .$sweep_text.
+  [ $# = $sweep_opens ]
+}
+
+# A brace in a string, as in a sample of generated code, opens or closes no table.
+sweep_unbrace() {
+  IFS=\"
+  set -- .$sweep_text.
+  sweep_text='' sweep_quoted=0 IFS='{}'
+  for sweep_piece; do
+    if [ $sweep_quoted = 0 ]; then
+      sweep_text=$sweep_text$sweep_piece
+    else
+      for sweep_name in $sweep_piece; do sweep_text=$sweep_text$sweep_name; done
+    fi
+    sweep_text=$sweep_text\"
+    while case $sweep_piece in *\\\\) ;; *) false ;; esac; do sweep_piece=${sweep_piece%??}; done
+    case $sweep_piece in *\\) ;; *) sweep_quoted=$((1 - sweep_quoted)) ;; esac
+  done
+  sweep_text=${sweep_text#.} && sweep_text=${sweep_text%??}
 }
 
 # Follows the braces of $sweep_piece. $sweep_under holds the keys around this place, as in `val.`, and
@@ -94,7 +121,11 @@ sweep_number() {
   while case $sweep_text in [[:space:]]*) ;; *) false ;; esac; do sweep_text=${sweep_text#?}; done
   case $sweep_text in
   [\"\']*) sweep_text=${sweep_text#?} ;;
-  tensor\(* | tf.Tensor\(* | [Aa]rray\(* | np.float[136][624]\(* | np.int[36][24]\(*) sweep_text=${sweep_text#*\(} ;;
+  tensor\(* | tf.Tensor\(* | [Aa]rray\(* | np.float[136][624]\(* | np.int[36][24]\(*)
+    sweep_text=${sweep_text#*\(}
+    # A list of one is a number too.
+    case $sweep_text in \[*) case ${sweep_text#"${sweep_text%%[!0-9A-Za-z_.+[-]*}"} in \]*) sweep_text=${sweep_text#?} ;; esac ;; esac
+    ;;
   esac
   sweep_value=${sweep_text%%[!0-9A-Za-z_.+-]*}
   [ ${#sweep_value} -le 400 ] || return

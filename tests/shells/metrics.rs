@@ -69,6 +69,19 @@ const CASES: &[(&str, &str, &[f64])] = &[
         "val.loss",
         &[1.0, 2.0, 3.0, 4.0],
     ),
+    (
+        "loss=tensor([0.25], device='cuda:0')\nloss=array([2.]) n=3\nloss=tensor([3., 4.]) loss=array([5. 6.]) loss=array([[7]])",
+        "loss",
+        &[0.25, 2.0],
+    ),
+    ("\x1b[1mloss\x1b(B\x1b[m=0.5\n\x1b(B\x1b[mloss=1", "loss", &[0.5, 1.0]),
+    (
+        r#"{"code": "f() {", "loss": 1}
+           {"code": "say(\"}}\")", "path": "c:\\", "a": {"loss": 9}, "loss": 2}
+           {"a": {"code": "}", "loss": 9}, "empty": "", "loss": 3}"#,
+        "loss",
+        &[1.0, 2.0, 3.0],
+    ),
     ("train/loss=1 {\"train/loss\": 2} pretrain/loss=3", "train/loss", &[1.0, 2.0]),
     ("top 1: 70 top 10: 90 stop 1: 5", "top 1", &[70.0]),
     ("$(it's*)=1 $(it'sX)=2", "$(it's*)", &[1.0]),
@@ -145,14 +158,16 @@ pub fn values_are_those_of_the_last_attempt_and_its_file(shell: Shell) {
         0) echo loss=5 ;;
         1) echo loss=0.5 acc=7; printf '{\n "val": {\n  "loss": 1\n },\n "loss": 4\n}' >"$SWEEP_METRICS_FILE" ;;
         2) mkfifo "$SWEEP_METRICS_FILE" ;;
+        3) printf '{"acc": 1, "code": "f() {"}\n{"acc": 2, "loss": 6}\n' >"$SWEEP_METRICS_FILE" ;;
         esac"#;
     let metrics = "metrics = { loss = { goal = 'min', reduce = 'best' }, acc = 'max', 'val.loss' = 'min' }";
-    let sandbox = shell.sweep(script, &format!("retries = 1\nnode_fraction = 0.25\ngrid.x = 'range(3)'\n{metrics}"));
+    let sandbox = shell.sweep(script, &format!("retries = 1\nnode_fraction = 0.25\ngrid.x = 'range(4)'\n{metrics}"));
     sandbox.apply_and_wait().success();
     let rows = sandbox.sweep(&["results", ID, "-o", "json", "--series"]).success().json();
     let expected = json!([
         { "loss": 4.0, "acc": 7.0, "val.loss": 1.0 },
         { "loss": 5.0, "acc": null, "val.loss": null },
+        { "loss": 6.0, "acc": 2.0, "val.loss": null },
         { "loss": null, "acc": null, "val.loss": null },
     ]);
     assert_eq!(column(&rows, "metrics"), expected);
