@@ -49,6 +49,7 @@ t-000  0  -      succeeded
     });
     promised.as_object().unwrap().iter().for_each(|(field, value)| assert_eq!(rows[0].get(field), Some(value)));
     assert_eq!(results(&sandbox, &[ID, "--best"]).success().says("the best is t-004").stdout, "x = 4\n");
+    results(&sandbox, &[ID, "--best"]).says("the ranking lacks 1 run that succeeded with no value for `loss`");
     let top = results(&sandbox, &[ID, "--top", "2"]).success().stdout;
     assert!(top.ends_with("0.7    succeeded\n… and 3 more: 2 succeeded, 1 failed\n"), "{top}");
     results(&sandbox, &[ID, "--best", "--only", "x < 3"]).exits(1).says("no run has succeeded with a number");
@@ -94,6 +95,18 @@ RUNS  lr  loss↓       N    STATE
     let rows = rows(&sandbox, &[ID, "--mean-over", "seed"]);
     assert_eq!(rows[1]["metrics"]["loss"], json!({ "mean": 3.0, "std": 7_f64.sqrt(), "n": 3 }));
     assert_eq!(results(&sandbox, &[ID, "--mean-over", "seed", "--best"]).success().stdout, "lr = 2\n");
+    results(&sandbox, &[ID, "--mean-over", "seed"]).says("the best mean is of only 2 of its 3 runs");
+}
+
+#[test]
+fn a_mean_has_the_digits_of_its_deviation_and_a_tie_is_named() {
+    let lines = ["echo loss=99.996", "echo loss=99.998"].repeat(2);
+    let overrides = "overrides = [{ set.lr = 1 }, { set.lr = 2, derived.folder = 'run.id' }]";
+    let sandbox = printing(&lines, &format!("{LOSS}grid.seed = [0, 1]\n{overrides}"));
+    sandbox.apply_and_wait().success();
+    let table = results(&sandbox, &[ID, "--mean-over", "seed"]).success().stdout;
+    assert_eq!(table.matches("99.997 ± 0.0014  2").count(), 2, "{table}");
+    results(&sandbox, &[ID, "--best"]).success().says("it ties with 1 other\n");
 }
 
 #[test]

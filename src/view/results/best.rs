@@ -2,7 +2,7 @@
 
 use super::text::{number, tally};
 use super::{Entry, Ranking};
-use crate::error::Diagnostic;
+use crate::error::{Diagnostic, count};
 use crate::plan::Plan;
 use crate::value::text::{YAML, write_escaped, write_literal};
 use crate::value::{Table, Value};
@@ -27,7 +27,7 @@ impl Ranking<'_> {
         };
         let (first, score, of) = (entry.rows()[0], number(Some(score), 6), tally(self.results.rows.iter()));
         let stale = if entry.rows().iter().any(|row| row.stale) { " (stale)" } else { "" };
-        let who = match entry {
+        let mut who = match entry {
             Entry::Run(row) => format!("the best is {}{stale}, with {name} = {score}, of {of}", row.name),
             Entry::Group(group) => {
                 let n = group.means[self.metric].n;
@@ -37,6 +37,10 @@ impl Ranking<'_> {
                 )
             }
         };
+        let ties = self.leaders().count() - 1;
+        if ties > 0 {
+            who += &format!("; it ties with {}", count(ties, "other"));
+        }
         // Keys that are made from a run's id or folder would send the next sweep's runs to this one's.
         let placed = plan.runs.iter().find(|placed| placed.run.id == first.id);
         let config =

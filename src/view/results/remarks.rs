@@ -45,15 +45,41 @@ impl Ranking<'_> {
                 format!("{} had another image, code, env, setup or args than the file has", count(stale, "stale run"));
             remarks.push(Diagnostic::notice(notice).hint("`sweep apply --rerun stale` repeats them"));
         }
+        remarks.extend(self.unranked().into_iter().chain(self.partial_mean()));
         remarks.extend(self.edges(plan).iter().map(edge_remark));
         remarks
     }
 
+    /// `--best` and `--top` do not show these runs, and one of them may have been the best.
+    fn unranked(&self) -> Option<Diagnostic> {
+        let (name, _) = self.results.metrics.get(self.metric)?;
+        self.leaders().next()?;
+        let lacking = self.results.rows.iter().filter(|row| row.has_succeeded() && row.values[self.metric].is_none());
+        let runs = count(Some(lacking.count()).filter(|runs| *runs > 0)?, "run");
+        Some(Diagnostic::notice(format!("the ranking lacks {runs} that succeeded with no value for `{name}`")))
+    }
+
+    /// Seeds that crash are often the ones that would have done badly.
+    fn partial_mean(&self) -> Option<Diagnostic> {
+        let Entry::Group(group) = self.leaders().next()? else { return None };
+        let (n, total) = (group.means[self.metric].n, group.rows.len());
+        (n < total).then(|| Diagnostic::notice(format!("the best mean is of only {n} of its {total} runs")))
+    }
+
+    /// The entries that share the best value.
+    pub(super) fn leaders(&self) -> impl Iterator<Item = &Entry<'_>> {
+        let score = self.entries.first().and_then(|first| first.score(self.metric));
+        self.entries.iter().take_while(move |entry| score.is_some() && entry.score(self.metric) == score)
+    }
+
     fn edges(&self, plan: &Plan) -> Vec<Edge> {
-        let Some(score) = self.entries.first().and_then(|first| first.score(self.metric)) else { return Vec::new() };
-        let best = self.entries.iter().take_while(|entry| entry.score(self.metric) == Some(score));
         let tried = self.entries.iter().filter(|entry| entry.rows().iter().any(|row| row.state.is_some()));
-        edges(plan, self.keys, &best.map(Entry::config).collect_vec(), &tried.map(Entry::config).collect_vec())
+        edges(
+            plan,
+            self.keys,
+            &self.leaders().map(Entry::config).collect_vec(),
+            &tried.map(Entry::config).collect_vec(),
+        )
     }
 }
 

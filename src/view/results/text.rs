@@ -74,9 +74,10 @@ impl Ranking<'_> {
             Entry::Group(group) => {
                 for Mean { mean, deviation, n } in &group.means {
                     let spread = deviation.filter(|deviation| deviation.is_finite());
+                    let digits = mean.zip(spread).map_or(6, |(mean, spread)| telling_digits(mean, spread));
                     let spread = spread.map(|spread| format!(" ± {}", number(Some(spread), 2))).unwrap_or_default();
                     let total = group.rows.len();
-                    cells.push(number(*mean, 4) + &spread);
+                    cells.push(number(*mean, digits) + &spread);
                     cells.push(if *n == total { n.to_string() } else { format!("{n}/{total}") });
                 }
                 cells.push(tally(group.rows.iter().copied()));
@@ -94,6 +95,12 @@ pub fn tally<'a>(rows: impl Iterator<Item = &'a Row> + Clone) -> String {
         .filter(|(number, _)| *number > 0)
         .map(|(number, word)| format!("{} {word}", grouped(number as u128)))
         .join(", ")
+}
+
+/// A mean is shown at least down to the two digits of its deviation: 99.997 ± 0.001 is not 100.
+fn telling_digits(mean: f64, deviation: f64) -> usize {
+    let [mean, deviation] = [mean, deviation].map(|value| value.abs().log10().floor());
+    if deviation.is_finite() { (mean - deviation + 2.0).clamp(4.0, 15.0) as usize } else { 6 }
 }
 
 /// With at most this many significant digits.
