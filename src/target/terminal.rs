@@ -74,13 +74,50 @@ pub fn forward_to(address: SocketAddr, connection: TcpStream) -> Result<()> {
 }
 
 /// Copies both ways until the far side has said all. `close` tells it that this side has.
-pub fn relay<W: Write + Send>(connection: &TcpStream, mut from: impl Read, mut to: W, close: impl FnOnce(W) + Send) {
+pub fn relay<W: Write + Send>(connection: &TcpStream, from: impl Read, mut to: W, close: impl FnOnce(W) + Send) {
     std::thread::scope(|scope| {
         scope.spawn(move || {
-            _ = io::copy(&mut &*connection, &mut to);
+            copy(connection, &mut to);
             close(to);
         });
-        _ = io::copy(&mut from, &mut &*connection);
+        copy(from, connection);
         _ = connection.shutdown(Shutdown::Both);
     });
+}
+
+/// Not `io::copy`: that splices into a pipe, which Linux then keeps locked, to its reader too, while `from` is silent.
+fn copy(mut from: impl Read, mut to: impl Write) {
+    let mut chunk = [0; 1 << 16];
+    loop {
+        match from.read(&mut chunk) {
+            Ok(length @ 1..) if to.write_all(&chunk[..length]).and_then(|()| to.flush()).is_ok() => {}
+            Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
+            _ => return,
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::net::TcpListener;
+
+    use super::*;
+
+    #[test]
+    fn a_relay_through_a_pipe_answers_a_client_that_is_waiting() {
+        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+        let mut client = TcpStream::connect(listener.local_addr().unwrap()).unwrap();
+        // This only ends a test that has already failed.
+        client.set_read_timeout(Some(Duration::from_secs(60))).unwrap();
+        let ((connection, _), (from, to)) = (listener.accept().unwrap(), io::pipe().unwrap());
+        let echo = std::thread::spawn(move || relay(&connection, from, to, drop));
+        for byte in 0..100 {
+            let mut answer = [0];
+            client.write_all(&[byte]).and_then(|()| client.read_exact(&mut answer)).unwrap();
+            assert_eq!(answer, [byte]);
+        }
+        client.shutdown(Shutdown::Write).unwrap();
+        assert_eq!(client.read(&mut [0]).unwrap(), 0);
+        echo.join().unwrap();
+    }
 }

@@ -58,7 +58,6 @@ impl Terminal for Docker {
         }
         let mut exec = engine.command();
         exec.args(["exec", "--interactive", &name, "/bin/sh", "-c", RELAY, "sweep", &port]);
-        // Not pipes: `io::copy` would splice into one, and Linux keeps it locked while the connection is silent.
         let started = UnixStream::pair().and_then(|(near, far)| {
             exec.stdin(OwnedFd::from(far.try_clone()?)).stdout(OwnedFd::from(far)).stderr(Stdio::null());
             Ok((near, exec.spawn()?))
