@@ -41,12 +41,7 @@ const SCRIPTS: &str = template!(
 pub type Remarks<'a> = dyn Fn(&Results, usize) -> Vec<Diagnostic> + 'a;
 
 pub fn page(results: Results, plan: &Plan, remarks: &Remarks<'_>) -> Result<String> {
-    if results.rows.len() > MAX_RUNS {
-        let [runs, most] = [results.rows.len(), MAX_RUNS].map(|number| grouped(number as u128));
-        return Err(Diagnostic::error(format!("a report holds up to {most} runs, and these are {runs}"))
-            .hint("choose some with --only, or take them all from `sweep results -o csv`")
-            .into());
-    }
+    check_size(results.rows.len())?;
     let title = results.sweep.replace('&', "&amp;").replace('<', "&lt;");
     // With no `<` in it, nothing in the data can end its element or start a comment.
     let data = data::describe(results, plan, remarks).to_string().replace('<', "\\u003c");
@@ -73,9 +68,30 @@ pub fn page(results: Results, plan: &Plan, remarks: &Remarks<'_>) -> Result<Stri
     ))
 }
 
+fn check_size(runs: usize) -> Result<(), Diagnostic> {
+    if runs <= MAX_RUNS {
+        return Ok(());
+    }
+    let [runs, most] = [runs, MAX_RUNS].map(|number| grouped(number as u128));
+    Err(Diagnostic::error(format!("a report holds up to {most} runs, and these are {runs}"))
+        .hint("choose some with --only, or take them all from `sweep results -o csv`"))
+}
+
 /// The crate gives two script elements: plotly.js, and then MathJax, which would read `$` in a label as TeX.
 fn plotly_js() -> String {
     let elements = plotly::Plot::offline_js_sources();
     let first = elements.split("</script>").next().and_then(|element| element.split_once('>'));
     first.map_or("", |(_, script)| script).to_owned()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn one_run_past_the_limit_is_refused() {
+        assert!(check_size(100_000).is_ok());
+        let refusal = check_size(100_001).unwrap_err().message;
+        assert_eq!(refusal, "a report holds up to 100,000 runs, and these are 100,001");
+    }
 }

@@ -41,7 +41,7 @@ fn stale_runs_and_those_never_launched_are_marked() {
 fn a_failure_leaves_the_file_that_was_there() {
     let sandbox = Sandbox::with(SWEEP);
     sandbox.write("report.html", "earlier");
-    sandbox.sweep(&["report", "sweep.toml", "--set", "grid.x=range(100001)"]).exits(1).says("up to 100,000 runs");
+    sandbox.sweep(&["report", "sweep.toml", "--set", "grid.x=range("]).exits(1);
     // A limit on the size of files stands in for a full disk.
     let limited = format!("trap '' XFSZ; ulimit -f 1000; exec '{}' report sweep.toml", env!("CARGO_BIN_EXE_sweep"));
     sandbox.finish(sandbox.program("sh").args(["-c", &limited]).spawn().unwrap()).exits(1).says("cannot write");

@@ -28,23 +28,22 @@ fn await_completion(cluster: &Cluster) {
 #[ignore = "needs a cluster"]
 fn a_metric_outlives_twenty_megabytes_from_a_neighbour() {
     // The kubelet rotates only the log of a container that is running, so this one waits for it.
+    // The neighbour writes to the log itself, since the runner's filter would take most of a minute over 20 MB.
     let script = r#"cd "$SWEEP_RUN_DIR/.."
         if [ $i = 0 ]; then echo loss=0.25; echo loss=0.5; touch said; exit; fi
         until [ -e said ]; do sleep 0.1; done
-        yes "$(printf %03000d 0)" | head -n 6700; touch flooded
-        until [ -e rotated ]; do sleep 0.1; done"#;
+        yes "[s-001] $(printf %03000d 0)" | head -n 6700 >/proc/$PPID/fd/1; touch /tmp/flooded
+        until [ -e /tmp/rotated ]; do sleep 0.1; done"#;
     let cluster =
         sweep(script, "node_fraction = 0.5\ngrid.n = [0, 1]\nmetrics.loss = { goal = 'min', reduce = 'best' }");
     let id = cluster.apply(&[]);
     let in_pod = |script: &str| {
         let pod = cluster.get("pods").pop().map(|pod| pod["metadata"]["name"].as_str().unwrap().to_owned());
-        let script =
-            format!("cd \"$(dirname \"$(find / -name flooded -not -path '/proc/*' | head -n 1)\")\" && {script}");
-        pod.is_some_and(|pod| cluster.kubectl(&["exec", &pod, "--", "sh", "-c", &script]).code == 0)
+        pod.is_some_and(|pod| cluster.kubectl(&["exec", &pod, "--", "sh", "-c", script]).code == 0)
     };
-    eventually("the neighbour has printed", || in_pod("test -e flooded"));
+    eventually("the neighbour has printed", || in_pod("test -e /tmp/flooded"));
     eventually("the log has rotated", || !cluster.pod_logs().contains("[s-000]"));
-    in_pod("touch rotated");
+    in_pod("touch /tmp/rotated");
     await_completion(&cluster);
     assert_eq!(losses(&rows(&cluster, &[&id])), json!([0.25, null]));
 }

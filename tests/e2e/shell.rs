@@ -64,10 +64,15 @@ fn a_shell_has_a_real_terminal_and_is_attached_again_from_elsewhere() {
 #[test]
 #[ignore = "needs a cluster"]
 fn a_shell_ends_at_its_time_limit_and_that_is_no_failure() {
-    let cluster = cluster_with(&busybox_image(), "");
-    let mut pty = Pty::start(&cluster, &[&NEW[..], &["--time-limit", "20s"]].concat());
+    // The machine's `sleep` begins only once both are attached, however long that takes.
+    let setup = r#"setup = """
+        mkdir /tmp/bin
+        printf '#!/bin/sh\\nuntil [ -e /tmp/attached ]; do /bin/sleep 0.1; done; exec /bin/sleep $1' >/tmp/bin/sleep
+        chmod +x /tmp/bin/sleep; export PATH=/tmp/bin:$PATH""""#;
+    let cluster = cluster_with(&busybox_image(), setup);
+    let mut pty = Pty::start(&cluster, &[&NEW[..], &["--time-limit", "1s"]].concat());
     pty.await_shell();
-    let script = cluster.spawn(&["shell", ID, "--", "sleep", "600"]);
+    let script = cluster.spawn(&["shell", ID, "--", "sh", "-c", "touch /tmp/attached; exec sleep 600"]);
     pty.exits(0).expect("has reached its time limit");
     cluster.finish(script).exits(124);
     cluster.sweep(&["wait", ID]).success();
