@@ -9,8 +9,8 @@ use crate::error::Diagnostic;
 use crate::run::Built;
 use crate::spec::Build;
 
-pub struct Builder<'a> {
-    build: &'a Build,
+pub struct Builder {
+    build: Build,
     context: PathBuf,
     /// `None` if a script builds.
     dockerfile: Option<PathBuf>,
@@ -19,12 +19,12 @@ pub struct Builder<'a> {
     pub pushes: bool,
 }
 
-impl<'a> Builder<'a> {
+impl Builder {
     /// Runs nothing yet.
-    pub fn new(build: &'a Build, root: &Path, engine: Option<&str>, pushes: bool) -> Result<Self, Diagnostic> {
+    pub fn new(build: &Build, root: &Path, engine: Option<&str>, pushes: bool) -> Result<Self, Diagnostic> {
         let engine = super::engine(build.engine.as_deref().or(engine));
         let dockerfile = build.script.is_none().then(|| engine.clone().and(dockerfile(root, build))).transpose()?;
-        Ok(Self { build, context: context(root, build)?, dockerfile, engine, pushes })
+        Ok(Self { build: build.clone(), context: context(root, build)?, dockerfile, engine, pushes })
     }
 
     /// What `run` will do, with all that the sweep file has it execute.
@@ -39,7 +39,7 @@ impl<'a> Builder<'a> {
     pub fn run(&self) -> Result<Built, Diagnostic> {
         let digest_file = tempfile::NamedTempFile::new()
             .map_err(|error| Diagnostic::error(format!("cannot make a temporary file: {error}")))?;
-        let (build, digest_file) = (self.build, digest_file.path());
+        let (build, digest_file) = (&self.build, digest_file.path());
         let written = || find_digest(&std::fs::read_to_string(digest_file).unwrap_or_default());
         let digest = if let Some(dockerfile) = &self.dockerfile {
             self.build_with_engine(dockerfile)?;
@@ -80,7 +80,7 @@ impl<'a> Builder<'a> {
     }
 
     fn build_with_engine(&self, dockerfile: &Path) -> Result<(), Diagnostic> {
-        let (build, mut engine) = (self.build, self.engine()?);
+        let (build, mut engine) = (&self.build, self.engine()?);
         // Another builder of docker's would keep the image to itself, and an older one of that name would be pushed.
         let load = (!self.is_podman() && self.ask(&["buildx", "version"]).is_some()).then_some("--load");
         engine.arg("build").args(load).arg(format!("--tag={}", build.image)).arg("--file").arg(dockerfile);

@@ -1,12 +1,12 @@
 //! What an image is built from. Its digest is known only afterwards, so this says which finished runs are stale.
 
 use std::fs;
-use std::io::Read;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use sha2::{Digest, Sha256};
 
+use super::files::{files, rules_text, start_of};
 use super::pattern::Pattern;
 use crate::error::Diagnostic;
 use crate::spec::Build;
@@ -37,19 +37,15 @@ pub(super) fn dockerfile(root: &Path, build: &Build) -> Result<PathBuf, Diagnost
 }
 
 /// A hash of the settings, the Dockerfile, and the files of the context that neither git nor the engine ignores.
-pub fn build_fingerprint(root: &Path, build: &Build, left_out: Vec<PathBuf>) -> Result<String, Diagnostic> {
+pub fn build_fingerprint(root: &Path, build: &Build, left_out: &[PathBuf]) -> Result<String, Diagnostic> {
     let context = context(root, build)?;
     let dockerfile = build.script.is_none().then(|| dockerfile(root, build)).transpose()?;
-    let (rules, base) = (Ignored::read(&context), context.clone());
-    let mut walk = super::walk(&context);
-    walk.filter_entry(move |entry| {
-        let (path, is_folder) = (entry.path(), entry.file_type().is_some_and(|kind| kind.is_dir()));
-        entry.file_name() != ".git"
-            && !left_out.iter().any(|left_out| left_out == path)
-            && !rules.covers(path.strip_prefix(&base).unwrap_or(path), is_folder)
-    });
-    let found = walk.build().flatten().filter(|entry| entry.file_type().is_some_and(|kind| !kind.is_dir()));
-    let files = dockerfile.into_iter().chain(found.map(ignore::DirEntry::into_path));
+    let rules = Ignored::read(&context);
+    let is_wanted = |path: &Path, is_folder| !left_out.contains(&context.join(path)) && !rules.covers(path, is_folder);
+    let found = files(&context, &is_wanted).into_iter().flatten().map(|file| context.join(file));
+    // The engine reads through a link to the Dockerfile, and copies any other as a link.
+    let dockerfile = dockerfile.map(|file| file.canonicalize().unwrap_or(file));
+    let files = dockerfile.into_iter().chain(found);
     let optional = |text: &Option<String>| text.as_deref().map_or(Value::Null, Value::from);
     let args = build.args.iter().flat_map(|(name, value)| [name, value]).map(|text| Value::from(text.as_str()));
     let settings = [&build.stage, &build.platform, &build.script].map(optional).into_iter().chain([args.collect()]);
@@ -60,11 +56,11 @@ pub fn build_fingerprint(root: &Path, build: &Build, left_out: Vec<PathBuf>) -> 
 
 fn describe(root: &Path, file: &Path) -> Value {
     let metadata = file.symlink_metadata().ok().filter(fs::Metadata::is_file);
-    let mut content = fs::read_link(file).map(|link| link.into_os_string().into_encoded_bytes()).unwrap_or_default();
-    if metadata.is_some() {
-        // What cannot be read is for the engine to complain of.
-        _ = fs::File::open(file).and_then(|file| file.take(MAX_READ).read_to_end(&mut content));
-    }
+    // What cannot be read is for the engine to complain of.
+    let content = match fs::read_link(file) {
+        Ok(link) => link.into_os_string().into_encoded_bytes(),
+        Err(_) => start_of(file, MAX_READ),
+    };
     let (size, mode) = metadata.map_or((0, 0), |metadata| (metadata.len(), metadata.permissions().mode()));
     Value::from_iter([
         (*file.strip_prefix(root).unwrap_or(file).to_string_lossy()).into(),
@@ -79,8 +75,9 @@ struct Ignored(Vec<(Pattern, bool)>);
 
 impl Ignored {
     fn read(context: &Path) -> Self {
-        let file = Some(context.join(".dockerignore")).filter(|file| file.is_file());
-        let text = file.and_then(|file| fs::read_to_string(file).ok()).unwrap_or_default();
+        // podman prefers the first and docker knows only the second, so if they differ, nothing is sure to be ignored.
+        let texts = [".containerignore", ".dockerignore"].map(|name| rules_text(&context.join(name)));
+        let text = if texts[0].is_empty() || texts[0] == texts[1] { texts[1].as_str() } else { "" };
         let rule = |line: &str| {
             let glob = line.trim_start_matches('!').trim_start_matches("./").trim_matches('/');
             Some((Pattern::compile(glob).ok()?, line.starts_with('!')))

@@ -1,5 +1,6 @@
 //! What git knows of the project: its commit, its changes, and the remote from which containers can get it.
 
+use std::collections::BTreeSet;
 use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
@@ -152,6 +153,18 @@ impl Repository {
         let entries = String::from_utf8_lossy(&output.stdout);
         Ok(entries.split('\0').filter_map(|entry| entry.get(3..)).map(str::to_owned).collect())
     }
+}
+
+/// What the index of the work tree at `top` has, as whole paths.
+pub(super) fn tracked_files(top: &Path) -> BTreeSet<PathBuf> {
+    let listed = top.join(".git").exists().then(|| ask(top, &["ls-files", "-z"])).flatten().unwrap_or_default();
+    listed.split_terminator('\0').map(|file| top.join(file)).collect()
+}
+
+/// A linked work tree or a submodule keeps it elsewhere.
+pub(super) fn exclude_file(top: &Path) -> PathBuf {
+    let elsewhere = top.join(".git").is_file().then(|| ask(top, &["rev-parse", "--git-path", "info/exclude"]));
+    top.join(elsewhere.flatten().as_deref().unwrap_or(".git/info/exclude"))
 }
 
 pub fn uncommitted(level: fn(String) -> Diagnostic, changes: &[String]) -> Diagnostic {

@@ -4,6 +4,7 @@ mod build;
 mod build_inputs;
 mod cache;
 mod engine;
+mod files;
 mod git;
 mod home;
 mod pattern;
@@ -18,46 +19,39 @@ pub use cache::Cache;
 pub use engine::engine;
 pub use git::{Repository, uncommitted};
 pub use home::{expand_home, make_private_folder};
-pub use secrets::SecretValues;
+pub use secrets::{SecretValues, secret_files};
 pub use snapshot::{Archive, Snapshot};
 
 use crate::error::Diagnostic;
 use crate::spec::{Code, CodeSource};
 
+const SYSTEM_FOLDERS: [&str; 6] = ["/dev", "/etc", "/private/etc", "/proc", "/run", "/sys"];
+
 /// `code.root` or `code.root_name`, else the git work tree around the sweep file's `folder`, else that folder.
 pub fn root(folder: &Path, code: &Code) -> Result<PathBuf, Diagnostic> {
     let (root, span) = match (&code.root, &code.root_name) {
-        (None, None) => return Ok(work_tree(folder).unwrap_or(folder).to_owned()),
+        (None, None) => (work_tree(folder).unwrap_or(folder).to_owned(), code.span.as_ref()),
         (Some(path), _) => {
             let root = Path::new(".").join(&path.value).canonicalize().ok().filter(|root| root.is_dir());
             let error = Diagnostic::error(format!("`{}` is not a folder", path.display())).at(&path.span);
-            (root.ok_or_else(|| error.hint("`code.root` is relative to the file that names it"))?, &path.span)
+            (root.ok_or_else(|| error.hint("`code.root` is relative to the file that names it"))?, Some(&path.span))
         }
         (None, Some(name)) => {
             let root = folder.ancestors().find(|folder| folder.file_name().is_some_and(|own| own == name.as_str()));
             let error = Diagnostic::error(format!("no folder around {} is called `{}`", folder.display(), name.value));
-            (root.ok_or_else(|| error.at(&name.span).hint("`code.root` takes a path"))?.to_owned(), &name.span)
+            (root.ok_or_else(|| error.at(&name.span).hint("`code.root` takes a path"))?.to_owned(), Some(&name.span))
         }
     };
     if code.source == CodeSource::Snapshot && may_hold_secrets(&root, folder) {
         return Err(Diagnostic::error(format!("`{}` is no place to take a snapshot of", root.display()))
             .at(span)
-            .hint("name the project's own folder, not the home directory or a hidden one"));
+            .hint("name the project's own folder in `code.root`: not your home, a hidden folder or the system's"));
     }
     Ok(root)
 }
 
 pub fn work_tree(folder: &Path) -> Option<&Path> {
     folder.ancestors().find(|folder| folder.join(".git").exists())
-}
-
-/// Visits, in order, what git would not ignore.
-fn walk(folder: &Path) -> ignore::WalkBuilder {
-    let mut walk = ignore::WalkBuilder::new(folder);
-    // Ignore files above the folder count only as far up as git itself would look.
-    let in_repository = work_tree(folder).is_some();
-    walk.require_git(in_repository).parents(in_repository).hidden(false).ignore(false).sort_by_file_path(Path::cmp);
-    walk
 }
 
 /// Refuses a `code.workdir` that this machine's copy of the project lacks.
@@ -73,8 +67,11 @@ pub fn check_workdir(root: &Path, code: &Code) -> Result<(), Diagnostic> {
 fn may_hold_secrets(root: &Path, sweep_folder: &Path) -> bool {
     let home = std::env::home_dir().and_then(|home| home.canonicalize().ok());
     let mut entered = root.ancestors().take_while(|folder| !sweep_folder.starts_with(folder));
-    let is_hidden = |folder: &Path| folder.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"."));
-    root != sweep_folder && (home.is_some_and(|home| home.starts_with(root)) || entered.any(is_hidden))
+    let is_private = |folder: &Path| {
+        folder.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"."))
+            || SYSTEM_FOLDERS.iter().any(|system| folder == Path::new(system))
+    };
+    root != sweep_folder && (home.is_some_and(|home| home.starts_with(root)) || entered.any(is_private))
 }
 
 /// For a sweep that is piped in, the working directory.

@@ -2,7 +2,9 @@
 
 use std::fs::File;
 use std::io::{ErrorKind, Read};
-use std::path::Path;
+use std::path::{Path, PathBuf};
+
+use itertools::Itertools;
 
 use super::expand_home;
 use crate::error::{Diagnostic, Diagnostics, Result, grouped};
@@ -40,6 +42,20 @@ impl SecretValues {
     }
 }
 
+/// The files that hold these secrets, wherever links lead. None is opened.
+pub fn secret_files(secrets: &[Secret]) -> impl Iterator<Item = PathBuf> {
+    let file = |secret: &Secret| match &secret.source {
+        SecretSource::File(path) => Some(expand_home(path)),
+        SecretSource::Netrc(_) => Some(expand_home(&netrc_path())),
+        SecretSource::Cluster { .. } | SecretSource::Env(_) => None,
+    };
+    secrets.iter().filter_map(file).filter_map(|file| file.canonicalize().ok())
+}
+
+fn netrc_path() -> String {
+    std::env::var("NETRC").ok().filter(|path| !path.is_empty()).unwrap_or_else(|| "~/.netrc".to_owned())
+}
+
 /// An error says what is wrong with the source, and never quotes it.
 fn find(source: &SecretSource) -> Result<Option<String>, String> {
     match source {
@@ -47,12 +63,15 @@ fn find(source: &SecretSource) -> Result<Option<String>, String> {
         SecretSource::Env(name) => std::env::var_os(name).map(|value| as_text(value.into_encoded_bytes())).transpose(),
         SecretSource::File(path) => Ok(read_file(&expand_home(path))?.map(without_editors_marks)),
         SecretSource::Netrc(host) => {
-            let path = std::env::var("NETRC").unwrap_or_else(|_| "~/.netrc".to_owned());
+            let path = netrc_path();
             let Some(text) = read_file(&expand_home(&path))? else { return Ok(None) };
-            let netrc = text.trim_start_matches('\u{feff}').replace("\r\n", "\n").parse::<netrc::Netrc>();
+            let text = text.trim_start_matches('\u{feff}').replace("\r\n", "\n");
+            // The parser takes the words of some comments for entries, and so an old password for the present one.
+            let mut lines = text.split(['\n', '\r']).filter(|line| !line.trim_start().starts_with('#'));
+            let netrc = lines.join("\n").parse::<netrc::Netrc>();
             let netrc = netrc.map_err(|_| format!("cannot be found, as {path} has a mistake in it"))?;
             // Not the `default` entry: that password is meant for whatever the user's own tools visit.
-            Ok(netrc.hosts.get(host).map(|entry| entry.password.clone()))
+            Ok(netrc.hosts.get(host).filter(|_| host != "default").map(|entry| entry.password.clone()))
         }
     }
 }
@@ -73,9 +92,9 @@ fn as_text(bytes: Vec<u8>) -> Result<String, String> {
     String::from_utf8(bytes).ok().filter(|text| !text.contains('\0')).ok_or_else(|| "is not UTF-8 text".to_owned())
 }
 
-/// A token loses the byte-order mark and line end that an editor gave it. A key of several lines needs its last.
+/// A token loses the byte-order mark and last blanks that an editor gave it. A key of several lines needs its last.
 fn without_editors_marks(text: String) -> String {
     let text = text.trim_start_matches('\u{feff}');
-    let line = text.trim_end_matches(['\r', '\n']);
+    let line = text.trim_end();
     if line.contains('\n') { text } else { line }.to_owned()
 }

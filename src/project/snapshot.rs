@@ -8,6 +8,7 @@ use std::path::{Path, PathBuf};
 use itertools::Itertools;
 use sha2::{Digest, Sha256};
 
+use super::files::files;
 use super::pattern::Pattern;
 use crate::error::{Diagnostic, Diagnostics, grouped};
 use crate::spec::{Code, Spec};
@@ -33,14 +34,14 @@ pub struct Archive {
 }
 
 impl Snapshot {
-    /// `results` are folders that runs write to. Taken along, they would make every finished run stale.
+    /// `never` has whole paths that are no code, whatever the globs say.
     pub fn take(
         root: &Path,
         code: &Code,
-        results: Vec<PathBuf>,
+        never: &[PathBuf],
         diagnostics: &mut Diagnostics,
     ) -> Result<Self, Diagnostic> {
-        let chosen = choose(root, code, results, diagnostics)?;
+        let chosen = choose(root, code, never, diagnostics)?;
         if chosen.iter().map(|(_, metadata)| metadata.len()).sum::<u64>() > MAX_CONTENT {
             let error = format!("the snapshot is too large: its files may take {} bytes", grouped(MAX_CONTENT.into()));
             let sizes = chosen.iter().map(|(path, metadata)| (path, metadata.len()));
@@ -125,37 +126,28 @@ impl Snapshot {
 fn choose(
     root: &Path,
     code: &Code,
-    results: Vec<PathBuf>,
+    never: &[PathBuf],
     diagnostics: &mut Diagnostics,
 ) -> Result<Vec<(PathBuf, std::fs::Metadata)>, Diagnostic> {
     let include: Vec<Pattern> = code.include.iter().map(Pattern::new).try_collect()?;
     let exclude: Vec<Pattern> = code.exclude.iter().map(Pattern::new).try_collect()?;
     let credentials = Pattern::compile(CREDENTIALS).map_err(|error| Diagnostic::error(error.to_string()))?;
-    let (wanted, unwanted, base) = (include.clone(), exclude, root.to_owned());
-    let mut walk = super::walk(root);
-    walk.filter_entry(move |entry| {
-        let path = entry.path().strip_prefix(&base).unwrap_or(entry.path());
-        let may_be_wanted = wanted.is_empty() || wanted.iter().any(|pattern| pattern.may_reach(path));
-        entry.file_name() != ".git"
-            && !results.iter().any(|folder| folder == entry.path())
-            && may_be_wanted
-            && !unwanted.iter().any(|pattern| pattern.covers(path))
-    });
+    let is_wanted = |path: &Path, _| {
+        !never.contains(&root.join(path))
+            && (include.is_empty() || include.iter().any(|pattern| pattern.may_reach(path)))
+            && !exclude.iter().any(|pattern| pattern.covers(path))
+    };
 
     let (mut chosen, mut left_out) = (Vec::new(), Vec::new());
-    for entry in walk.build() {
-        let entry = entry.map_err(|error| {
-            Diagnostic::error(format!("cannot take the snapshot: {error}")).hint("add it to `code.exclude`")
-        })?;
-        let path = entry.path().strip_prefix(root).unwrap_or(entry.path());
-        if entry.file_type().is_some_and(|kind| kind.is_dir())
-            || !(include.is_empty() || include.iter().any(|pattern| pattern.covers(path)))
-        {
+    for found in files(root, &is_wanted) {
+        let path = &*found.map_err(|(folder, error)| unreadable(&folder, &error))?;
+        if !(include.is_empty() || include.iter().any(|pattern| pattern.covers(path))) {
             continue;
         }
-        let real = entry.path().canonicalize().ok();
+        let real = root.join(path).canonicalize().ok();
         let inside = real.as_deref().and_then(|real| real.strip_prefix(root).ok());
-        let why = match (inside, entry.path().metadata()) {
+        let why = match (inside, root.join(path).metadata()) {
+            (Some(real), _) if never.contains(&root.join(real)) => "it links to a secret, or to what runs write",
             (Some(real), _) if credentials.covers(path) || credentials.covers(real) => "it looks like a credential",
             (Some(_), Ok(metadata)) if metadata.is_file() => {
                 chosen.push((path.to_owned(), metadata));

@@ -24,6 +24,11 @@ const OBSTACLES: &[(&str, &str, &str)] = &[
         "the cache no longer has the code snapshot",
         "`sweep retry` in the unchanged project sends it again, and `sweep apply` sends the files as they are now",
     ),
+    (
+        "no-unpack",
+        "the code snapshot could not be unpacked",
+        "the log says why; it takes sha256sum, gzip and tar in the image, and room on the node's disk",
+    ),
     ("no-workdir", "the code has no folder `code.workdir`", "check that the folder is committed"),
     ("bad-snapshot", "the code snapshot does not match its checksum", "`sweep apply` sends it again"),
     (

@@ -10,11 +10,16 @@ sweep_start_empty() {
 }
 
 # SHA-256 FILE
-sweep_matches() { [ "$(sha256sum <"$2" | cut -c1-64)" = "$1" ]; }
+sweep_matches() {
+  for sweep_tool in sha256sum gzip tar; do
+    command -v $sweep_tool >/dev/null || sweep_give_up no-unpack "the image has no $sweep_tool"
+  done
+  [ "$(sha256sum <"$2" | cut -c1-64)" = "$1" ]
+}
 
 # SHA-256 FILE
 sweep_unpack() {
   sweep_matches "$@" || sweep_give_up bad-snapshot "the code snapshot is damaged"
   sweep_start_empty
-  gzip -dc "$2" | tar -xf -
+  gzip -dc "$2" | tar -xf - || sweep_give_up no-unpack "cannot unpack the code snapshot"
 }

@@ -1,12 +1,17 @@
 # shellcheck shell=sh disable=SC2154
 # A part of the runner: keeps the values of [secrets] out of the log.
 
-# VALUE...: notes each line of them. One that is shorter than 8 bytes would be found in all kinds of text.
+# VALUE...: notes each line of them, without the spaces and carriage return that it may lose on its way to the log.
+# One that is shorter than 8 bytes would be found in all kinds of text.
 sweep_note_secrets() {
   set -f
-  IFS=$sweep_n
+  IFS=$sweep_n$(printf '\r')
   # shellcheck disable=SC2048 # split into lines on purpose
-  for sweep_line in $*; do [ ${#sweep_line} -lt 8 ] || sweep_secrets=$sweep_secrets$sweep_line$sweep_n; done
+  for sweep_line in $*; do
+    sweep_line=${sweep_line#"${sweep_line%%[! ]*}"}
+    sweep_line=${sweep_line%"${sweep_line##*[! ]}"}
+    [ ${#sweep_line} -lt 8 ] || sweep_secrets=$sweep_secrets$sweep_line$sweep_n
+  done
   unset IFS
   set +f
 }

@@ -122,7 +122,7 @@ fn ignore_files_count_up_to_the_repository_and_no_further() {
 
 #[test]
 fn a_sweep_file_cannot_take_a_snapshot_of_the_users_settings() {
-    for root in ["../home", "../home/.kube", "../home/.config/gh", ".."] {
+    for root in ["../home", "../home/.kube", "../home/.config/gh", "..", "/etc", "/dev"] {
         let sandbox = project(&format!("root = '{root}'"));
         sandbox.write("../home/.kube/config", "token").write("../home/.config/gh/hosts.yml", "token");
         assert_contains(&sandbox.refusal(&[]), "no place to take a snapshot of");
@@ -134,4 +134,44 @@ fn what_runs_write_is_no_part_of_the_code() {
     let sandbox = Sandbox::with("command = ['true']\ntarget = 'local'\noutput = './results/'\ncode.from = 'snapshot'");
     sandbox.sweep(&["apply", "--wait"]).success();
     assert_eq!(sandbox.plan(&[])["runs"][0]["standing"], "done");
+}
+
+#[test]
+fn ignore_files_are_read_as_git_reads_them() {
+    let sandbox = project("exclude = '**/.gitignore'");
+    sandbox.write(".gitignore", b"\xef\xbb\xbf.hidden\r\n# donn\xe9es\r\ndata/\r\nout/\r\n{train,x}.py\r\n*.log\r\n");
+    for file in ["lib/data/loader.py", "mine", "a.log", "module/b.log", "sub/kept.log"] {
+        sandbox.write(file, "");
+    }
+    sandbox.write("sub/.gitignore", "!kept.log");
+    sandbox.shell("git init -q; git add -f lib/data/loader.py; git init -q module");
+    sandbox.write(".git/info/exclude", "mine");
+    symlink("/dev/zero", sandbox.path("lib/.gitignore")).unwrap();
+    assert_eq!(
+        files(&sandbox),
+        ["lib/data/loader.py", "lib/model.py", "module/b.log", "sub/kept.log", "sweep.toml", "train.py"]
+    );
+}
+
+#[test]
+fn the_files_that_hold_secrets_are_no_part_of_a_snapshot() {
+    let sandbox = project("include = 'keys'\n[secrets]\nA.file = 'keys/../keys/hf.txt'\nB.netrc = 'h'");
+    sandbox.write("keys/hf.txt", "secret").write("keys/logins", "secret").write("keys/README", "");
+    symlink("hf.txt", sandbox.path("keys/disguised")).unwrap();
+    assert_eq!(files(&sandbox.env("NETRC", "keys/logins")), ["keys/README"]);
+}
+
+#[test]
+fn a_repository_of_dotfiles_does_not_make_the_home_the_root() {
+    let sandbox = project("");
+    sandbox.write("../home/.git/HEAD", "").write("../home/mine/sweep.toml", sandbox.read("sweep.toml"));
+    sandbox.sweep(&["plan", "../home/mine/sweep.toml"]).exits(1).says("no place to take a snapshot of");
+    sandbox.sweep(&["plan", "../home/mine/sweep.toml", "--set", "code.root=../home/mine"]).success();
+}
+
+#[test]
+fn an_absolute_path_to_the_images_copy_is_warned_of() {
+    let plan = |command: &str| project("").sweep(&["plan", "sweep.toml", "--set", command]).success();
+    plan("command=['python3', '/app/lib/model.py']").says("the container's file, not the project's `lib/model.py`");
+    assert_eq!(plan("command=['python3', '/opt/other.py']").stderr, "");
 }

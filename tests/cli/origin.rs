@@ -124,7 +124,9 @@ fn only_what_a_build_can_see_changes_its_runs() {
     sandbox
         .write("Dockerfile", "")
         .write(".dockerignore", "data\n!data/small\n*.md\nDockerfile")
-        .write(".gitignore", "out");
+        .write(".gitignore", "out")
+        .write("out/tracked", "")
+        .shell("git init -q; git add -f out");
     let stamps = || {
         dry_run(&sandbox, &[])["items"][0]["metadata"]["annotations"]["sweep-planner/runs"].as_str().unwrap().to_owned()
     };
@@ -132,6 +134,7 @@ fn only_what_a_build_can_see_changes_its_runs() {
         ("data/big", false),
         ("a.md", false),
         ("out/log", false),
+        ("out/tracked", true),
         ("data/small", true),
         ("lib/a.md", true),
         ("Dockerfile", true),

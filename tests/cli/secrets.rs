@@ -42,7 +42,7 @@ fn a_value_reaches_the_run_and_neither_the_log_nor_the_state() {
 fn a_file_is_relative_to_the_sweep_or_the_home_and_loses_an_editors_marks() {
     for (source, file) in [("keys/k", "keys/k"), ("~/k", "../home/k")] {
         let sandbox = taking(&format!("{{ file = '{source}' }}"));
-        sandbox.write(file, format!("\u{feff}{VALUE}\r\n"));
+        sandbox.write(file, format!("\u{feff}{VALUE} \r\n \r\n"));
         assert_eq!(received(&sandbox), VALUE);
     }
 }
@@ -57,9 +57,18 @@ fn every_line_of_a_key_is_kept_and_hidden() {
 }
 
 #[test]
+fn a_line_is_hidden_without_its_spaces_and_carriage_return_too() {
+    let sandbox = scripted(r#"echo $KEY >got; cat got"#, "secrets.KEY.file = 'k'");
+    sandbox.write("k", "  s3cr3t-one \r\ns3cr3t-two\r\n");
+    assert_contains(&received(&sandbox), "s3cr3t-two");
+    let logs = sandbox.logs_of(&["0"]);
+    assert!(logs.matches("[secret]").count() == 2 && !logs.contains("s3cr3t"), "{logs}");
+}
+
+#[test]
 fn netrc_gives_the_password_of_that_host_and_never_the_default() {
-    let netrc = "machine other login a password no\r\nmachine api.wandb.ai\r\n  login user\r\n  password abc123\r\n\
-        default login a password any\r\n";
+    let netrc = "#my logins\r\nmachine other login a password no\r\nmachine api.wandb.ai\r\n  login user\r\n  password abc123\r\n\
+        \r\n# password old\r\ndefault login a password any\r\n";
     for (host, expected) in [("api.wandb.ai", "abc123"), ("example.org", "unset")] {
         let sandbox = taking(&format!("{{ netrc = '{host}', optional = true }}"));
         sandbox.write("../home/.netrc", netrc);

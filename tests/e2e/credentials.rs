@@ -53,6 +53,17 @@ fn the_secret_stays_until_its_last_job_goes() {
 
 #[test]
 #[ignore = "needs a cluster"]
+fn a_pod_that_is_quicker_than_its_secret_is_not_stuck() {
+    let cluster = Cluster::with(&format!("{SUSPENDED}{SHOW}secrets.A.file = 'a'"));
+    cluster.write("a", VALUE);
+    cluster.apply(&["--launch-id", "x"]);
+    cluster.kubectl(&["delete", "secrets", "--all"]).success();
+    cluster.kubectl(&["patch", "job", "sweep-x-0", "-p", r#"{"spec":{"suspend":false}}"#]).success();
+    eventually("the pod waits", || cluster.status("x")["runs"][0]["reason"] == "waiting for the launch's Secret");
+}
+
+#[test]
+#[ignore = "needs a cluster"]
 fn without_the_right_to_make_secrets_nothing_is_made() {
     let cluster = Cluster::with(&format!("{SHOW}secrets.A.file = 'a'"));
     cluster.write("a", VALUE);
@@ -88,7 +99,8 @@ fn with_identity(uid: u32, rest: &str) -> (Cluster, tempfile::TempDir) {
 fn an_identity_owns_what_it_writes_through_its_links() {
     let script = "echo $(id -u) $(id -G) $USER $HOME; echo k >~/.ssh/key; echo h >>~/.history";
     let (cluster, volume) = with_identity(1234, &format!("command = ['sh', '-ec', '{script}']"));
-    let id = cluster.apply(&["--wait"]);
+    // The last link is there already, through the first.
+    let id = cluster.apply(&["--wait", "--set", "identity.links=['.ssh/', '.history -> zsh history', '.ssh/key']"]);
     assert_eq!(cluster.sweep(&["logs", &id, "0"]).stdout, "1234 55 7 ada /home/ada\n");
     let folder = volume.path().join("homes/ada");
     assert_eq!(std::fs::read_to_string(folder.join("zsh history")).unwrap(), "h\n");

@@ -6,7 +6,7 @@ use itertools::Itertools;
 
 use super::flags::CodeFlags;
 use super::machine::Machine;
-use super::sources::results;
+use super::sources::no_code;
 use super::sweep::Sweep;
 use crate::error::{Diagnostic, Diagnostics, Level, Result, grouped};
 use crate::plan::Launch;
@@ -18,23 +18,24 @@ use crate::ui;
 
 /// Making one only looks. `carry_out` acts, once the user has agreed.
 #[derive(Default)]
-pub struct Delivery<'a> {
+pub struct Delivery {
     upload: Option<Upload>,
-    builder: Option<Builder<'a>>,
+    builder: Option<Builder>,
     /// Whether the launch is there in part, and so has its time already.
     is_resumed: bool,
 }
 
 struct Upload {
     cache: Cache,
+    root: PathBuf,
     sha256: String,
     bytes: Vec<u8>,
 }
 
-impl<'a> Delivery<'a> {
+impl Delivery {
     /// Completes the header. `engine` is the docker target's, and `resumed` is this very launch, if it was cut short.
     pub fn for_apply(
-        sweep: &'a Sweep,
+        sweep: &Sweep,
         target: &dyn Target,
         launch: &mut Launch,
         flags: &CodeFlags,
@@ -50,7 +51,8 @@ impl<'a> Delivery<'a> {
         } else {
             record_commit(sweep, &mut launch.header, flags, &mut diagnostics)?;
             ui::flush(&mut diagnostics);
-            if let Some(build) = spec.build.as_ref().filter(|_| sweep.sources.build.is_some()) {
+            // The launch's own, since `image` and `args` may hold its id.
+            if let Some(build) = launch.plan.spec.build.as_ref().filter(|_| sweep.sources.build.is_some()) {
                 let runs_here = target::uses(spec.target, Feature::Docker);
                 let named = spec.docker.engine.as_ref().map(|engine| engine.0.as_str());
                 let (engine, pushes) = (engine.filter(|_| runs_here).or(named), build.push.unwrap_or(!runs_here));
@@ -77,8 +79,8 @@ impl<'a> Delivery<'a> {
             }
             let cache = Cache::new(&spec.code.cache, urls.first().map_or("", String::as_str))?;
             if !cache.has(sha256)? {
-                delivery.upload =
-                    Some(Upload { cache, sha256: sha256.clone(), bytes: snapshot.archive()?.bytes.clone() });
+                let (root, bytes) = (sweep.project.clone(), snapshot.archive()?.bytes.clone());
+                delivery.upload = Some(Upload { cache, root, sha256: sha256.clone(), bytes });
             }
         }
         Ok(delivery)
@@ -104,25 +106,26 @@ impl<'a> Delivery<'a> {
                 return Ok(Self::default());
             }
         }
-        let bytes = take_again(machine, spec, sha256).ok_or_else(|| {
+        let (root, bytes) = take_again(machine, spec, sha256).ok_or_else(|| {
             Diagnostic::error(format!("the cache at {} no longer has the snapshot {sha256}", cache.url))
                 .hint("retry in the project's folder, with its files as they were then")
                 .hint("or `sweep apply`, which launches the failed runs with the files as they are now")
         })?;
-        Ok(Self { upload: Some(Upload { cache, sha256: sha256.clone(), bytes }), ..Self::default() })
+        Ok(Self { upload: Some(Upload { cache, root, sha256: sha256.clone(), bytes }), ..Self::default() })
     }
 
     /// What `carry_out` will do, a line for each.
     pub fn steps(&self) -> Vec<String> {
-        let upload = self.upload.iter().map(|Upload { cache, bytes, .. }| {
-            format!("a snapshot of {} bytes goes to the cache at {}", grouped(bytes.len() as u128), cache.url)
+        let upload = self.upload.iter().map(|Upload { cache, root, bytes, .. }| {
+            let size = grouped(bytes.len() as u128);
+            format!("a snapshot of {} ({size} bytes) goes to the cache at {}", root.display(), cache.url)
         });
         upload.chain(self.builder.iter().flat_map(Builder::describe)).collect()
     }
 
     pub fn carry_out(&self, launch: &mut Launch) -> Result<()> {
         let built = self.builder.as_ref().map(Builder::run).transpose()?;
-        if let Some(Upload { cache, sha256, bytes }) = &self.upload {
+        if let Some(Upload { cache, sha256, bytes, .. }) = &self.upload {
             cache.put(sha256, bytes)?;
         }
         // Others take a launch that is older than a minute, and not all there, for one that was cut short.
@@ -188,15 +191,15 @@ fn replicas(spec: &Spec, target: &dyn Target) -> Result<Vec<String>> {
     Ok(addresses.iter().map(|address| format!("http://{address}")).collect())
 }
 
-/// The launch's archive, if the files of the project around the working directory still make it.
-fn take_again(machine: &Machine, spec: &Spec, sha256: &str) -> Option<Vec<u8>> {
+/// The launch's root and archive, if the files of the project around the working directory still make it.
+fn take_again(machine: &Machine, spec: &Spec, sha256: &str) -> Option<(PathBuf, Vec<u8>)> {
     let here = project::folder_of(Path::new(""));
     // The launch does not know where its sweep file was, which `code.root` is relative to.
     let roots =
         [project::root(&here, &spec.code).ok(), project::work_tree(&here).map(PathBuf::from), Some(here.clone())];
     roots.into_iter().flatten().unique().find_map(|root| {
-        let results = results(&root, spec, &machine.state_dir);
-        let snapshot = Snapshot::take(&root, &spec.code, results, &mut Diagnostics::default()).ok()?;
-        snapshot.archive().ok().filter(|archive| archive.sha256 == sha256).map(|archive| archive.bytes.clone())
+        let never = no_code(&root, spec, &machine.state_dir);
+        let snapshot = Snapshot::take(&root, &spec.code, &never, &mut Diagnostics::default()).ok()?;
+        snapshot.archive().ok().filter(|archive| archive.sha256 == sha256).map(|archive| (root, archive.bytes.clone()))
     })
 }

@@ -25,21 +25,42 @@ pub struct Sources {
     pub build: Option<String>,
 }
 
-/// The folders that runs and sweep itself write to. Counted as code, they would make every finished run stale.
-pub fn results(root: &Path, spec: &Spec, state_dir: &Path) -> Vec<PathBuf> {
-    spec.output.iter().map(|output| root.join(&output.value)).chain([state_dir.to_owned()]).collect()
+/// What runs and sweep itself write, which would make every finished run stale, and the files that hold secrets.
+pub fn no_code(root: &Path, spec: &Spec, state_dir: &Path) -> Vec<PathBuf> {
+    let written = spec.output.iter().map(|output| root.join(&output.value)).chain([state_dir.to_owned()]);
+    written.chain(project::secret_files(&spec.secrets)).collect()
+}
+
+/// The chosen code has a folder of its own, so `/app/train.py` stays the image's.
+fn warn_of_absolute_scripts(spec: &Spec, root: &Path, diagnostics: &mut Diagnostics) {
+    let words = spec.variants.iter().flat_map(|variant| &variant.command.0).unique_by(|&word| word.written());
+    for word in words {
+        let text = word.written();
+        if !text.starts_with('/') || !(text.ends_with(".py") || text.ends_with(".sh")) {
+            continue;
+        }
+        let mut endings = text.match_indices('/').map(|(at, _)| text[at..].trim_start_matches('/'));
+        if let Some(own) = endings.find(|ending| root.join(ending).is_file()) {
+            let warning = Diagnostic::warning(format!("`{text}` is the container's file, not the project's `{own}`"));
+            diagnostics
+                .push(warning.at(word.span()).hint("runs start in the project's code, so write a relative path"));
+        }
+    }
 }
 
 impl Sources {
     pub fn read(spec: &Spec, file: &Path, root: &Path, state_dir: &Path, diagnostics: &mut Diagnostics) -> Self {
         let (code, in_containers) = (&spec.code, target::uses(spec.target, Feature::Image));
-        let (results, sweep_file) = (results(root, spec, state_dir), file.canonicalize().ok());
+        let (never, sweep_file) = (no_code(root, spec, state_dir), file.canonicalize().ok());
         let mut sources = Self { folder: project::folder_of(file), ..Self::default() };
         match (code.source, &code.workdir) {
             (CodeSource::Image, Some(workdir)) if in_containers => diagnostics.push(
                 Diagnostic::notice("the code is the image's, so runs start where the image says").at(&workdir.key),
             ),
             _ => _ = diagnostics.keep(project::check_workdir(root, code)),
+        }
+        if in_containers && code.source != CodeSource::Image {
+            warn_of_absolute_scripts(spec, root, diagnostics);
         }
         match code.source {
             CodeSource::Image => {}
@@ -52,7 +73,7 @@ impl Sources {
                 }
             }
             CodeSource::Snapshot => {
-                let taken = Snapshot::take(root, code, results.clone(), diagnostics);
+                let taken = Snapshot::take(root, code, &never, diagnostics);
                 sources.snapshot = diagnostics.keep(taken);
                 let inside = sweep_file.as_deref().and_then(|file| file.strip_prefix(root).ok());
                 sources.code = sources.snapshot.as_ref().map(|snapshot| snapshot.fingerprint(inside));
@@ -63,8 +84,8 @@ impl Sources {
             }
         }
         if let Some(build) = spec.build.as_ref().filter(|_| target::uses(spec.target, Feature::Build)) {
-            let left_out = results.into_iter().chain(sweep_file).collect();
-            sources.build = diagnostics.keep(project::build_fingerprint(root, build, left_out));
+            let left_out = never.into_iter().chain(sweep_file).collect_vec();
+            sources.build = diagnostics.keep(project::build_fingerprint(root, build, &left_out));
         }
         sources
     }

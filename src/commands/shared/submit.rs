@@ -15,7 +15,7 @@ pub fn submit(
     machine: &Machine,
     target: &dyn Target,
     launch: &mut Launch,
-    delivery: &Delivery<'_>,
+    delivery: &Delivery,
     history: &History,
     yes: bool,
 ) -> Result<()> {
@@ -32,7 +32,7 @@ pub fn submit(
     send(machine, target, launch, &secrets, history)
 }
 
-fn announce(launch: &Launch, delivery: &Delivery<'_>, history: &History) {
+fn announce(launch: &Launch, delivery: &Delivery, history: &History) {
     let destination = &history.destination;
     let gpus = launch.plan.totals().gpus.counted().map(|gpus| format!(" with {gpus}")).unwrap_or_default();
     ui::say(format!("{}{gpus}, on {destination}", headline(&launch.plan)));

@@ -4,7 +4,7 @@
 use std::collections::{HashMap, HashSet};
 
 use http::Method;
-use k8s_openapi::api::core::v1::Event;
+use k8s_openapi::api::core::v1::{Event, Pod};
 use serde_json::Value;
 
 use super::check::{KUEUE_VERSIONS, cause, try_pod};
@@ -13,6 +13,7 @@ use super::failure::remedy_for;
 use super::objects::{self, age_seconds, name};
 use super::observe::Described;
 use super::waiting::Clue;
+use crate::render::kubernetes::names;
 use crate::run::State;
 use crate::target::now_millis;
 
@@ -20,12 +21,23 @@ use crate::target::now_millis;
 const SETTLING_SECONDS: i64 = 3;
 /// From this age, a container that is still being made is worth a remark even if no cause is known.
 const SLOW_SECONDS: i64 = 15;
+/// Up to this age, a pod that lacks its launch's Secret may only have been quicker than that.
+const SECRET_SECONDS: i64 = 30;
 
 pub async fn fetch(client: &Client, jobs: &[Described<'_>]) -> HashMap<String, Clue> {
     let open: Vec<&Described<'_>> = jobs.iter().filter(|job| !objects::has_ended(job.job)).collect();
     let (queue, admission, mounts) =
         tokio::join!(from_workloads(client, &open), from_admission(client, &open), from_events(client, &open));
-    queue.into_iter().chain(admission).chain(mounts).collect()
+    queue.into_iter().chain(admission).chain(mounts).chain(open.into_iter().flat_map(before_their_secret)).collect()
+}
+
+fn before_their_secret(job: &Described<'_>) -> Vec<(String, Clue)> {
+    let is_early = |pod: &&&Pod| {
+        let message = objects::runner_state(pod).and_then(|state| state.waiting.as_ref()?.message.as_deref());
+        message.is_some_and(|message| message.contains(&names::secret(&job.header)))
+            && age_seconds(&pod.metadata, now_millis()) < SECRET_SECONDS
+    };
+    job.pods.iter().filter(is_early).map(|pod| (name(&pod.metadata).to_owned(), Clue::awaits_secret())).collect()
 }
 
 async fn from_workloads(client: &Client, jobs: &[&Described<'_>]) -> Vec<(String, Clue)> {

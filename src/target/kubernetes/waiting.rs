@@ -6,6 +6,8 @@ use k8s_openapi::api::core::v1::Pod;
 use super::objects::{is_suspended, pod_condition};
 use crate::run::{RunStatus, State};
 
+const AWAITS_SECRET: &str = "waiting for the launch's Secret";
+
 #[derive(Clone, Debug)]
 pub struct Clue {
     state: State,
@@ -25,6 +27,11 @@ impl Clue {
 
     pub fn starting(reason: impl Into<String>, remedy: Option<&'static str>) -> Self {
         Self { state: State::Starting, ..Self::queued(reason, remedy) }
+    }
+
+    /// A launch's Secret is made after its first Job, and the node looks again only every 10 to 15 seconds.
+    pub fn awaits_secret() -> Self {
+        Self::starting(AWAITS_SECRET, None)
     }
 
     pub fn is_stuck(&self) -> bool {
@@ -101,6 +108,7 @@ pub fn of_pod(pod: &Pod, fetched: Option<&Clue>) -> Clue {
         let (reason, message) =
             (waiting.reason.as_deref().unwrap_or_default(), waiting.message.as_deref().unwrap_or_default());
         let remedy = match reason {
+            _ if fetched.is_some_and(|clue| clue.reason.as_deref() == Some(AWAITS_SECRET)) => break,
             // A node that is given many pods at once rations its pulls.
             _ if message.contains("pull QPS exceeded") => return Clue::starting("waiting its turn to pull", None),
             "ErrImagePull" | "ImagePullBackOff" | "InvalidImageName" | "ErrImageNeverPull"

@@ -115,6 +115,8 @@ fn a_failed_build_launches_nothing_and_no_build_skips_it() {
     trial.cluster.write("Dockerfile", format!("FROM {IMAGE}\nCOPY nothing /\n"));
     trial.apply(&[]).exits(1).says("the build failed");
     trial.cluster.assert_nothing_is_left();
+    let tagged = format!("image='{}/train:{{{{ launch.id }}}}'", trial.registry.host);
+    trial.apply(&["--dry-run=server", "--launch-id", "x", "--set", &tagged]).success().says("train:x is built");
     trial.apply(&["--no-build"]).success();
     assert_eq!(trial.images(), [format!("{}/train:user-fix-3", trial.registry.host)]);
 }

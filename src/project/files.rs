@@ -1,0 +1,117 @@
+//! The files beneath a folder that git would not ignore.
+//!
+//! The `ignore` crate's own walk follows an ignore file that links to a device, and drops files that were committed
+//! in spite of a rule. So only its matcher is used.
+
+use std::cell::OnceCell;
+use std::collections::BTreeSet;
+use std::fs;
+use std::io::{self, Read};
+use std::path::{Path, PathBuf};
+
+use ignore::gitignore::{Gitignore, GitignoreBuilder};
+use itertools::Itertools;
+
+use super::{git, work_tree};
+
+const MAX_RULES: u64 = 1 << 20;
+
+/// A path beneath the top, or a folder that cannot be listed.
+pub type Found = Result<PathBuf, (PathBuf, io::Error)>;
+
+/// All but folders, in order. `is_wanted` is asked about each path beneath `top`, and told if it is a folder.
+pub fn files(top: &Path, is_wanted: &dyn Fn(&Path, bool) -> bool) -> Vec<Found> {
+    let mut walk = Walk { top, is_wanted, found: Vec::new() };
+    let mut rules = Rules::new(work_tree(top).unwrap_or(top));
+    let above = top.ancestors().skip(1).take_while(|folder| folder.starts_with(&rules.top)).collect_vec();
+    rules.stack.extend(above.into_iter().rev().map(own_rules));
+    walk.enter(top, &mut rules, false);
+    walk.found
+}
+
+/// Up to `limit` bytes of a regular file. It goes by the stated size, since some in /proc never end.
+pub fn start_of(file: &Path, limit: u64) -> Vec<u8> {
+    let mut bytes = Vec::new();
+    if let Some(metadata) = file.metadata().ok().filter(fs::Metadata::is_file) {
+        _ = fs::File::open(file).and_then(|file| file.take(limit.min(metadata.len())).read_to_end(&mut bytes));
+    }
+    bytes
+}
+
+/// The text of an ignore file, or none.
+pub fn rules_text(file: &Path) -> String {
+    String::from_utf8_lossy(&start_of(file, MAX_RULES)).trim_start_matches('\u{feff}').to_owned()
+}
+
+struct Walk<'a> {
+    top: &'a Path,
+    is_wanted: &'a dyn Fn(&Path, bool) -> bool,
+    found: Vec<Found>,
+}
+
+impl Walk<'_> {
+    fn enter(&mut self, folder: &Path, rules: &mut Rules, is_ignored: bool) {
+        let top = self.top;
+        let beneath = |path: &Path| path.strip_prefix(top).unwrap_or(path).to_owned();
+        let entries = match fs::read_dir(folder).and_then(|entries| entries.collect::<io::Result<Vec<_>>>()) {
+            Ok(entries) => entries,
+            Err(error) => return self.found.push(Err((beneath(folder), error))),
+        };
+        rules.stack.push(own_rules(folder));
+        for entry in entries.iter().sorted_by_cached_key(|entry| entry.file_name()) {
+            let (path, is_folder) = (entry.path(), entry.file_type().is_ok_and(|kind| kind.is_dir()));
+            if entry.file_name() == ".git" || !(self.is_wanted)(&beneath(&path), is_folder) {
+                continue;
+            }
+            match is_ignored || rules.ignore(&path, is_folder) {
+                true if !rules.is_tracked(&path) => {}
+                _ if !is_folder => self.found.push(Ok(beneath(&path))),
+                _ if path.join(".git").exists() => self.enter(&path, &mut Rules::new(&path), false),
+                is_ignored => self.enter(&path, rules, is_ignored),
+            }
+        }
+        rules.stack.pop();
+    }
+}
+
+/// Those of one repository, or of a folder that is in none.
+struct Rules {
+    top: PathBuf,
+    /// The weakest first.
+    stack: Vec<Gitignore>,
+    tracked: OnceCell<BTreeSet<PathBuf>>,
+}
+
+impl Rules {
+    fn new(top: &Path) -> Self {
+        let files = ignore::gitignore::gitconfig_excludes_path().into_iter().chain([git::exclude_file(top)]);
+        Self { top: top.to_owned(), stack: files.map(|file| read(top, &file)).collect(), tracked: OnceCell::new() }
+    }
+
+    fn ignore(&self, path: &Path, is_folder: bool) -> bool {
+        let mut verdicts = self.stack.iter().rev().map(|rules| rules.matched(path, is_folder));
+        verdicts.find(|verdict| !verdict.is_none()).is_some_and(|verdict| verdict.is_ignore())
+    }
+
+    /// Whether git has this file, or one in this folder.
+    fn is_tracked(&self, path: &Path) -> bool {
+        let tracked = self.tracked.get_or_init(|| git::tracked_files(&self.top));
+        tracked.range(path.to_owned()..).next().is_some_and(|file| file.starts_with(path))
+    }
+}
+
+/// Like git, this follows no link.
+fn own_rules(folder: &Path) -> Gitignore {
+    let file = folder.join(".gitignore");
+    if file.symlink_metadata().is_ok_and(|own| own.is_file()) { read(folder, &file) } else { Gitignore::empty() }
+}
+
+fn read(folder: &Path, file: &Path) -> Gitignore {
+    let mut rules = GitignoreBuilder::new(folder);
+    for line in rules_text(file).lines() {
+        // To git a brace is plain text, and a line that is no pattern matches nothing.
+        let line = line.replace("\\{", "{").replace("\\}", "}").replace('{', "\\{").replace('}', "\\}");
+        _ = rules.add_line(None, &line);
+    }
+    rules.build().unwrap_or_else(|_| Gitignore::empty())
+}
