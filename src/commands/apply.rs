@@ -99,7 +99,7 @@ pub(super) fn apply(machine: &Machine, args: &Args, sweep: Sweep, runs: Vec<Run>
         ui::say(format!("nothing to launch on {}", history.destination));
     } else {
         let id = free_id(args, machine, &*target, &history)?;
-        let created = history.resumed.as_ref().map_or_else(now_millis, |resumed| resumed.header.created);
+        let created = history.resumed.as_ref().map_or_else(now_millis, |resumed| resumed.report.header.created);
         let mut launch =
             sweep.launch(&*target, &Round { id: &id, created, after: None }, runs, members, &mut diagnostics)?;
         ui::flush(&mut diagnostics);
@@ -146,7 +146,7 @@ fn send(
         Delivery::default()
     } else {
         let engine = args.sweep.destination.context.as_deref();
-        let resumed = history.resumed.as_ref().map(|resumed| &resumed.header);
+        let resumed = history.resumed.as_ref().map(|resumed| &resumed.report.header);
         Delivery::for_apply(sweep, target, launch, &args.code, engine, resumed)?
     };
     if args.dry_run.is_some() {
@@ -207,10 +207,11 @@ fn preview(args: &Args, target: &dyn Target, launch: &Launch) -> Result<()> {
 fn choose_runs(args: &Args, sweep: &Sweep, runs: Vec<Run>, history: &History) -> Chosen {
     let standings = standings(runs.iter(), &sweep.stamps, &history.others);
     // A launch that is being completed has the runs that it had, unless another is doing them by now.
-    let resumed = history.resumed.as_ref().filter(|resumed| resumed.missing() == 0);
+    let resumed = history.resumed.as_ref().map(|resumed| &resumed.report).filter(|report| report.missing() == 0);
+    let is_partial = history.resumed.as_ref().is_some_and(|resumed| resumed.is_partial);
     let fixed: Option<HashSet<_>> = resumed.map(|resumed| resumed.runs.iter().map(|run| run.member.id).collect());
     let is_due = |(run, standing): &(Run, Standing)| {
-        let is_taken_over = history.is_partial && *standing == Standing::UnderWay;
+        let is_taken_over = is_partial && *standing == Standing::UnderWay;
         standing.is_due(&args.rerun) || (fixed.as_ref().is_some_and(|fixed| fixed.contains(&run.id)) && !is_taken_over)
     };
     let (due, skipped): (Vec<_>, Vec<_>) = runs.into_iter().zip(standings).partition(is_due);

@@ -18,13 +18,18 @@ pub struct History {
     /// The launches that the target has now.
     pub present: Vec<Header>,
     /// The one of them that `--launch-id` names.
-    pub resumed: Option<Report>,
-    /// What is known of that launch: whether this machine saw it through, and whether runs lack a container.
-    was_seen_through: bool,
-    pub is_partial: bool,
+    pub resumed: Option<Resumed>,
     /// Another launch that this machine began, and of which parts were never made.
     cut_short: Option<String>,
     pub others: Vec<Report>,
+}
+
+pub struct Resumed {
+    pub report: Report,
+    /// Whether this machine saw its submission through.
+    was_seen_through: bool,
+    /// Whether some of its runs lack a container.
+    pub is_partial: bool,
 }
 
 impl History {
@@ -55,25 +60,15 @@ impl History {
         ui::flush(&mut diagnostics);
 
         let present = seen.iter().map(|report| report.header.clone()).collect();
-        let mut history = Self {
-            destination,
-            present,
-            resumed: None,
-            was_seen_through: false,
-            is_partial: false,
-            cut_short: None,
-            others: Vec::new(),
-        };
+        let mut history = Self { destination, present, resumed: None, cut_short: None, others: Vec::new() };
         for report in seen {
             let (header, is_partial) = (report.header.clone(), report.missing() > 0);
             let entry = entries.iter().position(|entry| entry.header.is_same_launch(&header));
             let entry = entry.map(|position| entries.remove(position));
             let merged = ledger.note(&history.destination, &header, Some(report))?;
             if launch_id == Some(&header.id) {
-                history.was_seen_through =
-                    header.round > 0 || entry.is_some_and(|entry| entry.submitted && entry.is_own);
-                history.is_partial = is_partial;
-                history.resumed = Some(merged);
+                let was_seen_through = header.round > 0 || entry.is_some_and(|entry| entry.submitted && entry.is_own);
+                history.resumed = Some(Resumed { report: merged, was_seen_through, is_partial });
             } else if merged.missing() > 0 && merged.active && now_millis() - header.created < SUBMITTING_MILLIS {
                 return Err(being_launched(&header).into());
             } else {
@@ -88,8 +83,8 @@ impl History {
                 ledger.forget(&history.destination, &entry.header)?;
             } else if launch_id == Some(&entry.header.id) && !entry.deleted && history.resumed.is_none() {
                 // Its containers have expired, but the id is still that launch's until it is deleted.
-                history.was_seen_through = true;
-                history.resumed = Some(ledger.note(&history.destination, &entry.header, None)?);
+                let report = ledger.note(&history.destination, &entry.header, None)?;
+                history.resumed = Some(Resumed { report, was_seen_through: true, is_partial: false });
             } else if !entry.submitted && !entry.deleted && now_millis() - entry.header.created < SUBMITTING_MILLIS {
                 return Err(being_launched(&entry.header).into());
             } else {
@@ -140,16 +135,16 @@ impl History {
 
     /// Whether this very launch is there already, with nothing to add. Another launch under its id is an error.
     pub fn is_whole(&self, target: &dyn Target, launch: &Launch) -> Result<bool> {
-        match self.resumed.as_ref().map(|resumed| &resumed.header) {
+        match self.resumed.as_ref().map(|resumed| (resumed, &resumed.report.header)) {
             None => Ok(false),
-            Some(there) if there.digest == launch.header.digest => {
+            Some((resumed, there)) if there.digest == launch.header.digest => {
                 // A container that is missing may have finished and expired, and must not be made twice.
                 let may_have_expired = target
                     .expiry(&launch.plan.spec)
                     .is_some_and(|ttl| now_millis() - there.created >= i64::from(ttl.0) * 1000);
-                Ok(self.was_seen_through || (self.is_partial && may_have_expired))
+                Ok(resumed.was_seen_through || (resumed.is_partial && may_have_expired))
             }
-            Some(there) => Err(Diagnostic::error(format!(
+            Some((_, there)) => Err(Diagnostic::error(format!(
                 "the launch id `{}` is in use on {}, for another plan",
                 there.id, self.destination
             ))
