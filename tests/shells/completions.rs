@@ -41,8 +41,12 @@ fn fish_completes_commands_launch_ids_and_files() {
 fn zsh_completes_commands_launch_ids_and_files() {
     // zsh completes only in its line editor, so this types into one.
     let script = r#"zmodload zsh/zpty; zpty editor zsh -f -i
-        zpty -w editor 'autoload compinit; compinit -u; source <(sweep completions zsh)'
-        for line in 'status br' sta 'results sw'; do zpty -w editor "sweep $line"$'\t\C-a'"echo typed: "; done
-        zpty -w editor exit; zpty -r editor | grep -a '^.\{0,12\}typed: sweep'"#;
+        await() { zpty -r -m editor seen "*$1*" && print -r -- "$seen" }
+        zpty -w editor 'bindkey -e; autoload compinit; compinit -u; source <(sweep completions zsh); echo RE""ADY'
+        await READY >/dev/null
+        for line in 'status br' sta 'results sw'; do
+            zpty -w editor "sweep $line"$'\t\C-a''echo TY""PED '
+            await 'TYPED*'$'\n' | grep -a TYPED
+        done"#;
     assert_contains(&offered("zsh", script), "sweep status brave-otter");
 }
