@@ -6,29 +6,11 @@ use crate::cluster::{Cluster, busybox_image};
 use crate::controllers::Controller;
 use crate::pty::piped;
 use crate::relay::{Fault, Relay};
-use crate::steering::{begin_wait, poll, sweep_of};
+use crate::steering::{begin_wait, both_ways, poll, sweep_of};
 use crate::support::{assert_contains, column};
 
-/// Makes a test for each form from a function that takes the form's name.
-macro_rules! in_both_forms {
-    ($($test:ident),+ $(,)?) => {$(
-        mod $test {
-            #[test]
-            #[ignore = "needs a cluster"]
-            fn jobs() {
-                super::$test("jobs");
-            }
-
-            #[test]
-            #[ignore = "needs a cluster"]
-            fn workloads() {
-                super::$test("workloads");
-            }
-        }
-    )+};
-}
-
-in_both_forms!(
+both_ways!(
+    jobs, workloads:
     packed_runs_get_their_code_identity_and_secrets,
     a_preempted_run_starts_again_and_a_cancel_keeps_its_log
 );

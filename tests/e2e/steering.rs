@@ -8,23 +8,28 @@ use serde_json::{Value, json};
 use crate::cluster::Cluster;
 use crate::support::{column, eventually};
 
-/// Makes a test for each layout from a function that takes the layout's name.
-macro_rules! on_both_layouts {
-    ($($test:ident),+ $(,)?) => {$(
+/// Makes two tests from each function, which is called with the name of each.
+macro_rules! both_ways {
+    ($first:ident, $second:ident: $($test:ident),+) => {$(
         mod $test {
             #[test]
             #[ignore = "needs a cluster"]
-            fn jobs() {
-                super::$test("jobs");
+            fn $first() {
+                super::$test(stringify!($first));
             }
 
             #[test]
             #[ignore = "needs a cluster"]
-            fn indexed() {
-                super::$test("indexed");
+            fn $second() {
+                super::$test(stringify!($second));
             }
         }
     )+};
+}
+pub(crate) use both_ways;
+
+macro_rules! on_both_layouts {
+    ($($test:ident),+ $(,)?) => { $crate::steering::both_ways!(jobs, indexed: $($test),+); };
 }
 pub(crate) use on_both_layouts;
 

@@ -14,7 +14,6 @@ use crate::project::SecretValues;
 use crate::render::kubernetes::{Kind, labels, names};
 use crate::run::Header;
 use crate::spec::{Secret, SecretSource};
-use crate::value::text;
 
 /// More would not fit in one object. The Secret of a larger round has no owner, and stays until `delete`.
 const MAX_OWNERS: usize = 5_000;
@@ -71,11 +70,8 @@ pub async fn create(client: &Client, header: &Header, call: &str, values: &Secre
 }
 
 pub async fn hand_to_all_jobs(client: &Client, header: &Header) -> Result<()> {
-    let patch = json!({ "metadata": { "ownerReferences": owners(client, header).await? } }).to_string();
-    match client.send(&Request::patch(Resource::Secrets, &names::secret(header), &patch)).await {
-        Err(failure) if failure.code() != Some(404) => Err(client.error(failure)),
-        _ => Ok(()),
-    }
+    let change = json!({ "metadata": { "ownerReferences": owners(client, header).await? } });
+    client.patch(Resource::Secrets, &names::secret(header), &change).await.map_err(|failure| client.error(failure))
 }
 
 async fn owners(client: &Client, header: &Header) -> Result<Value> {
@@ -89,7 +85,6 @@ async fn owners(client: &Client, header: &Header) -> Result<Value> {
 fn manifest(header: &Header, call: &str, values: &SecretValues, owners: Value) -> String {
     let mut labels = labels(header);
     labels.insert(names::CALL_LABEL, call.into());
-    let labels: Value = serde_json::from_str(&text::json(&labels.into())).unwrap_or_default();
     let data: Map<_, _> =
         values.iter().map(|(name, value)| (name.into(), BASE64_STANDARD.encode(value).into())).collect();
     let metadata = json!({ "name": names::secret(header), "labels": labels, "ownerReferences": owners });
