@@ -4,6 +4,7 @@
 
 use std::sync::Arc;
 
+use crate::commands::shell::ports::Port;
 use crate::document::{Node, parse_json, parse_toml, parse_yaml};
 use crate::error::{Diagnostics, Result, Source, Span};
 use crate::expand::{Run, expand};
@@ -11,21 +12,23 @@ use crate::expr::{Expr, Scope, Template};
 use crate::load::Loaded;
 use crate::plan::{Launch, Plan};
 use crate::render::kubernetes::{Marks, SCRATCH, manifests};
+use crate::render::unpack_recipe;
 use crate::run::record::Line;
-use crate::run::{Header, Member, RunStatus};
-use crate::spec::{Facts, Spec};
+use crate::run::{Header, Member, RunId, RunStatus, check_launch_id};
+use crate::spec::{Facts, Seconds, Spec};
 use crate::value::text;
-use crate::{import, results, ui};
+use crate::{import, project, results, target, ui};
 
 type Parser = fn(&str, &mut Diagnostics) -> Result<()>;
 
 /// Each one's name, and its seeds with a line of `%%` between them.
-const PARSERS: [(&str, Parser, &str); 5] = [
+const PARSERS: [(&str, Parser, &str); 6] = [
     ("sweep", sweep, include_str!("../tests/data/seeds/sweep.txt")),
     ("base", base, include_str!("../tests/data/seeds/base.txt")),
     ("expression", expression, include_str!("../tests/data/seeds/expression.txt")),
     ("import", import, include_str!("../tests/data/seeds/import.txt")),
     ("log", log, include_str!("../tests/data/seeds/log.txt")),
+    ("outside", outside, include_str!("../tests/data/seeds/outside.txt")),
 ];
 
 /// Also renders each complaint, since a span that is off by one would panic there.
@@ -42,10 +45,14 @@ fn source(text: &str) -> Arc<Source> {
     Source::new("input".to_owned(), text.to_owned(), "/nowhere".into())
 }
 
+fn facts() -> Facts {
+    Facts { launch_id: "id".into(), user: "ada".into(), git: None }
+}
+
 /// A sweep file, down to its manifests. Its recipe must give the same runs, and a last line `--set …` is laid over that.
 fn sweep(text: &str, diagnostics: &mut Diagnostics) -> Result<()> {
     let read = |loaded: &Loaded, diagnostics: &mut Diagnostics| -> Result<(Spec, Vec<Run>)> {
-        let spec = Spec::read(loaded, Facts { launch_id: "id".into(), user: "ada".into(), git: None }, diagnostics)?;
+        let spec = Spec::read(loaded, facts(), diagnostics)?;
         expand(&spec, diagnostics).map(|runs| (spec, runs))
     };
     // Sweeps of up to a million runs are allowed, and would take all the time.
@@ -126,6 +133,7 @@ fn log(text: &str, diagnostics: &mut Diagnostics) -> Result<()> {
         results::line::caught_number(&plain);
         if let Line::Record(record) = Line::parse("lr", line.as_bytes()) {
             RunStatus::queued(member, 0).with_record(&record);
+            record.metrics.get("loss");
         }
     }
     diagnostics.keep(Header::from_json(text));
@@ -135,6 +143,32 @@ fn log(text: &str, diagnostics: &mut Diagnostics) -> Result<()> {
         assert_eq!(Member::parse_lines(&written)?, [members]);
     }
     Ok(())
+}
+
+/// The small formats of other programs, services and the command line. The first word says which.
+fn outside(text: &str, diagnostics: &mut Diagnostics) -> Result<()> {
+    let member = Member::parse_lines("0:000000000000:0:0:0")?[0][0];
+    match text.split_once(' ').unwrap_or_default() {
+        ("url", text) => project::fuzz::url(text, diagnostics),
+        ("secret", text) => project::fuzz::secret(text),
+        ("ignore", text) => project::fuzz::ignore(text),
+        ("digest", text) => project::fuzz::digest(text),
+        ("engine", text) => target::fuzz_docker::engine(text, member),
+        ("vertex", text) => target::fuzz_vertex::job(text, member),
+        ("cluster", text) => target::fuzz_kubernetes::object(text, member),
+        ("word", text) => word(text, diagnostics)?,
+        _ => {}
+    }
+    Ok(())
+}
+
+/// One word as each thing that a flag or a setting can be: a port, an id, a time, a size, an image, a TPU, a link.
+fn word(text: &str, diagnostics: &mut Diagnostics) -> Result<()> {
+    _ = (Port::parse(text), RunId::parse(text), check_launch_id(text), Seconds::parse(text), unpack_recipe(text));
+    let file = "command = 'true'\nimage = @\nbuild = {}\ntimeout = @\nidentity.links = @\ncode.cache.url = @\n\
+        resources = { cpu = @, memory = @, accelerator = @ }\nvertex = { project = @, region = @, machine_type = @ }";
+    let loaded = Loaded::from_source(&source(&file.replace('@', &text::json(&text.into()))), diagnostics)?;
+    Spec::read(&loaded, facts(), diagnostics).map(drop)
 }
 
 #[cfg(test)]

@@ -16,7 +16,7 @@ mod results;
 mod retry;
 mod run;
 pub mod shared;
-mod shell;
+pub mod shell;
 mod status;
 mod wait;
 

@@ -151,7 +151,7 @@ impl Builder {
     }
 }
 
-fn find_digest(text: &str) -> Option<String> {
+pub(super) fn find_digest(text: &str) -> Option<String> {
     let digits = text.split_once("sha256:")?.1.get(..64)?;
     digits.bytes().all(|digit| digit.is_ascii_hexdigit()).then(|| format!("sha256:{digits}"))
 }

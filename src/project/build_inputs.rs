@@ -6,8 +6,8 @@ use std::path::{Path, PathBuf};
 
 use sha2::{Digest, Sha256};
 
-use super::files::{files, rules_text, start_of};
-use super::pattern::Pattern;
+use super::dockerignore::Ignored;
+use super::files::{files, start_of};
 use crate::error::Diagnostic;
 use crate::spec::Build;
 use crate::value::{Value, hex, write_canonical};
@@ -40,8 +40,10 @@ pub(super) fn dockerfile(root: &Path, build: &Build) -> Result<PathBuf, Diagnost
 pub fn build_fingerprint(root: &Path, build: &Build, left_out: &[PathBuf]) -> Result<String, Diagnostic> {
     let context = context(root, build)?;
     let dockerfile = build.script.is_none().then(|| dockerfile(root, build)).transpose()?;
-    let rules = Ignored::read(&context);
-    let is_wanted = |path: &Path, is_folder| !left_out.contains(&context.join(path)) && !rules.covers(path, is_folder);
+    let rules = Ignored::read(&context, dockerfile.as_deref());
+    let is_wanted = |path: &Path, is_folder| {
+        !left_out.contains(&context.join(path)) && rules.let_through_by(path, is_folder).is_some()
+    };
     let found = files(&context, &is_wanted).into_iter().flatten().map(|file| context.join(file));
     // The engine reads through a link to the Dockerfile, and copies any other as a link.
     let dockerfile = dockerfile.map(|file| file.canonicalize().unwrap_or(file));
@@ -68,34 +70,4 @@ fn describe(root: &Path, file: &Path) -> Value {
         Value::Int(size as i64),
         Value::Bool(mode & 0o100 != 0),
     ])
-}
-
-/// The lines of `.dockerignore`, each with whether it is an exception. Unlike git's, they all start at the top.
-struct Ignored(Vec<(Pattern, bool)>);
-
-impl Ignored {
-    fn read(context: &Path) -> Self {
-        // podman prefers the first and docker knows only the second, so if they differ, nothing is sure to be ignored.
-        let texts = [".containerignore", ".dockerignore"].map(|name| rules_text(&context.join(name)));
-        let text = if texts[0].is_empty() || texts[0] == texts[1] { texts[1].as_str() } else { "" };
-        let rule = |line: &str| {
-            let glob = line.trim_start_matches('!').trim_start_matches("./").trim_matches('/');
-            Some((Pattern::compile(glob).ok()?, line.starts_with('!')))
-        };
-        Self(
-            text.lines()
-                .map(str::trim)
-                .filter(|line| !line.is_empty() && !line.starts_with('#'))
-                .filter_map(rule)
-                .collect(),
-        )
-    }
-
-    /// The last line that applies decides. A folder is entered if an exception may lie in it.
-    fn covers(&self, path: &Path, is_folder: bool) -> bool {
-        let applies = |(pattern, is_exception): &&(Pattern, bool)| {
-            pattern.covers(path) || (*is_exception && is_folder && pattern.may_reach(path))
-        };
-        self.0.iter().rfind(applies).is_some_and(|(_, is_exception)| !is_exception)
-    }
 }

@@ -12,6 +12,7 @@ use std::path::{Path, PathBuf};
 use ignore::gitignore::{Gitignore, GitignoreBuilder};
 use itertools::Itertools;
 
+use super::pattern::with_plain_braces;
 use super::{git, work_tree};
 
 const MAX_RULES: u64 = 1 << 20;
@@ -40,7 +41,7 @@ pub fn start_of(file: &Path, limit: u64) -> Vec<u8> {
 
 /// The text of an ignore file, or none.
 pub fn rules_text(file: &Path) -> String {
-    String::from_utf8_lossy(&start_of(file, MAX_RULES)).trim_start_matches('\u{feff}').to_owned()
+    String::from_utf8_lossy(&start_of(file, MAX_RULES)).into_owned()
 }
 
 struct Walk<'a> {
@@ -107,11 +108,14 @@ fn own_rules(folder: &Path) -> Gitignore {
 }
 
 fn read(folder: &Path, file: &Path) -> Gitignore {
+    parse_gitignore(folder, &rules_text(file))
+}
+
+pub(super) fn parse_gitignore(folder: &Path, text: &str) -> Gitignore {
     let mut rules = GitignoreBuilder::new(folder);
-    for line in rules_text(file).lines() {
-        // To git a brace is plain text, and a line that is no pattern matches nothing.
-        let line = line.replace("\\{", "{").replace("\\}", "}").replace('{', "\\{").replace('}', "\\}");
-        _ = rules.add_line(None, &line);
+    for line in text.trim_start_matches('\u{feff}').lines() {
+        // To git a line that is no pattern matches nothing.
+        _ = rules.add_line(None, &with_plain_braces(line));
     }
     rules.build().unwrap_or_else(|_| Gitignore::empty())
 }

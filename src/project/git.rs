@@ -177,7 +177,7 @@ pub fn uncommitted(level: fn(String) -> Diagnostic, changes: &[String]) -> Diagn
 }
 
 /// A remote's URL as containers can use it: they have none of the user's keys, and must not get the user's login.
-fn public_url(written: &str, code: &Code, diagnostics: &mut Diagnostics) -> Result<String, Diagnostic> {
+pub(super) fn public_url(written: &str, code: &Code, diagnostics: &mut Diagnostics) -> Result<String, Diagnostic> {
     let refuse = |why: &str| Diagnostic::error(why).at(code.span.as_ref());
     if written.is_empty() {
         return Err(refuse("the repository has no remote").hint("add one and push, or set from = \"snapshot\""));

@@ -3,8 +3,11 @@
 mod build;
 mod build_inputs;
 mod cache;
+mod dockerignore;
 mod engine;
 mod files;
+#[cfg(any(test, fuzzing))]
+pub mod fuzz;
 mod git;
 mod home;
 mod pattern;

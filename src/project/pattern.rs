@@ -39,3 +39,8 @@ impl Pattern {
         self.stem.starts_with(path) || path.starts_with(&self.stem)
     }
 }
+
+/// To git and to the engines a brace is plain text.
+pub fn with_plain_braces(glob: &str) -> String {
+    glob.replace("\\{", "{").replace("\\}", "}").replace('{', "\\{").replace('}', "\\}")
+}

@@ -65,15 +65,19 @@ fn find(source: &SecretSource) -> Result<Option<String>, String> {
         SecretSource::Netrc(host) => {
             let path = netrc_path();
             let Some(text) = read_file(&expand_home(&path))? else { return Ok(None) };
-            let text = text.trim_start_matches('\u{feff}').replace("\r\n", "\n");
-            // The parser takes the words of some comments for entries, and so an old password for the present one.
-            let mut lines = text.split(['\n', '\r']).filter(|line| !line.trim_start().starts_with('#'));
-            let netrc = lines.join("\n").parse::<netrc::Netrc>();
-            let netrc = netrc.map_err(|_| format!("cannot be found, as {path} has a mistake in it"))?;
-            // Not the `default` entry: that password is meant for whatever the user's own tools visit.
-            Ok(netrc.hosts.get(host).filter(|_| host != "default").map(|entry| entry.password.clone()))
+            netrc_password(&text, host).map_err(|()| format!("cannot be found, as {path} has a mistake in it"))
         }
     }
+}
+
+pub(super) fn netrc_password(text: &str, host: &str) -> Result<Option<String>, ()> {
+    let text = text.trim_start_matches('\u{feff}').replace("\r\n", "\n");
+    // The parser takes the words of some comments for entries, and so an old password for the present one.
+    let mut lines = text.split(['\n', '\r']).filter(|line| !line.trim_start().starts_with('#'));
+    // Its errors quote the file.
+    let netrc = lines.join("\n").parse::<netrc::Netrc>().map_err(drop)?;
+    // Not the `default` entry: that password is meant for whatever the user's own tools visit.
+    Ok(netrc.hosts.get(host).filter(|_| host != "default").map(|entry| entry.password.clone()))
 }
 
 fn read_file(path: &Path) -> Result<Option<String>, String> {
@@ -93,7 +97,7 @@ fn as_text(bytes: Vec<u8>) -> Result<String, String> {
 }
 
 /// A token loses the byte-order mark and last blanks that an editor gave it. A key of several lines needs its last.
-fn without_editors_marks(text: String) -> String {
+pub(super) fn without_editors_marks(text: String) -> String {
     let text = text.trim_start_matches('\u{feff}');
     let line = text.trim_end();
     if line.contains('\n') { text } else { line }.to_owned()

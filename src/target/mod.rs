@@ -17,6 +17,8 @@ use std::time::{SystemTime, UNIX_EPOCH};
 
 pub use support::{Support, uses, vet_features};
 use this_machine::ThisMachine;
+#[cfg(any(test, fuzzing))]
+pub use {docker::fuzz as fuzz_docker, kubernetes::fuzz as fuzz_kubernetes, vertex::fuzz as fuzz_vertex};
 
 use crate::error::{Diagnostic, Diagnostics, Result};
 use crate::plan::Launch;

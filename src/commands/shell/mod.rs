@@ -1,5 +1,5 @@
 mod attach;
-mod ports;
+pub mod ports;
 
 use ports::Port;
 

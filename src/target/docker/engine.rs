@@ -135,7 +135,7 @@ impl Engine {
 }
 
 /// The line of an engine's output that says what went wrong.
-fn complaint(stderr: &str) -> Option<String> {
+pub(super) fn complaint(stderr: &str) -> Option<String> {
     let is_advice = |line: &str| {
         line.contains("--help'")
             || ["Usage:", "Error: failed to start containers"].iter().any(|start| line.starts_with(start))

@@ -3,6 +3,8 @@
 mod check;
 mod ending;
 mod engine;
+#[cfg(any(test, fuzzing))]
+pub mod fuzz;
 mod keeper;
 mod options;
 mod remove;

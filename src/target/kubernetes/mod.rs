@@ -7,6 +7,8 @@ mod clues;
 mod connect;
 mod doctor;
 mod failure;
+#[cfg(any(test, fuzzing))]
+pub mod fuzz;
 mod jobset;
 mod kinds;
 mod logs;

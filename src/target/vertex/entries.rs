@@ -28,7 +28,7 @@ struct Page {
 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
-struct Entry {
+pub struct Entry {
     insert_id: String,
     timestamp: Option<Time>,
     receive_timestamp: Option<Time>,
@@ -80,12 +80,12 @@ impl Cursor {
     }
 
     /// Going by the time of receipt finds an entry however late it is.
-    fn clause(&self) -> String {
+    pub(super) fn clause(&self) -> String {
         let since = self.newest.map(|newest| format!(" AND receiveTimestamp>=\"{}\"", before(newest, OVERLAP)));
         format!("(resource.labels.job_id=\"{}\"{})", self.job, since.unwrap_or_default())
     }
 
-    fn add(&mut self, entry: Entry) {
+    pub(super) fn add(&mut self, entry: Entry) {
         let (key, received) = ((entry.insert_id.clone(), entry.timestamp.map(|time| time.0)), entry.receive_timestamp);
         if self.seen.insert(key, received.map(|time| time.0)).is_some() {
             return;
@@ -105,7 +105,7 @@ impl Cursor {
         }
     }
 
-    fn advance(&mut self) {
+    pub(super) fn advance(&mut self) {
         self.newest = self.seen.values().flatten().max().copied();
         let newest = self.newest;
         self.seen.retain(|_, received| {

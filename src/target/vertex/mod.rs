@@ -2,6 +2,8 @@
 
 mod client;
 mod entries;
+#[cfg(any(test, fuzzing))]
+pub mod fuzz;
 mod jobs;
 mod journal;
 mod logs;

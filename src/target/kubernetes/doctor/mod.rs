@@ -1,6 +1,6 @@
 //! Asks a cluster about each thing that a launch needs. It changes nothing, and what it may not see is `unknown`.
 
-mod room;
+pub(super) mod room;
 
 use std::collections::BTreeMap;
 

@@ -9,7 +9,7 @@ use crate::error::count;
 use crate::target::finding::{Finding, Verdict};
 
 /// Such as `500m`, `16Gi` or `1e3`.
-fn quantity(written: &Value) -> f64 {
+pub fn quantity(written: &Value) -> f64 {
     let text = written.as_str().map_or_else(|| written.to_string(), str::to_owned);
     let scaled = |(power, prefix): (i32, &str)| {
         let binary = text.strip_suffix(&format!("{}i", prefix.to_uppercase())).map(|number| (number, 1024_f64));
