@@ -9,7 +9,6 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use std::time::{Duration, Instant};
 
 use futures::{StreamExt, TryStreamExt, stream};
-use http::Method;
 use itertools::Itertools;
 use k8s_openapi::api::core::v1::Pod;
 use serde_json::json;
@@ -18,23 +17,25 @@ use super::client::{CONCURRENCY, Client, Request, Resource};
 use super::failure::Failure;
 use super::objects::{self, name};
 use super::observe::{Described, Observer};
-use super::{kinds, runai, top};
+use super::{kinds, top};
 use crate::error::{Diagnostic, Diagnostics, Result};
-use crate::render::kubernetes::{Kind, labels, names};
+use crate::render::kubernetes::{labels, names};
 use crate::run::Header;
 use crate::target::Which;
 
 /// How long a kubelet may take to bring a cancel list into a pod.
-const KUBELET_SECONDS: u64 = 90;
+const KUBELET_DELAY: Duration = Duration::from_secs(90);
 
-struct Order<'a> {
-    job: &'a Described<'a>,
+/// What is cancelled of one Job.
+pub struct Order<'a> {
+    pub job: &'a Described<'a>,
     /// The runs to add to its list, and then the whole list.
     added: String,
-    list: String,
-    is_whole: bool,
+    pub list: String,
+    /// Whether none of its runs is left.
+    pub is_whole: bool,
     /// Whether its runner gets the list, and so is worth waiting for.
-    is_told: Cell<bool>,
+    pub is_told: Cell<bool>,
 }
 
 pub async fn cancel(
@@ -52,11 +53,10 @@ pub async fn cancel(
     let described = observer.describe(open, std::iter::empty(), Which::Launch(id), diagnostics).await?;
     let orders: Vec<Order<'_>> = described.iter().filter_map(|job| order(job, &observer, runs)).collect();
 
-    tell_workloads(client, selector, &orders, diagnostics).await?;
+    top::tell_directly(client, selector, &orders, diagnostics).await?;
 
-    let may_get_pods = |order: &&Order<'_>| match order.job.top.kind {
-        Kind::Job => !order.is_whole || objects::is_indexed(order.job.job),
-        kind => kind == Kind::JobSet,
+    let may_get_pods = |Order { job, is_whole, .. }: &&Order<'_>| {
+        job.top.has_pod_template() && (!is_whole || job.top.has_successive_pods())
     };
     let mut later: BTreeMap<u32, (&Header, Vec<&str>)> = BTreeMap::new();
     for order in orders.iter().filter(may_get_pods) {
@@ -89,42 +89,9 @@ fn order<'a>(job: &'a Described<'a>, observer: &Observer<'_>, runs: Option<&[usi
     let before = objects::cancelled(job.job);
     let indices = || observer.members(job.job).iter().flatten().map(|member| member.index);
     let added = indices().filter(|index| runs.contains(index)).join(" ");
-    let is_whole = indices().all(|index| runs.contains(&index) || before.contains(&*index.to_string()));
+    let is_whole = indices().all(|index| runs.contains(&index) || objects::is_cancelled(&before, index));
     let list = before.iter().copied().sorted().chain([added.as_str()]).join(" ");
     (!added.is_empty()).then_some(Order { job, added, list, is_whole, is_told: Cell::new(true) })
-}
-
-/// Only a workload's running pod can be told. Where that fails, a whole container is still stopped, by `Top::end`.
-async fn tell_workloads(
-    client: &Client,
-    selector: &str,
-    orders: &[Order<'_>],
-    diagnostics: &mut Diagnostics,
-) -> Result<()> {
-    let orders = orders.iter().filter(|order| order.job.top.is_workload()).collect_vec();
-    if orders.is_empty() {
-        return Ok(());
-    }
-    let pods = list_pods(client, selector).await.map_err(|failure| client.error(failure))?;
-    let running = &top::by_owner(pods.iter().filter(|pod| objects::is_running(pod)));
-    let tell = async |order: &Order<'_>| match running.get(order.job.top.key()) {
-        Some(pods) => runai::tell(client, pods[0], &order.list).await,
-        None => false,
-    };
-    let told: Vec<bool> = stream::iter(orders.iter().copied()).map(tell).buffered(CONCURRENCY).collect().await;
-    for (order, is_told) in orders.iter().zip(told) {
-        order.is_told.set(is_told);
-    }
-    let Some(part) = orders.iter().filter(|order| !order.is_whole).min_by_key(|order| order.is_told.get()) else {
-        return Ok(());
-    };
-    if !part.is_told.get() {
-        let message = format!("cannot cancel only some of the runs in the workload {}", part.job.top.name());
-        let remedy = "that takes a pod that is running, and rights on pods/exec; or cancel all of its runs";
-        return Err(Diagnostic::error(message).hint(remedy).into());
-    }
-    diagnostics.push(Diagnostic::warning("if Run:ai preempts their container, these runs start again with it"));
-    Ok(())
 }
 
 async fn tell_later_pods(client: &Client, header: &Header, list: &str, call: &str) -> Result<(), Failure> {
@@ -150,14 +117,14 @@ async fn carry_out(client: &Client, selector: &str, orders: &[Order<'_>], call: 
     side_by_side(orders.iter().map(record)).await?;
 
     // Listed only now, so that every pod is either among these or made after the ConfigMap.
-    let mut pods = list_pods(client, selector).await?;
+    let mut pods = top::list_pods(client, selector).await?;
     let by_key: HashMap<&str, &Order<'_>> = orders.iter().map(|order| (order.job.top.key(), order)).collect();
     let tell = async |pod: &Pod| match objects::owner(pod).and_then(|owner| by_key.get(owner)) {
         None => Ok(()),
         Some(order) => {
             match client.patch(Resource::Pods, name(&pod.metadata), &annotate(names::CANCEL, &order.list)).await {
-                // A workload's pod has its list already.
-                Err(failure) if order.job.top.is_workload() && failure.lacks_rights() => Ok(()),
+                // Such a pod has been told directly.
+                Err(failure) if !order.job.top.has_pod_template() && failure.lacks_rights() => Ok(()),
                 other => other,
             }
         }
@@ -166,17 +133,15 @@ async fn carry_out(client: &Client, selector: &str, orders: &[Order<'_>], call: 
 
     // The deadline deletes the pods that are active, logs and all, so those that run get to end first.
     let running = pods.iter().filter(|pod| objects::is_running(pod));
-    let grace = running.clone().filter_map(|pod| pod.spec.as_ref()?.termination_grace_period_seconds).max();
-    let patience = Instant::now() + Duration::from_secs(grace.unwrap_or(0) as u64 + KUBELET_SECONDS);
+    let patience = Instant::now() + objects::longest_grace(running.clone()) + KUBELET_DELAY;
     let awaited: HashSet<String> = running.map(|pod| name(&pod.metadata).to_owned()).collect();
     let mut left = orders.iter().filter(|order| order.is_whole).collect_vec();
     loop {
         let owned = top::by_owner(pods.iter());
         let pods_of = |order: &Order<'_>| owned.get(order.job.top.key()).map_or(&[][..], Vec::as_slice);
         let is_busy = |order: &Order<'_>| {
-            let has_ended = if order.job.top.is_workload() { objects::is_over } else { objects::has_final_phase };
-            order.is_told.get()
-                && pods_of(order).iter().any(|pod| awaited.contains(name(&pod.metadata)) && !has_ended(pod))
+            let is_awaited = |pod: &&Pod| awaited.contains(name(&pod.metadata)) && order.job.top.is_still_using(pod);
+            order.is_told.get() && pods_of(order).iter().any(is_awaited)
         };
         let due = left.extract_if(.., |order| !is_busy(order) || Instant::now() > patience);
         side_by_side(due.map(|order| order.job.top.end(client, pods_of(order)))).await?;
@@ -184,12 +149,8 @@ async fn carry_out(client: &Client, selector: &str, orders: &[Order<'_>], call: 
             return Ok(());
         }
         tokio::time::sleep(Duration::from_secs(1)).await;
-        pods = list_pods(client, selector).await?;
+        pods = top::list_pods(client, selector).await?;
     }
-}
-
-async fn list_pods(client: &Client, selector: &str) -> Result<Vec<Pod>, Failure> {
-    Ok(client.list(Request::select(Method::GET, Resource::Pods, selector)).await?.0)
 }
 
 async fn side_by_side(steps: impl Iterator<Item = impl Future<Output = Result<(), Failure>>>) -> Result<(), Failure> {

@@ -34,9 +34,8 @@ async fn check_one(client: &Client, manifest: &Manifest) -> Result<Vec<Diagnosti
     let request = Request::create(resource_of(manifest.kind), &manifest.json).with("dryRun", "All");
     let pod = async {
         let object: Value = serde_json::from_str(&manifest.json).unwrap_or_default();
-        let of_set = object["spec"]["replicatedJobs"].as_array().into_iter().flatten().map(|job| &job["template"]);
-        for job in of_set.chain((manifest.kind == Kind::Job).then_some(&object)) {
-            try_pod(client, &manifest.name, &job["spec"]["template"]).await?;
+        for template in pod_templates(&object) {
+            try_pod(client, &manifest.name, template).await?;
         }
         Ok::<_, Failure>(())
     };
@@ -49,8 +48,8 @@ async fn check_one(client: &Client, manifest: &Manifest) -> Result<Vec<Diagnosti
         Err(failure) => return Err(naming_absence(manifest.kind, failure)),
     };
     match pod {
-        Err(failure) if failure.message().contains("exceeded quota") => {
-            found.push(Diagnostic::notice(format!("pods will wait for quota: {}", cause(&failure))));
+        Err(failure) if failure.exceeds_quota() => {
+            found.push(Diagnostic::notice(format!("pods will wait for quota: {}", failure.cause())));
         }
         Err(failure) if failure.lacks_rights() => {
             found.push(Diagnostic::notice(
@@ -62,16 +61,21 @@ async fn check_one(client: &Client, manifest: &Manifest) -> Result<Vec<Diagnosti
     Ok(found)
 }
 
+/// Wherever in the object its kind has them.
+pub fn pod_templates(object: &Value) -> Vec<&Value> {
+    match object {
+        _ if object["spec"]["containers"].is_array() => vec![object],
+        Value::Object(fields) => fields.values().flat_map(pod_templates).collect(),
+        Value::Array(items) => items.iter().flat_map(pod_templates).collect(),
+        _ => Vec::new(),
+    }
+}
+
 pub async fn try_pod(client: &Client, job_name: &str, template: &Value) -> Result<(), Failure> {
     let (labels, annotations) = (&template["metadata"]["labels"], &template["metadata"]["annotations"]);
     let metadata = json!({ "generateName": format!("{job_name}-"), "labels": labels, "annotations": annotations });
     let pod = json!({ "apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": template["spec"] }).to_string();
     client.send(&Request::create(Resource::Pods, &pod).with("dryRun", "All")).await.map(drop)
-}
-
-/// The refusal without the name of the pod that was tried.
-pub fn cause(failure: &Failure) -> &str {
-    failure.message().split_once("is forbidden: ").map_or(failure.message(), |(_, cause)| cause)
 }
 
 /// Kueue takes a Job for a queue that does not exist, and leaves it suspended for ever.

@@ -7,9 +7,8 @@ use http::Method;
 use k8s_openapi::api::core::v1::{Event, Pod};
 use serde_json::Value;
 
-use super::check::{KUEUE_VERSIONS, cause, try_pod};
+use super::check::{KUEUE_VERSIONS, try_pod};
 use super::client::{Client, Request, Resource};
-use super::failure::remedy_for;
 use super::objects::{self, age_seconds, name};
 use super::observe::Described;
 use super::waiting::Clue;
@@ -82,8 +81,9 @@ fn queue_clue(status: &Value) -> Clue {
 /// A Job whose pods are refused says so only in events, but a dry run of its pod gives the same text.
 async fn from_admission(client: &Client, jobs: &[&Described<'_>]) -> Vec<(String, Clue)> {
     let lacks_pods = |job: &&&Described<'_>| {
-        let is_due =
-            !job.top.is_workload() && !objects::is_suspended(job.job) && live_pods(job) < objects::pods_wanted(job.job);
+        let is_due = job.top.has_pod_template()
+            && !objects::is_suspended(job.job)
+            && live_pods(job) < objects::pods_wanted(job.job);
         is_due && age_seconds(&job.job.metadata, now_millis()) >= SETTLING_SECONDS
     };
     let mut answers: HashMap<String, Option<Clue>> = HashMap::new();
@@ -96,8 +96,8 @@ async fn from_admission(client: &Client, jobs: &[&Described<'_>]) -> Vec<(String
             let refusal = try_pod(client, name(&job.job.metadata), &serde_json::json!(template)).await.err();
             let clue =
                 refusal.filter(|failure| failure.code() == Some(403) && !failure.lacks_rights()).map(|failure| {
-                    let (why, remedy) = (cause(&failure), remedy_for(failure.message()));
-                    match why.contains("exceeded quota") {
+                    let (why, remedy) = (failure.cause(), failure.remedy());
+                    match failure.exceeds_quota() {
                         true => Clue::queued(why, Some(remedy)),
                         false => Clue::stuck(State::Queued, format!("the cluster refuses its pod: {why}"), remedy),
                     }

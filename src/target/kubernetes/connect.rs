@@ -44,10 +44,9 @@ pub async fn configure(address: &Address) -> Result<(Config, Destination), Diagn
     let (mut config, context) = match merge(&paths)? {
         Some(kubeconfig) => choose_context(kubeconfig, address.context.as_ref()).await?,
         None => {
-            let in_pod = Some(())
-                .filter(|()| listed.is_none() && address.context.is_none())
-                .and_then(|()| Config::incluster().ok());
-            let looked = paths.iter().map(|path| path.display().to_string()).collect::<Vec<_>>().join(", ");
+            let is_unspecified = listed.is_none() && address.context.is_none();
+            let in_pod = is_unspecified.then(Config::incluster).and_then(Result::ok);
+            let looked = paths.iter().map(|path| path.display()).join(", ");
             let error = Diagnostic::error(format!("there is no kubeconfig at {looked}")).hint(
                 how_to_add(address.context.as_ref()).unwrap_or("set KUBECONFIG to your cluster's file".to_owned()),
             );
@@ -64,7 +63,7 @@ pub async fn configure(address: &Address) -> Result<(Config, Destination), Diagn
         return Err(Diagnostic::error("the kubeconfig's `server` is not a whole URL").hint("start it with https://"));
     };
     let port = url.port_u16().filter(|port| *port != 443).map(|port| format!(":{port}")).unwrap_or_default();
-    let server = format!("{}://{}{port}{}", scheme, host, url.path().trim_end_matches('/'));
+    let server = format!("{scheme}://{host}{port}{}", url.path().trim_end_matches('/'));
     let namespace =
         address.namespace.clone().or(Some(config.default_namespace.clone()).filter(|name| !name.is_empty()));
     let namespace = namespace.unwrap_or_else(|| "default".to_owned());

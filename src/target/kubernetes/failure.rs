@@ -13,6 +13,8 @@ pub enum Failure {
         reason: String,
         message: String,
         retry_after: Option<u64>,
+        /// Where the caller knows better than the message tells.
+        remedy: Option<&'static str>,
     },
     /// No reply, or only part of one.
     Transport(String),
@@ -39,7 +41,8 @@ impl Failure {
     pub fn refusal(code: u16, body: &[u8], retry_after: Option<u64>) -> Self {
         let status: serde_json::Value = serde_json::from_slice(body).unwrap_or_default();
         let message = status["message"].as_str().map_or_else(|| format!("HTTP status {code}"), str::to_owned);
-        Self::Refused { code, reason: status["reason"].as_str().unwrap_or_default().to_owned(), message, retry_after }
+        let reason = status["reason"].as_str().unwrap_or_default().to_owned();
+        Self::Refused { code, reason, message, retry_after, remedy: None }
     }
 
     pub fn code(&self) -> Option<u16> {
@@ -61,6 +64,27 @@ impl Failure {
             *message = text;
         }
         self
+    }
+
+    pub fn with_remedy(mut self, text: &'static str) -> Self {
+        if let Self::Refused { remedy, .. } = &mut self {
+            *remedy = Some(text);
+        }
+        self
+    }
+
+    /// The refusal without the name of the object that was tried.
+    pub fn cause(&self) -> &str {
+        self.message().split_once("is forbidden: ").map_or(self.message(), |(_, cause)| cause)
+    }
+
+    pub fn exceeds_quota(&self) -> bool {
+        self.message().contains("exceeded quota")
+    }
+
+    /// Whether the server has no such kind, rather than no such object or namespace, which it would name.
+    pub fn lacks_kind(&self) -> bool {
+        self.code() == Some(404) && !self.message().ends_with("\" not found")
     }
 
     fn has_reason(&self, wanted: &str) -> bool {
@@ -121,27 +145,31 @@ impl Failure {
             _ if self.may_pass() || self.means_later() => {
                 (format!("{server} keeps failing: {message}"), "try again later".to_owned())
             }
-            _ => (format!("the cluster refused: {message}"), remedy_for(&message).to_owned()),
+            _ => (format!("the cluster refused: {message}"), self.remedy().to_owned()),
         };
         Diagnostic::error(message).hint(remedy)
     }
-}
 
-pub fn remedy_for(message: &str) -> &'static str {
-    let remedies = [
-        (
-            "has no JobSets",
-            "have the JobSet controller installed (https://jobset.sigs.k8s.io), or use `--target kubernetes`",
-        ),
-        ("Workloads of run.ai", "Run:ai 3 and KAI have none: set runai.form = \"jobs\", or check `--context`"),
-        ("count/jobs", "finished Jobs count too: `sweep delete` old launches, or set kubernetes.layout = \"indexed\""),
-        ("must specify", "the namespace's quota needs `cpu` and `memory` under [resources]"),
-        ("quota", "free some of the namespace's quota, or ask for less under [resources]"),
-        ("serviceaccount", "check `kubernetes.service_account`"),
-        ("PriorityClass", "check `kubernetes.priority` against `kubectl get priorityclasses`"),
-        ("PodSecurity", "add the securityContext that it asks for with `kubernetes.patch`"),
-        ("namespaces \"", "create the namespace, or choose another with `-n`"),
-    ];
-    let found = remedies.into_iter().find(|(sign, _)| message.contains(sign));
-    found.map_or("check [kubernetes], its patch and its template; `--dry-run` shows what is sent", |(_, remedy)| remedy)
+    /// For a refusal of what was asked.
+    pub fn remedy(&self) -> &'static str {
+        if let Self::Refused { remedy: Some(remedy), .. } = self {
+            return remedy;
+        }
+        let remedies = [
+            (
+                "count/jobs",
+                "finished Jobs count too: `sweep delete` old launches, or set kubernetes.layout = \"indexed\"",
+            ),
+            ("must specify", "the namespace's quota needs `cpu` and `memory` under [resources]"),
+            ("quota", "free some of the namespace's quota, or ask for less under [resources]"),
+            ("serviceaccount", "check `kubernetes.service_account`"),
+            ("PriorityClass", "check `kubernetes.priority` against `kubectl get priorityclasses`"),
+            ("PodSecurity", "add the securityContext that it asks for with `kubernetes.patch`"),
+            ("namespaces \"", "create the namespace, or choose another with `-n`"),
+        ];
+        let found = remedies.into_iter().find(|(sign, _)| self.message().contains(sign));
+        found.map_or("check [kubernetes], its patch and its template; `--dry-run` shows what is sent", |(_, remedy)| {
+            remedy
+        })
+    }
 }

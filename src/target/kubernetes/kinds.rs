@@ -8,6 +8,7 @@ use itertools::Itertools;
 
 use super::client::{Client, Metadata, Partial, Request, Resource};
 use super::failure::Failure;
+use super::{jobset, runai};
 use crate::render::kubernetes::{Kind, names};
 use crate::spec::TargetName;
 
@@ -36,8 +37,19 @@ pub fn name_of(kind: Kind) -> &'static str {
     }
 }
 
-pub fn api_version(kind: Kind) -> String {
-    resource_of(kind).group().trim_start_matches("apis/").trim_start_matches("api/").to_owned()
+/// Such as `batch/v1`, or `v1`.
+pub fn api_version(resource: Resource) -> String {
+    resource.group().split('/').skip(1).join("/")
+}
+
+/// Such as `batch`. The core kinds have none.
+pub fn api_group(resource: Resource) -> Option<String> {
+    Some(api_version(resource).split_once('/')?.0.to_owned())
+}
+
+/// Whether its controller makes Jobs, and makes again one that is deleted.
+pub fn makes_jobs(kind: Kind) -> bool {
+    kind == Kind::JobSet
 }
 
 /// The kinds that carry a launch's description.
@@ -102,14 +114,19 @@ pub async fn served(client: &Client) -> Result<&[Kind], Failure> {
     client.served.get_or_try_init(find).await.map(Vec::as_slice)
 }
 
+/// Whether this is one of the target's kinds that it does without here.
+pub async fn is_forgone(client: &Client, kind: Kind) -> Result<bool, Failure> {
+    Ok(of_target(client.target()).contains(&kind) && !served(client).await?.contains(&kind))
+}
+
 /// A 404 for a whole kind says only "not found".
 pub fn naming_absence(kind: Kind, failure: Failure) -> Failure {
-    match failure.code() {
-        Some(404) if CUSTOM.contains(&kind) && !failure.message().contains("namespaces \"") => {
-            failure.saying(format!("it has no {}s of {}", name_of(kind), api_version(kind)))
-        }
-        _ => failure,
-    }
+    let remedy = match kind {
+        Kind::JobSet if failure.lacks_kind() => jobset::IF_ABSENT,
+        Kind::Training | Kind::Interactive if failure.lacks_kind() => runai::IF_ABSENT,
+        _ => return failure,
+    };
+    failure.saying(format!("it has no {}s of {}", name_of(kind), api_version(resource_of(kind)))).with_remedy(remedy)
 }
 
 /// This target's objects that carry a description.

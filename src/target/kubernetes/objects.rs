@@ -1,6 +1,7 @@
 //! What Jobs and pods say about themselves, each as one small question.
 
 use std::collections::HashSet;
+use std::time::Duration;
 
 use k8s_openapi::api::batch::v1::{Job, JobCondition};
 use k8s_openapi::api::core::v1::{Container, ContainerState, ContainerStateTerminated, Pod, PodCondition, PodSpec};
@@ -59,6 +60,11 @@ pub fn cancelled(job: &Job) -> HashSet<&str> {
     lists.flat_map(|(_, list)| list.split(' ')).collect()
 }
 
+/// Whether such a list has the run.
+pub fn is_cancelled(cancelled: &HashSet<&str>, index: usize) -> bool {
+    !cancelled.is_empty() && (cancelled.contains("all") || cancelled.contains(&*index.to_string()))
+}
+
 /// Reads `0,2-4`, as `completedIndexes` is written.
 pub fn index_set(text: Option<&String>, length: usize) -> Vec<bool> {
     let mut set = vec![false; length];
@@ -82,6 +88,12 @@ pub fn completion_index(pod: &Pod) -> usize {
     annotation(&pod.metadata, "batch.kubernetes.io/job-completion-index")
         .and_then(|index| index.parse().ok())
         .unwrap_or(0)
+}
+
+/// How long the slowest of these pods may take to stop.
+pub fn longest_grace<'a>(pods: impl IntoIterator<Item = &'a Pod>) -> Duration {
+    let seconds = pods.into_iter().filter_map(|pod| pod.spec.as_ref()?.termination_grace_period_seconds).max();
+    Duration::from_secs(seconds.unwrap_or(0).unsigned_abs())
 }
 
 /// From the metadata of a Job's template.

@@ -5,16 +5,15 @@ use std::io::Read;
 use std::rc::Rc;
 
 use futures::{StreamExt, stream};
-use http::Method;
 use k8s_openapi::api::batch::v1::Job;
 use k8s_openapi::api::core::v1::{ConfigMap, Pod};
 
 use super::client::{CONCURRENCY, Client, Request, Resource};
+use super::clues;
 use super::failure::Failure;
 use super::objects::{self, annotation, name};
 use super::states::Evidence;
 use super::top::{self, Top};
-use super::{clues, runai};
 use crate::error::{Diagnostic, Diagnostics, Level, Result, count};
 use crate::render::kubernetes::names;
 use crate::run::record::Records;
@@ -29,10 +28,7 @@ const SUBMITTING_SECONDS: i64 = 120;
 /// `selector` is already within the target.
 pub async fn fetch(client: &Client, selector: &str) -> Result<(Vec<Rc<Top>>, Vec<Pod>), Failure> {
     let kinds = top::kinds_to_read(client).await?;
-    let (listed, (pods, _)) = tokio::try_join!(
-        top::list(client, &kinds, selector),
-        client.list(Request::select(Method::GET, Resource::Pods, selector)),
-    )?;
+    let (listed, pods) = tokio::try_join!(top::list(client, &kinds, selector), top::list_pods(client, selector))?;
     Ok((top::complete(listed, pods.iter()), pods))
 }
 
@@ -153,7 +149,7 @@ impl<'a> Observer<'a> {
                 note.hint(format!("if `apply` was cut short, repeat it with `--launch-id {}`", report.header.id)),
             );
         }
-        report.notes.extend(jobs.iter().find_map(|job| runai::lingering(job.top, &job.pods)));
+        report.notes.extend(jobs.iter().find_map(|job| job.top.note(&job.pods)));
         let mut pods = jobs.iter().flat_map(|job| &job.pods).filter(|pod| pod.metadata.deletion_timestamp.is_none());
         if let Some(pod) = pods.find(|pod| objects::is_held_by_sidecar(pod)) {
             let note = format!("another container keeps {} on its node after its runs have ended", name(&pod.metadata));

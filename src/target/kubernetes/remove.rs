@@ -11,10 +11,9 @@ use k8s_openapi::api::core::v1::Pod;
 use super::client::{CONCURRENCY, Client, Metadata, Request, Resource};
 use super::failure::Failure;
 use super::kinds::{self, resource_of};
-use super::objects;
+use super::{objects, top};
 use crate::error::{self, Diagnostic, Diagnostics, count};
 use crate::render::kubernetes::{Kind, names};
-use crate::spec::TargetName;
 
 /// Left to itself, the server orphans a Job's pods.
 const WITH_PODS: &str = r#"{"apiVersion":"v1","kind":"DeleteOptions","propagationPolicy":"Background"}"#;
@@ -23,9 +22,9 @@ const LINGER: Duration = Duration::from_secs(30);
 
 #[derive(Default)]
 pub struct Removed {
-    /// JobSets and workloads, by kind.
+    /// How many of each of `kinds::CUSTOM`.
     pub custom: Vec<(Kind, usize)>,
-    /// Those that are not a JobSet's.
+    /// Those that none of these has made.
     pub jobs: usize,
     pub pods: usize,
     /// `None` without the right to see them.
@@ -84,18 +83,11 @@ pub async fn remove(client: &Client, selector: &str, seen: Vec<Metadata>) -> Res
     };
     let Custom { found: custom, unseen } = custom?;
     let jobs = match jobs {
-        // Some Run:ai sites give no rights on Jobs.
-        Err(failure)
-            if failure.lacks_rights()
-                && !kinds::served(client).await?.contains(&Kind::Job)
-                && client.target() == TargetName::Runai =>
-        {
-            Vec::new()
-        }
+        Err(failure) if failure.lacks_rights() && kinds::is_forgone(client, Kind::Job).await? => Vec::new(),
         other => other?,
     };
-    if custom.iter().any(|(kind, _)| *kind == Kind::JobSet) {
-        // Until its set was gone, a Job that was deleted was made again.
+    if custom.iter().any(|(kind, _)| kinds::makes_jobs(*kind)) {
+        // Until its maker was gone, a Job that was deleted was made again.
         remove_kind(client, Resource::Jobs, selector, Vec::new()).await?;
     }
     let has_snapshot = |job: &Metadata| job.header()?.snapshot;
@@ -110,9 +102,8 @@ pub async fn remove(client: &Client, selector: &str, seen: Vec<Metadata>) -> Res
     // The garbage collector would get to the pods too, but slowly, and never to those that lost their Job.
     let (began, mut pause) = (Instant::now(), Duration::from_millis(100));
     loop {
-        let (pods, _) = client.list::<Pod>(Request::select(Method::GET, Resource::Pods, selector)).await?;
+        let pods = top::list_pods(client, selector).await?;
         removed.pods = removed.pods.max(pods.len());
-        let grace = pods.iter().filter_map(|pod| pod.spec.as_ref()?.termination_grace_period_seconds).max();
         let has_owner = |pod: &Pod| objects::label(&pod.metadata, names::OWNER_LABEL).is_some();
         let was_owned = pods.iter().any(has_owner) || own_jobs < jobs.len();
         // What made those is out of sight, and would make them again.
@@ -123,9 +114,7 @@ pub async fn remove(client: &Client, selector: &str, seen: Vec<Metadata>) -> Res
         for (kind, _) in &removed.custom {
             held.extend(client.list_metadata(resource_of(*kind), selector).await?.into_iter().map(|top| top.name));
         }
-        if (pods.is_empty() && held.is_empty())
-            || began.elapsed() > Duration::from_secs(grace.unwrap_or(0) as u64) + LINGER
-        {
+        if (pods.is_empty() && held.is_empty()) || began.elapsed() > objects::longest_grace(&pods) + LINGER {
             removed.lingering = pods.into_iter().filter_map(|pod| pod.metadata.name).chain(held).collect();
             return Ok(removed);
         }

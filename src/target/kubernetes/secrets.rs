@@ -78,7 +78,7 @@ async fn owners(client: &Client, header: &Header) -> Result<Value> {
     let jobs = kinds::list_metadata(client, &names::selector(&header.id)).await;
     let mut jobs = jobs.map_err(|failure| client.error(failure))?;
     jobs.retain(|(_, job)| job.header().is_some_and(|own| own.round == header.round));
-    let owner = |(kind, job): &(Kind, Metadata)| json!({ "apiVersion": kinds::api_version(*kind), "kind": kinds::name_of(*kind), "name": job.name, "uid": job.uid });
+    let owner = |(kind, job): &(Kind, Metadata)| json!({ "apiVersion": kinds::api_version(kinds::resource_of(*kind)), "kind": kinds::name_of(*kind), "name": job.name, "uid": job.uid });
     Ok(jobs.iter().filter(|_| jobs.len() <= MAX_OWNERS).map(owner).collect())
 }
 

@@ -12,11 +12,13 @@ use k8s_openapi::api::core::v1::Pod;
 use serde_json::json;
 use serde_json::value::RawValue;
 
+use super::cancel::Order;
 use super::client::{Client, Request, Resource};
 use super::failure::Failure;
 use super::objects::{self, label, name};
 use super::states::{self, Evidence};
 use super::{jobset, kinds, runai};
+use crate::error::{self, Diagnostic, Diagnostics};
 use crate::render::kubernetes::{Kind, names};
 use crate::run::{Header, Member, RunStatus};
 use crate::target::now_millis;
@@ -47,8 +49,28 @@ impl Top {
         name(&self.job.metadata)
     }
 
-    pub fn is_workload(&self) -> bool {
+    fn is_workload(&self) -> bool {
         matches!(self.kind, Kind::Training | Kind::Interactive)
+    }
+
+    /// Without one, its pods cannot be tried beforehand, and mount no cancel list.
+    pub fn has_pod_template(&self) -> bool {
+        !self.is_workload()
+    }
+
+    /// Whether a pod that is cancelled whole may be followed by another before `end` stops that.
+    pub fn has_successive_pods(&self) -> bool {
+        kinds::makes_jobs(self.kind) || objects::is_indexed(&self.job)
+    }
+
+    /// Whether `end` would take this pod, and its log, away too early.
+    pub fn is_still_using(&self, pod: &Pod) -> bool {
+        if self.is_workload() { !objects::is_over(pod) } else { !objects::has_final_phase(pod) }
+    }
+
+    /// What the user should know of it beyond the states of its runs.
+    pub fn note(&self, pods: &[&Pod]) -> Option<Diagnostic> {
+        runai::lingering(self, pods)
     }
 
     /// What `objects::owner` gives for its pods.
@@ -91,6 +113,17 @@ impl Top {
     }
 }
 
+/// Brings their cancel lists to the runners that mount none.
+pub async fn tell_directly(
+    client: &Client,
+    selector: &str,
+    orders: &[Order<'_>],
+    diagnostics: &mut Diagnostics,
+) -> error::Result<()> {
+    let orders: Vec<_> = orders.iter().filter(|order| order.job.top.is_workload()).collect();
+    if orders.is_empty() { Ok(()) } else { runai::tell_all(client, selector, &orders, diagnostics).await }
+}
+
 /// `Complete` or `Failed`, as a Job would have it.
 pub fn ending(has_succeeded: bool) -> JobCondition {
     let type_ = if has_succeeded { "Complete" } else { "Failed" }.to_owned();
@@ -100,7 +133,8 @@ pub fn ending(has_succeeded: bool) -> JobCondition {
 /// The kinds to list or watch. A JobSet's own Jobs know more than it does.
 pub async fn kinds_to_read(client: &Client) -> Result<Vec<Kind>, Failure> {
     let served = kinds::served(client).await?;
-    Ok(served.iter().copied().chain(served.contains(&Kind::JobSet).then_some(Kind::Job)).collect())
+    let has_own_jobs = served.iter().copied().any(kinds::makes_jobs);
+    Ok(served.iter().copied().chain(has_own_jobs.then_some(Kind::Job)).collect())
 }
 
 /// `selector` is already within the target.
@@ -115,6 +149,10 @@ pub async fn list(client: &Client, kinds: &[Kind], selector: &str) -> Result<Vec
         tops.collect::<Result<_, _>>().map_err(|error| Failure::Unexpected(error.to_string()))
     };
     Ok(try_join_all(kinds.iter().map(list)).await?.into_iter().flatten().map(Rc::new).collect())
+}
+
+pub async fn list_pods(client: &Client, selector: &str) -> Result<Vec<Pod>, Failure> {
+    Ok(client.list(Request::select(Method::GET, Resource::Pods, selector)).await?.0)
 }
 
 pub fn by_owner<'a>(pods: impl Iterator<Item = &'a Pod>) -> HashMap<&'a str, Vec<&'a Pod>> {

@@ -59,8 +59,7 @@ impl Gang {
             .partition(|pod| annotation(&pod.metadata, JOB_NAME) == Some(&self.job));
         let attempts = member.earlier_attempts + restarts;
         let base = RunStatus { attempts, restarted: restarts > 0, ..RunStatus::queued(member, header.round) };
-        let cancelled = objects::cancelled(set);
-        let is_cancelled = cancelled.contains("all") || cancelled.contains(&*member.index.to_string());
+        let is_cancelled = objects::is_cancelled(&objects::cancelled(set), member.index);
 
         let mut by_number = vec![Vec::new(); self.workers];
         for pod in runners {
@@ -105,12 +104,8 @@ impl Gang {
             return None;
         }
         // The log is worker 0's, so no other may stand in for it.
-        let unseen = || RunStatus {
-            attempts: workers.first().map_or(first.attempts + 1, |_| first.attempts),
-            restarted: first.restarted,
-            ..RunStatus::queued(first.member, first.round)
-        };
-        let run = succeeded.clone().find(|worker| worker.number == 0).map_or_else(unseen, |worker| worker.run.clone());
+        let leader = succeeded.clone().find(|worker| worker.number == 0);
+        let run = leader.map_or_else(|| ended_unseen(first, workers), |worker| worker.run.clone());
         let ended = succeeded.filter_map(|worker| worker.run.ended).max();
         Some(RunStatus { state: State::Succeeded, exit_code: Some(0), reason: None, ended, ..run })
     }
@@ -126,12 +121,7 @@ impl Gang {
         let clue = |metadata| evidence.clues.get(name(metadata));
         let is_live = |worker: &&Worker<'_>| !worker.is_going() && !objects::is_over(worker.pod);
         if workers.is_empty() || (objects::is_suspended(set) && !workers.iter().any(|worker| is_live(&worker))) {
-            let run = RunStatus {
-                attempts: first.attempts,
-                restarted: first.restarted,
-                ..RunStatus::queued(first.member, first.round)
-            };
-            let run = waiting::of_job(set, clue(&set.metadata)).applied_to(run);
+            let run = waiting::of_job(set, clue(&set.metadata)).applied_to(without_worker(&first));
             let again = || run.restarted.then(|| "its workers are being started again".to_owned());
             return RunStatus { reason: run.reason.clone().or_else(again), ..run };
         }
@@ -156,6 +146,16 @@ impl Gang {
     }
 }
 
+/// The run with nothing of what one worker has said, but the count of its attempts.
+fn without_worker(first: &RunStatus) -> RunStatus {
+    RunStatus { attempts: first.attempts, restarted: first.restarted, ..RunStatus::queued(first.member, first.round) }
+}
+
+/// With no worker left to tell of it, the last attempt has not been counted yet.
+fn ended_unseen(first: &RunStatus, workers: &[Worker<'_>]) -> RunStatus {
+    RunStatus { attempts: first.attempts + u32::from(workers.is_empty()), ..without_worker(first) }
+}
+
 /// One worker's ending is not the run's.
 fn going_on(run: RunStatus) -> RunStatus {
     RunStatus { state: State::Running, exit_code: None, ended: None, stuck: false, ..run }
@@ -176,9 +176,7 @@ fn as_failed(set: &Job, first: RunStatus, workers: &[Worker<'_>]) -> RunStatus {
         None if workers.iter().any(|worker| objects::is_running(worker.pod)) => going_on(first),
         None => {
             let why = format!("its JobSet failed, and the pod that knew why is gone{}", states::remark(set));
-            let attempts = first.attempts + u32::from(workers.is_empty());
-            RunStatus { attempts, restarted: first.restarted, ..RunStatus::queued(first.member, first.round) }
-                .inferred(State::Failed, why)
+            ended_unseen(&first, workers).inferred(State::Failed, why)
         }
     }
 }

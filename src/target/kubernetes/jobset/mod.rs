@@ -18,6 +18,8 @@ use super::top::{Top, ending};
 use crate::render::kubernetes::{Kind, names};
 use crate::run::{Destination, RunStatus, State};
 
+pub const IF_ABSENT: &str =
+    "have the JobSet controller installed (https://jobset.sigs.k8s.io), or use `--target kubernetes`";
 /// By this age, a controller that runs has made a set's Jobs.
 const CONTROLLER_SECONDS: i64 = 15;
 

@@ -2,23 +2,55 @@
 
 use std::time::Duration;
 
+use futures::{StreamExt, stream};
 use http::Method;
 use k8s_openapi::api::core::v1::Pod;
 use kube::api::{Api, AttachParams};
 use serde_json::json;
 use tokio::time::timeout;
 
-use super::super::client::{Client, Request};
+use super::super::cancel::Order;
+use super::super::client::{CONCURRENCY, Client, Request};
 use super::super::failure::Failure;
-use super::super::top::Top;
+use super::super::top::{self, Top};
 use super::super::{kinds, objects};
+use crate::error::{self, Diagnostic, Diagnostics};
 use crate::render::kubernetes::Kind;
 use crate::render::kubernetes::runai::INPUT;
 
 const PATIENCE: Duration = Duration::from_secs(30);
 
+/// Only a running pod can be told. Where that fails, a whole container is still stopped, by `end`.
+pub async fn tell_all(
+    client: &Client,
+    selector: &str,
+    orders: &[&Order<'_>],
+    diagnostics: &mut Diagnostics,
+) -> error::Result<()> {
+    let pods = top::list_pods(client, selector).await.map_err(|failure| client.error(failure))?;
+    let running = top::by_owner(pods.iter().filter(|pod| objects::is_running(pod)));
+    let tell_one = async |order: &&Order<'_>| {
+        order.is_told.set(match running.get(order.job.top.key()) {
+            Some(pods) => tell(client, pods[0], &order.list).await,
+            None => false,
+        });
+    };
+    stream::iter(orders).for_each_concurrent(CONCURRENCY, tell_one).await;
+
+    let mut partial = orders.iter().filter(|order| !order.is_whole);
+    if let Some(untold) = partial.clone().find(|order| !order.is_told.get()) {
+        let message = format!("cannot cancel only some of the runs in the workload {}", untold.job.top.name());
+        let remedy = "that takes a pod that is running, and rights on pods/exec; or cancel all of its runs";
+        return Err(Diagnostic::error(message).hint(remedy).into());
+    }
+    if partial.next().is_some() {
+        diagnostics.push(Diagnostic::warning("if Run:ai preempts their container, these runs start again with it"));
+    }
+    Ok(())
+}
+
 /// Says whether the list has arrived.
-pub async fn tell(client: &Client, pod: &Pod, list: &str) -> bool {
+async fn tell(client: &Client, pod: &Pod, list: &str) -> bool {
     let script = format!("mkdir -p {INPUT} && echo \"$1\" >{INPUT}/next && mv {INPUT}/next {INPUT}/cancel");
     let pods = Api::<Pod>::namespaced(client.inner.clone(), &client.destination.namespace);
     let params = AttachParams::default().container(objects::runner_of(pod)).stdout(false);

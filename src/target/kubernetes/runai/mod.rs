@@ -8,7 +8,7 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use serde::Deserialize;
 use serde_json::Value;
 
-pub use cancel::{end, tell};
+pub use cancel::{end, tell_all};
 
 use super::client::Client;
 use super::top::{Top, ending};
@@ -20,6 +20,7 @@ use crate::run::record::FAILURE_CODES;
 use crate::run::{Destination, RunStatus, State};
 use crate::spec::{Spec, TargetName};
 
+pub const IF_ABSENT: &str = "Run:ai 3 and KAI have none: set runai.form = \"jobs\", or check `--context`";
 /// A workload waits for its turn as a pending pod, so one that has none at this age has lost it or will get none.
 const CONTROLLER_SECONDS: i64 = 120;
 
@@ -72,13 +73,16 @@ pub fn explain(workload: &Top, runs: Vec<RunStatus>) -> Vec<RunStatus> {
 }
 
 /// An interactive container is started again when it ends, so its pod never lets go of the node.
-pub fn lingering(top: &Top, pods: &[&Pod]) -> Option<Diagnostic> {
+pub fn lingering(workload: &Top, pods: &[&Pod]) -> Option<Diagnostic> {
     let holds = |pod: &&Pod| {
         objects::is_over(pod) && !objects::has_final_phase(pod) && pod.metadata.deletion_timestamp.is_none()
     };
-    (top.kind == Kind::Interactive && pods.iter().any(holds)).then(|| {
-        Diagnostic::warning(format!("the interactive workload {} keeps its node after its runs have ended", top.name()))
-            .hint("`sweep delete` frees it")
+    (workload.kind == Kind::Interactive && pods.iter().any(holds)).then(|| {
+        Diagnostic::warning(format!(
+            "the interactive workload {} keeps its node after its runs have ended",
+            workload.name()
+        ))
+        .hint("`sweep delete` frees it")
     })
 }
 

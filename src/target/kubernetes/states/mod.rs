@@ -56,9 +56,7 @@ pub fn runs_of(
                 ..RunStatus::queued(*member, header.round)
             };
             let run = container.run(base, position);
-            let is_cancelled =
-                !cancelled.is_empty() && (cancelled.contains("all") || cancelled.contains(&*member.index.to_string()));
-            runs.push(if is_cancelled { as_cancelled(run, pod) } else { run });
+            runs.push(if objects::is_cancelled(&cancelled, member.index) { as_cancelled(run, pod) } else { run });
         }
     }
     runs
