@@ -5,7 +5,8 @@ use std::os::unix::fs::{MetadataExt, chown};
 use serde_json::json;
 
 use crate::cluster::{Cluster, SUSPENDED};
-use crate::support::{assert_contains, eventually};
+use crate::relay::{Fault, Relay};
+use crate::support::{assert_contains, column, eventually};
 
 const VALUE: &str = "s3cr3t $$ $(HOME) é";
 /// Prints the values so that the runner does not know them again.
@@ -49,6 +50,29 @@ fn the_secret_stays_until_its_last_job_goes() {
     });
     cluster.kubectl(&["delete", "job", "sweep-x-1"]).success();
     eventually("the Secret is gone", || cluster.get("secrets").is_empty());
+}
+
+#[test]
+#[ignore = "needs a cluster"]
+fn a_secret_that_went_with_the_first_job_is_made_again_for_the_others() {
+    let cluster = Cluster::with(&format!("{SUSPENDED}{SHOW}grid.i = [0, 1]\nsecrets.A.file = 'a'"));
+    cluster.write("a", VALUE);
+    let mut is_first = true;
+    let relay = Relay::start(&cluster, move |request| match request.creates_job() && !std::mem::take(&mut is_first) {
+        true => Fault::Refuse(429, "TooManyRequests"),
+        false => Fault::None,
+    });
+    let apply = cluster.spawn(&["apply", "sweep.toml", "--launch-id", "x"]);
+    eventually("the Secret is there", || !cluster.get("secrets").is_empty());
+    let data = cluster.get("secrets")[0]["data"].clone();
+    // As its `ttl` would.
+    cluster.kubectl(&["delete", "job", "sweep-x-0"]).success();
+    eventually("the Secret is gone", || cluster.get("secrets").is_empty());
+    relay.set_rule(|_| Fault::None);
+    cluster.finish(apply).success();
+    let secret = &cluster.get("secrets")[0];
+    assert_eq!(secret["data"], data);
+    assert_eq!(column(&secret["metadata"]["ownerReferences"], "name"), json!(["sweep-x-1"]));
 }
 
 #[test]

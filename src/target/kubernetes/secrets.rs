@@ -1,8 +1,11 @@
 //! The Secret that carries a round's values from this machine. The round's Jobs own it, so it goes with the last of them.
 
+use std::cmp::Reverse;
+
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use futures::future::join_all;
+use itertools::Itertools;
 use serde_json::{Map, Value, json};
 
 use super::client::{Client, Metadata, Request, Resource};
@@ -61,25 +64,49 @@ async fn lack(client: &Client, secret: &Secret) -> Option<Diagnostic> {
 
 /// Owned by the Jobs that are there, so that a command which is killed leaves no Secret without one.
 pub async fn create(client: &Client, header: &Header, call: &str, values: &SecretValues) -> Result<()> {
-    let secret = manifest(header, call, values, owners(client, header).await?);
-    match client.send(&Request::create(Resource::Secrets, &secret)).await {
+    let secret = manifest(header, call, values, references(&jobs_of_round(client, header).await?));
+    send(client, &secret).await.map_err(|failure| without_values(client, failure, values))
+}
+
+/// Under a short `ttl`, the first Job may have gone by now and taken the Secret along. It is then made again,
+/// and the pods that wait for it start by themselves.
+pub async fn hand_to_all_jobs(client: &Client, header: &Header, call: &str, values: &SecretValues) -> Result<()> {
+    let jobs = jobs_of_round(client, header).await?;
+    // It is about to be collected, and would stay for ever if its owners were taken from it.
+    if jobs.is_empty() {
+        return Ok(());
+    }
+    let change = json!({ "metadata": { "ownerReferences": references(&jobs) } }).to_string();
+    let handed = match client.send(&Request::patch(Resource::Secrets, &names::secret(header), &change)).await {
+        Err(failure) if failure.code() == Some(404) => {
+            send(client, &manifest(header, call, values, references(&jobs))).await
+        }
+        other => other.map(drop),
+    };
+    handed.map_err(|failure| without_values(client, failure, values))
+}
+
+async fn send(client: &Client, secret: &str) -> Result<(), Failure> {
+    match client.send(&Request::create(Resource::Secrets, secret)).await {
         // The name holds the time of the launch, so this is an earlier try's.
-        Err(failure) if !failure.already_exists() => Err(without_values(client, &failure, values)),
+        Err(failure) if !failure.already_exists() => Err(failure),
         _ => Ok(()),
     }
 }
 
-pub async fn hand_to_all_jobs(client: &Client, header: &Header) -> Result<()> {
-    let change = json!({ "metadata": { "ownerReferences": owners(client, header).await? } });
-    client.patch(Resource::Secrets, &names::secret(header), &change).await.map_err(|failure| client.error(failure))
-}
-
-async fn owners(client: &Client, header: &Header) -> Result<Value> {
+async fn jobs_of_round(client: &Client, header: &Header) -> Result<Vec<(Kind, Metadata)>> {
     let jobs = kinds::list_metadata(client, &names::selector(&header.id)).await;
     let mut jobs = jobs.map_err(|failure| client.error(failure))?;
     jobs.retain(|(_, job)| job.header().is_some_and(|own| own.round == header.round));
-    let owner = |(kind, job): &(Kind, Metadata)| json!({ "apiVersion": kinds::api_version(kinds::resource_of(*kind)), "kind": kinds::name_of(*kind), "name": job.name, "uid": job.uid });
-    Ok(jobs.iter().filter(|_| jobs.len() <= MAX_OWNERS).map(owner).collect())
+    Ok(jobs)
+}
+
+fn references(owners: &[(Kind, Metadata)]) -> Value {
+    let reference = |(kind, owner): &(Kind, Metadata)| {
+        let version = kinds::api_version(kinds::resource_of(*kind));
+        json!({ "apiVersion": version, "kind": kinds::name_of(*kind), "name": owner.name, "uid": owner.uid })
+    };
+    if owners.len() > MAX_OWNERS { json!([]) } else { owners.iter().map(reference).collect() }
 }
 
 fn manifest(header: &Header, call: &str, values: &SecretValues, owners: Value) -> String {
@@ -92,10 +119,23 @@ fn manifest(header: &Header, call: &str, values: &SecretValues, owners: Value) -
 }
 
 /// An admission webhook may quote what it refuses.
-fn without_values(client: &Client, failure: &Failure, values: &SecretValues) -> Error {
-    let forms = values.iter().flat_map(|(_, value)| {
-        value.lines().map(str::to_owned).chain([BASE64_STANDARD.encode(value)]).filter(|form| !form.is_empty())
-    });
-    let message = forms.fold(failure.message().to_owned(), |message, form| message.replace(&form, "[secret]"));
-    client.error(failure.clone().saying(message))
+fn without_values(client: &Client, failure: Failure, values: &SecretValues) -> Error {
+    let message = masked(failure.message(), values.iter().map(|(_, value)| value));
+    client.error(failure.saying(message))
+}
+
+/// The longest go first: a short value that was replaced inside a long one would leave the rest of that to be read.
+fn masked<'a>(message: &str, values: impl Iterator<Item = &'a str>) -> String {
+    let forms = values.flat_map(|value| value.lines().map(str::to_owned).chain([BASE64_STANDARD.encode(value)]));
+    let forms = forms.filter(|form| !form.is_empty()).sorted_by_key(|form| Reverse(form.len()));
+    forms.fold(message.to_owned(), |message, form| message.replace(&form, "[secret]"))
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_short_value_does_not_uncover_a_long_one() {
+        let masked = super::masked("refused aHVudGVyMg== and hunter2", ["2", "H", "hunter2"].into_iter());
+        assert_eq!(masked, "refused [secret] and [secret]");
+    }
 }

@@ -96,7 +96,7 @@ impl Creator<'_> {
             }
         });
         self.create(rest).await;
-        self.for_secret(secrets::hand_to_all_jobs(self.client, &launch.header)).await;
+        self.for_secret(secrets::hand_to_all_jobs(self.client, &launch.header, self.call, values)).await;
     }
 
     async fn for_secret(&self, step: impl Future<Output = Result<()>>) {
@@ -126,7 +126,7 @@ impl Creator<'_> {
             Err(failure) => failure,
         };
         // Quota is checked before the name is, so a repeat of the create that filled it is refused for quota.
-        if !failure.already_exists() && !failure.message().contains("exceeded quota") {
+        if !failure.already_exists() && !failure.exceeds_quota() {
             return Err(client.error(failure));
         }
         match client.fetch::<Partial>(&Request::get(resource, &manifest.name).only_metadata()).await {
