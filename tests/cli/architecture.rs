@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use crate::support::REPOSITORY;
+use crate::support::{REPOSITORY, files_beneath};
 
 /// Each stage may import only those before it. `true` marks the pure ones.
 const STAGES: [(&str, bool); 22] = [
@@ -32,11 +32,8 @@ const STAGES: [(&str, bool); 22] = [
 ];
 
 fn sources(folder: &Path) -> Vec<(PathBuf, String)> {
-    let paths = fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path());
-    let read = |path: PathBuf| {
-        if path.is_dir() { sources(&path) } else { vec![(path.clone(), fs::read_to_string(path).unwrap())] }
-    };
-    paths.flat_map(read).filter(|(path, _)| path.extension().is_some_and(|extension| extension == "rs")).collect()
+    let paths = files_beneath(folder).into_iter().filter(|path| path.extension().is_some_and(|found| found == "rs"));
+    paths.map(|path| (path.clone(), fs::read_to_string(path).unwrap())).collect()
 }
 
 #[test]

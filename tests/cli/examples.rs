@@ -1,21 +1,26 @@
-//! Every example that ships is planned, and held against the JSON Schema.
+//! Every example that ships is planned, and held against the JSON Schema. Every page that is named exists.
 
 use std::fs;
 use std::path::{Path, PathBuf};
 
 use serde_json::Value;
 
-use crate::support::{REPOSITORY, Sandbox};
+use crate::support::{REPOSITORY, Sandbox, files_beneath};
 
 fn files_in(folder: &str, extension: &str) -> Vec<PathBuf> {
     let paths = fs::read_dir(Path::new(REPOSITORY).join(folder)).unwrap().map(|entry| entry.unwrap().path());
     paths.filter(|path| path.extension().is_some_and(|found| found == extension)).collect()
 }
 
+fn pages() -> Vec<PathBuf> {
+    let manual = files_beneath(&Path::new(REPOSITORY).join("docs")).into_iter();
+    manual.filter(|path| path.extension().is_some_and(|found| found == "md")).chain(files_in("", "md")).collect()
+}
+
 /// Each ```toml block, after its page and line.
 fn blocks() -> Vec<(String, String)> {
     let mut blocks = Vec::new();
-    for page in [files_in("", "md"), files_in("docs", "md")].concat() {
+    for page in pages() {
         let text = fs::read_to_string(&page).unwrap();
         let mut lines = text.lines().zip(1..);
         while let Some((_, number)) = lines.find(|(line, _)| line.trim() == "```toml") {
@@ -95,7 +100,7 @@ fn every_link_in_the_docs_leads_somewhere() {
         let title = line.strip_prefix('#')?.trim_start_matches('#').trim().to_lowercase().replace(' ', "-");
         Some(title.replace(|c: char| !c.is_alphanumeric() && !"-_".contains(c), ""))
     };
-    for page in [files_in("", "md"), files_in("docs", "md")].concat() {
+    for page in pages() {
         for (whole, [path, wanted]) in
             link.captures_iter(&fs::read_to_string(&page).unwrap()).map(|link| link.extract())
         {
@@ -105,6 +110,20 @@ fn every_link_in_the_docs_leads_somewhere() {
             assert!(target.exists() && (wanted.is_empty() || has_anchor()), "{}: {whole}", page.display());
         }
     }
+}
+
+#[test]
+fn every_page_that_the_source_names_exists() {
+    let page = regex::Regex::new(r"docs/[\w/-]+\.md").unwrap();
+    let root = Path::new(REPOSITORY);
+    let mut named = 0;
+    for file in ["src", "templates", "sweeps"].iter().flat_map(|folder| files_beneath(&root.join(folder))) {
+        for found in page.find_iter(&String::from_utf8_lossy(&fs::read(&file).unwrap())) {
+            assert!(root.join(found.as_str()).exists(), "{}: {}", file.display(), found.as_str());
+            named += 1;
+        }
+    }
+    assert!(named > 0);
 }
 
 #[test]

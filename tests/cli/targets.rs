@@ -1,4 +1,4 @@
-//! The table of settings in docs/targets.md, against what `sweep plan` says.
+//! The table of settings in docs/targets/README.md, against what `sweep plan` says.
 
 use crate::support::{REPOSITORY, Sandbox, assert_contains};
 
@@ -36,7 +36,7 @@ fn verdict(target: &str, name: &str, line: &str) -> &'static str {
 
 #[test]
 fn each_cell_is_what_plan_says() {
-    let page = std::fs::read_to_string(format!("{REPOSITORY}/docs/targets.md")).unwrap();
+    let page = std::fs::read_to_string(format!("{REPOSITORY}/docs/targets/README.md")).unwrap();
     let table = page.lines().skip_while(|line| !line.starts_with("| setting |")).take_while(|line| !line.is_empty());
     let rows: Vec<Vec<&str>> = table.map(|line| line.trim_matches(['|', ' ']).split(" | ").collect()).collect();
     let targets: Vec<&str> = rows[0][1..].iter().map(|target| target.trim_matches('`')).collect();

@@ -75,9 +75,9 @@ impl Cluster {
         self.write("../home/kubeconfig", self.read("../home/admin"));
     }
 
-    /// From now on `sweep` acts as `member`, with those Roles of docs/kubernetes.md that are named.
+    /// From now on `sweep` acts as `member`, with those Roles of docs/targets/kubernetes.md that are named.
     pub fn use_member(&self, roles: &[&str]) {
-        let manual = std::fs::read_to_string(format!("{REPOSITORY}/docs/kubernetes.md")).unwrap();
+        let manual = std::fs::read_to_string(format!("{REPOSITORY}/docs/targets/kubernetes.md")).unwrap();
         let blocks = manual.split("```yaml\n").skip(1).map(|block| block.split("```").next().unwrap());
         blocks
             .filter(|block| block.contains("kind: Role\n"))

@@ -11,6 +11,12 @@ use tempfile::TempDir;
 
 pub const REPOSITORY: &str = env!("CARGO_MANIFEST_DIR");
 
+/// Every file beneath a folder, at any depth.
+pub fn files_beneath(folder: &Path) -> Vec<PathBuf> {
+    let paths = fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path());
+    paths.flat_map(|path| if path.is_dir() { files_beneath(&path) } else { vec![path] }).collect()
+}
+
 pub struct Sandbox {
     _folder: TempDir,
     root: PathBuf,

@@ -140,7 +140,7 @@ impl Failure {
             ),
             _ if self.lacks_rights() => (
                 format!("you lack rights in the namespace `{namespace}`: {message}"),
-                "choose another namespace with `-n`, or ask for the Role in docs/kubernetes.md".to_owned(),
+                "choose another namespace with `-n`, or ask for the Role in docs/targets/kubernetes.md".to_owned(),
             ),
             _ if self.may_pass() || self.means_later() => {
                 (format!("{server} keeps failing: {message}"), "try again later".to_owned())

@@ -125,7 +125,7 @@ async fn is_denied(client: &Client, subresource: &str) -> bool {
 fn no_right(client: &Client, subresource: &str) -> Error {
     let namespace = &client.destination.namespace;
     Diagnostic::error(format!("you lack rights on pods/{subresource} in the namespace `{namespace}`"))
-        .hint("ask for `get` and `create` on it, as in the Role `sweep-shell` in docs/kubernetes.md")
+        .hint("ask for `get` and `create` on it, as in the Role `sweep-shell` in docs/targets/kubernetes.md")
         .into()
 }
 

@@ -118,7 +118,7 @@ impl<'a> Doctor<'a> {
             let cost = if verdict == useful { ", so `status` and `cancel` can do less" } else { "" };
             let finding = verdict.on("rights", format!("you may not {denied} {}{cost}", resource.plural()));
             (!denied.is_empty())
-                .then(|| finding.remedy("ask for the Roles in docs/kubernetes.md, or choose another `-n`"))
+                .then(|| finding.remedy("ask for the Roles in docs/targets/kubernetes.md, or choose another `-n`"))
         };
         let lacks = join_all(wanted.map(check)).await.into_iter().flatten().collect_vec();
         if lacks.is_empty() { vec![Verdict::Fine.on("rights", "you have all that this sweep needs")] } else { lacks }
