@@ -3,6 +3,7 @@
 mod edges;
 pub mod line;
 mod means;
+mod reader;
 mod reading;
 mod series;
 
@@ -12,7 +13,8 @@ use std::sync::Arc;
 pub use edges::{Edge, edges};
 use itertools::Itertools;
 pub use means::{Group, Mean, Means};
-pub use reading::{Reader, Readings, carried};
+pub use reader::Reader;
+pub use reading::{Readings, carried};
 
 use crate::plan::{Placed, Plan};
 use crate::run::{Header, RunId, RunStatus, State};

@@ -1,114 +1,16 @@
-//! What a log says of one run's metrics, and how that combines with what the runner carried.
+//! What has been read of one run's metrics, and how that combines with what the runner carried.
 
 use std::collections::BTreeMap;
 
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
-use super::line::{caught_number, uncoloured, values};
-use super::series::{AXES, Collector};
-use super::{Metrics, Series};
-use crate::run::record::{Carried, Event, Record, Summary};
+use super::Series;
+use crate::run::record::Summary;
 use crate::run::{RunStatus, State};
-use crate::spec::metrics::{Metric, Reduce, last_part};
+use crate::spec::metrics::{Metric, Reduce};
 
-/// Takes one run's lines and records, in the order of the log.
-pub struct Reader<'a> {
-    metrics: &'a Metrics,
-    /// The metrics' names, and then `AXES`.
-    names: Vec<&'a str>,
-    collectors: Vec<Collector>,
-    /// The latest that the log has shown.
-    record: Option<Record>,
-    has_lines: bool,
-    saw_start: bool,
-    first_attempt: u32,
-}
-
-impl<'a> Reader<'a> {
-    pub fn new(metrics: &'a Metrics, run: &RunStatus) -> Self {
-        Self {
-            metrics,
-            names: metrics.iter().map(|(name, _)| name.as_str()).chain(AXES).collect(),
-            collectors: vec![Collector::default(); metrics.len()],
-            record: None,
-            has_lines: false,
-            saw_start: false,
-            first_attempt: run.member.earlier_attempts + 1,
-        }
-    }
-
-    pub fn line(&mut self, line: &[u8]) {
-        self.has_lines = true;
-        let line = String::from_utf8_lossy(line);
-        let is_mentioned =
-            self.metrics.iter().any(|(name, metric)| metric.pattern.is_none() && line.contains(last_part(name)));
-        let line = uncoloured(&line);
-        let mut found = Vec::new();
-        for (position, (_, metric)) in self.metrics.iter().enumerate() {
-            let matches = metric.pattern.iter().flat_map(|pattern| pattern.captures_iter(line.as_bytes()));
-            // With alternatives, the group that took part need not be the first.
-            let caught = matches.filter_map(|groups| groups.iter().skip(1).flatten().next());
-            let numbers = caught.filter_map(|group| caught_number(str::from_utf8(group.as_bytes()).ok()?));
-            found.extend(numbers.map(|value| (position, value)));
-        }
-        if !is_mentioned && found.is_empty() {
-            return;
-        }
-        let (named, steps): (Vec<_>, Vec<_>) =
-            values(&line, &self.names).into_iter().partition(|(position, _)| *position < self.metrics.len());
-        found.extend(named.into_iter().filter(|(position, _)| self.metrics[*position].1.pattern.is_none()));
-        let steps = steps.into_iter().filter(|(_, step)| step.is_finite());
-        let step = steps.map(|(position, step)| (position - self.metrics.len(), step)).min_by_key(|(axis, _)| *axis);
-        found.into_iter().for_each(|(position, value)| self.collectors[position].add(value, step));
-    }
-
-    pub fn record(&mut self, record: Record) {
-        if self.record.as_ref().is_some_and(|known| record.rank() < known.rank()) {
-            return;
-        }
-        // What was printed before an attempt's start is another attempt's.
-        let attempt = self.record.as_ref().map(|known| known.attempt);
-        if record.event == Event::Running && record.metrics.0.is_empty() && attempt != Some(record.attempt) {
-            self.saw_start = !self.has_lines || attempt.is_some();
-            if record.attempt > self.first_attempt {
-                self.collectors.fill(Collector::default());
-            }
-        }
-        let same = self.record.take().filter(|known| known.rank() == record.rank());
-        let metrics = record.metrics.clone().or_fuller(&same.map(|known| known.metrics).unwrap_or_default());
-        self.record = Some(Record { metrics, ..record });
-    }
-
-    /// `run` as it was seen before the log was read.
-    pub fn finish(&self, run: &RunStatus) -> Readings {
-        let mut readings = Readings::new(run);
-        let (has_ended, carried) = match &self.record {
-            Some(record) if record.attempt < run.attempts => return readings,
-            Some(record) => (record.has_ended(), record.metrics.clone()),
-            None => (false, Carried::default()),
-        };
-        for ((name, metric), collector) in self.metrics.iter().zip(&self.collectors) {
-            let by_runner = carried.get(name).filter(|_| metric.pattern.is_none());
-            let summary = match by_runner {
-                Some(summary) if has_ended => summary,
-                _ => joined(by_runner.flatten(), collector.summary()),
-            };
-            let Series { axis, points } = collector.series();
-            let reading = Reading {
-                summary,
-                axis,
-                points: points.iter().map(|(step, value)| format!("{step:?},{value:?}")).join(" "),
-                has_start: self.saw_start || by_runner.is_some(),
-                has_end: run.state.has_ended() && (has_ended || !run.recorded),
-            };
-            readings.by_metric.insert(key(name, metric), reading);
-        }
-        readings
-    }
-}
-
-fn joined(earlier: Option<Summary>, later: Option<Summary>) -> Option<Summary> {
+pub fn joined(earlier: Option<Summary>, later: Option<Summary>) -> Option<Summary> {
     earlier.into_iter().chain(later).reduce(Summary::then)
 }
 
@@ -128,13 +30,19 @@ pub struct Readings {
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-struct Reading {
-    summary: Option<Summary>,
-    axis: Option<String>,
-    points: String,
+pub struct Reading {
+    pub summary: Option<Summary>,
+    pub axis: Option<String>,
+    pub points: String,
     /// Whether the summary covers the attempt from its start, and up to its end.
-    has_start: bool,
-    has_end: bool,
+    pub has_start: bool,
+    pub has_end: bool,
+}
+
+impl Reading {
+    pub fn write_points(points: &[(f64, f64)]) -> String {
+        points.iter().map(|(step, value)| format!("{step:?},{value:?}")).join(" ")
+    }
 }
 
 /// A run's value for one metric, and why it may not be what it seems.
@@ -161,6 +69,10 @@ impl Readings {
 
     pub fn to_json(&self) -> String {
         serde_json::to_string(self).unwrap_or_default()
+    }
+
+    pub(super) fn insert(&mut self, name: &str, metric: &Metric, reading: Reading) {
+        self.by_metric.insert(key(name, metric), reading);
     }
 
     /// Adds a later reading of the same attempt, whose log may have lost its start since.
@@ -226,6 +138,8 @@ pub fn carried(run: &RunStatus, name: &str, metric: &Metric) -> Option<Option<Su
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::results::Reader;
+    use crate::run::record::Record;
     use crate::run::{Member, RunId};
     use crate::spec::metrics::Goal;
 

@@ -4,13 +4,16 @@ mod launch;
 mod obstacle;
 mod origin;
 pub mod record;
+mod report;
 mod status;
+mod update;
 
 use std::fmt;
 
 pub use launch::{Destination, Header, Member, OneOff, check_launch_id};
 pub use origin::{Built, Fetch, Git, Origin};
-pub use status::{Report, RunStatus, State};
+pub use report::Report;
+pub use status::{RunStatus, State};
 
 use crate::value::hex;
 
