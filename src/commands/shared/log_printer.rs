@@ -1,10 +1,11 @@
 //! Turns containers' logs into the lines of chosen runs.
 
-use std::collections::{BTreeMap, HashSet, VecDeque};
+use std::collections::{BTreeMap, HashSet};
 use std::io::{self, IsTerminal, Write};
 use std::sync::atomic::AtomicBool;
 
 use super::find::Found;
+use super::tail::Tail;
 use crate::error::Result;
 use crate::run::record::{Line, Record};
 use crate::run::run_name;
@@ -24,7 +25,7 @@ pub struct LogPrinter<'a> {
 }
 
 /// Takes a whole line, with its run unless it is the container's own.
-type OnLine<'a> = dyn FnMut(Option<usize>, &[u8]) -> Result<()> + 'a;
+pub type OnLine<'a> = dyn FnMut(Option<usize>, &[u8]) -> Result<()> + 'a;
 
 /// A line that was too long for the log comes in pieces, with other runs' lines between them.
 struct Joiner<'a> {
@@ -76,25 +77,14 @@ impl<'a> LogPrinter<'a> {
         follow_until: Option<&AtomicBool>,
         on_record: &mut dyn FnMut(Record),
     ) -> Result<bool> {
-        let Some(tail) = self.tail else {
-            return Ok(self
-                .read(place, runs, follow_until, 0, on_record, &mut |run, text| self.write(run, text))?
-                .is_some());
+        let write = &mut |run, text: &[u8]| self.write(run, text);
+        let Some(mut tail) = self.tail.map(Tail::new) else {
+            return Ok(self.read(place, runs, follow_until, 0, on_record, write)?.is_some());
         };
-        let mut kept: BTreeMap<Option<usize>, VecDeque<Vec<u8>>> = BTreeMap::new();
-        let read = self.read(place, runs, None, 0, on_record, &mut |run, text| {
-            let lines = kept.entry(run).or_default();
-            lines.push_back(text.to_vec());
-            lines.drain(..lines.len().saturating_sub(tail));
-            Ok(())
-        })?;
-        // What `setup` said matters to a run only if the run has said nothing itself.
-        if kept.len() > 1 {
-            kept.remove(&None);
-        }
-        kept.into_iter().try_for_each(|(run, lines)| lines.into_iter().try_for_each(|text| self.write(run, &text)))?;
+        let read = self.read(place, runs, None, 0, on_record, &mut |run, text| tail.add(run, text))?;
+        tail.replay(write)?;
         if follow_until.is_some() {
-            self.read(place, runs, follow_until, read.unwrap_or(0), on_record, &mut |run, text| self.write(run, text))?;
+            self.read(place, runs, follow_until, read.unwrap_or(0), on_record, write)?;
         }
         Ok(read.is_some())
     }
@@ -124,7 +114,7 @@ impl<'a> LogPrinter<'a> {
         Ok(was_there.then_some(lines))
     }
 
-    fn write(&self, run: Option<usize>, text: &[u8]) -> Result<()> {
+    pub fn write(&self, run: Option<usize>, text: &[u8]) -> Result<()> {
         // One run's own lines are all that goes to stdout, so that they can be piped into a parser.
         let to_stderr = self.to_stderr || (run.is_none() && !self.names_runs);
         let mut line = run
@@ -133,7 +123,8 @@ impl<'a> LogPrinter<'a> {
             .unwrap_or_default()
             .into_bytes();
         line.extend_from_slice(text);
-        if if to_stderr { io::stderr().is_terminal() } else { io::stdout().is_terminal() } {
+        let is_on_terminal = if to_stderr { io::stderr().is_terminal() } else { io::stdout().is_terminal() };
+        if is_on_terminal {
             line = ui::printable_log(&line).into_bytes();
         }
         line.push(b'\n');

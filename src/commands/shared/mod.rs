@@ -12,4 +12,5 @@ pub mod results;
 pub mod sources;
 pub mod submit;
 pub mod sweep;
+pub mod tail;
 pub mod watching;

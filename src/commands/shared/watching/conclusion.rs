@@ -5,6 +5,7 @@ use std::collections::HashSet;
 use super::super::find::Found;
 use super::super::log_printer::LogPrinter;
 use super::super::results::{Depth, Site, metrics_of, of_launch};
+use super::super::tail::Tail;
 use super::Until;
 use crate::error::{Diagnostic, Error, Kind, Result, count};
 use crate::run::{Report, RunStatus, State};
@@ -13,6 +14,8 @@ use crate::view::results::Ranking;
 use crate::view::status::{summary, tally};
 
 const LAST_LINES: usize = 15;
+/// In bytes. `sweep logs` has the rest.
+const LONGEST_LINE: usize = 4000;
 const TOP_ROWS: usize = 10;
 
 pub fn timed_out(found: &Found<'_>, report: Option<&Report>) -> Error {
@@ -53,6 +56,22 @@ fn show_results(found: &Found<'_>, report: &Report) -> Result<()> {
     Ok(())
 }
 
+fn show_last_lines(found: &Found<'_>, report: &Report, run: &RunStatus, place: &str) -> Result<()> {
+    let (printer, name) = (LogPrinter::beside_progress(found, &report.header.sweep), report.name_of(run));
+    let mut tail = Tail::new(LAST_LINES);
+    let mut keep = |run, text: &[u8]| match text.get(..LONGEST_LINE).filter(|start| start.len() < text.len()) {
+        Some(start) => tail.add(run, &[start, "…".as_bytes()].concat()),
+        None => tail.add(run, text),
+    };
+    let was_there = printer.read(place, &HashSet::from([run.member.index]), None, 0, &mut drop, &mut keep)?.is_some();
+    ui::say(match (was_there, tail.is_empty()) {
+        (false, _) => format!("the log of {name} is gone"),
+        (true, true) => format!("the log of {name} is empty"),
+        (true, false) => format!("the last lines of {name}:"),
+    });
+    tail.replay(&mut |run, text| printer.write(run, text))
+}
+
 /// Says how the launch ended, and fails unless every run succeeded.
 pub fn conclude(found: &Found<'_>, report: &Report, until: Until) -> Result<()> {
     ui::say(summary(report));
@@ -69,11 +88,9 @@ pub fn conclude(found: &Found<'_>, report: &Report, until: Until) -> Result<()> 
     let first =
         report.runs.iter().filter(|run| run.state == State::Failed).min_by_key(|run| (run.ended.is_none(), run.ended));
     if let Some((run, place)) = first.and_then(|run| Some((run, run.log_place()?))) {
-        ui::say(format!("the last lines of {}:", report.name_of(run)));
-        let printer = LogPrinter { tail: Some(LAST_LINES), ..LogPrinter::beside_progress(found, &report.header.sweep) };
         // The verdict stands even if the log cannot be had.
-        if !printer.print(place, &HashSet::from([run.member.index]), None, &mut drop).unwrap_or(false) {
-            ui::say("(its log is gone)");
+        if show_last_lines(found, report, run, place).is_err() {
+            ui::say(format!("the log of {} cannot be read", report.name_of(run)));
         }
     }
     let error = Diagnostic::error(format!("{unsuccessful} of {} did not succeed", count(report.header.runs, "run")));
