@@ -21,7 +21,7 @@ pub struct Args {
 
 pub fn run(args: &Args) -> Result<()> {
     let machine = Machine::new()?;
-    let found = Found::new(&machine, &args.id, &args.destination, true)?;
+    let found = Found::new(&machine, &args.id, &args.destination)?;
     let report = found.look(Detail::Runs)?;
     let named: Vec<&RunStatus> = args.runs.iter().map(|typed| find::run(&report, typed)).try_collect()?;
     for run in named.iter().filter(|run| run.state.has_ended()) {

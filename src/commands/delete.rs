@@ -23,22 +23,25 @@ pub struct Args {
 }
 
 pub fn run(args: &Args) -> Result<()> {
-    // Nothing is deleted unless every id is sound and known.
+    // Nothing is deleted unless every id is sound and known, and the user has agreed to each.
     args.ids.iter().try_for_each(|id| check_launch_id(id)).map_err(Error::usage)?;
     let machine = Machine::new()?;
     let launches: Vec<Found<'_>> =
-        args.ids.iter().unique().map(|id| Found::new(&machine, id, &args.destination, false)).try_collect()?;
-    launches.iter().try_for_each(|found| delete(found, args.yes))
+        args.ids.iter().unique().map(|id| Found::exactly(&machine, id, &args.destination)).try_collect()?;
+    if !args.yes && ui::can_ask() {
+        launches.iter().try_for_each(ask)?;
+    }
+    launches.iter().try_for_each(delete)
 }
 
-fn delete(found: &Found<'_>, yes: bool) -> Result<()> {
+fn ask(found: &Found<'_>) -> Result<()> {
+    let what = found.look(Detail::Runs).map_or_else(|_| found.id.clone(), |report| view::status::summary(&report));
+    ui::confirm(&format!("Delete {what} on {}, logs included?", found.destination))
+}
+
+fn delete(found: &Found<'_>) -> Result<()> {
     // A launch that cannot be read can still be deleted, and if the target is out of reach, that shows below.
-    let mut report = found.look(Detail::Runs).ok();
-    if !yes && ui::can_ask() {
-        let what = report.as_ref().map_or_else(|| found.id.clone(), view::status::summary);
-        ui::confirm(&format!("Delete {what} on {}, logs included?", found.destination))?;
-        report = found.look(Detail::Runs).ok();
-    }
+    let report = found.look(Detail::Runs).ok();
     if let Some(running) = report.as_ref().map(|report| report.count(State::Running)).filter(|running| *running > 0) {
         ui::say(format!("stopping {} of `{}`, which may take their `grace` time", count(running, "run"), found.id));
     }

@@ -2,22 +2,23 @@
 
 use std::path::{Path, PathBuf};
 
-use serde_json::json;
+use itertools::Itertools;
 
 use super::shared::choose_file;
 use super::shared::delivery::Delivery;
-use super::shared::flags::{CodeFlags, Format, Output, SweepFlags};
+use super::shared::flags::{CodeFlags, Format, Output, SweepFlags, Where};
 use super::shared::machine::Machine;
 use super::shared::sweep::{NO_ID, Sweep};
 use crate::error::{Diagnostic, Diagnostics, Result, count};
+use crate::expand::Run;
 use crate::load::Fileless;
 use crate::plan::Launch;
 use crate::project::SecretValues;
-use crate::spec::Feature;
+use crate::spec::{Feature, TargetName};
 use crate::target::finding::{Finding, Verdict};
 use crate::target::{self, Target, Which};
-use crate::ui::{self, Table};
 use crate::view::plan::headline;
+use crate::{ui, view};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -39,8 +40,12 @@ pub fn run(args: &Args) -> Result<()> {
     let mut launch = sweep.unsent(&*target, NO_ID, runs, &mut diagnostics)?;
     ui::flush(&mut diagnostics);
 
-    let findings = [on_this_machine(&machine, file, &launch), on_target(&sweep, &*target, &mut launch)].concat();
-    print(&findings, args.output.format)?;
+    let mut findings = on_this_machine(&machine, file, &launch);
+    findings.extend(on_target(&sweep, &*target, &args.sweep.destination, &mut launch));
+    match args.output.format {
+        Format::Text => ui::print(view::findings::table(&findings))?,
+        Format::Json => ui::print_json(&view::findings::json(&findings))?,
+    }
     match findings.iter().filter(|finding| finding.verdict == Verdict::Problem).count() {
         0 => Ok(()),
         problems => Err(Diagnostic::error(format!("found {}", count(problems, "problem"))).into()),
@@ -48,16 +53,12 @@ pub fn run(args: &Args) -> Result<()> {
 }
 
 /// With no file, what any launch under the user's config would need.
-fn plainest_sweep(
-    machine: &Machine,
-    flags: &SweepFlags,
-    diagnostics: &mut Diagnostics,
-) -> Result<(Sweep, Vec<crate::expand::Run>)> {
+fn plainest_sweep(machine: &Machine, flags: &SweepFlags, diagnostics: &mut Diagnostics) -> Result<(Sweep, Vec<Run>)> {
     let mut layers = Fileless::over(machine.user_config.as_deref(), diagnostics)?;
     flags.profiles.iter().for_each(|name| layers.add_profile(name));
     layers.add_sets(&flags.all_sets())?;
     ["code", "build"].into_iter().for_each(|key| _ = layers.take(key));
-    let target = layers.get("target").and_then(|target| crate::spec::TargetName::from_word(target.as_str()?));
+    let target = layers.get("target").and_then(|target| TargetName::from_word(target.as_str()?));
     let needs_image = layers.get("image").is_none() && target::uses(target.unwrap_or_default(), Feature::Image);
     let stand_ins = ["command=['true']"].into_iter().chain(needs_image.then_some("image=busybox"));
     layers.add_sets(&stand_ins.map(str::to_owned).collect::<Vec<_>>())?;
@@ -86,7 +87,7 @@ fn on_this_machine(machine: &Machine, file: Option<PathBuf>, launch: &Launch) ->
 }
 
 /// Each step needs those before it, so a problem ends the round.
-fn on_target(sweep: &Sweep, target: &dyn Target, launch: &mut Launch) -> Vec<Finding> {
+fn on_target(sweep: &Sweep, target: &dyn Target, flags: &Where, launch: &mut Launch) -> Vec<Finding> {
     let is_sound = |findings: &[Finding]| findings.iter().all(|finding| finding.verdict != Verdict::Problem);
     let mut findings = Finding::of_step("destination", |_| {
         let destination = target.destination()?;
@@ -102,8 +103,9 @@ fn on_target(sweep: &Sweep, target: &dyn Target, launch: &mut Launch) -> Vec<Fin
     let is_reachable = is_sound(&findings);
     if launch.header.origin.fetch.is_some() || launch.plan.spec.build.is_some() {
         findings.extend(Finding::of_step("code", |_| {
-            let steps = Delivery::for_apply(sweep, target, launch, &CodeFlags::default(), None, None)?.steps();
-            Ok(if steps.is_empty() { "containers can fetch it".to_owned() } else { steps.join("; ") })
+            let steps = Delivery::for_apply(sweep, target, launch, &CodeFlags::default(), flags, None)?.steps();
+            let mut lines = steps.iter().flat_map(|step| [&step.what].into_iter().chain(&step.script));
+            Ok(if steps.is_empty() { "containers can fetch it".to_owned() } else { lines.join("; ") })
         }));
     }
     if is_reachable {
@@ -113,17 +115,4 @@ fn on_target(sweep: &Sweep, target: &dyn Target, launch: &mut Launch) -> Vec<Fin
         }));
     }
     findings
-}
-
-fn print(findings: &[Finding], format: Format) -> Result<()> {
-    if format == Format::Json {
-        let as_json = |Finding { subject, verdict, detail, remedies }: &Finding| json!({ "check": subject, "result": verdict.word(), "detail": detail, "remedies": remedies });
-        return ui::print_json(&findings.iter().map(as_json).collect());
-    }
-    let mut table = Table::new(["CHECK", "RESULT", "DETAIL"]);
-    for Finding { subject, verdict, detail, remedies } in findings {
-        table.row([subject, verdict.word(), detail]);
-        remedies.iter().for_each(|remedy| table.row(["", "", &format!("→ {remedy}")]));
-    }
-    ui::print(table.render(usize::MAX))
 }

@@ -26,7 +26,7 @@ pub struct Args {
     #[arg(long, value_name = "N")]
     tail: Option<usize>,
     /// Only the runs that have failed
-    #[arg(long, conflicts_with = "run")]
+    #[arg(long, conflicts_with_all = ["run", "follow"])]
     failed: bool,
     /// Of runs on several nodes, this worker's log [default: the first to have failed, else 0]
     #[arg(long, value_name = "N")]
@@ -37,12 +37,20 @@ pub struct Args {
 
 pub fn run(args: &Args) -> Result<()> {
     let machine = Machine::new()?;
-    let found = Found::new(&machine, &args.id, &args.destination, true)?;
+    let found = Found::new(&machine, &args.id, &args.destination)?;
     let report = found.look(if args.failed { Detail::Runs } else { Detail::Containers })?;
     let runs = match &args.run {
         Some(typed) => vec![find::run(&report, typed)?],
         None => report.runs.iter().filter(|run| !args.failed || run.state == State::Failed).collect(),
     };
+    if runs.is_empty() {
+        ui::report(&[Diagnostic::notice(if args.failed {
+            "no run has failed"
+        } else {
+            "nothing is left of its runs"
+        })]);
+        return Ok(());
+    }
     let sweep = &report.header.sweep;
     let printer = LogPrinter {
         names_runs: args.run.is_none(),
@@ -73,8 +81,6 @@ pub fn run(args: &Args) -> Result<()> {
             "there is no log of {} that did not start",
             count(waiting.len(), "run")
         ))]);
-    } else if begun.is_empty() {
-        ui::report(&[Diagnostic::notice("no run has failed")]);
     }
     if gone > 0 {
         let error = Diagnostic::error(format!("the log of {} is gone", count(gone, "run")));

@@ -53,8 +53,13 @@ pub fn run(args: &Args) -> Result<()> {
     let (mut results, plan) = gather(&Machine::new()?, &args.subject, depth)?;
     let sorted_metric = results.metrics.iter().position(|(name, _)| Some(name) == args.sort.as_ref());
     let sorted_key = args.sort.as_ref().filter(|_| sorted_metric.is_none());
-    let sorted_key = sorted_key.map(|typed| key(&results, typed, "metric or key")).transpose()?;
-    let over: Vec<KeyPath> = args.mean_over.iter().map(|typed| key(&results, typed, "key")).try_collect()?;
+    let metric_names = results.metrics.iter().map(|(name, _)| name.as_str()).collect_vec();
+    let sorted_key = sorted_key.map(|typed| key(&results, typed, &metric_names)).transpose()?;
+    if let Some(key) = sorted_key.as_ref().filter(|_| args.best) {
+        let error = Diagnostic::error(format!("`{key}` is no metric, so it cannot say which run is the best"));
+        return Err(Error::usage(error.hint("take out `--sort`, or give it a metric")));
+    }
+    let over: Vec<KeyPath> = args.mean_over.iter().map(|typed| key(&results, typed, &[])).try_collect()?;
     let metric = sorted_metric.unwrap_or(0);
     results.rank(metric);
 
@@ -105,13 +110,15 @@ fn language(args: &Args) -> Result<Option<Language>, Diagnostic> {
     }
 }
 
-fn key(results: &Results, typed: &str, what: &str) -> Result<KeyPath> {
+/// `metrics` are what else could have been typed in this place.
+fn key(results: &Results, typed: &str, metrics: &[&str]) -> Result<KeyPath> {
     let path = KeyPath::parse(typed);
     if results.rows.iter().any(|row| row.config.at(&path).is_some()) {
         return Ok(path);
     }
-    let metrics = results.metrics.iter().map(|(name, _)| name.clone()).filter(|_| what != "key");
-    let known = metrics.chain(results.keys.iter().map(ToString::to_string)).collect_vec();
+    let what = if metrics.is_empty() { "key" } else { "metric or key" };
+    let known =
+        metrics.iter().map(ToString::to_string).chain(results.keys.iter().map(ToString::to_string)).collect_vec();
     let hint = (!known.is_empty()).then(|| did_you_mean(typed, known.iter().map(String::as_str)));
     Err(Error::usage(Diagnostic::error(format!("the runs have no {what} `{typed}`")).maybe_hint(hint)))
 }

@@ -4,16 +4,17 @@ use itertools::Itertools;
 
 use super::shared::delivery::Delivery;
 use super::shared::find::{self, Found};
-use super::shared::flags::{Waiting, Where};
+use super::shared::flags::{Output, Waiting, Where};
 use super::shared::history::History;
 use super::shared::log_printer::LogPrinter;
 use super::shared::machine::Machine;
-use super::shared::submit::submit;
+use super::shared::submit::{print_id, submit};
 use super::shared::sweep::{Round, Sweep};
 use super::shared::watching::{Until, Watch, conclude};
 use crate::error::{Diagnostic, Diagnostics, Result, count};
+use crate::expand::Run;
 use crate::plan::select::latest;
-use crate::run::{Member, Report, RunStatus, State};
+use crate::run::{Header, Member, Report, RunStatus, State};
 use crate::spec::Secret;
 use crate::target::Detail;
 use crate::{ui, view};
@@ -35,6 +36,8 @@ pub struct Args {
     #[arg(short, long)]
     yes: bool,
     #[command(flatten)]
+    output: Output,
+    #[command(flatten)]
     destination: Where,
     #[command(flatten)]
     waiting: Waiting,
@@ -42,18 +45,16 @@ pub struct Args {
 
 pub fn run(args: &Args) -> Result<()> {
     let machine = Machine::new()?;
-    let found = Found::new(&machine, &args.id, &args.destination, true)?;
-    let report = found.look(Detail::Runs)?;
-    let history = History::gather(&machine, &*found.target, &report.header.sweep, None)?;
+    let found = Found::new(&machine, &args.id, &args.destination)?;
+    let (report, history) = look(&found)?;
     let wanted = choose_runs(args, &history, &report)?;
     if wanted.is_empty() {
         ui::say(format!("there is no failed run to retry; {}", view::status::summary(&report)));
     } else {
         relaunch(args, &found, &history, &report, &wanted)?;
         ui::say(format!("retrying in `{0}`; `sweep status {0}` shows how it goes", found.id));
-        ui::print(format!("{}\n", found.id))
-            .or_else(|error| if args.waiting.is_wanted() { Ok(()) } else { Err(error) })?;
     }
+    print_id(args.output.format, (!wanted.is_empty()).then_some(&found.id), args.waiting.is_wanted())?;
     if !args.waiting.is_wanted() {
         return Ok(());
     }
@@ -63,10 +64,23 @@ pub fn run(args: &Args) -> Result<()> {
     conclude(&found, &report, Until::Finished)
 }
 
+/// The launch and its sweep's history, from one look at the target if the ledger knows which sweep that is.
+fn look(found: &Found<'_>) -> Result<(Report, History)> {
+    let gather = |header: &Header| History::gather(found.machine, &*found.target, &header.sweep, None);
+    if let Some(history) = found.known.as_ref().map(gather).transpose()?
+        && let Some(report) = history.present_launch(&found.id)
+    {
+        return Ok((report.clone(), history));
+    }
+    let report = found.look(Detail::Runs)?;
+    let history = gather(&report.header)?;
+    Ok((history.present_launch(&found.id).cloned().unwrap_or(report), history))
+}
+
 /// By index. A run that a later launch has taken over is left to that launch.
 fn choose_runs<'r>(args: &Args, history: &History, report: &'r Report) -> Result<BTreeMap<usize, &'r RunStatus>> {
     let named: Vec<&RunStatus> = args.runs.iter().map(|typed| find::run(report, typed)).try_collect()?;
-    if let Some(run) = named.iter().find(|run| !run.state.has_ended() || run.state == State::Succeeded) {
+    if let Some(run) = named.iter().find(|run| !may_be_retried(run)) {
         let error =
             Diagnostic::error(format!("{} cannot be retried: its state is {}", report.name_of(run), run.state.word()));
         return Err(error
@@ -76,12 +90,15 @@ fn choose_runs<'r>(args: &Args, history: &History, report: &'r Report) -> Result
     let mut chosen =
         if named.is_empty() { report.runs.iter().filter(|run| run.state == State::Failed).collect() } else { named };
     let (latest, before) = (latest(&history.others), chosen.len());
-    let is_taken_over = |run: &RunStatus| !run.state.has_ended() || run.state == State::Succeeded;
-    chosen.retain(|run| !latest.get(&run.member.id).is_some_and(|latest| is_taken_over(latest)));
+    chosen.retain(|run| latest.get(&run.member.id).is_none_or(|latest| may_be_retried(latest)));
     if chosen.len() < before {
         ui::say(format!("skipping {} that another launch has taken over", count(before - chosen.len(), "run")));
     }
     Ok(chosen.into_iter().map(|run| (run.member.index, run)).collect())
+}
+
+fn may_be_retried(run: &RunStatus) -> bool {
+    run.state.has_ended() && run.state != State::Succeeded
 }
 
 fn relaunch(
@@ -121,7 +138,7 @@ fn relaunch(
     if runs.len() != wanted.len() {
         return Err(refuse("with these keys the runs would have other ids").into());
     }
-    let member = |run: &crate::expand::Run| Member {
+    let member = |run: &Run| Member {
         earlier_attempts: wanted[&run.index].attempts,
         afresh: wanted[&run.index].member.afresh,
         ..sweep.member(run)
@@ -135,9 +152,6 @@ fn relaunch(
         &mut diagnostics,
     )?;
     ui::flush(&mut diagnostics);
-    if history.present.iter().any(|present| present.id == header.id && present.round > header.round) {
-        return Err(refuse("someone else has just retried it").into());
-    }
     let delivery = Delivery::for_retry(found.machine, target, &mut launch)?;
     submit(found.machine, target, &mut launch, &delivery, history, args.yes)
 }

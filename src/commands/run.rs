@@ -1,5 +1,5 @@
-use super::apply::{self, DryRun};
-use super::shared::flags::{CodeFlags, Format, Output, SweepFlags, Waiting, Where};
+use super::apply;
+use super::shared::flags::{CodeFlags, LaunchFlags, SweepFlags, Waiting, Where};
 use super::shared::machine::Machine;
 use super::shared::one_off::{self, Request, Settings, Work};
 use crate::error::Result;
@@ -14,8 +14,6 @@ pub struct Args {
     #[arg(long)]
     interactive: bool,
     #[command(flatten)]
-    output: Output,
-    #[command(flatten)]
     launching: Launching,
     #[command(flatten)]
     settings: Settings,
@@ -29,17 +27,10 @@ pub struct Args {
 #[derive(clap::Args)]
 #[command(about = None, long_about = None)]
 // clap leaves the group of a struct empty if that flattens another, and `shell ID` conflicts with this group.
-#[group(multiple = true, args = ["dry_run", "launch_id", "yes", "sets", "profiles", "only", "allow_dirty", "no_build"])]
+#[group(multiple = true, args = ["dry_run", "launch_id", "yes", "format", "sets", "profiles", "only", "allow_dirty", "no_build"])]
 pub(super) struct Launching {
-    /// Print the manifests instead: `client` needs no cluster, and `server` has the cluster check them
-    #[arg(long, value_enum, value_name = "MODE", num_args = 0..=1, require_equals = true, default_missing_value = "client")]
-    dry_run: Option<DryRun>,
-    /// Name the launch; the same command with the same id launches nothing more
-    #[arg(long, value_name = "ID")]
-    launch_id: Option<String>,
-    /// Do not ask first
-    #[arg(short, long)]
-    yes: bool,
+    #[command(flatten)]
+    pub(super) launch: LaunchFlags,
     /// Set any key of a sweep file, as in setup='pip install -e .'
     #[arg(long = "set", value_name = "KEY=VALUE")]
     sets: Vec<String>,
@@ -54,15 +45,12 @@ pub(super) struct Launching {
 }
 
 impl Launching {
-    pub(super) fn for_apply(&self, destination: &Where, format: Format, waiting: Waiting) -> apply::Args {
+    pub(super) fn for_apply(&self, destination: &Where, waiting: Waiting) -> apply::Args {
         let (sets, profiles, only) = (self.sets.clone(), self.profiles.clone(), self.only.clone());
         apply::Args {
-            dry_run: self.dry_run,
-            launch_id: self.launch_id.clone(),
             // A deleted launch of this id had the same run id, which must not count as done.
-            rerun: self.launch_id.iter().map(|_| Rerun::All).collect(),
-            yes: self.yes,
-            output: Output { format },
+            rerun: self.launch.launch_id.iter().map(|_| Rerun::All).collect(),
+            launch: self.launch.clone(),
             sweep: SweepFlags { file: None, sets, profiles, only, destination: destination.clone() },
             code: self.code_flags.clone(),
             waiting,
@@ -72,12 +60,12 @@ impl Launching {
 
 pub fn run(args: &Args) -> Result<()> {
     let machine = Machine::new()?;
-    let applying = args.launching.for_apply(&args.destination, args.output.format, args.waiting);
+    let applying = args.launching.for_apply(&args.destination, args.waiting);
     let request = Request {
         work: Work::Command { words: &args.command, interactive: args.interactive },
         settings: &args.settings,
         flags: &applying.sweep,
-        launch_id: applying.launch_id.as_deref(),
+        launch_id: applying.launch.launch_id.as_deref(),
     };
     let (sweep, runs) = one_off::read(&machine, &request)?;
     apply::apply(&machine, &applying, sweep, runs).map(drop)

@@ -27,7 +27,7 @@ pub struct Args {
 
 pub fn run(args: &Args) -> Result<()> {
     let machine = Machine::new()?;
-    let found = Found::new(&machine, &args.id, &args.destination, true)?;
+    let found = Found::new(&machine, &args.id, &args.destination)?;
     let redraws = args.watch && !args.all && args.output.format == Format::Text && screen_height().is_some();
     let mut shown = None;
     loop {

@@ -22,7 +22,7 @@ pub struct Args {
 pub fn run(args: &Args) -> Result<()> {
     let deadline = args.timeout.map(deadline);
     let machine = Machine::new()?;
-    let found = Found::new(&machine, &args.id, &args.destination, true)?;
+    let found = Found::new(&machine, &args.id, &args.destination)?;
     let report = Watch { until: args.until, deadline, ..Watch::default() }.run(&found)?;
     conclude(&found, &report, args.until)
 }

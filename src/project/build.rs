@@ -27,13 +27,16 @@ impl Builder {
         Ok(Self { build: build.clone(), context: context(root, build)?, dockerfile, engine, pushes })
     }
 
-    /// What `run` will do, with all that the sweep file has it execute.
-    pub fn describe(&self) -> Vec<String> {
+    /// What `run` will do.
+    pub fn describe(&self) -> String {
         let (image, pushed) = (&self.build.image, if self.pushes { " and pushed" } else { "" });
         let by = self.engine.as_deref().ok().filter(|_| self.build.script.is_none()).unwrap_or("this script");
-        let head = format!("{image} is built{pushed} on this machine, in {}, by {by}", self.context.display());
-        let lines = self.build.script.iter().flat_map(|script| script.lines()).map(|line| format!("  {line}"));
-        [head].into_iter().chain(lines).collect()
+        format!("{image} is built{pushed} on this machine, in {}, by {by}", self.context.display())
+    }
+
+    /// The lines that the sweep file has `run` execute.
+    pub fn script(&self) -> Vec<String> {
+        self.build.script.iter().flat_map(|script| script.lines()).map(str::to_owned).collect()
     }
 
     pub fn run(&self) -> Result<Built, Diagnostic> {

@@ -1,5 +1,7 @@
 //! Plans and reports in; the text and the JSON that commands print out. Pure.
 
+pub mod findings;
+pub mod list;
 mod origin;
 pub mod plan;
 pub mod plan_json;
@@ -8,8 +10,15 @@ pub mod status;
 
 use itertools::Itertools;
 
+use crate::error::grouped;
+
 /// A longer table shows only its ends, unless all of it is asked for.
 const MAX_ROWS: usize = 40;
+const MAX_CELL: usize = 32;
+
+fn left_out(rows: usize) -> String {
+    format!("… and {} more; --all shows them", grouped(rows as u128))
+}
 
 /// Sorted numbers as `0-3, 7`.
 fn ranges(numbers: impl IntoIterator<Item = usize>) -> String {

@@ -37,11 +37,11 @@ pub fn lines(header: &Header) -> Vec<String> {
 
 pub fn json(header: &Header) -> Value {
     let (git, origin) = (header.git.as_ref(), &header.origin);
-    let from = match () {
-        () if header.project.is_some() => "local",
-        () if remote(header).is_some() => "git",
-        () if snapshot(header).is_some() => "snapshot",
-        () => "image",
+    let from = match (&header.project, remote(header), snapshot(header)) {
+        (Some(_), _, _) => "local",
+        (None, Some(_), _) => "git",
+        (None, None, Some(_)) => "snapshot",
+        (None, None, None) => "image",
     };
     json!({
         "from": from,

@@ -2,16 +2,19 @@
 
 use itertools::Itertools;
 
-use super::{MAX_ROWS, ranges};
+use super::{MAX_CELL, MAX_ROWS, left_out, ranges};
 use crate::error::{count, grouped};
 use crate::plan::select::Standing;
 use crate::plan::{Container, Placed, Plan};
+use crate::run::run_name;
 use crate::ui::{Table, clip, wrap};
 use crate::value::KeyPath;
 use crate::value::text::cell;
 
+/// How many rows a table that is too long keeps at its start and at its end.
+const FIRST_ROWS: usize = 12;
+const LAST_ROWS: usize = 3;
 const BAR: usize = 10;
-const MAX_CELL: usize = 32;
 
 pub struct PlanView<'a> {
     pub plan: &'a Plan,
@@ -38,7 +41,7 @@ impl PlanView<'_> {
     fn shown(&self, length: usize) -> Vec<Option<usize>> {
         match self.all || length <= MAX_ROWS {
             true => (0..length).map(Some).collect(),
-            false => (0..12).map(Some).chain([None]).chain((length - 3..length).map(Some)).collect(),
+            false => (0..FIRST_ROWS).map(Some).chain([None]).chain((length - LAST_ROWS..length).map(Some)).collect(),
         }
     }
 
@@ -59,12 +62,10 @@ impl PlanView<'_> {
         };
         let label = |placed: &Placed| match plan.name_of(placed) {
             name if name.chars().count() <= 24 => name,
-            _ => format!("{}-{:03}", clip(&plan.spec.name, 18), placed.run.index),
+            _ => run_name(&clip(&plan.spec.name, 18), placed.run.index),
         };
-        let (shown, rest) = (
-            self.shown(plan.runs.len()),
-            format!("… and {} more; --all shows them", grouped(plan.runs.len().saturating_sub(15) as u128)),
-        );
+        let shown = self.shown(plan.runs.len());
+        let rest = left_out(plan.runs.len().saturating_sub(FIRST_ROWS + LAST_ROWS));
 
         // The id goes first if the table is too wide, and then each run gets lines of its own.
         for has_id in [true, false] {

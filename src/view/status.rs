@@ -3,9 +3,9 @@
 use itertools::Itertools;
 use serde_json::{Value, json};
 
-use super::{MAX_ROWS, origin, ranges};
+use super::{MAX_ROWS, left_out, origin, ranges};
 use crate::error::{count, grouped};
-use crate::run::{Report, RunStatus, State};
+use crate::run::{Report, RunStatus, State, run_name};
 use crate::ui::{Table, clip, duration, printable, wrap};
 
 /// `3 succeeded, 1 failed`.
@@ -69,7 +69,7 @@ fn with_rows(report: &Report, now: i64, width: usize, rows: usize) -> String {
     for run in &shown {
         let until = if run.state.has_ended() { run.ended } else { Some(now) };
         let time = run.started.zip(until).map(|(started, until)| duration(until - started));
-        let name = format!("{}-{:03}", clip(&report.header.sweep, 24), run.member.index);
+        let name = run_name(&clip(&report.header.sweep, 24), run.member.index);
         let cells = [run.exit_code.map(|code| code.to_string()), Some(run.attempts.to_string()), time]
             .map(|cell| cell.unwrap_or_else(|| "-".to_owned()));
         table.row(
@@ -80,7 +80,7 @@ fn with_rows(report: &Report, now: i64, width: usize, rows: usize) -> String {
         );
     }
     if shown.len() < report.runs.len() {
-        table.row([format!("… and {} more; --all shows them", grouped((report.runs.len() - shown.len()) as u128))]);
+        table.row([left_out(report.runs.len() - shown.len())]);
     }
     let table = table.render(width);
     let unseen = (report.missing() > 0)

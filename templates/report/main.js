@@ -84,7 +84,7 @@ if (metrics.some((metric) => metric.isMeasured)) {
   if (keys.length > 1) addHeatMap();
 }
 if (keys.length > 1) addParallelCoordinates();
-if (report.packing) addPacking();
+addPacking();
 refresh();
 document.querySelector("main").hidden = false;
 // plotly.js comes after this script, so the summary and the table do not wait for it.

@@ -1,5 +1,7 @@
 //! `apply` launches only what is left to do, and `plan` shows what that is.
 
+use std::io::{BufRead, BufReader};
+
 use rustix::process::Signal;
 use serde_json::{Value, json};
 
@@ -148,4 +150,18 @@ fn waiting_judges_an_earlier_launch_only_by_the_runs_left_to_it() {
     let sandbox = scripted(script, "grid.seed = [0, 1]\nnode_fraction = 0.5\nmax_parallel = 2");
     sandbox.start().await_states(ID, json!(["failed", "running"]));
     apply(sandbox.write("fixed", ""), &[]).success().says("1 under way");
+}
+
+#[test]
+fn a_run_under_way_with_old_settings_does_not_pass_for_the_new_ones() {
+    let sandbox = scripted("await go; echo $MODE >>ran", "env.MODE = 'old'");
+    sandbox.start().define("env.MODE = 'new'");
+    let mut waiting = sandbox.spawn(&["apply", "sweep.toml", "--rerun", "stale", "--wait"]);
+    let mut said = BufReader::new(waiting.stderr.take().unwrap()).lines().map(Result::unwrap);
+    assert!(said.any(|line| line.contains("1 run under way started with another image")));
+    sandbox.write("go", "");
+    assert_contains(&said.collect::<String>(), "1 run under way succeeded, but with another image");
+    sandbox.finish(waiting).exits(3);
+    apply(&sandbox, &["--rerun", "stale"]).success();
+    assert_eq!(sandbox.read("ran"), "old\nnew\n");
 }

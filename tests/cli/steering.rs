@@ -167,3 +167,58 @@ fn a_prefix_or_last_serves_and_a_typo_gets_a_suggestion() {
     sandbox.sweep(&["delete", "brave-owl"]).success();
     assert_eq!(meant("brave-"), ID);
 }
+
+#[test]
+fn last_is_never_another_users_launch() {
+    let sandbox = scripted("", "");
+    sandbox.apply_and_wait().success();
+    let sandbox = sandbox.env("USER", "bob");
+    for command in ["status", "cancel", "retry", "delete", "results"] {
+        sandbox.sweep(&[command, "last"]).exits(1).says("you have made no launch");
+    }
+    assert!(sandbox.has(&format!("../state/local/{ID}")));
+    // With no ledger, the launch itself says whose it is.
+    std::fs::remove_file(sandbox.path("../state/ledger.sqlite")).unwrap();
+    sandbox.sweep(&["delete", "last", "--target", "local"]).exits(1).says("you have made no launch");
+    assert_eq!(sandbox.env("USER", "ada").of_runs("last", "state"), json!(["succeeded"]));
+}
+
+#[test]
+fn a_wait_promises_last_lines_only_if_there_are_any_and_clips_them() {
+    let sandbox = scripted("[ -e loud ] && printf '%09000d\\n' 7; exit 1", "");
+    let said = sandbox.apply_and_wait().exits(3).says("the log of t-000 is empty\n").stderr;
+    assert!(!said.contains("last lines"), "{said}");
+    let clipped = format!("the last lines of t-000:\n[t-000] {}…\n", "0".repeat(4000));
+    sandbox.write("loud", "").sweep(&["retry", ID, "--wait"]).exits(3).says(&clipped);
+    assert_eq!(sandbox.logs_of(&["0", "--tail", "1"]), format!("{:09000}\n", 7));
+}
+
+#[test]
+fn commands_that_launch_always_print_json_if_asked() {
+    let sandbox = scripted("[ -e fixed ]", "");
+    let as_json = |args: &[&str], code| sandbox.sweep(&[args, &["--wait", "-o", "json"]].concat()).exits(code).json();
+    assert_eq!(as_json(&["apply", "--launch-id", ID], 3), json!({ "launch_id": ID }));
+    sandbox.write("fixed", "");
+    assert_eq!(as_json(&["retry", ID], 0), json!({ "launch_id": ID }));
+    assert_eq!(as_json(&["retry", ID], 0), json!({ "launch_id": null }));
+    assert_eq!(as_json(&["apply"], 0), json!({ "launch_id": null }));
+}
+
+#[test]
+fn a_flag_that_would_do_nothing_is_refused_or_remarked_on() {
+    let sandbox = scripted("echo loss=$i", "grid.x = [0, 1]\nmetrics.loss = 'min'");
+    sandbox.apply_and_wait().success();
+    for line in [
+        "status last -o yaml",
+        "plan -o yaml",
+        "apply -o yaml",
+        "logs last --failed --follow",
+        "results last --best --sort x",
+        "shell last -o json",
+        "shell --target local -o json -- true",
+    ] {
+        sandbox.sweep(&line.split(' ').collect::<Vec<_>>()).exits(2);
+    }
+    sandbox.sweep(&["apply", "--dry-run", "-o", "yaml"]).success();
+    sandbox.sweep(&["apply", "-n", "vision"]).success().says("`-n` does nothing");
+}

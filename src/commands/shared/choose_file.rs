@@ -76,9 +76,9 @@ pub fn if_any(machine: &Machine, flags: &SweepFlags) -> Option<PathBuf> {
 }
 
 fn announce(planned: Option<PathBuf>) -> Result<PathBuf> {
-    let why = if planned.is_some() { "the last file planned here" } else { "the only sweep file here" };
+    let why = if planned.is_some() { ", the last file planned here" } else { "" };
     let file = planned.map_or_else(only_candidate, Ok)?;
-    ui::say(format!("using {}, {why}", file.display()));
+    ui::say(format!("using {}{why}", file.display()));
     Ok(file)
 }
 

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use itertools::Itertools;
 
-use super::flags::CodeFlags;
+use super::flags::{CodeFlags, Where};
 use super::machine::Machine;
 use super::sources::no_code;
 use super::sweep::Sweep;
@@ -25,6 +25,13 @@ pub struct Delivery {
     is_resumed: bool,
 }
 
+/// One thing that a delivery does.
+pub struct Step {
+    pub what: String,
+    /// The lines that the sweep file has it execute.
+    pub script: Vec<String>,
+}
+
 struct Upload {
     cache: Cache,
     root: PathBuf,
@@ -33,13 +40,13 @@ struct Upload {
 }
 
 impl Delivery {
-    /// Completes the header. `engine` is the docker target's, and `resumed` is this very launch, if it was cut short.
+    /// Completes the header. `resumed` is this very launch, if it was cut short.
     pub fn for_apply(
         sweep: &Sweep,
         target: &dyn Target,
         launch: &mut Launch,
         flags: &CodeFlags,
-        engine: Option<&str>,
+        destination: &Where,
         resumed: Option<&Header>,
     ) -> Result<Self> {
         let (spec, mut diagnostics) = (&sweep.spec, Diagnostics::default());
@@ -51,25 +58,7 @@ impl Delivery {
         } else {
             record_commit(sweep, &mut launch.header, flags, &mut diagnostics)?;
             ui::flush(&mut diagnostics);
-            // The launch's own, since `image` and `args` may hold its id.
-            if let Some(build) = launch.plan.spec.build.as_ref().filter(|_| sweep.sources.build.is_some()) {
-                let runs_here = target::uses(spec.target, Feature::Docker);
-                let named = spec.docker.engine.as_ref().map(|engine| engine.0.as_str());
-                let (engine, pushes) = (engine.filter(|_| runs_here).or(named), build.push.unwrap_or(!runs_here));
-                if !pushes && !runs_here {
-                    let error =
-                        Diagnostic::error(format!("the {} target gets images only from a registry", spec.target));
-                    return Err(error.at(&build.span).hint("take out `push = false`").into());
-                }
-                if !pushes && spec.container.pull.is_some_and(|pull| pull.to_string() == "always") {
-                    let error = Diagnostic::error("an image that is not pushed cannot be pulled").at(&build.span);
-                    return Err(error.hint("set `build.push = true`, or take out `container.pull`").into());
-                }
-                let is_used = |container| launch.plan.shape_of(container).image.as_ref() == Some(&build.image);
-                if launch.plan.containers.iter().any(is_used) {
-                    delivery.builder = Some(Builder::new(build, &sweep.project, engine, pushes)?);
-                }
-            }
+            delivery.builder = builder(sweep, launch, destination)?;
         }
         if let (Some(Fetch::Cache { sha256, urls, by_service }), Some(snapshot)) =
             (&mut launch.header.origin.fetch, &sweep.sources.snapshot)
@@ -114,13 +103,15 @@ impl Delivery {
         Ok(Self { upload: Some(Upload { cache, root, sha256: sha256.clone(), bytes }), ..Self::default() })
     }
 
-    /// What `carry_out` will do, a line for each.
-    pub fn steps(&self) -> Vec<String> {
+    /// What `carry_out` will do.
+    pub fn steps(&self) -> Vec<Step> {
         let upload = self.upload.iter().map(|Upload { cache, root, bytes, .. }| {
             let size = grouped(bytes.len() as u128);
-            format!("a snapshot of {} ({size} bytes) goes to the cache at {}", root.display(), cache.url)
+            let what = format!("a snapshot of {} ({size} bytes) goes to the cache at {}", root.display(), cache.url);
+            Step { what, script: Vec::new() }
         });
-        upload.chain(self.builder.iter().flat_map(Builder::describe)).collect()
+        let build = self.builder.iter().map(|builder| Step { what: builder.describe(), script: builder.script() });
+        upload.chain(build).collect()
     }
 
     pub fn carry_out(&self, launch: &mut Launch) -> Result<()> {
@@ -148,6 +139,30 @@ pub fn left_undone(sweep: &Sweep, launch: &Launch) -> Vec<Diagnostic> {
     });
     let image = sweep.sources.build.as_ref().map(|_| "a dry run builds nothing, so `image` is not pinned to a digest");
     code.into_iter().chain(image).map(Diagnostic::notice).collect()
+}
+
+/// `None` if the launch builds nothing, or none of its containers has the image that would be built.
+fn builder(sweep: &Sweep, launch: &Launch, destination: &Where) -> Result<Option<Builder>> {
+    // The launch's own, since `image` and `args` may hold its id.
+    let (plan, spec) = (&launch.plan, &launch.plan.spec);
+    let Some(build) = spec.build.as_ref().filter(|_| sweep.sources.build.is_some()) else { return Ok(None) };
+    // Where containers run on this machine, `--context` names their engine, and the image need not leave it.
+    let runs_here = target::uses(spec.target, Feature::Docker);
+    let named = spec.docker.engine.as_ref().map(|engine| engine.0.as_str());
+    let engine = destination.context.as_deref().filter(|_| runs_here).or(named);
+    let pushes = build.push.unwrap_or(!runs_here);
+    if !pushes && !runs_here {
+        let error = Diagnostic::error(format!("the {} target gets images only from a registry", spec.target));
+        return Err(error.at(&build.span).hint("take out `push = false`").into());
+    }
+    if !pushes && spec.container.pull.is_some_and(|pull| pull.to_string() == "always") {
+        let error = Diagnostic::error("an image that is not pushed cannot be pulled").at(&build.span);
+        return Err(error.hint("set `build.push = true`, or take out `container.pull`").into());
+    }
+    if plan.containers.iter().all(|container| plan.shape_of(container).image.as_ref() != Some(&build.image)) {
+        return Ok(None);
+    }
+    Ok(Some(Builder::new(build, &sweep.project, engine, pushes)?))
 }
 
 fn record_commit(sweep: &Sweep, header: &mut Header, flags: &CodeFlags, diagnostics: &mut Diagnostics) -> Result<()> {

@@ -1,16 +1,16 @@
 //! From what the user typed to a launch, where it is, and the runs in it.
 
+use std::rc::Rc;
+
 use itertools::Itertools;
 
 use super::flags::Where;
 use super::machine::Machine;
-use super::sweep::NO_ID;
-use crate::document::parse_toml;
-use crate::error::{Diagnostic, Diagnostics, Error, Result, did_you_mean, nearest};
+use super::search;
+use crate::error::{Diagnostic, Diagnostics, Error, Level, Result, did_you_mean, nearest};
 use crate::ledger::Entry;
-use crate::load::read_source;
 use crate::run::{Destination, Header, Report, RunStatus, check_launch_id};
-use crate::spec::{Facts, Place, TargetName};
+use crate::spec::TargetName;
 use crate::target::{self, Address, Detail, Target, Which};
 use crate::ui;
 
@@ -18,119 +18,85 @@ pub const LAST: &str = "last";
 
 pub struct Found<'a> {
     pub machine: &'a Machine,
-    pub target: Box<dyn Target>,
+    pub target: Rc<dyn Target>,
     pub destination: Destination,
     pub id: String,
     /// The ledger's newest launch of this id at this destination.
     pub known: Option<Header>,
 }
 
-/// The flags, and where they are silent the user's own config.
-pub fn default_address(machine: &Machine, flags: &Where) -> Address {
-    let source = machine.user_config.as_ref().and_then(|path| read_source(path, None).ok());
-    let config = source.and_then(|source| parse_toml(&source, &mut Diagnostics::default()));
-    let names_a_cluster = flags.context.is_some() || flags.namespace.is_some();
-    let configured = config.as_ref().and_then(|config| TargetName::from_word(config.get("target")?.as_str()?));
-    let configured = configured.filter(|target| !names_a_cluster || !TargetName::ON_THIS_MACHINE.contains(target));
-    let target = flags.target.or(configured).unwrap_or_default();
-    let facts = Facts { launch_id: NO_ID.to_owned(), user: machine.user.clone(), git: None };
-    flags.address(machine, target, config.map(|config| Place::read(&config, target, &facts)).unwrap_or_default())
+/// A launch that the user may mean.
+enum Candidate<'e> {
+    Listed(String, Rc<dyn Target>),
+    Remembered(&'e Entry),
 }
 
-/// The targets whose launches are folders here, so that looking for them asks no one.
-pub fn on_this_machine(machine: &Machine) -> impl Iterator<Item = Box<dyn Target>> {
-    let open = |target| target::open(Where::default().address(machine, target, Place::default()));
-    TargetName::ON_THIS_MACHINE.into_iter().map(open)
-}
-
-impl Where {
-    /// `place`, where these flags do not say otherwise.
-    pub fn address(&self, machine: &Machine, target: TargetName, place: Place) -> Address {
-        Address {
-            target,
-            context: self.context.clone().or(place.context),
-            namespace: self.namespace.clone().or(place.namespace),
-            state_dir: machine.state_dir.clone(),
+impl Candidate<'_> {
+    fn id(&self) -> &str {
+        match self {
+            Self::Listed(id, _) => id,
+            Self::Remembered(entry) => &entry.header.id,
         }
     }
 
-    pub fn admits(&self, destination: &Destination) -> bool {
-        self.target.is_none_or(|target| target.to_string() == destination.target)
-            && self.namespace.as_ref().is_none_or(|namespace| *namespace == destination.namespace)
-            && (self.context.is_none() || self.context == destination.context)
+    fn is_deleted(&self) -> bool {
+        matches!(self, Self::Remembered(entry) if entry.deleted)
     }
 }
 
 impl<'a> Found<'a> {
-    /// With `by_prefix`, the start of an id serves if no other id starts so.
-    pub fn new(machine: &'a Machine, typed: &str, flags: &Where, by_prefix: bool) -> Result<Self> {
-        check_launch_id(if by_prefix { typed.strip_suffix('-').unwrap_or(typed) } else { typed })
-            .map_err(Error::usage)?;
+    /// By an id, `last`, or the start of an id if no other id starts so.
+    pub fn new(machine: &'a Machine, typed: &str, flags: &Where) -> Result<Self> {
+        check_launch_id(typed.strip_suffix('-').unwrap_or(typed)).map_err(Error::usage)?;
+        Self::matching(machine, typed, flags, |id| id.starts_with(typed))
+    }
+
+    /// By a whole id or `last`.
+    pub fn exactly(machine: &'a Machine, typed: &str, flags: &Where) -> Result<Self> {
+        check_launch_id(typed).map_err(Error::usage)?;
+        Self::matching(machine, typed, flags, |_| false)
+    }
+
+    /// `may_be_meant` picks among the ids if none is what was typed.
+    fn matching(machine: &'a Machine, typed: &str, flags: &Where, may_be_meant: impl Fn(&str) -> bool) -> Result<Self> {
         let entries: Vec<Entry> = machine.read_ledger(|ledger| ledger.entries());
-        // Newest first, and those that still exist before those that were deleted.
         let admitted = entries.iter().rev().filter(|entry| flags.admits(&entry.destination)).collect_vec();
-        let pick =
-            |id: &str| admitted.iter().copied().filter(|entry| entry.header.id == id).min_by_key(|entry| entry.deleted);
-        let own_last = admitted.iter().copied().find(|entry| entry.header.user == machine.user);
-        if let Some(entry) = if typed == LAST { own_last } else { pick(typed).filter(|entry| !entry.deleted) } {
+        let is_certain = |entry: &&&Entry| match typed {
+            LAST => entry.header.user == machine.user,
+            id => entry.header.id == id && !entry.deleted,
+        };
+        if let Some(entry) = admitted.iter().find(is_certain) {
             return Self::from_entry(machine, entry, flags);
         }
 
-        let mut targets = vec![target::open(default_address(machine, flags))];
-        let is_admitted = |target: &dyn Target| target.destination().is_ok_and(|here| flags.admits(&here));
-        let here = on_this_machine(machine).filter(|target| is_admitted(&**target)).collect_vec();
-        if !here.is_empty() {
-            // Someone whose launches are all on this machine need not hear that they have no cluster.
-            if !admitted.is_empty() && admitted.iter().all(|entry| entry.destination.server.is_empty()) {
-                targets.retain(|target| target.destination().is_ok());
-            }
-            targets.splice(0..0, here);
-        }
-        let (mut ids, mut trouble) = (admitted.iter().map(|entry| (entry.header.id.clone(), None)).collect_vec(), None);
-        let (mut position, mut newest, mut may_widen) = (0, i64::MIN, flags.target.is_none());
-        while let Some(target) = targets.get(position) {
-            let listed = match typed {
-                LAST => newest_own(machine, &**target, &mut newest),
-                _ => target
-                    .list(Which::Launch(typed.trim_end_matches('-')))
-                    .and_then(|exact| if exact.is_empty() { target.list(Which::All) } else { Ok(exact) }),
-            };
-            match listed {
-                Ok(listed) => ids.splice(0..0, listed.into_iter().map(|id| (id, Some(position)))).for_each(drop),
-                Err(error) => trouble = Some(error),
-            }
-            if ids.iter().any(|(id, place)| id == typed && place.is_some()) {
-                break;
-            }
-            position += 1;
-            if position == targets.len() && std::mem::take(&mut may_widen) {
-                targets.extend(targets[position - 1].neighbours(Which::All));
-            }
-        }
-        let ids = ids.into_iter().unique_by(|(id, _)| id.clone()).collect_vec();
-        let exact = ids.iter().filter(|(id, _)| id == typed || typed == LAST).take(1).collect_vec();
-        let matches = if exact.is_empty() && by_prefix {
-            let is_deleted =
-                |(id, place): &&(String, Option<usize>)| place.is_none() && pick(id).is_some_and(|entry| entry.deleted);
-            ids.iter().filter(|(id, _)| id.starts_with(typed)).min_set_by_key(is_deleted)
-        } else {
-            exact
+        // Someone whose launches are all on this machine need not hear that they have no cluster.
+        let stays_here = !admitted.is_empty() && admitted.iter().all(|entry| entry.destination.server.is_empty());
+        let targets = search::targets(machine, flags).filter(|target| !stays_here || target.destination().is_ok());
+        let (mut candidates, trouble) = match typed {
+            LAST => newest_own(machine, targets),
+            id => listed(id, targets),
+        };
+        // None of the ledger's launches is the user's own, so none of them is `last`.
+        let remembered = admitted.into_iter().filter(|_| typed != LAST).sorted_by_key(|entry| entry.deleted);
+        candidates.extend(remembered.map(Candidate::Remembered));
+        let candidates = candidates.iter().unique_by(|candidate| candidate.id()).collect_vec();
+        let matches = match candidates.iter().find(|candidate| typed == LAST || candidate.id() == typed) {
+            Some(exact) => vec![exact],
+            None => candidates.iter().filter(|one| may_be_meant(one.id())).min_set_by_key(|one| one.is_deleted()),
         };
         match (&matches[..], trouble) {
-            ([(id, Some(position))], _) => Self::at(machine, targets.swap_remove(*position), id, &entries),
-            ([(id, None)], _) => Self::from_entry(machine, pick(id).ok_or_else(|| unknown(typed, &[]))?, flags),
-            ([], Some(trouble)) => {
-                Err(trouble.and(Diagnostic { level: crate::error::Level::Notice, ..unknown(typed, &ids) }))
-            }
-            ([], None) => Err(unknown(typed, &ids).into()),
+            ([Candidate::Listed(id, target)], _) => Self::at(machine, target.clone(), id, &entries),
+            ([Candidate::Remembered(entry)], _) => Self::from_entry(machine, entry, flags),
+            ([], Some(trouble)) => Err(trouble.and(Diagnostic { level: Level::Notice, ..unknown(typed, &candidates) })),
+            ([], None) => Err(unknown(typed, &candidates).into()),
             _ => Err(Error::usage(
                 Diagnostic::error(format!("several launches start with `{typed}`"))
-                    .hint(did_you_mean("", matches.iter().map(|(id, _)| id.as_str()))),
+                    .hint(did_you_mean("", matches.iter().map(|candidate| candidate.id()))),
             )),
         }
     }
 
-    pub fn at(machine: &'a Machine, target: Box<dyn Target>, id: &str, entries: &[Entry]) -> Result<Self> {
+    pub fn at(machine: &'a Machine, target: Rc<dyn Target>, id: &str, entries: &[Entry]) -> Result<Self> {
         let destination = target.destination()?;
         let known = entries.iter().rev().find(|entry| entry.header.id == id && entry.destination.is(&destination));
         Ok(Self { machine, target, id: id.to_owned(), known: known.map(|entry| entry.header.clone()), destination })
@@ -152,7 +118,7 @@ impl<'a> Found<'a> {
         };
         let mut candidates = [was.context.clone(), flags.context.clone()].into_iter().map(open);
         match candidates.find(|target| target.destination().is_ok_and(|now| now.is(was))) {
-            Some(target) => Self::at(machine, target, &entry.header.id, std::slice::from_ref(entry)),
+            Some(target) => Self::at(machine, target.into(), &entry.header.id, std::slice::from_ref(entry)),
             None => Err(Diagnostic::error(format!(
                 "`{}` was launched on {}, which the context `{was}` does not lead to",
                 entry.header.id, was.server
@@ -164,10 +130,15 @@ impl<'a> Found<'a> {
 
     /// Looks at the launch, and copies what it sees into the ledger.
     pub fn look(&self, detail: Detail) -> Result<Report> {
+        self.note(self.observe(detail)?, None)
+    }
+
+    /// What the target has of the launch, if anything.
+    pub fn observe(&self, detail: Detail) -> Result<Option<Report>> {
         let mut diagnostics = Diagnostics::default();
         let seen = self.target.observe(Which::Launch(&self.id), detail, &mut diagnostics)?.pop();
         ui::flush(&mut diagnostics);
-        self.note(seen, None)
+        Ok(seen)
     }
 
     /// `before` stands in for the ledger if that cannot be used.
@@ -182,23 +153,41 @@ impl<'a> Found<'a> {
     }
 }
 
-/// The user's latest launch there, unless another target had one that was made after the time `newest`.
-fn newest_own(machine: &Machine, target: &dyn Target, newest: &mut i64) -> Result<Vec<String>> {
-    let headers = target
-        .observe(Which::All, Detail::Containers, &mut Diagnostics::default())?
-        .into_iter()
-        .map(|report| report.header);
-    Ok(headers
-        .filter(|header| header.user == machine.user && header.created >= *newest)
-        .max_by_key(|header| header.created)
-        .inspect(|header| *newest = header.created)
-        .map(|header| header.id)
-        .into_iter()
-        .collect())
+/// The launch of this id, and until it is found all others, with the last trouble on the way.
+fn listed<'e>(id: &str, targets: impl Iterator<Item = Rc<dyn Target>>) -> (Vec<Candidate<'e>>, Option<Error>) {
+    let (mut candidates, mut trouble) = (Vec::new(), None);
+    for target in targets {
+        let exact = target.list(Which::Launch(id.trim_end_matches('-')));
+        match exact.and_then(|exact| if exact.is_empty() { target.list(Which::All) } else { Ok(exact) }) {
+            Ok(ids) => candidates.extend(ids.into_iter().map(|id| Candidate::Listed(id, target.clone()))),
+            Err(error) => trouble = Some(error),
+        }
+        if candidates.iter().any(|candidate| candidate.id() == id) {
+            break;
+        }
+    }
+    (candidates, trouble)
 }
 
-fn unknown(typed: &str, ids: &[(String, Option<usize>)]) -> Diagnostic {
-    let ids = || ids.iter().map(|(id, _)| id.as_str());
+/// The user's latest launch on any of the targets, with the last trouble on the way.
+fn newest_own<'e>(
+    machine: &Machine,
+    targets: impl Iterator<Item = Rc<dyn Target>>,
+) -> (Vec<Candidate<'e>>, Option<Error>) {
+    let (mut launches, mut trouble) = (Vec::new(), None);
+    for target in targets {
+        match target.observe(Which::All, Detail::Containers, &mut Diagnostics::default()) {
+            Ok(reports) => launches.extend(reports.into_iter().map(|report| (report.header, target.clone()))),
+            Err(error) => trouble = Some(error),
+        }
+    }
+    let own = launches.into_iter().filter(|(header, _)| header.user == machine.user);
+    let newest = own.max_by_key(|(header, _)| header.created);
+    (newest.map(|(header, target)| Candidate::Listed(header.id, target)).into_iter().collect(), trouble)
+}
+
+fn unknown(typed: &str, candidates: &[&Candidate<'_>]) -> Diagnostic {
+    let ids = || candidates.iter().map(|candidate| candidate.id());
     let near =
         nearest(typed, ids()).or(ids().find(|id| id.starts_with(typed))).map(|id| format!("did you mean `{id}`?"));
     let message =

@@ -14,10 +14,10 @@ pub struct Where {
     /// Where the runs go
     #[arg(long, value_parser = PossibleValuesParser::new(TargetName::WORDS).map(|word| TargetName::from_word(&word).unwrap_or_default()))]
     pub target: Option<TargetName>,
-    /// The kubeconfig context
+    /// The kubeconfig context; for vertex the region, and for docker the engine
     #[arg(long, value_name = "NAME")]
     pub context: Option<String>,
-    /// The Kubernetes namespace
+    /// The Kubernetes namespace; for vertex the project
     #[arg(short, long, value_name = "NAME")]
     pub namespace: Option<String>,
 }
@@ -63,6 +63,29 @@ impl SweepFlags {
     }
 }
 
+#[derive(Clone, Debug, Args)]
+pub struct LaunchFlags {
+    /// Print the manifests instead: `client` needs no cluster, and `server` has the cluster check them
+    #[arg(long, value_enum, value_name = "MODE", num_args = 0..=1, require_equals = true, default_missing_value = "client")]
+    pub dry_run: Option<DryRun>,
+    /// Name the launch; the same command then completes it if it was cut short, and launches nothing more
+    #[arg(long, value_name = "ID")]
+    pub launch_id: Option<String>,
+    /// Do not ask first
+    #[arg(short, long)]
+    pub yes: bool,
+    /// The output's format; under --dry-run, yaml is another name for text
+    #[arg(short = 'o', long = "output", value_name = "FORMAT", default_value = "text", requires_if("yaml", "dry_run"))]
+    #[arg(value_parser = PossibleValuesParser::new(["text", "json", "yaml"]).map(|word| Format::from_str(&word, false).unwrap_or_default()))]
+    pub format: Format,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, ValueEnum)]
+pub enum DryRun {
+    Client,
+    Server,
+}
+
 #[derive(Clone, Debug, Default, Args)]
 #[command(next_help_heading = "Code")]
 pub struct CodeFlags {
@@ -77,21 +100,15 @@ pub struct CodeFlags {
 #[derive(Clone, Copy, Debug, Default, PartialEq, ValueEnum)]
 pub enum Format {
     #[default]
-    #[value(alias = "table", alias = "yaml")]
+    #[value(alias = "table")]
     Text,
     Json,
 }
 
 #[derive(Debug, Args)]
 pub struct Output {
-    #[arg(
-        short = 'o',
-        long = "output",
-        value_enum,
-        default_value_t,
-        value_name = "FORMAT",
-        help = "The output's format"
-    )]
+    /// The output's format
+    #[arg(short = 'o', long = "output", value_enum, default_value_t, value_name = "FORMAT")]
     pub format: Format,
 }
 

@@ -96,6 +96,12 @@ impl History {
         Ok(history)
     }
 
+    /// That of `others` which the target has under this id.
+    pub fn present_launch(&self, id: &str) -> Option<&Report> {
+        let header = self.present.iter().find(|header| header.id == id)?;
+        self.others.iter().find(|report| report.header.is_same_launch(header))
+    }
+
     /// Its runs would be skipped as unknown, and the user would take the sweep for launched.
     pub fn refuse_if_cut_short(&self) -> Result<()> {
         let Some(id) = &self.cut_short else { return Ok(()) };

@@ -5,8 +5,10 @@ use std::path::PathBuf;
 
 use etcetera::BaseStrategy;
 
+use super::sweep::NO_ID;
 use crate::error::{Diagnostic, Level, Result};
 use crate::ledger::Ledger;
+use crate::spec::Facts;
 use crate::ui;
 
 pub struct Machine {
@@ -37,6 +39,11 @@ impl Machine {
             ledger: OnceCell::new(),
             has_warned: Cell::new(false),
         })
+    }
+
+    /// What templates may know before there is a launch, and with no look at git.
+    pub fn facts(&self) -> Facts {
+        Facts { launch_id: NO_ID.to_owned(), user: self.user.clone(), git: None }
     }
 
     /// For what must not go on without the ledger.

@@ -9,6 +9,7 @@ pub mod log_printer;
 pub mod machine;
 pub mod one_off;
 pub mod results;
+pub mod search;
 pub mod sources;
 pub mod submit;
 pub mod sweep;

@@ -1,9 +1,10 @@
 //! Checks a launch, asks, delivers its code, submits it and tells the ledger.
 
 use super::delivery::Delivery;
+use super::flags::Format;
 use super::history::History;
 use super::machine::Machine;
-use crate::error::{Diagnostic, Diagnostics, Result};
+use crate::error::{Diagnostic, Diagnostics, Kind, Result};
 use crate::plan::Launch;
 use crate::project::SecretValues;
 use crate::run::Fetch;
@@ -43,7 +44,10 @@ fn announce(launch: &Launch, delivery: &Delivery, history: &History) {
     if let Some((Fetch::Git { url, .. }, git)) = launch.header.origin.fetch.as_ref().zip(launch.header.git.as_ref()) {
         ui::say(format!("  containers check out {} from {url}", git.short_commit()));
     }
-    delivery.steps().iter().for_each(|step| ui::say(format!("  {step}")));
+    for step in delivery.steps() {
+        ui::say(format!("  {}", step.what));
+        step.script.iter().for_each(|line| ui::say(format!("    {line}")));
+    }
 }
 
 fn send(
@@ -90,7 +94,7 @@ fn send(
     if submitted.is_ok() {
         // The runs are on their way whatever the ledger says, and the user must get the id.
         machine.try_ledger(|ledger| ledger.finish(destination, launch));
-    } else if submitted.as_ref().is_err_and(|error| error.kind != crate::error::Kind::LeftBehind)
+    } else if submitted.as_ref().is_err_and(|error| error.kind != Kind::LeftBehind)
         && known.iter().all(|known| known.id != header.id)
     {
         machine.try_ledger(|ledger| ledger.forget(destination, header));
@@ -98,20 +102,12 @@ fn send(
     submitted
 }
 
-pub fn print_next_steps(target: &dyn Target, id: &str) {
-    ui::say("");
-    for (command, what) in [
-        ("status", "each run's state"),
-        ("logs", "what they print; -f follows"),
-        ("wait", "until they end"),
-        ("results", "the runs, ranked by their metrics"),
-        ("delete", "stop and remove it"),
-    ] {
-        ui::say(format!("  {:<width$}  # {what}", format!("sweep {command} {id}"), width = id.len() + 14));
-    }
-    let native = target.native_commands(id);
-    if !native.is_empty() {
-        ui::say("");
-        native.iter().for_each(|command| ui::say(format!("  {command}")));
-    }
+/// All that a command which launches puts on stdout. `None` if there was nothing to launch.
+pub fn print_id(format: Format, id: Option<&str>, will_wait: bool) -> Result<()> {
+    let printed = ui::print(match format {
+        Format::Json => format!("{}\n", serde_json::json!({ "launch_id": id })),
+        Format::Text => id.map(|id| format!("{id}\n")).unwrap_or_default(),
+    });
+    // A reader that has left must not end the wait with exit code 0.
+    if will_wait { Ok(()) } else { printed }
 }

@@ -3,13 +3,14 @@ pub mod ports;
 
 use ports::Port;
 
-use super::apply::{self, DryRun};
+use super::apply;
 use super::run::Launching;
 use super::shared::find::Found;
-use super::shared::flags::{Output, Waiting, Where, seconds};
+use super::shared::flags::{DryRun, Format, Waiting, Where, seconds};
 use super::shared::machine::Machine;
 use super::shared::one_off::{self, Request, Settings, Work};
-use crate::error::{Diagnostic, Diagnostics, Result};
+use super::shared::submit::print_id;
+use crate::error::{Diagnostic, Diagnostics, Error, Result};
 use crate::spec::Seconds;
 use crate::target::Target;
 use crate::target::terminal::Terminal;
@@ -41,8 +42,6 @@ pub struct Args {
     #[arg(long, value_name = "TIME", value_parser = seconds)]
     timeout: Option<Seconds>,
     #[command(flatten)]
-    output: Output,
-    #[command(flatten)]
     launching: Launching,
     #[command(flatten)]
     settings: Settings,
@@ -51,16 +50,20 @@ pub struct Args {
 }
 
 pub fn run(args: &Args) -> Result<()> {
+    let flags = &args.launching.launch;
+    if flags.format == Format::Json && !args.detach && flags.dry_run.is_none() {
+        return Err(Error::usage(Diagnostic::error("a shell prints no JSON").hint("add `--detach` or `--dry-run`")));
+    }
     let machine = Box::leak(Box::new(Machine::new()?));
     let found = match &args.id {
-        Some(id) => Some(Found::new(machine, id, &args.destination, true)?),
+        Some(id) => Some(Found::new(machine, id, &args.destination)?),
         None => launch(machine, args)?,
     };
     let Some(found) = found else { return Ok(()) };
     if args.detach {
-        apply::print_id(args.output.format, &found.id)?;
-        ui::say(format!("`sweep shell {}` attaches to it", found.id));
         let waits = args.wait || args.follow || args.timeout.is_some();
+        print_id(flags.format, Some(&found.id), waits)?;
+        ui::say(format!("`sweep shell {}` attaches to it", found.id));
         return if waits { attach::wait(&found, args).map(drop) } else { Ok(()) };
     }
     let found: &Found<'_> = Box::leak(Box::new(found));
@@ -73,18 +76,18 @@ pub fn run(args: &Args) -> Result<()> {
 
 /// `None` under a dry run.
 fn launch<'m>(machine: &'m Machine, args: &Args) -> Result<Option<Found<'m>>> {
-    let applying = args.launching.for_apply(&args.destination, args.output.format, Waiting::default());
-    let (flags, launch_id) = (&applying.sweep, applying.launch_id.as_deref());
+    let applying = args.launching.for_apply(&args.destination, Waiting::default());
+    let (flags, launch_id) = (&applying.sweep, applying.launch.launch_id.as_deref());
     let (sweep, runs) =
         one_off::read(machine, &Request { work: Work::Shell, settings: &args.settings, flags, launch_id })?;
     let (target, name) = (sweep.target(machine, flags), sweep.spec.name.clone());
     let terminal = terminal_of(&*target, &sweep.spec.target.to_string())?;
-    if applying.dry_run != Some(DryRun::Client) {
+    if applying.launch.dry_run != Some(DryRun::Client) {
         check_access(terminal, args)?;
         args.ports.iter().try_for_each(|port| port.listen().map(drop))?;
     }
     let Some(id) = apply::apply(machine, &applying, sweep, runs)? else { return Ok(None) };
-    Found::at(machine, target, &id, &machine.read_ledger(|ledger| ledger.entries_of(&name))).map(Some)
+    Found::at(machine, target.into(), &id, &machine.read_ledger(|ledger| ledger.entries_of(&name))).map(Some)
 }
 
 fn terminal_of<'t>(target: &'t dyn Target, name: &str) -> Result<&'t dyn Terminal, Diagnostic> {

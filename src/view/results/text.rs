@@ -8,9 +8,7 @@ use crate::results::{Mean, Row};
 use crate::spec::metrics::Goal;
 use crate::ui::{Table, clip, printable};
 use crate::value::text::cell;
-use crate::view::ranges;
-
-const MAX_CELL: usize = 32;
+use crate::view::{MAX_CELL, ranges};
 
 impl Ranking<'_> {
     pub fn table(&self, width: usize) -> String {

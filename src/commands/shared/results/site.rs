@@ -6,11 +6,11 @@ use super::super::find::{Found, LAST};
 use super::super::flags::Where;
 use super::super::history::{History, last_seen};
 use super::super::machine::Machine;
-use crate::error::{Diagnostic, Diagnostics, Error, Level, Result};
+use crate::error::{Diagnostic, Error, Level, Result};
 use crate::ledger::Entry;
 use crate::run::{Destination, Header, Report};
 use crate::spec::{Place, TargetName};
-use crate::target::{self, Detail, Target, Which};
+use crate::target::{self, Detail, Target};
 use crate::ui;
 
 pub struct Site<'a> {
@@ -36,13 +36,11 @@ impl<'a> Site<'a> {
         then: impl FnOnce(&Site<'_>, &Report) -> Result<T>,
     ) -> Result<T> {
         let look = |found: Found<'_>| -> Result<_> {
-            let mut diagnostics = Diagnostics::default();
-            let seen = found.target.observe(Which::Launch(&found.id), Detail::Runs, &mut diagnostics)?.pop();
-            ui::flush(&mut diagnostics);
+            let seen = found.observe(Detail::Runs)?;
             let present = seen.iter().map(|seen| seen.header.clone()).collect_vec();
             Ok((found.note(seen, None)?, found.target, found.destination, present))
         };
-        let (report, target, destination, present) = match Found::new(machine, typed, flags, true).and_then(look) {
+        let (report, target, destination, present) = match Found::new(machine, typed, flags).and_then(look) {
             Ok(looked) => looked,
             Err(error) => {
                 let Some((entry, name)) = remembered(machine, typed, flags) else { return Err(error) };
@@ -50,7 +48,7 @@ impl<'a> Site<'a> {
                     say_last_seen(error);
                 }
                 let target = target::open(flags.address(machine, name, Place::default()));
-                (machine.ledger()?.report(&entry)?, target, entry.destination, Vec::new())
+                (machine.ledger()?.report(&entry)?, target.into(), entry.destination, Vec::new())
             }
         };
         then(&Site { machine, target: &*target, destination, present }, &report)
