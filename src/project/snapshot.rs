@@ -11,7 +11,7 @@ use sha2::{Digest, Sha256};
 use super::files::files;
 use super::pattern::Pattern;
 use crate::error::{Diagnostic, Diagnostics, grouped};
-use crate::spec::{Code, Spec};
+use crate::spec::Code;
 use crate::value::{Value, hex, write_canonical};
 
 /// The files are held in memory, and `plan` reads them too. More than this is refused without being read.
@@ -75,24 +75,6 @@ impl Snapshot {
             &self.files.iter().filter(|(path, ..)| Some(&**path) != sweep_file).map(file).collect(),
         );
         hex(&Sha256::digest(bytes))
-    }
-
-    /// Refuses a program or script of `command` that is here and would not be there, unless `setup` may make it.
-    pub fn check_commands(&self, root: &Path, spec: &Spec) -> Result<(), Diagnostic> {
-        let start = Path::new(spec.code.workdir.as_deref().map_or("", String::as_str));
-        for variant in spec.variants.iter().filter(|variant| variant.shape.setup.is_empty()) {
-            for (position, word) in variant.command.0.iter().enumerate() {
-                let (text, path) = (word.written(), start.join(word.written().trim_start_matches("./")));
-                let is_code = (position == 0 && text.contains('/')) || text.ends_with(".py") || text.ends_with(".sh");
-                let is_here = is_code && !text.starts_with('/') && !text.contains("..") && root.join(&path).is_file();
-                if is_here && !self.contains(&path) {
-                    return Err(Diagnostic::error(format!("the snapshot lacks `{}`", path.display()))
-                        .at(word.span())
-                        .hint("check `code.include` and `code.exclude`; what git ignores is never taken"));
-                }
-            }
-        }
-        Ok(())
     }
 
     pub fn name_largest_files(&self, diagnostic: Diagnostic) -> Diagnostic {

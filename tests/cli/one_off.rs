@@ -165,14 +165,19 @@ fn it_starts_in_the_folder_where_it_was_typed() {
 #[test]
 fn a_program_that_the_snapshot_lacks_is_an_error() {
     let sandbox = Sandbox::new().env("SWEEP_IMAGE", "i");
-    sandbox.write("src/train.py", "").write("src/go.sh", "").write("tools/x.py", "");
+    sandbox.write("src/train.py", "").write("src/go.sh", "").write("tools/x.py", "").write("src/notes.txt", "");
     let try_with = |rest: &str| run_in(&sandbox, "src", &format!("--dry-run --set code.root=.. {rest}"));
     for program in ["./train.py", "../tools/x.py", "/bin/true", "python3"] {
         assert!(!try_with(&format!("--include '**/*.py' -- {program}")).success().stderr.contains("snapshot"));
     }
     for program in ["./go.sh", "./typo.py", "tools/x.py", "../../src/train.py"] {
-        try_with(&format!("--include '**/*.py' -- {program}")).exits(1).says("the snapshot lacks the program");
+        try_with(&format!("--include '**/*.py' -- {program}")).exits(1).says("the snapshot lacks `");
     }
-    try_with("--exclude '**/*.sh' -- sh go.sh").success().says("`go.sh` is a file here, but not in the snapshot");
+    try_with("--exclude '**/*.sh' -- sh go.sh").exits(1).says("the snapshot lacks `src/go.sh`");
+    // `setup` may make a program, and a run may write any other file.
+    for words in ["--set setup=make -- ./go.sh", "-- python3 train.py notes.txt"] {
+        try_with(&format!("--include '**/*.py' {words}")).success().says("is a file here, but not in the snapshot");
+    }
+    assert!(!try_with("--include '**/*.py' --set setup=make -- ./made").success().stderr.contains("snapshot"));
     try_with("-- python3 train.py").success().says("the code comes from the image");
 }

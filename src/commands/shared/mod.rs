@@ -7,6 +7,7 @@ pub mod flags;
 pub mod history;
 pub mod log_printer;
 pub mod machine;
+pub mod named_files;
 pub mod one_off;
 pub mod results;
 pub mod search;

@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 
 use itertools::Itertools;
 
+use super::named_files;
 use crate::error::{Diagnostic, Diagnostics, grouped};
 use crate::project::{self, Cache, Repository, Snapshot};
 use crate::run::{Fetch, Header};
@@ -31,23 +32,6 @@ pub fn no_code(root: &Path, spec: &Spec, state_dir: &Path) -> Vec<PathBuf> {
     written.chain(project::secret_files(&spec.secrets)).collect()
 }
 
-/// The chosen code has a folder of its own, so `/app/train.py` stays the image's.
-fn warn_of_absolute_scripts(spec: &Spec, root: &Path, diagnostics: &mut Diagnostics) {
-    let words = spec.variants.iter().flat_map(|variant| &variant.command.0).unique_by(|&word| word.written());
-    for word in words {
-        let text = word.written();
-        if !text.starts_with('/') || !(text.ends_with(".py") || text.ends_with(".sh")) {
-            continue;
-        }
-        let mut endings = text.match_indices('/').map(|(at, _)| text[at..].trim_start_matches('/'));
-        if let Some(own) = endings.find(|ending| root.join(ending).is_file()) {
-            let warning = Diagnostic::warning(format!("`{text}` is the container's file, not the project's `{own}`"));
-            diagnostics
-                .push(warning.at(word.span()).hint("runs start in the project's code, so write a relative path"));
-        }
-    }
-}
-
 impl Sources {
     pub fn read(spec: &Spec, file: &Path, root: &Path, state_dir: &Path, diagnostics: &mut Diagnostics) -> Self {
         let (code, in_containers) = (&spec.code, target::uses(spec.target, Feature::Image));
@@ -58,9 +42,6 @@ impl Sources {
                 Diagnostic::notice("the code is the image's, so runs start where the image says").at(&workdir.key),
             ),
             _ => _ = diagnostics.keep(project::check_workdir(root, code)),
-        }
-        if in_containers && code.source != CodeSource::Image {
-            warn_of_absolute_scripts(spec, root, diagnostics);
         }
         match code.source {
             CodeSource::Image => {}
@@ -77,11 +58,10 @@ impl Sources {
                 sources.snapshot = diagnostics.keep(taken);
                 let inside = sweep_file.as_deref().and_then(|file| file.strip_prefix(root).ok());
                 sources.code = sources.snapshot.as_ref().map(|snapshot| snapshot.fingerprint(inside));
-                // A command that was typed has its own check, in the words of its flags.
-                if let Some(snapshot) = sources.snapshot.as_ref().filter(|_| in_containers && file.is_file()) {
-                    diagnostics.keep(snapshot.check_commands(root, spec));
-                }
             }
+        }
+        if in_containers && code.source != CodeSource::Image {
+            named_files::check(spec, root, sources.snapshot.as_ref(), diagnostics);
         }
         if let Some(build) = spec.build.as_ref().filter(|_| target::uses(spec.target, Feature::Build)) {
             let left_out = never.into_iter().chain(sweep_file).collect_vec();

@@ -12,7 +12,7 @@ use crate::expand::{Run, expand};
 use crate::expr::Expr;
 use crate::load::{Loaded, Request, load};
 use crate::plan::{Launch, Plan, select};
-use crate::project::{self, Repository, Snapshot};
+use crate::project::{self, Repository};
 use crate::run::{Fetch, Header, Member, OneOff, Origin};
 use crate::spec::{Code, CodeSource, Facts, Feature, Spec};
 use crate::target::{self, Target};
@@ -73,15 +73,11 @@ impl Sweep {
         let needs_git = code.source == CodeSource::Git || loaded.root.get("build").is_some() || loaded.mentions("git.");
         let found = needs_git.then(|| repository(project.as_ref().unwrap_or(&folder), &folder));
         let git = found.flatten().map(|repository| repository.head);
-        let spec =
-            Spec::read(&loaded, Facts { launch_id: NO_ID.to_owned(), user: machine.user.clone(), git }, diagnostics)?;
+        let spec = Spec::read(&loaded, Facts { git, ..machine.facts() }, diagnostics)?;
         let project = diagnostics.keep(project);
         let sources = project.as_ref().map(|root| Sources::read(&spec, file, root, &machine.state_dir, diagnostics));
 
-        let mut runs = expand(&spec, diagnostics)?;
-        for text in only {
-            runs = select::only(&spec, runs, &Expr::compile(text, &Span::whole(&Source::inline("--only", text)))?)?;
-        }
+        let runs = keep_only(&spec, expand(&spec, diagnostics)?, only)?;
         Ok((Self::new(loaded, spec, project.unwrap_or_default(), sources.unwrap_or_default()), runs))
     }
 
@@ -118,10 +114,6 @@ impl Sweep {
 
     pub fn target(&self, machine: &Machine, flags: &SweepFlags) -> Box<dyn Target> {
         target::open(flags.destination.address(machine, self.spec.target, self.spec.place.clone()))
-    }
-
-    pub fn snapshot(&self) -> Option<&Snapshot> {
-        self.sources.snapshot.as_ref()
     }
 
     /// A run's place in a first round.
@@ -208,6 +200,13 @@ impl Sweep {
         target.vet(&launch, diagnostics)?;
         Ok(launch)
     }
+}
+
+/// The runs for which each `--only` holds.
+pub fn keep_only(spec: &Spec, runs: Vec<Run>, conditions: &[String]) -> Result<Vec<Run>> {
+    conditions.iter().try_fold(runs, |runs, text| {
+        Ok(select::only(spec, runs, &Expr::compile(text, &Span::whole(&Source::inline("--only", text)))?)?)
+    })
 }
 
 /// The project's, else the sweep file's.

@@ -2,21 +2,21 @@
 
 mod settings;
 
-use std::path::{Component, Path, PathBuf};
+use std::path::Path;
 
 pub use settings::Settings;
 use settings::{given, text};
 
 use super::flags::SweepFlags;
 use super::machine::Machine;
-use super::sweep::{NO_ID, Sweep};
+use super::sweep::Sweep;
 use crate::document::{Content, Node};
 use crate::error::{Diagnostic, Diagnostics, Result};
 use crate::expand::Run;
 use crate::expr::Template;
 use crate::load::{Fileless, Loaded};
 use crate::run::OneOff;
-use crate::spec::{CodeSource, Facts, Feature, Seconds, Spec};
+use crate::spec::{CodeSource, Feature, Seconds, Spec};
 use crate::value::Value;
 use crate::value::text::slug;
 use crate::{project, target, ui};
@@ -46,7 +46,7 @@ pub fn read(machine: &Machine, request: &Request<'_>) -> Result<(Sweep, Vec<Run>
     let (mut sweep, runs) = Sweep::from_loaded(machine, loaded, Path::new(""), &request.flags.only, &mut diagnostics)?;
     sweep.one_off = Some(one_off);
     if let Work::Command { words, .. } = request.work {
-        check_files(&sweep, words, &mut diagnostics);
+        note_files_that_stay(&sweep.spec, words, &mut diagnostics);
     }
     diagnostics.check()?;
     ui::flush(&mut diagnostics);
@@ -66,8 +66,7 @@ fn load(machine: &Machine, request: &Request<'_>, diagnostics: &mut Diagnostics)
     settings.add_variables(&mut layers)?;
     flags.profiles.iter().for_each(|name| layers.add_profile(name));
     settings.add_flags(&mut layers)?;
-    let target = flags.destination.target.map(|target| format!("target={target}"));
-    layers.add_sets(&flags.sets.iter().cloned().chain(target).collect::<Vec<_>>())?;
+    layers.add_sets(&flags.all_sets())?;
     if let Some(node) = ["command", "args"].into_iter().find_map(|key| layers.get(key)) {
         let error = Diagnostic::error(format!("`{}` has no meaning without a sweep file", node.key.text()));
         return Err(error.at(&node.key).hint("the words after `--` are the whole command").into());
@@ -111,9 +110,8 @@ fn name_for(words: &[String]) -> String {
 
 /// Sets `code.workdir` to the working directory, wherever the runs get the project around it.
 fn start_here(machine: &Machine, loaded: &mut Loaded) -> Result<()> {
-    let facts = Facts { launch_id: NO_ID.to_owned(), user: machine.user.clone(), git: None };
     // Mistakes are reported when the sweep is read in earnest.
-    let Ok(spec) = Spec::read(loaded, facts, &mut Diagnostics::default()) else { return Ok(()) };
+    let Ok(spec) = Spec::read(loaded, machine.facts(), &mut Diagnostics::default()) else { return Ok(()) };
     let has_project = spec.code.source != CodeSource::Image || !target::uses(spec.target, Feature::Image);
     let is_chosen = loaded.root.get("code").is_some_and(|code| code.get("workdir").is_some());
     let here = project::folder_of(Path::new(""));
@@ -126,41 +124,13 @@ fn start_here(machine: &Machine, loaded: &mut Loaded) -> Result<()> {
     Ok(())
 }
 
-/// Finds files that the command names, and that its container will not have.
-fn check_files(sweep: &Sweep, words: &[String], diagnostics: &mut Diagnostics) {
-    let (spec, program) = (&sweep.spec, &words[0]);
-    let at = |word: &str| given("COMMAND", word);
-    if !target::uses(spec.target, Feature::Image) {
-        return;
-    }
+/// Someone who types `sweep run -- python3 train.py` may well think that the file goes along.
+fn note_files_that_stay(spec: &Spec, words: &[String], diagnostics: &mut Diagnostics) {
+    let has_only_the_image =
+        target::uses(spec.target, Feature::Image) && spec.code.source == CodeSource::Image && spec.build.is_none();
     let is_here = |word: &&String| Path::new(word).is_relative() && Path::new(word).is_file();
-    let Some(snapshot) = sweep.snapshot() else {
-        if let Some(word) =
-            words.iter().find(is_here).filter(|_| spec.code.source == CodeSource::Image && spec.build.is_none())
-        {
-            let notice = Diagnostic::notice(format!("`{word}` is a file here, but the code comes from the image"));
-            diagnostics.push(notice.hint("`--code snapshot` sends this project along"));
-        }
-        return;
-    };
-    let workdir = Path::new(spec.code.workdir.as_ref().map_or("", |folder| &folder.value));
-    let is_sent = |word: &str| beneath_root(&workdir.join(word)).is_some_and(|path| snapshot.contains(&path));
-    let remedy = "`--include` chooses the files, from the project root; what git ignores is never taken";
-    if program.contains('/') && Path::new(program).is_relative() && !is_sent(program) {
-        let error = Diagnostic::error(format!("the snapshot lacks the program `{program}`")).at(&at(program));
-        diagnostics.push(error.hint(remedy).hint("if `setup` makes it, put `env` before it"));
+    if let Some(word) = words.iter().find(is_here).filter(|_| has_only_the_image) {
+        let notice = Diagnostic::notice(format!("`{word}` is a file here, but the code comes from the image"));
+        diagnostics.push(notice.hint("`--code snapshot` sends this project along"));
     }
-    for word in words[1..].iter().filter(is_here).filter(|word| !is_sent(word)) {
-        let warning = Diagnostic::warning(format!("`{word}` is a file here, but not in the snapshot"));
-        diagnostics.push(warning.at(&at(word)).hint(remedy));
-    }
-}
-
-/// A relative path without its `.` and `..`, unless they lead out.
-fn beneath_root(path: &Path) -> Option<PathBuf> {
-    path.components().try_fold(PathBuf::new(), |mut plain, part| match part {
-        Component::ParentDir => plain.pop().then_some(plain),
-        Component::Normal(name) => Some(plain.join(name)),
-        _ => Some(plain),
-    })
 }

@@ -11,10 +11,9 @@ pub use site::Site;
 
 use super::flags::{SweepFlags, Where};
 use super::machine::Machine;
-use super::sweep::Sweep;
-use crate::error::{Diagnostic, Diagnostics, Error, Result, Source, Span, count};
+use super::sweep::{Sweep, keep_only};
+use crate::error::{Diagnostic, Diagnostics, Error, Result, count};
 use crate::expand::Run;
-use crate::expr::Expr;
 use crate::ledger::Entry;
 use crate::plan::{Plan, select};
 use crate::results::{Metrics, Results, Row};
@@ -142,10 +141,8 @@ fn say_what_is_left_out(site: &Site<'_>, sweep: &Sweep, runs: &[Run], latest: &H
     }
 }
 
-fn plan(site: &Site<'_>, sweep: &Sweep, mut runs: Vec<Run>, only: &[String]) -> Result<Plan> {
-    for text in only {
-        runs = select::only(&sweep.spec, runs, &Expr::compile(text, &Span::whole(&Source::inline("--only", text)))?)?;
-    }
+fn plan(site: &Site<'_>, sweep: &Sweep, runs: Vec<Run>, only: &[String]) -> Result<Plan> {
+    let runs = keep_only(&sweep.spec, runs, only)?;
     let run_dirs = site.target.run_dirs(&sweep.spec, &sweep.project);
     Plan::new(sweep.spec.clone(), runs, run_dirs, &mut Diagnostics::default())
 }
