@@ -62,27 +62,22 @@ pub fn write_float(out: &mut String, number: f64, spelling: &Spelling) {
 }
 
 /// In double quotes, with `\uXXXX` for whatever YAML would fold or refuse. Never a surrogate pair.
-pub fn write_escaped(out: &mut String, text: &str) {
+pub fn write_escaped(out: &mut String, mut text: &str) {
     out.push('"');
-    if text.bytes().all(|byte| NEEDS_NO_ESCAPE[usize::from(byte)]) {
-        out.push_str(text);
-    } else {
-        for c in text.chars() {
-            match c {
-                '"' | '\\' => out.extend(['\\', c]),
-                '\n' => out.push_str("\\n"),
-                '\0'..='\u{1f}'
-                | '\u{7f}'..='\u{9f}'
-                | '\u{2028}'
-                | '\u{2029}'
-                | '\u{feff}'
-                | '\u{fffe}'
-                | '\u{ffff}' => {
-                    _ = write!(out, "\\u{:04x}", u32::from(c));
-                }
-                _ => out.push(c),
+    loop {
+        let plain = text.bytes().position(|byte| !NEEDS_NO_ESCAPE[usize::from(byte)]).unwrap_or(text.len());
+        out.push_str(&text[..plain]);
+        let mut rest = text[plain..].chars();
+        match rest.next() {
+            None => break,
+            Some(c @ ('"' | '\\')) => out.extend(['\\', c]),
+            Some('\n') => out.push_str("\\n"),
+            Some(c) if c.is_control() || "\u{2028}\u{2029}\u{feff}\u{fffe}\u{ffff}".contains(c) => {
+                _ = write!(out, "\\u{:04x}", u32::from(c));
             }
+            Some(c) => out.push(c),
         }
+        text = rest.as_str();
     }
     out.push('"');
 }
