@@ -35,6 +35,11 @@ def hydra_sweeps(lines):
     return [sweep(line) for line in lines]
 
 
+def wandb_sweeps(requests):
+    """Several at once, since the import takes seconds."""
+    return [wandb_runs(request) for request in requests]
+
+
 def wandb_runs(request):
     import numpy
     import sweeps
@@ -77,7 +82,8 @@ def strict(value):
 
 
 if __name__ == "__main__":
-    questions = {ask.__name__: ask for ask in [hydra_jobs, hydra_sweeps, wandb_runs, seml_runs, sacred_configs]}
+    asks = [hydra_jobs, hydra_sweeps, wandb_runs, wandb_sweeps, seml_runs, sacred_configs]
+    questions = {ask.__name__: ask for ask in asks}
     with open(sys.argv[2]) as request:
         answer = questions[sys.argv[1]](json.load(request))
     json.dump(strict(answer), sys.stdout, default=lambda number: number.item())

@@ -3,12 +3,19 @@ use serde_json::json;
 use crate::support::Sandbox;
 use crate::{DRAWS, ask, assert_same_laws, assert_same_runs, imported, variable};
 
-fn compare_grid(text: &str) -> usize {
+/// Gives the number of runs in all.
+fn compare_grids(texts: &[String]) -> usize {
     let sandbox = Sandbox::new();
-    sandbox.write("wandb.yaml", text);
-    let ours = imported(&sandbox, &["wandb.yaml"], "config");
-    assert_same_runs(&ours, &ask(&sandbox, "wandb_runs", json!({ "file": "wandb.yaml", "most": DRAWS })), text);
-    ours.len()
+    let files: Vec<String> = (0..texts.len()).map(|number| format!("wandb{number}.yaml")).collect();
+    files.iter().zip(texts).for_each(|(file, text)| _ = sandbox.write(file, text));
+    let answers =
+        ask(&sandbox, "wandb_sweeps", files.iter().map(|file| json!({ "file": file, "most": DRAWS })).collect());
+    let compare = |(number, file): (usize, &String)| {
+        let ours = imported(&sandbox, &[file], "config");
+        assert_same_runs(&ours, answers[number].as_array().unwrap(), &texts[number]);
+        ours.len()
+    };
+    files.iter().enumerate().map(compare).sum()
 }
 
 fn compare_draws(text: &str) {
@@ -34,9 +41,7 @@ fn grids_have_wandbs_runs_in_its_order() {
         "{o: {parameters: {z: {values: [1, 2]}, m: {parameters: {b: {values: [3, 4]}, c: {value: 5}}}}}, o-: {values: [6, 7]}}",
         "{t: {values: [{a: 1}, {a: 2, b: [3]}]}, l: {distribution: categorical, values: [[1, 2], []]}}",
     ];
-    for parameters in grids {
-        compare_grid(&format!("program: train.py\nmethod: grid\nparameters: {parameters}"));
-    }
+    compare_grids(&grids.map(|parameters| format!("program: train.py\nmethod: grid\nparameters: {parameters}")));
 }
 
 #[test]
@@ -74,7 +79,7 @@ parameters:
 #[test]
 #[ignore = "needs W&B's sweeps package and SWEEP_TEST_DATA"]
 fn outside_data_nested_grid() {
-    assert_eq!(compare_grid(&outside_file("grid-nested.yaml")), 8);
+    assert_eq!(compare_grids(&[outside_file("grid-nested.yaml")]), 8);
 }
 
 #[test]
