@@ -57,7 +57,7 @@ impl<'a> Space<'a> {
     /// Applies `unset` and `set`. What lies beneath an axis has to wait for that axis's value.
     fn apply_fixed(&mut self, base: &Table, diagnostics: &mut Diagnostics) {
         let variant = self.variant;
-        let is_swept = |path: &KeyPath| variant.axes().any(|axis| path.starts_with(&axis.path) && *path != axis.path);
+        let is_swept = |path: &KeyPath| variant.axes().any(|axis| path.is_beneath(&axis.path));
         let mut unset: Vec<_> = variant.unset.iter().collect();
         // Later list items first, so that each index means the item that the user sees in `base`.
         unset.sort_by_key(|(path, _)| {

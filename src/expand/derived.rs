@@ -55,14 +55,11 @@ pub fn apply<'a>(
 ) -> Vec<&'a KeyPath> {
     let mut failed: Vec<&KeyPath> = Vec::new();
     for key in keys {
-        let value = match &key.formula.value {
-            Formula::Value(value) => Ok(value.clone()),
-            Formula::Expr(expr) if failed.iter().any(|path| expr.reads(path)) => {
-                failed.push(&key.path);
-                continue;
-            }
-            Formula::Expr(expr) => expr.eval(&Scope::of_config(config)),
-        };
+        if key.formula.expr().is_some_and(|expr| failed.iter().any(|path| expr.reads(path))) {
+            failed.push(&key.path);
+            continue;
+        }
+        let value = key.formula.eval(&Scope::of_config(config));
         let done =
             value.and_then(|value| assign(spec, variant, Arc::make_mut(config), &key.path, &key.formula.key, value));
         if let Err(error) = done {

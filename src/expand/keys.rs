@@ -42,7 +42,7 @@ pub fn check(spec: &Spec, base: &Table, diagnostics: &mut Diagnostics) {
     let mut known = None;
     for variant in &spec.variants {
         for (path, key, _) in variant.changes() {
-            let beneath_a_change = variant.changes().any(|(other, ..)| path.starts_with(other) && path != other);
+            let beneath_a_change = variant.changes().any(|(other, ..)| path.is_beneath(other));
             if base.at(path).is_some() || beneath_a_change || checked.contains(&key) {
                 continue;
             }

@@ -25,7 +25,7 @@ use crate::error::{Diagnostic, Diagnostics, Result, count, grouped};
 use crate::expr::{Scope, Template};
 use crate::pack::Fraction;
 use crate::run::RunId;
-use crate::spec::{Formula, Keyed, Spec, Variant};
+use crate::spec::{Keyed, Spec, Variant};
 use crate::value::{Table, text};
 
 /// How many combinations a sweep may have, before `where` drops any.
@@ -188,11 +188,8 @@ impl Collected<'_> {
             one.env.0.keys().chain(other.env.0.keys()).all(|name| written(one, name) == written(other, name))
         };
         let late_formulas = |variant, config| -> HashMap<_, _> {
-            let formulas = late_keys(variant, config).into_iter().filter_map(|key| match &key.formula.value {
-                Formula::Expr(expr) => Some((&key.path, expr.text())),
-                Formula::Value(_) => None,
-            });
-            formulas.collect()
+            let keys = late_keys(variant, config).into_iter();
+            keys.filter_map(|key| Some((&key.path, key.formula.expr()?.text()))).collect()
         };
         let difference = match () {
             () if first.fraction != run.fraction => "node_fraction",

@@ -22,7 +22,7 @@ impl<'a> Needs<'a> {
 
     pub fn fraction(&mut self, scope: &Scope) -> Result<Fraction, Diagnostic> {
         let Some(formula) = &self.variant.node_fraction else { return Ok(Fraction::from(1)) };
-        let value = evaluate(formula, scope)?;
+        let value = formula.eval(scope)?;
         if let Some((_, fraction)) = self.last.as_ref().filter(|(last, _)| *last == value) {
             return Ok(*fraction);
         }
@@ -44,7 +44,7 @@ impl<'a> Needs<'a> {
 
     pub fn seconds(&self, scope: &Scope) -> Result<Option<u32>, Diagnostic> {
         let Some(formula) = &self.variant.duration else { return Ok(None) };
-        let value = evaluate(formula, scope)?;
+        let value = formula.eval(scope)?;
         Seconds::from_value(&value).map(|seconds| Some(seconds.0)).ok_or_else(|| {
             Diagnostic::error(format!("{} is not a length of time", text::json(&value)))
                 .at(&formula.span)
@@ -55,16 +55,8 @@ impl<'a> Needs<'a> {
 
 /// Reports a share that is wrong for every run, even if other mistakes keep the runs from being made.
 pub fn check_constants(variant: &Variant, diagnostics: &mut Diagnostics) {
-    let is_constant =
-        |formula: &At<Formula>| !matches!(&formula.value, Formula::Expr(expr) if !expr.variables().is_empty());
+    let is_constant = |formula: &At<Formula>| formula.expr().is_none_or(|expr| expr.variables().is_empty());
     if variant.node_fraction.as_ref().is_some_and(is_constant) {
         diagnostics.keep(Needs::new(variant).fraction(&Scope::default()));
-    }
-}
-
-fn evaluate(formula: &Formula, scope: &Scope) -> Result<Value, Diagnostic> {
-    match formula {
-        Formula::Value(value) => Ok(value.clone()),
-        Formula::Expr(expr) => expr.eval(scope),
     }
 }

@@ -12,10 +12,6 @@ fn spells_out(path: &KeyPath, value: &Value, inner: &KeyPath) -> bool {
     Table::from_iter([("value", value.clone())]).at(&beneath).is_some()
 }
 
-fn is_beneath(inner: &KeyPath, outer: &KeyPath) -> bool {
-    inner.starts_with(outer) && inner != outer
-}
-
 pub fn check(variant: &Variant, space: &Space<'_>, base: &Table, diagnostics: &mut Diagnostics) {
     let is_inherited = |key: &&Keyed| variant.inherited.contains(&key.path);
     let mut refuse = |lost: &KeyPath, span: &Span, winner: &Keyed| {
@@ -30,7 +26,7 @@ pub fn check(variant: &Variant, space: &Space<'_>, base: &Table, diagnostics: &m
     let set = variant.set.iter().map(|(path, node)| (path, &node.key));
     for (path, span) in set.chain(own_axes).chain(variant.unset.iter().map(|(path, span)| (path, span))) {
         let mut formulas = variant.derived.iter().filter(is_inherited);
-        if let Some(winner) = formulas.find(|key| is_beneath(path, &key.path) && !key.reads(path)) {
+        if let Some(winner) = formulas.find(|key| path.is_beneath(&key.path) && !key.reads(path)) {
             refuse(path, span, winner);
         }
     }
@@ -40,7 +36,7 @@ pub fn check(variant: &Variant, space: &Space<'_>, base: &Table, diagnostics: &m
         let is_computed_from_it =
             |key: &Keyed| key.reads(&key.path) && variant.axes().all(|axis| axis.path != key.path);
         for winner in variant.axes().chain(&variant.derived).filter(is_inherited) {
-            if is_beneath(&winner.path, path)
+            if winner.path.is_beneath(path)
                 && !is_computed_from_it(winner)
                 && values.iter().any(|value| spells_out(path, value, &winner.path))
             {
@@ -49,10 +45,10 @@ pub fn check(variant: &Variant, space: &Space<'_>, base: &Table, diagnostics: &m
         }
     }
     for (path, span) in &variant.unset {
-        let is_swept = variant.axes().any(|axis| is_beneath(path, &axis.path));
-        let is_there = space.listed().any(|(axis, _, values)| {
-            is_beneath(path, axis) && values.iter().any(|value| spells_out(axis, value, path))
-        });
+        let is_swept = variant.axes().any(|axis| path.is_beneath(&axis.path));
+        let is_there = space
+            .listed()
+            .any(|(axis, _, values)| path.is_beneath(axis) && values.iter().any(|value| spells_out(axis, value, path)));
         if is_swept && !is_there && base.at(path).is_none() && !variant.unset_axes.contains(path) {
             let error = Diagnostic::error(format!("there is no `{path}` to unset")).at(span);
             diagnostics.push(error.hint("none of the swept values has it; check its spelling"));

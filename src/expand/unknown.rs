@@ -3,7 +3,7 @@
 use super::derived::LATE_NAMES;
 use crate::error::Diagnostics;
 use crate::expr::{Expr, Scope};
-use crate::spec::{Formula, Spec, Variant};
+use crate::spec::{Spec, Variant};
 use crate::value::KeyPath;
 
 pub struct Unknown<'a> {
@@ -43,9 +43,6 @@ impl<'a> Unknown<'a> {
 }
 
 fn other_expressions(variant: &Variant) -> impl Iterator<Item = &Expr> {
-    let formulas = variant.axes().chain(&variant.derived).filter_map(|key| match &key.formula.value {
-        Formula::Expr(expr) => Some(expr),
-        Formula::Value(_) => None,
-    });
+    let formulas = variant.axes().chain(&variant.derived).filter_map(|key| key.formula.expr());
     formulas.chain(variant.command.0.iter().chain(variant.env.0.values()).flat_map(|template| template.expressions()))
 }

@@ -3,6 +3,7 @@
 mod distribution;
 mod functions;
 mod names;
+mod powers;
 mod progression;
 mod scope;
 mod template;
@@ -85,13 +86,8 @@ impl Expr {
             let error = refuse(format!("an expression may be {} bytes long", grouped(MAX_LENGTH as u128)));
             return Err(error.hint("write long lists in TOML, and split a formula over several [derived] keys"));
         }
-        if has_negated_power(text) {
-            let error = refuse("`-a ** b` means `(-a) ** b` here, but `-(a ** b)` in Python".to_owned());
-            return Err(error.hint("add the parentheses that you mean"));
-        }
-        if has_chained_power(text) {
-            let error = refuse("`a ** b ** c` means `(a ** b) ** c` here, but `a ** (b ** c)` in Python".to_owned());
-            return Err(error.hint("add the parentheses that you mean"));
+        if let Some(difference) = powers::difference_from_python(text) {
+            return Err(refuse(difference.to_owned()).hint("add the parentheses that you mean"));
         }
         let names = Arc::new(Names::of(text));
         let engine = if names.has_slice { &SLICING_ENGINE } else { &ENGINE };
@@ -232,44 +228,6 @@ impl fmt::Debug for Expr {
 
 fn is_function(name: &KeyPath) -> bool {
     ENGINE.globals().any(|(function, _)| name.segments() == [function])
-}
-
-/// For each `**` outside a string, the text that stands before its base.
-fn before_powers(text: &str) -> impl Iterator<Item = &str> {
-    let befores = text.match_indices("**").map(|(at, _)| text[..at].trim_end());
-    befores.filter(|before| before.matches(['\'', '"']).count().is_multiple_of(2)).filter_map(strip_operand)
-}
-
-fn has_chained_power(text: &str) -> bool {
-    before_powers(text).any(|before| before.trim_end().ends_with("**"))
-}
-
-/// Whether a unary minus stands directly before the base of a `**`.
-fn has_negated_power(text: &str) -> bool {
-    before_powers(text).any(|before| {
-        before.trim_end().strip_suffix('-').is_some_and(|before| {
-            let last_word =
-                before.trim_end().rsplit(|c: char| !c.is_alphanumeric() && c != '_').next().unwrap_or_default();
-            let is_exponent_sign = before.ends_with(['e', 'E']) && last_word.starts_with(|c: char| c.is_ascii_digit());
-            let follows_operand = before.trim_end().ends_with([')', ']', '\'', '"'])
-                || !["", "if", "else", "and", "or", "not", "in"].contains(&last_word);
-            !is_exponent_sign && !follows_operand
-        })
-    })
-}
-
-/// The text without the name, number, call or parenthesis that ends it.
-fn strip_operand(text: &str) -> Option<&str> {
-    let mut depth = 0_usize;
-    let boundary = text.char_indices().rev().find(|&(_, c)| {
-        match c {
-            ')' | ']' => depth += 1,
-            '(' | '[' if depth > 0 => depth -= 1,
-            _ => return depth == 0 && !(c.is_alphanumeric() || c == '_' || c == '.'),
-        }
-        false
-    });
-    boundary.map(|(at, c)| &text[..at + c.len_utf8()])
 }
 
 /// A table from fixed names, as scopes are built.

@@ -7,6 +7,10 @@ pub type Fraction = num_rational::Ratio<u64>;
 
 const BILLION: u128 = 1_000_000_000;
 
+pub fn as_float(fraction: Fraction) -> f64 {
+    *fraction.numer() as f64 / *fraction.denom() as f64
+}
+
 /// The simplest ratio within 1e-9 of `x`; `None` if `x` is not finite or that is not in (0, 1].
 pub fn simplest_fraction(x: f64) -> Option<Fraction> {
     // Every float in this range is a whole multiple of 2^-90.

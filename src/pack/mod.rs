@@ -24,7 +24,7 @@ mod tests;
 
 use std::ops::Range;
 
-pub use fraction::{Fraction, simplest_fraction};
+pub use fraction::{Fraction, as_float, simplest_fraction};
 
 /// One run, as the packer sees it.
 #[derive(Clone, Copy, Debug)]

@@ -18,9 +18,9 @@ pub use parallel::side_by_side;
 use crate::error::{Diagnostic, Diagnostics, Result};
 use crate::expand::{Run, assign, late_keys};
 use crate::expr::{Scope, table};
-use crate::pack::{Fraction, Item, pack};
+use crate::pack::{Fraction, Item, as_float, pack};
 use crate::run::{Member, run_name};
-use crate::spec::{Formula, Resources, Shape, Spec, Variant};
+use crate::spec::{Resources, Shape, Spec, Variant};
 use crate::value::{Table, Value};
 
 /// Ports are handed out from here, torchrun's default, and stay below those that Linux gives to clients.
@@ -110,9 +110,7 @@ impl Plan {
                 .map(|&position| &self.runs[position])
                 .find(|placed| placed.devices.len() > 1 && !(placed.run.fraction * u64::from(gpus)).is_integer());
             if let Some(Placed { run, devices, .. }) = rounded {
-                let wanted = (*run.fraction.numer() as f64 * f64::from(gpus) / *run.fraction.denom() as f64 * 1000.0)
-                    .round()
-                    / 1000.0;
+                let wanted = (as_float(run.fraction * u64::from(gpus)) * 1000.0).round() / 1000.0;
                 let notice =
                     Diagnostic::notice(format!("a run that needs {wanted} GPUs gets {} whole ones", devices.len()));
                 diagnostics
@@ -145,8 +143,7 @@ impl Plan {
                 let given = Arc::new(self.names_for(&self.runs[position], None));
                 let mut config = self.runs[position].run.config.clone();
                 for key in &late {
-                    let Formula::Expr(expr) = &key.formula.value else { continue };
-                    let value = expr.eval(&Scope { config: Some(config.clone()), given: given.clone() });
+                    let value = key.formula.eval(&Scope { config: Some(config.clone()), given: given.clone() });
                     let table = Arc::make_mut(&mut config);
                     let done =
                         value.and_then(|value| assign(&self.spec, variant, table, &key.path, &key.formula.key, value));
@@ -169,7 +166,7 @@ impl Plan {
         let placement = [
             ("dir", dir.as_str().into()),
             ("gpu_count", Value::Int(placed.devices.len() as i64)),
-            ("gpu_share", Value::Float(*share.numer() as f64 / *share.denom() as f64)),
+            ("gpu_share", Value::Float(as_float(share))),
             ("port", Value::Int(placed.port.into())),
         ];
         let file = config_file.map(|name| ("config_file", format!("{dir}/{name}").into()));

@@ -4,6 +4,7 @@ use serde::{Serialize, Serializer};
 
 use super::{Container, Plan};
 use crate::error::{count, grouped};
+use crate::pack::as_float;
 
 /// A number of GPUs, which is whole unless the scheduler hands out parts of one.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -56,10 +57,7 @@ pub struct Totals {
 impl Plan {
     /// From 0 to 1: the share of what the container asks for that its runs need.
     pub fn fullness_of(&self, container: &Container) -> f64 {
-        let needed: f64 = self
-            .runs_in(container)
-            .map(|placed| *placed.run.fraction.numer() as f64 / *placed.run.fraction.denom() as f64)
-            .sum();
+        let needed: f64 = self.runs_in(container).map(|placed| as_float(placed.run.fraction)).sum();
         match self.shape_of(container).resources.gpu {
             0 => needed,
             node => needed * f64::from(node) / f64::from(self.resources_of(container).gpu),

@@ -3,7 +3,7 @@
 use super::read::{Many, Reader, Setting, expected, schema};
 use crate::document::{Content, Node};
 use crate::error::{Diagnostic, grouped};
-use crate::expr::{Expr, Template};
+use crate::expr::{Expr, Scope, Template};
 use crate::value::{KeyGlobs, Table, Value};
 
 impl Setting for bool {
@@ -85,6 +85,22 @@ impl Setting for Expr {
 pub enum Formula {
     Value(Value),
     Expr(Expr),
+}
+
+impl Formula {
+    pub fn expr(&self) -> Option<&Expr> {
+        match self {
+            Self::Expr(expr) => Some(expr),
+            Self::Value(_) => None,
+        }
+    }
+
+    pub fn eval(&self, scope: &Scope) -> Result<Value, Diagnostic> {
+        match self {
+            Self::Expr(expr) => expr.eval(scope),
+            Self::Value(value) => Ok(value.clone()),
+        }
+    }
 }
 
 schema!(Formula, { "type": ["string", "number", "boolean", "array"] });

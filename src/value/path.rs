@@ -26,6 +26,10 @@ impl KeyPath {
         self.0.starts_with(&other.0)
     }
 
+    pub fn is_beneath(&self, other: &Self) -> bool {
+        self.starts_with(other) && self != other
+    }
+
     pub fn overlaps(&self, other: &Self) -> bool {
         self.starts_with(other) || other.starts_with(self)
     }
