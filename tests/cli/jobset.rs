@@ -37,7 +37,7 @@ fn several_gpu_nodes_are_one_job_that_restarts_whole() {
     assert_eq!(pod(&set, 0)["nodeSelector"], json!({ "cloud.google.com/gke-accelerator": "nvidia-h100-80gb" }));
     assert_eq!(pod(&set, 0)["containers"][0]["resources"]["limits"], json!({ "nvidia.com/gpu": "8" }));
     assert_eq!(set["spec"]["failurePolicy"]["maxRestarts"], 2);
-    assert_contains(input(&set), " PET_NPROC_PER_NODE=8 JAX_COORDINATOR_ADDRESS=s-a-0-worker-0-0.s-a-0:6002");
+    assert_contains(input(&set), " GPUS_PER_NODE=8 JAX_COORDINATOR_ADDRESS=s-a-0-worker-0-0.s-a-0:6002");
     assert!(!input(&set).contains(" MASTER_ADDR="));
 
     // Both belong to the set alone: Kueue would queue a labelled Job again, and a Job that expired would be made again.
@@ -49,6 +49,35 @@ fn several_gpu_nodes_are_one_job_that_restarts_whole() {
         &sandbox.sweep(&["plan", "sweep.toml"]).success().stdout,
         "32 GPUs requested, 100% full, for 32.0 GPU-hours",
     );
+}
+
+#[test]
+fn torchrun_is_told_what_the_usual_variables_say_whoever_has_set_them() {
+    let told = |env: &str| {
+        let sandbox = sweep(&format!("resources = {{ gpu = 8, nodes = 2 }}\ngrid.n = [7]\nenv = {{ {env} }}"));
+        let set = set_of(&sandbox, &[]);
+        let exports: Vec<_> = input(&set).lines().filter(|line| line.starts_with("export ")).collect();
+        let show = r#"echo "$PET_NODE_RANK/$PET_NNODES $PET_MASTER_ADDR:$PET_MASTER_PORT $PET_NPROC_PER_NODE""#;
+        let variables = pod(&set, 0)["containers"][0]["env"].as_array().unwrap().iter();
+        let mut shell = sandbox.program("sh");
+        shell.envs(variables.filter_map(|variable| Some((variable["name"].as_str()?, variable["value"].as_str()?))));
+        shell.env("sweep_slice", "0").env("JOB_COMPLETION_INDEX", "1");
+        shell.args(["-c", &format!("{}\n{show}", exports.join("\n").replace("$$", "$"))]);
+        sandbox.finish(shell.spawn().unwrap()).success().stdout
+    };
+    assert_eq!(told(""), "1/2 s-a-0-worker-0-0.s-a-0:29500 8\n");
+    assert_eq!(told("MASTER_ADDR = 'mine', GPUS_PER_NODE = '4', NNODES = '3', NODE_RANK = '0'"), "0/3 mine:29500 4\n");
+    assert_eq!(told("MASTER_ADDR = 'a $b {{ n }}', MASTER_PORT = '{{ 1000 + n }}'"), "1/2 a $b 7:1007 8\n");
+    assert_eq!(told("MASTER_ADDR = 'mine', PET_MASTER_ADDR = 'its'"), "1/2 its:29500 8\n");
+}
+
+#[test]
+fn a_tpu_pod_is_privileged_only_by_a_patch() {
+    let sandbox = sweep("resources = { accelerator = 'v5p-128', slices = 2 }");
+    assert!(!set_of(&sandbox, &[]).to_string().contains("privileged"));
+    let patch = "kubernetes.patch.spec.template.spec.containers=[{name='runs',securityContext={privileged=true}}]";
+    let set = set_of(&sandbox, &["--set", patch]);
+    assert_eq!(pod(&set, 0)["containers"][0]["securityContext"], json!({ "privileged": true }));
 }
 
 #[test]

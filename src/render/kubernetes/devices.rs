@@ -9,7 +9,7 @@ use crate::value::{Table, Value};
 const GPU: &str = "nvidia.com/gpu";
 const TPU: &str = "google.com/tpu";
 
-/// The resource, and how many of it.
+/// The resource, and how many of it. Since GKE 1.28, a TPU takes no privileged container besides.
 pub fn request<'a>(spec: &'a Spec, resources: &Resources) -> (&'a str, u32) {
     match &resources.tpu {
         Some(tpu) => (TPU, tpu.chips_per_node()),
