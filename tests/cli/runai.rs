@@ -104,3 +104,10 @@ fn what_a_form_cannot_honour_is_refused() {
         assert_contains(&sweep(text).refusal(&[]), message);
     }
 }
+
+#[test]
+fn only_the_runners_stop_counts_as_preemption_and_not_a_sidecars() {
+    let job = object(&sweep("runai.form = 'jobs'"), &[]);
+    let stopped = json!({ "containerName": "runs", "operator": "In", "values": [143] });
+    assert_eq!(job["spec"]["podFailurePolicy"]["rules"][2], json!({ "action": "Ignore", "onExitCodes": stopped }));
+}

@@ -1,7 +1,9 @@
 //! What is added to a Job after its template and patch, and what they may not have changed.
 
 use super::names;
+use super::tree::{self, int, list};
 use crate::error::Diagnostic;
+use crate::expr::table;
 use crate::plan::Launch;
 use crate::value::{KeyPath, Table, Value, text};
 
@@ -26,6 +28,18 @@ pub fn add(object: &mut Table, path: &KeyPath, additions: &[&Table]) -> Option<(
     let entries = existing.iter().chain(additions.iter().flat_map(|table| table.iter()));
     let as_text = |value: &Value| if value.as_str().is_some() { value.clone() } else { text::plain(value).into() };
     object.set(path, entries.map(|(key, value)| (key, as_text(value))).collect::<Table>().into()).ok()
+}
+
+/// From the spec of a Job that has been stamped.
+pub fn runner_name(job_spec: &Table) -> Option<Value> {
+    tree::table_at(job_spec, "template.metadata.annotations").get(names::RUNNER_CONTAINER).cloned()
+}
+
+/// A rule for such a Job: a pod whose runner exits with `code` is replaced, and has not failed.
+pub fn ignore_exit(job_spec: &Table, code: u32) -> Value {
+    let runner = runner_name(job_spec).unwrap_or(Value::Null);
+    let codes = table([("containerName", runner), ("operator", "In".into()), ("values", list([int(code)]))]);
+    table([("action", "Ignore".into()), ("onExitCodes", codes)])
 }
 
 /// The name of the container that starts the runner. A Job that completes without having run it

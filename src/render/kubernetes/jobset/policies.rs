@@ -6,7 +6,7 @@
 //! | is evicted | fails for `PodFailurePolicy` | restarts, and uses no retry |
 //! | is cancelled | goes on, until `cancel` gives it a deadline | fails |
 
-use super::super::names;
+use super::super::stamp;
 use super::super::tree::{self, int, list};
 use crate::expr::table;
 use crate::value::{Table, Value};
@@ -16,14 +16,8 @@ pub const CANCELLED: u32 = 97;
 
 pub fn fail_together(job_spec: &mut Table) {
     let disrupted = table([("type", "DisruptionTarget".into()), ("status", "True".into())]);
-    let runner = tree::table_at(job_spec, "template.metadata.annotations").get(names::RUNNER_CONTAINER).cloned();
-    let cancelled = table([
-        ("containerName", runner.unwrap_or(Value::Null)),
-        ("operator", "In".into()),
-        ("values", list([int(CANCELLED)])),
-    ]);
     let rules = list([
-        table([("action", "Ignore".into()), ("onExitCodes", cancelled)]),
+        stamp::ignore_exit(job_spec, CANCELLED),
         table([("action", "FailJob".into()), ("onPodConditions", list([disrupted]))]),
     ]);
     job_spec.insert("backoffLimit", int(0));
@@ -48,7 +42,7 @@ pub fn essentials(set: &Table) -> Vec<Option<Value>> {
     };
     let job = tables(set, "spec.replicatedJobs").into_iter().next().unwrap_or_default();
     let spec = tree::table_at(&job, "template.spec");
-    let runner = tree::table_at(&spec, "template.metadata.annotations").get(names::RUNNER_CONTAINER).cloned();
+    let runner = stamp::runner_name(&spec);
     let runner = tables(&spec, "template.spec.containers").into_iter().find(|own| own.get("name") == runner.as_ref());
     let of_set = ["apiVersion", "kind", "metadata.name", "metadata.namespace", "spec.successPolicy"];
     let of_job = ["completions", "parallelism", "completionMode", "successPolicy", "template.spec.restartPolicy"];

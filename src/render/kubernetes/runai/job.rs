@@ -1,9 +1,9 @@
 //! A plain Job for the scheduler of Run:ai or KAI.
 
-use super::super::devices;
 use super::super::form::{Form, Unit};
-use super::super::tree::{self, int, list, set, set_key};
-use crate::error::{Diagnostic, Diagnostics, Span};
+use super::super::tree::{self, int, set, set_key};
+use super::super::{devices, stamp};
+use crate::error::{Diagnostic, Diagnostics, Result, Span};
 use crate::expr::table;
 use crate::plan::Launch;
 use crate::spec::{Resources, Spec};
@@ -74,13 +74,14 @@ impl Form for RunaiJob {
             let is_indexed = tree::get(&job, "spec.backoffLimitPerIndex").is_some();
             set(&mut job, if is_indexed { "spec.backoffLimitPerIndex" } else { "spec.backoffLimit" }, int(limit.0));
         }
-        // These schedulers preempt by deleting the pod, which would otherwise count as its failure.
-        let stopped = table([("operator", "In".into()), ("values", list([int(STOPPED)]))]);
-        tree::append(
-            &mut job,
-            "spec.podFailurePolicy.rules",
-            [table([("action", "Ignore".into()), ("onExitCodes", stopped)])],
-        );
         job
+    }
+
+    /// These schedulers preempt by deleting the pod, which would otherwise count as its failure. The rule is
+    /// for the runner alone: a sidecar ends so in every pod, and a pod that failed would be replaced without end.
+    fn wrap(&self, _: &Unit<'_>, mut job: Table, _: &str) -> Result<Table> {
+        let rule = stamp::ignore_exit(&tree::table_at(&job, "spec"), STOPPED);
+        tree::append(&mut job, "spec.podFailurePolicy.rules", [rule]);
+        Ok(job)
     }
 }
