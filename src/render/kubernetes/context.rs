@@ -1,16 +1,12 @@
 //! The variables of a Job's template. They are promised to users' templates.
 
-use std::path::Path;
-
-use itertools::Itertools;
-
-use super::{devices, names};
-use crate::error::{Diagnostic, Diagnostics};
+use super::tree::{flag, int, optional, present};
+use super::{devices, names, volumes};
 use crate::expr::table;
 use crate::plan::Launch;
 use crate::render::script::{needs_job_uid, runner};
 use crate::run::record::FAILURE_CODES;
-use crate::spec::{Identity, Resources, Secret, SecretSource, Shape, Spec, Volume};
+use crate::spec::{Identity, Resources, Secret, SecretSource, Shape, Spec};
 use crate::value::{Table, Value};
 
 pub const WORK: &str = "/sweep";
@@ -40,14 +36,6 @@ pub fn args(spec: &Spec, mut input: &str) -> Value {
     spec.container.keep_entrypoint.then(runner_words).into_iter().flatten().chain(pieces).collect()
 }
 
-pub fn optional(value: Option<impl ToString>) -> Value {
-    value.map_or(Value::Null, |value| value.to_string().into())
-}
-
-pub fn present<'a>(entries: impl IntoIterator<Item = (&'a str, Value)>) -> Table {
-    entries.into_iter().filter(|(_, value)| *value != Value::Null).collect()
-}
-
 /// `job`, without its name. `indexed` has the completions and the parallelism.
 pub fn job(spec: &Spec, indexed: Option<(usize, usize)>) -> Table {
     let (completions, parallelism) = indexed.unwrap_or((1, 1));
@@ -57,13 +45,13 @@ pub fn job(spec: &Spec, indexed: Option<(usize, usize)>) -> Table {
         ("completions", Value::Int(completions as i64)),
         ("parallelism", Value::Int(parallelism as i64)),
         ("failure_codes", FAILURE_CODES.map(|code| Value::Int(code.into())).collect()),
-        ("termination_grace", Value::Int((spec.grace.0 + REPORTING_SECONDS).into())),
+        ("termination_grace", int(spec.grace.0 + REPORTING_SECONDS)),
     ])
 }
 
 pub fn resources(resources: &Resources) -> Value {
     table([
-        ("gpu", Value::Int(resources.gpu.into())),
+        ("gpu", int(resources.gpu)),
         ("cpu", optional(resources.cpu)),
         ("memory", optional(resources.memory)),
         ("shm", optional(resources.shm.or(resources.memory))),
@@ -82,7 +70,7 @@ pub fn kubernetes(spec: &Spec, resources: &Resources) -> Value {
             ("operator", optional(toleration.operator)),
             ("value", optional(toleration.value.as_ref().map(|value| &value.0))),
             ("effect", optional(toleration.effect)),
-            ("tolerationSeconds", toleration.seconds.map_or(Value::Null, |seconds| Value::Int(seconds.0.into()))),
+            ("tolerationSeconds", toleration.seconds.map_or(Value::Null, |seconds| int(seconds.0))),
         ]))
     });
     let secrets = settings
@@ -101,13 +89,13 @@ pub fn kubernetes(spec: &Spec, resources: &Resources) -> Value {
         ("security_context", security_context(&spec.identity)),
         ("host_ipc", Value::Bool(spec.container.host_ipc)),
         ("host_network", Value::Bool(spec.container.host_network)),
-        ("ttl", settings.ttl.map_or(Value::Null, |ttl| Value::Int(ttl.0.into()))),
+        ("ttl", settings.ttl.map_or(Value::Null, |ttl| int(ttl.0))),
     ])
 }
 
 fn security_context(identity: &Identity) -> Value {
-    let id = |id: Option<u32>| id.map_or(Value::Null, |id| Value::Int(id.into()));
-    let groups = identity.groups.iter().map(|group| id(Some(*group)));
+    let id = |id: Option<u32>| id.map_or(Value::Null, int);
+    let groups = identity.groups.iter().map(|group| int(*group));
     let groups = if identity.groups.is_empty() { Value::Null } else { groups.collect() };
     present([("runAsUser", id(identity.uid)), ("runAsGroup", id(identity.gid)), ("supplementalGroups", groups)]).into()
 }
@@ -133,9 +121,8 @@ fn secret_variable(launch: &Launch, secret: &Secret) -> Value {
     let (name, key) = secret_place(launch, secret);
     // The launch's own Secret comes after its first Job, whose pod must wait for it. So that is never
     // optional, and a value that is left out is empty in it.
-    let optional = (secret.optional && !secret.is_from_this_machine()).then_some(Value::Bool(true));
-    let source =
-        present([("name", name.into()), ("key", key.as_str().into()), ("optional", optional.unwrap_or(Value::Null))]);
+    let optional = flag(secret.optional && !secret.is_from_this_machine());
+    let source = present([("name", name.into()), ("key", key.as_str().into()), ("optional", optional)]);
     table([("name", secret.name.as_str().into()), ("valueFrom", table([("secretKeyRef", source.into())]))])
 }
 
@@ -164,7 +151,7 @@ pub fn container(
     let uid = field_variable("sweep_job", &format!("metadata.labels['{uid_label}']"));
     let env = env.chain(needs_job_uid(&launch.header).then_some(uid));
     let env = env.chain(spec.secrets.iter().map(|secret| secret_variable(launch, secret)));
-    let (volumes, mounts) = volumes(launch, resources, shards);
+    let (volumes, mounts) = volumes::of_pod(launch, resources, shards);
     Table::from_iter([
         ("image", optional(shape.image.as_ref())),
         ("pull_policy", optional(spec.container.pull.map(|pull| pull.policy()))),
@@ -176,63 +163,4 @@ pub fn container(
         ("volume_mounts", mounts.into_iter().collect()),
         ("volumes", volumes.into_iter().collect()),
     ])
-}
-
-fn volumes(launch: &Launch, resources: &Resources, shards: &[(String, String)]) -> (Vec<Value>, Vec<Value>) {
-    let one = |item: Value| Value::from_iter([item]);
-    let annotation = table([("fieldPath", format!("metadata.annotations['{}']", names::CANCEL).into())]);
-    let cancel_list = table([("items", one(table([("path", "cancel".into()), ("fieldRef", annotation)])))]);
-    let later_cancels =
-        table([("name", names::cancel_config_map(&launch.header).into()), ("optional", Value::Bool(true))]);
-    let code = launch.header.snapshot.as_ref().map(|_| (names::code_config_map(&launch.header), CODE_KEY.to_owned()));
-    let files = code.iter().chain(shards).map(|(name, key)| {
-        let item = table([("key", key.as_str().into()), ("path", key.as_str().into())]);
-        table([("configMap", table([("name", name.as_str().into()), ("items", one(item))]))])
-    });
-    let sources =
-        [table([("downwardAPI", cancel_list)]), table([("configMap", later_cancels)])].into_iter().chain(files);
-    let shm = present([("medium", "Memory".into()), ("sizeLimit", optional(resources.shm.or(resources.memory)))]);
-
-    let mut volumes = vec![
-        table([("name", "sweep".into()), ("emptyDir", Table::default().into())]),
-        table([("name", "sweep-input".into()), ("projected", table([("sources", sources.collect())]))]),
-    ];
-    let mount = |name: &str, path: &str, read_only: bool| {
-        let read_only = if read_only { Value::Bool(true) } else { Value::Null };
-        Value::from(present([("name", name.into()), ("mountPath", path.into()), ("readOnly", read_only)]))
-    };
-    let mut mounts = vec![mount("sweep", WORK, false), mount("sweep-input", INPUT, true)];
-    let spec = &launch.plan.spec;
-    let shm = (!spec.container.host_ipc).then_some(("shm", "/dev/shm", shm));
-    let home = spec.scratch_home().map(|home| ("home", home, Table::default()));
-    for (name, path, settings) in shm.into_iter().chain(home) {
-        volumes.push(table([("name", name.into()), ("emptyDir", settings.into())]));
-        mounts.push(mount(name, path, false));
-    }
-    // A pod that lists one claim as two volumes never starts.
-    let own = &spec.mounts;
-    for (number, source) in own.iter().map(|mount| &mount.source).unique().enumerate() {
-        let name = format!("mount-{number}");
-        let volume = match source {
-            Volume::Claim(claim) => ("persistentVolumeClaim", table([("claimName", claim.as_str().into())])),
-            Volume::HostPath(path) => ("hostPath", table([("path", path.as_str().into())])),
-        };
-        volumes.push(table([("name", name.as_str().into()), volume]));
-        mounts.extend(
-            own.iter().filter(|mount| mount.source == *source).map(|own| mount(&name, &own.path, own.read_only)),
-        );
-    }
-    (volumes, mounts)
-}
-
-/// Finds an `output` that would vanish with its container, and mounts that would hide one another.
-pub fn check_folders(spec: &Spec, diagnostics: &mut Diagnostics) {
-    let paths = || spec.mounts.iter().map(|mount| Path::new(&mount.path));
-    if let Some(path) = paths().chain([WORK, INPUT, "/dev/shm"].map(Path::new)).duplicates().next() {
-        let error = Diagnostic::error(format!("two volumes are mounted at {}", path.display()));
-        diagnostics.push(
-            error.hint(format!("choose another `path` under [[mounts]]; {WORK}, {INPUT} and /dev/shm are taken")),
-        );
-    }
-    spec.check_lasting_folders(spec.kubernetes.patch.is_some() || spec.template.is_some(), diagnostics);
 }

@@ -24,31 +24,34 @@ impl Group {
     }
 }
 
-/// The setting that only Indexed Jobs can honour, if the plan has one.
-pub fn needs_indexing(plan: &Plan) -> Option<(&'static str, &Span)> {
-    let limit = plan.spec.max_parallel.as_ref().filter(|limit| limit.value < plan.containers.len());
-    let layout = plan.spec.kubernetes.layout.as_ref().filter(|layout| layout.value == Layout::Indexed);
-    limit.map(|limit| ("`max_parallel`", &limit.span)).or(layout.map(|layout| ("the indexed layout", &layout.span)))
+/// `max_parallel` and its place, if it holds any container back.
+fn limit(plan: &Plan) -> Option<(usize, &Span)> {
+    let limit = plan.spec.max_parallel.as_ref().filter(|limit| limit.value < plan.containers.len())?;
+    Some((limit.value, &limit.span))
 }
 
-fn is_indexed(spec: &crate::spec::Spec, containers: usize) -> bool {
-    match spec.kubernetes.layout.as_deref() {
+/// The setting that only Indexed Jobs can honour, if the plan has one.
+pub fn needs_indexing(plan: &Plan) -> Option<(&'static str, &Span)> {
+    let layout = plan.spec.kubernetes.layout.as_ref().filter(|layout| layout.value == Layout::Indexed);
+    limit(plan).map(|(_, span)| ("`max_parallel`", span)).or(layout.map(|layout| ("the indexed layout", &layout.span)))
+}
+
+fn is_indexed(plan: &Plan) -> bool {
+    let settings = &plan.spec.kubernetes;
+    match settings.layout.as_deref() {
         Some(layout) => *layout == Layout::Indexed,
-        None => {
-            spec.max_parallel.as_ref().is_some_and(|limit| limit.value < containers)
-                || (containers > MANY && spec.kubernetes.queue.is_none())
-        }
+        None => limit(plan).is_some() || (plan.containers.len() > MANY && settings.queue.is_none()),
     }
 }
 
 /// `may_index` is false for the kinds of object that hold only one container.
 pub fn groups(plan: &Plan, may_index: bool, diagnostics: &mut Diagnostics) -> Result<Vec<Group>, Diagnostic> {
     let (spec, total) = (&plan.spec, plan.containers.len());
-    let limit = spec.max_parallel.as_ref().filter(|limit| limit.value < total);
-    if !may_index || !is_indexed(spec, total) {
-        if let (Some(limit), Some(layout)) = (limit, &spec.kubernetes.layout) {
+    let limit = limit(plan);
+    if !may_index || !is_indexed(plan) {
+        if let (Some((_, span)), Some(layout)) = (limit, &spec.kubernetes.layout) {
             return Err(Diagnostic::error("separate Jobs cannot share a `max_parallel`")
-                .at(&limit.span)
+                .at(span)
                 .label(&layout.span, "asks for separate Jobs")
                 .hint("remove one of the two"));
         }
@@ -76,19 +79,19 @@ pub fn groups(plan: &Plan, may_index: bool, diagnostics: &mut Diagnostics) -> Re
             None => alike.push((kind, vec![index])),
         }
     }
-    if let Some(limit) = limit.filter(|limit| limit.value < alike.len()) {
+    if let Some((_, span)) = limit.filter(|(slots, _)| *slots < alike.len()) {
         return Err(Diagnostic::error(format!(
             "these containers take {} Jobs, and each runs at least one at a time",
             alike.len()
         ))
-        .at(&limit.span)
+        .at(span)
         .hint(format!(
             "raise `max_parallel` to {}, or give the overrides the same resources, image and setup",
             alike.len()
         )));
     }
     let sizes: Vec<usize> = alike.iter().map(|(_, containers)| containers.len()).collect();
-    let shares = limit.map_or(sizes.clone(), |limit| split(limit.value, &sizes));
+    let shares = limit.map_or(sizes.clone(), |(slots, _)| split(slots, &sizes));
     if spec.kubernetes.queue.is_some() && shares.iter().any(|share| *share > 1) {
         let notice = Diagnostic::notice(
             "Kueue admits as much of an Indexed Job as fits at first, never adds to it, and preempts it whole",

@@ -4,6 +4,7 @@ mod context;
 mod devices;
 mod documents;
 mod form;
+mod guard;
 pub mod jobset;
 mod layout;
 pub mod names;
@@ -13,6 +14,7 @@ pub mod runai;
 mod shards;
 mod stamp;
 mod tree;
+mod volumes;
 
 use itertools::Itertools;
 
@@ -79,7 +81,7 @@ pub fn manifests(launch: &Launch, marks: &Marks<'_>, diagnostics: &mut Diagnosti
 /// Finds what `manifests` would refuse, at a small part of its cost: the largest container stands for all.
 pub fn check(launch: &Launch, diagnostics: &mut Diagnostics) -> Result<()> {
     let (plan, marks) = (&launch.plan, Marks::default());
-    context::check_folders(&plan.spec, diagnostics);
+    volumes::check_folders(&plan.spec, diagnostics);
     devices::check_shares(plan, diagnostics);
     let groups = groups(launch, &marks, diagnostics)?;
     let size = |&index: &usize| plan.runs_in(&plan.containers[index]).map(|placed| placed.size).sum::<usize>();

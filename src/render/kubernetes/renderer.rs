@@ -6,7 +6,7 @@ use itertools::Itertools;
 
 use super::form::{self, Form, Unit};
 use super::layout::Group;
-use super::{Kind, Manifest, Marks, context, labels, names, patch, shards, stamp};
+use super::{Kind, Manifest, Marks, context, guard, labels, names, patch, shards, stamp, tree};
 use crate::error::{Diagnostic, Diagnostics, Result, grouped};
 use crate::expr::table;
 use crate::plan::{Container, Launch};
@@ -94,7 +94,8 @@ impl<'a> Renderer<'a> {
     pub fn job(&mut self, number: usize, group: &Group) -> Result<Manifest> {
         let (launch, plan) = (self.launch, &self.launch.plan);
         let (container, kind) = (&plan.containers[group.first()], self.form.kind(&plan.spec));
-        let prefix = if kind == Kind::Job { names::round_prefix } else { names::short_prefix }(&launch.header);
+        let prefix =
+            if kind == Kind::Job { names::round_prefix(&launch.header) } else { names::short_prefix(&launch.header) };
         let (shape, resources) = (plan.shape_of(container), plan.resources_of(container));
         let mut input = String::new();
         self.script.write_settings(
@@ -108,35 +109,11 @@ impl<'a> Renderer<'a> {
         let mut own = Table::from_iter([(names::HEADER, launch.header.to_json().into())]);
         let (name, mut variables) = match group {
             Group::Single(_) => {
-                self.script.write_runs(container, '\n', &mut input)?;
-                let mut members = String::new();
-                Member::write_line(container.runs.iter().map(|&position| launch.members[position]), &mut members);
-                own.insert(names::MEMBERS, members.into());
-                let mut variables = match self.last.take() {
-                    Some((last_resources, last_shape, variables))
-                        if last_resources == resources && last_shape == shape =>
-                    {
-                        variables
-                    }
-                    _ => self.variables(container, &resources, None, &[]),
-                };
-                self.last = Some((resources.clone(), shape, variables.clone()));
-                if plan.spec.template.is_some() {
-                    variables.insert("runs", self.runs(container)?);
-                }
-                (format!("{prefix}-{number}"), variables)
+                (format!("{prefix}-{number}"), self.single(container, &resources, &mut input, &mut own)?)
             }
             Group::Indexed { containers, parallelism } => {
                 let name = format!("{prefix}-i{number}");
-                let shards = shards::cut(launch, &mut self.script, containers)?;
-                input += &format!("\nsweep_load {}", shards.iter().map(|shard| shard.first).join(" "));
-                let files = shards
-                    .iter()
-                    .map(|shard| (format!("{name}-{}", shard.first), format!("plan-{}.gz", shard.first)))
-                    .collect_vec();
-                for (shard, (name, key)) in shards.iter().zip(&files) {
-                    self.add_config_map(name.clone(), &[(key, &shard.plan), (names::MEMBERS_KEY, &shard.members)]);
-                }
+                let files = self.add_shards(&name, containers, &mut input)?;
                 own.insert(names::SHARDS, files.iter().map(|(name, _)| name).join(" ").into());
                 if plan.spec.kubernetes.queue.is_some() && *parallelism > 1 {
                     own.insert("kueue.x-k8s.io/job-min-parallelism", "1".into());
@@ -150,8 +127,8 @@ impl<'a> Renderer<'a> {
         let unit = Unit { launch, name: &name, container, resources: &resources };
         self.form.instruct(&unit, &mut input);
         input.push('\n');
-        _ = variables.set(&KeyPath::parse("job.name"), name.as_str().into());
-        _ = variables.set(&KeyPath::parse("container.args"), context::args(&plan.spec, &input));
+        tree::set(&mut variables, "job.name", name.as_str().into());
+        tree::set(&mut variables, "container.args", context::args(&plan.spec, &input));
 
         let job = self.finish(&unit, variables, &own)?;
         let json = text::json(&self.form.wrap(&unit, job, &input)?.into());
@@ -169,6 +146,47 @@ impl<'a> Renderer<'a> {
         let is_sample = !self.sampled.contains(&sample);
         self.sampled.extend(is_sample.then_some(sample));
         Ok(Manifest { kind, name, json, is_sample })
+    }
+
+    /// Puts one container's runs in the Job itself, and gives its template's variables.
+    fn single(
+        &mut self,
+        container: &'a Container,
+        resources: &Resources,
+        input: &mut String,
+        annotations: &mut Table,
+    ) -> Result<Table> {
+        let (launch, plan) = (self.launch, &self.launch.plan);
+        let shape = plan.shape_of(container);
+        self.script.write_runs(container, '\n', input)?;
+        let mut members = String::new();
+        Member::write_line(container.runs.iter().map(|&position| launch.members[position]), &mut members);
+        annotations.insert(names::MEMBERS, members.into());
+        let mut variables = match self.last.take() {
+            Some((last_resources, last_shape, variables)) if last_resources == *resources && last_shape == shape => {
+                variables
+            }
+            _ => self.variables(container, resources, None, &[]),
+        };
+        self.last = Some((resources.clone(), shape, variables.clone()));
+        if plan.spec.template.is_some() {
+            variables.insert("runs", self.runs(container)?);
+        }
+        Ok(variables)
+    }
+
+    /// Puts an Indexed Job's runs in ConfigMaps, and gives the name and the key of each.
+    fn add_shards(&mut self, name: &str, containers: &[usize], input: &mut String) -> Result<Vec<(String, String)>> {
+        let shards = shards::cut(self.launch, &mut self.script, containers)?;
+        *input += &format!("\nsweep_load {}", shards.iter().map(|shard| shard.first).join(" "));
+        let files = shards
+            .iter()
+            .map(|shard| (format!("{name}-{}", shard.first), format!("plan-{}.gz", shard.first)))
+            .collect_vec();
+        for (shard, (name, key)) in shards.iter().zip(&files) {
+            self.add_config_map(name.clone(), &[(key, &shard.plan), (names::MEMBERS_KEY, &shard.members)]);
+        }
+        Ok(files)
     }
 
     fn variables(
@@ -220,7 +238,7 @@ impl<'a> Renderer<'a> {
             job = patch::merge_tables(&job, patch);
         }
         stamp::limit_backoff(&mut job);
-        let runner = stamp::check(self.launch, &job, &variables)?;
+        let runner = guard::check(self.launch, &job, &variables)?;
         let queue = [
             ("kueue.x-k8s.io/queue-name", &spec.kubernetes.queue),
             ("kueue.x-k8s.io/priority-class", &spec.kubernetes.queue_priority),
@@ -251,11 +269,8 @@ impl<'a> Renderer<'a> {
                     .hint("check the template and the patch")
             })?;
         }
-        let stored =
-            job.at(&KeyPath::parse("metadata.annotations")).and_then(Value::as_table).into_iter().flat_map(Table::iter);
-        if stored.map(|(key, value)| key.len() + value.as_str().map_or(0, str::len)).sum::<usize>()
-            > MAX_ANNOTATION_BYTES
-        {
+        let bytes = |(key, value): (&str, &Value)| key.len() + value.as_str().map_or(0, str::len);
+        if tree::table_at(&job, "metadata.annotations").iter().map(bytes).sum::<usize>() > MAX_ANNOTATION_BYTES {
             return Err(Diagnostic::error("a Job's annotations may take 256 KiB in all")
                 .hint("shorten [annotations]")
                 .into());

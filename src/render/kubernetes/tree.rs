@@ -1,4 +1,4 @@
-//! Reading and changing a manifest by dotted paths.
+//! Building a manifest, and reading and changing it by dotted paths.
 
 use crate::value::{KeyPath, Table, Value};
 
@@ -41,4 +41,18 @@ pub fn int(number: u32) -> Value {
 
 pub fn list<const N: usize>(items: [Value; N]) -> Value {
     items.into_iter().collect()
+}
+
+pub fn optional(value: Option<impl ToString>) -> Value {
+    value.map_or(Value::Null, |value| value.to_string().into())
+}
+
+/// Leaves out the entries that are null.
+pub fn present<'a>(entries: impl IntoIterator<Item = (&'a str, Value)>) -> Table {
+    entries.into_iter().filter(|(_, value)| *value != Value::Null).collect()
+}
+
+/// Null unless it is set, so that `present` leaves it out.
+pub fn flag(is_set: bool) -> Value {
+    if is_set { Value::Bool(true) } else { Value::Null }
 }

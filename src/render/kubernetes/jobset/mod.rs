@@ -4,9 +4,9 @@ mod pathways;
 mod policies;
 mod rendezvous;
 
-use super::context::{field_variable, present};
+use super::context::field_variable;
 use super::form::{Form, Unit};
-use super::tree::{self, int, list, set, set_key};
+use super::tree::{self, int, list, present, set, set_key};
 use super::{Kind, layout, names, patch};
 use crate::error::{Diagnostic, Diagnostics, Result};
 use crate::expr::table;

@@ -1,8 +1,8 @@
 //! Pathways: the run is one process beside two servers on a CPU node, and each TPU node runs a third.
 
-use super::super::context::{self, present, variable};
+use super::super::context::{self, variable};
 use super::super::form::Unit;
-use super::super::tree::{self, int, list};
+use super::super::tree::{self, int, list, present};
 use super::super::{devices, names, stamp};
 use super::{JOB_INDEX, WORKER, address, from_annotation};
 use crate::expr::table;

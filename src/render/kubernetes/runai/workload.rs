@@ -2,12 +2,11 @@
 
 use itertools::Itertools;
 
-use super::super::context::{self, optional, present};
 use super::super::form::{Form, Unit};
-use super::super::tree::{self, int};
-use super::super::{HOST, Kind, layout, names, patch};
+use super::super::tree::{self, flag, int, optional, present};
+use super::super::{HOST, Kind, context, layout, names, patch};
 use super::{INPUT, WORK, start};
-use crate::error::{Diagnostic, Diagnostics, Result};
+use crate::error::{Diagnostic, Diagnostics, Result, Span};
 use crate::expr::table;
 use crate::plan::Launch;
 use crate::render::{Host, Script};
@@ -48,10 +47,6 @@ pub fn beyond_it(launch: &Launch) -> Vec<&'static str> {
 
 fn scalar(value: Value) -> Value {
     if value == Value::Null { value } else { table([("value", value)]) }
-}
-
-fn flag(is_set: bool) -> Value {
-    if is_set { Value::Bool(true) } else { Value::Null }
 }
 
 fn items<K: AsRef<str>>(entries: impl IntoIterator<Item = (K, Value)>) -> Value {
@@ -117,31 +112,32 @@ impl Form for Workload {
             ("annotations", items(annotations.map(|(key, value)| (key, value.clone())))),
         ];
         let fields = scalars.map(|(field, value)| (field, scalar(value))).chain(lists).chain(attachments(launch));
-        let fields =
-            spec.runai.patch.iter().fold(present(fields), |fields, changes| {
-                patch::merge_tables(&fields, &tree::table_at(changes, "spec"))
-            });
-        let metadata = spec.runai.patch.iter().fold(tree::table_at(&job, "metadata"), |metadata, changes| {
-            patch::merge_tables(&tree::table_at(changes, "metadata"), &metadata)
-        });
-        if let Some(changes) = &spec.runai.patch {
-            let ours = ["spec.name", "spec.command", "spec.arguments", "spec.completions", "metadata.namespace"];
-            let is_stray = changes.keys().any(|key| !["spec", "metadata"].contains(&key));
-            if is_stray || ours.iter().any(|path| tree::get(changes, path).is_some()) {
-                let error = Diagnostic::error("this patch changes the workload's name, its kind or what it runs");
-                return Err(error
-                    .at(&changes.key)
-                    .hint("write other fields, as in patch.spec.tty.value = true")
-                    .into());
-            }
-        }
-        Ok(Table::from_iter([
+        let object = Table::from_iter([
             ("apiVersion", "run.ai/v2alpha1".into()),
             ("kind", if spec.interactive { "InteractiveWorkload" } else { "TrainingWorkload" }.into()),
-            ("metadata", metadata.into()),
-            ("spec", fields.into()),
-        ]))
+            ("metadata", tree::table_at(&job, "metadata").into()),
+            ("spec", present(fields).into()),
+        ]);
+        match &spec.runai.patch {
+            Some(changes) => patched(object, changes, &changes.key),
+            None => Ok(object),
+        }
     }
+}
+
+/// A patch may add to the metadata, by which the launch is found again, and replaces none of it.
+fn patched(mut workload: Table, changes: &Table, span: &Span) -> Result<Table> {
+    let ours = ["spec.name", "spec.command", "spec.arguments", "spec.completions", "metadata.namespace"];
+    let is_stray = changes.keys().any(|key| !["spec", "metadata"].contains(&key));
+    if is_stray || ours.iter().any(|path| tree::get(changes, path).is_some()) {
+        let error = Diagnostic::error("this patch changes the workload's name, its kind or what it runs").at(span);
+        return Err(error.hint("write other fields, as in patch.spec.tty.value = true").into());
+    }
+    let metadata = patch::merge_tables(&tree::table_at(changes, "metadata"), &tree::table_at(&workload, "metadata"));
+    let fields = patch::merge_tables(&tree::table_at(&workload, "spec"), &tree::table_at(changes, "spec"));
+    workload.insert("metadata", metadata.into());
+    workload.insert("spec", fields.into());
+    Ok(workload)
 }
 
 fn node(unit: &Unit<'_>) -> [(&'static str, Value); 9] {
