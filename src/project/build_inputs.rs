@@ -4,11 +4,12 @@ use std::fs;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
+use itertools::Itertools;
 use sha2::{Digest, Sha256};
 
 use super::dockerignore::Ignored;
 use super::files::{files, start_of};
-use crate::error::Diagnostic;
+use crate::error::{Diagnostic, Diagnostics};
 use crate::spec::Build;
 use crate::value::{Value, hex, write_canonical};
 
@@ -34,6 +35,36 @@ pub(super) fn dockerfile(root: &Path, build: &Build) -> Result<PathBuf, Diagnost
             .at(build.dockerfile.as_ref().map_or(&build.span, |file| &file.span))
             .hint("name it in `build.dockerfile`, relative to the project root")
     })
+}
+
+/// Refuses to hand one of `secrets` to the engine, since a `COPY . .` would put it in the image for all who can pull it.
+pub fn check_build_context(
+    root: &Path,
+    build: &Build,
+    secrets: impl Iterator<Item = PathBuf>,
+    diagnostics: &mut Diagnostics,
+) {
+    // `build_fingerprint` says what is missing.
+    let Some(context) = context(root, build).ok().and_then(|context| context.canonicalize().ok()) else { return };
+    let ignored = Ignored::read(&context, dockerfile(root, build).ok().as_deref());
+    let (mut inside, mut rules_file) = (Vec::new(), None);
+    for secret in secrets {
+        let Ok(path) = secret.strip_prefix(&context) else { continue };
+        if let Some(file) = ignored.let_through_by(path, false) {
+            inside.push(format!("`{}`", path.display()));
+            rules_file.get_or_insert(file);
+        }
+    }
+    let Some(rules_file) = rules_file else { return };
+    // A script may build from somewhere else altogether.
+    let level = if build.script.is_some() { Diagnostic::warning } else { Diagnostic::error };
+    let said = level(format!(
+        "the build's context has a secret, which may end up in the image: {}",
+        inside.iter().unique().join(", ")
+    ));
+    let remedy =
+        format!("move it out of {}, or add it as the last line of {}", context.display(), rules_file.display());
+    diagnostics.push(said.at(&build.span).hint(remedy));
 }
 
 /// A hash of the settings, the Dockerfile, and the files of the context that neither git nor the engine ignores.

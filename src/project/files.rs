@@ -85,7 +85,7 @@ struct Rules {
 
 impl Rules {
     fn new(top: &Path) -> Self {
-        let files = ignore::gitignore::gitconfig_excludes_path().into_iter().chain([git::exclude_file(top)]);
+        let files = git::users_ignore_file(top).into_iter().chain([git::exclude_file(top)]);
         Self { top: top.to_owned(), stack: files.map(|file| read(top, &file)).collect(), tracked: OnceCell::new() }
     }
 

@@ -161,6 +161,12 @@ pub(super) fn tracked_files(top: &Path) -> BTreeSet<PathBuf> {
     listed.split_terminator('\0').map(|file| top.join(file)).collect()
 }
 
+/// The user's own ignore file, which the repository's config or an included one may name too.
+pub(super) fn users_ignore_file(top: &Path) -> Option<PathBuf> {
+    let named = top.join(".git").exists().then(|| ask(top, &["config", "--path", "core.excludesFile"])).flatten();
+    named.map(|file| top.join(file)).or_else(ignore::gitignore::gitconfig_excludes_path)
+}
+
 /// A linked work tree or a submodule keeps it elsewhere.
 pub(super) fn exclude_file(top: &Path) -> PathBuf {
     let elsewhere = top.join(".git").is_file().then(|| ask(top, &["rev-parse", "--git-path", "info/exclude"]));

@@ -17,7 +17,7 @@ mod snapshot;
 use std::path::{Path, PathBuf};
 
 pub use build::Builder;
-pub use build_inputs::build_fingerprint;
+pub use build_inputs::{build_fingerprint, check_build_context};
 pub use cache::Cache;
 pub use engine::engine;
 pub use git::{Repository, uncommitted};

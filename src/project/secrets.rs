@@ -8,7 +8,7 @@ use itertools::Itertools;
 
 use super::expand_home;
 use crate::error::{Diagnostic, Diagnostics, Result, grouped};
-use crate::spec::{Secret, SecretSource};
+use crate::spec::{Secret, SecretSource, Spec};
 
 /// One variable holds at most 131,071 bytes.
 const MAX_VALUE: usize = 100_000;
@@ -42,14 +42,15 @@ impl SecretValues {
     }
 }
 
-/// The files that hold these secrets, wherever links lead. None is opened.
-pub fn secret_files(secrets: &[Secret]) -> impl Iterator<Item = PathBuf> {
+/// The files that hold the sweep's secrets and credentials, wherever links lead. None is opened.
+pub fn secret_files(spec: &Spec) -> impl Iterator<Item = PathBuf> {
     let file = |secret: &Secret| match &secret.source {
         SecretSource::File(path) => Some(expand_home(path)),
         SecretSource::Netrc(_) => Some(expand_home(&netrc_path())),
         SecretSource::Cluster { .. } | SecretSource::Env(_) => None,
     };
-    secrets.iter().filter_map(file).filter_map(|file| file.canonicalize().ok())
+    let credentials = spec.docker.credentials.iter().map(|file| expand_home(&file.value.0));
+    spec.secrets.iter().filter_map(file).chain(credentials).filter_map(|file| file.canonicalize().ok())
 }
 
 fn netrc_path() -> String {

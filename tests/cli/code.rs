@@ -162,6 +162,42 @@ fn the_files_that_hold_secrets_are_no_part_of_a_snapshot() {
 }
 
 #[test]
+fn the_ignore_file_that_the_repositorys_config_names_counts() {
+    let sandbox = project("include = 'lib'");
+    sandbox.write("../home/mine", "*.txt").shell("git init -q; git config core.excludesFile '~/mine'");
+    assert_eq!(files(&sandbox), ["lib/model.py"]);
+}
+
+#[test]
+fn the_credentials_for_docker_are_no_part_of_a_snapshot() {
+    let sandbox = project("include = 'lib'");
+    let key = format!("docker.credentials = {:?}\n", sandbox.path("lib/data/big.txt"));
+    sandbox.write("sweep.toml", key + &sandbox.read("sweep.toml"));
+    assert_eq!(files(&sandbox), ["lib/model.py"]);
+}
+
+#[test]
+fn a_secret_is_not_handed_to_a_build() {
+    let with = |file: &str, rules: &str| {
+        let sandbox = Sandbox::with("command = 'true'\nimage = 'x'\nsecrets.A.file = 'keys/hf'\n[build]");
+        sandbox.write("Dockerfile", "").write("keys/hf", "secret").write(".dockerignore", "keys").write(file, rules);
+        sandbox
+    };
+    for rules in ["keys/hf", "/keys/", "./keys//hf \r\n", "**/hf", "*\n!src", "\u{feff}# mine\nk[a-z]ys"] {
+        assert_eq!(with(".dockerignore", rules).sweep(&["plan", "sweep.toml"]).success().stderr, "", "{rules:?}");
+    }
+    for rules in ["", "hf", "{keys,data}", "keys\n! keys/h*", "keys\n!**hf", "\u{feff}keys", "[!a]eys"] {
+        assert_contains(&with(".dockerignore", rules).refusal(&[]), "may end up in the image: `keys/hf`");
+    }
+    for preferred in [".containerignore", "Dockerfile.dockerignore"] {
+        assert_contains(&with(preferred, "").refusal(&[]), &format!("last line of [sandbox]/project/{preferred}"));
+    }
+    let exposed = with(".dockerignore", "");
+    exposed.sweep(&["plan", "sweep.toml", "--set", "build.script=make"]).success().says("may end up in the image");
+    exposed.write("image/Dockerfile", "").sweep(&["plan", "sweep.toml", "--set", "build.context=image"]).success();
+}
+
+#[test]
 fn a_repository_of_dotfiles_does_not_make_the_home_the_root() {
     let sandbox = project("");
     sandbox.write("../home/.git/HEAD", "").write("../home/mine/sweep.toml", sandbox.read("sweep.toml"));

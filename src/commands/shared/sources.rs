@@ -29,7 +29,7 @@ pub struct Sources {
 /// What runs and sweep itself write, which would make every finished run stale, and the files that hold secrets.
 pub fn no_code(root: &Path, spec: &Spec, state_dir: &Path) -> Vec<PathBuf> {
     let written = spec.output.iter().map(|output| root.join(&output.value)).chain([state_dir.to_owned()]);
-    written.chain(project::secret_files(&spec.secrets)).collect()
+    written.chain(project::secret_files(spec)).collect()
 }
 
 impl Sources {
@@ -64,6 +64,7 @@ impl Sources {
             named_files::check(spec, root, sources.snapshot.as_ref(), diagnostics);
         }
         if let Some(build) = spec.build.as_ref().filter(|_| target::uses(spec.target, Feature::Build)) {
+            project::check_build_context(root, build, project::secret_files(spec), diagnostics);
             let left_out = never.into_iter().chain(sweep_file).collect_vec();
             sources.build = diagnostics.keep(project::build_fingerprint(root, build, &left_out));
         }
