@@ -65,6 +65,12 @@ fn machines(plan: &Plan, diagnostics: &mut Diagnostics) {
             let notice = Diagnostic::notice("no kind of GPU is named, so the jobs get T4s");
             diagnostics.push(notice.hint("set `resources.accelerator`, such as \"nvidia-l4\""));
         }
+        if !machine.is_known() && (wanted.cpu.is_some() || wanted.memory.is_some()) {
+            let warning =
+                Diagnostic::warning(format!("sweep cannot tell whether {machine} holds all that [resources] asks for"));
+            let span = settings.machine_type.as_ref().map(|given| &given.span);
+            diagnostics.push(warning.at(span).hint("the runs get the whole machine and no more, so look up its size"));
+        }
         if machine.gpu_count() > plan.shape_of(container).resources.gpu {
             let gpus = count(wanted.gpu as usize, "GPU");
             diagnostics.push(Diagnostic::warning(format!("a job that asks for {gpus} gets, and pays for, {machine}")));

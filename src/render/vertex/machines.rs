@@ -69,6 +69,11 @@ impl Machine {
         self.gpus.as_ref().map_or(0, |(_, number)| *number)
     }
 
+    /// Whether sweep knows its CPUs and memory, and so has checked them.
+    pub fn is_known(&self) -> bool {
+        offers().iter().any(|offer| offer.machine == *self)
+    }
+
     fn kind(&self) -> Option<&str> {
         self.gpus.as_ref().map(|(kind, _)| kind.as_str())
     }
@@ -91,6 +96,12 @@ impl Offer {
         wanted.cpu.is_none_or(|cpu| cpu.0 <= u64::from(self.cpus) * 1000)
             && wanted.memory.is_none_or(|memory| memory.0 as f64 <= self.usable_gibibytes() * f64::from(1 << 30))
     }
+}
+
+/// In names such as `e2-standard-8`, the number counts CPUs.
+fn cpus_by_name(name: &str) -> Option<u32> {
+    let (_, class, number) = name.split('-').collect_tuple()?;
+    number.parse().ok().filter(|_| ["standard", "highmem", "highcpu"].contains(&class))
 }
 
 /// The machine for a container that asks for `wanted`.
@@ -133,7 +144,13 @@ pub fn choose(settings: &Vertex, wanted: &Resources) -> Result<Machine, Diagnost
         _ => None,
     };
     if let Some(machine) = spelled_out {
-        return Ok(machine);
+        return match cpus_by_name(&machine.name).zip(wanted.cpu) {
+            Some((cpus, wanted)) if wanted.0 > u64::from(cpus) * 1000 => {
+                Err(refuse(format!("[resources] asks for more than {} has: {cpus} CPUs", machine.name))
+                    .hint("lower `cpu`, or name a larger `vertex.machine_type`"))
+            }
+            _ => Ok(machine),
+        };
     }
     let kind = match kind {
         Some(Err(_)) => None,

@@ -101,6 +101,12 @@ fn what_cannot_be_honoured_is_told_at_plan() {
         ("resources = { accelerator = 'v100' }", 1, "knows no machine"),
         ("resources = { accelerator = 't4', gpu = 8 }", 1, "no machine of Vertex AI has 8"),
         ("resources = { accelerator = 'a100', memory = '200G' }", 1, "asks for more than a2-highgpu-1g"),
+        ("resources.cpu = 9\nvertex.machine_type = 'e2-standard-8'", 1, "more than e2-standard-8 has: 8 CPUs"),
+        (
+            "resources.memory = '1T'\nvertex.machine_type = 'e2-standard-8'",
+            0,
+            "cannot tell whether e2-standard-8 holds",
+        ),
         ("resources = { accelerator = 'a100', gpu = 3 }", 0, "pays for, a2-highgpu-4g"),
         ("resources = { gpu = 1, shm = '1G' }", 0, "does not use `resources.shm`"),
         ("labels.'a.b/c' = 'd'", 0, "cannot have `a.b/c`"),
