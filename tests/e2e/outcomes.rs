@@ -39,6 +39,25 @@ fn a_timeout_is_a_failure_and_retries_repeat_only_what_failed() {
     assert_eq!(cluster.field("last", "attempts"), json!([2, 2, 1]));
 }
 
+/// With the entrypoint kept, a container's `command` takes its place, and so needs no image of its own.
+#[test]
+#[ignore = "needs a cluster"]
+fn an_entrypoint_that_ends_well_makes_no_run_succeed() {
+    let entrypoint = r#"['sh', '-c', '[ "$DEAF" ] || "$@"; exit 0', 'entrypoint']"#;
+    let rest = format!(
+        "node_fraction = 0.5\ncontainer.keep_entrypoint = true\n\
+         kubernetes.patch.spec.template.spec.containers = [{{ name = 'runs', command = {entrypoint} }}]"
+    );
+    let cluster = sweep_of("jobs", 2, "[ $i = 0 ]", &rest);
+    let swallowed = cluster.apply(&[]);
+    let deaf = cluster.apply(&["--set", "name=deaf", "--set", "env.DEAF=1"]);
+    for (id, states) in [(swallowed, ["succeeded", "failed"]), (deaf, ["unknown", "unknown"])] {
+        cluster.sweep(&["wait", &id]).exits(3);
+        assert_eq!(cluster.field(&id, "state"), json!(states));
+    }
+    poll("both Jobs are complete", || cluster.get("jobs").iter().all(|job| has_condition(job, "Complete")));
+}
+
 fn a_failed_job_without_pods_tells_what_it_can(layout: &str) {
     let cluster = sweep_of(layout, 4, "[ $i != 3 ]", "node_fraction = 0.5");
     let id = cluster.apply(&[]);
