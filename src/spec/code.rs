@@ -160,6 +160,7 @@ pub struct Code {
     pub exclude: Vec<At<String>>,
     pub cache: CacheTable,
     pub url: Option<String>,
+    url_key: Option<Span>,
     pub credential: Option<At<String>>,
 }
 
@@ -171,7 +172,7 @@ impl Code {
         root.get("code").and_then(|table| reader.read::<CodeTable>(table)).unwrap_or_default().finish()
     }
 
-    pub(super) fn checked(self, secrets: &[Secret], diagnostics: &mut Diagnostics) -> Self {
+    pub(super) fn check(&self, secrets: &[Secret], diagnostics: &mut Diagnostics) {
         if let (Some(root), Some(name)) = (&self.root, &self.root_name) {
             let error = Diagnostic::error("the project root is given twice").at(&name.key);
             diagnostics.push(error.label(&root.key, "and here").hint("keep one of them"));
@@ -190,7 +191,10 @@ impl Code {
             let warning = Diagnostic::warning("globs choose the files of a snapshot, and none is taken").at(&glob.span);
             diagnostics.push(warning.hint("add from = \"snapshot\""));
         }
-        self
+        if let Some(url) = self.url_key.as_ref().filter(|_| self.span.is_none()) {
+            let warning = Diagnostic::warning("the code is the image's, so nothing is fetched from `code.url`").at(url);
+            diagnostics.push(warning.hint("add from = \"git\""));
+        }
     }
 }
 
@@ -209,6 +213,7 @@ impl CodeTable {
             include: Many::or_none(self.include),
             exclude: Many::or_none(self.exclude),
             cache: self.cache.unwrap_or_default(),
+            url_key: self.url.as_ref().map(|url| url.key.clone()),
             url: self.url.map(|url| url.value.0),
             credential: self.credential,
         }

@@ -15,7 +15,7 @@ section! {
     pub struct IdentityTable {
         user: At<Text>,
         uid: Id,
-        /// Default: as `user`.
+        /// The name of its group, for a kept entrypoint. Default: as `user`.
         group: At<Text>,
         gid: Id,
         /// The ids of further groups.
@@ -71,6 +71,10 @@ impl Setting for Link {
 
 impl IdentityTable {
     pub fn finish(self, keeps_entrypoint: bool, diagnostics: &mut Diagnostics) -> Identity {
+        if let Some(group) = self.group.as_ref().filter(|_| !keeps_entrypoint) {
+            let notice = Diagnostic::notice("only the image's entrypoint is told the group's name, and it is not kept");
+            diagnostics.push(notice.at(&group.key).hint("`gid` sets the group without it"));
+        }
         let mut name = |name: Option<At<Text>>| name.and_then(|name| diagnostics.keep(account_name(name)));
         let (user, group) = (name(self.user), name(self.group));
         let home = self.home.map(|home| home.0).or_else(|| user.as_ref().map(|user| format!("/home/{user}")));

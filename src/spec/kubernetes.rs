@@ -108,7 +108,7 @@ pub enum Volume {
 
 impl Setting for Mount {
     fn read(node: &Node, reader: &mut Reader<'_>) -> Result<Self, Diagnostic> {
-        let table = MountTable::read(node, reader)?;
+        let table: MountTable = reader.read_whole(node)?;
         let (source, path) = match (table.pvc, table.host_path, table.path) {
             (Some(claim), None, Some(path)) => (Volume::Claim(claim.0), path.0),
             (None, Some(folder), Some(path)) => (Volume::HostPath(folder.0), path.0),

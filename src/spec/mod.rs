@@ -9,10 +9,12 @@ mod container;
 pub mod docker;
 mod features;
 mod file;
+mod flaws;
 mod folders;
 mod identity;
 pub mod jobset;
 mod kubernetes;
+mod levels;
 pub mod metrics;
 mod order;
 mod place;
@@ -20,6 +22,7 @@ mod read;
 mod resources;
 pub mod runai;
 mod scalars;
+mod schema;
 mod secrets;
 mod variant;
 pub mod vertex;
@@ -35,8 +38,9 @@ pub use build::Build;
 pub use code::{Code, CodeSource};
 pub use container::ContainerSettings;
 pub use features::Feature;
-use file::{File, Override};
+use file::File;
 pub use file::{Sampler, TargetName};
+use flaws::Flaws;
 pub use identity::Identity;
 pub use kubernetes::{Kubernetes, Layout, Mount, Volume, is_dns_label, is_label_word};
 pub use place::Place;
@@ -44,11 +48,12 @@ pub use read::{At, misplaced_hint};
 use read::{Many, Reader};
 pub use resources::Resources;
 pub use scalars::{Formula, Seconds};
+pub use schema::json_schema;
 pub use secrets::{Secret, SecretSource};
 pub use variant::{Keyed, Shape, Variant};
 
 use crate::document::Node;
-use crate::error::{Diagnostic, Diagnostics, Result, Source, Span, nearest};
+use crate::error::{Diagnostic, Diagnostics, Result, Source, Span};
 use crate::expr::{Scope, table};
 use crate::load::{BaseChange, Loaded};
 use crate::run::Git;
@@ -127,19 +132,26 @@ impl Spec {
         let scope = Scope { config: None, given: Arc::new(facts.names()) };
         let loaded_well = diagnostics.errors() == 0;
         let mut file: File = Reader { scope: &scope, diagnostics }.read(&loaded.root).unwrap_or_default();
+        let flaws = if diagnostics.errors() == 0 { Flaws::default() } else { Flaws::find(&loaded.root, &scope) };
         let name = file.name.take().and_then(|name| diagnostics.keep(checked_name(name))).unwrap_or_default();
-        let build =
-            file.build.take().and_then(|table| Build::new(table, file.image.as_mut(), facts.git.as_ref(), diagnostics));
-        let variants = variants(&mut file, &name, loaded, diagnostics).ok_or_else(|| diagnostics.fail())?;
+        let build = file.build.take().filter(|_| !flaws.touch(&["image", "build"]));
+        let build = build.and_then(|table| Build::new(table, file.image.as_mut(), facts.git.as_ref(), diagnostics));
+        let variants =
+            levels::variants(&mut file, &name, loaded, &flaws, diagnostics).ok_or_else(|| diagnostics.fail())?;
         if let Some(timeout) = file.timeout.as_ref().filter(|timeout| timeout.0 == 0) {
             let error = Diagnostic::error("a `timeout` of zero would stop every run at once").at(&timeout.span);
             diagnostics.push(error.hint("leave it out for no limit"));
         }
         let args = file.args.map(|args| args.value.0).unwrap_or_default();
-        args.check(diagnostics);
+        flaws.without_echoes(&["args"], diagnostics, |diagnostics| args.check(diagnostics));
         let secrets = file.secrets.unwrap_or_default().0;
         secrets::refuse_clashes(&secrets, &variants, diagnostics);
         let (target, container) = (file.target.unwrap_or_default(), or_default(file.container).finish());
+        let code = or_default(file.code.filter(|_| !flaws.touch(&["code"]))).finish();
+        flaws.without_echoes(&["secrets"], diagnostics, |diagnostics| code.check(&secrets, diagnostics));
+        let identity = flaws.without_echoes(&["identity", "container"], diagnostics, |diagnostics| {
+            or_default(file.identity).finish(container.keep_entrypoint, diagnostics)
+        });
         Ok(Self {
             name,
             place: Place::read(&loaded.root, target, &facts),
@@ -147,8 +159,7 @@ impl Spec {
             target,
             base: file.base.unwrap_or_else(|| Node::empty_table(loaded.root.span.clone())),
             base_changes: loaded.base_changes.clone(),
-            configs_are_whole: diagnostics.errors() == 0
-                || (loaded_well && config_keys_read_well(&loaded.root, &scope)),
+            configs_are_whole: loaded_well && !flaws.touch_configs(),
             variants,
             sampler: file.sampler.unwrap_or_default(),
             sample_seed: file.sample_seed.map_or(0, |seed| seed.0),
@@ -166,9 +177,9 @@ impl Spec {
             labels: file.labels.map(|labels| labels.value.0).unwrap_or_default(),
             annotations: file.annotations.map(|annotations| annotations.value.0).unwrap_or_default(),
             mounts: Many::or_none(file.mounts.map(|mounts| mounts.value)),
-            code: or_default(file.code).finish().checked(&secrets, diagnostics),
+            code,
             build,
-            identity: or_default(file.identity).finish(container.keep_entrypoint, diagnostics),
+            identity,
             secrets,
             container,
             metrics: file.metrics.map(|metrics| metrics.0).unwrap_or_default(),
@@ -183,6 +194,10 @@ impl Spec {
         })
     }
 
+    pub fn lacks_an_image(&self) -> bool {
+        self.variants.iter().any(|variant| variant.shape.image.is_none())
+    }
+
     /// Where a run of `variant` got the value at `path`.
     pub fn origin<'a>(&'a self, variant: &'a Variant, path: &KeyPath) -> &'a Span {
         let changes = variant.changes().filter(|(changed, ..)| path.starts_with(changed));
@@ -195,23 +210,6 @@ fn or_default<T: Default>(table: Option<At<T>>) -> T {
     table.map(|table| table.value).unwrap_or_default()
 }
 
-/// Reads again only the keys that decide what the configs are, and the unknown ones that may be meant to.
-fn config_keys_read_well(root: &Node, scope: &Scope) -> bool {
-    const CONFIG_KEYS: [&str; 9] =
-        ["base", "extends", "grid", "zip", "random", "derived", "where", "overrides", "profiles"];
-    let mut part = root.clone();
-    if let Some(entries) = part.entries_mut() {
-        entries.retain(|key, _| {
-            let known = File::KEYS.iter().copied();
-            let meant = known.clone().find(|known| known == key).or_else(|| nearest(key, known));
-            meant.is_none_or(|meant| CONFIG_KEYS.contains(&meant))
-        });
-    }
-    let diagnostics = &mut Diagnostics::default();
-    Reader { scope, diagnostics }.read::<File>(&part);
-    diagnostics.errors() == 0
-}
-
 fn checked_name(name: At<String>) -> Result<String, Diagnostic> {
     if name.trim().is_empty() || name.len() > 250 || name.contains(char::is_control) {
         let error = Diagnostic::error("a sweep's name must be one line of 1 to 250 bytes").at(&name.span);
@@ -222,85 +220,4 @@ fn checked_name(name: At<String>) -> Result<String, Diagnostic> {
         return Err(error.hint("put what changes in [labels], or use --set name=…"));
     }
     Ok(name.value)
-}
-
-fn variants(file: &mut File, name: &str, loaded: &Loaded, diagnostics: &mut Diagnostics) -> Option<Vec<Variant>> {
-    let root = &loaded.root;
-    let mut env = file.wandb.take().map(|wandb| wandb.value.env(name, &wandb.key, diagnostics)).unwrap_or_default();
-    if let Some(jobset) = file.jobset.as_ref().filter(|_| file.target == Some(TargetName::Jobset)) {
-        jobset.check(diagnostics);
-        env.0.extend(jobset.env(diagnostics).0);
-    }
-    env.0.extend(file.env.take().unwrap_or_default().0);
-    let top = Override {
-        grid: file.grid.take(),
-        zip: file.zip.take(),
-        random: file.random.take(),
-        samples: file.samples.take(),
-        derived: file.derived.take(),
-        conditions: file.conditions.take(),
-        node_fraction: file.node_fraction.take(),
-        duration: file.duration.take(),
-        resources: file.resources.take().map(|resources| resources.value),
-        command: file.command.take(),
-        env: Some(env),
-        image: file.image.take(),
-        setup: file.setup.take(),
-        ..Override::default()
-    };
-    let presets = file.presets.take().map(|presets| presets.0).unwrap_or_default();
-    let overrides = Many::or_none(file.overrides.take());
-    let plain = Override::default();
-    let mut levels: Vec<_> = overrides.iter().map(|own| (&own.value, Some(&own.span))).collect();
-    if levels.is_empty() {
-        levels.push((&plain, None));
-    }
-    let variants = levels.iter().map(|&(own, span)| {
-        let variant = Variant::new(&top, own, span, &loaded.derived_layers, &presets, diagnostics);
-        if variant.is_none() && root.get("command").is_none() {
-            diagnostics.push(missing_command(root, span));
-        }
-        variant
-    });
-    let variants: Vec<Variant> = variants.collect::<Vec<_>>().into_iter().collect::<Option<_>>()?;
-    let samples = levels.iter().find_map(|(own, _)| own.samples.as_ref()).or(top.samples.as_ref());
-    if let Some(samples) =
-        samples.filter(|_| diagnostics.errors() == 0 && variants.iter().all(|variant| variant.random.is_empty()))
-    {
-        let warning = Diagnostic::warning("`samples` does nothing without [random]").at(&samples.key);
-        diagnostics.push(warning.hint("to repeat runs, sweep a seed: grid.seed = \"range(3)\""));
-    }
-    Some(variants)
-}
-
-fn missing_command(root: &Node, span: Option<&Span>) -> Diagnostic {
-    let stray = root.entries().into_iter().flatten().find_map(|(_, table)| table.get("command"));
-    let error = Diagnostic::error("the sweep has no `command`");
-    match stray {
-        Some(stray) => error.label(&stray.key, "this one is inside a table").maybe_hint(misplaced_hint("command")),
-        None => error
-            .at(span.unwrap_or(&root.span))
-            .hint("add command = [\"python3\", \"train.py\"] above the first [table] header"),
-    }
-}
-
-/// The sweep file's JSON Schema, in the draft that editors support best.
-pub fn json_schema() -> serde_json::Value {
-    let mut schema =
-        schemars::generate::SchemaSettings::draft07().into_generator().into_root_schema_for::<File>().to_value();
-    drop_nulls(&mut schema);
-    schema
-}
-
-/// An optional key comes out as "this, or null", but TOML has no null to offer.
-fn drop_nulls(schema: &mut serde_json::Value) {
-    use serde_json::{Value, json};
-    match schema {
-        Value::Array(items) => {
-            items.retain(|item| !item.is_null() && item != "null" && *item != json!({ "type": "null" }));
-            items.iter_mut().for_each(drop_nulls);
-        }
-        Value::Object(entries) => entries.values_mut().for_each(drop_nulls),
-        _ => {}
-    }
 }

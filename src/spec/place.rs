@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::read::Reader;
 use super::scalars::Text;
-use super::{Facts, TargetName};
+use super::{Facts, TargetName, jobset, runai};
 use crate::document::Node;
 use crate::error::Diagnostics;
 use crate::expr::Scope;
@@ -24,27 +24,14 @@ impl Place {
             let mut reader = Reader { scope: &scope, diagnostics: &mut Diagnostics::default() };
             reader.read::<Text>(root.get(table)?.get(key)?).map(|text| text.0)
         };
-        let in_cluster = || (text("kubernetes", "context"), text("kubernetes", "namespace"));
+        let (context, namespace) = (text("kubernetes", "context"), text("kubernetes", "namespace"));
         let (context, namespace) = match target {
             TargetName::Local => (None, None),
             TargetName::Docker => (text("docker", "engine"), None),
             TargetName::Vertex => (text("vertex", "region"), text("vertex", "project")),
-            TargetName::Kubernetes => in_cluster(),
-            TargetName::Jobset => {
-                let (context, namespace) = in_cluster();
-                let [project, location, cluster] = ["project", "location", "cluster"].map(|key| text("jobset", key));
-                (context.or_else(|| Some(format!("gke_{}_{}_{}", project?, location?, cluster?))), namespace)
-            }
-            TargetName::Runai => {
-                let (context, namespace) = in_cluster();
-                let is_kai = text("kubernetes", "scheduler").as_deref() == Some(super::runai::KAI_SCHEDULER);
-                (
-                    context,
-                    namespace.or_else(|| {
-                        text("runai", "project").filter(|_| !is_kai).map(|project| format!("runai-{project}"))
-                    }),
-                )
-            }
+            TargetName::Kubernetes => (context, namespace),
+            TargetName::Jobset => (context.or_else(|| jobset::default_context(text)), namespace),
+            TargetName::Runai => (context, namespace.or_else(|| runai::default_namespace(text))),
         };
         Self { context, namespace }
     }

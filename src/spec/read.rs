@@ -8,7 +8,7 @@ use schemars::{JsonSchema, Schema, SchemaGenerator};
 
 use super::file::{File, Override};
 use crate::document::{Content, Node};
-use crate::error::{Diagnostic, Diagnostics, Span, did_you_mean, nearest};
+use crate::error::{Diagnostic, Diagnostics, Level, Span, did_you_mean, nearest};
 use crate::expr::Scope;
 
 pub struct Reader<'a> {
@@ -21,6 +21,16 @@ impl Reader<'_> {
     pub fn read<T: Setting>(&mut self, node: &Node) -> Option<T> {
         let result = T::read(node, self);
         self.diagnostics.keep(result)
+    }
+
+    /// For a table that means nothing with a key left out: any mistake in it is the table's own.
+    pub fn read_whole<T: Setting>(&mut self, node: &Node) -> Result<T, Diagnostic> {
+        let diagnostics = &mut Diagnostics::default();
+        let table = T::read(node, &mut Reader { scope: self.scope, diagnostics });
+        let mut found = diagnostics.take();
+        let last_error = found.iter().rposition(|said| said.level == Level::Error).map(|at| found.remove(at));
+        found.into_iter().for_each(|said| self.diagnostics.push(said));
+        last_error.map_or(table, Err)
     }
 }
 

@@ -85,7 +85,7 @@ fn read_one(name: String, node: &Node, reader: &mut Reader<'_>) -> Result<Secret
         return Err(Diagnostic::error(error).hint(ways));
     }
     check_variable_name(&name, &node.key)?;
-    let table = SecretTable::read(node, reader)?;
+    let table: SecretTable = reader.read_whole(node)?;
     let source = match (table.secret, table.key, table.env, table.file, table.netrc) {
         (Some(secret), key, None, None, None) => {
             SecretSource::Cluster { secret: secret.0, key: key.unwrap_or_else(|| name.clone()) }

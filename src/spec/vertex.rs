@@ -61,7 +61,7 @@ pub struct Share {
 
 impl Setting for Share {
     fn read(node: &Node, reader: &mut Reader<'_>) -> Result<Self, Diagnostic> {
-        match ShareTable::read(node, reader)? {
+        match reader.read_whole(node)? {
             ShareTable { server: Some(server), path: Some(path), name: Some(name) } => {
                 Ok(Self { server: server.0, path: path.0, name: name.0 })
             }

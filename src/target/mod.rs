@@ -45,7 +45,7 @@ pub fn open(address: Address) -> Box<dyn Target> {
             Box::new(ThisMachine::new(docker::Docker::new(&address.state_dir, address.context), &address.state_dir))
         }
         TargetName::Vertex => vertex::open(address),
-        TargetName::Local => Box::new(local::Local::new(&address.state_dir)),
+        TargetName::Local => Box::new(ThisMachine::new(local::Local, &address.state_dir)),
     }
 }
 

@@ -22,6 +22,42 @@ grid.depth = [1, 2]\n[derived]\nwidth = 'deph * 64'\ntwice = 'width * 2'";
 }
 
 #[test]
+fn what_needs_a_wrong_setting_does_not_echo_its_error() {
+    for text in [
+        "image = 'a b'\n[build]",
+        "imgae = 'a'\n[build]",
+        "image = 'a'\nbuild.dockerfile = 1",
+        "samples = 0\nrandom.a = [1, 2]",
+        "presets.big = 1\nresources = { preset = 'big', shrink = true }",
+        "resources = { accelerator = 1, slices = 2 }",
+        "identity = { user = 'ada', folder = 'relative', links = '.a' }",
+        "mounts = [{ pvc = 'Data', path = '/data' }]",
+        "args = { style = 'hydar', add = 'a' }",
+        "code = { from = 'snapshoot', include = 'a' }",
+        "secrets.T.env = 1\ncode = { credential = 'T', from = 'image' }",
+        "target = 'jobset'\njobset = { cluster = 'a', project = 1, location = 'b' }",
+        "vertex.nfs = { server = 'a', path = 'relative', name = 'a' }",
+    ] {
+        let said = Sandbox::with(&format!("command = 'train'\n{text}")).refusal(&[]);
+        let heads = said.lines().filter(|line| ["error", "warning", "note"].iter().any(|head| line.starts_with(head)));
+        assert_eq!(heads.count(), 1, "{said}");
+    }
+    assert_eq!(Sandbox::with("comand = 'train'").refusal(&[]).matches("error:").count(), 1);
+}
+
+#[test]
+fn a_key_that_has_no_effect_by_itself_is_pointed_out() {
+    for (text, said) in [
+        ("sample_seed = 1", "`sample_seed` does nothing without [random]"),
+        ("sampler = 'sobol'", "`sampler` does nothing without [random]"),
+        ("code.url = 'https://example.com/a.git'", "nothing is fetched from `code.url`"),
+        ("identity.group = 'lab'", "only the image's entrypoint is told the group's name"),
+    ] {
+        assert_contains(&remarks(&sweep(text), &[]), said);
+    }
+}
+
+#[test]
 fn several_syntax_errors_are_reported_together() {
     assert_snapshot!(sweep("timeout = 2h\nname = “lr”\n[grid]\na = [1]\na = [2]").refusal(&[]));
 }

@@ -12,7 +12,7 @@ use crate::spec::{Spec, Volume};
 use crate::target::this_machine::runtime::Placement;
 
 pub fn no_image(launch: &Launch, level: fn(&'static str) -> Diagnostic) -> Option<Diagnostic> {
-    launch.plan.spec.variants.iter().any(|variant| variant.shape.image.is_none()).then(|| {
+    launch.plan.spec.lacks_an_image().then(|| {
         level("the docker target needs an `image`")
             .hint("add image = \"python:3.13-slim\" above the first [table] header, or use `--target local`")
     })

@@ -87,7 +87,7 @@ impl Runtime for Docker {
     }
 
     fn run_dirs(&self, spec: &Spec, _: &Path, _: &Path) -> String {
-        spec.output.as_ref().map_or(options::SCRATCH, |output| output.trim_end_matches('/')).to_owned()
+        spec.run_dirs_or(options::SCRATCH)
     }
 
     fn vet(&self, launch: &Launch, diagnostics: &mut Diagnostics) -> Result<()> {

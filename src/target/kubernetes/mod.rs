@@ -128,7 +128,7 @@ impl Kubernetes {
 }
 
 fn no_image(launch: &Launch, level: fn(&'static str) -> Diagnostic) -> Option<Diagnostic> {
-    launch.plan.spec.variants.iter().any(|variant| variant.shape.image.is_none()).then(|| {
+    launch.plan.spec.lacks_an_image().then(|| {
         level("a launch on Kubernetes needs an `image`")
             .hint("add image = \"python:3.13-slim\" above the first [table] header")
             .hint(connect::NO_CLUSTER)
@@ -137,7 +137,7 @@ fn no_image(launch: &Launch, level: fn(&'static str) -> Diagnostic) -> Option<Di
 
 impl Target for Kubernetes {
     fn run_dirs(&self, spec: &Spec, _: &Path) -> String {
-        spec.output.as_ref().map_or(render::scratch(spec.target), |output| output.trim_end_matches('/')).to_owned()
+        spec.run_dirs_or(render::scratch(spec.target))
     }
 
     fn vet(&self, launch: &Launch, diagnostics: &mut Diagnostics) -> Result<()> {

@@ -11,7 +11,6 @@ use itertools::Itertools;
 use rustix::process::{Pid, Signal, kill_process_group};
 
 use super::Support;
-use super::this_machine::ThisMachine;
 use super::this_machine::folder::Container;
 use super::this_machine::hardware::VISIBLE_DEVICES;
 use super::this_machine::runtime::{Life, Placement, Runtime, Verdict};
@@ -29,12 +28,6 @@ pub fn support(feature: Feature) -> Support {
         Feature::MachineSecrets => Support::Used,
         Feature::Nodes => Support::ONE_NODE,
         _ => Support::Ignored,
-    }
-}
-
-impl Local {
-    pub fn new(state_dir: &Path) -> ThisMachine<Self> {
-        ThisMachine::new(Self, state_dir)
     }
 }
 

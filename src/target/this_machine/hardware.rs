@@ -2,6 +2,8 @@
 
 use std::process::{Command, Stdio};
 
+use itertools::Itertools;
+
 use crate::plan::Launch;
 use crate::render::Script;
 
@@ -21,11 +23,12 @@ pub fn devices(launch: &Launch) -> Vec<String> {
         let output = query.output().ok().filter(|output| output.status.success());
         output.map(|output| String::from_utf8_lossy(&output.stdout).replace('\n', ",")).unwrap_or_default()
     });
-    // CUDA stops reading the list at its first invalid entry, such as -1.
+    // CUDA stops reading the list at its first invalid entry, such as -1. A device that came twice would wait for itself.
     listed
         .split(',')
         .map(str::trim)
         .take_while(|name| !name.is_empty() && !name.starts_with('-'))
+        .unique()
         .map(str::to_owned)
         .collect()
 }

@@ -85,7 +85,7 @@ fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 }
 
 fn lacks_image(launch: &Launch, level: fn(&'static str) -> Diagnostic) -> Option<Diagnostic> {
-    launch.plan.spec.variants.iter().any(|variant| variant.shape.image.is_none()).then(|| {
+    launch.plan.spec.lacks_an_image().then(|| {
         level("a launch on Vertex AI needs an `image`")
             .hint("add image = \"us-docker.pkg.dev/PROJECT/REPOSITORY/NAME:TAG\" above the first [table] header")
     })
@@ -128,7 +128,7 @@ impl Vertex {
 
 impl Target for Vertex {
     fn run_dirs(&self, spec: &Spec, _: &Path) -> String {
-        spec.output.as_ref().map_or(render::SCRATCH, |output| output.trim_end_matches('/')).to_owned()
+        spec.run_dirs_or(render::SCRATCH)
     }
 
     fn vet(&self, launch: &Launch, diagnostics: &mut Diagnostics) -> Result<()> {
