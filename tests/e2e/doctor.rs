@@ -26,7 +26,9 @@ fn doctor(cluster: &Cluster, sets: &[&str]) -> Output {
 fn each_miss_is_found_with_a_remedy_and_nothing_is_made() {
     let cluster = Cluster::with("command = 'true'\ngrid.n = [1, 2]");
     assert_eq!(misses(&doctor(&cluster, &[]).success()), [""; 0]);
+    cluster.kubectl(&["create", "secret", "generic", "team", "--from-literal=k=theirs"]).success();
     for (set, miss) in [
+        ("secrets.A={secret='team',key='kk'}", "secret"),
         ("kubernetes.namespace=nope", "namespace"),
         ("kubernetes.service_account=nope", "account"),
         ("kubernetes.priority=nope", "priority"),

@@ -5,28 +5,38 @@ use serde_json::{Value, json};
 
 use super::client::{CONCURRENCY, Client, Request, Resource};
 use super::failure::Failure;
-use super::kinds::{naming_absence, resource_of};
+use super::kinds::{self, naming_absence, resource_of};
+use super::{kueue, secrets};
 use crate::error::{Diagnostic, Diagnostics, Result};
-use crate::render::kubernetes::{Kind, Manifest};
+use crate::plan::Launch;
+use crate::render::kubernetes::{Kind, Manifest, names};
 
-pub const KUEUE_VERSIONS: [&str; 2] = ["v1beta2", "v1beta1"];
-
+/// `is_examined` is whether `doctor` has looked up the queue and the cluster's Secrets already.
 pub async fn check(
     client: &Client,
+    launch: &Launch,
     manifests: &[Manifest],
-    queue: Option<&str>,
+    is_examined: bool,
     diagnostics: &mut Diagnostics,
 ) -> Result<()> {
     let config_map = manifests.iter().find(|manifest| manifest.kind == Kind::ConfigMap);
     let samples = manifests.iter().filter(|manifest| manifest.is_sample).chain(config_map);
-    let objects = stream::iter(samples).map(|sample| check_one(client, sample)).buffered(CONCURRENCY).try_concat();
-    let (found, about_queue) = tokio::join!(objects, check_queue(client, queue));
-    found
-        .map_err(|failure| client.error(failure))?
-        .into_iter()
-        .chain(about_queue)
-        .for_each(|found| diagnostics.push(found));
-    Ok(())
+    let (id, selector) = (&launch.header.id, names::selector(&launch.header.id));
+    let queue = launch.plan.spec.kubernetes.queue.as_ref().filter(|_| !is_examined);
+    let (about_objects, about_queue, required_secrets, own_secret, neighbours) = tokio::join!(
+        stream::iter(samples).map(|sample| check_one(client, sample)).buffered(CONCURRENCY).try_concat(),
+        async { kueue::check_queue(client, &queue?.0).await },
+        async { if is_examined { Ok(()) } else { secrets::check_required(client, launch).await } },
+        secrets::check_own(client, launch),
+        kinds::neighbours(client, &selector)
+    );
+    if let Some(other) = neighbours.first() {
+        let error = Diagnostic::error(format!("the {other} target has a launch `{id}` in this namespace"));
+        return Err(error.hint(format!("choose another id, or `sweep delete {id} --target {other}` first")).into());
+    }
+    let about_objects = about_objects.map_err(|failure| client.error(failure))?;
+    about_objects.into_iter().chain(about_queue).for_each(|found| diagnostics.push(found));
+    required_secrets.and(own_secret)
 }
 
 /// A Job's dry run says nothing about whether its pods would be admitted, so a Pod is tried too.
@@ -76,22 +86,4 @@ pub async fn try_pod(client: &Client, job_name: &str, template: &Value) -> Resul
     let metadata = json!({ "generateName": format!("{job_name}-"), "labels": labels, "annotations": annotations });
     let pod = json!({ "apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": template["spec"] }).to_string();
     client.send(&Request::create(Resource::Pods, &pod).with("dryRun", "All")).await.map(drop)
-}
-
-/// Kueue takes a Job for a queue that does not exist, and leaves it suspended for ever.
-async fn check_queue(client: &Client, queue: Option<&str>) -> Option<Diagnostic> {
-    let queue = queue?;
-    for version in KUEUE_VERSIONS {
-        match client.send(&Request::get(Resource::Kueue(version, "localqueues"), queue)).await {
-            Err(failure) if failure.code() == Some(404) && failure.message().contains(&format!("\"{queue}\"")) => {
-                let warning = Diagnostic::warning(format!(
-                    "there is no LocalQueue `{queue}` here, so the Jobs will wait until there is"
-                ));
-                return Some(warning.hint("check `kubernetes.queue` against `kubectl get localqueues`"));
-            }
-            Err(failure) if failure.code() == Some(404) => {}
-            _ => return None,
-        }
-    }
-    Some(Diagnostic::warning("this cluster has no Kueue, so `kubernetes.queue` holds nothing back"))
 }

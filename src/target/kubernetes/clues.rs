@@ -7,8 +7,9 @@ use http::Method;
 use k8s_openapi::api::core::v1::{Event, Pod};
 use serde_json::Value;
 
-use super::check::{KUEUE_VERSIONS, try_pod};
+use super::check::try_pod;
 use super::client::{Client, Request, Resource};
+use super::kueue;
 use super::objects::{self, age_seconds, name};
 use super::observe::Described;
 use super::waiting::Clue;
@@ -43,21 +44,17 @@ async fn from_workloads(client: &Client, jobs: &[&Described<'_>]) -> Vec<(String
     let suspended = jobs.iter().filter(|job| objects::is_suspended(job.job));
     let names: HashMap<&str, &str> =
         suspended.filter_map(|job| Some((job.job.metadata.uid.as_deref()?, name(&job.job.metadata)))).collect();
-    let label = "kueue.x-k8s.io/job-uid";
-    for version in KUEUE_VERSIONS.into_iter().filter(|_| !names.is_empty()) {
-        let Ok((workloads, _)) = client
-            .list::<Value>(Request::select(Method::GET, Resource::Kueue(version, "workloads"), label).once())
-            .await
-        else {
-            continue;
-        };
-        let clue = |workload: &Value| {
-            let job = names.get(workload["metadata"]["labels"][label].as_str()?)?;
-            Some(((*job).to_owned(), queue_clue(&workload["status"])))
-        };
-        return workloads.iter().filter_map(clue).collect();
+    if names.is_empty() {
+        return Vec::new();
     }
-    Vec::new()
+    let label = "kueue.x-k8s.io/job-uid";
+    let list = async |workloads| client.list::<Value>(Request::select(Method::GET, workloads, label).once()).await;
+    let (workloads, _) = kueue::ask("workloads", list).await.unwrap_or_default();
+    let clue = |workload: &Value| {
+        let job = names.get(workload["metadata"]["labels"][label].as_str()?)?;
+        Some(((*job).to_owned(), queue_clue(&workload["status"])))
+    };
+    workloads.iter().filter_map(clue).collect()
 }
 
 fn queue_clue(status: &Value) -> Clue {

@@ -1,5 +1,6 @@
 //! Launches as batch Jobs, JobSets or Run:ai workloads. Only this folder speaks to an API server.
 
+mod access;
 mod cancel;
 mod check;
 mod client;
@@ -11,6 +12,7 @@ mod failure;
 pub mod fuzz;
 mod jobset;
 mod kinds;
+mod kueue;
 mod logs;
 mod native;
 mod objects;
@@ -28,7 +30,8 @@ mod watch;
 
 use std::path::Path;
 use std::rc::Rc;
-use std::sync::{Mutex, OnceLock, PoisonError};
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
 use itertools::Itertools;
 use tokio::runtime::Runtime;
@@ -38,7 +41,7 @@ use observe::Observer;
 
 use super::finding::Finding;
 use super::{Address, Detail, LogRequest, Submission, Support, Target, Which};
-use crate::error::{Diagnostic, Diagnostics, Result};
+use crate::error::{Diagnostic, Diagnostics, Level, Result};
 use crate::plan::Launch;
 use crate::render::kubernetes::{self as render, Kind, Manifest, Marks, names};
 use crate::run::{Destination, Header, Report};
@@ -53,8 +56,9 @@ pub struct Kubernetes {
     call: String,
     client: OnceLock<Result<Client, Diagnostic>>,
     runtime: OnceLock<std::io::Result<Runtime>>,
-    /// What `check` rendered, for `submit` to send.
-    checked: Mutex<Option<(Header, Vec<Manifest>)>>,
+    /// What was last rendered to be sent, which `examine`, `check` and `submit` share.
+    rendered: Mutex<Option<(Header, Arc<[Manifest]>)>>,
+    is_examined: AtomicBool,
     /// The Jobs that `observe` last saw, for `delete` to start on.
     seen: Mutex<Vec<Metadata>>,
     /// Other tools' commands for what `submit` made.
@@ -87,7 +91,8 @@ impl Kubernetes {
             call,
             client: OnceLock::new(),
             runtime: OnceLock::new(),
-            checked: Mutex::new(None),
+            rendered: Mutex::default(),
+            is_examined: AtomicBool::new(false),
             seen: Mutex::default(),
             native: OnceLock::new(),
         }
@@ -109,30 +114,32 @@ impl Kubernetes {
         runtime.block_on(work(client))
     }
 
-    fn render(&self, launch: &Launch, marks: &Marks<'_>) -> Result<Vec<Manifest>> {
-        no_image(launch, Diagnostic::error).map_or(Ok(()), Err)?;
-        // `vet` has given the notices.
-        render::manifests(launch, marks, &mut Diagnostics::default())
-    }
-
-    fn render_to_send(&self, launch: &Launch) -> Result<Vec<Manifest>> {
-        match self.checked.lock().unwrap_or_else(PoisonError::into_inner).take() {
-            Some((header, manifests)) if header == launch.header => Ok(manifests),
-            _ => {
-                no_image(launch, Diagnostic::error).map_or(Ok(()), Err)?;
-                let has_workloads = self.run(async |client| runai::has_workloads(client, &launch.plan.spec).await)?;
-                self.render(launch, &Marks { namespace: None, call: Some(&self.call), has_workloads })
-            }
+    fn render_to_send(&self, launch: &Launch) -> Result<Arc<[Manifest]>> {
+        let mut rendered = self.rendered.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some((_, manifests)) = rendered.as_ref().filter(|(header, _)| *header == launch.header) {
+            return Ok(manifests.clone());
         }
+        require_image(launch)?;
+        let has_workloads = self.run(async |client| runai::has_workloads(client, &launch.plan.spec).await)?;
+        let marks = Marks { namespace: None, call: Some(&self.call), has_workloads };
+        let manifests: Arc<[Manifest]> = render_vetted(launch, &marks)?.into();
+        *rendered = Some((launch.header.clone(), manifests.clone()));
+        Ok(manifests)
     }
 }
 
-fn no_image(launch: &Launch, level: fn(&'static str) -> Diagnostic) -> Option<Diagnostic> {
-    launch.plan.spec.lacks_an_image().then(|| {
-        level("a launch on Kubernetes needs an `image`")
-            .hint("add image = \"python:3.13-slim\" above the first [table] header")
-            .hint(connect::NO_CLUSTER)
-    })
+/// `vet` has given the notices.
+fn render_vetted(launch: &Launch, marks: &Marks<'_>) -> Result<Vec<Manifest>> {
+    render::manifests(launch, marks, &mut Diagnostics::default())
+}
+
+fn require_image(launch: &Launch) -> Result<(), Diagnostic> {
+    if !launch.plan.spec.lacks_an_image() {
+        return Ok(());
+    }
+    Err(Diagnostic::error("a launch on Kubernetes needs an `image`")
+        .hint("add image = \"python:3.13-slim\" above the first [table] header")
+        .hint(connect::NO_CLUSTER))
 }
 
 impl Target for Kubernetes {
@@ -141,7 +148,9 @@ impl Target for Kubernetes {
     }
 
     fn vet(&self, launch: &Launch, diagnostics: &mut Diagnostics) -> Result<()> {
-        no_image(launch, Diagnostic::warning).into_iter().for_each(|warning| diagnostics.push(warning));
+        if let Err(error) = require_image(launch) {
+            diagnostics.push(Diagnostic { level: Level::Warning, ..error });
+        }
         if launch.plan.spec.kubernetes.ttl.is_some_and(|ttl| ttl.0 < SHORT_TTL_SECONDS) {
             let warning =
                 "under so short a `ttl`, outcomes can vanish unseen, and a Job whose reply was lost can be made twice";
@@ -151,8 +160,9 @@ impl Target for Kubernetes {
     }
 
     fn preview(&self, launch: &Launch, as_json: bool, write: &mut dyn FnMut(&str) -> Result<()>) -> Result<()> {
+        require_image(launch)?;
         let manifests =
-            self.render(launch, &Marks { namespace: self.address.namespace.as_deref(), ..Marks::default() })?;
+            render_vetted(launch, &Marks { namespace: self.address.namespace.as_deref(), ..Marks::default() })?;
         render::write_documents(&manifests, as_json, write)
     }
 
@@ -166,34 +176,21 @@ impl Target for Kubernetes {
 
     fn check(&self, launch: &Launch, diagnostics: &mut Diagnostics) -> Result<()> {
         let manifests = self.render_to_send(launch)?;
-        let queue = launch.plan.spec.kubernetes.queue.as_ref().map(|queue| queue.0.as_str());
-        self.run(async |client| {
-            let (id, selector) = (&launch.header.id, names::selector(&launch.header.id));
-            let (checked, secrets, neighbours) = tokio::join!(
-                check::check(client, &manifests, queue, diagnostics),
-                secrets::check(client, launch),
-                kinds::neighbours(client, &selector)
-            );
-            if let Some(other) = neighbours.first() {
-                let error = Diagnostic::error(format!("the {other} target has a launch `{id}` in this namespace"));
-                return Err(error
-                    .hint(format!("choose another id, or `sweep delete {id} --target {other}` first"))
-                    .into());
-            }
-            checked.and(secrets)
-        })?;
-        *self.checked.lock().unwrap_or_else(PoisonError::into_inner) = Some((launch.header.clone(), manifests));
-        Ok(())
+        let is_examined = self.is_examined.load(Ordering::Relaxed);
+        self.run(async |client| check::check(client, launch, &manifests, is_examined, diagnostics).await)
     }
 
     fn examine(&self, launch: &Launch) -> Result<Vec<Finding>> {
         // Where the form of a launch depends on the server, rendering is what finds that its kinds are missing.
         let manifests = self.render_to_send(launch)?;
+        self.is_examined.store(true, Ordering::Relaxed);
         self.run(async |client| doctor::examine(client, launch, &manifests).await)
     }
 
     fn submit(&self, submission: &Submission<'_>) -> Result<()> {
         let manifests = self.render_to_send(submission.launch)?;
+        // They can be large, and a wait may follow.
+        self.rendered.lock().unwrap_or_else(PoisonError::into_inner).take();
         self.run(async |client| {
             if let Some(first) = manifests.iter().find(|manifest| manifest.kind != Kind::ConfigMap) {
                 _ = self.native.set(native::of_submitted(&client.destination, submission.launch, first));

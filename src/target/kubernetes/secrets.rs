@@ -11,7 +11,7 @@ use serde_json::{Map, Value, json};
 use super::client::{Client, Metadata, Request, Resource};
 use super::failure::Failure;
 use super::kinds;
-use crate::error::{Diagnostic, Diagnostics, Error, Result};
+use crate::error::{Diagnostic, Diagnostics, Error, Result, Span, did_you_mean};
 use crate::plan::Launch;
 use crate::project::SecretValues;
 use crate::render::kubernetes::{Kind, labels, names};
@@ -25,16 +25,51 @@ pub fn is_needed(launch: &Launch) -> bool {
     launch.plan.spec.secrets.iter().any(Secret::is_from_this_machine)
 }
 
-/// A pod whose Secret is missing holds its GPUs and never starts.
-pub async fn check(client: &Client, launch: &Launch) -> Result<()> {
+/// A key in one of the cluster's own Secrets, without which a pod holds its GPUs and never starts.
+pub struct Required<'a> {
+    pub name: &'a str,
+    key: &'a str,
+    span: &'a Span,
+}
+
+pub fn required(launch: &Launch) -> impl Iterator<Item = Required<'_>> {
+    launch.plan.spec.secrets.iter().filter_map(|secret| match &secret.source {
+        SecretSource::Cluster { secret: name, key } if !secret.optional => {
+            Some(Required { name, key, span: &secret.span })
+        }
+        _ => None,
+    })
+}
+
+impl Required<'_> {
+    pub async fn lack(&self, client: &Client) -> Result<Option<Diagnostic>, Failure> {
+        let Self { name, key, span } = *self;
+        let (message, hint) = match client.fetch::<Value>(&Request::get(Resource::Secrets, name)).await {
+            Ok(found) if found["data"].get(key).is_some() => return Ok(None),
+            Ok(found) => {
+                let keys = found["data"].as_object().into_iter().flat_map(Map::keys).map(String::as_str);
+                (format!("the Secret `{name}` has no key `{key}`"), did_you_mean(key, keys))
+            }
+            Err(failure) if failure.code() == Some(404) => (
+                format!("there is no Secret `{name}` in the namespace `{}`", client.destination.namespace),
+                format!("make it with: kubectl create secret generic {name} --from-file={key}=FILE"),
+            ),
+            Err(failure) => return Err(failure),
+        };
+        Ok(Some(Diagnostic::error(message).at(span).hint(hint)))
+    }
+}
+
+/// Without the right to read Secrets, nothing is known, and `status` tells.
+pub async fn check_required(client: &Client, launch: &Launch) -> Result<()> {
+    let answers = join_all(required(launch).map(async |secret| secret.lack(client).await)).await;
     let mut diagnostics = Diagnostics::default();
-    let required = launch.plan.spec.secrets.iter().filter(|secret| !secret.optional);
-    join_all(required.map(|secret| lack(client, secret)))
-        .await
-        .into_iter()
-        .flatten()
-        .for_each(|lack| diagnostics.push(lack));
-    diagnostics.check()?;
+    answers.into_iter().filter_map(|answer| answer.ok()?).for_each(|lack| diagnostics.push(lack));
+    diagnostics.check()
+}
+
+/// Whether the server would take the launch's own Secret.
+pub async fn check_own(client: &Client, launch: &Launch) -> Result<()> {
     if !is_needed(launch) {
         return Ok(());
     }
@@ -43,23 +78,6 @@ pub async fn check(client: &Client, launch: &Launch) -> Result<()> {
         Err(failure) if !failure.already_exists() => Err(client.error(failure)),
         _ => Ok(()),
     }
-}
-
-/// Without the right to read Secrets, nothing is known, and `status` tells.
-async fn lack(client: &Client, secret: &Secret) -> Option<Diagnostic> {
-    let SecretSource::Cluster { secret: name, key } = &secret.source else { return None };
-    let (message, hint) = match client.fetch::<Value>(&Request::get(Resource::Secrets, name)).await {
-        Ok(found) if found["data"].get(key).is_none() => {
-            let keys = found["data"].as_object().into_iter().flat_map(Map::keys).map(String::as_str);
-            (format!("the Secret `{name}` has no key `{key}`"), crate::error::did_you_mean(key, keys))
-        }
-        Err(failure) if failure.code() == Some(404) => (
-            format!("there is no Secret `{name}` in the namespace `{}`", client.destination.namespace),
-            format!("make it with: kubectl create secret generic {name} --from-file={key}=FILE"),
-        ),
-        _ => return None,
-    };
-    Some(Diagnostic::error(message).at(&secret.span).hint(hint))
 }
 
 /// Owned by the Jobs that are there, so that a command which is killed leaves no Secret without one.

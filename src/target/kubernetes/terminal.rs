@@ -7,10 +7,9 @@ use std::time::Duration;
 use futures::SinkExt;
 use futures::channel::mpsc::Sender;
 use futures::future::OptionFuture;
-use k8s_openapi::api::authorization::v1::{ResourceAttributes, SelfSubjectAccessReview, SelfSubjectAccessReviewSpec};
 use k8s_openapi::api::core::v1::Pod;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Status;
-use kube::api::{Api, AttachParams, AttachedProcess, PostParams, TerminalSize};
+use kube::api::{Api, AttachParams, AttachedProcess, TerminalSize};
 use kube::client::UpgradeConnectionError;
 use rustix::termios::{OptionalActions, tcgetattr, tcgetwinsize, tcsetattr};
 use tokio::io::{AsyncRead, AsyncWrite, AsyncWriteExt};
@@ -19,13 +18,13 @@ use tokio::time::{sleep, timeout};
 
 use super::client::{Client, Request, Resource};
 use super::failure::Failure;
-use super::objects;
+use super::{access, objects};
 use crate::error::{Diagnostic, Diagnostics, Error, Kind, Result};
 use crate::target::interrupt;
 use crate::target::terminal::{RunningContainer, Session, TICK, Terminal};
 
-const EXEC: &str = "exec";
-const PORT_FORWARD: &str = "portforward";
+const EXEC: &str = "pods/exec";
+const PORT_FORWARD: &str = "pods/portforward";
 const PATIENCE: Duration = Duration::from_secs(30);
 /// The tunnel cannot be closed one way only, so a client that has said all gets this long for its answer.
 const LINGER: Duration = Duration::from_secs(5);
@@ -107,24 +106,14 @@ fn pods(client: &Client) -> Api<Pod> {
 }
 
 /// A WebSocket is opened with `get`. A cluster that will not tell gets the benefit of the doubt.
-async fn is_denied(client: &Client, subresource: &str) -> bool {
-    let resource_attributes = Some(ResourceAttributes {
-        namespace: Some(client.destination.namespace.clone()),
-        verb: Some("get".to_owned()),
-        resource: Some("pods".to_owned()),
-        subresource: Some(subresource.to_owned()),
-        ..ResourceAttributes::default()
-    });
-    let spec = SelfSubjectAccessReviewSpec { resource_attributes, ..SelfSubjectAccessReviewSpec::default() };
-    let question = SelfSubjectAccessReview { spec, ..SelfSubjectAccessReview::default() };
-    let reviews = Api::<SelfSubjectAccessReview>::all(client.inner.clone());
-    let answer = timeout(PATIENCE / 6, reviews.create(&PostParams::default(), &question)).await;
-    matches!(answer, Ok(Ok(review)) if review.status.as_ref().is_some_and(|status| !status.allowed))
+async fn is_denied(client: &Client, subresource: &'static str) -> bool {
+    let question = access::may(client, "get", Resource::Other("api/v1", subresource));
+    matches!(timeout(PATIENCE / 6, question).await, Ok(Ok(false)))
 }
 
 fn no_right(client: &Client, subresource: &str) -> Error {
     let namespace = &client.destination.namespace;
-    Diagnostic::error(format!("you lack rights on pods/{subresource} in the namespace `{namespace}`"))
+    Diagnostic::error(format!("you lack rights on {subresource} in the namespace `{namespace}`"))
         .hint("ask for `get` and `create` on it, as in the Role `sweep-shell` in docs/targets/kubernetes.md")
         .into()
 }
@@ -135,7 +124,7 @@ async fn open<T>(client: &Client, subresource: &str, request: impl Future<Output
         Err(kube::Error::UpgradeConnection(UpgradeConnectionError::ProtocolSwitch(code))) => match code.as_u16() {
             403 => Err(no_right(client, subresource)),
             401 => Err(client.error(Failure::refusal(401, b"", None))),
-            _ => Err(Diagnostic::error(format!("the cluster answered pods/{subresource} with {code}"))
+            _ => Err(Diagnostic::error(format!("the cluster answered {subresource} with {code}"))
                 .hint("the container may have ended, or a proxy on the way may not pass WebSockets")
                 .into()),
         },
