@@ -41,14 +41,37 @@ fn ask(found: &Found<'_>) -> Result<()> {
 
 fn delete(found: &Found<'_>) -> Result<()> {
     // A launch that cannot be read can still be deleted, and if the target is out of reach, that shows below.
-    let report = found.look(Detail::Runs).ok();
+    let (report, trouble) =
+        found.look(Detail::Runs).map_or_else(|error| (None, Some(error)), |seen| (Some(seen), None));
     if let Some(running) = report.as_ref().map(|report| report.count(State::Running)).filter(|running| *running > 0) {
         ui::say(format!("stopping {} of `{}`, which may take their `grace` time", count(running, "run"), found.id));
     }
     if let Some(Err(error)) = report.as_ref().map(|report| preserve(&Site::of(found, report), report)) {
-        let cause = error.diagnostics.first().map_or("", |cause| &cause.message);
-        ui::report(&[Diagnostic::warning(format!("its configs and series cannot be kept: {cause}"))]);
+        warn("its configs and series cannot be kept", &error);
     }
+    let report = report.map(|report| with_the_rest_cancelled(found, report));
+    let close = |report: &Report, is_gone| {
+        found.machine.try_ledger(|ledger| ledger.close(&found.destination, report, is_gone));
+    };
+    report.iter().for_each(|report| close(report, false));
+    let mut diagnostics = Diagnostics::default();
+    let removed = found.target.delete(&found.id, &mut diagnostics)?;
+    report.or_else(|| found.note(None, None).ok()).iter().for_each(|report| close(report, true));
+    ui::flush(&mut diagnostics);
+    if let Some(error) = trouble.filter(|_| removed.is_some()) {
+        warn("its outcomes are kept only as they were last seen", &error);
+    }
+    match removed {
+        Some(what) => ui::say(format!("deleted `{}` from {}: {what}", found.id, found.destination)),
+        None => {
+            ui::report(&[Diagnostic::notice(format!("nothing of `{}` was left on {}", found.id, found.destination))])
+        }
+    }
+    Ok(())
+}
+
+/// The runs that have not ended, and those that a launch which was cut short never made.
+fn with_the_rest_cancelled(found: &Found<'_>, report: Report) -> Report {
     let entries: Vec<Entry> = found.machine.read_ledger(|ledger| ledger.entries());
     let was_cut_short = entries.iter().any(|entry| !entry.submitted && Some(&entry.header) == found.known.as_ref());
     let cancelled = |run: RunStatus| {
@@ -59,20 +82,10 @@ fn delete(found: &Found<'_>) -> Result<()> {
             run
         }
     };
-    let report = report.map(|report| Report { runs: report.runs.into_iter().map(cancelled).collect(), ..report });
-    let close = |report: &Report, is_gone| {
-        found.machine.try_ledger(|ledger| ledger.close(&found.destination, report, is_gone));
-    };
-    report.iter().for_each(|report| close(report, false));
-    let mut diagnostics = Diagnostics::default();
-    let removed = found.target.delete(&found.id, &mut diagnostics)?;
-    report.or_else(|| found.note(None, None).ok()).iter().for_each(|report| close(report, true));
-    ui::flush(&mut diagnostics);
-    match removed {
-        Some(what) => ui::say(format!("deleted `{}` from {}: {what}", found.id, found.destination)),
-        None => {
-            ui::report(&[Diagnostic::notice(format!("nothing of `{}` was left on {}", found.id, found.destination))])
-        }
-    }
-    Ok(())
+    Report { runs: report.runs.into_iter().map(cancelled).collect(), ..report }
+}
+
+fn warn(loss: &str, error: &Error) {
+    let cause = error.diagnostics.first().map_or("", |cause| &cause.message);
+    ui::report(&[Diagnostic::warning(format!("{loss}: {cause}"))]);
 }

@@ -140,7 +140,7 @@ fn a_launch_that_cannot_be_read_can_be_deleted() {
     sandbox.apply_and_wait().success();
     sandbox.write(&format!("../state/local/{ID}/round-0/launch.json"), "{");
     sandbox.sweep(&["status", ID]).exits(1).says("`sweep delete` still works");
-    sandbox.sweep(&["delete", ID]).success();
+    sandbox.sweep(&["delete", ID]).success().says("its outcomes are kept only as they were last seen");
     assert_eq!(sandbox.sweep(&["list", "-o", "json"]).success().json(), json!([]));
 }
 
