@@ -72,6 +72,7 @@ fn a_snapshot_that_cannot_work_is_refused_at_plan() {
     assert_contains(&project("workdir = '../home'").refusal(&[]), "must lie beneath the project root");
     let lacking = project("include = 'lib'").refusal(&["--set", "command=['python3', './train.py']"]);
     assert_contains(&lacking, "the snapshot lacks `train.py`");
+    assert_contains(&project("").refusal(&["--set", "command=./trian"]), "the snapshot lacks `trian`");
 }
 
 #[test]
