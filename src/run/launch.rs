@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Git, Origin, RunId};
 use crate::error::Diagnostic;
+use crate::value::is_dns_label;
 
 /// What all parts of one round have in common. `apply` makes round 0, and each `retry` the next.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -152,12 +153,7 @@ impl fmt::Display for Destination {
 
 /// An id goes into names, paths and label selectors, so nothing in it may mean anything there.
 pub fn check_launch_id(id: &str) -> Result<(), Diagnostic> {
-    let is_letter = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit();
-    if id.len() <= 32
-        && id.starts_with(is_letter)
-        && id.ends_with(is_letter)
-        && id.chars().all(|c| is_letter(c) || c == '-')
-    {
+    if id.len() <= 32 && is_dns_label(id) {
         return Ok(());
     }
     let message =

@@ -6,7 +6,7 @@ use super::read::{At, Many, Named, Reader, Setting, choice, section};
 use super::scalars::{Seconds, Text, Whole, checked_text};
 use crate::document::Node;
 use crate::error::Diagnostic;
-use crate::value::Table;
+use crate::value::{Table, is_dns_label, is_label_word};
 
 section! {
     /// Where and how Jobs are made.
@@ -160,20 +160,8 @@ checked_text!(
     "write it as for `docker pull`, such as python:3.13-slim; `| slug` makes a branch's name fit in a tag"
 );
 
-fn is_word(text: &str, is_letter: fn(char) -> bool, inner: &str) -> bool {
-    text.starts_with(is_letter) && text.ends_with(is_letter) && text.chars().all(|c| is_letter(c) || inner.contains(c))
-}
-
-pub fn is_dns_label(text: &str) -> bool {
-    text.len() <= 63 && is_word(text, |c| c.is_ascii_lowercase() || c.is_ascii_digit(), "-")
-}
-
 fn is_subdomain(text: &str) -> bool {
     text.len() <= 253 && text.split('.').all(is_dns_label)
-}
-
-pub fn is_label_word(text: &str) -> bool {
-    text.len() <= 63 && is_word(text, |c| c.is_ascii_alphanumeric(), "-_.")
 }
 
 fn is_label_key(text: &str) -> bool {

@@ -4,6 +4,7 @@
 
 mod canonical;
 mod glob;
+mod label;
 mod path;
 mod table;
 pub mod text;
@@ -15,6 +16,7 @@ use serde::ser::{Serialize, Serializer};
 
 pub use canonical::{hex, write_canonical, write_canonical_table};
 pub use glob::KeyGlobs;
+pub use label::{is_dns_label, is_label_word};
 pub use path::{KeyPath, PathError};
 pub use table::Table;
 

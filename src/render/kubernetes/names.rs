@@ -3,8 +3,8 @@
 use sha2::{Digest, Sha256};
 
 use crate::run::Header;
-use crate::spec::{TargetName, is_label_word};
-use crate::value::{hex, text::slug};
+use crate::spec::TargetName;
+use crate::value::{hex, is_label_word, text::slug};
 
 pub const LAUNCH_LABEL: &str = "launch-id";
 /// Other tools use a bare `launch-id` too, so every selector has this as well.
@@ -93,7 +93,7 @@ mod tests {
     use proptest::prelude::*;
 
     use super::*;
-    use crate::spec::is_dns_label;
+    use crate::value::is_dns_label;
 
     proptest! {
         #[test]

@@ -67,7 +67,7 @@ pub async fn configure(address: &Address) -> Result<(Config, Destination), Diagn
     let namespace =
         address.namespace.clone().or(Some(config.default_namespace.clone()).filter(|name| !name.is_empty()));
     let namespace = namespace.unwrap_or_else(|| "default".to_owned());
-    if !crate::spec::is_dns_label(&namespace) {
+    if !crate::value::is_dns_label(&namespace) {
         return Err(Diagnostic::error(format!("`{namespace}` is not a valid namespace"))
             .hint("use lower-case letters, digits and dashes"));
     }
