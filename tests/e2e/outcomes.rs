@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::cluster::{busybox_image, has_condition};
+use crate::cluster::{SUSPENDED, busybox_image, has_condition};
 use crate::steering::{name_of, on_both_layouts, poll, read_until, sweep_of};
 use crate::support::{assert_contains, column};
 
@@ -39,23 +39,25 @@ fn a_timeout_is_a_failure_and_retries_repeat_only_what_failed() {
     assert_eq!(cluster.field("last", "attempts"), json!([2, 2, 1]));
 }
 
-/// With the entrypoint kept, a container's `command` takes its place, and so needs no image of its own.
+/// The cluster's images have no entrypoint. A container's `command` takes its place, so each Job is made again with one.
 #[test]
 #[ignore = "needs a cluster"]
 fn an_entrypoint_that_ends_well_makes_no_run_succeed() {
-    let entrypoint = r#"['sh', '-c', '[ "$DEAF" ] || "$@"; exit 0', 'entrypoint']"#;
-    let rest = format!(
-        "node_fraction = 0.5\ncontainer.keep_entrypoint = true\n\
-         kubernetes.patch.spec.template.spec.containers = [{{ name = 'runs', command = {entrypoint} }}]"
-    );
+    let rest = format!("{SUSPENDED}node_fraction = 0.5\ncontainer.keep_entrypoint = true");
     let cluster = sweep_of("jobs", 2, "[ $i = 0 ]", &rest);
-    let swallowed = cluster.apply(&[]);
-    let deaf = cluster.apply(&["--set", "name=deaf", "--set", "env.DEAF=1"]);
+    let (swallowed, deaf) = (cluster.apply(&[]), cluster.apply(&["--set", "name=deaf"]));
+    for mut job in cluster.get("jobs") {
+        let entrypoint = if job["metadata"]["labels"]["launch-id"] == deaf { "exit 0" } else { "\"$@\"; exit 0" };
+        job["spec"]["template"]["spec"]["containers"][0]["command"] = json!(["sh", "-c", entrypoint, "entrypoint"]);
+        job["spec"]["suspend"] = false.into();
+        job["spec"]["manualSelector"] = true.into();
+        cluster.feed(&["replace", "--force", "--cascade=orphan", "-f", "-"], &job.to_string()).success();
+    }
+    poll("both Jobs are complete", || cluster.get("jobs").iter().all(|job| has_condition(job, "Complete")));
     for (id, states) in [(swallowed, ["succeeded", "failed"]), (deaf, ["unknown", "unknown"])] {
         cluster.sweep(&["wait", &id]).exits(3);
         assert_eq!(cluster.field(&id, "state"), json!(states));
     }
-    poll("both Jobs are complete", || cluster.get("jobs").iter().all(|job| has_condition(job, "Complete")));
 }
 
 fn a_failed_job_without_pods_tells_what_it_can(layout: &str) {
