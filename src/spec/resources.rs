@@ -84,7 +84,8 @@ impl ResourcesTable {
                 .hint(did_you_mean(name, presets.keys().map(String::as_str))),
         };
         diagnostics.push(error);
-        self
+        // Without their preset, the other keys would only be blamed for its absence.
+        Self::default()
     }
 
     /// The slice that `accelerator` names, which the other keys must not contradict.
