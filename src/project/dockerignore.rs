@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use itertools::Itertools;
 
 use super::files::rules_text;
-use super::pattern::Pattern;
+use super::pattern::{Pattern, with_plain_braces};
 
 const USUAL: &str = ".dockerignore";
 const PODMANS: &str = ".containerignore";
@@ -38,12 +38,18 @@ struct Rule {
 
 impl Rules {
     pub fn parse(text: &str) -> Self {
-        let rule = |line: &str| match line.strip_prefix('!') {
+        let rule = |line: &str| match line.trim().strip_prefix('!') {
             Some(glob) => Rule { pattern: pattern(glob.trim()), is_exception: true },
             None => Rule { pattern: pattern(line), is_exception: false },
         };
         // A byte-order mark stays, since podman takes it for part of the first pattern.
-        Self(text.lines().map(str::trim).filter(|line| !line.is_empty() && !line.starts_with('#')).map(rule).collect())
+        Self(
+            text.lines()
+                .map(str::trim_end)
+                .filter(|line| !line.is_empty() && !line.starts_with('#'))
+                .map(rule)
+                .collect(),
+        )
     }
 
     /// The last line that applies decides. A folder is entered if an exception may lie in it.
@@ -56,11 +62,13 @@ impl Rules {
     }
 }
 
+/// podman keeps a slash that comes after blanks, and takes some signs as in a regular expression.
 fn pattern(glob: &str) -> Option<Pattern> {
-    let parts = glob.split('/').filter(|part| !["", "."].contains(part)).collect_vec();
-    let is_unsure = |part: &&str| *part == ".." || part.contains("[!") || (part.contains("**") && *part != "**");
-    if parts.iter().any(is_unsure) {
+    let parts = glob.trim_start().split('/').filter(|part| !["", "."].contains(part)).collect_vec();
+    let is_odd = |part: &&str| *part == ".." || part.contains("[!") || (part.contains("**") && *part != "**");
+    let has_late_slash = glob.trim_start().starts_with('/') && !glob.starts_with('/');
+    if parts.iter().any(is_odd) || has_late_slash || glob.contains(['(', ')', '+', '|']) {
         return None;
     }
-    Pattern::compile(&super::pattern::with_plain_braces(&parts.join("/"))).ok()
+    Pattern::compile(&with_plain_braces(&parts.join("/"))).ok()
 }

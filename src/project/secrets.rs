@@ -78,7 +78,11 @@ pub(super) fn netrc_password(text: &str, host: &str) -> Result<Option<String>, (
     // Its errors quote the file.
     let netrc = lines.join("\n").parse::<netrc::Netrc>().map_err(drop)?;
     // Not the `default` entry: that password is meant for whatever the user's own tools visit.
-    Ok(netrc.hosts.get(host).filter(|_| host != "default").map(|entry| entry.password.clone()))
+    match netrc.hosts.get(host).filter(|_| host != "default") {
+        // A quote that is left open takes in the lines below, with other hosts' passwords.
+        Some(entry) if entry.password.contains('\n') => Err(()),
+        entry => Ok(entry.map(|entry| entry.password.clone())),
+    }
 }
 
 fn read_file(path: &Path) -> Result<Option<String>, String> {
@@ -102,4 +106,16 @@ pub(super) fn without_editors_marks(text: String) -> String {
     let text = text.trim_start_matches('\u{feff}');
     let line = text.trim_end();
     if line.contains('\n') { text } else { line }.to_owned()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::netrc_password;
+
+    #[test]
+    fn a_password_never_takes_in_another_hosts() {
+        let netrc = |password: &str| format!("machine a password {password}\nmachine b password other\n");
+        assert_eq!(netrc_password(&netrc("\"x y\" # password old"), "a"), Ok(Some("x y".to_owned())));
+        assert_eq!(netrc_password(&netrc("\"x y"), "a"), Err(()));
+    }
 }

@@ -187,7 +187,7 @@ fn a_secret_is_not_handed_to_a_build() {
     for rules in ["keys/hf", "/keys/", "./keys//hf \r\n", "**/hf", "*\n!src", "\u{feff}# mine\nk[a-z]ys"] {
         assert_eq!(with(".dockerignore", rules).sweep(&["plan", "sweep.toml"]).success().stderr, "", "{rules:?}");
     }
-    for rules in ["", "hf", "{keys,data}", "keys\n! keys/h*", "keys\n!**hf", "\u{feff}keys", "[!a]eys"] {
+    for rules in ["", "hf", "{keys,data}", "keys\n! keys/h*", "keys\n!**hf", "\u{feff}keys", "[!a]eys", " /keys"] {
         assert_contains(&with(".dockerignore", rules).refusal(&[]), "may end up in the image: `keys/hf`");
     }
     for preferred in [".containerignore", "Dockerfile.dockerignore"] {
