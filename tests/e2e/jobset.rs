@@ -11,7 +11,7 @@ use crate::support::{REPOSITORY, assert_contains, column};
 const TWO_NODES: &str = "resources.nodes = 2\n";
 
 /// In the script, `$w` is the worker's number.
-fn sweep(runs: usize, script: &str, more: &str) -> (Controller, Cluster) {
+fn sweep(runs: usize, script: &str, more: &str) -> (Option<Controller>, Cluster) {
     let cluster = sweep_of("jobs", runs, &format!("w=$SWEEP_WORKER\n{script}"), &format!("target = 'jobset'\n{more}"));
     (Controller::jobset(&cluster), cluster)
 }

@@ -19,6 +19,7 @@ mod git;
 #[path = "../support/http.rs"]
 mod http;
 mod jobset;
+mod kueue;
 mod large;
 mod lost;
 mod main_job;

@@ -72,7 +72,7 @@ impl OnCluster {
     }
 
     pub fn jobset() -> Self {
-        Self::new("target = 'jobset'", "jobsets,jobs", |cluster| Some(Controller::jobset(cluster)))
+        Self::new("target = 'jobset'", "jobsets,jobs", Controller::jobset)
     }
 
     pub fn runai(form: &str) -> Self {

@@ -26,10 +26,11 @@ pub struct Controller {
 }
 
 impl Controller {
-    /// Needs the real CRD, from `SWEEP_TEST_DATA`.
-    pub fn jobset(cluster: &Cluster) -> Self {
+    /// Needs the real CRD, from `SWEEP_TEST_DATA`. A cluster that has JobSet's own controller gets no stand-in.
+    pub fn jobset(cluster: &Cluster) -> Option<Self> {
         jobset::install_crd(cluster);
-        Self::start(cluster, jobset::reconcile)
+        let webhook = ["get", "validatingwebhookconfiguration", "jobset-validating-webhook-configuration"];
+        (cluster.kubectl(&webhook).code != 0).then(|| Self::start(cluster, jobset::reconcile))
     }
 
     /// Makes the pods of workloads, and schedules those of plain Jobs.
