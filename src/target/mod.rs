@@ -20,7 +20,7 @@ use this_machine::ThisMachine;
 #[cfg(any(test, fuzzing))]
 pub use {docker::fuzz as fuzz_docker, kubernetes::fuzz as fuzz_kubernetes, vertex::fuzz as fuzz_vertex};
 
-use crate::error::{Diagnostic, Diagnostics, Result};
+use crate::error::{Diagnostic, Diagnostics, Level, Result};
 use crate::plan::Launch;
 use crate::project::SecretValues;
 use crate::run::{Destination, Header, Report};
@@ -72,6 +72,16 @@ impl Which<'_> {
             Self::Sweep(name) => header.sweep == name,
             Self::Launch(id) => header.id == id,
         }
+    }
+
+    /// Only a list of everything goes on without a launch: runs that cannot be seen might be started a second time.
+    fn pass_over(self, id: &str, why: Diagnostic, diagnostics: &mut Diagnostics) -> Result<()> {
+        let error = Diagnostic { message: format!("cannot read the launch `{id}`: {}", why.message), ..why };
+        match self {
+            Self::All => diagnostics.push(Diagnostic { level: Level::Warning, ..error }),
+            Self::Sweep(_) | Self::Launch(_) => return Err(error.into()),
+        }
+        Ok(())
     }
 }
 

@@ -14,7 +14,7 @@ use super::failure::Failure;
 use super::objects::{self, annotation, name};
 use super::states::Evidence;
 use super::top::{self, Top};
-use crate::error::{Diagnostic, Diagnostics, Level, Result, count};
+use crate::error::{Diagnostic, Diagnostics, Result, count};
 use crate::render::kubernetes::names;
 use crate::run::record::Records;
 use crate::run::{Header, Member, Report};
@@ -76,13 +76,7 @@ impl<'a> Observer<'a> {
                 Ok(_) => {}
                 Err(error) => {
                     let id = objects::label(&job.metadata, names::LAUNCH_LABEL).unwrap_or_default();
-                    let error =
-                        Diagnostic { message: format!("cannot read the launch `{id}`: {}", error.message), ..error };
-                    // Runs that cannot be seen might be started a second time.
-                    if !matches!(which, Which::All) {
-                        return Err(error.into());
-                    }
-                    diagnostics.push(Diagnostic { level: Level::Warning, ..error });
+                    which.pass_over(id, error, diagnostics)?;
                 }
             }
         }

@@ -22,7 +22,7 @@ use runtime::{Life, Placement, Runtime};
 pub use supervisor::supervise;
 
 use super::{Detail, LogRequest, Submission, Target, Which};
-use crate::error::{Diagnostic, Diagnostics, Level, Result, count};
+use crate::error::{Diagnostic, Diagnostics, Result, count};
 use crate::plan::Launch;
 use crate::run::{Destination, Header, Report, check_launch_id};
 use crate::spec::{Spec, TargetName};
@@ -166,15 +166,9 @@ impl<R: Runtime> Target for ThisMachine<R> {
     fn observe(&self, which: Which<'_>, _: Detail, diagnostics: &mut Diagnostics) -> Result<Vec<Report>> {
         let mut reports = Vec::new();
         for id in self.list(which)? {
-            match self.report(&id).map_err(|error| Diagnostic {
-                message: format!("cannot read the launch `{id}`: {}", error.message),
-                ..error
-            }) {
+            match self.report(&id) {
                 Ok(report) => reports.extend(report),
-                Err(error) if matches!(which, Which::All) => {
-                    diagnostics.push(Diagnostic { level: Level::Warning, ..error })
-                }
-                Err(error) => return Err(error.into()),
+                Err(error) => which.pass_over(&id, error, diagnostics)?,
             }
         }
         Ok(reports)

@@ -53,14 +53,7 @@ impl Observer {
                 Ok(description) => {
                     readable.extend(which.includes(&description.header).then_some((job, &**description)))
                 }
-                Err(error) => {
-                    let message =
-                        format!("cannot read the launch `{}`: {}", job.label(names::LAUNCH_LABEL), error.message);
-                    if matches!(which, Which::Launch(_)) {
-                        return Err(Diagnostic { message, ..error.clone() }.into());
-                    }
-                    diagnostics.push(Diagnostic { message, level: Level::Warning, ..error.clone() });
-                }
+                Err(error) => which.pass_over(job.label(names::LAUNCH_LABEL), error.clone(), diagnostics)?,
             }
         }
         // Of two jobs for one container, the first is the one that stays.

@@ -102,3 +102,17 @@ fn of_two_who_launch_one_sweep_at_once_the_later_withdraws() {
         assert_eq!(containers(&fake), ["0-0", "0-1"]);
     }
 }
+
+#[test]
+#[ignore = "needs tests/end-to-end"]
+fn runs_that_a_later_release_launched_are_not_launched_again() {
+    let (fake, sandbox) = on_vertex("true", "");
+    fake.state().holds_jobs = true;
+    apply(&sandbox).success();
+    let job = fake.jobs()[0].to_string().replace(r#"\"version\":1"#, r#"\"version\":99"#);
+    fake.state().jobs[0].resource = serde_json::from_str(&job).unwrap();
+    let colleague = stranger(&fake);
+    colleague.write("sweep.toml", sandbox.read("sweep.toml"));
+    colleague.sweep(&["apply", "sweep.toml"]).exits(1).says("cannot read the launch `brave-otter`");
+    assert_eq!(fake.jobs().len(), 1);
+}
