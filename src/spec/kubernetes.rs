@@ -196,11 +196,16 @@ fn read_metadata<T: Setting>(
     let entries = Named::<At<T>>::read(node, reader)?.0;
     for (key, value) in &entries {
         reader.diagnostics.keep(LabelKey::new(key).map_err(|error| error.at(&value.key)));
-        if ["launch-id", "app.kubernetes.io/managed-by"].contains(&key.as_str()) || key.starts_with("sweep-planner/") {
+        if is_sweeps_own(key) {
             let error =
                 Diagnostic::error(format!("sweep sets `{key}` itself, to find the launch again")).at(&value.key);
             reader.diagnostics.push(error.hint("choose another name; `--launch-id` names the launch"));
         }
     }
     Ok(entries.into_iter().map(|(key, value)| (key, text(value.value))).collect())
+}
+
+/// Whether a label or annotation is one of those by which a launch is found again.
+pub fn is_sweeps_own(key: &str) -> bool {
+    ["launch-id", "app.kubernetes.io/managed-by"].contains(&key) || key.starts_with("sweep-planner/")
 }

@@ -42,7 +42,7 @@ use file::File;
 pub use file::{Sampler, TargetName};
 use flaws::Flaws;
 pub use identity::Identity;
-pub use kubernetes::{Kubernetes, Layout, Mount, Volume};
+pub use kubernetes::{Kubernetes, Layout, Mount, Volume, is_sweeps_own};
 pub use place::Place;
 pub use read::{At, misplaced_hint};
 use read::{Many, Reader};

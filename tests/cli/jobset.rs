@@ -165,6 +165,12 @@ fn what_cannot_be_honoured_is_refused() {
         ("[jobset.pathways]", "needs a `scratch`"),
         ("jobset.output_path = '/data'", "gs://BUCKET/FOLDER"),
         ("jobset.cluster = 'c'", "needs its `project`"),
+        ("jobset.patch.metadata.labels.launch-id = 'other'", "sweep's own labels"),
+        ("jobset.patch.metadata.annotations.'sweep-planner/runs' = ''", "sweep's own labels"),
+        (
+            "jobset.patch.spec.replicatedJobs = [{ name = 'worker', template.spec.template.metadata.labels = 1 }]",
+            "own labels",
+        ),
         ("jobset.patch.spec.successPolicy.operator = 'Any'", "when it has succeeded"),
         ("jobset.patch.spec.replicatedJobs = [{ name = 'worker', replicas = 0 }]", "what its workers run"),
     ] {

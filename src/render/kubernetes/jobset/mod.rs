@@ -161,7 +161,7 @@ impl Form for JobSet {
         let patched = patch::merge_tables(&object, changes);
         if policies::essentials(&patched) != policies::essentials(&object) {
             let error = Diagnostic::error(
-                "this patch changes the JobSet's name, what its workers run, or when it has succeeded",
+                "this patch changes the JobSet's name, sweep's own labels or annotations, what its workers run, or when it has succeeded",
             );
             return Err(error.at(&changes.key).hint("leave those as `--dry-run` shows them without it").into());
         }

@@ -9,6 +9,7 @@
 use super::super::stamp;
 use super::super::tree::{self, int, list};
 use crate::expr::table;
+use crate::spec::is_sweeps_own;
 use crate::value::{Table, Value};
 
 /// A cancelled worker's exit code. A Job that failed at once would delete the others, and their logs.
@@ -35,7 +36,8 @@ pub fn restart_together(retries: u32) -> Value {
     table([("maxRestarts", int(retries)), ("rules", rules)])
 }
 
-/// What must hold for a completed JobSet to mean that each worker has run, once, and succeeded.
+/// What must hold for a completed JobSet to mean that each worker has run, once, and succeeded; and for
+/// the set, its Jobs and its pods to be found again.
 pub fn essentials(set: &Table) -> Vec<Option<Value>> {
     let tables = |object: &Table, path| -> Vec<Table> {
         tree::list_at(object, path).iter().filter_map(Value::as_table).cloned().collect()
@@ -51,5 +53,13 @@ pub fn essentials(set: &Table) -> Vec<Option<Value>> {
         .chain(["name", "replicas"].map(|path| tree::get(&job, path)))
         .chain(of_job.map(|path| tree::get(&spec, path)))
         .chain(of_runner)
+        .chain([(set, "metadata"), (&job, "template.metadata"), (&spec, "template.metadata")].map(stamps))
         .collect()
+}
+
+fn stamps((object, metadata): (&Table, &str)) -> Option<Value> {
+    let [labels, annotations] =
+        ["labels", "annotations"].map(|field| tree::table_at(object, &format!("{metadata}.{field}")));
+    let ours = labels.iter().chain(annotations.iter()).filter(|(key, _)| is_sweeps_own(key));
+    Some(ours.map(|(key, value)| (key, value.clone())).collect::<Table>().into())
 }
