@@ -1,4 +1,4 @@
-//! The files beneath a folder that git would not ignore.
+//! The files beneath a folder that git would not ignore, less sweep's own reports.
 //!
 //! The `ignore` crate's own walk follows an ignore file that links to a device, and drops files that were committed
 //! in spite of a rule. So only its matcher is used.
@@ -16,6 +16,9 @@ use super::pattern::with_plain_braces;
 use super::{git, work_tree};
 
 const MAX_RULES: u64 = 1 << 20;
+
+/// How a page of `sweep report` begins. It is no code: among it, it would take 5 MB and make every run stale.
+pub const REPORT_START: &str = "<!doctype html>\n<!-- sweep report -->\n";
 
 /// A path beneath the top, or a folder that cannot be listed.
 pub type Found = Result<PathBuf, (PathBuf, io::Error)>;
@@ -37,6 +40,11 @@ pub fn start_of(file: &Path, limit: u64) -> Vec<u8> {
         _ = fs::File::open(file).and_then(|file| file.take(limit.min(metadata.len())).read_to_end(&mut bytes));
     }
     bytes
+}
+
+fn is_report(file: &Path) -> bool {
+    file.extension().is_some_and(|extension| extension == "html")
+        && start_of(file, REPORT_START.len() as u64) == REPORT_START.as_bytes()
 }
 
 /// The text of an ignore file, or none.
@@ -66,6 +74,7 @@ impl Walk<'_> {
             }
             match is_ignored || rules.ignore(&path, is_folder) {
                 true if !rules.is_tracked(&path) => {}
+                _ if is_report(&path) => {}
                 _ if !is_folder => self.found.push(Ok(beneath(&path))),
                 _ if path.join(".git").exists() => self.enter(&path, &mut Rules::new(&path), false),
                 is_ignored => self.enter(&path, rules, is_ignored),

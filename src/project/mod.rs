@@ -20,6 +20,7 @@ pub use build::Builder;
 pub use build_inputs::{build_fingerprint, check_build_context};
 pub use cache::Cache;
 pub use engine::engine;
+pub use files::REPORT_START;
 pub use git::{Repository, uncommitted};
 pub use home::{expand_home, make_private_folder};
 pub use secrets::{SecretValues, secret_files};

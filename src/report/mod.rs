@@ -11,6 +11,7 @@ use sha2::{Digest, Sha256};
 
 use crate::error::{Diagnostic, Result, grouped};
 use crate::plan::Plan;
+use crate::project::REPORT_START;
 use crate::results::Results;
 
 /// A page of more runs than this takes tens of megabytes, and a phone cannot hold it.
@@ -51,8 +52,7 @@ pub fn page(results: Results, plan: &Plan, remarks: &Remarks<'_>) -> Result<Stri
     let allowed = [&ours, &plotly].map(|script| format!("'sha256-{}'", BASE64_STANDARD.encode(Sha256::digest(script))));
     let (scripts, style, body) = (allowed.join(" "), template!("page.css"), template!("body.html"));
     Ok(format!(
-        r#"<!doctype html>
-<html lang="en">
+        r#"{REPORT_START}<html lang="en">
 <meta charset="utf-8">
 <meta http-equiv="Content-Security-Policy" content="default-src 'none'; script-src {scripts}; style-src 'unsafe-inline'; img-src data: blob:; base-uri 'none'; form-action 'none'">
 <meta name="viewport" content="width=device-width, initial-scale=1">

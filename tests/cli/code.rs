@@ -27,6 +27,16 @@ fn files(sandbox: &Sandbox) -> Vec<String> {
 }
 
 #[test]
+fn a_report_is_no_code_and_makes_no_run_stale() {
+    let sandbox = project("");
+    sandbox.write("index.html", "<!doctype html>");
+    sandbox.sweep(&["apply", "sweep.toml", "--target", "local", "--wait"]).success();
+    sandbox.sweep(&["report", "last"]).success();
+    assert_eq!(files(&sandbox).iter().filter(|file| file.ends_with(".html")).collect::<Vec<_>>(), ["index.html"]);
+    assert_eq!(sandbox.plan(&["--target", "local"])["runs"][0]["standing"], "done");
+}
+
+#[test]
 fn globs_choose_files_beneath_the_root() {
     assert_eq!(
         files(&project("")),
