@@ -3,7 +3,7 @@ use std::time::Duration;
 use super::shared::find::Found;
 use super::shared::flags::{Format, Output, Where};
 use super::shared::machine::Machine;
-use crate::error::Result;
+use crate::error::{Diagnostic, Result};
 use crate::target::{Detail, now_millis};
 use crate::{ui, view};
 
@@ -49,6 +49,9 @@ pub fn run(args: &Args) -> Result<()> {
                 }
             })?;
             ui::report(&report.notes);
+            if found.deleted && found.known.as_ref().is_some_and(|known| known.is_same_launch(&report.header)) {
+                ui::report(&[Diagnostic::notice(format!("`{}` was deleted; this is what the ledger kept", found.id))]);
+            }
         }
         if !args.watch || (!report.active && report.state().has_ended()) {
             return Ok(());

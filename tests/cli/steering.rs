@@ -130,6 +130,7 @@ fn delete_stops_the_runs_and_keeps_outcomes_and_output() {
     assert_eq!(column(&sandbox.plan(&[])["runs"], "standing"), json!(["done", "cancelled"]));
     assert_eq!(sandbox.sweep(&["list", "-o", "json"]).success().json(), json!([]));
     assert_eq!(column(&sandbox.sweep(&["list", "--all", "-o", "json"]).success().json(), "deleted"), json!([true]));
+    sandbox.sweep(&["status", "last"]).success().says("`brave-otter` was deleted");
     sandbox.sweep(&["logs", ID]).exits(1).says("is gone");
     sandbox.sweep(&["delete", ID]).success().says("nothing of `brave-otter` was left");
 }

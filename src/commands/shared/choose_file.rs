@@ -72,10 +72,19 @@ pub fn for_apply(machine: &Machine, flags: &SweepFlags) -> Result<PathBuf> {
 
 /// As `plan` would choose, but nothing is remembered, and to find none is no error.
 pub fn if_any(machine: &Machine, flags: &SweepFlags) -> Option<PathBuf> {
-    flags.file.clone().or_else(|| announce(recall(machine).map(|planned| planned.file)).ok())
+    flags
+        .file
+        .clone()
+        .or_else(|| announce(recall(machine).map(|planned| planned.file).filter(|file| file.exists())).ok())
 }
 
 fn announce(planned: Option<PathBuf>) -> Result<PathBuf> {
+    // Another file may be another experiment, so none is taken in its place.
+    if let Some(file) = planned.as_ref().filter(|file| !file.exists()) {
+        let error = Diagnostic::error(format!("the last file planned here, {}, is not there", file.display()));
+        let example = only_candidate().map_or("FILE".to_owned(), |file| shell_words([&*file.to_string_lossy()]));
+        return Err(Error::usage(error.hint(format!("name the one that you mean, as in: sweep plan {example}"))));
+    }
     let why = if planned.is_some() { ", the last file planned here" } else { "" };
     let file = planned.map_or_else(only_candidate, Ok)?;
     ui::say(format!("using {}{why}", file.display()));

@@ -23,6 +23,8 @@ pub struct Found<'a> {
     pub id: String,
     /// The ledger's newest launch of this id at this destination.
     pub known: Option<Header>,
+    /// Whether that one was deleted.
+    pub deleted: bool,
 }
 
 /// A launch that the user may mean.
@@ -99,7 +101,8 @@ impl<'a> Found<'a> {
     pub fn at(machine: &'a Machine, target: Rc<dyn Target>, id: &str, entries: &[Entry]) -> Result<Self> {
         let destination = target.destination()?;
         let known = entries.iter().rev().find(|entry| entry.header.id == id && entry.destination.is(&destination));
-        Ok(Self { machine, target, id: id.to_owned(), known: known.map(|entry| entry.header.clone()), destination })
+        let (deleted, known) = (known.is_some_and(|entry| entry.deleted), known.map(|entry| entry.header.clone()));
+        Ok(Self { machine, target, id: id.to_owned(), known, deleted, destination })
     }
 
     /// The context may since have been renamed or pointed elsewhere, so it is the server that must match.
