@@ -176,6 +176,10 @@ impl Plan {
         names
     }
 
+    pub fn is_optimal(&self) -> bool {
+        self.lower_bound == self.containers.len()
+    }
+
     pub fn dir_of(&self, placed: &Placed) -> String {
         format!("{}/{}", self.run_dirs, placed.run.id)
     }

@@ -13,7 +13,7 @@ pub fn describe(plan: &Plan) -> Json {
     let runs = format!("Launched together, {}", count(plan.runs.len(), "run"));
     let containers = count(plan.containers.len(), "container");
     let gpus = totals.gpus.counted().map(|gpus| format!(" with {gpus}")).unwrap_or_default();
-    let proof = if plan.lower_bound == plan.containers.len() { " No packing has fewer." } else { "" };
+    let proof = if plan.is_optimal() { " No packing has fewer." } else { "" };
     let verb = if plan.runs.len() == 1 { "takes" } else { "take" };
     json!({
         "summary": format!("{runs} {verb} {containers}{gpus}.{proof}"),

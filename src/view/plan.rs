@@ -195,7 +195,7 @@ impl PlanView<'_> {
 }
 
 pub fn headline(plan: &Plan) -> String {
-    let proof = match plan.lower_bound == plan.containers.len() {
+    let proof = match plan.is_optimal() {
         true => "optimal".to_owned(),
         false => format!("at least {} are needed", grouped(plan.lower_bound as u128)),
     };

@@ -19,7 +19,7 @@ pub fn write(plan: &Plan, standings: Option<&[Standing]>, out: &mut dyn FnMut(&s
         "name": plan.spec.name,
         "target": plan.spec.target.to_string(),
         "lower_bound": plan.lower_bound,
-        "optimal": plan.lower_bound == plan.containers.len(),
+        "optimal": plan.is_optimal(),
         "gpus": totals.gpus,
         "gpu_hours": totals.gpu_hours,
     });
@@ -54,7 +54,8 @@ fn lines(plan: &Plan, runs: &[Placed], standings: Option<&[Standing]>) -> Result
         text.pop();
         _ = write!(text, "],\"node_fraction\":\"{}\",\"gpus\":[{}]", run.fraction, placed.devices.clone().format(","));
         let standing = standings.map_or(Standing::New, |standings| standings[position]);
-        _ = write!(text, ",\"container\":{},\"standing\":\"{}\"}}", placed.container, standing.word());
+        let standing = if standing == Standing::UnderWay { "under_way" } else { standing.word() };
+        _ = write!(text, ",\"container\":{},\"standing\":\"{standing}\"}}", placed.container);
     }
     Ok(text)
 }

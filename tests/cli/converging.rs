@@ -36,6 +36,7 @@ fn only_new_and_failed_runs_start() {
 fn runs_under_way_are_waited_for_and_not_started_again() {
     let sandbox = scripted(&format!("{NOTES_ARGS}; await go; exit 1"), "grid.seed = [0]");
     sandbox.start().sweep(&["apply", "sweep.toml", "--rerun", "all"]).success().says("1 under way");
+    assert_eq!(sandbox.plan(&[])["runs"][0]["standing"], "under_way");
     apply(&sandbox, &["--timeout", "1s"]).exits(124);
     sandbox.write("go", "").sweep(&["wait", ID]).exits(3);
     assert_eq!(sandbox.read("ran"), "--seed=0\n");
@@ -131,6 +132,10 @@ fn with_nothing_planned_only_a_single_candidate_is_taken() {
     let text = "command = 'true'\ntarget = 'local'";
     sandbox.write("sweeps/a.toml", text).sweep(&["apply", "--wait"]).success().says("using sweeps/a.toml");
     sandbox.write("sweeps/b.toml", text).sweep(&["apply"]).exits(2).says("sweeps/a.toml, sweeps/b.toml");
+
+    sandbox.sweep(&["plan", "sweeps/b.toml"]).success();
+    std::fs::remove_file(sandbox.path("sweeps/b.toml")).unwrap();
+    sandbox.sweep(&["apply"]).exits(2).says("sweeps/b.toml, is not there").says("sweep plan sweeps/a.toml");
 }
 
 #[test]
