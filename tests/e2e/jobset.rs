@@ -1,4 +1,4 @@
-//! The jobset target, with the real CRD and a stand-in for its controller.
+//! The jobset target, with the real CRD, and a stand-in for its controller unless the cluster has the real one.
 
 use serde_json::{Value, json};
 
@@ -120,8 +120,9 @@ fn an_eviction_restarts_all_and_a_cancel_stops_all_and_keeps_their_logs_with_out
 
 #[test]
 #[ignore = "needs a cluster"]
-fn a_timeout_ends_the_workers_of_every_slice_with_outside_data() {
-    // Without the chips and their selectors, these are four small pods.
+fn a_timeout_ends_the_workers_of_every_slice_by_stand_in_with_outside_data() {
+    // Without the chips and their selectors, these are four small pods. The real controller would want a
+    // node pool for each slice.
     let patch =
         "kubernetes.template = 'any-node.j2'\nresources = { accelerator = 'v4-16', slices = 2 }\ntimeout = '2s'";
     let (_controller, cluster) =
@@ -156,7 +157,7 @@ fn runs_that_share_a_node_are_packed_and_other_targets_do_not_count_them_with_ou
 
 #[test]
 #[ignore = "needs a cluster"]
-fn kueue_says_why_a_set_is_queued_and_it_can_be_cancelled_there_with_outside_data() {
+fn kueue_says_why_a_set_is_queued_and_it_can_be_cancelled_there_by_stand_in_with_outside_data() {
     let (_controller, cluster) =
         sweep(1, "true", &format!("{TWO_NODES}kubernetes.queue = 'team'\njobset.patch.spec.suspend = true"));
     let crd = format!("{}/kueue.x-k8s.io_workloads.yaml", std::env::var("SWEEP_TEST_DATA").unwrap());

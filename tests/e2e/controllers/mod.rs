@@ -1,4 +1,4 @@
-//! Stand-ins for the controllers that cannot run here. Each reconciles one namespace until it is dropped.
+//! Stand-ins for the controllers that the test cluster lacks. Each reconciles one namespace until it is dropped.
 
 mod jobset;
 mod runai;
