@@ -3,6 +3,11 @@
 
 cache=${XDG_CACHE_HOME:-$HOME/.cache}/sweep-tests
 
+apt_install() {
+  apt-get update -qq
+  DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "$@"
+}
+
 # use_python NAME REQUIREMENTS...: sets $python to an interpreter that has those packages.
 use_python() {
   local venv=$cache/$1 wanted file
