@@ -36,6 +36,7 @@ mod saved_forms;
 #[path = "../support/scripted.rs"]
 mod scripted;
 mod secrets;
+#[cfg(target_os = "linux")] // A local shell reads /proc.
 mod shell;
 mod spaces;
 mod steering;

@@ -9,7 +9,7 @@ use std::process::{Child, Stdio};
 
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::fs::{Mode, OFlags};
-use rustix::pty::{OpenptFlags, grantpt, openpt, ptsname, unlockpt};
+use rustix::pty::{grantpt, ptsname, unlockpt};
 use rustix::termios::{Winsize, tcgetattr, tcsetwinsize};
 
 use crate::support::{Output, Sandbox, eventually};
@@ -27,9 +27,10 @@ pub struct Pty {
 impl Pty {
     /// The terminal has 24 rows and 80 columns, and calls itself `vt100`.
     pub fn start(sandbox: &Sandbox, args: &[&str]) -> Self {
-        let master = File::from(openpt(OpenptFlags::RDWR | OpenptFlags::NOCTTY | OpenptFlags::CLOEXEC).unwrap());
-        grantpt(&master).and_then(|()| unlockpt(&master)).unwrap();
+        // `openpt` has no CLOEXEC on macOS, where this must compile too.
         let flags = OFlags::RDWR | OFlags::NOCTTY | OFlags::CLOEXEC;
+        let master = File::from(rustix::fs::open("/dev/ptmx", flags, Mode::empty()).unwrap());
+        grantpt(&master).and_then(|()| unlockpt(&master)).unwrap();
         let slave = File::from(rustix::fs::open(ptsname(&master, []).unwrap(), flags, Mode::empty()).unwrap());
         resize(&master, 24, 80);
         let (modes, stream) = (modes_of(&slave), || slave.try_clone().unwrap());
