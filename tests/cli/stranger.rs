@@ -15,8 +15,10 @@ fn every_command_has_an_example_that_parses() {
     assert!(commands.len() > 15);
     for command in commands.into_iter().filter(|command| !["", "help"].contains(command)) {
         let help = sandbox.sweep(&[command, "--help"]).success().stdout;
-        let examples = help.split("Examples:\n").nth(1).unwrap_or_else(|| panic!("`{command}` has no example"));
-        for example in examples.lines().filter(|line| line.starts_with("  sweep ")) {
+        let ending = help.split("Examples:\n").nth(1).unwrap_or_default();
+        let examples: Vec<&str> = ending.lines().filter(|line| line.starts_with("  sweep ")).collect();
+        assert!(!examples.is_empty(), "`{command}` has no example");
+        for example in examples {
             let words = shlex::split(example.split(['>', '|']).next().unwrap()).unwrap();
             // clap refuses what is wrong before it comes to `--help`.
             let mut words: Vec<&str> = words[1..].iter().map(String::as_str).take_while(|word| *word != "--").collect();
