@@ -47,5 +47,7 @@ mod ui;
 mod value;
 mod view;
 
+// For `src/main.rs` alone, and no part of what is promised.
+#[doc(hidden)]
 pub use commands::main;
 pub use library::{Error, Options, Plan, Run, Sweep};
