@@ -53,18 +53,20 @@ fn several_gpu_nodes_are_one_job_that_restarts_whole() {
 
 #[test]
 fn torchrun_is_told_what_the_usual_variables_say_whoever_has_set_them() {
-    let told = |env: &str| {
-        let sandbox = sweep(&format!("resources = {{ gpu = 8, nodes = 2 }}\ngrid.n = [7]\nenv = {{ {env} }}"));
+    let told_with = |rest: &str| {
+        let sandbox = sweep(&format!("resources = {{ gpu = 8, nodes = 2 }}\ngrid.n = [7]\n{rest}"));
         let set = set_of(&sandbox, &[]);
         let exports: Vec<_> = input(&set).lines().filter(|line| line.starts_with("export ")).collect();
         let show = r#"echo "$PET_NODE_RANK/$PET_NNODES $PET_MASTER_ADDR:$PET_MASTER_PORT $PET_NPROC_PER_NODE""#;
         let variables = pod(&set, 0)["containers"][0]["env"].as_array().unwrap().iter();
         let mut shell = sandbox.program("sh");
-        shell.envs(variables.filter_map(|variable| Some((variable["name"].as_str()?, variable["value"].as_str()?))));
+        shell.envs(variables.map(|own| (own["name"].as_str().unwrap(), own["value"].as_str().unwrap_or("referred"))));
         shell.env("sweep_slice", "0").env("JOB_COMPLETION_INDEX", "1");
         shell.args(["-c", &format!("{}\n{show}", exports.join("\n").replace("$$", "$"))]);
         sandbox.finish(shell.spawn().unwrap()).success().stdout
     };
+    let told = |env: &str| told_with(&format!("env = {{ {env} }}"));
+    assert_eq!(told_with("secrets.MASTER_ADDR.secret = 'team'"), "1/2 referred:29500 8\n");
     assert_eq!(told(""), "1/2 s-a-0-worker-0-0.s-a-0:29500 8\n");
     assert_eq!(told("MASTER_ADDR = 'mine', GPUS_PER_NODE = '4', NNODES = '3', NODE_RANK = '0'"), "0/3 mine:29500 4\n");
     assert_eq!(told("MASTER_ADDR = 'a $b {{ n }}', MASTER_PORT = '{{ 1000 + n }}'"), "1/2 a $b 7:1007 8\n");

@@ -90,6 +90,13 @@ fn no_two_containers_share_a_device_whatever_their_sweep() {
 }
 
 #[test]
+fn a_device_that_is_listed_twice_counts_once() {
+    let sandbox = scripted("echo $CUDA_VISIBLE_DEVICES", "resources.gpu = 2").env("CUDA_VISIBLE_DEVICES", "4,4,5");
+    sandbox.start().await_states(ID, json!(["succeeded"]));
+    assert_eq!(sandbox.logs_of(&["0"]), "4,5\n");
+}
+
+#[test]
 fn the_sweep_can_choose_its_devices_but_not_ask_for_more() {
     let sandbox = scripted("echo $CUDA_VISIBLE_DEVICES", "resources.gpu = 2").env("CUDA_VISIBLE_DEVICES", "0");
     sandbox.apply_and_wait().exits(1).says("a container needs 2 GPUs, and this machine shows 1");

@@ -48,6 +48,17 @@ fn apply_and_delete_ask_first() {
 }
 
 #[test]
+fn delete_asks_about_all_before_it_deletes_any() {
+    let sandbox = scripted("", "").env("BEFORE_ANSWER", "ls ../state/local >>there");
+    for id in ["a", "b"] {
+        sandbox.sweep(&["apply", "sweep.toml", "--launch-id", id, "--wait", "--rerun", "all"]).success();
+    }
+    on_terminal(&sandbox, &["delete", "a", "b"], "y\n").success();
+    assert_eq!(sandbox.read("there").lines().filter(|name| ["a", "b"].contains(name)).collect::<String>(), "abab");
+    assert!(!sandbox.has("../state/local/a") && !sandbox.has("../state/local/b"));
+}
+
+#[test]
 fn yes_asks_nothing() {
     let sandbox = scripted("", "");
     for args in [&["apply", "sweep.toml", "--launch-id", ID, "--yes"][..], &["delete", ID, "-y"]] {
