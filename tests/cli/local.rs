@@ -91,9 +91,8 @@ fn no_two_containers_share_a_device_whatever_their_sweep() {
 
 #[test]
 fn a_device_that_is_listed_twice_counts_once() {
-    let sandbox = scripted("echo $CUDA_VISIBLE_DEVICES", "resources.gpu = 2").env("CUDA_VISIBLE_DEVICES", "4,4,5");
-    sandbox.start().await_states(ID, json!(["succeeded"]));
-    assert_eq!(sandbox.logs_of(&["0"]), "4,5\n");
+    let sandbox = scripted("", "resources.gpu = 2").env("CUDA_VISIBLE_DEVICES", "4,4");
+    sandbox.sweep(&["apply", "sweep.toml"]).exits(1).says("a container needs 2 GPUs, and this machine shows 1");
 }
 
 #[test]
