@@ -37,7 +37,6 @@ pub struct Args {
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
 enum Format {
-    #[value(alias = "table")]
     Text,
     Json,
     Csv,

@@ -100,7 +100,6 @@ pub struct CodeFlags {
 #[derive(Clone, Copy, Debug, Default, PartialEq, ValueEnum)]
 pub enum Format {
     #[default]
-    #[value(alias = "table")]
     Text,
     Json,
 }
