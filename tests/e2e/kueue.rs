@@ -1,12 +1,12 @@
 //! Launches under Kueue's own controller. `tests/end-to-end` runs these only on a cluster that has it, and JobSet's.
 
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::cluster::Cluster;
 use crate::steering::{begin_wait, both_ways, poll, sweep_of};
 use crate::support::assert_contains;
 
-both_ways!(jobs_with_kueue, sets_with_kueue: a_preempted_run_waits_again_and_has_not_succeeded, a_queued_run_stays_cancelled);
+both_ways!(jobs_with_kueue, sets_with_kueue: a_preempted_run_waits_again_and_has_not_succeeded, a_queued_run_stays_cancelled, a_cancelled_run_does_not_block_its_queue);
 both_ways!(jobs_with_kueue, indexed_with_kueue: runs_trickle_through_a_quota);
 
 /// A queue `team` that has room for one run. Its flavor, ClusterQueue and priority are named after the namespace.
@@ -36,6 +36,11 @@ impl Queue {
             cluster.feed(&["create", "-f", "-"], &object.to_string()).success();
         }
         Self(cluster)
+    }
+
+    fn change(&self, spec: &Value) {
+        let patch = json!({ "spec": spec }).to_string();
+        self.0.kubectl(&["patch", "clusterqueue", &self.0.namespace, "--type=merge", "-p", &patch]).success();
     }
 }
 
@@ -74,10 +79,7 @@ fn a_preempted_run_waits_again_and_has_not_succeeded(form: &str) {
 
     cluster.sweep(&["delete", "high"]).success();
     cluster.await_states("low", &["running"]);
-    poll("it has succeeded", || {
-        cluster.open(0, 0);
-        cluster.get("pods").iter().any(|pod| pod["status"]["phase"] == "Succeeded")
-    });
+    cluster.open(0, 0);
     cluster.finish(wait).success();
 }
 
@@ -101,13 +103,51 @@ fn a_queued_run_stays_cancelled(form: &str) {
     assert!(!cluster.pod_logs().contains("ready second"));
 }
 
+fn a_cancelled_run_does_not_block_its_queue(form: &str) {
+    let queue = Queue::new(form, 1, "true");
+    let cluster = &queue.0;
+    queue.change(&json!({ "queueingStrategy": "StrictFIFO" }));
+    cluster.apply(&["--launch-id", "huge", "--set", "name=huge", "--set", "resources.gpu=8"]);
+    cluster.await_reason("huge", 0, "maximum capacity");
+    cluster.sweep(&["cancel", "huge"]).success().says("1 cancelled");
+    cluster.sweep(&["apply", "sweep.toml", "--timeout", "2m"]).success();
+    assert_eq!(cluster.field("huge", "state"), json!(["cancelled"]));
+}
+
+#[test]
+#[ignore = "needs a cluster"]
+fn a_stopped_queue_and_a_deactivated_workload_are_named_with_kueue() {
+    let queue = Queue::new("jobs", 1, "true");
+    let cluster = &queue.0;
+    queue.change(&json!({ "stopPolicy": "Hold" }));
+    poll("doctor sees it", || cluster.sweep(&["doctor", "sweep.toml"]).stdout.contains("`team` admits nothing"));
+    let id = cluster.apply(&[]);
+    assert_contains(cluster.await_reason(&id, 0, "is inactive")["remedy"].as_str().unwrap(), "the queue is stopped");
+
+    let workload = cluster.kubectl(&["get", "workloads", "-o", "name"]).success().stdout;
+    cluster.kubectl(&["patch", workload.trim(), "--type=merge", "-p", r#"{"spec":{"active":false}}"#]).success();
+    cluster.sweep(&["wait", &id, "--timeout", "2m"]).exits(1).says("Kueue will not admit it");
+}
+
 #[test]
 #[ignore = "needs a cluster"]
 fn a_wrong_queue_or_priority_is_named_with_kueue() {
     let Queue(cluster) = &Queue::new("jobs", 1, "true");
-    cluster.sweep(&["apply", "sweep.toml", "--set", "kubernetes.queue=taem"]).success().says("no LocalQueue `taem`");
+    cluster
+        .sweep(&["apply", "sweep.toml", "--set", "kubernetes.queue=taem", "--launch-id=a"])
+        .success()
+        .says("no LocalQueue `taem`");
     let run = cluster.await_reason("last", 0, "LocalQueue taem");
     assert_contains(run["remedy"].as_str().unwrap(), "check `kubernetes.queue`");
+    let wait = begin_wait(cluster, "a");
     let doctor = cluster.sweep(&["doctor", "sweep.toml", "--set", "kubernetes.queue_priority=nope"]).exits(1);
     assert_contains(&doctor.stdout, "nope");
+
+    let missing = "there is no WorkloadPriorityClass `nope`";
+    let apply = ["apply", "sweep.toml", "--launch-id=b", "--set=name=b", "--set=kubernetes.queue_priority=nope"];
+    cluster.sweep(&apply).success().says(missing);
+    cluster.sweep(&["wait", "b", "--timeout", "2m"]).exits(1).says(missing);
+    cluster.finish(wait).exits(1);
+    cluster.use_member(&["sweep", "sweep-extras"]);
+    cluster.await_reason("b", 0, "Kueue has not queued it yet");
 }

@@ -17,6 +17,10 @@ pub const CALL_LABEL: &str = "sweep-planner/call";
 pub const TARGET_LABEL: &str = "sweep-planner/target";
 /// On the Jobs and pods that a controller makes, the name of the JobSet or workload that they are made for.
 pub const OWNER_LABEL: &str = "sweep-planner/owner";
+pub const QUEUE_LABEL: &str = "kueue.x-k8s.io/queue-name";
+pub const QUEUE_PRIORITY_LABEL: &str = "kueue.x-k8s.io/priority-class";
+/// On an Indexed Job, how few of its pods Kueue may admit.
+pub const MIN_PARALLELISM: &str = "kueue.x-k8s.io/job-min-parallelism";
 
 /// On a JobSet whose one run starts and fails as a whole, how many runners that run has.
 pub const WORKERS: &str = "sweep-planner/workers";

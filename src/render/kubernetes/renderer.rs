@@ -116,7 +116,7 @@ impl<'a> Renderer<'a> {
                 let files = self.add_shards(&name, containers, &mut input)?;
                 own.insert(names::SHARDS, files.iter().map(|(name, _)| name).join(" ").into());
                 if plan.spec.kubernetes.queue.is_some() && *parallelism > 1 {
-                    own.insert("kueue.x-k8s.io/job-min-parallelism", "1".into());
+                    own.insert(names::MIN_PARALLELISM, "1".into());
                 }
                 (name, self.variables(container, &resources, Some((containers.len(), *parallelism)), &files))
             }
@@ -240,8 +240,8 @@ impl<'a> Renderer<'a> {
         stamp::limit_backoff(&mut job);
         let runner = guard::check(self.launch, &job, &variables)?;
         let queue = [
-            ("kueue.x-k8s.io/queue-name", &spec.kubernetes.queue),
-            ("kueue.x-k8s.io/priority-class", &spec.kubernetes.queue_priority),
+            (names::QUEUE_LABEL, &spec.kubernetes.queue),
+            (names::QUEUE_PRIORITY_LABEL, &spec.kubernetes.queue_priority),
         ];
         let queue: Table =
             queue.into_iter().filter_map(|(key, value)| Some((key, value.as_ref()?.0.as_str().into()))).collect();

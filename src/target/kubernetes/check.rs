@@ -22,10 +22,11 @@ pub async fn check(
     let config_map = manifests.iter().find(|manifest| manifest.kind == Kind::ConfigMap);
     let samples = manifests.iter().filter(|manifest| manifest.is_sample).chain(config_map);
     let (id, selector) = (&launch.header.id, names::selector(&launch.header.id));
-    let queue = launch.plan.spec.kubernetes.queue.as_ref().filter(|_| !is_examined);
-    let (about_objects, about_queue, required_secrets, own_secret, neighbours) = tokio::join!(
+    let settings = Some(&launch.plan.spec.kubernetes).filter(|_| !is_examined);
+    let (about_objects, about_queue, about_priority, required_secrets, own_secret, neighbours) = tokio::join!(
         stream::iter(samples).map(|sample| check_one(client, sample)).buffered(CONCURRENCY).try_concat(),
-        async { kueue::check_queue(client, &queue?.0).await },
+        async { kueue::check_queue(client, &settings?.queue.as_ref()?.0).await },
+        async { kueue::check_priority(client, &settings?.queue_priority.as_ref()?.0).await },
         async { if is_examined { Ok(()) } else { secrets::check_required(client, launch).await } },
         secrets::check_own(client, launch),
         kinds::neighbours(client, &selector)
@@ -35,7 +36,7 @@ pub async fn check(
         return Err(error.hint(format!("choose another id, or `sweep delete {id} --target {other}` first")).into());
     }
     let about_objects = about_objects.map_err(|failure| client.error(failure))?;
-    about_objects.into_iter().chain(about_queue).for_each(|found| diagnostics.push(found));
+    about_objects.into_iter().chain(about_queue).chain(about_priority).for_each(|found| diagnostics.push(found));
     required_secrets.and(own_secret)
 }
 

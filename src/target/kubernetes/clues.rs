@@ -4,6 +4,8 @@
 use std::collections::{HashMap, HashSet};
 
 use http::Method;
+use itertools::Itertools;
+use k8s_openapi::api::batch::v1::Job;
 use k8s_openapi::api::core::v1::{Event, Pod};
 use serde_json::Value;
 
@@ -42,37 +44,69 @@ fn before_their_secret(job: &Described<'_>) -> Vec<(String, Clue)> {
 
 async fn from_workloads(client: &Client, jobs: &[&Described<'_>]) -> Vec<(String, Clue)> {
     let suspended = jobs.iter().filter(|job| objects::is_suspended(job.job));
-    let names: HashMap<&str, &str> =
-        suspended.filter_map(|job| Some((job.job.metadata.uid.as_deref()?, name(&job.job.metadata)))).collect();
-    if names.is_empty() {
+    let mut by_uid: HashMap<&str, &Job> =
+        suspended.filter_map(|job| Some((job.job.metadata.uid.as_deref()?, job.job))).collect();
+    if by_uid.is_empty() {
         return Vec::new();
     }
     let label = "kueue.x-k8s.io/job-uid";
     let list = async |workloads| client.list::<Value>(Request::select(Method::GET, workloads, label).once()).await;
-    let (workloads, _) = kueue::ask("workloads", list).await.unwrap_or_default();
+    let Ok((workloads, _)) = kueue::ask("workloads", list).await else { return Vec::new() };
     let clue = |workload: &Value| {
-        let job = names.get(workload["metadata"]["labels"][label].as_str()?)?;
-        Some(((*job).to_owned(), queue_clue(&workload["status"])))
+        let job = by_uid.remove(workload["metadata"]["labels"][label].as_str()?)?;
+        Some((name(&job.metadata).to_owned(), queue_clue(workload)))
     };
-    workloads.iter().filter_map(clue).collect()
+    let mut clues: Vec<_> = workloads.iter().filter_map(clue).collect();
+    clues.extend(without_workloads(client, by_uid.into_values()).await);
+    clues
 }
 
-fn queue_clue(status: &Value) -> Clue {
-    let items = |field: &str| status[field].as_array().into_iter().flatten();
-    let condition = |kind: &str, holds: &str| {
-        items("conditions").find(|condition| condition["type"] == kind && condition["status"] == holds)
-    };
-    let pending_check = || items("admissionChecks").find(|check| check["state"] != "Ready");
+/// Kueue makes no Workload for a Job whose priority class is missing, but it may also only be busy.
+async fn without_workloads(client: &Client, jobs: impl Iterator<Item = &Job>) -> Vec<(String, Clue)> {
+    let settled = jobs.filter(|job| age_seconds(&job.metadata, now_millis()) >= SETTLING_SECONDS);
+    let by_class = settled
+        .filter_map(|job| Some((objects::label(&job.metadata, names::QUEUE_PRIORITY_LABEL)?, name(&job.metadata))))
+        .into_group_map();
+    let mut clues = Vec::new();
+    for (class, jobs) in by_class {
+        let Err(failure) = kueue::priority(client, class).await else { continue };
+        let clue = match failure.code() {
+            Some(404) => {
+                let why = format!("there is no WorkloadPriorityClass `{class}`");
+                Clue::stuck(State::Queued, why, kueue::CHECK_PRIORITY)
+            }
+            _ => Clue::queued(
+                format!("Kueue has not queued it yet, and will not if there is no WorkloadPriorityClass `{class}`"),
+                Some("if this lasts, check `kubernetes.queue_priority`"),
+            ),
+        };
+        clues.extend(jobs.into_iter().map(|job| (job.to_owned(), clue.clone())));
+    }
+    clues
+}
+
+fn queue_clue(workload: &Value) -> Clue {
     let message = |item: &Value| item["message"].as_str().unwrap_or_default().to_owned();
-    let evicted = condition("Evicted", "True")
-        .map(|evicted| format!(" after eviction ({})", evicted["reason"].as_str().unwrap_or_default()));
-    let waits = condition("QuotaReserved", "False").or_else(pending_check);
+    let evicted = kueue::condition(workload, "Evicted", "True");
+    if workload["spec"]["active"] == false {
+        let why = evicted.map_or_else(|| "its Workload is deactivated".to_owned(), message);
+        let remedy = "have its Workload reactivated, or `sweep cancel` the run and `sweep apply` again";
+        return Clue::stuck(State::Queued, format!("Kueue will not admit it: {why}"), remedy);
+    }
+    let pending_check =
+        || workload["status"]["admissionChecks"].as_array()?.iter().find(|check| check["state"] != "Ready");
+    let waits = kueue::condition(workload, "QuotaReserved", "False").or_else(pending_check);
+    let why = waits.map_or_else(|| "not yet considered".to_owned(), message);
+    let after = evicted.map(|evicted| format!(" after eviction ({})", evicted["reason"].as_str().unwrap_or_default()));
+    let reason = format!("queued in Kueue{}: {why}", after.unwrap_or_default());
+    // A queue that is missing and one that is stopped have the same `reason`.
     let remedy = match waits.and_then(|waits| waits["reason"].as_str()) {
-        Some("Inadmissible" | "Misconfigured") => "check `kubernetes.queue` against `kubectl get localqueues`",
+        _ if why.ends_with("doesn't exist") => return Clue::stuck(State::Queued, reason, kueue::CHECK_QUEUE),
+        _ if why.ends_with("is inactive") => kueue::IF_INACTIVE,
+        Some("Inadmissible" | "Misconfigured") => kueue::CHECK_QUEUE,
         _ => "it starts when the queue has room; if it never will, ask for less under [resources]",
     };
-    let why = waits.map_or_else(|| "not yet considered".to_owned(), message);
-    Clue::queued(format!("queued in Kueue{}: {why}", evicted.unwrap_or_default()), Some(remedy))
+    Clue::queued(reason, Some(remedy))
 }
 
 /// A Job whose pods are refused says so only in events, but a dry run of its pod gives the same text.

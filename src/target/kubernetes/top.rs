@@ -17,7 +17,7 @@ use super::client::{Client, Request, Resource};
 use super::failure::Failure;
 use super::objects::{self, label, name};
 use super::states::{self, Evidence};
-use super::{jobset, kinds, runai};
+use super::{jobset, kinds, kueue, runai};
 use crate::error::{self, Diagnostic, Diagnostics};
 use crate::render::kubernetes::{Kind, names};
 use crate::run::{Header, Member, RunStatus};
@@ -109,7 +109,9 @@ impl Top {
             _ => vec![self.name().to_owned()],
         };
         let deadline = json!({ "spec": { "activeDeadlineSeconds": 0 } });
-        try_join_all(jobs.iter().map(|job| client.patch(Resource::Jobs, job, &deadline))).await.map(drop)
+        try_join_all(jobs.iter().map(|job| client.patch(Resource::Jobs, job, &deadline))).await?;
+        kueue::withdraw(client, self).await;
+        Ok(())
     }
 }
 

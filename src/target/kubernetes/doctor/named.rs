@@ -72,13 +72,21 @@ async fn of_kueue(client: &Client, launch: &Launch) -> Vec<Finding> {
     let mut findings = Vec::new();
     if let Some(name) = &settings.queue {
         let named = Named { subject: "queue", key: "kubernetes.queue", plural: "localqueues", name: &name.0 };
-        findings.push(named.judge(kueue::queue(client, named.name).await, launch));
+        let queue = kueue::queue(client, named.name).await;
+        findings.push(match queue.as_ref().ok().and_then(|queue| kueue::condition(queue, "Active", "False")) {
+            Some(inactive) => {
+                let why = inactive["message"].as_str().unwrap_or_default();
+                Verdict::Warning
+                    .on("queue", format!("`{}` admits nothing: {why}", named.name))
+                    .remedy(kueue::IF_INACTIVE)
+            }
+            None => named.judge(queue, launch),
+        });
     }
     if let Some(name) = &settings.queue_priority {
         let (key, plural) = ("kubernetes.queue_priority", "workloadpriorityclasses");
         let named = Named { subject: "priority", key, plural, name: &name.0 };
-        let get = async |classes| client.fetch(&Request::get(classes, named.name).in_cluster()).await;
-        findings.push(named.judge(kueue::ask(plural, get).await, launch));
+        findings.push(named.judge(kueue::priority(client, named.name).await, launch));
     }
     findings
 }
