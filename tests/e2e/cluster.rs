@@ -20,6 +20,10 @@ pub fn python_image() -> String {
     setting("SWEEP_TEST_PYTHON_IMAGE")
 }
 
+pub fn slim_image() -> String {
+    setting("SWEEP_TEST_SLIM_IMAGE")
+}
+
 /// Top-level lines that keep Jobs from making pods, for tests that are only about submitting.
 pub const SUSPENDED: &str = "kubernetes.patch.spec.suspend = true\n";
 

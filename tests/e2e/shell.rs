@@ -4,7 +4,7 @@ use std::net::TcpListener;
 
 use rustix::process::Signal;
 
-use crate::cluster::{Cluster, busybox_image, python_image};
+use crate::cluster::{Cluster, busybox_image, python_image, slim_image};
 use crate::pty::{Pty, http_get, piped};
 use crate::support::{eventually, signal};
 
@@ -64,15 +64,15 @@ fn a_shell_has_a_real_terminal_and_is_attached_again_from_elsewhere() {
 #[test]
 #[ignore = "needs a cluster"]
 fn a_shell_ends_at_its_time_limit_and_that_is_no_failure() {
-    // The machine's `sleep` begins only once both are attached, however long that takes.
+    // The machine's `sleep` begins only once both are attached, however long that takes. Busybox would prefer its own.
     let setup = r#"setup = """
         mkdir /tmp/bin
-        printf '#!/bin/sh\\nuntil [ -e /tmp/attached ]; do /bin/sleep 0.1; done; exec /bin/sleep $1' >/tmp/bin/sleep
+        printf '#!/bin/sh\\n: >/tmp/held; until [ -e /tmp/attached ]; do /usr/bin/sleep 0.1; done; exec /usr/bin/sleep $1' >/tmp/bin/sleep
         chmod +x /tmp/bin/sleep; export PATH=/tmp/bin:$PATH""""#;
-    let cluster = cluster_with(&busybox_image(), setup);
+    let cluster = cluster_with(&slim_image(), setup);
     let mut pty = Pty::start(&cluster, &[&NEW[..], &["--time-limit", "1s"]].concat());
     pty.await_shell();
-    let script = cluster.spawn(&["shell", ID, "--", "sh", "-c", "touch /tmp/attached; exec sleep 600"]);
+    let script = cluster.spawn(&["shell", ID, "--", "sh", "-c", "mv /tmp/held /tmp/attached && exec sleep 600"]);
     pty.exits(0).expect("has reached its time limit");
     cluster.finish(script).exits(124);
     cluster.sweep(&["wait", ID]).success();

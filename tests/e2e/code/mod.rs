@@ -23,7 +23,7 @@ fn git_image() -> String {
 }
 
 fn slim_image() -> String {
-    image("SWEEP_TEST_SLIM_IMAGE")
+    format!("image={}", crate::cluster::slim_image())
 }
 
 impl Cluster {
