@@ -32,6 +32,7 @@ SETTLING = 6  # seconds, for the controllers to finish with the step before
 class Cost:
     seconds: float
     megabytes: float
+    cpu_seconds: float = 0
 
 
 class Bench:
@@ -55,7 +56,7 @@ class Bench:
             if status != 0:
                 errors.seek(0)
                 sys.exit(f"{' '.join(command)} failed:\n{errors.read().decode()}")
-        return Cost(seconds, usage.ru_maxrss * 1024 / 1e6)
+        return Cost(seconds, usage.ru_maxrss * 1024 / 1e6, usage.ru_utime + usage.ru_stime)
 
     def median(self, *command: str, repeats: int = 0) -> Cost:
         costs = [self.run(*command) for _ in range(repeats or self.repeats)]
@@ -161,26 +162,27 @@ class Launches:
         sets += ["code.from=image", "kubernetes.patch.spec.suspend=true"]
         return name, [self.bench.sweep, "apply", "sweeps/lr.toml", "--launch-id", name, *(f"--set={s}" for s in sets)]
 
-    def timed(self, *command: str) -> float:
+    def timed(self, step: str, *command: str) -> dict[str, float]:
         time.sleep(SETTLING)
-        return self.bench.run(*command).seconds
+        cost = self.bench.run(*command)
+        return {step: cost.seconds, f"{step} cpu": cost.cpu_seconds}
 
     def with_sweep(self, looks: bool) -> dict[str, float]:
         name, apply = self.apply()
-        seconds = {"apply": self.timed(*apply)}
+        seconds = self.timed("apply", *apply)
         if looks:
             time.sleep(SETTLING)
             seconds["status"] = self.bench.median(self.bench.sweep, "status", name).seconds
             seconds["get"] = self.bench.median("kubectl", "get", "jobs,pods", "-l", f"launch-id={name}").seconds
-        return seconds | {"delete": self.timed(self.bench.sweep, "delete", name)}
+        return seconds | self.timed("delete", self.bench.sweep, "delete", name)
 
     def with_kubectl(self) -> dict[str, float]:
         name, apply = self.apply()
         manifests = str(self.bench.folder / "manifests.yaml")
         self.bench.run(*apply, "--dry-run", output=manifests)
-        seconds = {"create": self.timed("kubectl", "create", "-f", manifests)}
+        seconds = self.timed("create", "kubectl", "create", "-f", manifests)
         # By default kubectl then polls for each Job under its own rate limit, which takes minutes.
-        return seconds | {"remove": self.timed("kubectl", "delete", "jobs", "--wait=false", "-l", f"launch-id={name}")}
+        return seconds | self.timed("remove", "kubectl", "delete", "jobs", "--wait=false", "-l", f"launch-id={name}")
 
     def measure(self, server: str) -> Callable[[str], float]:
         self.use(server)
@@ -192,19 +194,20 @@ class Launches:
 
 
 def launching(bench: Bench, kubeconfig: str) -> None:
-    def faster(work: str, own: float, peer_name: str, peer: float, goal: float) -> None:
-        ratio = peer / own
-        row(work, f"{own:.2f} s", f"`{peer_name}`: {peer:.1f} s", f"{ratio:.1f}×", f"{goal:g}×", ratio >= goal)
+    def faster(work: str, seconds: Callable[[str], float], step: str, peer: str, goal: float) -> None:
+        theirs = seconds({"apply": "create", "delete": "remove"}[step])
+        ratio, own = theirs / seconds(step), f"{seconds(step):.2f} s, {seconds(f'{step} cpu'):.2f} s of CPU"
+        row(work, own, f"`{peer}`: {theirs:.1f} s", f"{ratio:.1f}×", f"{goal:g}×", ratio >= goal)
 
     launches = Launches(bench, kubeconfig)
     near = launches.measure(launches.near)
-    faster("apply 1,000 Jobs, loopback", near("apply"), "kubectl create -f", near("create"), 2.5)
+    faster("apply 1,000 Jobs, loopback", near, "apply", "kubectl create -f", 2.5)
     ratio = near("status") / near("get")
     own, peer = f"{near('status'):.2f} s", f"`kubectl get jobs,pods -l`: {near('get'):.2f} s"
     row("`status` of them", own, peer, f"{ratio:.2f}× the time", "at most 1.5×", ratio <= 1.5)
     far = launches.measure(launches.far)
-    faster("apply them at a 40 ms round trip", far("apply"), "kubectl create -f", far("create"), 12)
-    faster("delete them at 40 ms", far("delete"), "kubectl delete -l", far("remove"), 15)
+    faster("apply them at a 40 ms round trip", far, "apply", "kubectl create -f", 12)
+    faster("delete them at 40 ms", far, "delete", "kubectl delete -l", 15)
 
 
 def main() -> None:
