@@ -1,22 +1,28 @@
 //! Requests to the API server, repeated through every fault that passes.
 
+mod lines;
+mod metadata;
+mod request;
+
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
 use http::{Method, StatusCode, header};
 use http_body_util::BodyExt;
-use itertools::Itertools;
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use kube::client::Body;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use tokio::sync::OnceCell;
 use tokio::time::timeout;
 
+pub use lines::Lines;
+pub use metadata::{Metadata, Partial};
+pub use request::{Request, Resource};
+
 use super::failure::Failure;
 use crate::error::{Diagnostic, Error};
-use crate::render::kubernetes::{Kind, names};
-use crate::run::{Destination, Header};
+use crate::render::kubernetes::Kind;
+use crate::run::Destination;
 use crate::spec::TargetName;
 
 /// HTTP/1.1 takes a connection for each request in flight.
@@ -29,187 +35,9 @@ const FIRST_PATIENCE: Duration = Duration::from_secs(7);
 const WHEN_FAILING: Duration = Duration::from_secs(60);
 const WHEN_BUSY: Duration = Duration::from_secs(180);
 
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Resource {
-    Jobs,
-    Pods,
-    ConfigMaps,
-    Secrets,
-    Events,
-    /// Any other kind, by its path, such as `apis/discovery.k8s.io/v1`, and plural.
-    Other(&'static str, &'static str),
-    /// A kind of Kueue's, by version and plural.
-    Kueue(&'static str, &'static str),
-}
-
-impl Resource {
-    pub fn group(self) -> String {
-        match self {
-            Self::Jobs => "apis/batch/v1".to_owned(),
-            Self::Kueue(version, _) => format!("apis/kueue.x-k8s.io/{version}"),
-            Self::Other(path, _) => path.to_owned(),
-            _ => "api/v1".to_owned(),
-        }
-    }
-
-    pub fn plural(self) -> &'static str {
-        match self {
-            Self::Jobs => "jobs",
-            Self::Pods => "pods",
-            Self::ConfigMaps => "configmaps",
-            Self::Events => "events",
-            Self::Secrets => "secrets",
-            Self::Other(_, plural) | Self::Kueue(_, plural) => plural,
-        }
-    }
-}
-
-#[derive(Clone)]
-pub struct Request<'a> {
-    method: Method,
-    resource: Resource,
-    name: &'a str,
-    /// Another than the launch's, or empty for what is in none.
-    namespace: Option<&'a str>,
-    query: Vec<(&'a str, String)>,
-    body: &'a str,
-    only_metadata: bool,
-    /// Set when the caller no longer wants the request repeated.
-    abandoned: Option<&'a AtomicBool>,
-}
-
-impl<'a> Request<'a> {
-    /// An empty `name` means the whole collection.
-    pub fn new(method: Method, resource: Resource, name: &'a str) -> Self {
-        Self {
-            method,
-            resource,
-            name,
-            namespace: None,
-            query: Vec::new(),
-            body: "",
-            only_metadata: false,
-            abandoned: None,
-        }
-    }
-
-    pub fn get(resource: Resource, name: &'a str) -> Self {
-        Self::new(Method::GET, resource, name)
-    }
-
-    pub fn select(method: Method, resource: Resource, selector: &str) -> Self {
-        Self::new(method, resource, "").with("labelSelector", selector)
-    }
-
-    /// Without strict validation, a misspelt field would only be a warning.
-    pub fn create(resource: Resource, body: &'a str) -> Self {
-        Self::new(Method::POST, resource, "")
-            .body(body)
-            .with("fieldValidation", "Strict")
-            .with("fieldManager", "sweep")
-            .only_metadata()
-    }
-
-    pub fn patch(resource: Resource, name: &'a str, body: &'a str) -> Self {
-        Self::new(Method::PATCH, resource, name).body(body).only_metadata()
-    }
-
-    pub fn with(mut self, key: &'a str, value: impl ToString) -> Self {
-        self.query.push((key, value.to_string()));
-        self
-    }
-
-    pub fn body(self, body: &'a str) -> Self {
-        Self { body, ..self }
-    }
-
-    pub fn in_namespace(self, namespace: &'a str) -> Self {
-        Self { namespace: Some(namespace), ..self }
-    }
-
-    pub fn in_cluster(self) -> Self {
-        self.in_namespace("")
-    }
-
-    /// Such as `version`, or an API group's.
-    pub fn path(path: &'a str) -> Self {
-        Self::get(Resource::Other("", ""), path).in_cluster()
-    }
-
-    pub fn resource(&self) -> Resource {
-        self.resource
-    }
-
-    pub fn only_metadata(self) -> Self {
-        Self { only_metadata: true, ..self }
-    }
-
-    /// For what is nice to know: a fault is not worth a wait.
-    pub fn once(self) -> Self {
-        static ALWAYS: AtomicBool = AtomicBool::new(true);
-        self.unless(&ALWAYS)
-    }
-
-    pub fn unless(self, abandoned: &'a AtomicBool) -> Self {
-        Self { abandoned: Some(abandoned), ..self }
-    }
-
-    fn build(&self, namespace: &str) -> Result<http::Request<Body>, http::Error> {
-        let group = self.resource.group();
-        let query = form_urlencoded::Serializer::new(String::new()).extend_pairs(&self.query).finish();
-        let namespace = self.namespace.unwrap_or(namespace);
-        let scope = if namespace.is_empty() { "" } else { "namespaces" };
-        let parts = [&group, scope, namespace, self.resource.plural(), self.name];
-        let uri = format!("/{}?{query}", parts.into_iter().filter(|part| !part.is_empty()).join("/"));
-        let accept = match (self.only_metadata, self.name.is_empty() && self.method != Method::POST) {
-            (false, _) => "application/json, */*",
-            (true, false) => "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1, application/json",
-            (true, true) => "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1, application/json",
-        };
-        let content = if self.method == Method::PATCH { "application/merge-patch+json" } else { "application/json" };
-        let builder = http::Request::builder().method(&self.method).uri(uri).header(header::ACCEPT, accept);
-        builder.header(header::CONTENT_TYPE, content).body(Body::from(self.body.as_bytes().to_vec()))
-    }
-}
-
 pub struct Reply {
     pub body: Vec<u8>,
     pub warnings: Vec<String>,
-}
-
-/// An object of which only the metadata was asked for.
-#[derive(Deserialize)]
-pub struct Partial {
-    pub metadata: Metadata,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-pub struct Metadata {
-    pub name: String,
-    pub uid: String,
-    pub labels: std::collections::BTreeMap<String, String>,
-    pub annotations: std::collections::BTreeMap<String, String>,
-    pub resource_version: String,
-    pub r#continue: String,
-}
-
-impl Metadata {
-    /// `None` if the object's description is missing or cannot be read.
-    pub fn header(&self) -> Option<Header> {
-        Header::from_json(self.annotations.get(names::HEADER)?).ok()
-    }
-}
-
-impl From<ObjectMeta> for Metadata {
-    fn from(ObjectMeta { name, labels, annotations, .. }: ObjectMeta) -> Self {
-        Self {
-            name: name.unwrap_or_default(),
-            labels: labels.unwrap_or_default(),
-            annotations: annotations.unwrap_or_default(),
-            ..Self::default()
-        }
-    }
 }
 
 pub struct Client {
@@ -266,7 +94,7 @@ impl Client {
     /// For replies that keep coming: watches and logs.
     pub async fn stream(&self, request: &Request<'_>) -> Result<Lines, Failure> {
         let response = self.repeat(request, async || self.open_once(request).await).await?;
-        Ok(Lines { body: response.into_body(), buffer: Vec::new(), start: 0 })
+        Ok(Lines::new(response.into_body()))
     }
 
     pub async fn fetch<T: DeserializeOwned>(&self, request: &Request<'_>) -> Result<T, Failure> {
@@ -352,31 +180,4 @@ async fn read_all(body: &mut Body) -> Result<Vec<u8>, Failure> {
         bytes.extend_from_slice(&frame?.into_data().unwrap_or_default());
     }
     Ok(bytes)
-}
-
-pub struct Lines {
-    body: Body,
-    buffer: Vec<u8>,
-    start: usize,
-}
-
-impl Lines {
-    /// The next whole line. One that a broken connection cut short is never given. Safe to cancel.
-    pub async fn next(&mut self) -> Result<Option<&[u8]>, Failure> {
-        let mut searched = self.start;
-        loop {
-            if let Some(length) = self.buffer[searched..].iter().position(|&byte| byte == b'\n') {
-                let line = self.start..searched + length;
-                self.start = line.end + 1;
-                return Ok(Some(&self.buffer[line]));
-            }
-            self.buffer.drain(..std::mem::take(&mut self.start));
-            searched = self.buffer.len();
-            match self.body.frame().await {
-                Some(frame) => self.buffer.extend_from_slice(&frame?.into_data().unwrap_or_default()),
-                None if self.buffer.is_empty() => return Ok(None),
-                None => self.buffer.push(b'\n'),
-            }
-        }
-    }
 }
