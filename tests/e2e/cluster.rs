@@ -127,7 +127,8 @@ impl Cluster {
     /// kubectl as the administrator, whoever `sweep` is.
     pub fn kubectl_command(&self) -> std::process::Command {
         let mut command = self.program("kubectl");
-        command.env("KUBECONFIG", self.path("../home/admin"));
+        // It is started thousands of times, and would spend a fifth of its time collecting garbage.
+        command.env("KUBECONFIG", self.path("../home/admin")).env("GOGC", "800");
         command
     }
 
