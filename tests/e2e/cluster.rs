@@ -168,9 +168,10 @@ impl Cluster {
         self.sweep(&["status", id, "-o", "json"]).success().json()
     }
 
-    /// The logs of all pods, as kubectl gives them.
+    /// The logs of all pods, as kubectl gives them. Left to itself, it stops at a pod that has none yet or is going.
     pub fn pod_logs(&self) -> String {
-        self.kubectl(&["logs", "-l", "app.kubernetes.io/managed-by=sweep", "--tail=-1"]).stdout
+        let logs = self.kubectl(&["logs", "-l", "app.kubernetes.io/managed-by=sweep", "--tail=-1", "--ignore-errors"]);
+        logs.stdout.split_inclusive('\n').filter(|line| !line.starts_with("error: ")).collect()
     }
 }
 
