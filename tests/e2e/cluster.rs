@@ -20,6 +20,10 @@ pub fn python_image() -> String {
     setting("SWEEP_TEST_PYTHON_IMAGE")
 }
 
+pub fn git_image() -> String {
+    setting("SWEEP_TEST_GIT_IMAGE")
+}
+
 pub fn slim_image() -> String {
     setting("SWEEP_TEST_SLIM_IMAGE")
 }

@@ -12,14 +12,9 @@ use crate::cluster::Cluster;
 /// Pods then reach the tests' servers.
 const ON_THE_HOST: &str = "container.host_network = true\nargs = 'none'\n";
 
-fn image(variable: &str) -> String {
-    let image = std::env::var(variable).unwrap_or_else(|_| panic!("{variable} is not set; use tests/end-to-end"));
-    format!("image={image}")
-}
-
 /// `--set` values for busybox with git and curl, and for an image like python:3.13-slim.
 fn git_image() -> String {
-    image("SWEEP_TEST_GIT_IMAGE")
+    format!("image={}", crate::cluster::git_image())
 }
 
 fn slim_image() -> String {
