@@ -15,7 +15,7 @@ use itertools::Itertools;
 pub use invocation::{Invoker, is_shared};
 pub use parallel::side_by_side;
 
-use crate::error::{Diagnostic, Diagnostics, Result};
+use crate::error::{Diagnostic, Diagnostics, Result, Span};
 use crate::expand::{Run, assign, late_keys};
 use crate::expr::{Scope, table};
 use crate::pack::{Fraction, Item, as_float, pack};
@@ -121,13 +121,10 @@ impl Plan {
 
     /// A limit is split among the kinds of container, so one small container would hold a slot to the end.
     fn keep_whole_under_a_limit(&mut self, diagnostics: &mut Diagnostics) {
-        let Some(limit) = self.spec.max_parallel.as_ref().filter(|limit| limit.value < self.containers.len()) else {
-            return;
-        };
+        let Some((_, span)) = self.limit() else { return };
         if self.spec.variants.iter().any(|variant| variant.shape.resources.shrink) {
-            diagnostics.push(
-                Diagnostic::notice("`shrink` is off, because containers take turns under this limit").at(&limit.span),
-            );
+            diagnostics
+                .push(Diagnostic::notice("`shrink` is off, because containers take turns under this limit").at(span));
             self.spec.variants.iter_mut().for_each(|variant| variant.shape.resources.shrink = false);
         }
     }
@@ -174,6 +171,12 @@ impl Plan {
         let mut names = self.spec.facts.names();
         names.insert("run", run.into());
         names
+    }
+
+    /// `max_parallel` and its place, if it holds any container back.
+    pub fn limit(&self) -> Option<(usize, &Span)> {
+        let limit = self.spec.max_parallel.as_ref().filter(|limit| limit.value < self.containers.len())?;
+        Some((limit.value, &limit.span))
     }
 
     pub fn is_optimal(&self) -> bool {

@@ -177,10 +177,7 @@ impl Variant {
 
     /// Those of `where`, `node_fraction` and `duration`.
     pub fn deciding_expressions(&self) -> impl Iterator<Item = &Expr> {
-        let needs = self.node_fraction.iter().chain(&self.duration).filter_map(|formula| match &formula.value {
-            Formula::Expr(expr) => Some(expr),
-            Formula::Value(_) => None,
-        });
+        let needs = self.node_fraction.iter().chain(&self.duration).filter_map(|formula| formula.expr());
         self.conditions.iter().chain(needs)
     }
 
@@ -193,7 +190,7 @@ impl Variant {
 
 impl Keyed {
     pub fn reads(&self, path: &KeyPath) -> bool {
-        matches!(&self.formula.value, Formula::Expr(expr) if expr.names(path))
+        self.formula.expr().is_some_and(|expr| expr.names(path))
     }
 }
 

@@ -24,30 +24,24 @@ impl Group {
     }
 }
 
-/// `max_parallel` and its place, if it holds any container back.
-fn limit(plan: &Plan) -> Option<(usize, &Span)> {
-    let limit = plan.spec.max_parallel.as_ref().filter(|limit| limit.value < plan.containers.len())?;
-    Some((limit.value, &limit.span))
-}
-
 /// The setting that only Indexed Jobs can honour, if the plan has one.
 pub fn needs_indexing(plan: &Plan) -> Option<(&'static str, &Span)> {
     let layout = plan.spec.kubernetes.layout.as_ref().filter(|layout| layout.value == Layout::Indexed);
-    limit(plan).map(|(_, span)| ("`max_parallel`", span)).or(layout.map(|layout| ("the indexed layout", &layout.span)))
+    plan.limit().map(|(_, span)| ("`max_parallel`", span)).or(layout.map(|layout| ("the indexed layout", &layout.span)))
 }
 
 fn is_indexed(plan: &Plan) -> bool {
     let settings = &plan.spec.kubernetes;
     match settings.layout.as_deref() {
         Some(layout) => *layout == Layout::Indexed,
-        None => limit(plan).is_some() || (plan.containers.len() > MANY && settings.queue.is_none()),
+        None => plan.limit().is_some() || (plan.containers.len() > MANY && settings.queue.is_none()),
     }
 }
 
 /// `may_index` is false for the kinds of object that hold only one container.
 pub fn groups(plan: &Plan, may_index: bool, diagnostics: &mut Diagnostics) -> Result<Vec<Group>, Diagnostic> {
     let (spec, total) = (&plan.spec, plan.containers.len());
-    let limit = limit(plan);
+    let limit = plan.limit();
     if !may_index || !is_indexed(plan) {
         if let (Some((_, span)), Some(layout)) = (limit, &spec.kubernetes.layout) {
             return Err(Diagnostic::error("separate Jobs cannot share a `max_parallel`")
