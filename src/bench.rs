@@ -5,15 +5,15 @@ use std::path::Path;
 
 use criterion::{BatchSize, Criterion};
 
-use crate::error::Diagnostics;
-use crate::expand::expand;
-use crate::load::{Request, load};
-use crate::pack::{Fraction, Item, pack};
-use crate::plan::{Launch, Plan};
-use crate::render::kubernetes::{Marks, SCRATCH, manifests};
-use crate::run::{Header, Member};
-use crate::spec::{Facts, Spec};
-use crate::view::plan_json;
+use crate::cli::view::plan_json;
+use crate::model::error::Diagnostics;
+use crate::model::run::{Header, Member};
+use crate::planner::expand::expand;
+use crate::planner::load::{Request, load};
+use crate::planner::pack::{Fraction, Item, pack};
+use crate::planner::plan::{Launch, Plan};
+use crate::planner::spec::{Facts, Spec};
+use crate::targets::kubernetes::render::{Marks, SCRATCH, manifests};
 
 /// Each stage on 1,000 runs of `benches/wide.toml`.
 pub fn stages(criterion: &mut Criterion) {
@@ -43,7 +43,7 @@ pub fn stages(criterion: &mut Criterion) {
         bencher.iter(|| plan_json::write(&plan, None, &mut discard).unwrap())
     });
 
-    let member = |placed: &crate::plan::Placed| Member {
+    let member = |placed: &crate::planner::plan::Placed| Member {
         index: placed.run.index,
         id: placed.run.id,
         stamp: 0,

@@ -4,20 +4,24 @@
 
 use std::sync::Arc;
 
-use crate::commands::shell::ports::Port;
-use crate::document::{Node, parse_json, parse_toml, parse_yaml};
-use crate::error::{Diagnostics, Result, Source, Span};
-use crate::expand::{Run, expand};
-use crate::expr::{Expr, Scope, Template};
-use crate::load::Loaded;
-use crate::plan::{Launch, Plan};
-use crate::render::kubernetes::{Marks, SCRATCH, manifests};
-use crate::render::unpack_recipe;
-use crate::run::record::Line;
-use crate::run::{Header, Member, RunId, RunStatus, check_launch_id};
-use crate::spec::{Facts, Seconds, Spec};
-use crate::value::text;
-use crate::{import, project, results, target, ui};
+use crate::analysis::results;
+use crate::cli::commands::shell::ports::Port;
+use crate::cli::ui;
+use crate::engine::project;
+use crate::model::error::{Diagnostics, Result, Source, Span};
+use crate::model::run::record::Line;
+use crate::model::run::{Header, Member, RunId, RunStatus, check_launch_id};
+use crate::model::value::text;
+use crate::planner::document::{Node, parse_json, parse_toml, parse_yaml};
+use crate::planner::expand::{Run, expand};
+use crate::planner::expr::{Expr, Scope, Template};
+use crate::planner::import;
+use crate::planner::load::Loaded;
+use crate::planner::plan::{Launch, Plan};
+use crate::planner::spec::{Facts, Seconds, Spec};
+use crate::targets;
+use crate::targets::compress::unpack_recipe;
+use crate::targets::kubernetes::render::{Marks, SCRATCH, manifests};
 
 type Parser = fn(&str, &mut Diagnostics) -> Result<()>;
 
@@ -153,9 +157,9 @@ fn outside(text: &str, diagnostics: &mut Diagnostics) -> Result<()> {
         ("secret", text) => project::fuzz::secret(text),
         ("ignore", text) => project::fuzz::ignore(text),
         ("digest", text) => project::fuzz::digest(text),
-        ("engine", text) => target::fuzz_docker::engine(text, member),
-        ("vertex", text) => target::fuzz_vertex::job(text, member),
-        ("cluster", text) => target::fuzz_kubernetes::object(text, member),
+        ("engine", text) => targets::fuzz_docker::engine(text, member),
+        ("vertex", text) => targets::fuzz_vertex::job(text, member),
+        ("cluster", text) => targets::fuzz_kubernetes::object(text, member),
         ("word", text) => word(text, diagnostics)?,
         _ => {}
     }

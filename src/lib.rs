@@ -17,37 +17,21 @@
 
 #![warn(missing_docs)]
 
-mod args;
+mod analysis;
 #[cfg(feature = "bench")]
 #[doc(hidden)]
 pub mod bench;
-mod commands;
-mod document;
-mod error;
-mod expand;
-mod expr;
+mod cli;
+mod engine;
 #[cfg(any(test, fuzzing))]
 #[doc(hidden)]
 pub mod fuzz;
-mod import;
-mod ledger;
 mod library;
-mod load;
-mod net;
-mod pack;
-mod plan;
-mod project;
-mod render;
-mod report;
-mod results;
-mod run;
-mod spec;
-mod target;
-mod ui;
-mod value;
-mod view;
+mod model;
+mod planner;
+mod targets;
 
 // For `src/main.rs` alone, and no part of what is promised.
 #[doc(hidden)]
-pub use commands::main;
-pub use library::{Error, Options, Plan, Run, Sweep};
+pub use crate::cli::commands::main;
+pub use crate::library::{Error, Options, Plan, Run, Sweep};

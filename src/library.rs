@@ -3,15 +3,16 @@
 use std::fmt;
 use std::path::Path;
 
-use crate::commands::shared::machine::Machine;
-use crate::commands::shared::sweep;
-use crate::error::{self, Diagnostics};
-use crate::load::{Request, load};
-use crate::plan::{Invoker, Launch, Placed};
-use crate::run::check_launch_id;
-use crate::target::Target;
-use crate::value::text;
-use crate::{expand, ui};
+use crate::cli::commands::shared::machine::Machine;
+use crate::cli::commands::shared::sweep;
+use crate::cli::ui;
+use crate::model::error::{self, Diagnostics};
+use crate::model::run::check_launch_id;
+use crate::model::value::text;
+use crate::planner::expand;
+use crate::planner::load::{Request, load};
+use crate::planner::plan::{Invoker, Launch, Placed};
+use crate::targets::Target;
 
 /// What went wrong, as the command would print it: each mistake with its file, line and remedy.
 #[derive(Clone)]

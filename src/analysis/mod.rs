@@ -1,0 +1,3 @@
+//! What is known of runs, and what follows from it: history, metrics and rankings. It does no I/O and reads no clock.
+
+pub mod results;

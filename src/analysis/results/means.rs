@@ -1,0 +1,105 @@
+//! Runs that differ only in some keys, such as the seed, taken together.
+
+use std::cmp::Ordering;
+use std::sync::Arc;
+
+use indexmap::IndexMap;
+use itertools::Itertools;
+
+use super::{Results, Row};
+use crate::model::value::{KeyPath, Table, Value, write_canonical};
+use crate::planner::plan::Plan;
+use crate::planner::spec::Formula;
+
+pub struct Means<'a> {
+    /// The keys that still vary.
+    pub keys: Vec<KeyPath>,
+    /// Best first.
+    pub groups: Vec<Group<'a>>,
+}
+
+pub struct Group<'a> {
+    /// What its runs have in common.
+    pub config: Table,
+    /// In run order, whatever their state.
+    pub rows: Vec<&'a Row>,
+    /// For each metric.
+    pub means: Vec<Mean>,
+}
+
+/// Over the runs that succeeded with a value. One NaN makes it NaN: a seed that diverged is part of the result.
+#[derive(Clone, Copy)]
+pub struct Mean {
+    pub mean: Option<f64>,
+    /// Of the sample, so there is none for one run.
+    pub deviation: Option<f64>,
+    pub n: usize,
+}
+
+impl Mean {
+    fn of(values: &[f64]) -> Self {
+        let n = values.len();
+        let is_constant = values.iter().all_equal();
+        let mean = values.first().map(|&first| if is_constant { first } else { values.iter().sum::<f64>() / n as f64 });
+        let squares = |mean: f64| values.iter().map(|value| (value - mean) * (value - mean)).sum::<f64>();
+        Self { mean, deviation: mean.filter(|_| n > 1).map(|mean| (squares(mean) / (n - 1) as f64).sqrt()), n }
+    }
+}
+
+impl Group<'_> {
+    pub fn number(&self, metric: usize) -> Option<f64> {
+        self.means.get(metric)?.mean.filter(|mean| !mean.is_nan())
+    }
+}
+
+impl<'a> Means<'a> {
+    /// Ranked by the mean of `metric`.
+    pub fn new(results: &'a Results, plan: &Plan, over: &[KeyPath], metric: usize) -> Self {
+        let dropped = with_dependents(plan, over);
+        let kept = results.keys.iter().filter(|key| !dropped.iter().any(|dropped| key.starts_with(dropped)));
+        let keys = kept.cloned().collect_vec();
+        let mut groups: IndexMap<_, Group<'a>> = IndexMap::new();
+        for row in results.rows.iter().sorted_by_key(|row| row.index) {
+            let at = plan.runs.binary_search_by_key(&row.index, |placed| placed.run.index).ok();
+            let placed = at.map(|at| &plan.runs[at]);
+            // An override's key that is made from the run's id or folder would give each run a group of its own.
+            let variant = placed.map_or(0, |placed| placed.run.variant);
+            let mut config = Arc::unwrap_or_clone(plan.without_late_keys(variant, &row.config));
+            dropped.iter().for_each(|key| _ = config.unset(key));
+            let mut identity = Vec::new();
+            let values = keys.iter().map(|key| config.at(key).cloned().into_iter().collect::<Value>());
+            write_canonical(&mut identity, &values.collect());
+            // Overrides may differ in nothing but their command.
+            let words = placed.iter().flat_map(|placed| &plan.variant_of(placed).command.0);
+            let command = words.map(|word| word.written()).collect_vec();
+            let group = Group { config, rows: Vec::new(), means: Vec::new() };
+            groups.entry((identity, command)).or_insert(group).rows.push(row);
+        }
+        let mut groups = groups.into_values().collect_vec();
+        for group in &mut groups {
+            let succeeded = || group.rows.iter().filter(|row| row.has_succeeded());
+            let mean = |metric: usize| Mean::of(&succeeded().filter_map(|row| row.values[metric]).collect_vec());
+            group.means = (0..results.metrics.len()).map(mean).collect();
+        }
+        if let Some((_, by)) = results.metrics.get(metric) {
+            groups.sort_by(|one, other| match (one.means[metric].mean, other.means[metric].mean) {
+                (Some(one), Some(other)) => by.goal.order(one, other),
+                (None, None) => Ordering::Equal,
+                (one, other) => one.is_none().cmp(&other.is_none()),
+            });
+        }
+        Self { keys, groups }
+    }
+}
+
+/// A key that is derived from the seed differs between seeds too.
+fn with_dependents(plan: &Plan, over: &[KeyPath]) -> Vec<KeyPath> {
+    let mut keys = over.to_vec();
+    for derived in plan.spec.variants.iter().flat_map(|variant| &variant.derived) {
+        let Formula::Expr(expr) = &derived.formula.value else { continue };
+        if keys.iter().any(|key| expr.reads(key)) && !keys.contains(&derived.path) {
+            keys.push(derived.path.clone());
+        }
+    }
+    keys
+}

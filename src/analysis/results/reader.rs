@@ -1,0 +1,105 @@
+//! One run's part of a log in; what it says of the run's metrics out.
+
+use super::line::{caught_number, uncoloured, values};
+use super::reading::{Reading, Readings, joined};
+use super::series::{AXES, Collector};
+use super::{Metrics, Series};
+use crate::model::run::RunStatus;
+use crate::model::run::record::{Carried, Event, Record};
+use crate::planner::spec::metrics::last_part;
+
+/// Takes one run's lines and records, in the order of the log.
+pub struct Reader<'a> {
+    metrics: &'a Metrics,
+    /// The metrics' names, and then `AXES`.
+    names: Vec<&'a str>,
+    collectors: Vec<Collector>,
+    /// The latest that the log has shown.
+    record: Option<Record>,
+    has_lines: bool,
+    saw_start: bool,
+    first_attempt: u32,
+}
+
+impl<'a> Reader<'a> {
+    pub fn new(metrics: &'a Metrics, run: &RunStatus) -> Self {
+        Self {
+            metrics,
+            names: metrics.iter().map(|(name, _)| name.as_str()).chain(AXES).collect(),
+            collectors: vec![Collector::default(); metrics.len()],
+            record: None,
+            has_lines: false,
+            saw_start: false,
+            first_attempt: run.member.earlier_attempts + 1,
+        }
+    }
+
+    pub fn line(&mut self, line: &[u8]) {
+        self.has_lines = true;
+        let line = String::from_utf8_lossy(line);
+        let is_mentioned =
+            self.metrics.iter().any(|(name, metric)| metric.pattern.is_none() && line.contains(last_part(name)));
+        let line = uncoloured(&line);
+        let mut found = Vec::new();
+        for (position, (_, metric)) in self.metrics.iter().enumerate() {
+            let matches = metric.pattern.iter().flat_map(|pattern| pattern.captures_iter(line.as_bytes()));
+            // With alternatives, the group that took part need not be the first.
+            let caught = matches.filter_map(|groups| groups.iter().skip(1).flatten().next());
+            let numbers = caught.filter_map(|group| caught_number(str::from_utf8(group.as_bytes()).ok()?));
+            found.extend(numbers.map(|value| (position, value)));
+        }
+        if !is_mentioned && found.is_empty() {
+            return;
+        }
+        let (named, steps): (Vec<_>, Vec<_>) =
+            values(&line, &self.names).into_iter().partition(|(position, _)| *position < self.metrics.len());
+        found.extend(named.into_iter().filter(|(position, _)| self.metrics[*position].1.pattern.is_none()));
+        let steps = steps.into_iter().filter(|(_, step)| step.is_finite());
+        let step = steps.map(|(position, step)| (position - self.metrics.len(), step)).min_by_key(|(axis, _)| *axis);
+        found.into_iter().for_each(|(position, value)| self.collectors[position].add(value, step));
+    }
+
+    pub fn record(&mut self, record: Record) {
+        if self.record.as_ref().is_some_and(|known| record.rank() < known.rank()) {
+            return;
+        }
+        // What was printed before an attempt's start is another attempt's.
+        let attempt = self.record.as_ref().map(|known| known.attempt);
+        if record.event == Event::Running && record.metrics.0.is_empty() && attempt != Some(record.attempt) {
+            self.saw_start = !self.has_lines || attempt.is_some();
+            if record.attempt > self.first_attempt {
+                self.collectors.fill(Collector::default());
+            }
+        }
+        let same = self.record.take().filter(|known| known.rank() == record.rank());
+        let metrics = record.metrics.clone().or_fuller(&same.map(|known| known.metrics).unwrap_or_default());
+        self.record = Some(Record { metrics, ..record });
+    }
+
+    /// `run` as it was seen before the log was read.
+    pub fn finish(&self, run: &RunStatus) -> Readings {
+        let mut readings = Readings::new(run);
+        let (has_ended, carried) = match &self.record {
+            Some(record) if record.attempt < run.attempts => return readings,
+            Some(record) => (record.has_ended(), record.metrics.clone()),
+            None => (false, Carried::default()),
+        };
+        for ((name, metric), collector) in self.metrics.iter().zip(&self.collectors) {
+            let by_runner = carried.get(name).filter(|_| metric.pattern.is_none());
+            let summary = match by_runner {
+                Some(summary) if has_ended => summary,
+                _ => joined(by_runner.flatten(), collector.summary()),
+            };
+            let Series { axis, points } = collector.series();
+            let reading = Reading {
+                summary,
+                axis,
+                points: Reading::write_points(&points),
+                has_start: self.saw_start || by_runner.is_some(),
+                has_end: run.state.has_ended() && (has_ended || !run.recorded),
+            };
+            readings.insert(name, metric, reading);
+        }
+        readings
+    }
+}

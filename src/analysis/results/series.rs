@@ -1,0 +1,107 @@
+//! Gathers a metric's values in bounded memory, however many there are.
+
+use itertools::Itertools;
+
+use super::Series;
+use crate::model::run::record::Summary;
+
+/// A longer series keeps between half of this and all of it, evenly spaced.
+const MAX_POINTS: usize = 400;
+
+/// The names that say how far a run has come, the finest first.
+pub const AXES: [&str; 5] = ["step", "global_step", "iteration", "iter", "epoch"];
+
+#[derive(Clone, Copy)]
+struct Point {
+    position: u64,
+    step: f64,
+    value: f64,
+}
+
+#[derive(Clone, Default)]
+pub struct Collector {
+    kept: Vec<Point>,
+    /// Every value is kept whose position is a multiple of 2 to this power.
+    thinned: u32,
+    /// The last, lowest and highest.
+    marks: Option<[Point; 3]>,
+    /// A position in `AXES`, for as long as every value has come with that name and it has not gone back.
+    axis: Option<usize>,
+    /// How often the step has grown from one value to the next.
+    advances: u64,
+}
+
+impl Collector {
+    /// `step` is a position in `AXES`, and the number that the line gave it.
+    pub fn add(&mut self, value: f64, step: Option<(usize, f64)>) {
+        let before = self.marks.map(|[last, ..]| last);
+        let position = before.map_or(0, |before| before.position + 1);
+        let point = Point { position, step: step.map_or(0.0, |(_, step)| step), value };
+        let keeps_on = |axis: &usize| before.is_none_or(|before| self.axis == Some(*axis) && point.step >= before.step);
+        self.axis = step.map(|(axis, _)| axis).filter(keeps_on);
+        self.advances += u64::from(before.is_none_or(|before| point.step > before.step));
+
+        let [_, min, max] = self.marks.unwrap_or([point; 3]);
+        let pick = |kept: Point, is_beaten: bool| if is_beaten || kept.value.is_nan() { point } else { kept };
+        self.marks = Some([point, pick(min, value < min.value), pick(max, value > max.value)]);
+        if position.trailing_zeros() >= self.thinned {
+            self.kept.push(point);
+        }
+        if self.kept.len() > MAX_POINTS {
+            self.thinned += 1;
+            self.kept.retain(|point| point.position.trailing_zeros() >= self.thinned);
+        }
+    }
+
+    pub fn summary(&self) -> Option<Summary> {
+        self.marks.map(|[last, min, max]| Summary { last: last.value, min: min.value, max: max.value })
+    }
+
+    pub fn series(&self) -> Series {
+        let Some(marks) = self.marks else { return Series::default() };
+        // Many values to an epoch would make a staircase.
+        let axis = self.axis.filter(|_| 2 * self.advances > marks[0].position);
+        let points = self.kept.iter().chain(&marks).sorted_by_key(|point| point.position);
+        let step = |point: &Point| if axis.is_some() { point.step } else { (point.position + 1) as f64 };
+        Series {
+            axis: axis.map(|axis| AXES[axis].to_owned()),
+            points: points.unique_by(|point| point.position).map(|point| (step(point), point.value)).collect(),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn collected(values: impl IntoIterator<Item = (f64, Option<(usize, f64)>)>) -> Series {
+        let mut collector = Collector::default();
+        values.into_iter().for_each(|(value, step)| collector.add(value, step));
+        collector.series()
+    }
+
+    #[test]
+    fn a_long_series_keeps_its_first_last_and_best() {
+        let value = |step: u32| match step {
+            12_345 => -1.0,
+            54_321 => 1e9,
+            _ => f64::from(step),
+        };
+        let Series { points, .. } = collected((1..=100_002).map(|step| (value(step), None)));
+        assert!((MAX_POINTS / 2..=MAX_POINTS + 3).contains(&points.len()), "{}", points.len());
+        assert!(points.is_sorted_by(|one, next| one.0 < next.0));
+        for step in [1, 12_345, 54_321, 100_002] {
+            assert!(points.contains(&(step.into(), value(step))), "{step}");
+        }
+    }
+
+    #[test]
+    fn steps_serve_only_if_every_value_has_one_and_they_advance() {
+        let with_steps = |steps: &[Option<f64>]| collected(steps.iter().map(|step| (0.5, step.map(|step| (0, step)))));
+        let series = with_steps(&[Some(10.0), Some(20.0)]);
+        assert_eq!(series, Series { axis: Some("step".to_owned()), points: vec![(10.0, 0.5), (20.0, 0.5)] });
+        for steps in [[Some(10.0), None, Some(30.0)], [Some(10.0), Some(20.0), Some(10.0)], [Some(1.0); 3]] {
+            assert_eq!(with_steps(&steps), Series { axis: None, points: vec![(1.0, 0.5), (2.0, 0.5), (3.0, 0.5)] });
+        }
+    }
+}

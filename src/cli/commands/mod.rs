@@ -1,0 +1,119 @@
+//! The command line: a thin file for each command, which calls the stages and prints.
+
+mod apply;
+mod cancel;
+mod completions;
+mod delete;
+mod doctor;
+mod examples;
+mod import;
+mod init;
+mod list;
+mod logs;
+mod plan;
+mod report;
+mod results;
+mod retry;
+mod run;
+pub mod shared;
+pub mod shell;
+mod status;
+mod wait;
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
+
+use crate::cli::ui;
+use crate::model::error::Result;
+use crate::planner::spec;
+use crate::targets;
+
+/// Plan experiment sweeps in one TOML file, and run them in as few containers as possible.
+#[derive(Parser)]
+#[command(name = "sweep", version, max_term_width = 100)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Show a sweep's runs, and how they pack into containers
+    Plan(plan::Args),
+    /// Launch the runs that are new, failed or cancelled, and print the launch id
+    Apply(apply::Args),
+    /// Show launches
+    List(list::Args),
+    /// Show each run's state, and why what is stuck is stuck
+    Status(status::Args),
+    /// Print what runs have printed
+    Logs(logs::Args),
+    /// Wait for a launch; exit with 3 unless every run succeeded
+    Wait(wait::Args),
+    /// Launch the failed runs of a launch again
+    Retry(retry::Args),
+    /// Stop a launch or some of its runs, and keep their logs
+    Cancel(cancel::Args),
+    /// Stop a launch and remove all that it made, logs included
+    Delete(delete::Args),
+    /// Rank the runs by their metrics, beside the keys that vary
+    Results(results::Args),
+    /// Write the results, with plots, as one HTML file
+    Report(report::Args),
+    /// Launch one command, with no sweep file
+    Run(run::Args),
+    /// Open a terminal on a machine that ends by itself
+    Shell(shell::Args),
+    /// Write a short sweep file to start from
+    Init(init::Args),
+    /// Print a W&B sweep, a Hydra multirun or a seml file as a sweep file
+    Import(import::Args),
+    /// Check all that a sweep needs of this machine and its target, and give a remedy for each miss
+    Doctor(doctor::Args),
+    /// Print the script that completes commands and launch ids in a shell
+    Completions(completions::Args),
+    /// Print the sweep file's JSON Schema, for completion in editors
+    Schema,
+    /// Run one round of a local launch; `apply` starts this
+    #[command(hide = true)]
+    Supervise { folder: PathBuf },
+}
+
+/// Runs the `sweep` command with this process's arguments.
+pub fn main() -> ExitCode {
+    completions::answer(Cli::command);
+    let cli = Cli::from_arg_matches(&examples::add(Cli::command()).get_matches()).unwrap_or_else(|error| error.exit());
+    match run(cli.command) {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            ui::report(&error.diagnostics);
+            ExitCode::from(error.kind.exit_code())
+        }
+    }
+}
+
+fn run(command: Command) -> Result<()> {
+    match command {
+        Command::Plan(args) => plan::run(&args),
+        Command::Apply(args) => apply::run(&args),
+        Command::List(args) => list::run(&args),
+        Command::Status(args) => status::run(&args),
+        Command::Logs(args) => logs::run(&args),
+        Command::Wait(args) => wait::run(&args),
+        Command::Retry(args) => retry::run(&args),
+        Command::Cancel(args) => cancel::run(&args),
+        Command::Delete(args) => delete::run(&args),
+        Command::Results(args) => results::run(&args),
+        Command::Report(args) => report::run(&args),
+        Command::Run(args) => run::run(&args),
+        Command::Shell(args) => shell::run(&args),
+        Command::Init(args) => init::run(&args),
+        Command::Import(args) => import::run(&args),
+        Command::Doctor(args) => doctor::run(&args),
+        Command::Completions(args) => completions::run(&args),
+        Command::Schema => ui::print_json(&spec::json_schema()),
+        Command::Supervise { folder } => targets::supervise(&folder),
+    }
+}

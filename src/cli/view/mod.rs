@@ -1,0 +1,28 @@
+//! Plans and reports in; the text and the JSON that commands print out. Pure.
+
+pub mod findings;
+pub mod list;
+mod origin;
+pub mod plan;
+pub mod plan_json;
+pub mod results;
+pub mod status;
+
+use itertools::Itertools;
+
+use crate::model::error::grouped;
+
+/// A longer table shows only its ends, unless all of it is asked for.
+const MAX_ROWS: usize = 40;
+const MAX_CELL: usize = 32;
+
+fn left_out(rows: usize) -> String {
+    format!("… and {} more; --all shows them", grouped(rows as u128))
+}
+
+/// Sorted numbers as `0-3, 7`.
+fn ranges(numbers: impl IntoIterator<Item = usize>) -> String {
+    let runs = numbers.into_iter().map(|number| (number, number));
+    let joined = runs.coalesce(|one, next| if one.1 + 1 == next.0 { Ok((one.0, next.1)) } else { Err((one, next)) });
+    joined.map(|(first, last)| if first == last { first.to_string() } else { format!("{first}-{last}") }).join(", ")
+}

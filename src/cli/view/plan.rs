@@ -1,0 +1,223 @@
+//! A plan for reading: the runs by the keys that vary, the containers, and the totals.
+
+use itertools::Itertools;
+
+use super::{MAX_CELL, MAX_ROWS, left_out, ranges};
+use crate::cli::ui::{Table, clip, wrap};
+use crate::model::error::{count, grouped};
+use crate::model::run::run_name;
+use crate::model::value::KeyPath;
+use crate::model::value::text::cell;
+use crate::planner::plan::select::Standing;
+use crate::planner::plan::{Container, Placed, Plan};
+
+/// How many rows a table that is too long keeps at its start and at its end.
+const FIRST_ROWS: usize = 12;
+const LAST_ROWS: usize = 3;
+const BAR: usize = 10;
+
+pub struct PlanView<'a> {
+    pub plan: &'a Plan,
+    /// `None` if the ledger knows none of the runs.
+    pub standings: Option<&'a [Standing]>,
+    pub width: usize,
+    pub all: bool,
+}
+
+impl PlanView<'_> {
+    pub fn render(&self) -> String {
+        let keys = self.plan.varying_keys();
+        let is_cut = !self.all && self.plan.runs.len() > MAX_ROWS;
+        let sections = [
+            self.runs(&keys),
+            if is_cut { self.key_summary(&keys) } else { String::new() },
+            self.containers(),
+            self.totals(),
+        ];
+        sections.into_iter().filter(|section| !section.is_empty()).join("\n")
+    }
+
+    /// The positions to show, with `None` where some are left out.
+    fn shown(&self, length: usize) -> Vec<Option<usize>> {
+        match self.all || length <= MAX_ROWS {
+            true => (0..length).map(Some).collect(),
+            false => (0..FIRST_ROWS).map(Some).chain([None]).chain((length - LAST_ROWS..length).map(Some)).collect(),
+        }
+    }
+
+    fn runs(&self, keys: &[&KeyPath]) -> String {
+        let plan = self.plan;
+        let has_names = plan.spec.variants.iter().any(|variant| variant.name.is_some());
+        let has_shares = plan.runs.iter().any(|placed| !placed.run.fraction.is_integer());
+        let extras = [("OVERRIDE", has_names), ("SHARE", has_shares), ("STATE", self.standings.is_some())];
+        let extra_cells = |position: usize| {
+            let placed = &plan.runs[position];
+            let standing = self.standings.map_or("", |standings| standings[position].word()).to_owned();
+            let cells = [
+                plan.variant_of(placed).name.clone().unwrap_or_else(|| "-".to_owned()),
+                placed.run.fraction.to_string(),
+                standing,
+            ];
+            cells.into_iter().zip(extras).filter(|(_, (_, is_shown))| *is_shown).map(|(cell, _)| cell).collect_vec()
+        };
+        let label = |placed: &Placed| match plan.name_of(placed) {
+            name if name.chars().count() <= 24 => name,
+            _ => run_name(&clip(&plan.spec.name, 18), placed.run.index),
+        };
+        let shown = self.shown(plan.runs.len());
+        let rest = left_out(plan.runs.len().saturating_sub(FIRST_ROWS + LAST_ROWS));
+
+        // The id goes first if the table is too wide, and then each run gets lines of its own.
+        for has_id in [true, false] {
+            let head = ["RUN".to_owned()]
+                .into_iter()
+                .chain(has_id.then(|| "ID".to_owned()))
+                .chain(keys.iter().map(ToString::to_string));
+            let mut table = Table::new(
+                head.chain(extras.iter().filter(|(_, is_shown)| *is_shown).map(|(name, _)| (*name).to_owned())),
+            );
+            for position in &shown {
+                let Some(position) = *position else {
+                    table.row([&rest]);
+                    continue;
+                };
+                let placed = &plan.runs[position];
+                let values = keys.iter().map(|key| cell(placed.run.config.at(key)));
+                table.row(
+                    [label(placed)]
+                        .into_iter()
+                        .chain(has_id.then(|| placed.run.id.to_string()))
+                        .chain(values)
+                        .chain(extra_cells(position)),
+                );
+            }
+            if table.width() <= self.width {
+                return table.render(self.width);
+            }
+        }
+        let block = |position: Option<usize>| {
+            let Some(position) = position else { return format!("{rest}\n") };
+            let placed = &plan.runs[position];
+            let values = keys.iter().map(|key| format!("{key}={}", cell(placed.run.config.at(key))));
+            wrap([label(placed), placed.run.id.to_string()].into_iter().chain(extra_cells(position)), "", self.width)
+                + &wrap(values, "    ", self.width)
+        };
+        shown.into_iter().map(block).collect()
+    }
+
+    /// What the rows that are left out hold.
+    fn key_summary(&self, keys: &[&KeyPath]) -> String {
+        const COUNTED: usize = 1000;
+        let mut table = Table::new(["KEY", "COUNT", "VALUES"]);
+        for key in keys {
+            let values = self.plan.runs.iter().map(|placed| placed.run.config.at(key)).dedup();
+            let distinct = values.map(cell).unique().take(COUNTED + 1).collect_vec();
+            let number = if distinct.len() > COUNTED {
+                format!(">{}", grouped(COUNTED as u128))
+            } else {
+                distinct.len().to_string()
+            };
+            table.row([clip(&key.to_string(), MAX_CELL), number, distinct.iter().take(self.width).join(", ")]);
+        }
+        table.render(self.width)
+    }
+
+    fn containers(&self) -> String {
+        let plan = self.plan;
+        let shares = |container: &Container| {
+            plan.runs_in(container).map(|placed| placed.run.fraction).sorted().rev().dedup_with_count().collect_vec()
+        };
+        let mut rows = (0..plan.containers.len()).map(|index| index..=index).collect_vec();
+        if !self.all && rows.len() > MAX_ROWS / 2 {
+            let kinds =
+                plan.containers.iter().map(|container| (shares(container), plan.resources_of(container))).enumerate();
+            let alike = kinds.dedup_by_with_count(|(_, one), (_, other)| one == other);
+            rows = alike.map(|(length, (first, _))| first..=first + length - 1).collect();
+        }
+        let has_gpus = plan.runs.iter().any(|placed| !placed.devices.is_empty());
+        let mut table =
+            Table::new(["CONTAINER", "FULL"].into_iter().chain(has_gpus.then_some("GPUS")).chain(["SHARES", "RUNS"]));
+        for position in self.shown(rows.len()) {
+            let Some(row) = position.map(|position| rows[position].clone()) else {
+                table.row(["…"]);
+                continue;
+            };
+            let container = &plan.containers[*row.start()];
+            let fullness = plan.fullness_of(container);
+            let filled = ((fullness + 1e-9) * BAR as f64).floor().clamp(1.0, BAR as f64) as usize;
+            let bar = format!("{}{} {:>4}", "█".repeat(filled), "░".repeat(BAR - filled), percent(fullness));
+            let shares = shares(container)
+                .into_iter()
+                .map(|(number, share)| if number == 1 { share.to_string() } else { format!("{number}×{share}") })
+                .join(" + ");
+            let runs = plan.containers[row.clone()]
+                .iter()
+                .flat_map(|container| plan.runs_in(container))
+                .map(|placed| placed.run.index);
+            let gpus = has_gpus.then(|| plan.gpus_of(container).to_string());
+            table.row([ranges(row), bar].into_iter().chain(gpus).chain([clip(&shares, 22), ranges(runs.sorted())]));
+        }
+        table.render(self.width)
+    }
+
+    fn totals(&self) -> String {
+        let mut lines = vec![headline(self.plan)];
+        let totals = self.plan.totals();
+        let hours = |hours: f64| if hours < 100.0 { format!("{hours:.1}") } else { grouped(hours.round() as u128) };
+        let full = format!("{} full", percent(totals.fullness));
+        lines.push(match (totals.gpus.counted(), totals.gpu_hours.zip(totals.container_hours)) {
+            (None, _) if totals.tpu_chips > 0 => format!("{} requested", count(totals.tpu_chips as usize, "TPU chip")),
+            (None, None) => format!("no GPUs requested; the containers are {full}"),
+            (None, Some((_, containers))) => {
+                format!("no GPUs requested; the containers are {full}, for {} container-hours", hours(containers))
+            }
+            (Some(gpus), None) => format!("{gpus} requested, {full}"),
+            (Some(gpus), Some((gpu_hours, _))) => {
+                format!("{gpus} requested, {full}, for {} GPU-hours", hours(gpu_hours))
+            }
+        });
+        if totals.gpus.counted().is_some() && totals.tpu_chips > 0 {
+            lines.push(format!("and {}", count(totals.tpu_chips as usize, "TPU chip")));
+        }
+        if let Some(standings) = self.standings {
+            let due = standings.iter().filter(|standing| standing.is_due(&[])).count();
+            lines.push(format!(
+                "as last seen: {}; apply would launch {}",
+                tally(standings.iter().copied()),
+                count(due, "run")
+            ));
+        }
+        lines
+            .iter()
+            .map(|line| wrap(line.split(' ').map(str::to_owned), "", self.width.max(self.plan.spec.name.len() + 1)))
+            .collect()
+    }
+}
+
+pub fn headline(plan: &Plan) -> String {
+    let proof = match plan.is_optimal() {
+        true => "optimal".to_owned(),
+        false => format!("at least {} are needed", grouped(plan.lower_bound as u128)),
+    };
+    format!(
+        "{}: {} in {} ({proof})",
+        plan.spec.name,
+        count(plan.runs.len(), "run"),
+        count(plan.containers.len(), "container")
+    )
+}
+
+/// `3 new, 12 done`.
+pub fn tally(standings: impl Iterator<Item = Standing>) -> String {
+    standings
+        .counts()
+        .into_iter()
+        .sorted()
+        .map(|(standing, number)| format!("{} {}", grouped(number as u128), standing.word()))
+        .join(", ")
+}
+
+/// Rounded down, so that 100% means full.
+fn percent(share: f64) -> String {
+    format!("{}%", (share * 100.0 + 1e-6).floor())
+}

@@ -1,0 +1,61 @@
+//! A plan as JSON, one run to a line. It is written by hand and in pieces, since it may take a gigabyte.
+
+use std::fmt::Write;
+
+use itertools::Itertools;
+use serde_json::json;
+
+use crate::model::error::Result;
+use crate::model::value::text::{STRICT_JSON, write_escaped, write_table_literal};
+use crate::planner::plan::select::Standing;
+use crate::planner::plan::{Invoker, Placed, Plan, side_by_side};
+
+/// About how much of the runs' arguments is held as text at a time.
+const BATCH_BYTES: usize = 8 << 20;
+
+pub fn write(plan: &Plan, standings: Option<&[Standing]>, out: &mut dyn FnMut(&str) -> Result<()>) -> Result<()> {
+    let totals = plan.totals();
+    let head = json!({
+        "name": plan.spec.name,
+        "target": plan.spec.target.to_string(),
+        "lower_bound": plan.lower_bound,
+        "optimal": plan.is_optimal(),
+        "gpus": totals.gpus,
+        "gpu_hours": totals.gpu_hours,
+    });
+    out(&format!("{},\n\"runs\":[", head.to_string().trim_end_matches('}')))?;
+    let largest = plan.runs.iter().map(|placed| placed.size).max().unwrap_or(0);
+    for batch in plan.runs.chunks(BATCH_BYTES / (largest + 1) + 1) {
+        side_by_side(batch, |runs| lines(plan, runs, standings)).into_iter().try_for_each(|text| out(&text?))?;
+    }
+    out("\n],\n\"containers\":[")?;
+    for (index, container) in plan.containers.iter().enumerate() {
+        let (comma, gpus) = (if index == 0 { "" } else { "," }, plan.gpus_of(container));
+        let runs = plan.runs_in(container).map(|placed| placed.run.index).format(",");
+        out(&format!("{comma}\n{{\"index\":{index},\"runs\":[{runs}],\"gpus\":{gpus}}}"))?;
+    }
+    out("\n]}\n")
+}
+
+fn lines(plan: &Plan, runs: &[Placed], standings: Option<&[Standing]>) -> Result<String> {
+    let (mut invoker, mut text) = (Invoker::quiet(plan), String::new());
+    let first = runs.first().map_or(0, |first| plan.runs.partition_point(|placed| placed.run.index < first.run.index));
+    for (position, placed) in (first..).zip(runs) {
+        let (run, comma) = (&placed.run, if position == 0 { "" } else { "," });
+        _ = write!(text, "{comma}\n{{\"index\":{},\"id\":\"{}\",\"name\":", run.index, run.id);
+        write_escaped(&mut text, &plan.name_of(placed));
+        text.push_str(",\"config\":");
+        write_table_literal(&mut text, &run.config, &STRICT_JSON);
+        text.push_str(",\"argv\":[");
+        for word in invoker.invocation(placed)?.words.iter() {
+            write_escaped(&mut text, word);
+            text.push(',');
+        }
+        text.pop();
+        _ = write!(text, "],\"node_fraction\":\"{}\",\"gpus\":[{}]", run.fraction, placed.devices.clone().format(","));
+        let standing = standings.map_or(Standing::New, |standings| standings[position]);
+        let standing = if standing == Standing::UnderWay { "under_way" } else { standing.word() };
+        _ = write!(text, ",\"container\":{},\"standing\":\"{standing}\"}}", placed.container);
+    }
+    Ok(text)
+}

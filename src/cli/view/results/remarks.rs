@@ -1,0 +1,94 @@
+//! What someone should know before they trust the first line of the table.
+
+use itertools::Itertools;
+
+use super::{Entry, Ranking};
+use crate::analysis::results::{Edge, Row, edges};
+use crate::model::error::{Diagnostic, count};
+use crate::model::value::text::plain;
+use crate::planner::plan::Plan;
+
+impl Ranking<'_> {
+    /// The entries must still be best first.
+    pub fn remarks(&self, plan: &Plan) -> Vec<Diagnostic> {
+        let (rows, metrics) = (&self.results.rows, &self.results.metrics);
+        let mut remarks = Vec::new();
+        if metrics.is_empty() {
+            let hint = "add [metrics] with a line such as loss = \"min\", or pass --set metrics.loss=min";
+            remarks.push(Diagnostic::notice("the sweep names no metric, so the runs are not ranked").hint(hint));
+        }
+        for (position, (name, metric)) in metrics.iter().enumerate() {
+            let is_lost = |row: &Row| row.has_succeeded() && row.reason.is_some();
+            if rows.iter().any(Row::has_succeeded)
+                && rows.iter().all(|row| row.values[position].is_none() && !is_lost(row))
+            {
+                remarks.push(Diagnostic::warning(format!("no run gave `{name}` a value")).hint(match metric.pattern {
+                    Some(_) => {
+                        "its pattern must match within one line, and its group must hold just a number".to_owned()
+                    }
+                    None => {
+                        format!("print `{name}=0.5`, `{name}: 0.5` or a line of JSON, or give the metric a `pattern`")
+                    }
+                }));
+            }
+        }
+        let unfinished = rows.iter().filter(|row| row.state.is_some_and(|state| !state.has_ended())).count();
+        if unfinished > 0 && !metrics.is_empty() {
+            remarks.push(Diagnostic::notice(format!(
+                "the ranking may change, with {} under way",
+                count(unfinished, "run")
+            )));
+        }
+        let stale = rows.iter().filter(|row| row.stale && row.has_succeeded()).count();
+        if stale > 0 {
+            let notice =
+                format!("{} had another image, code, env, setup or args than the file has", count(stale, "stale run"));
+            remarks.push(Diagnostic::notice(notice).hint("`sweep apply --rerun stale` repeats them"));
+        }
+        remarks.extend(self.unranked().into_iter().chain(self.partial_mean()));
+        remarks.extend(self.edges(plan).iter().map(edge_remark));
+        remarks
+    }
+
+    /// `--best` and `--top` do not show these runs, and one of them may have been the best.
+    fn unranked(&self) -> Option<Diagnostic> {
+        let (name, _) = self.results.metrics.get(self.metric)?;
+        self.leaders().next()?;
+        let lacking = self.results.rows.iter().filter(|row| row.has_succeeded() && row.values[self.metric].is_none());
+        let runs = count(Some(lacking.count()).filter(|runs| *runs > 0)?, "run");
+        Some(Diagnostic::notice(format!("the ranking lacks {runs} that succeeded with no value for `{name}`")))
+    }
+
+    /// Seeds that crash are often the ones that would have done badly.
+    fn partial_mean(&self) -> Option<Diagnostic> {
+        let Entry::Group(group) = self.leaders().next()? else { return None };
+        let (n, total) = (group.means[self.metric].n, group.rows.len());
+        (n < total).then(|| Diagnostic::notice(format!("the best mean is of only {n} of its {total} runs")))
+    }
+
+    /// The entries that share the best value.
+    pub(super) fn leaders(&self) -> impl Iterator<Item = &Entry<'_>> {
+        let score = self.entries.first().and_then(|first| first.score(self.metric));
+        self.entries.iter().take_while(move |entry| score.is_some() && entry.score(self.metric) == score)
+    }
+
+    fn edges(&self, plan: &Plan) -> Vec<Edge> {
+        let tried = self.entries.iter().filter(|entry| entry.rows().iter().any(|row| row.state.is_some()));
+        edges(
+            plan,
+            self.keys,
+            &self.leaders().map(Entry::config).collect_vec(),
+            &tried.map(Entry::config).collect_vec(),
+        )
+    }
+}
+
+fn edge_remark(Edge { key, value, is_low, is_outermost }: &Edge) -> Diagnostic {
+    let (end, way) = if *is_low { ("lowest", "below") } else { ("highest", "above") };
+    let among = if *is_outermost { "" } else { "among " };
+    Diagnostic::notice(format!(
+        "the best `{key}` is on the edge of its range: {} is {among}the {end} tried",
+        plain(value)
+    ))
+    .hint(format!("a better one may lie {way} it"))
+}

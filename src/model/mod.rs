@@ -1,0 +1,5 @@
+//! The words that every other wing uses: values, errors, runs, launches and their stored formats. It does no I/O.
+
+pub mod error;
+pub mod run;
+pub mod value;

@@ -1,0 +1,94 @@
+//! What every style needs to know about one variant, and how each refuses a value.
+
+use super::Words;
+use super::marks::Marks;
+use crate::model::error::{Diagnostic, grouped};
+use crate::model::value::{KeyPath, Value};
+use crate::planner::spec::args::Patterns;
+use crate::planner::spec::{Spec, Variant};
+
+/// The remedy that always works.
+pub const USE_A_FILE: &str = "pass the config in a file, with args = \"json\" or \"yaml\"";
+
+pub struct Options<'a> {
+    pub spec: &'a Spec,
+    pub variant: &'a Variant,
+    /// Under `only_overrides`, as the program loads it: without what later layers change.
+    pub base: Value,
+    pub marks: Marks<'a>,
+    pub only_overrides: bool,
+}
+
+fn matches(patterns: Option<&Patterns>, key: &str) -> bool {
+    patterns.is_some_and(|patterns| patterns.all.matches(key))
+}
+
+impl<'a> Options<'a> {
+    pub fn new(spec: &'a Spec, variant: &'a Variant) -> Self {
+        let only_overrides = spec.args.only_overrides.unwrap_or(false);
+        let mut base = spec.base.to_table();
+        for change in spec.base_changes.iter().filter(|_| only_overrides) {
+            match &change.before {
+                Some(value) => _ = base.set(&change.path, value.clone()),
+                None => _ = base.unset(&change.path),
+            }
+        }
+        Self { spec, variant, base: base.into(), marks: Marks::new(spec, variant), only_overrides }
+    }
+
+    pub fn omits(&self, key: &str) -> bool {
+        matches(self.spec.args.omit.as_ref(), key)
+    }
+
+    pub fn is_raw(&self, key: &str) -> bool {
+        matches(self.spec.args.raw.as_ref(), key)
+    }
+
+    pub fn adds(&self, key: &str) -> bool {
+        matches(self.spec.args.add.as_deref(), key)
+    }
+
+    pub fn renames(&self, key: &str) -> bool {
+        self.spec.args.rename.as_ref().is_some_and(|renames| renames.0.contains_key(key))
+    }
+
+    /// An error that points at where the value of `key` came from.
+    pub fn refuse(&self, key: &str, why: &str, remedy: &str) -> Diagnostic {
+        Diagnostic::error(format!("the `{}` style cannot pass `{key}`: {why}", self.spec.args.style()))
+            .at(self.spec.origin(self.variant, &KeyPath::parse(key)))
+            .hint(remedy)
+    }
+
+    pub fn refuse_clash(&self, key: &str, other: &str, name: &str) -> Diagnostic {
+        let renames = self.spec.args.rename.iter().flat_map(|renames| &renames.0);
+        let renames = renames.filter(|(renamed, _)| [key, other].contains(&renamed.as_str()));
+        let error = self
+            .refuse(key, &format!("it and `{other}` would both be `{name}`"), "`omit` one of them, or `rename` it")
+            .label(self.spec.origin(self.variant, &KeyPath::parse(other)), "the other");
+        renames.fold(error, |error, (_, name)| error.label(&name.span, "renamed here"))
+    }
+
+    /// Adds the word that `write` makes for `key`, if a program can be started with it.
+    pub fn push_word(
+        &self,
+        words: &mut Words,
+        key: &str,
+        write: impl FnOnce(&mut String) -> Result<(), Diagnostic>,
+    ) -> Result<(), Diagnostic> {
+        let mut written = Ok(());
+        let word = words.push_with(|out| written = write(out));
+        written?;
+        if word.len() > Words::MAX_WORD {
+            let (length, limit) = (grouped(word.len() as u128), grouped(Words::MAX_WORD as u128));
+            return Err(self.refuse(
+                key,
+                &format!("its argument has {length} bytes; the limit is {limit}"),
+                USE_A_FILE,
+            ));
+        }
+        if word.as_bytes().contains(&0) {
+            return Err(self.refuse(key, "no argument can hold a NUL character", USE_A_FILE));
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,238 @@
+//! One variant's axes as a numbered space of configs.
+
+use std::sync::Arc;
+
+use super::keys::assign;
+use super::sampling::Draws;
+use crate::model::error::{Diagnostic, Diagnostics, Span, count, did_you_mean};
+use crate::model::value::{KeyPath, Table, Value};
+use crate::planner::expr::{self, Distribution, Scope, Values};
+use crate::planner::spec::{Formula, Keyed, Spec, Variant, misplaced_hint};
+
+pub struct Space<'a> {
+    spec: &'a Spec,
+    variant: &'a Variant,
+    /// The last config made. Every step overwrites its key, so the next can start from it.
+    config: Table,
+    /// Slowest first.
+    dimensions: Vec<(&'a Span, usize)>,
+    /// Shallow keys first, so that a key beneath a swept table lands in that table.
+    steps: Vec<Step<'a>>,
+}
+
+struct Step<'a> {
+    path: &'a KeyPath,
+    span: &'a Span,
+    action: Action,
+}
+
+enum Action {
+    Set(Value),
+    Unset,
+    Pick { dimension: usize, values: Values },
+    Draw { dimension: usize, distribution: Distribution, draws: Box<Draws> },
+}
+
+impl<'a> Space<'a> {
+    pub fn new(spec: &'a Spec, variant: &'a Variant, base: &Table, diagnostics: &mut Diagnostics) -> Option<Self> {
+        let errors = diagnostics.errors();
+        let mut space = Self { spec, variant, config: base.clone(), dimensions: Vec::new(), steps: Vec::new() };
+        space.apply_fixed(base, diagnostics);
+        refuse_varying_reads(variant, diagnostics);
+        let scope = Scope::of_config(&Arc::new(space.config.clone()));
+        for group in &variant.zips {
+            space.add_lists(group, &scope, diagnostics);
+        }
+        space.add_random(&scope, diagnostics);
+        for axis in &variant.grid {
+            space.add_lists(std::slice::from_ref(axis), &scope, diagnostics);
+        }
+        space.steps.sort_by_key(|step| step.path.segments().len());
+        if diagnostics.errors() == errors {
+            diagnostics.keep(space.config_at(0))?;
+        }
+        (diagnostics.errors() == errors).then_some(space)
+    }
+
+    /// Applies `unset` and `set`. What lies beneath an axis has to wait for that axis's value.
+    fn apply_fixed(&mut self, base: &Table, diagnostics: &mut Diagnostics) {
+        let variant = self.variant;
+        let is_swept = |path: &KeyPath| variant.axes().any(|axis| path.is_beneath(&axis.path));
+        let mut unset: Vec<_> = variant.unset.iter().collect();
+        // Later list items first, so that each index means the item that the user sees in `base`.
+        unset.sort_by_key(|(path, _)| {
+            std::cmp::Reverse((
+                path.segments().len(),
+                path.segments().last().and_then(|last| last.parse::<usize>().ok()),
+            ))
+        });
+        for (path, span) in unset {
+            if is_swept(path) {
+                self.steps.push(Step { path, span, action: Action::Unset });
+            } else if !self.config.unset(path) && base.at(path).is_none() && !variant.unset_axes.contains(path) {
+                let known = super::keys::all_keys(base);
+                let hint = did_you_mean(&path.to_string(), known.iter().map(String::as_str));
+                diagnostics.push(Diagnostic::error(format!("there is no `{path}` to unset")).at(span).hint(hint));
+            }
+        }
+        let mut set: Vec<_> = variant.set.iter().collect();
+        set.sort_by_key(|(path, _)| path.segments().len());
+        for (path, node) in set {
+            if is_swept(path) {
+                self.steps.push(Step { path, span: &node.key, action: Action::Set(node.to_value()) });
+            } else {
+                diagnostics.keep(assign(self.spec, variant, &mut self.config, path, &node.key, node.to_value()));
+            }
+        }
+    }
+
+    /// Adds one dimension, along which all of `axes` advance.
+    fn add_lists(&mut self, axes: &'a [Keyed], scope: &Scope, diagnostics: &mut Diagnostics) {
+        let lists = axes.iter().filter_map(|axis| Some((axis, diagnostics.keep(list(axis, scope))?)));
+        let lists: Vec<_> = lists.collect();
+        let Some((first, length)) = lists.first().map(|(axis, values)| (*axis, values.len())) else { return };
+        if lists.iter().any(|(_, values)| values.len() != length) {
+            let error = Diagnostic::error("the lists of a zip group differ in length");
+            let error = lists
+                .iter()
+                .fold(error, |error, (axis, values)| error.label(&axis.formula.span, count(values.len(), "value")));
+            return diagnostics.push(error.hint("make them equally long, or use [grid] for every combination"));
+        }
+        let dimension = self.dimensions.len();
+        self.dimensions.push((&first.formula.key, length));
+        for (axis, values) in lists {
+            self.steps.push(Step {
+                path: &axis.path,
+                span: &axis.formula.key,
+                action: Action::Pick { dimension, values },
+            });
+        }
+    }
+
+    fn add_random(&mut self, scope: &Scope, diagnostics: &mut Diagnostics) {
+        let variant = self.variant;
+        let Some(first) = variant.random.first() else { return };
+        let dimension = self.dimensions.len();
+        self.dimensions.push((&first.formula.key, variant.samples));
+        for axis in &variant.random {
+            let position = variant.drawn_keys.iter().take_while(|path| **path != axis.path).count();
+            let distribution = diagnostics.keep(evaluate(axis, scope).and_then(|space| match space {
+                expr::Space::Distribution(distribution) => Ok(distribution),
+                other => filled(axis, other).map(Distribution::Even),
+            }));
+            let draws = diagnostics.keep(Draws::new(self.spec, axis, position, variant.samples));
+            if let (Some(distribution), Some(draws)) = (distribution, draws) {
+                let action = Action::Draw { dimension, distribution, draws: Box::new(draws) };
+                self.steps.push(Step { path: &axis.path, span: &axis.formula.key, action });
+            }
+        }
+    }
+
+    pub fn size(&self) -> u128 {
+        self.dimensions.iter().fold(1, |size: u128, (_, length)| size.saturating_mul(*length as u128))
+    }
+
+    /// About how many values one config holds.
+    pub fn weight(&self) -> u128 {
+        let beyond_first = |step: &Step<'_>| match &step.action {
+            Action::Pick { values: Values::Listed(items), .. }
+            | Action::Draw { distribution: Distribution::Even(Values::Listed(items)), .. } => {
+                (items.iter().map(Value::weight).sum::<u128>() / items.len() as u128).saturating_sub(items[0].weight())
+            }
+            _ => 0,
+        };
+        self.config.iter().map(|(_, value)| value.weight()).chain(self.steps.iter().map(beyond_first)).sum()
+    }
+
+    /// The axes whose values may be tables or lists.
+    pub fn listed(&self) -> impl Iterator<Item = (&KeyPath, &Span, &[Value])> {
+        self.steps.iter().filter_map(|step| match &step.action {
+            Action::Pick { values: Values::Listed(items), .. }
+            | Action::Draw { distribution: Distribution::Even(Values::Listed(items)) | Distribution::Weighted { values: Values::Listed(items), .. }, .. } => Some((step.path, step.span, &items[..])),
+            _ => None,
+        })
+    }
+
+    pub fn lengths(&self) -> impl Iterator<Item = (&Span, usize)> {
+        self.dimensions.iter().copied()
+    }
+
+    /// One config of this space, before `derived`.
+    pub fn config(&self) -> &Table {
+        &self.config
+    }
+
+    pub fn config_at(&mut self, point: usize) -> Result<Arc<Table>, Diagnostic> {
+        let mut rest = point;
+        let mut indices = vec![0; self.dimensions.len()];
+        for (index, (_, length)) in indices.iter_mut().zip(&self.dimensions).rev() {
+            (*index, rest) = (rest % length, rest / length);
+        }
+        for step in &mut self.steps {
+            let value = match &mut step.action {
+                Action::Unset => {
+                    self.config.unset(step.path);
+                    continue;
+                }
+                Action::Set(value) => value.clone(),
+                Action::Pick { dimension, values } => values.get(indices[*dimension]),
+                Action::Draw { dimension, distribution, draws } => distribution.at(draws.point(indices[*dimension])),
+            };
+            // Setting copies the tables on the way, which the runs so far share.
+            if self.config.at(step.path) != Some(&value) || matches!(value, Value::Table(_) | Value::List(_)) {
+                assign(self.spec, self.variant, &mut self.config, step.path, step.span, value)?;
+            }
+        }
+        Ok(Arc::new(self.config.clone()))
+    }
+}
+
+/// An axis is worked out once. It would silently see the base's value of a key that differs from run to run.
+fn refuse_varying_reads(variant: &Variant, diagnostics: &mut Diagnostics) {
+    for axis in variant.axes() {
+        let Formula::Expr(expr) = &axis.formula.value else { continue };
+        let mut others = variant.axes().chain(&variant.derived).filter(|key| key.path != axis.path);
+        if let Some(other) = others.find(|key| expr.reads(&key.path)) {
+            diagnostics.push(
+                Diagnostic::error(format!("an axis cannot depend on `{}`, which is swept or derived", other.path))
+                    .at(&axis.formula.span)
+                    .label(&other.formula.key, "it gets its values here")
+                    .hint("sweep all values and drop some with `where`, or sweep a factor and use [derived]"),
+            );
+        }
+    }
+}
+
+fn evaluate(axis: &Keyed, scope: &Scope) -> Result<expr::Space, Diagnostic> {
+    match &axis.formula.value {
+        Formula::Value(Value::List(items)) => Ok(expr::Space::Values(Values::Listed(items.clone()))),
+        Formula::Value(single) => Ok(expr::Space::Single(single.clone())),
+        Formula::Expr(expr) => expr.space(scope).map_err(|error| {
+            let is_one_word = expr.text().chars().all(|c| c.is_alphanumeric() || "_-./".contains(c));
+            error.maybe_hint(is_one_word.then(|| format!("an axis is a list: [\"{}\"]", expr.text())))
+        }),
+    }
+}
+
+fn list(axis: &Keyed, scope: &Scope) -> Result<Values, Diagnostic> {
+    filled(axis, evaluate(axis, scope)?)
+}
+
+fn filled(axis: &Keyed, space: expr::Space) -> Result<Values, Diagnostic> {
+    let refuse = |message: String| Diagnostic::error(message).at(&axis.formula.span);
+    match space {
+        expr::Space::Values(values) if values.len() > 0 => Ok(values),
+        expr::Space::Values(_) => Err(refuse(format!("`{}` has no values, so there would be no runs", axis.path))
+            .hint("give it one, or remove it")),
+        expr::Space::Distribution(_) => {
+            Err(refuse("a distribution has no list of values".to_owned())
+                .hint("move it under [random], and set `samples`"))
+        }
+        expr::Space::Single(value) => {
+            Err(refuse(format!("an axis needs a list of values, and this is {}", value.kind())).hint(
+                misplaced_hint(&axis.path.to_string())
+                    .unwrap_or_else(|| "put it in [brackets], or move it to [base]".to_owned()),
+            ))
+        }
+    }
+}

@@ -1,0 +1,35 @@
+//! Run ids: SHA-256 over the canonical bytes of the name, the command's words as written, and the config.
+
+use sha2::{Digest, Sha256};
+
+use crate::model::run::RunId;
+use crate::model::value::{KeyGlobs, Table, Value, write_canonical, write_canonical_table};
+use crate::planner::spec::{Keyed, Spec, Variant};
+
+pub struct Hasher {
+    /// The bytes that all of a variant's runs start with, and then the last config's.
+    bytes: Vec<u8>,
+    prefix: usize,
+    ignored: KeyGlobs,
+}
+
+impl Hasher {
+    pub fn new(spec: &Spec, variant: &Variant, late: &[&Keyed]) -> Self {
+        let mut bytes = b"sweep run 1\n".to_vec();
+        write_canonical(&mut bytes, &spec.name.as_str().into());
+        write_canonical(&mut bytes, &variant.command.0.iter().map(|word| Value::from(word.written())).collect());
+        // A late key may have a placeholder in `base`, which must not count either, unless a formula works on it.
+        let is_placeholder = |at: usize| !late[..=at].iter().any(|key| key.reads(&late[at].path));
+        let placeholders = (0..late.len()).filter(|&at| is_placeholder(at)).map(|at| late[at].path.to_string());
+        let ignored = spec.ignore.clone().with_keys(placeholders);
+        Self { prefix: bytes.len(), bytes, ignored }
+    }
+
+    /// The id, and 64 further bits of the hash.
+    pub fn hash(&mut self, config: &Table) -> (RunId, u64) {
+        self.bytes.truncate(self.prefix);
+        write_canonical_table(&mut self.bytes, config, &self.ignored);
+        let digest: [u8; 32] = Sha256::digest(&self.bytes).into();
+        (RunId(std::array::from_fn(|at| digest[at])), u64::from_be_bytes(std::array::from_fn(|at| digest[8 + at])))
+    }
+}

@@ -1,0 +1,75 @@
+//! `range`, `linspace` and `logspace`: lists whose items are worked out on demand.
+
+use std::fmt;
+use std::sync::Arc;
+
+use minijinja::value::{Enumerator, Object, ObjectRepr};
+
+use super::scope::MAX_VALUES;
+use super::to_jinja;
+use crate::model::value::Value;
+
+#[derive(Clone, Debug)]
+pub enum Progression {
+    Integers { start: i64, step: i64, count: usize },
+    Linear { first: f64, last: f64, count: usize },
+    Geometric { first: f64, last: f64, count: usize },
+}
+
+impl Progression {
+    pub fn len(&self) -> usize {
+        let (Self::Integers { count, .. } | Self::Linear { count, .. } | Self::Geometric { count, .. }) = self;
+        *count
+    }
+
+    pub fn get(&self, index: usize) -> Value {
+        let along = index as f64 / (self.len().max(2) - 1) as f64;
+        Value::Float(match *self {
+            Self::Integers { start, step, .. } => {
+                return Value::Int((i128::from(start) + i128::from(step) * index as i128) as i64);
+            }
+            Self::Linear { first, .. } | Self::Geometric { first, .. } if index == 0 => first,
+            Self::Linear { last, count, .. } | Self::Geometric { last, count, .. } if index + 1 == count => last,
+            Self::Linear { first, last, .. } => {
+                let value = first * (1.0 - along) + last * along;
+                // Where the ends cancel, what is left is rounding error.
+                if value.abs() < 1e-14 * first.abs().min(last.abs()) { 0.0 } else { tidy(value) }
+            }
+            Self::Geometric { first, last, .. } => {
+                tidy(libm::exp2(libm::log2(first) * (1.0 - along) + libm::log2(last) * along))
+            }
+        })
+    }
+}
+
+/// Rounds to 12 significant digits, or to the power of two that is as close as that.
+pub fn tidy(number: f64) -> f64 {
+    let power_of_two = libm::exp2(libm::round(libm::log2(number.abs()))).copysign(number);
+    if (number / power_of_two - 1.0).abs() < 1e-12 {
+        return power_of_two;
+    }
+    format!("{number:.11e}").parse().unwrap_or(number)
+}
+
+impl Object for Progression {
+    fn repr(self: &Arc<Self>) -> ObjectRepr {
+        ObjectRepr::Seq
+    }
+
+    /// The engine does not count the cost of printing, so a vast list is abridged.
+    fn render(self: &Arc<Self>, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let item = |index| to_jinja(&self.get(index));
+        match self.len() {
+            length if length > MAX_VALUES => write!(f, "[{}, {}, ..., {}]", item(0), item(1), item(length - 1)),
+            length => f.debug_list().entries((0..length).map(item)).finish(),
+        }
+    }
+
+    fn get_value(self: &Arc<Self>, key: &minijinja::Value) -> Option<minijinja::Value> {
+        key.as_usize().filter(|&index| index < self.len()).map(|index| to_jinja(&self.get(index)))
+    }
+
+    fn enumerate(self: &Arc<Self>) -> Enumerator {
+        Enumerator::Seq(self.len())
+    }
+}

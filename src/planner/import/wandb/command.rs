@@ -1,0 +1,222 @@
+//! W&B's `command` and its macros, as `command` and `args`.
+
+use crate::model::error::{Diagnostic, Diagnostics, Span};
+use crate::model::value::{Value, text};
+use crate::planner::document::Node;
+use crate::planner::import::draft::{Draft, Parameter, Word};
+use crate::planner::import::{fields, hydra};
+
+const DEFAULT: [&str; 4] = ["${env}", "${interpreter}", "${program}", "${args}"];
+const UNKNOWN_PROGRAM: &str = "PROGRAM.py";
+
+/// Each macro that passes the parameters, with the style that takes its place.
+const ARGUMENTS: [(&str, &str); 8] = [
+    ("${args}", "flags"),
+    ("${args_no_equals}", "flags"),
+    ("${args_no_boolean_flags}", "flags"),
+    ("${args_no_hyphens}", "hydra"),
+    ("${args_append_hydra}", "hydra"),
+    ("${args_override_hydra}", "hydra"),
+    ("${args_json_file}", "json"),
+    ("${args_json}", "none"),
+];
+
+pub fn read(root: &Node, draft: &mut Draft, diagnostics: &mut Diagnostics) {
+    let fallback = fields::optional(root, "program").or(root.get("parameters")).map_or(&root.span, |node| &node.key);
+    let words = match fields::optional(root, "command") {
+        Some(command) => diagnostics.keep(written_words(command)).unwrap_or_default(),
+        None => DEFAULT.map(|word| (word.to_owned(), fallback)).to_vec(),
+    };
+    let mut passing = None;
+    draft.args.style = "none";
+    for (position, &(ref word, span)) in words.iter().enumerate() {
+        let next = words.get(position + 1).map(|(next, _)| next.as_str());
+        let Some(&(name, style)) = ARGUMENTS.iter().find(|(name, _)| name == word) else {
+            let word = expand(word, span, position == 0, next, root, diagnostics);
+            draft.command.extend(word.map(Word::Text));
+            continue;
+        };
+        if passing.replace((name, span)).is_some() {
+            let error = Diagnostic::error("the parameters can be passed in only one way").at(span);
+            diagnostics.push(error.hint("keep one ${args…} macro"));
+        }
+        draft.args.style = style;
+        match (name, next) {
+            ("${args_json_file}", _) => draft.command.push(Word::Template("{{ run.config_file }}")),
+            ("${args_json}", _) => draft.command.push(Word::Template("{{ config }}")),
+            (_, Some(next)) => diagnostics.push(moved_to_the_end(next, span)),
+            (_, None) => {}
+        }
+    }
+    if diagnostics.errors() == 0 && !matches!(draft.command.first(), Some(Word::Text(_))) {
+        let command = root.get("command").map(|command| &command.key);
+        diagnostics.push(Diagnostic::error("this command has no program").at(command).hint("start it with one"));
+    }
+    let remedy = "have it parse its arguments and give them to wandb.init(config=…)";
+    match passing {
+        Some((name, span)) => {
+            let warning =
+                Diagnostic::warning("a program that reads only `wandb.config` will run its defaults every time");
+            diagnostics.push(warning.at(span).hint(remedy));
+            pass(name, span, root, draft, diagnostics);
+        }
+        None if diagnostics.errors() > 0 => {}
+        None => {
+            let warning = Diagnostic::warning("no parameter reaches the program: nothing fills `wandb.config` here");
+            let warning = warning.at(root.get("command").map(|command| &command.key));
+            diagnostics.push(warning.hint(format!("remove args = \"none\", and {remedy}")));
+            separate_parents(draft);
+        }
+    }
+}
+
+fn written_words(command: &Node) -> Result<Vec<(String, &Span)>, Diagnostic> {
+    let word = |node: &Node| match node.scalar() {
+        Some(Value::Bool(value)) => Ok(if *value { "True" } else { "False" }.to_owned()),
+        _ => fields::word(node),
+    };
+    fields::list(command)?.iter().map(|node| Ok((word(node)?, &node.span))).collect()
+}
+
+/// The word that takes a word's place, if one is needed.
+fn expand(
+    word: &str,
+    span: &Span,
+    is_first: bool,
+    next: Option<&str>,
+    root: &Node,
+    diagnostics: &mut Diagnostics,
+) -> Option<String> {
+    match word {
+        "${env}" if is_first && next.is_some_and(|next| !next.contains('=') && !next.starts_with('-')) => return None,
+        "${env}" => return Some("/usr/bin/env".to_owned()),
+        "${interpreter}" => return Some("python".to_owned()),
+        "${program}" => {
+            let Some(program) = fields::optional(root, "program") else {
+                let warning = Diagnostic::warning("the file names no `program`").at(span);
+                diagnostics.push(warning.hint(format!("replace {UNKNOWN_PROGRAM} in `command`")));
+                return Some(UNKNOWN_PROGRAM.to_owned());
+            };
+            return diagnostics.keep(fields::word(program));
+        }
+        _ if word.contains("${envvar:") => diagnostics.push(
+            Diagnostic::error("a word of `command` cannot read an environment variable")
+                .at(span)
+                .hint("write the value in its place, or have the program read the variable"),
+        ),
+        _ if word.contains("${args") || DEFAULT.iter().any(|name| word.contains(name)) => diagnostics.push(
+            Diagnostic::warning("this stays as it is written: only a known macro that is a whole word is replaced")
+                .at(span),
+        ),
+        _ => {}
+    }
+    Some(word.to_owned())
+}
+
+/// Options can usually change places; a subcommand or a positional argument cannot.
+fn moved_to_the_end(next: &str, span: &Span) -> Diagnostic {
+    if (next.starts_with('-') && next != "--") || next.contains('=') {
+        let warning = Diagnostic::warning("the parameters are passed last, after the words that follow this");
+        return warning.at(span).hint("where both set the same option, the parameter now wins");
+    }
+    Diagnostic::error(format!("the parameters can only be passed last, not before `{next}`"))
+        .at(span)
+        .hint("move this macro to the end, if the program allows that")
+}
+
+fn pass(name: &str, span: &Span, root: &Node, draft: &mut Draft, diagnostics: &mut Diagnostics) {
+    let written = || root.get("parameters").and_then(Node::entries).into_iter().flatten();
+    if let Some((_, node)) =
+        written().find(|(key, _)| name == "${args_json}" && key.split('.').next() == Some("config"))
+    {
+        let error = Diagnostic::error("a parameter of this name would hide the whole config from `command`");
+        diagnostics.push(error.at(&node.key).hint("rename it, or use ${args_json_file}"));
+    }
+    if name.starts_with("${args_json") {
+        if let Some((key, node)) = written().find(|(key, _)| key.contains('.')) {
+            let message = format!("in the JSON, a dotted name such as `{key}` becomes nested objects, not one key");
+            diagnostics.push(Diagnostic::warning(message).at(&node.key).hint("have the program read it that way"));
+        }
+        return;
+    }
+    let is_table = |node: &Node| {
+        let values = ["value", "values", "parameters"].into_iter().filter_map(|key| node.get(key));
+        values.flat_map(Node::one_or_many).any(|value| value.entries().is_some())
+    };
+    for (key, node) in written().filter(|(_, node)| is_table(node)) {
+        let message = format!("W&B passes `{key}` as one word; here each key in it is passed alone, as `{key}.KEY`");
+        diagnostics.push(Diagnostic::warning(message).at(&node.key).hint("have the program take dotted names"));
+    }
+    if draft.args.style == "flags" {
+        python_flags(name, draft);
+        separate_parents(draft);
+        return allow_doubtful_words(name, draft, diagnostics);
+    }
+    if name == "${args_no_hyphens}" {
+        let notice = Diagnostic::notice("this is taken to be a Hydra program, so strings are quoted for Hydra");
+        diagnostics.push(notice.at(span).hint("for another program, change the style of `args` to \"pairs\""));
+    }
+    let prefix = match name {
+        "${args_append_hydra}" => "+",
+        "${args_override_hydra}" => "++",
+        _ => "",
+    };
+    hydra::pass_keys(draft, |_| prefix);
+    hydra::keep_unquoted_meaning(draft);
+}
+
+/// W&B prints values as Python does. Only the options that these values need are written.
+fn python_flags(name: &str, draft: &mut Draft) {
+    fn holds(value: &Value, is_wanted: fn(&Value) -> bool) -> bool {
+        is_wanted(value) || value.as_table().is_some_and(|table| table.iter().any(|(_, item)| holds(item, is_wanted)))
+    }
+    let any = |is_wanted: fn(&Value) -> bool| {
+        let mut values = draft.common.parameters.iter().flat_map(|parameter| parameter.values.listed());
+        values.any(|value| holds(value, is_wanted))
+    };
+    let options = [
+        ("separator", " ", name == "${args_no_equals}"),
+        (
+            "bool",
+            if name == "${args_no_boolean_flags}" { "flag" } else { "python" },
+            any(|value| matches!(value, Value::Bool(_))),
+        ),
+        ("list", "python", any(|value| matches!(value, Value::List(_)))),
+        ("null", "python", any(|value| matches!(value, Value::Null))),
+    ];
+    let needed = options.into_iter().filter(|(.., is_needed)| *is_needed);
+    draft.args.options = needed.map(|(option, value, _)| (option, value.into())).collect();
+}
+
+/// `flags` refuses a word that a parser might misread, but this program has been getting these very words.
+fn allow_doubtful_words(name: &str, draft: &mut Draft, diagnostics: &mut Diagnostics) {
+    let has_nulls = draft.args.options.iter().any(|(option, _)| *option == "null");
+    let is_doubtful = |value: &Value| match text::plain(value).as_str() {
+        "None" => has_nulls,
+        word => word == "--" || (name == "${args_no_equals}" && word.starts_with('-')),
+    };
+    for Parameter { key, span, values, .. } in &draft.common.parameters {
+        if key.starts_with('-') || key.contains(|c: char| c == '=' || c.is_whitespace()) {
+            let error = Diagnostic::error(format!("`{key}` cannot be the name of a flag")).at(span);
+            diagnostics.push(error.hint("rename it, or use ${args_json_file}"));
+        }
+        // `raw` would also unquote the strings in a list.
+        let has_lists = values.listed().iter().any(|value| matches!(value, Value::List(_)));
+        if !has_lists && values.listed().iter().any(is_doubtful) {
+            draft.args.raw.push(globset::escape(key));
+        }
+    }
+}
+
+/// To W&B, `a` and `a.b` are two unrelated names.
+fn separate_parents(draft: &mut Draft) {
+    for index in 0..draft.common.parameters.len() {
+        let key = draft.common.parameters[index].key.clone();
+        if draft.has_keys_beneath(&key) {
+            draft.pass_as(index, &key, key.clone());
+        }
+    }
+    if draft.args.style == "none" {
+        draft.args.rename.clear();
+    }
+}

@@ -1,0 +1,69 @@
+//! A sweep with no file: the user's config, with layers laid over it one at a time.
+
+use std::path::Path;
+
+use super::{Loaded, Stack, base};
+use crate::model::error::{Diagnostics, Result, Source, Span};
+use crate::model::value::KeyPath;
+use crate::planner::document::Node;
+
+/// What a config may say about the runs of sweep files. It has no bearing on a command that is typed out.
+const ABOUT_RUNS: [&str; 15] = [
+    "name",
+    "command",
+    "args",
+    "base",
+    "grid",
+    "zip",
+    "random",
+    "samples",
+    "derived",
+    "where",
+    "overrides",
+    "strict",
+    "schema",
+    "ignore",
+    "node_fraction",
+];
+
+pub struct Fileless<'a>(Stack<'a>);
+
+impl<'a> Fileless<'a> {
+    pub fn over(user_config: Option<&Path>, diagnostics: &'a mut Diagnostics) -> Result<Self> {
+        let nowhere = Span::whole(&Source::inline("the command line", ""));
+        let mut stack = Stack::on(Node::empty_table(nowhere), diagnostics);
+        stack.add_user_config(user_config)?;
+        stack.diagnostics.check()?;
+        stack.root.entries_mut().into_iter().for_each(|keys| keys.retain(|key, _| !ABOUT_RUNS.contains(&key.as_str())));
+        (stack.base, stack.derived_layers) = (base::History::default(), Vec::new());
+        Ok(Self(stack))
+    }
+
+    pub fn get(&self, key: &str) -> Option<&Node> {
+        let path = KeyPath::parse(key);
+        Some(self.0.root.toward(&path)).filter(|(_, depth)| *depth == path.segments().len()).map(|(node, _)| node)
+    }
+
+    /// `key` may be dotted.
+    pub fn put(&mut self, key: &str, node: Node) {
+        self.0.add(key.rsplit('.').fold(node, Node::nested_under));
+    }
+
+    /// `key` is a top-level one.
+    pub fn take(&mut self, key: &str) -> Option<Node> {
+        self.0.root.entries_mut()?.shift_remove(key)
+    }
+
+    pub fn add_profile(&mut self, name: &str) {
+        self.0.add_profile(name);
+    }
+
+    pub fn add_sets(&mut self, sets: &[String]) -> Result<()> {
+        self.0.add_sets(sets)
+    }
+
+    /// `name` serves unless a layer has given one.
+    pub fn finish(self, name: &str) -> Loaded {
+        self.0.finish(Path::new(name))
+    }
+}

@@ -1,0 +1,43 @@
+//! Which of a container's folders lie on a volume.
+
+use std::path::Path;
+
+use super::{Mount, Spec};
+use crate::model::error::{Diagnostic, Diagnostics};
+
+impl Spec {
+    fn mount_around(&self, path: &str) -> Option<&Mount> {
+        self.mounts.iter().filter(|mount| Path::new(path).starts_with(&mount.path)).max_by_key(|mount| mount.path.len())
+    }
+
+    /// The folder in a container in which runs get their own: `output`, or else the target's `scratch`.
+    pub fn run_dirs_or(&self, scratch: &str) -> String {
+        self.output.as_ref().map_or(scratch, |output| output.trim_end_matches('/')).to_owned()
+    }
+
+    /// The home, if the target has to provide it: a user other than root could not make it, and no entrypoint will.
+    pub fn scratch_home(&self) -> Option<&str> {
+        let is_root = self.identity.uid.is_none_or(|uid| uid == 0);
+        let home = self.identity.home.as_deref().filter(|_| !is_root && !self.container.keep_entrypoint);
+        home.filter(|home| self.mount_around(home).is_none())
+    }
+
+    /// Finds folders that are meant to outlive their container, and would not.
+    pub fn check_lasting_folders(&self, may_mount_more: bool, diagnostics: &mut Diagnostics) {
+        for (key, folder) in [("output", &self.output), ("identity.folder", &self.identity.folder)] {
+            let Some(folder) = folder else { continue };
+            let problem = match self.mount_around(folder) {
+                Some(mount) if mount.read_only => "a volume that is mounted read-only",
+                None if !may_mount_more || !folder.starts_with('/') => {
+                    "no volume, so it would vanish with its container"
+                }
+                _ => continue,
+            };
+            diagnostics.push(
+                Diagnostic::error(format!("`{key}` lies on {problem}"))
+                    .at(&folder.span)
+                    .hint("give an absolute path beneath the `path` of a writable one of [[mounts]]"),
+            );
+        }
+    }
+}

@@ -1,0 +1,82 @@
+//! Attaches to a container through the engine's `exec`.
+
+use std::net::{Ipv4Addr, Shutdown, SocketAddr, TcpStream};
+use std::os::fd::OwnedFd;
+use std::os::unix::net::UnixStream;
+use std::process::Stdio;
+
+use super::Docker;
+use super::keeper::Keeper;
+use crate::model::error::{Diagnostic, Result};
+use crate::targets::host::container_at;
+use crate::targets::terminal::{RunningContainer, Session, Terminal, attach_through, forward_to, relay};
+
+/// Joins its standard streams to the port `$1` of the container's loopback, which publishing cannot reach.
+/// Without `$1` it only says whether the image has the means. A plain `nc` would outlast the server's close.
+const RELAY: &str = r#"if command -v python3 >/dev/null; then [ -z "$1" ] || exec python3 -c '
+import os, socket, sys, threading
+far = socket.create_connection(("localhost", int(sys.argv[1])))
+def send():
+    for chunk in iter(lambda: os.read(0, 65536), b""): far.sendall(chunk)
+    far.shutdown(socket.SHUT_WR)
+threading.Thread(target=send, daemon=True).start()
+for chunk in iter(lambda: far.recv(65536), b""): sys.stdout.buffer.write(chunk); sys.stdout.buffer.flush()
+' "$1"
+elif command -v busybox >/dev/null; then
+  [ -z "$1" ] || exec busybox nc 127.0.0.1 "$1" -e sh -c 'cat <&3 4>&- 2>&- & exec cat >&4' 3<&0 4>&1
+else exit 1; fi"#;
+
+impl Docker {
+    fn keeper(&self, running: RunningContainer<'_>) -> Result<Keeper, Diagnostic> {
+        let container = container_at(&self.launches.join(running.launch_id), running.place)
+            .ok_or_else(|| Diagnostic::error(format!("`{}` has no container {}", running.launch_id, running.place)))?;
+        Keeper::new(&container)
+    }
+}
+
+impl Terminal for Docker {
+    fn attach(&self, container: RunningContainer<'_>, session: &Session<'_>) -> Result<i32> {
+        let Keeper { engine, name, .. } = self.keeper(container)?;
+        let mut exec = engine.command();
+        exec.args(["exec", "--interactive"]).args(session.has_terminal.then_some("--tty"));
+        attach_through(exec.arg(name).args(session.command).stdin(Stdio::inherit()))
+    }
+
+    fn forward(&self, container: RunningContainer<'_>, port: u16, connection: TcpStream) -> Result<()> {
+        if self.shares_loopback(container) {
+            return forward_to((Ipv4Addr::LOCALHOST, port).into(), connection);
+        }
+        let Keeper { engine, name, .. } = self.keeper(container)?;
+        let port = port.to_string();
+        if engine.ask(&["exec", &name, "/bin/sh", "-c", RELAY]).is_err() {
+            let published = engine.ask(&["port", &name, &port]).unwrap_or_default();
+            let address = published.lines().find_map(|line| line.parse::<SocketAddr>().ok()).ok_or_else(|| {
+                Diagnostic::error(format!("cannot reach port {port}: the image has neither python3 nor busybox"))
+                    .hint("list the port in `container.ports`, and listen on 0.0.0.0")
+            })?;
+            return forward_to(address, connection);
+        }
+        let mut exec = engine.command();
+        exec.args(["exec", "--interactive", &name, "/bin/sh", "-c", RELAY, "sweep", &port]);
+        let started = UnixStream::pair().and_then(|(near, far)| {
+            exec.stdin(OwnedFd::from(far.try_clone()?)).stdout(OwnedFd::from(far)).stderr(Stdio::null());
+            Ok((near, exec.spawn()?))
+        });
+        drop(exec);
+        let (near, mut exec) = started.map_err(|error| engine.is_down(&error.to_string()))?;
+        relay(&connection, &near, &near, |near| _ = near.shutdown(Shutdown::Write));
+        match exec.wait().is_ok_and(|status| status.success()) {
+            true => Ok(()),
+            false => {
+                Err(Diagnostic::error(format!("cannot reach port {port}: nothing in the container answers")).into())
+            }
+        }
+    }
+
+    fn shares_loopback(&self, container: RunningContainer<'_>) -> bool {
+        let Ok(Keeper { engine, name, .. }) = self.keeper(container) else { return false };
+        let network = engine.ask(&["container", "inspect", "--format={{.HostConfig.NetworkMode}}", &name]);
+        // Elsewhere the host is a virtual machine.
+        cfg!(target_os = "linux") && network.is_ok_and(|network| network.trim() == "host")
+    }
+}

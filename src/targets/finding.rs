@@ -1,0 +1,59 @@
+//! What `sweep doctor` finds out about one thing that a sweep needs.
+
+use crate::model::error::{Diagnostic, Diagnostics, Level, Result};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Verdict {
+    Fine,
+    /// It cannot be told, for want of rights as a rule.
+    Unknown,
+    /// The sweep can run, but may wait or lack something.
+    Warning,
+    Problem,
+}
+
+#[derive(Clone, Debug)]
+pub struct Finding {
+    pub subject: &'static str,
+    pub verdict: Verdict,
+    pub detail: String,
+    pub remedies: Vec<String>,
+}
+
+impl Verdict {
+    pub fn word(self) -> &'static str {
+        match self {
+            Self::Fine => "ok",
+            Self::Unknown => "unknown",
+            Self::Warning => "warning",
+            Self::Problem => "problem",
+        }
+    }
+
+    pub fn on(self, subject: &'static str, detail: impl Into<String>) -> Finding {
+        Finding { subject, verdict: self, detail: detail.into(), remedies: Vec::new() }
+    }
+}
+
+impl Finding {
+    pub fn remedy(mut self, remedy: impl Into<String>) -> Self {
+        self.remedies.push(remedy.into());
+        self
+    }
+
+    pub fn from_diagnostic(subject: &'static str, diagnostic: Diagnostic) -> Self {
+        let verdict = if diagnostic.level == Level::Error { Verdict::Problem } else { Verdict::Warning };
+        Self { subject, verdict, detail: diagnostic.message, remedies: diagnostic.hints }
+    }
+
+    /// Runs a step of `apply`, which says what is fine if it has nothing to complain of.
+    pub fn of_step(subject: &'static str, step: impl FnOnce(&mut Diagnostics) -> Result<String>) -> Vec<Self> {
+        let mut diagnostics = Diagnostics::default();
+        let (fine, refusals) = match step(&mut diagnostics) {
+            Ok(detail) => (Some(Verdict::Fine.on(subject, detail)), Vec::new()),
+            Err(error) => (None, error.diagnostics),
+        };
+        let complaints = diagnostics.take().into_iter().chain(refusals);
+        fine.into_iter().chain(complaints.map(|complaint| Self::from_diagnostic(subject, complaint))).collect()
+    }
+}

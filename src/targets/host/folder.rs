@@ -1,0 +1,173 @@
+//! A launch on disk, which is a stored format: `TARGET/ID/round-N/` holds one round.
+
+use std::fs::{self, File, TryLockError};
+use std::io::{self, Write};
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+
+use crate::model::error::Diagnostic;
+use crate::model::run::record::Records;
+use crate::model::run::{Header, Member};
+
+/// One line of the `containers` file.
+#[derive(Serialize, Deserialize)]
+pub struct Entry {
+    pub gpus: u32,
+    pub plan: String,
+    /// What its runtime needs to know besides.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub options: Vec<String>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Settings {
+    /// Containers at once, counting those of the sweep's other rounds and launches.
+    pub max_parallel: usize,
+    /// What `CUDA_VISIBLE_DEVICES` may name.
+    pub devices: Vec<String>,
+}
+
+#[derive(Clone)]
+pub struct Round(pub PathBuf);
+
+impl Round {
+    pub const HEADER: &str = "launch.json";
+    pub const SETTINGS: &str = "settings.json";
+    pub const MEMBERS: &str = "runs";
+    pub const CONTAINERS: &str = "containers";
+    pub const RECIPE: &str = "recipe";
+    /// Held by the supervisor and by every runner that is its child. Unlike a process id, it cannot outlive them.
+    pub const LOCK: &str = "lock";
+    /// Holds the cancel lists, where the runner looks for them.
+    pub const INPUT: &str = "input";
+    pub const SUPERVISOR_LOG: &str = "supervisor.log";
+
+    pub fn new(launch: &Path, number: u32) -> Self {
+        Self(launch.join(format!("round-{number}")))
+    }
+
+    /// The rounds that were written whole: the header comes last.
+    pub fn all(launch: &Path) -> impl Iterator<Item = Self> {
+        (0..).map(|number| Self::new(launch, number)).take_while(|round| round.0.join(Self::HEADER).exists())
+    }
+
+    /// The folder of its launch.
+    pub fn launch(&self) -> &Path {
+        self.0.parent().unwrap_or(&self.0)
+    }
+
+    /// Where the launch's runs get their folders if there is no `output`.
+    pub fn scratch(&self) -> PathBuf {
+        self.launch().join("runs")
+    }
+
+    pub fn read(&self, name: &str) -> Result<String, Diagnostic> {
+        fs::read_to_string(self.0.join(name)).map_err(|error| io_error(&self.0.join(name), &error))
+    }
+
+    pub fn header(&self) -> Result<Header, Diagnostic> {
+        Header::from_json(&self.read(Self::HEADER)?)
+    }
+
+    pub fn members(&self) -> Result<Vec<Vec<Member>>, Diagnostic> {
+        Member::parse_lines(&self.read(Self::MEMBERS)?)
+    }
+
+    pub fn container(&self, index: usize) -> Container {
+        Container { round: self.clone(), index, folder: self.0.join(index.to_string()) }
+    }
+
+    /// Containers begin in order.
+    pub fn begun(&self) -> impl Iterator<Item = Container> {
+        (0..).map(|index| self.container(index)).take_while(Container::has_begun)
+    }
+
+    pub fn is_held(&self) -> bool {
+        is_locked(&self.0.join(Self::LOCK))
+    }
+
+    /// The words of all cancel lists.
+    pub fn cancelled(&self) -> Vec<String> {
+        let files = fs::read_dir(self.0.join(Self::INPUT)).into_iter().flatten().flatten();
+        let files = files.filter(|file| file.file_name().as_encoded_bytes().starts_with(b"cancel"));
+        let lists = files.filter_map(|file| fs::read_to_string(file.path()).ok());
+        lists.flat_map(|list| list.split_whitespace().map(str::to_owned).collect::<Vec<_>>()).collect()
+    }
+
+    pub fn is_cancelled(&self) -> bool {
+        self.cancelled().iter().any(|word| word == "all")
+    }
+
+    pub fn cancel(&self, list: &str) -> Result<(), Diagnostic> {
+        write_whole(
+            &self.0.join(Self::INPUT).join(format!("cancel-{:016x}", fastrand::u64(..))),
+            format!("{list}\n").as_bytes(),
+        )
+    }
+}
+
+#[derive(Clone)]
+pub struct Container {
+    pub round: Round,
+    pub index: usize,
+    /// Made when the container begins.
+    pub folder: PathBuf,
+}
+
+impl Container {
+    /// Locked for as long as anything can write to it.
+    pub fn log(&self) -> PathBuf {
+        self.folder.join("log")
+    }
+
+    /// Written once the log is locked.
+    pub fn plan(&self) -> PathBuf {
+        self.folder.join("plan")
+    }
+
+    pub fn has_begun(&self) -> bool {
+        self.plan().exists()
+    }
+
+    pub fn is_held(&self) -> bool {
+        is_locked(&self.log())
+    }
+
+    pub fn records_file(&self) -> PathBuf {
+        self.folder.join("records")
+    }
+
+    pub fn records(&self) -> Records {
+        let mut records = Records::default();
+        records.read(&fs::read(self.records_file()).unwrap_or_default());
+        records
+    }
+}
+
+fn is_locked(path: &Path) -> bool {
+    File::open(path).is_ok_and(|file| matches!(file.try_lock_shared(), Err(TryLockError::WouldBlock)))
+}
+
+/// A reader sees all of the file or none of it. A container may read it as any user: what keeps others out
+/// is the launch's folder.
+pub fn write_whole(path: &Path, content: &[u8]) -> Result<(), Diagnostic> {
+    let partial = path.with_file_name(format!(".partial-{:016x}", fastrand::u64(..)));
+    File::create(&partial)
+        .and_then(|mut file| {
+            file.write_all(content).and_then(|()| file.set_permissions(fs::Permissions::from_mode(0o644)))
+        })
+        .and_then(|()| fs::rename(&partial, path))
+        .map_err(|error| io_error(path, &error))
+}
+
+/// A folder that a container can use as any user, whatever this one's umask.
+pub fn make_open_folder(path: &Path, mode: u32) -> io::Result<()> {
+    fs::create_dir_all(path).and_then(|()| fs::set_permissions(path, fs::Permissions::from_mode(mode)))
+}
+
+pub fn io_error(path: &Path, error: &io::Error) -> Diagnostic {
+    Diagnostic::error(format!("cannot use {}: {error}", path.display()))
+        .hint("check its space and permissions, or set SWEEP_STATE_DIR")
+}

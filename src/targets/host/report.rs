@@ -1,0 +1,56 @@
+//! The state of a launch's runs, from its folder.
+
+use std::path::Path;
+
+use super::folder::Round;
+use super::runtime::{Life, Runtime};
+use crate::model::error::{Diagnostic, Level};
+use crate::model::run::{Report, RunStatus, State};
+
+pub fn report(runtime: &dyn Runtime, launch: &Path) -> Result<Option<Report>, Diagnostic> {
+    let (mut latest, mut runs, mut active, mut notes) = (None, Vec::new(), false, Vec::new());
+    let mut first_unseen = None;
+    for round in Round::all(launch) {
+        // Asked first: the records of a round or container that was dead by then are complete.
+        let (is_held, header, cancelled) = (round.is_held(), round.header()?, round.cancelled());
+        let is_cancelled =
+            |run: &RunStatus| cancelled.iter().any(|word| word == "all" || word.parse() == Ok(run.member.index));
+        let as_cancelled = |run| RunStatus { state: State::Cancelled, ..run };
+        for (index, members) in round.members()?.into_iter().enumerate() {
+            let container = round.container(index);
+            let queued = members.into_iter().map(|member| RunStatus::queued(member, header.round));
+            if !container.has_begun() {
+                runs.extend(queued.map(|run| match () {
+                    () if is_cancelled(&run) => as_cancelled(run),
+                    () if is_held => run,
+                    () => run.inferred(State::Cancelled, "the launch ended before this run started"),
+                }));
+                continue;
+            }
+            let life = runtime.look(&container);
+            let is_alive = matches!(life, Life::Alive);
+            let (records, verdict) = (container.records(), runtime.verdict(&container, &header.id, is_alive));
+            runs.extend(queued.map(|run| {
+                let run = RunStatus { place: Some(format!("{}/{index}", header.round)), ..run };
+                let run =
+                    records.get(run.member.index).map_or_else(|| run.clone(), |record| run.clone().with_record(record));
+                match &life {
+                    Life::Unseen(_) if run.state.has_ended() => run,
+                    Life::Unseen(_) => run.inferred(State::Unknown, "its container cannot be seen just now"),
+                    _ if run.state == State::Queued && is_cancelled(&run) => as_cancelled(run),
+                    _ => verdict(run),
+                }
+            }));
+            active |= is_alive;
+            if let Life::Unseen(why) = life {
+                first_unseen.get_or_insert(Diagnostic { level: Level::Warning, ..why });
+            }
+        }
+        let trouble = round.read(Round::SUPERVISOR_LOG).unwrap_or_default();
+        let trouble = trouble.lines().next();
+        notes.extend(trouble.map(|line| Diagnostic::warning(format!("the launch's supervisor gave up: {line}"))));
+        (latest, active) = (Some(header), active || is_held);
+    }
+    notes.extend(first_unseen);
+    Ok(latest.map(|header| Report { active, notes, ..Report::new(header, runs) }))
+}

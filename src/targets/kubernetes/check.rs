@@ -1,0 +1,90 @@
+//! Asks the server, before anything is made, whether it would take a launch.
+
+use futures::{StreamExt, TryStreamExt, stream};
+use serde_json::{Value, json};
+
+use super::client::{CONCURRENCY, Client, Request, Resource};
+use super::failure::Failure;
+use super::kinds::{self, naming_absence, resource_of};
+use super::render::{Kind, Manifest, names};
+use super::{kueue, secrets};
+use crate::model::error::{Diagnostic, Diagnostics, Result};
+use crate::planner::plan::Launch;
+
+/// `is_examined` is whether `doctor` has looked up the queue and the cluster's Secrets already.
+pub async fn check(
+    client: &Client,
+    launch: &Launch,
+    manifests: &[Manifest],
+    is_examined: bool,
+    diagnostics: &mut Diagnostics,
+) -> Result<()> {
+    let config_map = manifests.iter().find(|manifest| manifest.kind == Kind::ConfigMap);
+    let samples = manifests.iter().filter(|manifest| manifest.is_sample).chain(config_map);
+    let (id, selector) = (&launch.header.id, names::selector(&launch.header.id));
+    let settings = Some(&launch.plan.spec.kubernetes).filter(|_| !is_examined);
+    let (about_objects, about_queue, about_priority, required_secrets, own_secret, neighbours) = tokio::join!(
+        stream::iter(samples).map(|sample| check_one(client, sample)).buffered(CONCURRENCY).try_concat(),
+        async { kueue::check_queue(client, &settings?.queue.as_ref()?.0).await },
+        async { kueue::check_priority(client, &settings?.queue_priority.as_ref()?.0).await },
+        async { if is_examined { Ok(()) } else { secrets::check_required(client, launch).await } },
+        secrets::check_own(client, launch),
+        kinds::neighbours(client, &selector)
+    );
+    if let Some(other) = neighbours.first() {
+        let error = Diagnostic::error(format!("the {other} target has a launch `{id}` in this namespace"));
+        return Err(error.hint(format!("choose another id, or `sweep delete {id} --target {other}` first")).into());
+    }
+    let about_objects = about_objects.map_err(|failure| client.error(failure))?;
+    about_objects.into_iter().chain(about_queue).chain(about_priority).for_each(|found| diagnostics.push(found));
+    required_secrets.and(own_secret)
+}
+
+/// A Job's dry run says nothing about whether its pods would be admitted, so a Pod is tried too.
+async fn check_one(client: &Client, manifest: &Manifest) -> Result<Vec<Diagnostic>, Failure> {
+    let request = Request::create(resource_of(manifest.kind), &manifest.json).with("dryRun", "All");
+    let pod = async {
+        let object: Value = serde_json::from_str(&manifest.json).unwrap_or_default();
+        for template in pod_templates(&object) {
+            try_pod(client, &manifest.name, template).await?;
+        }
+        Ok::<_, Failure>(())
+    };
+    let (object, pod) = tokio::join!(client.send(&request), pod);
+    let mut found: Vec<Diagnostic> = match object {
+        Ok(reply) => {
+            reply.warnings.iter().map(|warning| Diagnostic::warning(format!("the cluster says: {warning}"))).collect()
+        }
+        Err(failure) if failure.already_exists() => Vec::new(),
+        Err(failure) => return Err(naming_absence(manifest.kind, failure)),
+    };
+    match pod {
+        Err(failure) if failure.exceeds_quota() => {
+            found.push(Diagnostic::notice(format!("pods will wait for quota: {}", failure.cause())));
+        }
+        Err(failure) if failure.lacks_rights() => {
+            found.push(Diagnostic::notice(
+                "without the right to create pods, sweep cannot check that the cluster will admit them",
+            ));
+        }
+        other => other?,
+    }
+    Ok(found)
+}
+
+/// Wherever in the object its kind has them.
+pub fn pod_templates(object: &Value) -> Vec<&Value> {
+    match object {
+        _ if object["spec"]["containers"].is_array() => vec![object],
+        Value::Object(fields) => fields.values().flat_map(pod_templates).collect(),
+        Value::Array(items) => items.iter().flat_map(pod_templates).collect(),
+        _ => Vec::new(),
+    }
+}
+
+pub async fn try_pod(client: &Client, job_name: &str, template: &Value) -> Result<(), Failure> {
+    let (labels, annotations) = (&template["metadata"]["labels"], &template["metadata"]["annotations"]);
+    let metadata = json!({ "generateName": format!("{job_name}-"), "labels": labels, "annotations": annotations });
+    let pod = json!({ "apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": template["spec"] }).to_string();
+    client.send(&Request::create(Resource::Pods, &pod).with("dryRun", "All")).await.map(drop)
+}

@@ -1,0 +1,183 @@
+//! Requests to the API server, repeated through every fault that passes.
+
+mod lines;
+mod metadata;
+mod request;
+
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::{Duration, Instant};
+
+use http::{Method, StatusCode, header};
+use http_body_util::BodyExt;
+use kube::client::Body;
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+use tokio::sync::OnceCell;
+use tokio::time::timeout;
+
+pub use lines::Lines;
+pub use metadata::{Metadata, Partial};
+pub use request::{Request, Resource};
+
+use crate::model::error::{Diagnostic, Error};
+use crate::model::run::Destination;
+use crate::planner::spec::TargetName;
+use crate::targets::kubernetes::failure::Failure;
+use crate::targets::kubernetes::render::Kind;
+
+/// HTTP/1.1 takes a connection for each request in flight.
+pub const CONCURRENCY: usize = 48;
+const PAGE: &str = "500";
+/// How long the server may be silent, and how long before it has ever answered.
+const PATIENCE: Duration = Duration::from_secs(15);
+const FIRST_PATIENCE: Duration = Duration::from_secs(7);
+/// For how long a request is repeated after a fault, and when the server only says "later".
+const WHEN_FAILING: Duration = Duration::from_secs(60);
+const WHEN_BUSY: Duration = Duration::from_secs(180);
+
+pub struct Reply {
+    pub body: Vec<u8>,
+    pub warnings: Vec<String>,
+}
+
+pub struct Client {
+    pub inner: kube::Client,
+    pub destination: Destination,
+    /// Whether the server has ever answered. Until it has, a fault most likely means a wrong address.
+    pub reached: AtomicBool,
+    /// Whether a request ever went unanswered, so that the server may yet act on it.
+    pub in_doubt: AtomicBool,
+    /// What `kinds::served` has found.
+    pub served: OnceCell<Vec<Kind>>,
+}
+
+impl Client {
+    pub fn new(config: kube::Config, destination: Destination) -> Result<Self, Diagnostic> {
+        let inner = kube::Client::try_from(config).map_err(|error| Failure::from(error).explain(&destination))?;
+        Ok(Self {
+            inner,
+            destination,
+            reached: AtomicBool::new(false),
+            in_doubt: AtomicBool::new(false),
+            served: OnceCell::new(),
+        })
+    }
+
+    pub fn target(&self) -> TargetName {
+        TargetName::from_word(&self.destination.target).unwrap_or_default()
+    }
+
+    /// An object that is gone needs no change.
+    pub async fn patch(&self, resource: Resource, name: &str, change: &serde_json::Value) -> Result<(), Failure> {
+        match self.send(&Request::patch(resource, name, &change.to_string())).await {
+            Err(failure) if failure.code() != Some(404) => Err(failure),
+            _ => Ok(()),
+        }
+    }
+
+    pub fn error(&self, failure: Failure) -> Error {
+        failure.explain(&self.destination).into()
+    }
+
+    pub async fn send(&self, request: &Request<'_>) -> Result<Reply, Failure> {
+        self.repeat(request, async || {
+            let (head, mut body) = self.open_once(request).await?.into_parts();
+            let warnings = head.headers.get_all(header::WARNING).iter().filter_map(|warning| {
+                let text = warning.to_str().ok()?.splitn(3, ' ').nth(2)?;
+                Some(serde_json::from_str(text).unwrap_or_else(|_| text.to_owned()))
+            });
+            Ok(Reply { warnings: warnings.collect(), body: read_all(&mut body).await? })
+        })
+        .await
+    }
+
+    /// For replies that keep coming: watches and logs.
+    pub async fn stream(&self, request: &Request<'_>) -> Result<Lines, Failure> {
+        let response = self.repeat(request, async || self.open_once(request).await).await?;
+        Ok(Lines::new(response.into_body()))
+    }
+
+    pub async fn fetch<T: DeserializeOwned>(&self, request: &Request<'_>) -> Result<T, Failure> {
+        serde_json::from_slice(&self.send(request).await?.body).map_err(|error| Failure::Unexpected(error.to_string()))
+    }
+
+    /// Every page of a list, and the version to watch from.
+    pub async fn list<T: DeserializeOwned>(&self, request: Request<'_>) -> Result<(Vec<T>, String), Failure> {
+        #[derive(Deserialize)]
+        struct Page<T> {
+            metadata: Metadata,
+            items: Option<Vec<T>>,
+        }
+        let (mut items, mut token) = (Vec::new(), String::new());
+        loop {
+            let page: Page<T> = self.fetch(&request.clone().with("limit", PAGE).with("continue", &token)).await?;
+            items.extend(page.items.into_iter().flatten());
+            token = page.metadata.r#continue;
+            if token.is_empty() {
+                return Ok((items, page.metadata.resource_version));
+            }
+        }
+    }
+
+    pub async fn list_metadata(&self, resource: Resource, selector: &str) -> Result<Vec<Metadata>, Failure> {
+        let (items, _) = self.list::<Partial>(Request::select(Method::GET, resource, selector).only_metadata()).await?;
+        Ok(items.into_iter().map(|item| item.metadata).collect())
+    }
+
+    async fn repeat<T, F: Future<Output = Result<T, Failure>>>(
+        &self,
+        request: &Request<'_>,
+        attempt: impl Fn() -> F,
+    ) -> Result<T, Failure> {
+        let (began, mut round) = (Instant::now(), 0);
+        loop {
+            let failure = match attempt().await {
+                Ok(reply) => return Ok(reply),
+                Err(failure) => failure,
+            };
+            let goes_on = match &failure {
+                _ if failure.means_later() => began.elapsed() < WHEN_BUSY,
+                _ if !failure.may_pass() => false,
+                _ if !self.reached.load(Ordering::Relaxed) => round < 4 && began.elapsed() < FIRST_PATIENCE / 2,
+                _ => began.elapsed() < WHEN_FAILING,
+            };
+            if failure.may_pass() && request.method == Method::POST {
+                self.in_doubt.store(true, Ordering::Relaxed);
+            }
+            let backoff = Duration::from_millis(40 << round.min(6)).mul_f32(0.5 + fastrand::f32());
+            let resume = Instant::now() + failure.retry_after().unwrap_or_default() + backoff;
+            let is_abandoned = || request.abandoned.is_some_and(|flag| flag.load(Ordering::Relaxed));
+            while goes_on && !is_abandoned() && Instant::now() < resume {
+                tokio::time::sleep(resume.saturating_duration_since(Instant::now()).min(Duration::from_millis(100)))
+                    .await;
+            }
+            if !goes_on || is_abandoned() {
+                return Err(failure);
+            }
+            round += 1;
+        }
+    }
+
+    async fn open_once(&self, request: &Request<'_>) -> Result<http::Response<Body>, Failure> {
+        let built =
+            request.build(&self.destination.namespace).map_err(|error| Failure::Unexpected(error.to_string()))?;
+        let patience = if self.reached.load(Ordering::Relaxed) { PATIENCE } else { FIRST_PATIENCE };
+        let mut response = timeout(patience, self.inner.send(built)).await.map_err(|_| Failure::silence())??;
+        self.reached.store(true, Ordering::Relaxed);
+        let code: StatusCode = response.status();
+        if code.is_success() {
+            return Ok(response);
+        }
+        let retry_after =
+            response.headers().get(header::RETRY_AFTER).and_then(|value| value.to_str().ok()?.parse().ok());
+        Err(Failure::refusal(code.as_u16(), &read_all(response.body_mut()).await?, retry_after))
+    }
+}
+
+async fn read_all(body: &mut Body) -> Result<Vec<u8>, Failure> {
+    let mut bytes = Vec::new();
+    while let Some(frame) = timeout(PATIENCE, body.frame()).await.map_err(|_| Failure::silence())? {
+        bytes.extend_from_slice(&frame?.into_data().unwrap_or_default());
+    }
+    Ok(bytes)
+}

@@ -1,0 +1,94 @@
+//! Asks a cluster about each thing that a launch needs. It changes nothing, and what it may not see is `unknown`.
+
+mod named;
+mod rights;
+pub(super) mod room;
+
+use std::collections::BTreeMap;
+
+use futures::future::join_all;
+use itertools::Itertools;
+use serde_json::Value;
+
+use crate::model::error::Result;
+use crate::planner::plan::Launch;
+use crate::targets::finding::{Finding, Verdict};
+use crate::targets::kubernetes::client::{Client, Request, Resource};
+use crate::targets::kubernetes::failure::Failure;
+use crate::targets::kubernetes::render::{Kind, Manifest};
+use crate::targets::kubernetes::{check, kinds};
+
+/// The minor versions that first had a pod failure policy, and a backoff limit for each index.
+const OLDEST: (u32, u32) = (26, 29);
+const CORE: &str = "api/v1";
+
+pub async fn examine(client: &Client, launch: &Launch, manifests: &[Manifest]) -> Result<Vec<Finding>> {
+    let version = client.fetch::<Value>(&Request::path("version")).await.map_err(|failure| client.error(failure))?;
+    let samples = manifests.iter().filter(|manifest| manifest.is_sample);
+    let samples: Vec<Value> = samples.filter_map(|sample| serde_json::from_str(&sample.json).ok()).collect();
+    let pods = samples.iter().flat_map(check::pod_templates).map(|template| &template["spec"]).collect_vec();
+    let used = manifests.iter().map(|manifest| manifest.kind).dedup().collect_vec();
+    let custom = used.iter().filter(|kind| kinds::CUSTOM.contains(kind));
+    let (named, kinds, rights, room) = tokio::join!(
+        named::examine(client, launch),
+        join_all(custom.map(|kind| crd(client, *kind))),
+        rights::examine(client, launch, &used),
+        room(client, &pods, manifests)
+    );
+    let is_indexed = samples.iter().any(|sample| sample["spec"]["backoffLimitPerIndex"].is_number());
+    Ok([vec![server(&version, is_indexed)], kinds, rights, named, room].concat())
+}
+
+fn server(version: &Value, is_indexed: bool) -> Finding {
+    let name = format!("Kubernetes {}", version["gitVersion"].as_str().unwrap_or("of an unknown version"));
+    let needed = if is_indexed { OLDEST.1 } else { OLDEST.0 };
+    // Managed clusters write "29+".
+    match version["minor"].as_str().and_then(|minor| minor.trim_end_matches('+').parse::<u32>().ok()) {
+        Some(minor) if minor >= needed => Verdict::Fine.on("server", name),
+        Some(_) => Verdict::Problem
+            .on("server", format!("{name} is older than 1.{needed}"))
+            .remedy("upgrade the cluster; kubernetes.layout = \"jobs\" needs only 1.26"),
+        None => Verdict::Unknown.on("server", name),
+    }
+}
+
+fn unknown(subject: &'static str, what: &str, failure: &Failure) -> Finding {
+    let why = if failure.lacks_rights() { "you may not look" } else { failure.message() };
+    Verdict::Unknown.on(subject, format!("{what}: {why}"))
+}
+
+async fn crd(client: &Client, kind: Kind) -> Finding {
+    let (resource, name) = (kinds::resource_of(kind), kinds::name_of(kind));
+    match client.send(&Request::get(resource, "").with("limit", 1).only_metadata()).await {
+        Ok(_) => Verdict::Fine.on("CRD", format!("{name} is installed")),
+        Err(failure) if failure.code() == Some(404) => {
+            Finding::from_diagnostic("CRD", kinds::naming_absence(kind, failure).explain(&client.destination))
+        }
+        Err(failure) => unknown("CRD", name, &failure),
+    }
+}
+
+async fn room(client: &Client, pods: &[&Value], manifests: &[Manifest]) -> Vec<Finding> {
+    let list = async |request| client.list::<Value>(request).await.map(|(items, _)| items);
+    let of = |plural| Request::get(Resource::Other(CORE, plural), "");
+    let (quotas, nodes) = tokio::join!(list(of("resourcequotas")), list(of("nodes").in_cluster()));
+    let mut objects = BTreeMap::new();
+    for resource in manifests.iter().map(|manifest| kinds::resource_of(manifest.kind)) {
+        let group = kinds::api_group(resource).map(|group| format!(".{group}"));
+        *objects.entry(format!("count/{}{}", resource.plural(), group.unwrap_or_default())).or_default() += 1;
+    }
+    let quotas = quotas.map_or_else(
+        |failure| vec![unknown("quota", "the namespace's quotas", &failure)],
+        |quotas| room::in_quotas(pods, &objects, &quotas),
+    );
+    let nodes = match nodes {
+        Ok(_) if pods.is_empty() => {
+            vec![Verdict::Unknown.on("nodes", "the scheduler makes the pods, so only it can tell")]
+        }
+        Ok(nodes) => {
+            pods.iter().map(|pod| room::on_nodes(pod, &nodes)).unique_by(|found| found.detail.clone()).collect()
+        }
+        Err(failure) => vec![unknown("nodes", "the cluster's nodes", &failure)],
+    };
+    [quotas, nodes].concat()
+}

@@ -1,0 +1,191 @@
+//! The state of a run that has several workers. Pure.
+//!
+//! It has succeeded when all of them have, in one attempt. It has failed only when its JobSet has, since
+//! until then the set may restart.
+
+use k8s_openapi::api::batch::v1::Job;
+use k8s_openapi::api::core::v1::Pod;
+
+use crate::model::run::{Header, Member, RunStatus, State};
+use crate::targets::kubernetes::objects::{self, annotation, name};
+use crate::targets::kubernetes::render::jobset::{JOB_INDEX, JOB_NAME, RESTART};
+use crate::targets::kubernetes::states::{self, Evidence};
+use crate::targets::kubernetes::waiting;
+
+#[derive(Clone)]
+pub struct Gang {
+    /// The replicated job with the runners. Any other has servers that the run needs.
+    pub job: String,
+    pub workers: usize,
+    pub per_job: usize,
+    pub restarts: u32,
+}
+
+struct Worker<'a> {
+    number: usize,
+    pod: &'a Pod,
+    /// As if it were the only one.
+    run: RunStatus,
+}
+
+fn number(pod: &Pod, key: &str) -> u32 {
+    annotation(&pod.metadata, key).and_then(|text| text.parse().ok()).unwrap_or(0)
+}
+
+impl Worker<'_> {
+    fn is_going(&self) -> bool {
+        self.pod.metadata.deletion_timestamp.is_some()
+    }
+
+    /// Its own state as the run's.
+    fn speaks(&self) -> RunStatus {
+        let reason = self.run.reason.as_ref().map(|reason| format!("worker {}: {reason}", self.number));
+        RunStatus { reason, ..self.run.clone() }
+    }
+}
+
+/// One that failed by itself comes before those that were stopped because of it.
+fn first_to_fail<'a>(workers: &'a [Worker<'a>]) -> Option<&'a Worker<'a>> {
+    let failed = workers.iter().filter(|worker| matches!(worker.run.state, State::Failed | State::Unknown));
+    failed
+        .min_by_key(|worker| (worker.is_going() && !worker.run.recorded, worker.run.ended.is_none(), worker.run.ended))
+}
+
+impl Gang {
+    pub fn run(&self, header: &Header, set: &Job, member: Member, pods: &[&Pod], evidence: &Evidence) -> RunStatus {
+        // Sets and pods are fetched apart, so either may be the first to show a restart.
+        let restarts = pods.iter().map(|pod| number(pod, RESTART)).fold(self.restarts, u32::max);
+        let (runners, servers): (Vec<&Pod>, Vec<&Pod>) = (pods.iter().filter(|pod| number(pod, RESTART) == restarts))
+            .partition(|pod| annotation(&pod.metadata, JOB_NAME) == Some(&self.job));
+        let attempts = member.earlier_attempts + restarts;
+        let base = RunStatus { attempts, restarted: restarts > 0, ..RunStatus::queued(member, header.round) };
+        let is_cancelled = objects::is_cancelled(&objects::cancelled(set), member.index);
+
+        let mut by_number = vec![Vec::new(); self.workers];
+        for pod in runners {
+            let number = number(pod, JOB_INDEX) as usize * self.per_job + objects::completion_index(pod);
+            by_number.get_mut(number).into_iter().for_each(|own| own.push(pod));
+        }
+        let mut workers = Vec::new();
+        for (number, own) in by_number.iter().enumerate() {
+            // A cancelled worker may get a successor, which has nothing to tell.
+            let told = own.iter().copied().filter(|pod| is_cancelled && objects::is_over(pod));
+            if let Some(pod) = told.min_by_key(|pod| &pod.metadata.creation_timestamp).or_else(|| states::latest(own)) {
+                workers.push(Worker { number, pod, run: states::of_pod(header, set, pod, base.clone(), evidence) });
+            }
+        }
+        let mut places = vec![None; self.workers];
+        workers.iter().for_each(|worker| places[worker.number] = worker.run.place.clone());
+
+        let first = workers.first().map_or(base, |worker| worker.run.clone());
+        let run = match self.success(header, set, &first, &workers) {
+            Some(run) => run,
+            None if is_cancelled => as_cancelled(first, &workers),
+            None if objects::job_condition(set, "Failed").is_some() => as_failed(set, first, &workers),
+            None if header.entrypoint && objects::has_ended(set) => behind_entrypoint(first, &workers),
+            None => self.under_way(set, first, &workers, &servers, evidence),
+        };
+        // Another worker may speak for a failure, but its numbers are only its own.
+        let leader = workers.first().filter(|worker| worker.number == 0);
+        RunStatus {
+            workers: places,
+            metrics: leader.map(|leader| leader.run.metrics.clone()).unwrap_or_default(),
+            ..run
+        }
+    }
+
+    fn success(&self, header: &Header, set: &Job, first: &RunStatus, workers: &[Worker<'_>]) -> Option<RunStatus> {
+        let succeeded = workers.iter().filter(|worker| worker.run.state == State::Succeeded);
+        let is_over = |worker: &Worker<'_>| objects::is_over(worker.pod);
+        let by_set = !header.entrypoint
+            && objects::job_condition(set, "Complete").is_some()
+            && workers.iter().all(|worker| is_over(worker) || worker.is_going());
+        if !by_set && succeeded.clone().filter(|worker| is_over(worker)).count() < self.workers {
+            return None;
+        }
+        // The log is worker 0's, so no other may stand in for it.
+        let leader = succeeded.clone().find(|worker| worker.number == 0);
+        let run = leader.map_or_else(|| ended_unseen(first, workers), |worker| worker.run.clone());
+        let ended = succeeded.filter_map(|worker| worker.run.ended).max();
+        Some(RunStatus { state: State::Succeeded, exit_code: Some(0), reason: None, ended, ..run })
+    }
+
+    fn under_way(
+        &self,
+        set: &Job,
+        first: RunStatus,
+        workers: &[Worker<'_>],
+        servers: &[&Pod],
+        evidence: &Evidence,
+    ) -> RunStatus {
+        let clue = |metadata| evidence.clues.get(name(metadata));
+        let is_live = |worker: &&Worker<'_>| !worker.is_going() && !objects::is_over(worker.pod);
+        if workers.is_empty() || (objects::is_suspended(set) && !workers.iter().any(|worker| is_live(&worker))) {
+            let run = waiting::of_job(set, clue(&set.metadata)).applied_to(without_worker(&first));
+            let again = || run.restarted.then(|| "its workers are being started again".to_owned());
+            return RunStatus { reason: run.reason.clone().or_else(again), ..run };
+        }
+        if let Some(worker) = first_to_fail(workers) {
+            let reason = format!("{}; the others are being stopped", worker.speaks().reason.unwrap_or_default());
+            return going_on(RunStatus { reason: Some(reason), remedy: None, ..worker.run.clone() });
+        }
+        let waiting = workers.iter().filter(|worker| matches!(worker.run.state, State::Queued | State::Starting));
+        if let Some(worker) = waiting.min_by_key(|worker| (!worker.run.stuck, worker.run.reason.is_none())) {
+            let RunStatus { state, reason, remedy, stuck, .. } = worker.speaks();
+            return RunStatus { state, reason, remedy, stuck, exit_code: None, ended: None, ..first };
+        }
+        if workers.len() < self.workers {
+            let why = format!("{} of its {} workers have no pod", self.workers - workers.len(), self.workers);
+            let run = going_on(first).inferred(State::Starting, why);
+            return clue(&set.metadata).map_or(run.clone(), |clue| clue.clone().applied_to(run));
+        }
+        let Some(server) = servers.iter().find(|pod| objects::phase(pod) == "Pending") else { return going_on(first) };
+        let run = waiting::of_pod(server, clue(&server.metadata)).applied_to(going_on(first));
+        let why = run.reason.as_ref().map_or_else(String::new, |reason| format!(": {reason}"));
+        RunStatus { state: State::Running, reason: Some(format!("waiting for {}{why}", name(&server.metadata))), ..run }
+    }
+}
+
+/// The run with nothing of what one worker has said, but the count of its attempts.
+fn without_worker(first: &RunStatus) -> RunStatus {
+    RunStatus { attempts: first.attempts, restarted: first.restarted, ..RunStatus::queued(first.member, first.round) }
+}
+
+/// With no worker left to tell of it, the last attempt has not been counted yet.
+fn ended_unseen(first: &RunStatus, workers: &[Worker<'_>]) -> RunStatus {
+    RunStatus { attempts: first.attempts + u32::from(workers.is_empty()), ..without_worker(first) }
+}
+
+/// One worker's ending is not the run's.
+fn going_on(run: RunStatus) -> RunStatus {
+    RunStatus { state: State::Running, exit_code: None, ended: None, stuck: false, ..run }
+}
+
+fn as_cancelled(first: RunStatus, workers: &[Worker<'_>]) -> RunStatus {
+    if workers.iter().any(|worker| objects::is_running(worker.pod)) {
+        return RunStatus { reason: Some("being cancelled".to_owned()), ..going_on(first) };
+    }
+    let recorded = workers.iter().any(|worker| worker.run.state == State::Cancelled);
+    RunStatus { reason: None, recorded, exit_code: None, ..first.inferred(State::Cancelled, "") }
+}
+
+fn as_failed(set: &Job, first: RunStatus, workers: &[Worker<'_>]) -> RunStatus {
+    match first_to_fail(workers) {
+        Some(worker) => RunStatus { state: State::Failed, ..worker.speaks() },
+        // The news of that pod's end has not arrived yet, or the set is about to delete it.
+        None if workers.iter().any(|worker| objects::is_running(worker.pod)) => going_on(first),
+        None => {
+            let why = format!("its JobSet failed, and the pod that knew why is gone{}", states::remark(set));
+            ended_unseen(&first, workers).inferred(State::Failed, why)
+        }
+    }
+}
+
+/// The set has completed, which tells only that every entrypoint ended well.
+fn behind_entrypoint(first: RunStatus, workers: &[Worker<'_>]) -> RunStatus {
+    match first_to_fail(workers) {
+        Some(worker) => worker.speaks(),
+        None if workers.iter().any(|worker| objects::is_running(worker.pod)) => going_on(first),
+        None => states::untold(RunStatus { exit_code: None, ..first }),
+    }
+}

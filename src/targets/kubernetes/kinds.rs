@@ -1,0 +1,156 @@
+//! Which kinds of object each target has, and which of them a cluster serves. The targets share a namespace.
+
+use std::sync::atomic::Ordering;
+
+use futures::future::{join_all, try_join_all};
+use http::Method;
+use itertools::Itertools;
+
+use super::client::{Client, Metadata, Partial, Request, Resource};
+use super::failure::Failure;
+use super::render::{Kind, names};
+use super::{jobset, runai};
+use crate::planner::spec::TargetName;
+
+pub const TARGETS: [TargetName; 3] = [TargetName::Kubernetes, TargetName::Jobset, TargetName::Runai];
+/// The kinds whose controllers make Jobs or pods.
+pub const CUSTOM: [Kind; 3] = [Kind::JobSet, Kind::Training, Kind::Interactive];
+
+pub fn resource_of(kind: Kind) -> Resource {
+    match kind {
+        Kind::Job => Resource::Jobs,
+        Kind::JobSet => Resource::Other("apis/jobset.x-k8s.io/v1alpha2", "jobsets"),
+        Kind::Training => Resource::Other("apis/run.ai/v2alpha1", "trainingworkloads"),
+        Kind::Interactive => Resource::Other("apis/run.ai/v2alpha1", "interactiveworkloads"),
+        Kind::ConfigMap => Resource::ConfigMaps,
+    }
+}
+
+/// As in a manifest.
+pub fn name_of(kind: Kind) -> &'static str {
+    match kind {
+        Kind::Job => "Job",
+        Kind::JobSet => "JobSet",
+        Kind::Training => "TrainingWorkload",
+        Kind::Interactive => "InteractiveWorkload",
+        Kind::ConfigMap => "ConfigMap",
+    }
+}
+
+/// Such as `batch/v1`, or `v1`.
+pub fn api_version(resource: Resource) -> String {
+    resource.group().split('/').skip(1).join("/")
+}
+
+/// Such as `batch`. The core kinds have none.
+pub fn api_group(resource: Resource) -> Option<String> {
+    Some(api_version(resource).split_once('/')?.0.to_owned())
+}
+
+/// Whether its controller makes Jobs, and makes again one that is deleted.
+pub fn makes_jobs(kind: Kind) -> bool {
+    kind == Kind::JobSet
+}
+
+/// The kinds that carry a launch's description.
+pub fn of_target(target: TargetName) -> &'static [Kind] {
+    match target {
+        TargetName::Jobset => &[Kind::JobSet],
+        TargetName::Runai => &[Kind::Job, Kind::Training, Kind::Interactive],
+        _ => &[Kind::Job],
+    }
+}
+
+/// Narrows a selector to what one target has made.
+pub fn within(target: TargetName, selector: &str) -> String {
+    match names::target_label(target) {
+        Some((key, value)) => format!("{selector},{key}={value}"),
+        None => format!("{selector},!{}", names::TARGET_LABEL),
+    }
+}
+
+/// The server checks rights first, so a kind that it lacks may be refused rather than not found.
+pub fn is_out_of_reach(failure: &Failure) -> bool {
+    failure.code() == Some(404) || failure.lacks_rights()
+}
+
+async fn has_any(client: &Client, request: Request<'_>) -> Result<bool, Failure> {
+    #[derive(serde::Deserialize)]
+    struct Page {
+        metadata: Metadata,
+        items: Option<Vec<Partial>>,
+    }
+    let request = request.only_metadata().with("limit", 1);
+    let mut token = String::new();
+    loop {
+        let page: Page = client.fetch(&request.clone().with("continue", &token)).await?;
+        let is_found = page.items.is_some_and(|items| !items.is_empty());
+        token = page.metadata.r#continue;
+        if is_found || token.is_empty() {
+            return Ok(is_found);
+        }
+    }
+}
+
+/// Those of the target's kinds that this user can reach here. Some Run:ai sites give their users only
+/// workloads, and others only Jobs.
+pub async fn served(client: &Client) -> Result<&[Kind], Failure> {
+    let kinds = of_target(client.target());
+    if kinds == [Kind::Job] {
+        return Ok(kinds);
+    }
+    let find = async || {
+        let ask = |kind: &Kind| has_any(client, Request::select(Method::GET, resource_of(*kind), names::LAUNCH_LABEL));
+        let (mut served, mut refusal) = (Vec::new(), None);
+        for (kind, answer) in kinds.iter().zip(join_all(kinds.iter().map(ask)).await) {
+            match answer {
+                Ok(_) => served.push(*kind),
+                Err(failure) if is_out_of_reach(&failure) => _ = refusal.get_or_insert(naming_absence(*kind, failure)),
+                Err(failure) => return Err(failure),
+            }
+        }
+        refusal.filter(|_| served.is_empty()).map_or(Ok(served), Err)
+    };
+    client.served.get_or_try_init(find).await.map(Vec::as_slice)
+}
+
+/// Whether this is one of the target's kinds that it does without here.
+pub async fn is_forgone(client: &Client, kind: Kind) -> Result<bool, Failure> {
+    Ok(of_target(client.target()).contains(&kind) && !served(client).await?.contains(&kind))
+}
+
+/// A 404 for a whole kind says only "not found".
+pub fn naming_absence(kind: Kind, failure: Failure) -> Failure {
+    let remedy = match kind {
+        Kind::JobSet if failure.lacks_kind() => jobset::IF_ABSENT,
+        Kind::Training | Kind::Interactive if failure.lacks_kind() => runai::IF_ABSENT,
+        _ => return failure,
+    };
+    failure.saying(format!("it has no {}s of {}", name_of(kind), api_version(resource_of(kind)))).with_remedy(remedy)
+}
+
+/// This target's objects that carry a description.
+pub async fn list_metadata(client: &Client, selector: &str) -> Result<Vec<(Kind, Metadata)>, Failure> {
+    let selector = &within(client.target(), selector);
+    let list = async |kind: &Kind| {
+        let found = client.list_metadata(resource_of(*kind), selector).await?;
+        Ok::<_, Failure>(found.into_iter().map(|metadata| (*kind, metadata)).collect_vec())
+    };
+    Ok(try_join_all(served(client).await?.iter().map(list)).await?.into_iter().flatten().collect())
+}
+
+/// The other targets that have something in this namespace, as far as can be seen.
+pub async fn neighbours(client: &Client, selector: &str) -> Vec<TargetName> {
+    // Only a server that has answered is asked, so that a silent one is not waited for twice.
+    if !client.reached.load(Ordering::Relaxed) {
+        return Vec::new();
+    }
+    let others = TARGETS.into_iter().filter(|target| *target != client.target());
+    let places =
+        others.flat_map(|target| of_target(target).iter().chain(&[Kind::ConfigMap]).map(move |kind| (target, *kind)));
+    let look = async |(target, kind)| {
+        let request = Request::select(Method::GET, resource_of(kind), &within(target, selector)).once();
+        has_any(client, request).await.unwrap_or(false).then_some(target)
+    };
+    join_all(places.map(look)).await.into_iter().flatten().dedup().collect()
+}

@@ -1,0 +1,119 @@
+//! Which containers go in which Job.
+
+use crate::model::error::{Diagnostic, Diagnostics, Span, count, grouped};
+use crate::planner::plan::Plan;
+use crate::planner::spec::{Layout, Shape};
+
+/// Above this many containers, one Job for each is a burden on the cluster.
+const MANY: usize = 1000;
+/// The most completions that an Indexed Job may have, and the most Jobs that one launch may.
+const MOST: usize = 100_000;
+
+pub enum Group {
+    Single(usize),
+    Indexed { containers: Vec<usize>, parallelism: usize },
+}
+
+impl Group {
+    /// A container that stands for all in the Job.
+    pub fn first(&self) -> usize {
+        match self {
+            Self::Single(container) => *container,
+            Self::Indexed { containers, .. } => containers[0],
+        }
+    }
+}
+
+/// The setting that only Indexed Jobs can honour, if the plan has one.
+pub fn needs_indexing(plan: &Plan) -> Option<(&'static str, &Span)> {
+    let layout = plan.spec.kubernetes.layout.as_ref().filter(|layout| layout.value == Layout::Indexed);
+    plan.limit().map(|(_, span)| ("`max_parallel`", span)).or(layout.map(|layout| ("the indexed layout", &layout.span)))
+}
+
+fn is_indexed(plan: &Plan) -> bool {
+    let settings = &plan.spec.kubernetes;
+    match settings.layout.as_deref() {
+        Some(layout) => *layout == Layout::Indexed,
+        None => plan.limit().is_some() || (plan.containers.len() > MANY && settings.queue.is_none()),
+    }
+}
+
+/// `may_index` is false for the kinds of object that hold only one container.
+pub fn groups(plan: &Plan, may_index: bool, diagnostics: &mut Diagnostics) -> Result<Vec<Group>, Diagnostic> {
+    let (spec, total) = (&plan.spec, plan.containers.len());
+    let limit = plan.limit();
+    if !may_index || !is_indexed(plan) {
+        if let (Some((_, span)), Some(layout)) = (limit, &spec.kubernetes.layout) {
+            return Err(Diagnostic::error("separate Jobs cannot share a `max_parallel`")
+                .at(span)
+                .label(&layout.span, "asks for separate Jobs")
+                .hint("remove one of the two"));
+        }
+        if total > MOST {
+            let error = Diagnostic::error(format!(
+                "this would be {}; the limit is {}",
+                count(total, "Job"),
+                grouped(MOST as u128)
+            ));
+            return Err(error.hint(if may_index {
+                "set kubernetes.layout = \"indexed\""
+            } else {
+                "launch it in parts, with `--only`"
+            }));
+        }
+        return Ok((0..total).map(Group::Single).collect());
+    }
+
+    // An Indexed Job has one pod template, so it takes the containers that ask for the same.
+    let mut alike: Vec<((&Shape, u32), Vec<usize>)> = Vec::new();
+    for (index, container) in plan.containers.iter().enumerate() {
+        let kind = (plan.shape_of(container), plan.resources_of(container).gpu);
+        match alike.iter_mut().rev().find(|(other, members)| *other == kind && members.len() < MOST) {
+            Some((_, members)) => members.push(index),
+            None => alike.push((kind, vec![index])),
+        }
+    }
+    if let Some((_, span)) = limit.filter(|(slots, _)| *slots < alike.len()) {
+        return Err(Diagnostic::error(format!(
+            "these containers take {} Jobs, and each runs at least one at a time",
+            alike.len()
+        ))
+        .at(span)
+        .hint(format!(
+            "raise `max_parallel` to {}, or give the overrides the same resources, image and setup",
+            alike.len()
+        )));
+    }
+    let sizes: Vec<usize> = alike.iter().map(|(_, containers)| containers.len()).collect();
+    let shares = limit.map_or(sizes.clone(), |(slots, _)| split(slots, &sizes));
+    if spec.kubernetes.queue.is_some() && shares.iter().any(|share| *share > 1) {
+        let notice = Diagnostic::notice(
+            "Kueue admits as much of an Indexed Job as fits at first, never adds to it, and preempts it whole",
+        );
+        diagnostics.push(notice.hint("one Job for each container trickles through a quota better"));
+    }
+    Ok(alike
+        .into_iter()
+        .zip(shares)
+        .map(|((_, containers), parallelism)| Group::Indexed { containers, parallelism })
+        .collect())
+}
+
+/// Gives each Job one slot, and every further slot to the Job with the most containers for each that it has.
+fn split(slots: usize, sizes: &[usize]) -> Vec<usize> {
+    let mut shares = vec![1; sizes.len()];
+    for _ in sizes.len()..slots {
+        let neediest = (0..sizes.len()).rev().max_by(|&a, &b| (sizes[a] * shares[b]).cmp(&(sizes[b] * shares[a])));
+        shares[neediest.unwrap_or(0)] += 1;
+    }
+    shares
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn slots_are_split_in_proportion_and_none_is_wasted() {
+        assert_eq!(super::split(5, &[40, 10]), [4, 1]);
+        assert_eq!(super::split(11, &[1, 10, 1]), [1, 9, 1]);
+    }
+}

@@ -1,0 +1,111 @@
+//! The names, labels and annotations by which a launch is found again. They are a stored format.
+
+use sha2::{Digest, Sha256};
+
+use crate::model::run::Header;
+use crate::model::value::text::slug;
+use crate::model::value::{hex, is_label_word};
+use crate::planner::spec::TargetName;
+
+pub const LAUNCH_LABEL: &str = "launch-id";
+/// Other tools use a bare `launch-id` too, so every selector has this as well.
+pub const MANAGED_LABEL: (&str, &str) = ("app.kubernetes.io/managed-by", "sweep");
+pub const SWEEP_LABEL: &str = "sweep-planner/name";
+pub const USER_LABEL: &str = "sweep-planner/user";
+/// Marks what one call made, which is what it may roll back.
+pub const CALL_LABEL: &str = "sweep-planner/call";
+/// Tells apart the targets that share a namespace. Plain Jobs have none.
+pub const TARGET_LABEL: &str = "sweep-planner/target";
+/// On the Jobs and pods that a controller makes, the name of the JobSet or workload that they are made for.
+pub const OWNER_LABEL: &str = "sweep-planner/owner";
+pub const QUEUE_LABEL: &str = "kueue.x-k8s.io/queue-name";
+pub const QUEUE_PRIORITY_LABEL: &str = "kueue.x-k8s.io/priority-class";
+/// On an Indexed Job, how few of its pods Kueue may admit.
+pub const MIN_PARALLELISM: &str = "kueue.x-k8s.io/job-min-parallelism";
+
+/// On a JobSet whose one run starts and fails as a whole, how many runners that run has.
+pub const WORKERS: &str = "sweep-planner/workers";
+pub const HEADER: &str = "sweep-planner/launch";
+/// A Job's runs; for an Indexed Job, `SHARDS` names the ConfigMaps whose `MEMBERS_KEY` has them.
+pub const MEMBERS: &str = "sweep-planner/runs";
+pub const SHARDS: &str = "sweep-planner/shards";
+pub const MEMBERS_KEY: &str = "runs.gz";
+pub const RECIPE: &str = "sweep-planner/recipe";
+/// On a pod, its cancel list. On a Job, the start of one annotation for each `cancel`.
+pub const CANCEL: &str = "sweep-planner/cancel";
+/// On a pod, the container with the runner in it. kubectl reads it too.
+pub const RUNNER_CONTAINER: &str = "kubectl.kubernetes.io/default-container";
+
+/// Room for a round, a Job's number and, in an Indexed Job, a pod's index.
+const LONGEST_SUFFIX: usize = "-r99-i999-99999".len();
+
+/// How the names of a launch's objects start.
+pub fn prefix(header: &Header) -> String {
+    format!("{}-{}", fit(&header.sweep, 63 - LONGEST_SUFFIX - 1 - header.id.len()), header.id)
+}
+
+pub fn round_prefix(header: &Header) -> String {
+    if header.round == 0 { prefix(header) } else { format!("{}-r{}", prefix(header), header.round) }
+}
+
+/// A controller makes longer names from a JobSet's or a workload's, and some of those must start with a letter.
+pub fn short_prefix(header: &Header) -> String {
+    const ROOM: usize = 33;
+    let prefix = round_prefix(header);
+    let prefix = if prefix.starts_with(|c: char| c.is_ascii_digit()) { format!("s{prefix}") } else { prefix };
+    if prefix.len() <= ROOM { prefix } else { with_hash(&prefix, ROOM) }
+}
+
+pub fn target_label(target: TargetName) -> Option<(&'static str, String)> {
+    (target != TargetName::Kubernetes).then(|| (TARGET_LABEL, target.to_string()))
+}
+
+pub fn code_config_map(header: &Header) -> String {
+    format!("{}-code", prefix(header))
+}
+
+pub fn cancel_config_map(header: &Header) -> String {
+    format!("{}-cancel", round_prefix(header))
+}
+
+/// With the launch's time in it, since the Secret of an earlier launch of this id may not have been collected yet.
+pub fn secret(header: &Header) -> String {
+    format!("{}-secrets-{:x}", round_prefix(header), header.created)
+}
+
+/// The text itself if a label can hold it.
+pub fn label_value(text: &str) -> String {
+    if is_label_word(text) { text.to_owned() } else { with_hash(text, 63) }
+}
+
+fn fit(text: &str, room: usize) -> String {
+    Some(slug(text)).filter(|slug| (1..=room).contains(&slug.len())).unwrap_or_else(|| with_hash(text, room))
+}
+
+/// The hash keeps apart names that differ only in what had to go.
+fn with_hash(text: &str, room: usize) -> String {
+    let (slug, hash) = (slug(text), hex(&Sha256::digest(text)[..3]));
+    let kept = slug[..slug.len().min(room - 1 - hash.len())].trim_end_matches('-');
+    format!("{}-{hash}", if kept.is_empty() { "sweep" } else { kept })
+}
+
+pub fn selector(launch_id: &str) -> String {
+    format!("{LAUNCH_LABEL}={launch_id},{}={}", MANAGED_LABEL.0, MANAGED_LABEL.1)
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+    use crate::model::value::is_dns_label;
+
+    proptest! {
+        #[test]
+        fn any_name_gives_valid_names_and_labels(name in "\\PC{1,120}", id_length in 1..=32_usize) {
+            let longest = format!("{}-{}-r99-i999-99999", fit(&name, 63 - LONGEST_SUFFIX - 1 - id_length), "a".repeat(id_length));
+            prop_assert!(is_dns_label(&longest), "{longest}");
+            prop_assert!(is_label_word(&label_value(&name)));
+        }
+    }
+}

@@ -1,0 +1,281 @@
+//! Makes the object of one group of containers, and the ConfigMaps that it needs.
+
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
+use itertools::Itertools;
+
+use super::form::{self, Form, Unit};
+use super::layout::Group;
+use super::template::JobTemplate;
+use super::{Kind, Manifest, Marks, context, guard, labels, names, patch, shards, stamp, tree};
+use crate::model::error::{Diagnostic, Diagnostics, Result, grouped};
+use crate::model::run::Member;
+use crate::model::value::{KeyPath, Table, Value, text};
+use crate::planner::expr::table;
+use crate::planner::plan::{Container, Launch};
+use crate::planner::spec::{Resources, Shape};
+use crate::targets::compress::pack_recipe;
+use crate::targets::runner::Script;
+
+/// A larger Job passes the server's dry run and then cannot be stored.
+const MAX_JOB_BYTES: usize = 1_200_000;
+/// All annotations of an object may take 262,144 bytes.
+const MAX_ANNOTATION_BYTES: usize = 260_000;
+const MAX_RECIPE_BYTES: usize = 150_000;
+/// Jobs come and go, so as many as fit in this carry the recipe.
+const RECIPE_BUDGET: usize = 2_000_000;
+
+/// What Karpenter, its older releases and the Cluster Autoscaler heed on a pod.
+const STAY: [(&str, &str); 3] = [
+    ("karpenter.sh/do-not-disrupt", "true"),
+    ("karpenter.sh/do-not-evict", "true"),
+    ("cluster-autoscaler.kubernetes.io/safe-to-evict", "false"),
+];
+
+pub struct Renderer<'a> {
+    launch: &'a Launch,
+    marks: &'a Marks<'a>,
+    form: &'static dyn Form,
+    script: Script<'a>,
+    template: JobTemplate,
+    /// The recipe, and how many Jobs lie between two that carry it.
+    recipe: Option<(Value, usize)>,
+    labels: Table,
+    /// The variables of the last Job, which the next can keep if its containers are alike.
+    last: Option<(Resources, &'a Shape, Table)>,
+    sampled: Vec<(Resources, &'a Shape)>,
+    pub config_maps: Vec<Manifest>,
+}
+
+impl<'a> Renderer<'a> {
+    pub fn new(launch: &'a Launch, marks: &'a Marks<'a>, jobs: usize, diagnostics: &mut Diagnostics) -> Result<Self> {
+        let spec = &launch.plan.spec;
+        let recipe = Some(pack_recipe(&launch.recipe)).filter(|recipe| recipe.len() <= MAX_RECIPE_BYTES);
+        if recipe.is_none() {
+            diagnostics.push(Diagnostic::notice(
+                "this sweep is too large to be stored on its Jobs, so only this machine can `retry` it",
+            ));
+        }
+        let mut labels = patch::merge_tables(&labels(&launch.header), &stamp::texts(&spec.labels));
+        names::target_label(spec.target).into_iter().for_each(|(key, target)| labels.insert(key, target.into()));
+        Ok(Self {
+            launch,
+            marks,
+            form: form::of(launch, marks.has_workloads),
+            script: Script::new(launch),
+            template: JobTemplate::new(spec.template.as_ref())?,
+            recipe: recipe.map(|recipe| (recipe.as_str().into(), (recipe.len() * jobs).div_ceil(RECIPE_BUDGET))),
+            labels,
+            last: None,
+            sampled: Vec::new(),
+            config_maps: Vec::new(),
+        })
+    }
+
+    fn call_label(&self) -> Table {
+        self.marks.call.map(|call| (names::CALL_LABEL, call.into())).into_iter().collect()
+    }
+
+    pub fn add_config_map(&mut self, name: String, files: &[(&str, &Vec<u8>)]) {
+        let mut metadata = Table::from_iter([("name", name.as_str().into())]);
+        self.marks.namespace.into_iter().for_each(|namespace| metadata.insert("namespace", namespace.into()));
+        metadata.insert("labels", patch::merge_tables(&self.labels, &self.call_label()).into());
+        metadata.insert("annotations", table([(names::HEADER, self.launch.header.to_json().into())]));
+        let data: Table = files.iter().map(|(key, bytes)| (key, BASE64_STANDARD.encode(bytes).into())).collect();
+        let object = table([
+            ("apiVersion", "v1".into()),
+            ("kind", "ConfigMap".into()),
+            ("metadata", metadata.into()),
+            ("immutable", Value::Bool(true)),
+            ("binaryData", data.into()),
+        ]);
+        self.config_maps.push(Manifest { kind: Kind::ConfigMap, name, json: text::json(&object), is_sample: false });
+    }
+
+    pub fn job(&mut self, number: usize, group: &Group) -> Result<Manifest> {
+        let (launch, plan) = (self.launch, &self.launch.plan);
+        let (container, kind) = (&plan.containers[group.first()], self.form.kind(&plan.spec));
+        let prefix =
+            if kind == Kind::Job { names::round_prefix(&launch.header) } else { names::short_prefix(&launch.header) };
+        let (shape, resources) = (plan.shape_of(container), plan.resources_of(container));
+        let mut input = String::new();
+        self.script.write_settings(
+            container,
+            &self.form.host(),
+            shape.resources.gpu,
+            shape.resources.cpu.map(|cpu| cpu.0),
+            &mut input,
+        );
+
+        let mut own = Table::from_iter([(names::HEADER, launch.header.to_json().into())]);
+        let (name, mut variables) = match group {
+            Group::Single(_) => {
+                (format!("{prefix}-{number}"), self.single(container, &resources, &mut input, &mut own)?)
+            }
+            Group::Indexed { containers, parallelism } => {
+                let name = format!("{prefix}-i{number}");
+                let files = self.add_shards(&name, containers, &mut input)?;
+                own.insert(names::SHARDS, files.iter().map(|(name, _)| name).join(" ").into());
+                if plan.spec.kubernetes.queue.is_some() && *parallelism > 1 {
+                    own.insert(names::MIN_PARALLELISM, "1".into());
+                }
+                (name, self.variables(container, &resources, Some((containers.len(), *parallelism)), &files))
+            }
+        };
+        if let Some((recipe, _)) = self.recipe.as_ref().filter(|(_, stride)| number.is_multiple_of(*stride)) {
+            own.insert(names::RECIPE, recipe.clone());
+        }
+        let unit = Unit { launch, name: &name, container, resources: &resources };
+        self.form.instruct(&unit, &mut input);
+        input.push('\n');
+        tree::set(&mut variables, "job.name", name.as_str().into());
+        tree::set(&mut variables, "container.args", context::args(&plan.spec, &input));
+
+        let job = self.finish(&unit, variables, &own)?;
+        let json = text::json(&self.form.wrap(&unit, job, &input)?.into());
+        if json.len() > MAX_JOB_BYTES {
+            let message = format!(
+                "a Job would take {} bytes; the limit is {}",
+                grouped(json.len() as u128),
+                grouped(MAX_JOB_BYTES as u128)
+            );
+            return Err(Diagnostic::error(message)
+                .hint("raise `node_fraction`, or set kubernetes.layout = \"indexed\", which compresses")
+                .into());
+        }
+        let sample = (resources, shape);
+        let is_sample = !self.sampled.contains(&sample);
+        self.sampled.extend(is_sample.then_some(sample));
+        Ok(Manifest { kind, name, json, is_sample })
+    }
+
+    /// Puts one container's runs in the Job itself, and gives its template's variables.
+    fn single(
+        &mut self,
+        container: &'a Container,
+        resources: &Resources,
+        input: &mut String,
+        annotations: &mut Table,
+    ) -> Result<Table> {
+        let (launch, plan) = (self.launch, &self.launch.plan);
+        let shape = plan.shape_of(container);
+        self.script.write_runs(container, '\n', input)?;
+        let mut members = String::new();
+        Member::write_line(container.runs.iter().map(|&position| launch.members[position]), &mut members);
+        annotations.insert(names::MEMBERS, members.into());
+        let mut variables = match self.last.take() {
+            Some((last_resources, last_shape, variables)) if last_resources == *resources && last_shape == shape => {
+                variables
+            }
+            _ => self.variables(container, resources, None, &[]),
+        };
+        self.last = Some((resources.clone(), shape, variables.clone()));
+        if plan.spec.template.is_some() {
+            variables.insert("runs", self.runs(container)?);
+        }
+        Ok(variables)
+    }
+
+    /// Puts an Indexed Job's runs in ConfigMaps, and gives the name and the key of each.
+    fn add_shards(&mut self, name: &str, containers: &[usize], input: &mut String) -> Result<Vec<(String, String)>> {
+        let shards = shards::cut(self.launch, &mut self.script, containers)?;
+        *input += &format!("\nsweep_load {}", shards.iter().map(|shard| shard.first).join(" "));
+        let files = shards
+            .iter()
+            .map(|shard| (format!("{name}-{}", shard.first), format!("plan-{}.gz", shard.first)))
+            .collect_vec();
+        for (shard, (name, key)) in shards.iter().zip(&files) {
+            self.add_config_map(name.clone(), &[(key, &shard.plan), (names::MEMBERS_KEY, &shard.members)]);
+        }
+        Ok(files)
+    }
+
+    fn variables(
+        &self,
+        container: &Container,
+        resources: &Resources,
+        indexed: Option<(usize, usize)>,
+        shards: &[(String, String)],
+    ) -> Table {
+        let (plan, env) = (&self.launch.plan, self.script.container_env());
+        let (shape, own) = (plan.shape_of(container), &self.form.runner_resources(&plan.spec, resources));
+        let mut variables = plan.spec.facts.names();
+        for (name, value) in [
+            ("sweep", table([("name", plan.spec.name.as_str().into())])),
+            ("vars", plan.spec.vars.clone().into()),
+            ("job", context::job(&plan.spec, indexed).into()),
+            ("container", context::container(self.launch, shape, own, &env, shards, self.form.uid_label()).into()),
+            ("kubernetes", context::kubernetes(&plan.spec, own)),
+            ("resources", context::resources(resources)),
+            ("runs", Value::from_iter([])),
+        ] {
+            variables.insert(name, value);
+        }
+        self.form.adjust(&plan.spec, resources, &mut variables);
+        variables
+    }
+
+    fn runs(&mut self, container: &Container) -> Result<Value> {
+        let plan = &self.launch.plan;
+        let run = |&position: &usize| {
+            let placed = &plan.runs[position];
+            let argv = self.script.argv(position)?.into_iter().map(|word| context::escape(&word).into());
+            Ok(table([
+                ("index", Value::Int(placed.run.index as i64)),
+                ("id", placed.run.id.to_string().into()),
+                ("name", context::escape(&plan.name_of(placed)).into()),
+                ("config", Value::Table(placed.run.config.clone()).map_strings(&context::escape)),
+                ("argv", argv.collect()),
+            ]))
+        };
+        container.runs.iter().map(run).collect()
+    }
+
+    /// Renders the template, patches it, and adds what no template may lose.
+    fn finish(&mut self, unit: &Unit<'_>, variables: Table, own_annotations: &Table) -> Result<Table> {
+        let spec = &self.launch.plan.spec;
+        let mut job = self.form.dress(unit, self.template.render(variables.clone())?);
+        if let Some(patch) = &spec.kubernetes.patch {
+            job = patch::merge_tables(&job, patch);
+        }
+        stamp::limit_backoff(&mut job);
+        let runner = guard::check(self.launch, &job, &variables)?;
+        let queue = [
+            (names::QUEUE_LABEL, &spec.kubernetes.queue),
+            (names::QUEUE_PRIORITY_LABEL, &spec.kubernetes.queue_priority),
+        ];
+        let queue: Table =
+            queue.into_iter().filter_map(|(key, value)| Some((key, value.as_ref()?.0.as_str().into()))).collect();
+        let annotations = stamp::texts(&spec.annotations);
+        let stay = STAY.into_iter().filter(|_| spec.kubernetes.do_not_evict == Some(true));
+        let on_pod: Table =
+            stay.chain([(names::RUNNER_CONTAINER, &*runner)]).map(|(key, text)| (key, text.into())).collect();
+
+        // The name is ours, as `apply` relies on it never to make a Job twice.
+        let mut metadata = Table::from_iter([("name", unit.name.into())]);
+        self.marks.namespace.into_iter().for_each(|namespace| metadata.insert("namespace", namespace.into()));
+        let written = job.get("metadata").and_then(Value::as_table).into_iter().flat_map(Table::iter);
+        written
+            .filter(|(key, _)| !["name", "generateName"].contains(key))
+            .for_each(|(key, value)| metadata.insert(key, value.clone()));
+        job.insert("metadata", metadata.into());
+        for (path, additions) in [
+            ("metadata.labels", &[&self.labels, &queue, &self.call_label()][..]),
+            ("metadata.annotations", &[&annotations, own_annotations]),
+            ("spec.template.metadata.labels", &[&self.labels, &self.call_label()]),
+            ("spec.template.metadata.annotations", &[&annotations, &on_pod]),
+        ] {
+            stamp::add(&mut job, &KeyPath::parse(path), additions).ok_or_else(|| {
+                Diagnostic::error(format!("the rendered Job has no table at `{path}`"))
+                    .hint("check the template and the patch")
+            })?;
+        }
+        let bytes = |(key, value): (&str, &Value)| key.len() + value.as_str().map_or(0, str::len);
+        if tree::table_at(&job, "metadata.annotations").iter().map(bytes).sum::<usize>() > MAX_ANNOTATION_BYTES {
+            return Err(Diagnostic::error("a Job's annotations may take 256 KiB in all")
+                .hint("shorten [annotations]")
+                .into());
+        }
+        Ok(job)
+    }
+}

@@ -1,0 +1,51 @@
+//! What is added to a Job after its template and patch.
+
+use super::names;
+use super::tree::{self, int, list};
+use crate::model::run::Header;
+use crate::model::value::{KeyPath, Table, Value, text};
+use crate::planner::expr::table;
+
+/// The labels of every object and pod of a launch.
+pub fn labels(header: &Header) -> Table {
+    Table::from_iter([
+        (names::LAUNCH_LABEL, header.id.as_str().into()),
+        (names::MANAGED_LABEL.0, names::MANAGED_LABEL.1.into()),
+        (names::SWEEP_LABEL, names::label_value(&header.sweep).into()),
+        (names::USER_LABEL, names::label_value(&header.user).into()),
+    ])
+}
+
+/// The user's labels or annotations, as a table.
+pub fn texts(entries: &indexmap::IndexMap<String, String>) -> Table {
+    entries.iter().map(|(key, value)| (key, value.as_str().into())).collect()
+}
+
+/// Adds to the labels or annotations at `path`. The API server takes only strings there, so numbers become strings.
+pub fn add(object: &mut Table, path: &KeyPath, additions: &[&Table]) -> Option<()> {
+    let existing = object.at(path).and_then(Value::as_table).cloned().unwrap_or_default();
+    let entries = existing.iter().chain(additions.iter().flat_map(|table| table.iter()));
+    let as_text = |value: &Value| if value.as_str().is_some() { value.clone() } else { text::plain(value).into() };
+    object.set(path, entries.map(|(key, value)| (key, as_text(value))).collect::<Table>().into()).ok()
+}
+
+/// From the spec of a Job that has been stamped.
+pub fn runner_name(job_spec: &Table) -> Option<Value> {
+    tree::table_at(job_spec, "template.metadata.annotations").get(names::RUNNER_CONTAINER).cloned()
+}
+
+/// A rule for such a Job: a pod whose runner exits with `code` is replaced, and has not failed.
+pub fn ignore_exit(job_spec: &Table, code: u32) -> Value {
+    let runner = runner_name(job_spec).unwrap_or(Value::Null);
+    let codes = table([("containerName", runner), ("operator", "In".into()), ("values", list([int(code)]))]);
+    table([("action", "Ignore".into()), ("onExitCodes", codes)])
+}
+
+/// Left out of a template, the limit is six, and each new pod would repeat the runs that had succeeded.
+pub fn limit_backoff(job: &mut Table) {
+    let has = |path| tree::get(job, path).is_some();
+    if !has("spec.backoffLimit") && !has("spec.backoffLimitPerIndex") {
+        let path = if has("spec.completionMode") { "spec.backoffLimitPerIndex" } else { "spec.backoffLimit" };
+        tree::set(job, path, int(0));
+    }
+}

@@ -1,0 +1,72 @@
+//! What a pod mounts: the runner's own folders, and the user's volumes.
+
+use std::path::Path;
+
+use itertools::Itertools;
+
+use super::context::{CODE_KEY, INPUT, WORK};
+use super::names;
+use super::tree::{flag, list, optional, present};
+use crate::model::error::{Diagnostic, Diagnostics};
+use crate::model::value::{Table, Value};
+use crate::planner::expr::table;
+use crate::planner::plan::Launch;
+use crate::planner::spec::{Resources, Spec, Volume};
+
+/// The volumes, and their mounts. `shards` has the name and the key of each ConfigMap with runs.
+pub fn of_pod(launch: &Launch, resources: &Resources, shards: &[(String, String)]) -> (Vec<Value>, Vec<Value>) {
+    let annotation = table([("fieldPath", format!("metadata.annotations['{}']", names::CANCEL).into())]);
+    let cancel_list = table([("items", list([table([("path", "cancel".into()), ("fieldRef", annotation)])]))]);
+    let later_cancels =
+        table([("name", names::cancel_config_map(&launch.header).into()), ("optional", Value::Bool(true))]);
+    let code = launch.header.snapshot.as_ref().map(|_| (names::code_config_map(&launch.header), CODE_KEY.to_owned()));
+    let files = code.iter().chain(shards).map(|(name, key)| {
+        let item = table([("key", key.as_str().into()), ("path", key.as_str().into())]);
+        table([("configMap", table([("name", name.as_str().into()), ("items", list([item]))]))])
+    });
+    let sources =
+        [table([("downwardAPI", cancel_list)]), table([("configMap", later_cancels)])].into_iter().chain(files);
+    let shm = present([("medium", "Memory".into()), ("sizeLimit", optional(resources.shm.or(resources.memory)))]);
+
+    let mut volumes = vec![
+        table([("name", "sweep".into()), ("emptyDir", Table::default().into())]),
+        table([("name", "sweep-input".into()), ("projected", table([("sources", sources.collect())]))]),
+    ];
+    let mount = |name: &str, path: &str, read_only: bool| {
+        Value::from(present([("name", name.into()), ("mountPath", path.into()), ("readOnly", flag(read_only))]))
+    };
+    let mut mounts = vec![mount("sweep", WORK, false), mount("sweep-input", INPUT, true)];
+    let spec = &launch.plan.spec;
+    let shm = (!spec.container.host_ipc).then_some(("shm", "/dev/shm", shm));
+    let home = spec.scratch_home().map(|home| ("home", home, Table::default()));
+    for (name, path, settings) in shm.into_iter().chain(home) {
+        volumes.push(table([("name", name.into()), ("emptyDir", settings.into())]));
+        mounts.push(mount(name, path, false));
+    }
+    // A pod that lists one claim as two volumes never starts.
+    let own = &spec.mounts;
+    for (number, source) in own.iter().map(|mount| &mount.source).unique().enumerate() {
+        let name = format!("mount-{number}");
+        let volume = match source {
+            Volume::Claim(claim) => ("persistentVolumeClaim", table([("claimName", claim.as_str().into())])),
+            Volume::HostPath(path) => ("hostPath", table([("path", path.as_str().into())])),
+        };
+        volumes.push(table([("name", name.as_str().into()), volume]));
+        mounts.extend(
+            own.iter().filter(|mount| mount.source == *source).map(|own| mount(&name, &own.path, own.read_only)),
+        );
+    }
+    (volumes, mounts)
+}
+
+/// Finds an `output` that would vanish with its container, and mounts that would hide one another.
+pub fn check_folders(spec: &Spec, diagnostics: &mut Diagnostics) {
+    let paths = || spec.mounts.iter().map(|mount| Path::new(&mount.path));
+    if let Some(path) = paths().chain([WORK, INPUT, "/dev/shm"].map(Path::new)).duplicates().next() {
+        let error = Diagnostic::error(format!("two volumes are mounted at {}", path.display()));
+        diagnostics.push(
+            error.hint(format!("choose another `path` under [[mounts]]; {WORK}, {INPUT} and /dev/shm are taken")),
+        );
+    }
+    spec.check_lasting_folders(spec.kubernetes.patch.is_some() || spec.template.is_some(), diagnostics);
+}

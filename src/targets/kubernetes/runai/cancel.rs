@@ -1,0 +1,79 @@
+//! Stops a workload's runs. Its pod cannot mount its own annotations, so the cancel list is written into it.
+
+use std::time::Duration;
+
+use futures::{StreamExt, stream};
+use http::Method;
+use k8s_openapi::api::core::v1::Pod;
+use kube::api::{Api, AttachParams};
+use serde_json::json;
+use tokio::time::timeout;
+
+use crate::model::error::{self, Diagnostic, Diagnostics};
+use crate::targets::kubernetes::cancel::Order;
+use crate::targets::kubernetes::client::{CONCURRENCY, Client, Request};
+use crate::targets::kubernetes::failure::Failure;
+use crate::targets::kubernetes::render::Kind;
+use crate::targets::kubernetes::render::runai::INPUT;
+use crate::targets::kubernetes::top::{self, Top};
+use crate::targets::kubernetes::{kinds, objects};
+
+const PATIENCE: Duration = Duration::from_secs(30);
+
+/// Only a running pod can be told. Where that fails, a whole container is still stopped, by `end`.
+pub async fn tell_all(
+    client: &Client,
+    selector: &str,
+    orders: &[&Order<'_>],
+    diagnostics: &mut Diagnostics,
+) -> error::Result<()> {
+    let pods = top::list_pods(client, selector).await.map_err(|failure| client.error(failure))?;
+    let running = top::by_owner(pods.iter().filter(|pod| objects::is_running(pod)));
+    let tell_one = async |order: &&Order<'_>| {
+        order.is_told.set(match running.get(order.job.top.key()) {
+            Some(pods) => tell(client, pods[0], &order.list).await,
+            None => false,
+        });
+    };
+    stream::iter(orders).for_each_concurrent(CONCURRENCY, tell_one).await;
+
+    let mut partial = orders.iter().filter(|order| !order.is_whole);
+    if let Some(untold) = partial.clone().find(|order| !order.is_told.get()) {
+        let message = format!("cannot cancel only some of the runs in the workload {}", untold.job.top.name());
+        let remedy = "that takes a pod that is running, and rights on pods/exec; or cancel all of its runs";
+        return Err(Diagnostic::error(message).hint(remedy).into());
+    }
+    if partial.next().is_some() {
+        diagnostics.push(Diagnostic::warning("if Run:ai preempts their container, these runs start again with it"));
+    }
+    Ok(())
+}
+
+/// Says whether the list has arrived.
+async fn tell(client: &Client, pod: &Pod, list: &str) -> bool {
+    let script = format!("mkdir -p {INPUT} && echo \"$1\" >{INPUT}/next && mv {INPUT}/next {INPUT}/cancel");
+    let pods = Api::<Pod>::namespaced(client.inner.clone(), &client.destination.namespace);
+    let params = AttachParams::default().container(objects::runner_of(pod)).stdout(false);
+    let write = async {
+        let command = ["/bin/sh", "-c", &script, "sweep", list];
+        let mut process = pods.exec(objects::name(&pod.metadata), command, &params).await.ok()?;
+        process.take_status()?.await?.status
+    };
+    timeout(PATIENCE, write).await.ok().flatten().as_deref() == Some("Success")
+}
+
+/// Suspends it, unless it has ended by itself: that takes its pod, and the log. An older Run:ai can only delete it.
+pub async fn end(client: &Client, workload: &Top, pods: &[&Pod]) -> Result<(), Failure> {
+    if workload.kind == Kind::Training && super::outcome(workload, pods).is_some() {
+        return Ok(());
+    }
+    let (resource, name) = (kinds::resource_of(workload.kind), workload.name());
+    let suspend = json!({ "spec": { "active": { "value": false } } }).to_string();
+    let ended = match client.send(&Request::patch(resource, name, &suspend).with("fieldValidation", "Strict")).await {
+        Err(failure) if matches!(failure.code(), Some(400 | 422)) => {
+            client.send(&Request::new(Method::DELETE, resource, name).only_metadata()).await
+        }
+        other => other,
+    };
+    ended.map(drop).or_else(|failure| if failure.code() == Some(404) { Ok(()) } else { Err(failure) })
+}

@@ -1,0 +1,132 @@
+//! What a Run:ai workload says about its container. Its own status is not documented, so its pods speak for it.
+
+mod cancel;
+
+use k8s_openapi::api::batch::v1::{Job, JobSpec, JobStatus};
+use k8s_openapi::api::core::v1::Pod;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
+use serde::Deserialize;
+use serde_json::Value;
+
+pub use cancel::{end, tell_all};
+
+use crate::model::error::{Diagnostic, Result};
+use crate::model::run::record::FAILURE_CODES;
+use crate::model::run::{Destination, RunStatus, State};
+use crate::planner::spec::{Spec, TargetName};
+use crate::targets::kubernetes::client::Client;
+use crate::targets::kubernetes::render::Kind;
+use crate::targets::kubernetes::render::runai::workload_kind;
+use crate::targets::kubernetes::top::{Top, ending};
+use crate::targets::kubernetes::{kinds, objects};
+
+pub const IF_ABSENT: &str = "Run:ai 3 and KAI have none: set runai.form = \"jobs\", or check `--context`";
+/// A workload waits for its turn as a pending pod, so one that has none at this age has lost it or will get none.
+const CONTROLLER_SECONDS: i64 = 120;
+
+pub fn read(kind: Kind, text: &str) -> serde_json::Result<Top> {
+    #[derive(Deserialize)]
+    struct Workload {
+        metadata: ObjectMeta,
+        #[serde(default)]
+        spec: Value,
+    }
+    let Workload { metadata, spec } = serde_json::from_str(text)?;
+    let spec = JobSpec {
+        backoff_limit: Some(spec["backoffLimit"]["value"].as_i64().unwrap_or(0) as i32),
+        suspend: spec["active"]["value"].as_bool().map(|is_active| !is_active),
+        ..JobSpec::default()
+    };
+    Ok(Top::new(kind, Job { metadata, spec: Some(spec), status: None }))
+}
+
+/// Whether it has succeeded, once it will make no further pod. One that was preempted gets another for free.
+fn outcome(workload: &Top, pods: &[&Pod]) -> Option<bool> {
+    let exit_code = |pod: &Pod| objects::runner_end(pod).map(|end| end.exit_code);
+    let was_preempted = |pod: &Pod| {
+        let was_taken = pod.metadata.deletion_timestamp.is_some() || objects::disruption(pod).is_some();
+        was_taken && !exit_code(pod).is_some_and(|code| FAILURE_CODES.contains(&code))
+    };
+    let failures = pods.iter().filter(|pod| objects::is_over(pod) && !was_preempted(pod)).count();
+    let limit = workload.job.spec.as_ref()?.backoff_limit? as usize;
+    let has_succeeded = pods.iter().any(|pod| exit_code(pod) == Some(0));
+    (has_succeeded || (failures > limit && pods.iter().all(|pod| objects::is_over(pod)))).then_some(has_succeeded)
+}
+
+pub fn with_pods(workload: &Top, pods: &[&Pod], age_seconds: i64) -> Top {
+    let is_bare = pods.is_empty() && age_seconds > CONTROLLER_SECONDS && !objects::is_suspended(&workload.job);
+    let conditions = outcome(workload, pods).map(|has_succeeded| vec![ending(has_succeeded)]);
+    let mut workload = Top { is_bare, ..workload.clone() };
+    workload.job.status = Some(JobStatus { conditions, ..JobStatus::default() });
+    workload
+}
+
+pub fn explain(workload: &Top, runs: Vec<RunStatus>) -> Vec<RunStatus> {
+    let explain = |run: RunStatus| match run.state {
+        State::Queued if workload.is_bare => RunStatus {
+            remedy: Some(format!("`runai describe job {}` tells which", workload.name())),
+            ..run.inferred(State::Unknown, "its workload has no pod: that is gone, or was never made")
+        },
+        _ => run,
+    };
+    runs.into_iter().map(explain).collect()
+}
+
+/// An interactive container is started again when it ends, so its pod never lets go of the node.
+pub fn lingering(workload: &Top, pods: &[&Pod]) -> Option<Diagnostic> {
+    let holds = |pod: &&Pod| {
+        objects::is_over(pod) && !objects::has_final_phase(pod) && pod.metadata.deletion_timestamp.is_none()
+    };
+    (workload.kind == Kind::Interactive && pods.iter().any(holds)).then(|| {
+        Diagnostic::warning(format!(
+            "the interactive workload {} keeps its node after its runs have ended",
+            workload.name()
+        ))
+        .hint("`sweep delete` frees it")
+    })
+}
+
+/// Whether the cluster serves the kind of workload that this sweep would be.
+pub async fn has_workloads(client: &Client, spec: &Spec) -> Result<bool> {
+    Ok(client.target() == TargetName::Runai
+        && kinds::served(client).await.map_err(|failure| client.error(failure))?.contains(&workload_kind(spec)))
+}
+
+/// `name` is that of the launch's first workload or Job. KAI has no `runai` command.
+pub fn commands(spec: &Spec, destination: &Destination, name: &str) -> Option<Vec<String>> {
+    let project =
+        destination.namespace.strip_prefix("runai-").map(|project| format!(" -p {project}")).unwrap_or_default();
+    (spec.target == TargetName::Runai && !spec.is_for_kai()).then(|| {
+        vec![
+            format!("runai list jobs{project}"),
+            format!("runai describe job {name}{project}"),
+            format!("runai logs {name}{project}"),
+            format!("runai exec {name}{project} -it -- sh"),
+        ]
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_workload_without_a_pod_is_queued_at_first_and_then_unknown() {
+        let workload = read(Kind::Training, &json!({ "metadata": { "name": "w" } }).to_string()).unwrap();
+        let member = crate::model::run::Member {
+            index: 0,
+            id: crate::model::run::RunId([0; 6]),
+            stamp: 0,
+            earlier_attempts: 0,
+            afresh: false,
+        };
+        let look = |age| {
+            let workload = with_pods(&workload, &[], age);
+            let runs = workload.runs(&Default::default(), &[vec![member]], &[], &Default::default());
+            (runs[0].state, workload.is_active(&[], &runs))
+        };
+        assert_eq!([look(5), look(500)], [(State::Queued, true), (State::Unknown, false)]);
+    }
+}

@@ -1,0 +1,159 @@
+//! The Secret that carries a round's values from this machine. The round's Jobs own it, so it goes with the last of them.
+
+use std::cmp::Reverse;
+
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
+use futures::future::join_all;
+use itertools::Itertools;
+use serde_json::{Map, Value, json};
+
+use super::client::{Client, Metadata, Request, Resource};
+use super::failure::Failure;
+use super::kinds;
+use super::render::{Kind, labels, names};
+use crate::engine::project::SecretValues;
+use crate::model::error::{Diagnostic, Diagnostics, Error, Result, Span, did_you_mean};
+use crate::model::run::Header;
+use crate::planner::plan::Launch;
+use crate::planner::spec::{Secret, SecretSource};
+
+/// More would not fit in one object. The Secret of a larger round has no owner, and stays until `delete`.
+const MAX_OWNERS: usize = 5_000;
+
+pub fn is_needed(launch: &Launch) -> bool {
+    launch.plan.spec.secrets.iter().any(Secret::is_from_this_machine)
+}
+
+/// A key in one of the cluster's own Secrets, without which a pod holds its GPUs and never starts.
+pub struct Required<'a> {
+    pub name: &'a str,
+    key: &'a str,
+    span: &'a Span,
+}
+
+pub fn required(launch: &Launch) -> impl Iterator<Item = Required<'_>> {
+    launch.plan.spec.secrets.iter().filter_map(|secret| match &secret.source {
+        SecretSource::Cluster { secret: name, key } if !secret.optional => {
+            Some(Required { name, key, span: &secret.span })
+        }
+        _ => None,
+    })
+}
+
+impl Required<'_> {
+    pub async fn lack(&self, client: &Client) -> Result<Option<Diagnostic>, Failure> {
+        let Self { name, key, span } = *self;
+        let (message, hint) = match client.fetch::<Value>(&Request::get(Resource::Secrets, name)).await {
+            Ok(found) if found["data"].get(key).is_some() => return Ok(None),
+            Ok(found) => {
+                let keys = found["data"].as_object().into_iter().flat_map(Map::keys).map(String::as_str);
+                (format!("the Secret `{name}` has no key `{key}`"), did_you_mean(key, keys))
+            }
+            Err(failure) if failure.code() == Some(404) => (
+                format!("there is no Secret `{name}` in the namespace `{}`", client.destination.namespace),
+                format!("make it with: kubectl create secret generic {name} --from-file={key}=FILE"),
+            ),
+            Err(failure) => return Err(failure),
+        };
+        Ok(Some(Diagnostic::error(message).at(span).hint(hint)))
+    }
+}
+
+/// Without the right to read Secrets, nothing is known, and `status` tells.
+pub async fn check_required(client: &Client, launch: &Launch) -> Result<()> {
+    let answers = join_all(required(launch).map(async |secret| secret.lack(client).await)).await;
+    let mut diagnostics = Diagnostics::default();
+    answers.into_iter().filter_map(|answer| answer.ok()?).for_each(|lack| diagnostics.push(lack));
+    diagnostics.check()
+}
+
+/// Whether the server would take the launch's own Secret.
+pub async fn check_own(client: &Client, launch: &Launch) -> Result<()> {
+    if !is_needed(launch) {
+        return Ok(());
+    }
+    let empty = manifest(&launch.header, "", &SecretValues::default(), json!([]));
+    match client.send(&Request::create(Resource::Secrets, &empty).with("dryRun", "All")).await {
+        Err(failure) if !failure.already_exists() => Err(client.error(failure)),
+        _ => Ok(()),
+    }
+}
+
+/// Owned by the Jobs that are there, so that a command which is killed leaves no Secret without one.
+pub async fn create(client: &Client, header: &Header, call: &str, values: &SecretValues) -> Result<()> {
+    let secret = manifest(header, call, values, references(&jobs_of_round(client, header).await?));
+    send(client, &secret).await.map_err(|failure| without_values(client, failure, values))
+}
+
+/// Under a short `ttl`, the first Job may have gone by now and taken the Secret along. It is then made again,
+/// and the pods that wait for it start by themselves.
+pub async fn hand_to_all_jobs(client: &Client, header: &Header, call: &str, values: &SecretValues) -> Result<()> {
+    let jobs = jobs_of_round(client, header).await?;
+    // It is about to be collected, and would stay for ever if its owners were taken from it.
+    if jobs.is_empty() {
+        return Ok(());
+    }
+    let change = json!({ "metadata": { "ownerReferences": references(&jobs) } }).to_string();
+    let handed = match client.send(&Request::patch(Resource::Secrets, &names::secret(header), &change)).await {
+        Err(failure) if failure.code() == Some(404) => {
+            send(client, &manifest(header, call, values, references(&jobs))).await
+        }
+        other => other.map(drop),
+    };
+    handed.map_err(|failure| without_values(client, failure, values))
+}
+
+async fn send(client: &Client, secret: &str) -> Result<(), Failure> {
+    match client.send(&Request::create(Resource::Secrets, secret)).await {
+        // The name holds the time of the launch, so this is an earlier try's.
+        Err(failure) if !failure.already_exists() => Err(failure),
+        _ => Ok(()),
+    }
+}
+
+async fn jobs_of_round(client: &Client, header: &Header) -> Result<Vec<(Kind, Metadata)>> {
+    let jobs = kinds::list_metadata(client, &names::selector(&header.id)).await;
+    let mut jobs = jobs.map_err(|failure| client.error(failure))?;
+    jobs.retain(|(_, job)| job.header().is_some_and(|own| own.round == header.round));
+    Ok(jobs)
+}
+
+fn references(owners: &[(Kind, Metadata)]) -> Value {
+    let reference = |(kind, owner): &(Kind, Metadata)| {
+        let version = kinds::api_version(kinds::resource_of(*kind));
+        json!({ "apiVersion": version, "kind": kinds::name_of(*kind), "name": owner.name, "uid": owner.uid })
+    };
+    if owners.len() > MAX_OWNERS { json!([]) } else { owners.iter().map(reference).collect() }
+}
+
+fn manifest(header: &Header, call: &str, values: &SecretValues, owners: Value) -> String {
+    let mut labels = labels(header);
+    labels.insert(names::CALL_LABEL, call.into());
+    let data: Map<_, _> =
+        values.iter().map(|(name, value)| (name.into(), BASE64_STANDARD.encode(value).into())).collect();
+    let metadata = json!({ "name": names::secret(header), "labels": labels, "ownerReferences": owners });
+    json!({ "apiVersion": "v1", "kind": "Secret", "metadata": metadata, "immutable": true, "data": data }).to_string()
+}
+
+/// An admission webhook may quote what it refuses.
+fn without_values(client: &Client, failure: Failure, values: &SecretValues) -> Error {
+    let message = masked(failure.message(), values.iter().map(|(_, value)| value));
+    client.error(failure.saying(message))
+}
+
+/// The longest go first: a short value that was replaced inside a long one would leave the rest of that to be read.
+fn masked<'a>(message: &str, values: impl Iterator<Item = &'a str>) -> String {
+    let forms = values.flat_map(|value| value.lines().map(str::to_owned).chain([BASE64_STANDARD.encode(value)]));
+    let forms = forms.filter(|form| !form.is_empty()).sorted_by_key(|form| Reverse(form.len()));
+    forms.fold(message.to_owned(), |message, form| message.replace(&form, "[secret]"))
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_short_value_does_not_uncover_a_long_one() {
+        let masked = super::masked("refused aHVudGVyMg== and hunter2", ["2", "H", "hunter2"].into_iter());
+        assert_eq!(masked, "refused [secret] and [secret]");
+    }
+}

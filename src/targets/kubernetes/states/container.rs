@@ -1,0 +1,203 @@
+//! The state of one container's runs: while it waits, while it runs, after it has ended, and once its pod is gone.
+
+use k8s_openapi::api::batch::v1::Job;
+use k8s_openapi::api::core::v1::Pod;
+
+use super::Evidence;
+use super::verdict::{self, Verdict};
+use crate::model::run::record::{Event, FAILURE_CODES, Record, Records, succeeded_by_exit_code};
+use crate::model::run::{Header, RunStatus, State};
+use crate::targets::kubernetes::objects::{self, disruption, name, runner_end, runner_state};
+use crate::targets::kubernetes::waiting;
+
+pub struct Container<'a> {
+    pub header: &'a Header,
+    pub job: &'a Job,
+    pub verdict: Verdict,
+    pub pod: Option<&'a Pod>,
+    pub records: Records,
+    pub size: usize,
+    pub evidence: &'a Evidence,
+}
+
+/// Why a pod that has ended may get a successor.
+#[derive(Clone, Copy, PartialEq)]
+enum Comeback {
+    Certain(&'static str),
+    /// It was deleted. That fails its Job, unless the Job was suspended, which may not show yet or any more.
+    Possible,
+}
+
+impl Container<'_> {
+    pub fn run(&self, base: RunStatus, position: usize) -> RunStatus {
+        let record = self.records.get(base.member.index);
+        let clue = |metadata| self.evidence.clues.get(name(metadata));
+        match self.pod {
+            Some(pod) if objects::is_over(pod) => match self.comeback(pod) {
+                Some(comeback) => self.between_pods(comeback, base, record),
+                None => self.after(pod, base, record, position),
+            },
+            Some(pod) if objects::is_running(pod) => self.during(pod, base, record),
+            // A Job that has ended deletes the pods that wait, so this one has news that has not arrived yet.
+            Some(pod) if self.verdict == Verdict::Open || pod.metadata.deletion_timestamp.is_none() => {
+                waiting::of_pod(pod, clue(&pod.metadata)).applied_to(base)
+            }
+            None if self.verdict == Verdict::Open => {
+                waiting::of_job(self.job, clue(&self.job.metadata)).applied_to(base)
+            }
+            _ => self.by_verdict(base, position),
+        }
+    }
+
+    fn during(&self, pod: &Pod, base: RunStatus, record: Option<&Record>) -> RunStatus {
+        let run = match record.filter(|record| record.event != Event::Stopped) {
+            Some(record) => base.with_record(record),
+            None => RunStatus { state: State::Running, ..self.as_attempt(base) },
+        };
+        let is_stopping =
+            pod.metadata.deletion_timestamp.is_some() || record.is_some_and(|record| record.event == Event::Stopped);
+        if !is_stopping || run.state.has_ended() {
+            return run;
+        }
+        let why = disruption(pod).map(|why| format!(": it was {why}")).unwrap_or_default();
+        RunStatus { reason: Some(format!("its container is being stopped{why}")), ..run }
+    }
+
+    /// A run without a record, in a container that has started.
+    fn as_attempt(&self, base: RunStatus) -> RunStatus {
+        let ended = self.pod.and_then(runner_end);
+        let started = self
+            .pod
+            .and_then(|pod| runner_state(pod)?.running.as_ref()?.started_at.as_ref())
+            .or(ended.and_then(|ended| ended.started_at.as_ref()));
+        let started = started.map(|time| time.0.as_second()).filter(|seconds| *seconds > 0);
+        let ended = ended.and_then(|ended| ended.finished_at.as_ref()).map(|time| time.0.as_second());
+        RunStatus { attempts: base.attempts + u32::from(started.is_some()), started, ended, ..base }
+    }
+
+    fn comeback(&self, pod: &Pod) -> Option<Comeback> {
+        let exit_code = runner_end(pod).map(|ended| ended.exit_code);
+        let spec = self.job.spec.as_ref().filter(|_| self.verdict == Verdict::Open && exit_code != Some(0))?;
+        let has_backoff = spec.backoff_limit_per_index.or(spec.backoff_limit) != Some(0);
+        let ended_by_itself = exit_code.is_some_and(|code| FAILURE_CODES.contains(&code));
+        let was_deleted = pod.metadata.deletion_timestamp.is_some();
+        match disruption(pod) {
+            Some(why) => Some(Comeback::Certain(why)),
+            None if was_deleted && objects::is_suspended(self.job) => Some(Comeback::Certain("preempted by its queue")),
+            None if has_backoff
+                && (objects::is_indexed(self.job) || spec.pod_failure_policy.is_none() || !ended_by_itself) =>
+            {
+                Some(Comeback::Certain("ended, and its Job makes another"))
+            }
+            None => (was_deleted && !ended_by_itself).then_some(Comeback::Possible),
+        }
+    }
+
+    fn between_pods(&self, comeback: Comeback, base: RunStatus, record: Option<&Record>) -> RunStatus {
+        let stands = |record: &&Record| match record.event {
+            Event::Cancelled => true,
+            Event::Succeeded => self.header.output || comeback == Comeback::Possible,
+            _ => false,
+        };
+        if let Some(record) = record.filter(stands) {
+            return base.with_record(record);
+        }
+        let (why, restarted) = match comeback {
+            Comeback::Certain(why) => (why, true),
+            Comeback::Possible => ("deleted", base.restarted),
+        };
+        let place = base.place.clone().filter(|_| comeback == Comeback::Possible);
+        let again = RunStatus { restarted, place, ..base };
+        match self.evidence.clues.get(name(&self.job.metadata)) {
+            Some(clue) => clue.clone().applied_to(again),
+            None => again.inferred(State::Queued, format!("its container was {why}")),
+        }
+    }
+
+    fn after(&self, pod: &Pod, base: RunStatus, record: Option<&Record>, position: usize) -> RunStatus {
+        let ended = runner_end(pod);
+        let (exit_code, reason) = (ended.map(|ended| ended.exit_code), ended.and_then(|ended| ended.reason.as_deref()));
+        let event = record.filter(|record| record.has_ended()).map(|record| record.event);
+        let attempt = self.as_attempt(base.clone());
+        let run = match record {
+            Some(record) if event.is_some() => base.with_record(record),
+            Some(record) => RunStatus { ended: attempt.ended, ..base.with_record(record) },
+            None => attempt,
+        };
+        let was_killed = event == Some(Event::Failed) && run.exit_code == Some(137);
+        if event.is_some_and(|event| event != Event::Stopped) && !(was_killed && reason == Some("OOMKilled")) {
+            return run;
+        }
+        let failed =
+            |why: String, remedy: Option<String>| RunStatus { remedy, ..run.clone().inferred(State::Failed, why) };
+        match (self.told_by(exit_code, position), reason) {
+            (Some(true), _) => RunStatus { state: State::Succeeded, exit_code: Some(0), reason: None, ..run },
+            (_, Some("StartError" | "ContainerCannotRun")) => {
+                let message = objects::termination_message(pod).unwrap_or_default();
+                let remedy = message.contains("/bin/sh").then(|| "the image needs a POSIX shell at /bin/sh".to_owned());
+                failed(format!("its container could not start: {message}"), remedy)
+            }
+            (None, _) if event.is_none() && objects::may_be_cut(pod) && self.size > 1 => {
+                run.inferred(State::Unknown, "its container failed, and the record of this run is lost")
+            }
+            (_, Some("OOMKilled")) => run.out_of_memory(&self.header.id),
+            _ if event == Some(Event::Stopped) => {
+                let deleted = pod.metadata.deletion_timestamp.as_ref().map(|_| "deleted");
+                let why = disruption(pod).or(deleted).unwrap_or("stopped");
+                failed(format!("its container was {why}{}", verdict::remark(self.job)), None)
+            }
+            _ if exit_code == Some(0) => untold(run),
+            _ if exit_code == Some(*FAILURE_CODES.end()) => {
+                run.inferred(State::Unknown, "some of its container's runs failed, and the record of this one is lost")
+            }
+            _ => {
+                let why = pod_failure(pod).or(exit_code.map(|code| format!("exit code {code}")));
+                failed(format!("its container failed: {}", why.as_deref().unwrap_or("no reason given")), None)
+            }
+        }
+    }
+
+    /// Whether the run has succeeded, if the container's exit code is the runner's and says so.
+    fn told_by(&self, exit_code: Option<i32>, position: usize) -> Option<bool> {
+        succeeded_by_exit_code(exit_code.filter(|_| !self.header.entrypoint)?, position)
+    }
+
+    /// With no pod to ask, the Job's condition may still hold the runner's exit code.
+    fn by_verdict(&self, base: RunStatus, position: usize) -> RunStatus {
+        let exit_code = verdict::last_exit(self.job).map(|exit| exit.code);
+        let exit_code = if self.verdict == Verdict::Succeeded { Some(0) } else { exit_code };
+        let attempted = RunStatus { attempts: base.attempts + 1, ..base.clone() };
+        let ran_to_its_end =
+            exit_code.is_some_and(|code| FAILURE_CODES.contains(&code)) || objects::is_indexed(self.job);
+        match self.told_by(exit_code, position) {
+            Some(true) => RunStatus { state: State::Succeeded, exit_code: Some(0), ..attempted },
+            Some(false) => attempted.inferred(State::Failed, RunStatus::FAILED_UNSEEN),
+            None if self.verdict == Verdict::Succeeded => untold(attempted),
+            None if self.verdict != Verdict::Failed || !ran_to_its_end => {
+                let why = format!("its Job failed, and its pod is gone{}", verdict::remark(self.job));
+                base.inferred(State::Failed, why)
+            }
+            None if self.size > 1 => {
+                attempted.inferred(State::Unknown, "its container failed, and the pod that knew about each run is gone")
+            }
+            None => attempted.inferred(State::Failed, "its container failed, and its pod is gone"),
+        }
+    }
+}
+
+/// A run without a record of its ending, behind an entrypoint that ended well.
+pub fn untold(run: RunStatus) -> RunStatus {
+    let run = run
+        .inferred(State::Unknown, "the image's entrypoint ended with exit code 0, and no record says how this run did");
+    RunStatus { remedy: Some("a kept entrypoint must run its arguments, as `exec \"$@\"` does".to_owned()), ..run }
+}
+
+/// What ended a pod from outside the runner: its node, or an init container.
+fn pod_failure(pod: &Pod) -> Option<String> {
+    let status = pod.status.as_ref()?;
+    let by_init = status.init_container_statuses.iter().flatten().find_map(|init| {
+        let ended = init.state.as_ref()?.terminated.as_ref().filter(|ended| ended.exit_code != 0)?;
+        Some(format!("the init container `{}` ended with exit code {}", init.name, ended.exit_code))
+    });
+    status.message.clone().or(status.reason.clone()).or(by_init.filter(|_| runner_end(pod).is_none()))
+}

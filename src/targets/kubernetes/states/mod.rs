@@ -1,0 +1,125 @@
+//! A Job and its pods in; the state of each of its runs out. Pure.
+//!
+//! The runner's records count most, then the container's exit code, then the Job's verdict.
+//! What none of them tells is `unknown`. Jobs and pods are fetched apart, so either may be the older.
+
+mod container;
+#[cfg(test)]
+mod tests;
+mod verdict;
+
+use std::collections::HashMap;
+
+use k8s_openapi::api::batch::v1::Job;
+use k8s_openapi::api::core::v1::Pod;
+
+use container::Container;
+pub use container::untold;
+use verdict::Verdict;
+pub use verdict::remark;
+
+use crate::model::run::record::Records;
+use crate::model::run::{Header, Member, RunStatus, State};
+use crate::targets::kubernetes::objects::{self, annotation, name};
+use crate::targets::kubernetes::render::names;
+use crate::targets::kubernetes::waiting::Clue;
+
+/// What was fetched beside the objects, by the name of a pod or a Job.
+#[derive(Default)]
+pub struct Evidence {
+    pub logs: HashMap<String, Records>,
+    pub clues: HashMap<String, Clue>,
+}
+
+pub fn runs_of(
+    header: &Header,
+    job: &Job,
+    containers: &[Vec<Member>],
+    pods: &[&Pod],
+    evidence: &Evidence,
+) -> Vec<RunStatus> {
+    let mut by_container: HashMap<usize, Vec<&Pod>> = HashMap::new();
+    pods.iter().for_each(|pod| by_container.entry(objects::completion_index(pod)).or_default().push(pod));
+    let cancelled = objects::cancelled(job);
+
+    let mut runs = Vec::new();
+    for (index, (members, verdict)) in containers.iter().zip(verdict::of_containers(job, containers.len())).enumerate()
+    {
+        let pods = by_container.get(&index).map_or(&[][..], Vec::as_slice);
+        let pod = latest(pods).filter(|pod| !was_replaced(job, verdict, pod));
+        let container =
+            Container { header, job, verdict, pod, records: records_of(pod, evidence), size: members.len(), evidence };
+        for (position, member) in members.iter().enumerate() {
+            let base = RunStatus {
+                place: pod.map(|pod| name(&pod.metadata).to_owned()),
+                restarted: pods.len() > 1,
+                ..RunStatus::queued(*member, header.round)
+            };
+            let run = container.run(base, position);
+            runs.push(if objects::is_cancelled(&cancelled, member.index) { as_cancelled(run, pod) } else { run });
+        }
+    }
+    runs
+}
+
+/// The state of a pod's only run, by that pod alone: whether another will follow it is the caller's to say.
+pub fn of_pod(header: &Header, job: &Job, pod: &Pod, base: RunStatus, evidence: &Evidence) -> RunStatus {
+    let verdict = if objects::is_over(pod) { Verdict::Abandoned } else { Verdict::Open };
+    let records = records_of(Some(pod), evidence);
+    let base = RunStatus { place: Some(name(&pod.metadata).to_owned()), ..base };
+    Container { header, job, verdict, pod: Some(pod), records, size: 1, evidence }.run(base, 0)
+}
+
+/// Whether the Job may yet change the state of one of its `runs`. A Job that has not ended may have nothing
+/// left to say: a cancelled one stays suspended until its queue admits it, and a sidecar can outstay the runs.
+pub fn is_active(job: &Job, pods: &[&Pod], runs: &[RunStatus]) -> bool {
+    let is_quiet = || runs.iter().all(|run| run.state.has_ended()) && !pods.iter().any(|pod| objects::is_running(pod));
+    let lingers = || !objects::cancelled(job).is_empty() || pods.iter().any(|pod| objects::is_held_by_sidecar(pod));
+    !(objects::has_ended(job) || (is_quiet() && lingers()))
+}
+
+/// Creation times are whole seconds, so a pod and its replacement may tie.
+pub fn latest<'a>(pods: &[&'a Pod]) -> Option<&'a Pod> {
+    pods.iter().copied().max_by_key(|pod| {
+        let metadata = &pod.metadata;
+        (&metadata.creation_timestamp, metadata.deletion_timestamp.is_none(), objects::disruption(pod).is_none())
+    })
+}
+
+/// Whether the verdict is about a later pod than this one: a pod that was lost may outstay its replacement.
+fn was_replaced(job: &Job, verdict: Verdict, pod: &Pod) -> bool {
+    let ignores_disruption = || job.spec.as_ref().is_some_and(|spec| spec.pod_failure_policy.is_some());
+    match verdict {
+        Verdict::Open | Verdict::Abandoned => false,
+        Verdict::Succeeded if objects::is_over(pod) => objects::runner_end(pod).is_none_or(|end| end.exit_code != 0),
+        Verdict::Succeeded => objects::disruption(pod).is_some(),
+        Verdict::Failed => match verdict::last_exit(job) {
+            Some(exit) => exit.pod != name(&pod.metadata),
+            None => objects::disruption(pod).is_some() && ignores_disruption(),
+        },
+    }
+}
+
+/// An ending that came first stands: one that the runner recorded, or that of a pod which the cancel never reached.
+fn as_cancelled(run: RunStatus, pod: Option<&Pod>) -> RunStatus {
+    let was_spared = pod.is_some_and(|pod| {
+        pod.metadata.deletion_timestamp.is_none() && annotation(&pod.metadata, names::CANCEL).is_none()
+    });
+    match run.state {
+        State::Running if run.recorded && was_spared => RunStatus {
+            reason: Some("it was cancelled, but that did not reach its pod".to_owned()),
+            remedy: Some("`sweep cancel` it again".to_owned()),
+            ..run
+        },
+        State::Running => RunStatus { reason: Some("being cancelled".to_owned()), ..run },
+        State::Succeeded | State::Cancelled => run,
+        State::Failed | State::Unknown if run.recorded || was_spared => run,
+        _ => RunStatus { reason: None, ..run.inferred(State::Cancelled, "") },
+    }
+}
+
+fn records_of(pod: Option<&Pod>, evidence: &Evidence) -> Records {
+    let mut records = pod.and_then(|pod| evidence.logs.get(name(&pod.metadata))).cloned().unwrap_or_default();
+    records.read(pod.and_then(objects::termination_message).unwrap_or_default().as_bytes());
+    records
+}

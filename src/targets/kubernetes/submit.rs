@@ -1,0 +1,185 @@
+//! Creates a launch's objects: all of them, each once, or none.
+//!
+//! Kubernetes has no transactions. One Job goes first, to claim the launch id and to show the launch
+//! to others; on any failure, all that carries this call's label is deleted again.
+
+use std::collections::HashSet;
+use std::sync::OnceLock;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicUsize};
+use std::time::Duration;
+
+use futures::{StreamExt, stream};
+use itertools::Itertools;
+
+use super::client::{CONCURRENCY, Client, Partial, Request};
+use super::failure::Failure;
+use super::kinds::{self, resource_of};
+use super::render::{Kind, Manifest, names};
+use super::{native, remove, secrets};
+use crate::model::error::{self, Diagnostic, Error, Result, count};
+use crate::model::run::Header;
+use crate::targets::{Submission, Which, interrupt};
+
+pub async fn submit(client: &Client, submission: &Submission<'_>, manifests: &[Manifest], call: &str) -> Result<()> {
+    let header = &submission.launch.header;
+    let resumes = submission.known.iter().any(|known| known.id == header.id && known.round == header.round);
+    let existing = if resumes { existing_names(client, header, manifests).await? } else { HashSet::new() };
+    let wanted: Vec<&Manifest> = manifests.iter().filter(|manifest| !existing.contains(&manifest.name)).collect();
+    let creator = Creator {
+        client,
+        submission,
+        call,
+        total: wanted.len(),
+        tried: AtomicUsize::new(0),
+        made: AtomicUsize::new(0),
+        stopped: AtomicBool::new(false),
+        cause: OnceLock::new(),
+    };
+    // Requests in flight are never dropped: one that landed after the rollback would be left behind.
+    let on_interrupt = async {
+        while !interrupt::happened() {
+            tokio::time::sleep(Duration::from_millis(20)).await;
+        }
+        creator.stop(interrupt::error());
+        std::future::pending().await
+    };
+    tokio::select! {
+        () = creator.create_all(&wanted) => {}
+        () = on_interrupt => {}
+    }
+    match creator.cause.into_inner() {
+        None => Ok(()),
+        Some(cause) => Err(roll_back(client, header, call, resumes, creator.tried.into_inner(), cause).await),
+    }
+}
+
+async fn existing_names(client: &Client, header: &Header, manifests: &[Manifest]) -> Result<HashSet<String>> {
+    let (selector, failed) = (names::selector(&header.id), |failure| client.error(failure));
+    let mut found =
+        kinds::list_metadata(client, &selector).await.map_err(failed)?.into_iter().map(|(_, top)| top).collect_vec();
+    if manifests.iter().any(|manifest| manifest.kind == Kind::ConfigMap) {
+        found.extend(client.list_metadata(resource_of(Kind::ConfigMap), &selector).await.map_err(failed)?);
+    }
+    Ok(found.into_iter().map(|metadata| metadata.name).collect())
+}
+
+struct Creator<'a> {
+    client: &'a Client,
+    submission: &'a Submission<'a>,
+    call: &'a str,
+    total: usize,
+    tried: AtomicUsize,
+    made: AtomicUsize,
+    stopped: AtomicBool,
+    /// The first failure. The others are its echoes.
+    cause: OnceLock<Error>,
+}
+
+impl Creator<'_> {
+    fn stop(&self, cause: Error) {
+        if self.cause.set(cause).is_ok() {
+            (self.submission.on_rollback)();
+        }
+        self.stopped.store(true, Relaxed);
+    }
+
+    async fn create_all(&self, manifests: &[&Manifest]) {
+        let (config_maps, jobs) =
+            manifests.split_at(manifests.partition_point(|manifest| manifest.kind == Kind::ConfigMap));
+        let (first, rest) = jobs.split_at(jobs.len().min(1));
+        self.create(first).await;
+        let Submission { launch, secrets: values, .. } = self.submission;
+        self.for_secret(secrets::create(self.client, &launch.header, self.call, values)).await;
+        tokio::join!(self.create(config_maps), async {
+            if let Err(rival) = self.refuse_rivals().await {
+                self.stop(rival);
+            }
+        });
+        self.create(rest).await;
+        self.for_secret(secrets::hand_to_all_jobs(self.client, &launch.header, self.call, values)).await;
+    }
+
+    async fn for_secret(&self, step: impl Future<Output = Result<()>>) {
+        if secrets::is_needed(self.submission.launch)
+            && !self.stopped.load(Relaxed)
+            && let Err(error) = step.await
+        {
+            self.stop(error);
+        }
+    }
+
+    async fn create(&self, manifests: &[&Manifest]) {
+        let wanted = stream::iter(manifests).take_while(|_| std::future::ready(!self.stopped.load(Relaxed)));
+        let create = async |manifest: &&Manifest| match self.create_one(manifest).await {
+            Ok(()) => (self.submission.progress)(self.made.fetch_add(1, Relaxed) + 1, self.total),
+            Err(error) => self.stop(error),
+        };
+        wanted.for_each_concurrent(CONCURRENCY, create).await;
+    }
+
+    /// An object that is there already is ours if it has this call's label: the reply to an earlier try was lost.
+    async fn create_one(&self, manifest: &Manifest) -> Result<()> {
+        let (client, resource) = (self.client, resource_of(manifest.kind));
+        self.tried.fetch_add(1, Relaxed);
+        let failure = match client.send(&Request::create(resource, &manifest.json).unless(&self.stopped)).await {
+            Ok(_) => return Ok(()),
+            Err(failure) => failure,
+        };
+        // Quota is checked before the name is, so a repeat of the create that filled it is refused for quota.
+        if !failure.already_exists() && !failure.exceeds_quota() {
+            return Err(client.error(failure));
+        }
+        match client.fetch::<Partial>(&Request::get(resource, &manifest.name).only_metadata()).await {
+            Ok(found) if found.metadata.labels.get(names::CALL_LABEL).is_some_and(|call| call == self.call) => Ok(()),
+            Ok(_) => Err(Diagnostic::error(format!(
+                "`{}` already exists, and this command did not make it",
+                manifest.name
+            ))
+            .hint("someone else may be launching the same thing; see `sweep list`, or choose another `--launch-id`")
+            .into()),
+            Err(Failure::Refused { code: 404, .. }) => Err(client.error(failure)),
+            Err(other) => Err(client.error(other)),
+        }
+    }
+
+    /// Two applies of one sweep have different ids, so both would succeed, and do every run twice.
+    async fn refuse_rivals(&self) -> Result<()> {
+        let own = &self.submission.launch.header;
+        if self.stopped.load(Relaxed) {
+            return Ok(());
+        }
+        let jobs = kinds::list_metadata(self.client, &super::selector(Which::Sweep(&own.sweep))).await;
+        let jobs = jobs.map_err(|failure| self.client.error(failure))?;
+        let mut headers = jobs.iter().filter_map(|(_, job)| job.header());
+        headers.try_for_each(|other| self.submission.refuse_rival(&other))
+    }
+}
+
+async fn roll_back(client: &Client, header: &Header, call: &str, resumes: bool, tried: usize, cause: Error) -> Error {
+    let selector = format!("{},{}={call}", names::selector(&header.id), names::CALL_LABEL);
+    if client.in_doubt.load(Relaxed) {
+        // A create that got no reply may still be on its way.
+        tokio::time::sleep(Duration::from_secs(2)).await;
+    }
+    let adds_to_a_launch = resumes || header.round > 0;
+    let (id, flags) = (&header.id, native::kubectl_flags(&client.destination));
+    let why = match remove::remove(client, &selector, Vec::new()).await {
+        Err(failure) => failure.message().to_owned(),
+        Ok(removed) if !removed.lingering.is_empty() => "its pods did not go in time".to_owned(),
+        Ok(removed) if removed.used_config_maps && removed.config_maps.is_none() => {
+            "you cannot delete ConfigMaps".to_owned()
+        }
+        Ok(_) if adds_to_a_launch => return cause.and(Diagnostic::notice(format!("`{id}` is as it was before"))),
+        Ok(_) => return cause.and(Diagnostic::notice("nothing of the launch is left")),
+    };
+    let remedy = match adds_to_a_launch {
+        true => format!("kubectl {flags} delete {},configmaps -l {selector}", native::plurals(client)),
+        false => format!("sweep delete {id} {flags}"),
+    };
+    let left = format!("up to {} of `{id}` may be left, since the rollback failed: {why}", count(tried, "object"));
+    Error {
+        kind: error::Kind::LeftBehind,
+        ..cause.and(Diagnostic::error(left).hint(format!("remove them with: {remedy}")))
+    }
+}

@@ -1,0 +1,201 @@
+//! Attaches to a pod and forwards its ports, over the API server's WebSockets.
+
+use std::io::{self, Read};
+use std::net::TcpStream;
+use std::time::Duration;
+
+use futures::SinkExt;
+use futures::channel::mpsc::Sender;
+use futures::future::OptionFuture;
+use k8s_openapi::api::core::v1::Pod;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Status;
+use kube::api::{Api, AttachParams, AttachedProcess, TerminalSize};
+use kube::client::UpgradeConnectionError;
+use rustix::termios::{OptionalActions, tcgetattr, tcgetwinsize, tcsetattr};
+use tokio::io::{AsyncRead, AsyncWrite, AsyncWriteExt};
+use tokio::signal::unix::{SignalKind, signal};
+use tokio::time::{sleep, timeout};
+
+use super::client::{Client, Request, Resource};
+use super::failure::Failure;
+use super::{access, objects};
+use crate::model::error::{Diagnostic, Diagnostics, Error, Kind, Result};
+use crate::targets::interrupt;
+use crate::targets::terminal::{RunningContainer, Session, TICK, Terminal};
+
+const EXEC: &str = "pods/exec";
+const PORT_FORWARD: &str = "pods/portforward";
+const PATIENCE: Duration = Duration::from_secs(30);
+/// The tunnel cannot be closed one way only, so a client that has said all gets this long for its answer.
+const LINGER: Duration = Duration::from_secs(5);
+const CHUNK: usize = 32 << 10;
+
+impl Terminal for super::Kubernetes {
+    fn check_access(&self, forwards: bool, _: &mut Diagnostics) -> Result<()> {
+        self.run(async |client| {
+            for subresource in [EXEC].into_iter().chain(forwards.then_some(PORT_FORWARD)) {
+                if is_denied(client, subresource).await {
+                    return Err(no_right(client, subresource));
+                }
+            }
+            Ok(())
+        })
+    }
+
+    fn attach(&self, container: RunningContainer<'_>, session: &Session<'_>) -> Result<i32> {
+        self.run(async |client| {
+            let pod = client.fetch::<Pod>(&Request::get(Resource::Pods, container.place)).await;
+            let pod = pod.map_err(|failure| client.error(failure))?;
+            let params = AttachParams::default()
+                .container(objects::runner_of(&pod))
+                .stdin(true)
+                .stderr(!session.has_terminal)
+                .tty(session.has_terminal)
+                .max_stdin_buf_size(CHUNK)
+                .max_stdout_buf_size(CHUNK);
+            let process = open(client, EXEC, pods(client).exec(container.place, session.command, &params)).await?;
+            if session.has_terminal {
+                make_raw().map_err(|error| Diagnostic::error(format!("cannot set up this terminal: {error}")))?;
+            }
+            let interrupted = async {
+                while !interrupt::happened() {
+                    sleep(TICK).await;
+                }
+            };
+            tokio::select! {
+                status = converse(process) => exit_code(status?),
+                () = interrupted => Err(interrupt::error()),
+            }
+        })
+    }
+
+    fn forward(&self, container: RunningContainer<'_>, port: u16, connection: TcpStream) -> Result<()> {
+        self.run(async |client| {
+            let failed = |why: &dyn std::fmt::Display| Diagnostic::error(format!("cannot reach port {port}: {why}"));
+            let near = connection.set_nonblocking(true).and_then(|()| tokio::net::TcpStream::from_std(connection));
+            let mut near = near.map_err(|error| failed(&error))?;
+            let mut tunnel = open(client, PORT_FORWARD, pods(client).portforward(container.place, &[port])).await?;
+            let (Some(mut far), Some(refusal)) = (tunnel.take_stream(port), tunnel.take_error(port)) else {
+                return Err(failed(&"the cluster gave no channel for it").into());
+            };
+            let (mut from_far, mut to_far) = tokio::io::split(&mut far);
+            let (mut from_near, mut to_near) = near.split();
+            let upward = async {
+                _ = tokio::io::copy(&mut from_near, &mut to_far).await;
+                sleep(LINGER).await;
+                _ = to_far.shutdown().await;
+                std::future::pending().await
+            };
+            tokio::select! {
+                _ = tokio::io::copy(&mut from_far, &mut to_near) => {}
+                () = upward => {}
+            }
+            tunnel.abort();
+            // Only a connection that was never made is worth a word: the rest is how connections end.
+            match refusal.await {
+                Some(why) if why.contains("connection refused") => Err(failed(&"nothing listens there").into()),
+                Some(why) if !why.contains("broken pipe") && !why.contains("reset by peer") => Err(failed(&why).into()),
+                _ => Ok(()),
+            }
+        })
+    }
+}
+
+fn pods(client: &Client) -> Api<Pod> {
+    Api::namespaced(client.inner.clone(), &client.destination.namespace)
+}
+
+/// A WebSocket is opened with `get`. A cluster that will not tell gets the benefit of the doubt.
+async fn is_denied(client: &Client, subresource: &'static str) -> bool {
+    let question = access::may(client, "get", Resource::Other("api/v1", subresource));
+    matches!(timeout(PATIENCE / 6, question).await, Ok(Ok(false)))
+}
+
+fn no_right(client: &Client, subresource: &str) -> Error {
+    let namespace = &client.destination.namespace;
+    Diagnostic::error(format!("you lack rights on {subresource} in the namespace `{namespace}`"))
+        .hint("ask for `get` and `create` on it, as in the Role `sweep-shell` in docs/targets/kubernetes.md")
+        .into()
+}
+
+async fn open<T>(client: &Client, subresource: &str, request: impl Future<Output = kube::Result<T>>) -> Result<T> {
+    match timeout(PATIENCE, request).await.map_err(|_| client.error(Failure::silence()))? {
+        Ok(opened) => Ok(opened),
+        Err(kube::Error::UpgradeConnection(UpgradeConnectionError::ProtocolSwitch(code))) => match code.as_u16() {
+            403 => Err(no_right(client, subresource)),
+            401 => Err(client.error(Failure::refusal(401, b"", None))),
+            _ => Err(Diagnostic::error(format!("the cluster answered {subresource} with {code}"))
+                .hint("the container may have ended, or a proxy on the way may not pass WebSockets")
+                .into()),
+        },
+        Err(error) => Err(client.error(error.into())),
+    }
+}
+
+/// The far terminal echoes, edits lines and makes signals, so this one must not.
+fn make_raw() -> io::Result<()> {
+    let mut modes = tcgetattr(io::stdin())?;
+    modes.make_raw();
+    Ok(tcsetattr(io::stdin(), OptionalActions::Now, &modes)?)
+}
+
+/// Joins the process to this one's streams until it ends. `None` means that the connection ended first.
+async fn converse(mut process: AttachedProcess) -> Result<Option<Status>> {
+    let (input, sizes, status) = (process.stdin(), process.terminal_size(), process.take_status());
+    let (output, errors) = (show(process.stdout(), tokio::io::stdout()), show(process.stderr(), tokio::io::stderr()));
+    let upward = async {
+        tokio::join!(send_sizes(sizes), send_input(input));
+        std::future::pending().await
+    };
+    tokio::select! {
+        biased;
+        never = upward => never,
+        shown = async { tokio::try_join!(output, errors) } => match shown {
+            Ok(_) => Ok(OptionFuture::from(status).await.flatten()),
+            Err(error) if error.kind() == io::ErrorKind::BrokenPipe => {
+                Err(Error { kind: Kind::ClosedPipe, diagnostics: Vec::new() })
+            }
+            Err(error) => Err(Diagnostic::error(format!("cannot write the output: {error}")).into()),
+        }
+    }
+}
+
+async fn show(from: Option<impl AsyncRead + Unpin>, mut to: impl AsyncWrite + Unpin) -> io::Result<()> {
+    let Some(mut from) = from else { return Ok(()) };
+    tokio::io::copy(&mut from, &mut to).await.map(drop)
+}
+
+async fn send_sizes(sizes: Option<Sender<TerminalSize>>) -> Option<()> {
+    let (mut sizes, mut changes) = (sizes?, signal(SignalKind::window_change()).ok()?);
+    loop {
+        let size = tcgetwinsize(io::stdin()).ok()?;
+        sizes.send(TerminalSize { width: size.ws_col, height: size.ws_row }).await.ok()?;
+        changes.recv().await?;
+    }
+}
+
+async fn send_input(to: Option<impl AsyncWrite + Unpin>) -> Option<()> {
+    let (mut to, (sender, mut chunks)) = (to?, tokio::sync::mpsc::channel(1));
+    // A read cannot be called off, and the runtime would wait for one of its own before the process could end.
+    std::thread::spawn(move || {
+        let mut chunk = vec![0; CHUNK];
+        while let Ok(length @ 1..) = io::stdin().read(&mut chunk)
+            && sender.blocking_send(chunk[..length].to_vec()).is_ok()
+        {}
+    });
+    while let Some(chunk) = chunks.recv().await {
+        to.write_all(&chunk).await.ok()?;
+    }
+    to.shutdown().await.ok()
+}
+
+fn exit_code(status: Option<Status>) -> Result<i32> {
+    let status = status.ok_or_else(|| Diagnostic::error("the connection to the container was lost"))?;
+    if status.status.as_deref() == Some("Success") {
+        return Ok(0);
+    }
+    let mut causes = status.details.into_iter().flat_map(|details| details.causes).flatten();
+    let code = causes.find(|cause| cause.reason.as_deref() == Some("ExitCode"));
+    let failed = || Diagnostic::error(format!("cannot attach: {}", status.message.unwrap_or_default())).into();
+    code.and_then(|cause| cause.message?.parse().ok()).ok_or_else(failed)
+}

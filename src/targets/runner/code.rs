@@ -1,0 +1,61 @@
+//! The runner's part for `[code]`.
+
+use itertools::Itertools;
+
+use super::{Host, Part, call};
+use crate::model::run::Fetch;
+use crate::model::value::url::Url;
+use crate::planner::plan::Launch;
+use crate::planner::spec::Code;
+
+macro_rules! functions {
+    ($($file:literal),*) => { concat!($(include_str!(concat!("../../../templates/runner/", $file))),*) };
+}
+
+pub(super) fn part(launch: &Launch, host: &Host<'_>) -> Option<Part> {
+    let (header, code) = (&launch.header, &launch.plan.spec.code);
+    let workdir = code.workdir.as_ref().map(|workdir| workdir.as_str());
+    // An archive has no empty folders.
+    let make_workdir = workdir.map(|workdir| call("mkdir -p --", &[workdir]));
+    let (functions, steps) = match (&header.origin.fetch, &header.snapshot) {
+        _ if !host.is_container => (functions!("code.sh"), [None, None]),
+        (Some(Fetch::Git { url, folder }), _) => {
+            let commit = header.git.as_ref().map_or("", |git| &git.commit);
+            let settings = git_settings(url, code);
+            let settings = settings.iter().flat_map(|setting| ["-c", setting]);
+            let checkout = call("sweep_checkout", &[url.as_str(), commit].into_iter().chain(settings).collect_vec());
+            (
+                functions!("code.sh", "git.sh"),
+                [Some(checkout), (!folder.is_empty()).then(|| call("sweep_enter", &[folder]))],
+            )
+        }
+        (Some(Fetch::Cache { sha256, urls, .. }), _) => {
+            let words = [sha256].into_iter().chain(urls).map(String::as_str).collect_vec();
+            (functions!("code.sh", "cache.sh"), [Some(call("sweep_fetch", &words)), make_workdir])
+        }
+        (None, Some(sha256)) => {
+            let archive = format!("{}/code.tar.gz", host.input);
+            (functions!("code.sh"), [Some(call("sweep_unpack", &[sha256, &archive])), make_workdir])
+        }
+        (None, None) => return None,
+    };
+    let prepare = steps.into_iter().flatten().chain(workdir.map(|workdir| call("sweep_enter", &[workdir]))).join("; ");
+    (!prepare.is_empty()).then(|| Part { functions, prepare, ..Part::default() })
+}
+
+/// Submodules on the repository's own host are reached as it is, and no other host is offered the credential.
+fn git_settings(url: &str, code: &Code) -> Vec<String> {
+    let Some(url) = Url::parse(url).filter(Url::is_http) else { return Vec::new() };
+    let (origin, host) = (url.origin(), url.host_name());
+    let over_http = [format!("git@{host}:"), format!("ssh://git@{host}/")];
+    let mut settings = over_http.map(|ssh| format!("url.{origin}/.insteadOf={ssh}")).to_vec();
+    if let Some(name) = code.credential.as_deref() {
+        // The helper is a shell that reads the variable, so the value is in no process's arguments and in no file.
+        let helper = format!(
+            "!f() {{ v=${name}; case $v in '' | *:*) ;; *) v=x-access-token:$v ;; esac; \
+             [ \"$1\" != get ] || [ -z \"$v\" ] || printf 'username=%s\\npassword=%s\\n' \"${{v%%:*}}\" \"${{v#*:}}\"; }}; f"
+        );
+        settings.extend(["credential.helper=".to_owned(), format!("credential.{origin}.helper={helper}")]);
+    }
+    settings
+}

@@ -1,0 +1,40 @@
+//! The runner's part for `[metrics]`.
+
+use itertools::Itertools;
+
+use super::{Part, call, write_word};
+use crate::model::run::record::Carried;
+use crate::planner::plan::Launch;
+use crate::planner::spec::metrics::last_part;
+
+/// A record must fit one write to the shared log. The metrics that have no room in it are read from the log.
+const ROOM: usize = 3800;
+/// Three numbers as long as the runner lets them be, and what stands between them.
+const LONGEST_VALUES: usize = 3 * 28 + 1;
+
+pub(super) fn part(launch: &Launch) -> Option<Part> {
+    let mut used = 0;
+    let named = launch.plan.spec.metrics.iter().filter(|(_, metric)| metric.pattern.is_none());
+    let fields = named.map(|(name, _)| (name, Carried::field_name(name))).take_while(|(_, field)| {
+        used += field.len() + LONGEST_VALUES;
+        used <= ROOM
+    });
+    let fields = fields.collect_vec();
+    let mut calls =
+        fields.iter().enumerate().map(|(slot, (name, field))| call("\"$1\"", &[&slot.to_string(), name, field]));
+    let mut mentions = fields.iter().map(|(name, _)| last_part(name)).unique().map(|word| {
+        let mut pattern = "*".to_owned();
+        write_word(&mut pattern, word);
+        pattern + "*"
+    });
+    (!fields.is_empty()).then(|| Part {
+        functions: include_str!("../../../templates/runner/metrics.sh"),
+        at_once: format!(
+            "sweep_metrics=1 sweep_escape=$(printf '\\033'); sweep_each() {{ {}; }}; \
+             sweep_mentions() {{ case $1 in {}) ;; *) return 1 ;; esac; }}",
+            calls.join("; "),
+            mentions.join("|")
+        ),
+        ..Part::default()
+    })
+}

@@ -1,0 +1,220 @@
+//! The runner, and the shell text that tells it what to run.
+//!
+//! Every line about a run is a whole command and no value holds a raw newline, so that a
+//! container's lines can be joined into one and picked from a shard by number.
+
+mod attach;
+mod code;
+mod identity;
+mod metrics;
+mod secrets;
+
+use std::cell::OnceCell;
+use std::fmt::Write;
+use std::sync::LazyLock;
+
+use itertools::Itertools;
+
+pub use attach::attach_command;
+
+use crate::model::error::Diagnostic;
+use crate::model::run::Header;
+use crate::model::value::text::write_shell_word;
+use crate::planner::plan::{Container, Invoker, Launch, is_shared};
+
+/// `templates/runner.sh` without comments and indentation, since every Job carries a copy.
+pub fn runner() -> &'static str {
+    static STRIPPED: LazyLock<String> = LazyLock::new(|| stripped(include_str!("../../../templates/runner.sh")));
+    &STRIPPED
+}
+
+pub(super) fn stripped(script: &str) -> String {
+    script.lines().map(str::trim_start).filter(|line| !line.is_empty() && !line.starts_with('#')).join("\n")
+}
+
+/// A piece of the runner that only some sweeps need, and so only their plans carry.
+#[derive(Default)]
+struct Part {
+    /// A file in `templates/runner/`.
+    functions: &'static str,
+    /// Commands that run as the plan is read.
+    at_once: String,
+    /// Commands that run before `setup`, under `set -e`, with their output in the log.
+    prepare: String,
+}
+
+/// What a target provides to the runner.
+pub struct Host<'a> {
+    /// A folder for the runner's own files, if the target does not set `sweep_work` for each container.
+    pub work: Option<&'a str>,
+    /// The folder with cancel lists, the code and shards.
+    pub input: &'a str,
+    /// A file for endings that outlives the log.
+    pub report: Option<&'a str>,
+    /// Otherwise the runs start in the project itself, as the user.
+    pub is_container: bool,
+    /// Whether other containers share its ports and cores.
+    pub crowded: bool,
+}
+
+/// Manifests from a dry run may be created any number of times, so only their Job's uid, in `sweep_job`,
+/// tells their marks in `output` from those of the time before.
+pub fn needs_job_uid(header: &Header) -> bool {
+    header.created == 0 && header.output
+}
+
+pub struct Script<'a> {
+    launch: &'a Launch,
+    invoker: Invoker<'a>,
+    parts: OnceCell<Parts>,
+}
+
+/// The parts that a launch needs, joined once for all its containers.
+struct Parts {
+    text: String,
+    prepare: String,
+}
+
+impl Parts {
+    fn new(launch: &Launch, host: &Host<'_>) -> Self {
+        let spec = &launch.plan.spec;
+        let identity = identity::part(&spec.identity).filter(|_| host.is_container);
+        let parts = [secrets::part(&spec.secrets), identity, code::part(launch, host), metrics::part(launch)];
+        let parts = parts.into_iter().flatten().collect_vec();
+        let texts = parts.iter().flat_map(|part| [stripped(part.functions), part.at_once.clone()]);
+        Self {
+            text: texts.filter(|text| !text.is_empty()).map(|text| format!("\n{text}")).collect(),
+            prepare: parts.iter().map(|part| &part.prepare).filter(|prepare| !prepare.is_empty()).join("; "),
+        }
+    }
+}
+
+impl<'a> Script<'a> {
+    pub fn new(launch: &'a Launch) -> Self {
+        Self { launch, invoker: Invoker::quiet(&launch.plan), parts: OnceCell::new() }
+    }
+
+    /// The variables that are the same for every run of the launch.
+    pub fn shared_env(&self) -> Vec<(&'a str, &'a str)> {
+        let (spec, header) = (&self.launch.plan.spec, &self.launch.header);
+        let own = spec.variants[0].env.0.iter().filter(|(name, value)| is_shared(spec, name, value));
+        let given = [("SWEEP_LAUNCH_ID", header.id.as_str()), ("SWEEP_NAME", header.sweep.as_str())];
+        given.into_iter().chain(own.map(|(name, value)| (name.as_str(), value.written()))).collect()
+    }
+
+    /// Those, and what `[identity]` tells a container and its entrypoint.
+    pub fn container_env(&self) -> Vec<(&'a str, &'a str)> {
+        let shared = self.shared_env();
+        let identity = self.launch.plan.spec.identity.env.iter().map(|(name, value)| (*name, value.as_str()));
+        let identity = identity.filter(|(name, _)| shared.iter().all(|(own, _)| own != name)).collect_vec();
+        [shared, identity].concat()
+    }
+
+    pub fn write_exports(variables: &[(&str, impl AsRef<str>)], out: &mut String) {
+        out.push_str("export");
+        for (name, value) in variables {
+            _ = write!(out, " {name}=");
+            write_word(out, value.as_ref());
+        }
+    }
+
+    /// The settings and the parts for containers like this one. `gpus` and `millicpus` are those of a whole node.
+    pub fn write_settings(
+        &self,
+        container: &Container,
+        host: &Host<'_>,
+        gpus: u32,
+        millicpus: Option<u64>,
+        out: &mut String,
+    ) {
+        let Launch { plan, header, .. } = self.launch;
+        let parts = self.parts.get_or_init(|| Parts::new(self.launch, host));
+        let flag = |is_set: bool| is_set.then(|| "1".to_owned());
+        let settings = [
+            ("work", host.work.map(str::to_owned)),
+            ("input", Some(host.input.to_owned())),
+            ("report", host.report.map(str::to_owned)),
+            ("dirs", Some(plan.run_dirs.clone())),
+            ("keeps", flag(header.output)),
+            ("crowded", flag(host.crowded)),
+            ("token", Some(format!("{}.{}", header.id, header.created))),
+            ("round", Some(header.round.to_string())),
+            ("gpus", Some(gpus.to_string())),
+            ("millicpus", millicpus.map(|millicpus| millicpus.to_string())),
+            ("timeout", Some(plan.spec.timeout.map_or(0, |timeout| timeout.0).to_string())),
+            ("retries", Some(plan.spec.retries.to_string())),
+            ("grace", Some(plan.spec.grace.0.to_string())),
+            ("prepare", Some(parts.prepare.clone()).filter(|prepare| !prepare.is_empty())),
+            ("setup", Some(plan.shape_of(container).setup.join("\n")).filter(|setup| !setup.is_empty())),
+        ];
+        for (name, value) in settings.into_iter().filter_map(|(name, value)| Some((name, value?))) {
+            _ = write!(out, "sweep_{name}=");
+            write_word(out, &value);
+            out.push(' ');
+        }
+        out.pop();
+        if needs_job_uid(header) {
+            out.push_str("; sweep_token=$sweep_token.$sweep_job");
+        }
+        out.push_str(&parts.text);
+    }
+
+    /// Two commands for each run, each after a `separator`.
+    pub fn write_runs(&mut self, container: &Container, separator: char, out: &mut String) -> Result<(), Diagnostic> {
+        for &position in &container.runs {
+            let (placed, member) = (&self.launch.plan.runs[position], &self.launch.members[position]);
+            let (index, fraction, devices) = (member.index, placed.run.fraction, &placed.devices);
+            _ = write!(out, "{separator}sweep_add {index} {} {}/{}", member.id, fraction.numer(), fraction.denom());
+            _ = write!(
+                out,
+                " {} {} {} {} {}",
+                devices.start,
+                devices.end,
+                placed.port,
+                member.earlier_attempts,
+                u8::from(member.afresh)
+            );
+            _ = write!(out, "{separator}sweep_run_{index}() {{ ");
+            let invocation = self.invoker.invocation(placed)?;
+            if let Some((name, text)) = &invocation.file {
+                _ = write!(out, "sweep_file {name} ");
+                write_word(out, text);
+                out.push_str("; ");
+            }
+            if !invocation.env.is_empty() {
+                Self::write_exports(&invocation.env, out);
+                out.push_str("; ");
+            }
+            out.push_str("sweep_exec");
+            for word in invocation.words.iter() {
+                out.push(' ');
+                write_word(out, word);
+            }
+            out.push_str("; }");
+        }
+        Ok(())
+    }
+
+    /// The runs of a container that is already planned, for a user's template.
+    pub fn argv(&mut self, position: usize) -> Result<Vec<String>, Diagnostic> {
+        Ok(self.invoker.invocation(&self.launch.plan.runs[position])?.words.iter().map(str::to_owned).collect())
+    }
+}
+
+/// A shell word on one line: the runner keeps a newline in `$sweep_n`.
+fn write_word(out: &mut String, word: &str) {
+    for (position, line) in word.split('\n').enumerate() {
+        out.push_str(if position == 0 { "" } else { "\"$sweep_n\"" });
+        write_shell_word(out, line);
+    }
+}
+
+/// A command of the runner's, with each of its words quoted.
+fn call(function: &str, words: &[&str]) -> String {
+    let mut text = function.to_owned();
+    for word in words {
+        text.push(' ');
+        write_word(&mut text, word);
+    }
+    text
+}

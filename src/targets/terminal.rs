@@ -1,0 +1,123 @@
+//! Reaching into a container that is running: a command on this terminal, and its ports.
+
+use std::io::{self, Read, Write};
+use std::net::{Shutdown, SocketAddr, TcpStream};
+use std::os::unix::process::ExitStatusExt;
+use std::process::Command;
+use std::time::Duration;
+
+use rustix::process::{Pid, Signal, kill_process};
+
+use super::interrupt;
+use crate::model::error::{Diagnostic, Diagnostics, Result};
+
+/// How often a session looks whether it has been interrupted.
+pub const TICK: Duration = Duration::from_millis(25);
+
+#[derive(Clone, Copy, Debug)]
+pub struct RunningContainer<'a> {
+    pub launch_id: &'a str,
+    /// As in `RunStatus::place`.
+    pub place: &'a str,
+}
+
+pub struct Session<'a> {
+    /// It finds the run's folder and variables by itself.
+    pub command: &'a [String],
+    /// Whether the command gets a terminal, whose size follows this one's. Otherwise it gets three plain streams.
+    pub has_terminal: bool,
+}
+
+pub trait Terminal: Sync {
+    /// Finds, before a machine is taken, whether this user may attach to it, and forward its ports.
+    fn check_access(&self, _forwards: bool, _: &mut Diagnostics) -> Result<()> {
+        Ok(())
+    }
+
+    /// Runs the command as the container's user, on this process's standard streams, and gives its exit code.
+    /// The caller puts the terminal's modes back afterwards.
+    fn attach(&self, container: RunningContainer<'_>, session: &Session<'_>) -> Result<i32>;
+
+    /// Carries one connection to and from `port` on the container's loopback, until it ends.
+    fn forward(&self, container: RunningContainer<'_>, port: u16, connection: TcpStream) -> Result<()>;
+
+    /// Whether the container's loopback is this machine's, so that a port needs no forwarding to itself.
+    fn shares_loopback(&self, _: RunningContainer<'_>) -> bool {
+        false
+    }
+}
+
+/// `attach`, for a target where a program of this machine does the work.
+pub fn attach_through(program: &mut Command) -> Result<i32> {
+    let name = program.get_program().to_string_lossy().into_owned();
+    let failed = |error| Diagnostic::error(format!("cannot run `{name}`: {error}"));
+    let (mut child, mut has_hung_up) = (program.spawn().map_err(failed)?, false);
+    loop {
+        match child.try_wait().map_err(failed)? {
+            Some(_) if interrupt::happened() => return Err(interrupt::error()),
+            Some(status) => return Ok(status.code().unwrap_or_else(|| 128 + status.signal().unwrap_or(0))),
+            // Left behind, it would go on reading this terminal.
+            None if interrupt::happened() && !has_hung_up => {
+                has_hung_up = kill_process(Pid::from_child(&child), Signal::HUP).is_ok();
+            }
+            None => std::thread::sleep(TICK),
+        }
+    }
+}
+
+/// `forward`, for a target whose containers this machine can reach.
+pub fn forward_to(address: SocketAddr, connection: TcpStream) -> Result<()> {
+    let far = TcpStream::connect(address)
+        .map_err(|error| Diagnostic::error(format!("cannot reach port {}: {error}", address.port())))?;
+    relay(&connection, &far, &far, |far| _ = far.shutdown(Shutdown::Write));
+    Ok(())
+}
+
+/// Copies both ways until the far side has said all. `close` tells it that this side has.
+pub fn relay<W: Write + Send>(connection: &TcpStream, from: impl Read, mut to: W, close: impl FnOnce(W) + Send) {
+    std::thread::scope(|scope| {
+        scope.spawn(move || {
+            copy(connection, &mut to);
+            close(to);
+        });
+        copy(from, connection);
+        _ = connection.shutdown(Shutdown::Both);
+    });
+}
+
+/// Not `io::copy`: that splices into a pipe, which Linux then keeps locked, to its reader too, while `from` is silent.
+fn copy(mut from: impl Read, mut to: impl Write) {
+    let mut chunk = [0; 1 << 16];
+    loop {
+        match from.read(&mut chunk) {
+            Ok(length @ 1..) if to.write_all(&chunk[..length]).and_then(|()| to.flush()).is_ok() => {}
+            Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
+            _ => return,
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::net::TcpListener;
+
+    use super::*;
+
+    #[test]
+    fn a_relay_through_a_pipe_answers_a_client_that_is_waiting() {
+        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+        let mut client = TcpStream::connect(listener.local_addr().unwrap()).unwrap();
+        // This only ends a test that has already failed.
+        client.set_read_timeout(Some(Duration::from_secs(60))).unwrap();
+        let ((connection, _), (from, to)) = (listener.accept().unwrap(), io::pipe().unwrap());
+        let echo = std::thread::spawn(move || relay(&connection, from, to, drop));
+        for byte in 0..100 {
+            let mut answer = [0];
+            client.write_all(&[byte]).and_then(|()| client.read_exact(&mut answer)).unwrap();
+            assert_eq!(answer, [byte]);
+        }
+        client.shutdown(Shutdown::Write).unwrap();
+        assert_eq!(client.read(&mut [0]).unwrap(), 0);
+        echo.join().unwrap();
+    }
+}

@@ -1,0 +1,229 @@
+//! Sends requests to Google, within its quotas, and repeats those that are safe to repeat.
+
+use std::collections::VecDeque;
+use std::sync::Mutex;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::{Duration, Instant};
+
+use itertools::Itertools;
+use reqwest::blocking::RequestBuilder;
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+
+use super::lock;
+use super::site::Site;
+use super::token::Tokens;
+use crate::model::error::{Diagnostic, Error, Result};
+use crate::targets::interrupt;
+
+/// A quota is counted by the minute, so a refusal for it is waited out for longer than that.
+const MOST_WAITS_FOR_QUOTA: u32 = 12;
+const MOST_REPEATS: u32 = 5;
+const CONCURRENCY: usize = 8;
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Call {
+    /// The one call that must not be repeated blindly.
+    Create,
+    Delete,
+    Logs,
+    Other,
+}
+
+pub enum Failure {
+    /// The service said no, with this HTTP status.
+    Refused(u16, Error),
+    /// It may or may not have been done.
+    InDoubt(Error),
+    NotSent(Error),
+}
+
+impl From<Failure> for Error {
+    fn from(failure: Failure) -> Self {
+        let (Failure::Refused(_, error) | Failure::InDoubt(error) | Failure::NotSent(error)) = failure;
+        error
+    }
+}
+
+/// Lets calls through at once until a window of time is full.
+struct Pace {
+    calls: usize,
+    window: Duration,
+    turns: VecDeque<Instant>,
+}
+
+impl Pace {
+    fn new(calls: usize, seconds: u64) -> Mutex<Self> {
+        Mutex::new(Self { calls, window: Duration::from_secs(seconds), turns: VecDeque::new() })
+    }
+
+    /// Books the next turn, and says how long it is until then.
+    fn book(&mut self, now: Instant) -> Duration {
+        let oldest = (self.turns.len() == self.calls).then(|| self.turns.pop_front()).flatten();
+        let turn = oldest.map_or(now, |oldest| now.max(oldest + self.window));
+        self.turns.push_back(turn);
+        turn - now
+    }
+}
+
+pub struct Client {
+    pub site: Site,
+    /// Once set, Ctrl-C no longer ends a wait.
+    pub is_cleaning_up: AtomicBool,
+    http: reqwest::blocking::Client,
+    tokens: Tokens,
+    writes: Mutex<Pace>,
+    logs: Mutex<Pace>,
+    others: Mutex<Pace>,
+}
+
+impl Client {
+    pub fn new(site: Site) -> Result<Self, Diagnostic> {
+        let mut http = crate::targets::http::client()
+            .connect_timeout(Duration::from_secs(15))
+            .timeout(Duration::from_secs(90))
+            .redirect(reqwest::redirect::Policy::none());
+        // Plain HTTP goes only to this machine, and a proxy would see the token.
+        if [&site.jobs, &site.entries].iter().any(|url| url.starts_with("http:")) {
+            http = http.no_proxy();
+        }
+        Ok(Self {
+            site,
+            is_cleaning_up: AtomicBool::new(false),
+            http: http.build().map_err(|error| Diagnostic::error(format!("cannot set up HTTPS: {error}")))?,
+            tokens: Tokens::new()?,
+            writes: Pace::new(60, 61),
+            // Thirds of a minute, so that a follower is never silent for long. Others in the project get the rest.
+            logs: Pace::new(18, 20),
+            others: Pace::new(180, 20),
+        })
+    }
+
+    pub fn pause(&self, time: Duration) -> Result<()> {
+        let until = Instant::now() + time;
+        loop {
+            if interrupt::happened() && !self.is_cleaning_up.load(Relaxed) {
+                return Err(interrupt::error());
+            }
+            match until.checked_duration_since(Instant::now()) {
+                Some(left) if !left.is_zero() => std::thread::sleep(left.min(Duration::from_millis(50))),
+                _ => return Ok(()),
+            }
+        }
+    }
+
+    pub fn send<T: DeserializeOwned>(
+        &self,
+        call: Call,
+        request: impl Fn(&reqwest::blocking::Client) -> RequestBuilder,
+    ) -> Result<T, Failure> {
+        let (mut tries, mut has_renewed) = (0, false);
+        loop {
+            let pace = match call {
+                Call::Create | Call::Delete => &self.writes,
+                Call::Logs => &self.logs,
+                Call::Other => &self.others,
+            };
+            let wait = lock(pace).book(Instant::now());
+            self.pause(wait).map_err(Failure::NotSent)?;
+            let token = self.tokens.get().map_err(|error| Failure::NotSent(error.into()))?;
+            let failure = match self.send_once(call, request(&self.http), &token) {
+                Ok(reply) => return Ok(reply),
+                Err(failure) => failure,
+            };
+            let most = match &failure {
+                Failure::Refused(401, _) if !has_renewed && self.tokens.renew() => {
+                    has_renewed = true;
+                    continue;
+                }
+                Failure::Refused(429, error) if !lacks_machines(&error.diagnostics[0].message) => MOST_WAITS_FOR_QUOTA,
+                Failure::Refused(..) => 0,
+                Failure::InDoubt(_) if call == Call::Create => 0,
+                Failure::InDoubt(_) | Failure::NotSent(_) => MOST_REPEATS,
+            };
+            if tries >= most {
+                return Err(failure);
+            }
+            let backoff = Duration::from_millis(200 << tries).min(Duration::from_secs(20));
+            self.pause(backoff.mul_f64(1.0 + fastrand::f64() / 4.0)).map_err(Failure::NotSent)?;
+            tries += 1;
+        }
+    }
+
+    fn send_once<T: DeserializeOwned>(&self, call: Call, request: RequestBuilder, token: &str) -> Result<T, Failure> {
+        let service = if call == Call::Logs { "Cloud Logging" } else { "Vertex AI" };
+        let reply = request.bearer_auth(token).send().and_then(|reply| Ok((reply.status(), reply.bytes()?)));
+        let (status, body) = reply.map_err(|error| {
+            let was_sent = !error.is_connect();
+            let error = error.without_url();
+            let causes = std::iter::successors(Some(&error as &dyn std::error::Error), |error| error.source());
+            let error =
+                Diagnostic::error(format!("cannot reach {service}: {}", causes.map(ToString::to_string).join(": ")));
+            let error = error
+                .hint(format!("check the network, and that `{}` is a region of Vertex AI", self.site.region))
+                .into();
+            if was_sent { Failure::InDoubt(error) } else { Failure::NotSent(error) }
+        })?;
+        if status.is_success() {
+            let garbled = Diagnostic::error(format!("cannot read the reply of {service}"));
+            return serde_json::from_slice(&body).map_err(|_| Failure::InDoubt(garbled.into()));
+        }
+        let said: Value = serde_json::from_slice(&body).unwrap_or_default();
+        let message =
+            said["error"]["message"].as_str().map_or(status.to_string(), |text| text.replace(token, "[token]"));
+        let (code, project) = (status.as_u16(), &self.site.project);
+        let remedy = match code {
+            401 => Some(self.tokens.remedy()),
+            403 if call == Call::Logs => Some(format!("reading logs takes the role roles/logging.viewer in {project}")),
+            403 => Some(format!(
+                "it takes the role roles/aiplatform.user, and `gcloud services enable aiplatform.googleapis.com --project {project}`"
+            )),
+            429 if lacks_machines(&message) => {
+                Some("Vertex AI has GPU quotas of its own, often 0: ask for more under IAM & Admin > Quotas, or try another region".to_owned())
+            }
+            _ => None,
+        };
+        let error = Diagnostic::error(format!("{service} says: {message}")).maybe_hint(remedy).into();
+        Err(if code >= 500 || code == 408 || code == 499 {
+            Failure::InDoubt(error)
+        } else {
+            Failure::Refused(code, error)
+        })
+    }
+}
+
+/// A 429 about such a quota does not pass by waiting.
+fn lacks_machines(message: &str) -> bool {
+    message.contains("custom_model_training_")
+}
+
+/// Does `work` for several items at a time. After a failure no more are begun, but none is left half done.
+pub fn for_each<T: Send>(items: impl Iterator<Item = T> + Send, work: impl Fn(T) -> Result<()> + Sync) -> Result<()> {
+    let (items, failure) = (Mutex::new(items), Mutex::new(None));
+    let next = || if lock(&failure).is_some() { None } else { lock(&items).next() };
+    std::thread::scope(|scope| {
+        for _ in 0..CONCURRENCY {
+            scope.spawn(|| {
+                while let Some(item) = next() {
+                    if let Err(error) = work(item) {
+                        lock(&failure).get_or_insert(error);
+                    }
+                }
+            });
+        }
+    });
+    lock(&failure).take().map_or(Ok(()), Err)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn calls_wait_only_once_a_window_is_full() {
+        let (pace, now) = (Pace::new(3, 60), Instant::now());
+        let waits = [0, 0, 10, 10, 10, 10, 10, 500].map(|at| lock(&pace).book(now + Duration::from_secs(at)).as_secs());
+        assert_eq!(waits, [0, 0, 0, 50, 50, 60, 110, 0]);
+    }
+}

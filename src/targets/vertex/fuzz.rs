@@ -1,0 +1,30 @@
+//! This folder's parsers, for `src/fuzz.rs`.
+
+use std::time::SystemTime;
+
+use super::entries::{Cursor, Written};
+use super::jobs::{Description, Job};
+use super::journal::Journal;
+use super::states::Seen;
+use crate::model::run::{Header, Member};
+
+/// A job, and then its log's entries, one on each line.
+pub fn job(text: &str, member: Member) {
+    let (job, entries) = text.split_once('\n').unwrap_or((text, ""));
+    let Ok(job) = serde_json::from_str::<Job>(job) else { return };
+    let mut cursor = Cursor::new(&job);
+    entries.lines().filter_map(|entry| serde_json::from_str(entry).ok()).for_each(|entry| cursor.add(entry));
+    cursor.advance();
+    cursor.clause();
+    cursor.fresh.sort();
+    let journal = Journal::new(cursor.fresh.iter().flat_map(Written::lines));
+    let description = job.describe().unwrap_or_else(|_| Description {
+        header: Header::default(),
+        members: vec![member],
+        timeout: Some(60),
+        exit_code_is_the_runners: true,
+    });
+    let seen = Seen { job: &job, description: &description, journal: Some(&journal), now: SystemTime::UNIX_EPOCH };
+    seen.is_active();
+    assert_eq!(seen.runs().count(), description.members.len());
+}

@@ -1,0 +1,129 @@
+//! Fetches jobs and their records, and has `states` say what they mean.
+
+use std::collections::HashMap;
+use std::sync::Mutex;
+use std::time::SystemTime;
+
+use itertools::Itertools;
+
+use super::client::Client;
+use super::entries::{self, Cursor, Wanted, Written};
+use super::jobs::{self, Catalogue, Description, Job};
+use super::journal::Journal;
+use super::lock;
+use super::render::names;
+use super::states::Seen;
+use crate::model::error::{Diagnostic, Diagnostics, Kind, Level, Result};
+use crate::model::run::Report;
+use crate::targets::{Detail, Which};
+
+/// What has been read of one job's records.
+struct Kept {
+    cursor: Cursor,
+    journal: Journal,
+    /// Whether nothing more can come.
+    is_final: bool,
+}
+
+#[derive(Default)]
+pub struct Observer {
+    pub catalogue: Catalogue,
+    kept: Mutex<HashMap<String, Kept>>,
+    /// The jobs as they were last listed, for those who read their logs.
+    pub latest: Mutex<HashMap<String, Job>>,
+}
+
+impl Observer {
+    pub fn observe(
+        &self,
+        client: &Client,
+        which: Which<'_>,
+        detail: Detail,
+        diagnostics: &mut Diagnostics,
+    ) -> Result<Vec<Report>> {
+        let listed = self.catalogue.list(client, &jobs::filter(which))?;
+        {
+            let mut latest = lock(&self.latest);
+            latest.retain(|_, job| !matches!(which, Which::Launch(id) if job.label(names::LAUNCH_LABEL) == id));
+            latest.extend(listed.iter().map(|(job, _)| (job.id.clone(), job.clone())));
+        }
+        let mut readable: Vec<(&Job, &Description)> = Vec::new();
+        for (job, description) in &listed {
+            match description {
+                Ok(description) => {
+                    readable.extend(which.includes(&description.header).then_some((job, &**description)))
+                }
+                Err(error) => which.pass_over(job.label(names::LAUNCH_LABEL), error.clone(), diagnostics)?,
+            }
+        }
+        // Of two jobs for one container, the first is the one that stays.
+        readable.sort_by_key(|(job, _)| job.create_time);
+
+        let (mut kept, now) = (lock(&self.kept), SystemTime::now());
+        let is_wanted = |(job, description): &&(&Job, &Description)| match detail {
+            // A list of all launches need not search the logs of jobs whose exit code says all.
+            Detail::Containers if matches!(which, Which::All) => {
+                job.has_ended() && !(job.state() == "SUCCEEDED" && description.exit_code_is_the_runners)
+            }
+            Detail::Containers => job.has_ended(),
+            Detail::Runs | Detail::Reasons => true,
+        };
+        let wanted = readable.iter().filter(is_wanted).filter(|(job, _)| job.may_have_begun()).copied().collect_vec();
+        let trouble = match read_records(client, &mut kept, &wanted, now) {
+            Err(error) if error.kind == Kind::Interrupted => return Err(error),
+            Err(error) => error.diagnostics,
+            Ok(()) => Vec::new(),
+        };
+        for error in &trouble {
+            let message = format!("only the jobs' exit codes tell how runs did, since {}", error.message);
+            diagnostics.push(Diagnostic { message, level: Level::Warning, ..error.clone() });
+        }
+
+        let launches =
+            readable.iter().into_group_map_by(|(_, Description { header, .. })| (header.created, &header.id));
+        let report = |jobs: Vec<&(&Job, &Description)>| {
+            let seen = jobs.iter().map(|(job, description)| {
+                let is_current = trouble.is_empty() && is_wanted(&&(*job, *description));
+                let journal = kept.get(&job.id).filter(|kept| kept.is_final || is_current).map(|kept| &kept.journal);
+                Seen { job, description, journal, now }
+            });
+            report(&seen.collect_vec())
+        };
+        Ok(launches.into_iter().sorted_by_key(|(key, _)| *key).filter_map(|(_, jobs)| report(jobs)).collect())
+    }
+}
+
+fn read_records(
+    client: &Client,
+    kept: &mut HashMap<String, Kept>,
+    jobs: &[(&Job, &Description)],
+    now: SystemTime,
+) -> Result<()> {
+    let fresh = |job| Kept { cursor: Cursor::new(job), journal: Journal::default(), is_final: false };
+    let mut open = jobs.iter().map(|(job, _)| kept.remove(&job.id).unwrap_or_else(|| fresh(job))).collect_vec();
+    let mut cursors = open.iter_mut().filter(|own| !own.is_final).map(|own| &mut own.cursor).collect_vec();
+    let read = entries::read(client, &mut cursors, Wanted::Records, &mut |_| Ok(()));
+    for (mut own, (job, description)) in open.into_iter().zip(jobs) {
+        if read.is_ok() && !own.is_final {
+            own.cursor.fresh.sort();
+            own.journal = Journal::new(own.cursor.fresh.iter().flat_map(Written::lines));
+            own.is_final = !Seen { job, description, journal: Some(&own.journal), now }.is_active();
+        }
+        kept.insert(job.id.clone(), own);
+    }
+    read
+}
+
+fn report(jobs: &[Seen<'_>]) -> Option<Report> {
+    let header = jobs.iter().map(|seen| &seen.description.header).max_by_key(|header| header.round)?;
+    let shells = jobs.iter().filter(|seen| !seen.job.has_ended()).flat_map(|seen| {
+        let runs = seen.description.members.iter().map(|member| member.index).join(", ");
+        let notice = move |address| Diagnostic::notice(format!("a shell beside run {runs}: https://{address}"));
+        seen.job.web_access_uris.values().map(|address| address.trim_start_matches("https://")).map(notice)
+    });
+    Some(Report {
+        active: jobs.iter().any(Seen::is_active),
+        notes: shells.collect(),
+        ..Report::new(header.clone(), jobs.iter().flat_map(Seen::runs).collect())
+    })
+}

@@ -1,0 +1,262 @@
+//! A launch in; a CustomJob for each of its containers out.
+
+mod check;
+mod machines;
+pub mod names;
+
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
+use indexmap::IndexMap;
+use itertools::Itertools;
+use serde_json::{Value, json};
+
+pub use machines::Machine;
+
+use crate::model::error::{Diagnostic, Diagnostics, Result, grouped};
+use crate::model::run::Member;
+use crate::planner::plan::{Container, Launch, Plan};
+use crate::planner::spec::Spec;
+use crate::planner::spec::vertex::{LabelKey, LabelValue};
+use crate::targets::compress::pack_recipe;
+use crate::targets::runner::{Host, Script, runner, stripped};
+
+/// Where runs get their folders if the sweep has no `output`. Any user of an image can write in /tmp.
+pub const SCRATCH: &str = "/tmp/sweep-job/runs";
+/// Every job carries the snapshot, and the service does not say how large a job may be.
+pub const SNAPSHOT_ROOM: usize = 90_000;
+const HOST: Host<'static> = Host {
+    work: Some("/tmp/sweep-job/work"),
+    input: "/tmp/sweep-job/input",
+    report: None,
+    is_container: true,
+    crowded: false,
+};
+
+const MAX_LABELS: usize = 64;
+const MAX_VARIABLES: usize = 100;
+/// Half of what Linux gives a process for its arguments and variables together.
+const MAX_ARGUMENT_BYTES: usize = 1_000_000;
+/// The most that one variable or argument holds.
+const PIECE: usize = 30_000;
+const MAX_RECIPE_BYTES: usize = 4 * PIECE;
+/// A larger recipe is only on a round's first job.
+const SMALL_RECIPE_BYTES: usize = 10_000;
+const DEFAULT_TIMEOUT: u64 = 7 * 86_400;
+/// For pulling the image, the code and `setup`.
+const PREPARING_SECONDS: u64 = 6 * 3600;
+
+/// Google documents that `$$` becomes `$` in variables, and is silent on arguments. So the arguments are escaped, the
+/// first shows what became of that, and this, which has nothing to expand itself, does what the service did not.
+const START: &str = r#"if [ ${#1} = 2 ]; then for sweep_i; do shift; sweep_i=`printf %s. "$sweep_i" | sed 's/[$][$]/$/g'`; set -- "$@" "${sweep_i%.}"; done; fi; sweep_i=$2; shift 2; eval "$sweep_i""#;
+
+pub struct Renderer<'a> {
+    launch: &'a Launch,
+    script: Script<'a>,
+    call: Option<&'a str>,
+    recipe: String,
+    code: String,
+}
+
+/// Finds what the service or `Renderer::job` would refuse. The largest container stands for all.
+pub fn check(launch: &Launch, diagnostics: &mut Diagnostics) -> Result<()> {
+    let plan = &launch.plan;
+    check::settings(plan, diagnostics);
+    diagnostics.check()?;
+    let mut renderer = Renderer::new(launch, None, None);
+    if renderer.recipe.is_empty() {
+        let notice = "this sweep is too large to be stored on its jobs, so only this machine can `retry` it";
+        diagnostics.push(Diagnostic::notice(notice));
+    }
+    let size = |&number: &usize| plan.runs_in(&plan.containers[number]).map(|placed| placed.size).sum::<usize>();
+    (0..plan.containers.len()).max_by_key(size).map_or(Ok(()), |largest| renderer.job(largest).map(drop))
+}
+
+pub fn machine_of(plan: &Plan, container: &Container) -> Result<Machine, Diagnostic> {
+    match plan.spec.vertex.machine_type {
+        Some(_) => machines::choose(&plan.spec.vertex, &plan.shape_of(container).resources),
+        None => machines::choose(&plan.spec.vertex, &plan.resources_of(container)),
+    }
+}
+
+pub fn container_label(round: u32, number: usize) -> String {
+    format!("{round}-{number}")
+}
+
+/// Those of `[labels]` that Google Cloud takes, and `[vertex.labels]` over them.
+fn user_labels(spec: &Spec) -> IndexMap<&str, &str> {
+    let fits = |(key, value): &(&String, &String)| {
+        LabelKey::new(key).is_ok() && LabelValue::new(value).is_ok() && !names::OWN_LABELS.contains(&key.as_str())
+    };
+    let own = spec.vertex.labels.iter().flat_map(|labels| &labels.0).map(|(key, value)| (key, &value.0));
+    spec.labels.iter().filter(fits).chain(own).map(|(key, value)| (key.as_str(), value.as_str())).collect()
+}
+
+/// How long all attempts of a run may take, if that has a limit.
+fn needed_seconds(spec: &Spec) -> Option<u64> {
+    spec.timeout.map(|timeout| (u64::from(timeout.0) + u64::from(spec.grace.0)) * (u64::from(spec.retries) + 1))
+}
+
+fn job_seconds(spec: &Spec) -> u64 {
+    let needed = needed_seconds(spec).map_or(0, |needed| needed + PREPARING_SECONDS);
+    spec.vertex.timeout.as_ref().map_or(needed.max(DEFAULT_TIMEOUT), |timeout| timeout.0.into())
+}
+
+fn pieces(mut text: &str) -> impl Iterator<Item = &str> {
+    std::iter::from_fn(move || {
+        let piece;
+        (piece, text) = text.split_at(text.floor_char_boundary(PIECE));
+        (!piece.is_empty()).then_some(piece)
+    })
+}
+
+/// The entries that have a value.
+fn present(mut object: Value) -> Value {
+    object.as_object_mut().into_iter().for_each(|entries| entries.retain(|_, value| !value.is_null()));
+    object
+}
+
+impl<'a> Renderer<'a> {
+    /// `earlier_code` is the snapshot as the first round's jobs have it, for a retry.
+    pub fn new(launch: &'a Launch, call: Option<&'a str>, earlier_code: Option<String>) -> Self {
+        let recipe = Some(pack_recipe(&launch.recipe));
+        let code = launch.snapshot.as_ref().map(|archive| BASE64_STANDARD.encode(archive));
+        Self {
+            launch,
+            script: Script::new(launch),
+            call,
+            recipe: recipe.filter(|recipe| recipe.len() <= MAX_RECIPE_BYTES).unwrap_or_default(),
+            code: code.or(earlier_code).unwrap_or_default(),
+        }
+    }
+
+    /// The body of the request that creates the job of one container.
+    pub fn job(&mut self, number: usize) -> Result<Value> {
+        let Launch { plan, header, .. } = self.launch;
+        let (container, settings) = (&plan.containers[number], &plan.spec.vertex);
+        let machine = machine_of(plan, container)?;
+        let shares = settings.nfs.as_ref().map(|shares| {
+            shares
+                .0
+                .iter()
+                .map(|share| json!({ "server": share.server, "path": share.path, "mountPoint": share.name }))
+                .collect_vec()
+        });
+        let pool = present(json!({
+            "machineSpec": present(json!({
+                "machineType": machine.name,
+                "acceleratorType": machine.gpus.as_ref().map(|(kind, _)| kind),
+                "acceleratorCount": machine.gpus.as_ref().map(|(_, number)| number),
+            })),
+            "replicaCount": "1",
+            "diskSpec": settings.disk_gb.map(|size| json!({ "bootDiskSizeGb": size.0 })),
+            "nfsMounts": shares,
+            "containerSpec": self.container(number)?,
+        }));
+        let place = container_label(header.round, number);
+        let mut labels = present(json!({
+            names::MANAGED_LABEL.0: names::MANAGED_LABEL.1,
+            names::LAUNCH_LABEL: header.id,
+            names::SWEEP_LABEL: names::label_value(&header.sweep),
+            names::USER_LABEL: names::label_value(&header.user),
+            names::CONTAINER_LABEL: place,
+            names::CALL_LABEL: self.call,
+        }));
+        user_labels(&plan.spec).into_iter().for_each(|(key, value)| labels[key] = value.into());
+        let round = if header.round == 0 { String::new() } else { format!("-r{}", header.round) };
+        Ok(json!({
+            "displayName": format!("{:.80}-{}{round}-{number}", header.sweep, header.id),
+            "labels": labels,
+            "jobSpec": present(json!({
+                "scheduling": present(json!({
+                    "timeout": format!("{}s", job_seconds(&plan.spec)),
+                    "strategy": settings.spot.filter(|spot| *spot).map(|_| "SPOT"),
+                })),
+                "serviceAccount": settings.service_account.as_ref().map(|account| &account.0),
+                "network": settings.network.as_ref().map(|network| &network.0),
+                "enableWebAccess": settings.web_access,
+                "workerPoolSpecs": [pool],
+            })),
+        }))
+    }
+
+    /// The variables that describe the launch, with no `$` in them for the service to expand.
+    fn description(&self, number: usize) -> Vec<(String, String)> {
+        let mut members = String::new();
+        let positions = &self.launch.plan.containers[number].runs;
+        Member::write_line(positions.iter().map(|&position| self.launch.members[position]), &mut members);
+        let header = self.launch.header.to_json().replace('$', "\\u0024");
+        let recipe = if number == 0 || self.recipe.len() <= SMALL_RECIPE_BYTES { &self.recipe } else { "" };
+        let texts =
+            [(names::HEADER, &*header), (names::MEMBERS, &members), (names::RECIPE, recipe), (names::CODE, &self.code)];
+        let cut =
+            |(name, text)| pieces(text).enumerate().map(move |(at, piece)| (names::piece(name, at), piece.to_owned()));
+        texts.into_iter().flat_map(cut).collect()
+    }
+
+    fn container(&mut self, number: usize) -> Result<Value> {
+        let plan = &self.launch.plan;
+        let (container, description) = (&plan.containers[number], self.description(number));
+        let shape = plan.shape_of(container);
+
+        // What the service would refuse or change, and a PATH that might lack the runner's tools, is left to the runner.
+        let is_plain = |(name, value): &(&str, &str)| {
+            (1..=PIECE).contains(&value.len()) && !value.contains('$') && *name != "PATH"
+        };
+        let (mut variables, mut exported): (Vec<_>, Vec<_>) =
+            self.script.container_env().into_iter().partition(is_plain);
+        exported.extend(variables.split_off(variables.len().min(MAX_VARIABLES.saturating_sub(description.len()))));
+        variables.extend(description.iter().map(|(name, value)| (name.as_str(), value.as_str())));
+
+        let mut input = "sweep_job=$CLOUD_ML_JOB_ID\n".to_owned();
+        if !exported.is_empty() {
+            Script::write_exports(&exported, &mut input);
+            input.push('\n');
+        }
+        self.script.write_settings(
+            container,
+            &HOST,
+            shape.resources.gpu,
+            shape.resources.cpu.map(|cpu| cpu.0),
+            &mut input,
+        );
+        let described = || description.iter().map(|(name, _)| name);
+        input += &format!(
+            "\n{}\nsweep_arrive {number} \"{}\"\nunset {}",
+            stripped(include_str!("../../../../templates/runner/vertex.sh")),
+            described().filter(|name| name.starts_with(names::CODE)).map(|name| format!("${name}")).join(""),
+            described().join(" ")
+        );
+        self.script.write_runs(container, '\n', &mut input)?;
+
+        let start = ["/bin/sh", "-c", START, "sweep"].map(str::to_owned).to_vec();
+        let escaped = ["$", runner()].into_iter().chain(pieces(&input)).map(|text| text.replace('$', "$$"));
+        let (command, mut args) =
+            if plan.spec.container.keep_entrypoint { (None, start) } else { (Some(start), Vec::new()) };
+        args.extend(escaped);
+        let size: usize = args.iter().map(String::len).sum();
+        if size >= MAX_ARGUMENT_BYTES {
+            let (size, limit) = (grouped(size as u128), grouped(MAX_ARGUMENT_BYTES as u128));
+            let error = Diagnostic::error(format!("a job's arguments would take {size} bytes; the limit is {limit}"));
+            return Err(error.hint("raise `node_fraction`, or pass less with args.only_overrides = true").into());
+        }
+        let env = variables.iter().map(|(name, value)| json!({ "name": name, "value": value })).collect_vec();
+        Ok(present(json!({ "imageUri": shape.image, "command": command, "args": args, "env": env })))
+    }
+}
+
+/// The jobs as a JSON list or as YAML documents, one at a time.
+pub fn write_documents(launch: &Launch, as_json: bool, write: &mut dyn FnMut(&str) -> Result<()>) -> Result<()> {
+    let mut renderer = Renderer::new(launch, None, None);
+    let options = serde_saphyr::ser_options! { folded_wrap_chars: usize::MAX, min_fold_chars: usize::MAX };
+    write(if as_json { "[" } else { "" })?;
+    for number in 0..launch.plan.containers.len() {
+        let job = renderer.job(number)?;
+        write(&match as_json {
+            true => format!("{}\n{job}", if number == 0 { "" } else { "," }),
+            false => serde_saphyr::to_string_with_options(&job, options.clone())
+                .map(|text| format!("---\n{text}"))
+                .map_err(|error| Diagnostic::error(format!("cannot write a job as YAML: {error}")))?,
+        })?;
+    }
+    write(if as_json { "\n]\n" } else { "" })
+}
