@@ -11,7 +11,7 @@ use crate::model::run::{Header, Member};
 use crate::planner::expand::expand;
 use crate::planner::load::{Request, load};
 use crate::planner::pack::{Fraction, Item, pack};
-use crate::planner::plan::{Launch, Plan};
+use crate::planner::plan::{Batch, Plan};
 use crate::planner::spec::{Facts, Spec};
 use crate::targets::kubernetes::render::{Marks, SCRATCH, manifests};
 
@@ -46,14 +46,14 @@ pub fn stages(criterion: &mut Criterion) {
     let member = |placed: &crate::planner::plan::Placed| Member {
         index: placed.run.index,
         id: placed.run.id,
-        stamp: 0,
+        environment_hash: 0,
         earlier_attempts: 0,
-        afresh: false,
+        reset_output_dir: false,
     };
     let header = Header { id: "bench".to_owned(), sweep: spec.name.clone(), ..Header::default() };
-    let launch =
-        Launch { members: plan.runs.iter().map(member).collect(), plan, header, recipe: String::new(), snapshot: None };
-    let render = || manifests(&launch, &Marks::default(), &mut Diagnostics::default()).unwrap();
+    let batch =
+        Batch { members: plan.runs.iter().map(member).collect(), plan, header, recipe: String::new(), snapshot: None };
+    let render = || manifests(&batch, &Marks::default(), &mut Diagnostics::default()).unwrap();
     criterion.bench_function("render 250 Jobs", |bencher| bencher.iter(render));
 }
 

@@ -17,7 +17,7 @@ use crate::planner::expand::{Run, expand};
 use crate::planner::expr::{Expr, Scope, Template};
 use crate::planner::import;
 use crate::planner::load::Loaded;
-use crate::planner::plan::{Launch, Plan};
+use crate::planner::plan::{Batch, Plan};
 use crate::planner::spec::{Facts, Seconds, Spec};
 use crate::targets;
 use crate::targets::compress::unpack_recipe;
@@ -69,7 +69,13 @@ fn sweep(text: &str, diagnostics: &mut Diagnostics) -> Result<()> {
     if runs.len() > 100 {
         return Ok(());
     }
-    let member = |run: &Run| Member { index: run.index, id: run.id, stamp: 0, earlier_attempts: 0, afresh: false };
+    let member = |run: &Run| Member {
+        index: run.index,
+        id: run.id,
+        environment_hash: 0,
+        earlier_attempts: 0,
+        reset_output_dir: false,
+    };
     let members: Vec<Member> = runs.iter().map(member).collect();
     let header = Header { id: "id".to_owned(), sweep: spec.name.clone(), ..Header::default() };
     let plan = Plan::new(spec, runs, SCRATCH.to_owned(), diagnostics)?;
@@ -80,8 +86,8 @@ fn sweep(text: &str, diagnostics: &mut Diagnostics) -> Result<()> {
     assert_eq!(recalled.1.iter().map(member).collect::<Vec<_>>(), members, "{recipe}");
     read(&Loaded::from_recipe(&recipe, &[set.to_owned()], diagnostics)?, diagnostics)?;
 
-    let launch = Launch { plan, header, members, recipe, snapshot: None };
-    for manifest in manifests(&launch, &Marks::default(), diagnostics)? {
+    let batch = Batch { plan, header, members, recipe, snapshot: None };
+    for manifest in manifests(&batch, &Marks::default(), diagnostics)? {
         serde_json::from_str::<serde_json::Value>(&manifest.json).expect("a manifest is JSON");
     }
     Ok(())

@@ -11,7 +11,7 @@ use crate::model::run::check_launch_id;
 use crate::model::value::text;
 use crate::planner::expand;
 use crate::planner::load::{Request, load};
-use crate::planner::plan::{Invoker, Launch, Placed};
+use crate::planner::plan::{Batch, Invoker, Placed};
 use crate::targets::Target;
 
 /// What went wrong, as the command would print it: each mistake with its file, line and remedy.
@@ -100,7 +100,7 @@ impl Sweep {
 
 /// A sweep's runs, packed into containers.
 pub struct Plan {
-    launch: Launch,
+    launch: Batch,
     target: Box<dyn Target>,
     warnings: Vec<String>,
 }

@@ -3,7 +3,7 @@
 use crate::model::error::{Diagnostic, Diagnostics, Level, Result};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Verdict {
+pub enum Severity {
     Fine,
     /// It cannot be told, for want of rights as a rule.
     Unknown,
@@ -15,12 +15,12 @@ pub enum Verdict {
 #[derive(Clone, Debug)]
 pub struct Finding {
     pub subject: &'static str,
-    pub verdict: Verdict,
+    pub severity: Severity,
     pub detail: String,
     pub remedies: Vec<String>,
 }
 
-impl Verdict {
+impl Severity {
     pub fn word(self) -> &'static str {
         match self {
             Self::Fine => "ok",
@@ -31,7 +31,7 @@ impl Verdict {
     }
 
     pub fn on(self, subject: &'static str, detail: impl Into<String>) -> Finding {
-        Finding { subject, verdict: self, detail: detail.into(), remedies: Vec::new() }
+        Finding { subject, severity: self, detail: detail.into(), remedies: Vec::new() }
     }
 }
 
@@ -42,15 +42,15 @@ impl Finding {
     }
 
     pub fn from_diagnostic(subject: &'static str, diagnostic: Diagnostic) -> Self {
-        let verdict = if diagnostic.level == Level::Error { Verdict::Problem } else { Verdict::Warning };
-        Self { subject, verdict, detail: diagnostic.message, remedies: diagnostic.hints }
+        let severity = if diagnostic.level == Level::Error { Severity::Problem } else { Severity::Warning };
+        Self { subject, severity, detail: diagnostic.message, remedies: diagnostic.hints }
     }
 
     /// Runs a step of `apply`, which says what is fine if it has nothing to complain of.
     pub fn of_step(subject: &'static str, step: impl FnOnce(&mut Diagnostics) -> Result<String>) -> Vec<Self> {
         let mut diagnostics = Diagnostics::default();
         let (fine, refusals) = match step(&mut diagnostics) {
-            Ok(detail) => (Some(Verdict::Fine.on(subject, detail)), Vec::new()),
+            Ok(detail) => (Some(Severity::Fine.on(subject, detail)), Vec::new()),
             Err(error) => (None, error.diagnostics),
         };
         let complaints = diagnostics.take().into_iter().chain(refusals);

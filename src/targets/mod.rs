@@ -23,14 +23,14 @@ pub use docker::fuzz as fuzz_docker;
 use host::ThisMachine;
 #[cfg(any(test, fuzzing))]
 pub use kubernetes::fuzz as fuzz_kubernetes;
-pub use support::{Support, uses, vet_features};
+pub use support::{Support, uses, validate_features};
 #[cfg(any(test, fuzzing))]
 pub use vertex::fuzz as fuzz_vertex;
 
 use crate::engine::project::SecretValues;
 use crate::model::error::{Diagnostic, Diagnostics, Level, Result};
-use crate::model::run::{Destination, Header, Report};
-use crate::planner::plan::Launch;
+use crate::model::run::{Destination, Header, LaunchStatus};
+use crate::planner::plan::Batch;
 use crate::planner::spec::{Seconds, Spec, TargetName};
 
 /// What it takes to reach any target.
@@ -103,7 +103,7 @@ pub enum Detail {
 }
 
 pub struct Submission<'a> {
-    pub launch: &'a Launch,
+    pub batch: &'a Batch,
     pub secrets: &'a SecretValues,
     /// The launches of this sweep that were there when its runs were chosen.
     pub known: &'a [Header],
@@ -116,8 +116,8 @@ pub struct Submission<'a> {
 impl Submission<'_> {
     /// Refuses if `other` is a launch or a retry of this sweep that was not there when the runs were chosen.
     fn refuse_rival(&self, other: &Header) -> Result<()> {
-        let own = &self.launch.header;
-        let is_known = self.known.iter().chain([own]).any(|known| known.id == other.id && known.round >= other.round);
+        let own = &self.batch.header;
+        let is_known = self.known.iter().chain([own]).any(|known| known.id == other.id && known.batch >= other.batch);
         let may_share_runs =
             other.sweep == own.sweep && (other.id == own.id || own.one_off.or(other.one_off).is_none());
         if is_known || !may_share_runs {
@@ -131,7 +131,7 @@ impl Submission<'_> {
 
 pub struct LogRequest<'a> {
     pub launch_id: &'a str,
-    pub place: &'a str,
+    pub container_id: &'a str,
     /// Go on until the container ends, or until this is set.
     pub follow_until: Option<&'a AtomicBool>,
 }
@@ -141,18 +141,18 @@ pub trait Target: Sync {
     fn run_dirs(&self, spec: &Spec, project: &Path) -> String;
 
     /// Finds what this target cannot honour, with no network.
-    fn vet(&self, launch: &Launch, diagnostics: &mut Diagnostics) -> Result<()>;
+    fn validate_offline(&self, batch: &Batch, diagnostics: &mut Diagnostics) -> Result<()>;
 
     /// What `submit` would make, with no network, one document at a time.
-    fn preview(&self, launch: &Launch, as_json: bool, write: &mut dyn FnMut(&str) -> Result<()>) -> Result<()>;
+    fn preview(&self, batch: &Batch, as_json: bool, write: &mut dyn FnMut(&str) -> Result<()>) -> Result<()>;
 
     fn destination(&self) -> Result<Destination>;
 
     /// Asks the target itself whether it would take the launch.
-    fn check(&self, launch: &Launch, diagnostics: &mut Diagnostics) -> Result<()>;
+    fn check(&self, batch: &Batch, diagnostics: &mut Diagnostics) -> Result<()>;
 
     /// Looks at what the launch needs, one thing at a time, where that can say more than `check` does.
-    fn examine(&self, _: &Launch) -> Result<Vec<finding::Finding>> {
+    fn diagnose(&self, _: &Batch) -> Result<Vec<finding::Finding>> {
         Ok(Vec::new())
     }
 
@@ -163,7 +163,7 @@ pub trait Target: Sync {
     fn list(&self, which: Which<'_>) -> Result<Vec<String>>;
 
     /// Launches that cannot be read are an error if asked for by id, and otherwise a warning.
-    fn observe(&self, which: Which<'_>, detail: Detail, diagnostics: &mut Diagnostics) -> Result<Vec<Report>>;
+    fn observe(&self, which: Which<'_>, detail: Detail, diagnostics: &mut Diagnostics) -> Result<Vec<LaunchStatus>>;
 
     /// Calls `seen` several times a second until it says to stop: with the launch whenever that may
     /// have changed, `Some(None)` if it is gone, and otherwise with `None`.
@@ -171,7 +171,7 @@ pub trait Target: Sync {
         &self,
         id: &str,
         detail: Detail,
-        seen: &mut dyn FnMut(Option<Option<Report>>) -> Result<bool>,
+        seen: &mut dyn FnMut(Option<Option<LaunchStatus>>) -> Result<bool>,
     ) -> Result<()>;
 
     /// Gives each line of one container's log to `line`, once. Says whether the log was still there.

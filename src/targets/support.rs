@@ -32,7 +32,7 @@ pub fn uses(target: TargetName, feature: Feature) -> bool {
     support(target, feature) == Support::Used
 }
 
-pub fn vet_features(spec: &Spec, diagnostics: &mut Diagnostics) -> Result<()> {
+pub fn validate_features(spec: &Spec, diagnostics: &mut Diagnostics) -> Result<()> {
     let (target, mut ignored) = (spec.target, Vec::new());
     for feature in spec.features() {
         match support(target, feature) {

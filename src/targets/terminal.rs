@@ -17,8 +17,8 @@ pub const TICK: Duration = Duration::from_millis(25);
 #[derive(Clone, Copy, Debug)]
 pub struct RunningContainer<'a> {
     pub launch_id: &'a str,
-    /// As in `RunStatus::place`.
-    pub place: &'a str,
+    /// As in `RunStatus::container_id`.
+    pub container_id: &'a str,
 }
 
 pub struct Session<'a> {

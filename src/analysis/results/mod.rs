@@ -74,9 +74,9 @@ pub struct Series {
 impl Row {
     /// Takes in what a launch knows of this run.
     pub fn fill(&mut self, header: &Header, run: &RunStatus, metrics: &Metrics, readings: &Readings) {
-        let verdicts = metrics.iter().map(|(name, metric)| readings.verdict(run, name, metric)).collect_vec();
-        self.values = verdicts.iter().map(|verdict| verdict.value).collect();
-        self.reason = run.reason.clone().or(verdicts.into_iter().find_map(|verdict| verdict.doubt));
+        let values = metrics.iter().map(|(name, metric)| readings.value_of(run, name, metric)).collect_vec();
+        self.values = values.iter().map(|value_of| value_of.value).collect();
+        self.reason = run.reason.clone().or(values.into_iter().find_map(|value_of| value_of.doubt));
         self.launch = Some(header.id.clone());
         self.commit = header.git.as_ref().map(|git| git.commit.clone());
         self.state = Some(run.state);

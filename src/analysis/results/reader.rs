@@ -5,7 +5,7 @@ use super::reading::{Reading, Readings, joined};
 use super::series::{AXES, Collector};
 use super::{Metrics, Series};
 use crate::model::run::RunStatus;
-use crate::model::run::record::{Carried, Event, Record};
+use crate::model::run::record::{Event, Record, RunnerMetrics};
 use crate::planner::spec::metrics::last_part;
 
 /// Takes one run's lines and records, in the order of the log.
@@ -82,7 +82,7 @@ impl<'a> Reader<'a> {
         let (has_ended, carried) = match &self.record {
             Some(record) if record.attempt < run.attempts => return readings,
             Some(record) => (record.has_ended(), record.metrics.clone()),
-            None => (false, Carried::default()),
+            None => (false, RunnerMetrics::default()),
         };
         for ((name, metric), collector) in self.metrics.iter().zip(&self.collectors) {
             let by_runner = carried.get(name).filter(|_| metric.pattern.is_none());

@@ -22,9 +22,11 @@ fn key(name: &str, metric: &Metric) -> String {
 /// What has been read of one attempt. The ledger keeps it as JSON, which has no NaN, so numbers are text here.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Readings {
-    round: u32,
+    #[serde(rename = "round")]
+    batch: u32,
     attempt: u32,
-    place: Option<String>,
+    #[serde(rename = "place")]
+    container_id: Option<String>,
     started: Option<i64>,
     by_metric: BTreeMap<String, Reading>,
 }
@@ -46,23 +48,23 @@ impl Reading {
 }
 
 /// A run's value for one metric, and why it may not be what it seems.
-pub struct Verdict {
+pub struct MetricValue {
     pub value: Option<f64>,
     pub doubt: Option<String>,
 }
 
 impl Readings {
     pub fn new(run: &RunStatus) -> Self {
-        let RunStatus { round, attempts, place, started, .. } = run.clone();
-        Self { round, attempt: attempts, place, started, by_metric: BTreeMap::new() }
+        let RunStatus { batch, attempts, container_id, started, .. } = run.clone();
+        Self { batch, attempt: attempts, container_id, started, by_metric: BTreeMap::new() }
     }
 
     /// What the ledger has, if it is of the attempt that counts now.
     pub fn stored(text: Option<&str>, run: &RunStatus) -> Self {
         let is_current = |stored: &Self| {
             // A run that has succeeded keeps its start in a later container. One whose pod is gone has neither.
-            let is_same_container = stored.place == run.place || stored.started == run.started;
-            (stored.round, stored.attempt) == (run.round, run.attempts) && is_same_container
+            let is_same_container = stored.container_id == run.container_id || stored.started == run.started;
+            (stored.batch, stored.attempt) == (run.batch, run.attempts) && is_same_container
         };
         text.and_then(|text| serde_json::from_str(text).ok()).filter(is_current).unwrap_or_else(|| Self::new(run))
     }
@@ -109,8 +111,8 @@ impl Readings {
     }
 
     /// The runner has seen every line, so its word beats the log's.
-    pub fn verdict(&self, run: &RunStatus, name: &str, metric: &Metric) -> Verdict {
-        let of = |summary: Option<Summary>, doubt: Option<String>| Verdict {
+    pub fn value_of(&self, run: &RunStatus, name: &str, metric: &Metric) -> MetricValue {
+        let of = |summary: Option<Summary>, doubt: Option<String>| MetricValue {
             value: summary.map(|summary| metric.value_of(summary)),
             doubt,
         };
@@ -151,8 +153,9 @@ mod tests {
     }
 
     fn status(record: &str) -> RunStatus {
-        let member = Member { index: 0, id: RunId([0; 6]), stamp: 0, earlier_attempts: 0, afresh: false };
-        let queued = RunStatus { place: Some("pod".to_owned()), ..RunStatus::queued(member, 0) };
+        let member =
+            Member { index: 0, id: RunId([0; 6]), environment_hash: 0, earlier_attempts: 0, reset_output_dir: false };
+        let queued = RunStatus { container_id: Some("pod".to_owned()), ..RunStatus::queued(member, 0) };
         queued.with_record(&Record::parse(record.as_bytes()).unwrap())
     }
 
@@ -168,8 +171,8 @@ mod tests {
         Readings::stored(Some(&reader.finish(run).to_json()), run)
     }
 
-    fn verdict(readings: &Readings, run: &RunStatus, reduce: Reduce) -> (Option<f64>, bool) {
-        let Verdict { value, doubt } = readings.verdict(run, "loss", &loss(reduce)[0].1);
+    fn value_of(readings: &Readings, run: &RunStatus, reduce: Reduce) -> (Option<f64>, bool) {
+        let MetricValue { value, doubt } = readings.value_of(run, "loss", &loss(reduce)[0].1);
         (value, doubt.is_some())
     }
 
@@ -177,39 +180,39 @@ mod tests {
     fn a_best_value_from_a_cut_log_is_in_doubt_and_a_last_one_is_not() {
         let run = status(END);
         let cut = read(&run, &["loss=2", "loss=3", END]);
-        assert_eq!(verdict(&cut, &run, Reduce::Best), (Some(2.0), true));
-        assert_eq!(verdict(&cut, &run, Reduce::Last), (Some(3.0), false));
-        assert_eq!(verdict(&read(&run, &[START, "loss=2", END]), &run, Reduce::Best), (Some(2.0), false));
+        assert_eq!(value_of(&cut, &run, Reduce::Best), (Some(2.0), true));
+        assert_eq!(value_of(&cut, &run, Reduce::Last), (Some(3.0), false));
+        assert_eq!(value_of(&read(&run, &[START, "loss=2", END]), &run, Reduce::Best), (Some(2.0), false));
     }
 
     #[test]
     fn the_runners_word_beats_a_cut_log_by_either_channel() {
         let ending = format!("{END} metrics loss=3,1,9");
         for run in [status(END), status(&ending)] {
-            assert_eq!(verdict(&read(&run, &["loss=3", &ending]), &run, Reduce::Best), (Some(1.0), false));
+            assert_eq!(value_of(&read(&run, &["loss=3", &ending]), &run, Reduce::Best), (Some(1.0), false));
         }
     }
 
     #[test]
     fn a_running_run_has_the_values_that_the_runner_repeats_and_those_since() {
         let (run, repeat) = (status(START), format!("{START} metrics loss=3,1,9"));
-        assert_eq!(verdict(&read(&run, &[&repeat]), &run, Reduce::Last), (Some(3.0), false));
+        assert_eq!(value_of(&read(&run, &[&repeat]), &run, Reduce::Last), (Some(3.0), false));
         let readings = read(&run, &[&repeat, "loss=4"]);
-        assert_eq!(verdict(&readings, &run, Reduce::Last), (Some(4.0), false));
-        assert_eq!(verdict(&readings, &run, Reduce::Best), (Some(1.0), false));
+        assert_eq!(value_of(&readings, &run, Reduce::Last), (Some(4.0), false));
+        assert_eq!(value_of(&readings, &run, Reduce::Best), (Some(1.0), false));
     }
 
     #[test]
     fn a_value_from_before_the_end_is_not_the_final_one() {
         let stored = read(&status(START), &[START, "loss=2"]).to_json();
         let run = status(END);
-        assert_eq!(verdict(&Readings::stored(Some(&stored), &run), &run, Reduce::Last), (None, true));
+        assert_eq!(value_of(&Readings::stored(Some(&stored), &run), &run, Reduce::Last), (None, true));
     }
 
     #[test]
     fn what_was_read_of_a_lost_container_is_not_its_successors() {
         let stored = read(&status(START), &[START, "loss=2"]).to_json();
-        let again = RunStatus { place: Some("next".to_owned()), started: Some(60), ..status(START) };
-        assert_eq!(verdict(&Readings::stored(Some(&stored), &again), &again, Reduce::Last), (None, false));
+        let again = RunStatus { container_id: Some("next".to_owned()), started: Some(60), ..status(START) };
+        assert_eq!(value_of(&Readings::stored(Some(&stored), &again), &again, Reduce::Last), (None, false));
     }
 }

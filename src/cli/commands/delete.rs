@@ -7,7 +7,7 @@ use super::shared::results::{Site, preserve};
 use crate::cli::{ui, view};
 use crate::engine::ledger::Entry;
 use crate::model::error::{Diagnostic, Diagnostics, Error, Result, count};
-use crate::model::run::{Report, RunStatus, State, check_launch_id};
+use crate::model::run::{LaunchStatus, RunStatus, State, check_launch_id};
 use crate::targets::Detail;
 
 #[derive(clap::Args)]
@@ -50,7 +50,7 @@ fn delete(found: &Found<'_>) -> Result<()> {
         warn("its configs and series cannot be kept", &error);
     }
     let report = report.map(|report| with_the_rest_cancelled(found, report));
-    let close = |report: &Report, is_gone| {
+    let close = |report: &LaunchStatus, is_gone| {
         found.machine.try_ledger(|ledger| ledger.close(&found.destination, report, is_gone));
     };
     report.iter().for_each(|report| close(report, false));
@@ -71,7 +71,7 @@ fn delete(found: &Found<'_>) -> Result<()> {
 }
 
 /// The runs that have not ended, and those that a launch which was cut short never made.
-fn with_the_rest_cancelled(found: &Found<'_>, report: Report) -> Report {
+fn with_the_rest_cancelled(found: &Found<'_>, report: LaunchStatus) -> LaunchStatus {
     let entries: Vec<Entry> = found.machine.read_ledger(|ledger| ledger.entries());
     let was_cut_short = entries.iter().any(|entry| !entry.submitted && Some(&entry.header) == found.known.as_ref());
     let cancelled = |run: RunStatus| {
@@ -82,7 +82,7 @@ fn with_the_rest_cancelled(found: &Found<'_>, report: Report) -> Report {
             run
         }
     };
-    Report { runs: report.runs.into_iter().map(cancelled).collect(), ..report }
+    LaunchStatus { runs: report.runs.into_iter().map(cancelled).collect(), ..report }
 }
 
 fn warn(loss: &str, error: &Error) {

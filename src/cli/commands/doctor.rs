@@ -15,9 +15,9 @@ use crate::engine::project::SecretValues;
 use crate::model::error::{Diagnostic, Diagnostics, Result, count};
 use crate::planner::expand::Run;
 use crate::planner::load::Fileless;
-use crate::planner::plan::Launch;
+use crate::planner::plan::Batch;
 use crate::planner::spec::{Feature, TargetName};
-use crate::targets::finding::{Finding, Verdict};
+use crate::targets::finding::{Finding, Severity};
 use crate::targets::{self, Target, Which};
 
 #[derive(clap::Args)]
@@ -46,7 +46,7 @@ pub fn run(args: &Args) -> Result<()> {
         Format::Text => ui::print(view::findings::table(&findings))?,
         Format::Json => ui::print_json(&view::findings::json(&findings))?,
     }
-    match findings.iter().filter(|finding| finding.verdict == Verdict::Problem).count() {
+    match findings.iter().filter(|finding| finding.severity == Severity::Problem).count() {
         0 => Ok(()),
         problems => Err(Diagnostic::error(format!("found {}", count(problems, "problem"))).into()),
     }
@@ -65,10 +65,10 @@ fn plainest_sweep(machine: &Machine, flags: &SweepFlags, diagnostics: &mut Diagn
     Sweep::from_loaded(machine, layers.finish("doctor"), Path::new("doctor"), &[], diagnostics)
 }
 
-fn on_this_machine(machine: &Machine, file: Option<PathBuf>, launch: &Launch) -> Vec<Finding> {
+fn on_this_machine(machine: &Machine, file: Option<PathBuf>, launch: &Batch) -> Vec<Finding> {
     let sweep = match file {
-        Some(_) => Verdict::Fine.on("sweep", headline(&launch.plan)),
-        None => Verdict::Unknown.on("sweep", "no file is named, so this checks a plain launch"),
+        Some(_) => Severity::Fine.on("sweep", headline(&launch.plan)),
+        None => Severity::Unknown.on("sweep", "no file is named, so this checks a plain launch"),
     };
     let ledger =
         Finding::of_step("ledger", |_| Ok(machine.ledger().map(|_| machine.state_dir.display().to_string())?));
@@ -87,8 +87,8 @@ fn on_this_machine(machine: &Machine, file: Option<PathBuf>, launch: &Launch) ->
 }
 
 /// Each step needs those before it, so a problem ends the round.
-fn on_target(sweep: &Sweep, target: &dyn Target, flags: &Where, launch: &mut Launch) -> Vec<Finding> {
-    let is_sound = |findings: &[Finding]| findings.iter().all(|finding| finding.verdict != Verdict::Problem);
+fn on_target(sweep: &Sweep, target: &dyn Target, flags: &Where, launch: &mut Batch) -> Vec<Finding> {
+    let is_sound = |findings: &[Finding]| findings.iter().all(|finding| finding.severity != Severity::Problem);
     let mut findings = Finding::of_step("destination", |_| {
         let destination = target.destination()?;
         Ok(format!("{destination} {}", destination.server).trim_end().to_owned())
@@ -96,7 +96,7 @@ fn on_target(sweep: &Sweep, target: &dyn Target, flags: &Where, launch: &mut Lau
     if !is_sound(&findings) {
         return findings;
     }
-    match target.examine(launch) {
+    match target.diagnose(launch) {
         Ok(found) => findings.extend(found),
         Err(error) => return [findings, Finding::of_step("server", |_| Err(error))].concat(),
     }

@@ -24,7 +24,7 @@ pub struct Args {
 pub fn run(args: &Args) -> Result<()> {
     let machine = Machine::new()?;
     let rows = gather(&machine, args)?.into_iter().filter(|row| args.all || !row.deleted);
-    let rows = rows.sorted_by_key(|row| std::cmp::Reverse(row.report.header.created)).collect_vec();
+    let rows = rows.sorted_by_key(|row| std::cmp::Reverse(row.launch.header.created)).collect_vec();
     if args.output.format == Format::Json {
         return ui::print_json(&list::json(&rows));
     }
@@ -65,7 +65,7 @@ fn gather(machine: &Machine, args: &Args) -> Result<Vec<Row>> {
             entries.retain(|entry| !(entry.destination.is(&destination) && entry.header.is_same_launch(&header)));
             let noted = machine.try_ledger(|ledger| ledger.note(&destination, &header, Some(report.clone())));
             let report = noted.unwrap_or(report);
-            rows.push(Row { destination: destination.clone(), report, deleted: false, is_current: true });
+            rows.push(Row { destination: destination.clone(), launch: report, deleted: false, is_current: true });
         }
         asked.push(destination);
     }
@@ -83,7 +83,7 @@ fn gather(machine: &Machine, args: &Args) -> Result<Vec<Row>> {
         });
         rows.extend(report.map(|report| Row {
             destination: entry.destination,
-            report,
+            launch: report,
             deleted: entry.deleted,
             is_current,
         }));

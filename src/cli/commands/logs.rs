@@ -10,7 +10,7 @@ use super::shared::machine::Machine;
 use super::shared::watching::Watch;
 use crate::cli::ui;
 use crate::model::error::{Diagnostic, Error, Result, count};
-use crate::model::run::{Report, RunStatus, State};
+use crate::model::run::{LaunchStatus, RunStatus, State};
 use crate::targets::Detail;
 
 #[derive(clap::Args)]
@@ -67,12 +67,14 @@ pub fn run(args: &Args) -> Result<()> {
     }
 
     let (begun, waiting): (Vec<_>, Vec<_>) =
-        runs.into_iter().partition(|run| run.log_place().is_some() || run.attempts > run.member.earlier_attempts);
-    let mut places: IndexMap<Option<&str>, HashSet<usize>> = IndexMap::new();
-    begun.iter().for_each(|run| _ = places.entry(run.place.as_deref()).or_default().insert(run.member.index));
+        runs.into_iter().partition(|run| run.log_container().is_some() || run.attempts > run.member.earlier_attempts);
+    let mut container_ids: IndexMap<Option<&str>, HashSet<usize>> = IndexMap::new();
+    begun
+        .iter()
+        .for_each(|run| _ = container_ids.entry(run.container_id.as_deref()).or_default().insert(run.member.index));
     let mut gone = 0;
-    for (place, runs) in &places {
-        if !place.map_or(Ok(false), |place| printer.print(place, runs, None, &mut drop))? {
+    for (container_id, runs) in &container_ids {
+        if !container_id.map_or(Ok(false), |container_id| printer.print(container_id, runs, None, &mut drop))? {
             gone += runs.len();
         }
     }
@@ -92,38 +94,39 @@ pub fn run(args: &Args) -> Result<()> {
 /// A run on one node is its own worker 0.
 fn print_worker(
     printer: &LogPrinter<'_>,
-    report: &Report,
+    report: &LaunchStatus,
     runs: &[&RunStatus],
     worker: usize,
     follow: bool,
 ) -> Result<()> {
-    let mut places: IndexMap<&str, HashSet<usize>> = IndexMap::new();
+    let mut container_ids: IndexMap<&str, HashSet<usize>> = IndexMap::new();
     let missing = |name: &str| {
         Diagnostic::error(format!("there is no log of worker {worker} of {name}")).hint(
             "it has not started, or its pod is gone: when one worker fails, Kubernetes removes those that still run",
         )
     };
     for run in runs {
-        let workers = if run.workers.is_empty() { std::slice::from_ref(&run.place) } else { &run.workers };
-        let place = workers.get(worker).ok_or_else(|| {
+        let workers = if run.workers.is_empty() { std::slice::from_ref(&run.container_id) } else { &run.workers };
+        let container_id = workers.get(worker).ok_or_else(|| {
             let message = format!("{} has {}, counted from 0", report.name_of(run), count(workers.len(), "worker"));
             Error::usage(Diagnostic::error(message))
         })?;
-        places
-            .entry(place.as_deref().ok_or_else(|| missing(&report.name_of(run)))?)
+        container_ids
+            .entry(container_id.as_deref().ok_or_else(|| missing(&report.name_of(run)))?)
             .or_default()
             .insert(run.member.index);
     }
     let never = AtomicBool::new(false);
-    let print = |(place, runs): (&&str, &HashSet<usize>)| -> Result<()> {
-        let was_there = printer.print(place, runs, follow.then_some(&never), &mut drop)?;
-        if was_there { Ok(()) } else { Err(missing(place).into()) }
+    let print = |(container_id, runs): (&&str, &HashSet<usize>)| -> Result<()> {
+        let was_there = printer.print(container_id, runs, follow.then_some(&never), &mut drop)?;
+        if was_there { Ok(()) } else { Err(missing(container_id).into()) }
     };
     if !follow {
-        return places.iter().try_for_each(print);
+        return container_ids.iter().try_for_each(print);
     }
     std::thread::scope(|scope| {
-        let threads: Vec<_> = places.iter().map(|place| scope.spawn(move || print(place))).collect();
+        let threads: Vec<_> =
+            container_ids.iter().map(|container_id| scope.spawn(move || print(container_id))).collect();
         threads
             .into_iter()
             .try_for_each(|thread| thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))

@@ -26,7 +26,7 @@ pub fn run(args: &Args) -> Result<()> {
     let mut diagnostics = Diagnostics::default();
     let (sweep, runs) = Sweep::read(&machine, &file, &args.sweep, &mut diagnostics)?;
     let target = sweep.target(&machine, &args.sweep);
-    let standings = standings(runs.iter(), &sweep.stamps, &last_seen(&machine, &*target, &sweep.spec.name));
+    let standings = standings(runs.iter(), &sweep.environment_hashes, &last_seen(&machine, &*target, &sweep.spec.name));
     let standings =
         Some(&standings[..]).filter(|standings| standings.iter().any(|standing| *standing != Standing::New));
     let launch = sweep.unsent(&*target, NO_ID, runs, &mut diagnostics)?;

@@ -13,14 +13,14 @@ use super::shared::sweep::{Round, Sweep};
 use super::shared::watching::{Until, Watch, conclude};
 use crate::cli::{ui, view};
 use crate::model::error::{Diagnostic, Diagnostics, Result, count};
-use crate::model::run::{Header, Member, Report, RunStatus, State};
+use crate::model::run::{Header, LaunchStatus, Member, RunStatus, State};
 use crate::planner::expand::Run;
 use crate::planner::plan::select::latest;
 use crate::planner::spec::Secret;
 use crate::targets::Detail;
 
 /// Object names have room for two digits.
-const MAX_ROUNDS: u32 = 99;
+const MAX_BATCHES: u32 = 99;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -65,7 +65,7 @@ pub fn run(args: &Args) -> Result<()> {
 }
 
 /// The launch and its sweep's history, from one look at the target if the ledger knows which sweep that is.
-fn look(found: &Found<'_>) -> Result<(Report, History)> {
+fn look(found: &Found<'_>) -> Result<(LaunchStatus, History)> {
     let gather = |header: &Header| History::gather(found.machine, &*found.target, &header.sweep, None);
     if let Some(history) = found.known.as_ref().map(gather).transpose()?
         && let Some(report) = history.present_launch(&found.id)
@@ -78,7 +78,7 @@ fn look(found: &Found<'_>) -> Result<(Report, History)> {
 }
 
 /// By index. A run that a later launch has taken over is left to that launch.
-fn choose_runs<'r>(args: &Args, history: &History, report: &'r Report) -> Result<BTreeMap<usize, &'r RunStatus>> {
+fn choose_runs<'r>(args: &Args, history: &History, report: &'r LaunchStatus) -> Result<BTreeMap<usize, &'r RunStatus>> {
     let named: Vec<&RunStatus> = args.runs.iter().map(|typed| find::run(report, typed)).try_collect()?;
     if let Some(run) = named.iter().find(|run| !may_be_retried(run)) {
         let error =
@@ -105,7 +105,7 @@ fn relaunch(
     args: &Args,
     found: &Found<'_>,
     history: &History,
-    report: &Report,
+    report: &LaunchStatus,
     wanted: &BTreeMap<usize, &RunStatus>,
 ) -> Result<()> {
     let (header, target) = (&report.header, &*found.target);
@@ -117,8 +117,8 @@ fn relaunch(
     if entries.iter().any(|entry| entry.deleted && entry.header.is_same_launch(header)) {
         return Err(refuse("it has been deleted").into());
     }
-    if header.round >= MAX_ROUNDS {
-        return Err(refuse(&format!("it has been retried {MAX_ROUNDS} times")).into());
+    if header.batch >= MAX_BATCHES {
+        return Err(refuse(&format!("it has been retried {MAX_BATCHES} times")).into());
     }
     let own_recipe = found.machine.ledger()?.recipe(&found.destination, header)?;
     let is_own = own_recipe.is_some();
@@ -140,7 +140,7 @@ fn relaunch(
     }
     let member = |run: &Run| Member {
         earlier_attempts: wanted[&run.index].attempts,
-        afresh: wanted[&run.index].member.afresh,
+        reset_output_dir: wanted[&run.index].member.reset_output_dir,
         ..sweep.member(run)
     };
     let (members, mut diagnostics) = (runs.iter().map(member).collect(), Diagnostics::default());

@@ -7,8 +7,8 @@ use crate::targets::finding::Finding;
 
 pub fn table(findings: &[Finding]) -> String {
     let mut table = Table::new(["CHECK", "RESULT", "DETAIL"]);
-    for Finding { subject, verdict, detail, remedies } in findings {
-        table.row([subject, verdict.word(), detail]);
+    for Finding { subject, severity, detail, remedies } in findings {
+        table.row([subject, severity.word(), detail]);
         remedies.iter().for_each(|remedy| table.row(["", "", &format!("→ {remedy}")]));
     }
     table.render(usize::MAX)
@@ -18,7 +18,7 @@ pub fn json(findings: &[Finding]) -> Value {
     let finding = |finding: &Finding| {
         json!({
             "check": finding.subject,
-            "result": finding.verdict.word(),
+            "result": finding.severity.word(),
             "detail": finding.detail,
             "remedies": finding.remedies,
         })

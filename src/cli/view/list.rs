@@ -3,11 +3,11 @@
 use serde_json::{Map, Value, json};
 
 use crate::cli::ui::{Table, clip, duration};
-use crate::model::run::{Destination, Report, State};
+use crate::model::run::{Destination, LaunchStatus, State};
 
 pub struct Row {
     pub destination: Destination,
-    pub report: Report,
+    pub launch: LaunchStatus,
     pub deleted: bool,
     /// Whether its target was asked just now.
     pub is_current: bool,
@@ -16,21 +16,21 @@ pub struct Row {
 impl Row {
     /// Whether its state may have changed since it was seen.
     pub fn is_dated(&self) -> bool {
-        !self.is_current && !self.report.state().has_ended()
+        !self.is_current && !self.launch.state().has_ended()
     }
 }
 
 pub fn table(rows: &[Row], now_millis: i64) -> String {
     let mut table = Table::new(["LAUNCH", "SWEEP", "USER", "AGE", "STATE", "SUCCEEDED", "WHERE"]);
-    for row @ Row { report, .. } in rows {
-        let header = &report.header;
+    for row @ Row { launch, .. } in rows {
+        let header = &launch.header;
         table.row([
             header.id.clone(),
             clip(&header.sweep, 20),
             clip(&header.user, 12),
             duration((now_millis - header.created) / 1000),
-            format!("{}{}", report.state().word(), if row.is_dated() { "?" } else { "" }),
-            format!("{}/{}", report.count(State::Succeeded), header.runs),
+            format!("{}{}", launch.state().word(), if row.is_dated() { "?" } else { "" }),
+            format!("{}/{}", launch.count(State::Succeeded), header.runs),
             if row.deleted { "(deleted)".to_owned() } else { row.destination.to_string() },
         ]);
     }
@@ -39,14 +39,14 @@ pub fn table(rows: &[Row], now_millis: i64) -> String {
 
 pub fn json(rows: &[Row]) -> Value {
     let unless_empty = |text: &String| Some(text.clone()).filter(|text| !text.is_empty());
-    let launch = |Row { destination, report, deleted, is_current }: &Row| {
-        let counts = State::ALL.map(|state| (state.word().to_owned(), report.count(state).into()));
+    let launch = |Row { destination, launch, deleted, is_current }: &Row| {
+        let counts = State::ALL.map(|state| (state.word().to_owned(), launch.count(state).into()));
         json!({
-            "launch_id": report.header.id,
-            "name": report.header.sweep,
-            "user": report.header.user,
-            "created": report.header.created / 1000,
-            "state": report.state().word(),
+            "launch_id": launch.header.id,
+            "name": launch.header.sweep,
+            "user": launch.header.user,
+            "created": launch.header.created / 1000,
+            "state": launch.state().word(),
             "runs": Map::from_iter(counts),
             "target": destination.target,
             "server": unless_empty(&destination.server),

@@ -6,21 +6,21 @@ use serde_json::{Value, json};
 use super::{MAX_ROWS, left_out, origin, ranges};
 use crate::cli::ui::{Table, clip, duration, printable, wrap};
 use crate::model::error::{count, grouped};
-use crate::model::run::{Report, RunStatus, State, run_name};
+use crate::model::run::{LaunchStatus, RunStatus, State, run_name};
 
 /// `3 succeeded, 1 failed`.
-pub fn tally(report: &Report) -> String {
-    let counts = State::ALL.into_iter().map(|state| (report.count(state), state)).filter(|(number, _)| *number > 0);
+pub fn tally(launch: &LaunchStatus) -> String {
+    let counts = State::ALL.into_iter().map(|state| (launch.count(state), state)).filter(|(number, _)| *number > 0);
     counts.map(|(number, state)| format!("{} {}", grouped(number as u128), state.word())).join(", ")
 }
 
-pub fn summary(report: &Report) -> String {
-    format!("{} ({}): {}", report.header.id, report.header.sweep, tally(report))
+pub fn summary(launch: &LaunchStatus) -> String {
+    format!("{} ({}): {}", launch.header.id, launch.header.sweep, tally(launch))
 }
 
 /// The reason, with what a lost container means for this run.
-fn reason(report: &Report, run: &RunStatus) -> Option<String> {
-    let restart = match (run.restarted && !run.state.has_ended(), report.header.output) {
+fn reason(launch: &LaunchStatus, run: &RunStatus) -> Option<String> {
+    let restart = match (run.restarted && !run.state.has_ended(), launch.header.output) {
         (false, _) => None,
         (true, true) => Some("restarted after a lost container, with its folder kept"),
         (true, false) => Some("restarted after a lost container: without `output`, all of its runs start over"),
@@ -29,37 +29,37 @@ fn reason(report: &Report, run: &RunStatus) -> Option<String> {
 }
 
 /// `s-003 failed (exit code 143): timeout`.
-pub fn ending(report: &Report, run: &RunStatus) -> String {
+pub fn ending(launch: &LaunchStatus, run: &RunStatus) -> String {
     let code = run.exit_code.map(|code| format!(" (exit code {code})")).unwrap_or_default();
-    let why = reason(report, run)
+    let why = reason(launch, run)
         .filter(|why| why != RunStatus::OWN_FAILURE)
         .map(|why| format!(": {why}"))
         .unwrap_or_default();
-    format!("{} {}{code}{why}", report.name_of(run), run.state.word())
+    format!("{} {}{code}{why}", launch.name_of(run), run.state.word())
 }
 
 /// `s-004 and 29 more are queued: unschedulable: …`.
-pub fn obstacle(report: &Report, run: &RunStatus) -> String {
-    let others = report.runs.iter().filter(|other| other.reason == run.reason).count().saturating_sub(1);
+pub fn obstacle(launch: &LaunchStatus, run: &RunStatus) -> String {
+    let others = launch.runs.iter().filter(|other| other.reason == run.reason).count().saturating_sub(1);
     let verb = if others == 0 { "is".to_owned() } else { format!("and {} more are", grouped(others as u128)) };
-    format!("{} {verb} {}: {}", report.name_of(run), run.state.word(), run.reason.as_deref().unwrap_or_default())
+    format!("{} {verb} {}: {}", launch.name_of(run), run.state.word(), run.reason.as_deref().unwrap_or_default())
 }
 
-pub fn render(report: &Report, now: i64, width: usize, all: bool) -> String {
-    with_rows(report, now, width, if all || report.runs.len() <= MAX_ROWS { usize::MAX } else { MAX_ROWS / 2 })
+pub fn render(launch: &LaunchStatus, now: i64, width: usize, all: bool) -> String {
+    with_rows(launch, now, width, if all || launch.runs.len() <= MAX_ROWS { usize::MAX } else { MAX_ROWS / 2 })
 }
 
 /// As much as fits on a screen, so that redrawing it never scrolls the summary away.
-pub fn screenful(report: &Report, now: i64, width: usize, height: usize) -> String {
+pub fn screenful(launch: &LaunchStatus, now: i64, width: usize, height: usize) -> String {
     let fits = |text: &String| text.lines().count() < height;
-    let mut texts = (3..=height).rev().map(|rows| with_rows(report, now, width, rows));
-    let cut = || with_rows(report, now, width, 3).split_inclusive('\n').take(height.saturating_sub(1)).collect();
+    let mut texts = (3..=height).rev().map(|rows| with_rows(launch, now, width, rows));
+    let cut = || with_rows(launch, now, width, 3).split_inclusive('\n').take(height.saturating_sub(1)).collect();
     texts.find(fits).unwrap_or_else(cut)
 }
 
 /// Where there are more runs than `rows`, those that need attention are shown.
-fn with_rows(report: &Report, now: i64, width: usize, rows: usize) -> String {
-    let mut shown: Vec<&RunStatus> = report.runs.iter().collect();
+fn with_rows(launch: &LaunchStatus, now: i64, width: usize, rows: usize) -> String {
+    let mut shown: Vec<&RunStatus> = launch.runs.iter().collect();
     if shown.len() > rows {
         shown.sort_by_key(|run| (!(run.stuck || run.state == State::Failed), run.state != State::Unknown, run.state));
         shown.truncate(rows);
@@ -69,36 +69,36 @@ fn with_rows(report: &Report, now: i64, width: usize, rows: usize) -> String {
     for run in &shown {
         let until = if run.state.has_ended() { run.ended } else { Some(now) };
         let time = run.started.zip(until).map(|(started, until)| duration(until - started));
-        let name = run_name(&clip(&report.header.sweep, 24), run.member.index);
+        let name = run_name(&clip(&launch.header.sweep, 24), run.member.index);
         let cells = [run.exit_code.map(|code| code.to_string()), Some(run.attempts.to_string()), time]
             .map(|cell| cell.unwrap_or_else(|| "-".to_owned()));
         table.row(
             [name, run.state.word().to_owned()]
                 .into_iter()
                 .chain(cells)
-                .chain([reason(report, run).unwrap_or_default()]),
+                .chain([reason(launch, run).unwrap_or_default()]),
         );
     }
-    if shown.len() < report.runs.len() {
-        table.row([left_out(report.runs.len() - shown.len())]);
+    if shown.len() < launch.runs.len() {
+        table.row([left_out(launch.runs.len() - shown.len())]);
     }
     let table = table.render(width);
-    let unseen = (report.missing() > 0)
-        .then(|| format!("\nnothing is left to tell of {} more\n", count(report.missing(), "run")));
+    let unseen = (launch.missing() > 0)
+        .then(|| format!("\nnothing is left to tell of {} more\n", count(launch.missing(), "run")));
     format!(
         "{}\n{}\n{table}{}{}",
-        printable(&summary(report)),
-        origin::lines(&report.header).iter().map(|line| printable(line) + "\n").join(""),
-        explanations(report, &table, width),
+        printable(&summary(launch)),
+        origin::lines(&launch.header).iter().map(|line| printable(line) + "\n").join(""),
+        explanations(launch, &table, width),
         unseen.unwrap_or_default()
     )
 }
 
 /// Each reason once and in full, with its remedy, unless the table has said it all.
-fn explanations(report: &Report, table: &str, width: usize) -> String {
+fn explanations(launch: &LaunchStatus, table: &str, width: usize) -> String {
     let mut by_reason: indexmap::IndexMap<(String, Option<&str>), Vec<usize>> = indexmap::IndexMap::new();
-    for run in &report.runs {
-        if let Some(reason) = reason(report, run) {
+    for run in &launch.runs {
+        if let Some(reason) = reason(launch, run) {
             by_reason.entry((reason, run.remedy.as_deref())).or_default().push(run.member.index);
         }
     }
@@ -112,29 +112,29 @@ fn explanations(report: &Report, table: &str, width: usize) -> String {
     by_reason.into_iter().take(8).map(explanation).collect()
 }
 
-pub fn json(report: &Report) -> Value {
+pub fn json(launch: &LaunchStatus) -> Value {
     let run = |run: &RunStatus| {
         json!({
             "index": run.member.index,
             "id": run.member.id.to_string(),
-            "name": report.name_of(run),
+            "name": launch.name_of(run),
             "state": run.state.word(),
             "exit_code": run.exit_code,
-            "reason": reason(report, run),
+            "reason": reason(launch, run),
             "attempts": run.attempts,
             "remedy": run.remedy,
             "started": run.started,
             "ended": run.ended,
         })
     };
-    let header = &report.header;
+    let header = &launch.header;
     json!({
         "launch_id": header.id,
-        "state": report.state().word(),
+        "state": launch.state().word(),
         "name": header.sweep,
         "user": header.user,
         "code": origin::json(header),
         "total": header.runs,
-        "runs": report.runs.iter().map(run).collect_vec(),
+        "runs": launch.runs.iter().map(run).collect_vec(),
     })
 }

@@ -9,8 +9,8 @@ use std::path::{Path, PathBuf};
 use rusqlite::{Connection, OptionalExtension, Transaction, TransactionBehavior, params};
 
 use crate::model::error::Diagnostic;
-use crate::model::run::{Destination, Header, Report, RunStatus};
-use crate::planner::plan::Launch;
+use crate::model::run::{Destination, Header, LaunchStatus, RunStatus};
+use crate::planner::plan::Batch;
 
 type Result<T> = std::result::Result<T, Diagnostic>;
 
@@ -64,30 +64,30 @@ impl Ledger {
     }
 
     /// The launch as it was last seen.
-    pub fn report(&self, entry: &Entry) -> Result<Report> {
-        self.read(|connection| Ok(Report::new(entry.header.clone(), rows::runs(connection, entry.key)?)))
+    pub fn report(&self, entry: &Entry) -> Result<LaunchStatus> {
+        self.read(|connection| Ok(LaunchStatus::new(entry.header.clone(), rows::runs(connection, entry.key)?)))
     }
 
     /// Leaves a mark before anything is made, so that a crash loses no launch.
-    pub fn begin(&self, at: &Destination, launch: &Launch) -> Result<()> {
-        self.write(|connection| match rows::find_launch(connection, at, &launch.header)? {
+    pub fn begin(&self, at: &Destination, batch: &Batch) -> Result<()> {
+        self.write(|connection| match rows::find_launch(connection, at, &batch.header)? {
             Some(_) => Ok(()),
             None => {
-                rows::put_runs(connection, rows::insert_launch(connection, at, &launch.header, false)?, &queued(launch))
+                rows::put_runs(connection, rows::insert_launch(connection, at, &batch.header, false)?, &queued(batch))
             }
         })
     }
 
     /// Notes that a round has been made whole.
-    pub fn finish(&self, at: &Destination, launch: &Launch) -> Result<()> {
-        let header = &launch.header;
+    pub fn finish(&self, at: &Destination, batch: &Batch) -> Result<()> {
+        let header = &batch.header;
         self.write(|connection| {
             let Some(entry) = rows::find_launch(connection, at, header)? else { return Ok(()) };
-            if entry.header.round < header.round {
-                rows::put_runs(connection, entry.key, &queued(launch))?;
+            if entry.header.batch < header.batch {
+                rows::put_runs(connection, entry.key, &queued(batch))?;
             }
             let update = "UPDATE launches SET submitted = 1, header = ?, recipe = ?, recipe_round = ? WHERE key = ?";
-            connection.execute(update, params![header.to_json(), launch.recipe, header.round, entry.key]).map(drop)
+            connection.execute(update, params![header.to_json(), batch.recipe, header.batch, entry.key]).map(drop)
         })
     }
 
@@ -103,14 +103,16 @@ impl Ledger {
     }
 
     /// Combines what the target shows of a launch, or that it shows nothing, with what was known. Gives the result.
-    pub fn note(&self, at: &Destination, header: &Header, seen: Option<Report>) -> Result<Report> {
+    pub fn note(&self, at: &Destination, header: &Header, seen: Option<LaunchStatus>) -> Result<LaunchStatus> {
         self.write(|connection| {
             let entry = rows::find_launch(connection, at, header)?;
             let key = entry
                 .as_ref()
                 .map_or_else(|| rows::insert_launch(connection, at, header, true), |entry| Ok(entry.key))?;
-            let known =
-                Report::new(entry.map_or_else(|| header.clone(), |entry| entry.header), rows::runs(connection, key)?);
+            let known = LaunchStatus::new(
+                entry.map_or_else(|| header.clone(), |entry| entry.header),
+                rows::runs(connection, key)?,
+            );
             let merged = known.clone().update(seen);
             let is_news = |run: &&RunStatus| {
                 let before = known.runs.binary_search_by_key(&run.member.index, |known| known.member.index);
@@ -126,7 +128,7 @@ impl Ledger {
     }
 
     /// Stores the last word on a launch that is being deleted.
-    pub fn close(&self, at: &Destination, report: &Report, is_gone: bool) -> Result<()> {
+    pub fn close(&self, at: &Destination, report: &LaunchStatus, is_gone: bool) -> Result<()> {
         self.write(|connection| {
             let Some(entry) = rows::find_launch(connection, at, &report.header)? else { return Ok(()) };
             rows::put_runs(connection, entry.key, &report.runs)?;
@@ -139,11 +141,11 @@ impl Ledger {
         self.read(|connection| {
             let Some(entry) = rows::find_launch(connection, at, header)? else { return Ok(None) };
             let select = "SELECT recipe FROM launches WHERE key = ? AND recipe_round = ?";
-            connection.query_row(select, params![entry.key, header.round], |row| row.get(0)).optional()
+            connection.query_row(select, params![entry.key, header.batch], |row| row.get(0)).optional()
         })
     }
 }
 
-fn queued(launch: &Launch) -> Vec<RunStatus> {
-    launch.members.iter().map(|member| RunStatus::queued(*member, launch.header.round)).collect()
+fn queued(batch: &Batch) -> Vec<RunStatus> {
+    batch.members.iter().map(|member| RunStatus::queued(*member, batch.header.batch)).collect()
 }

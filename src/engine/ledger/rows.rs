@@ -3,7 +3,7 @@
 use rusqlite::{Connection, Result, Row, ToSql, params};
 
 use super::Entry;
-use crate::model::run::record::Carried;
+use crate::model::run::record::RunnerMetrics;
 use crate::model::run::{Destination, Header, Member, RunId, RunStatus, State};
 
 fn unreadable(column: usize) -> rusqlite::Error {
@@ -57,11 +57,11 @@ pub fn runs(connection: &Connection, launch: i64) -> Result<Vec<RunStatus>> {
             member: Member {
                 index: row.get::<_, u32>(0)? as usize,
                 id,
-                stamp: row.get(2)?,
+                environment_hash: row.get(2)?,
                 earlier_attempts: row.get(3)?,
-                afresh: row.get(4)?,
+                reset_output_dir: row.get(4)?,
             },
-            round: row.get(5)?,
+            batch: row.get(5)?,
             state: State::ALL.into_iter().find(|known| known.word() == state).ok_or_else(|| unreadable(6))?,
             exit_code: row.get(7)?,
             reason: row.get(8)?,
@@ -69,10 +69,10 @@ pub fn runs(connection: &Connection, launch: i64) -> Result<Vec<RunStatus>> {
             attempts: row.get(10)?,
             started: row.get(11)?,
             ended: row.get(12)?,
-            place: row.get(13)?,
+            container_id: row.get(13)?,
             recorded: row.get(14)?,
             restarted: row.get(15)?,
-            metrics: Carried(row.get(16)?),
+            metrics: RunnerMetrics(row.get(16)?),
             stuck: false,
             workers: Vec::new(),
         })
@@ -89,15 +89,15 @@ pub fn put_runs<'a>(connection: &Connection, launch: i64, runs: impl IntoIterato
         ", ?".repeat(17)
     ))?;
     for run in runs {
-        let Member { index, id, stamp, earlier_attempts, afresh } = run.member;
+        let Member { index, id, environment_hash, earlier_attempts, reset_output_dir } = run.member;
         put.execute(params![
             launch,
             index as u32,
             id.to_string(),
-            stamp,
+            environment_hash,
             earlier_attempts,
-            afresh,
-            run.round,
+            reset_output_dir,
+            run.batch,
             run.state.word(),
             run.exit_code,
             run.reason,
@@ -105,7 +105,7 @@ pub fn put_runs<'a>(connection: &Connection, launch: i64, runs: impl IntoIterato
             run.attempts,
             run.started,
             run.ended,
-            run.place,
+            run.container_id,
             run.recorded,
             run.restarted,
             run.metrics.0,

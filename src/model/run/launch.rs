@@ -20,7 +20,8 @@ pub struct Header {
     pub git: Option<Git>,
     #[serde(default, skip_serializing_if = "Origin::is_empty")]
     pub origin: Origin,
-    pub round: u32,
+    #[serde(rename = "round")]
+    pub batch: u32,
     /// When this round was made, if it is a retry.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub retried: Option<i64>,
@@ -35,7 +36,8 @@ pub struct Header {
     /// Whether runs have folders that outlive their container.
     pub output: bool,
     /// Whether a running container may hold more news than that it runs: there is `setup`, code to fetch, or `retries`.
-    pub eventful: bool,
+    #[serde(rename = "eventful")]
+    pub needs_log_for_status: bool,
     /// Whether the image's entrypoint starts the runner, so that a container's exit code need not be the runner's.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub entrypoint: bool,
@@ -89,18 +91,24 @@ pub struct Member {
     pub index: usize,
     pub id: RunId,
     /// A hash of what is recorded beside the id: image, code, env, setup and args. If it changes, the run is stale.
-    pub stamp: u32,
+    pub environment_hash: u32,
     pub earlier_attempts: u32,
     /// Whether a folder that another launch left for this run is moved aside.
-    pub afresh: bool,
+    pub reset_output_dir: bool,
 }
 
 impl Member {
-    /// One line for a container: `index:id:stamp:attempts:afresh`, with spaces between runs.
+    /// One line for a container: `index:id:stamp:attempts:reset_output_dir`, with spaces between runs.
     pub fn write_line(members: impl IntoIterator<Item = Self>, out: &mut String) {
-        for (position, Self { index, id, stamp, earlier_attempts, afresh }) in members.into_iter().enumerate() {
+        for (position, Self { index, id, environment_hash, earlier_attempts, reset_output_dir }) in
+            members.into_iter().enumerate()
+        {
             let space = if position == 0 { "" } else { " " };
-            _ = write!(out, "{space}{index}:{id}:{stamp:08x}:{earlier_attempts}:{}", u8::from(afresh));
+            _ = write!(
+                out,
+                "{space}{index}:{id}:{environment_hash:08x}:{earlier_attempts}:{}",
+                u8::from(reset_output_dir)
+            );
         }
     }
 
@@ -116,9 +124,9 @@ impl Member {
             Some(Self {
                 index: fields.next()?.parse().ok()?,
                 id: RunId::parse(fields.next()?)?,
-                stamp: u32::from_str_radix(fields.next()?, 16).ok()?,
+                environment_hash: u32::from_str_radix(fields.next()?, 16).ok()?,
                 earlier_attempts: fields.next()?.parse().ok()?,
-                afresh: fields.next()? == "1",
+                reset_output_dir: fields.next()? == "1",
             })
         };
         line.split(' ').map(member).collect()

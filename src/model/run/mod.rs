@@ -1,18 +1,19 @@
 //! What every stage says about runs and launches: ids, states, and the formats that are stored.
 
 mod launch;
+mod launch_status;
 mod obstacle;
 mod origin;
 pub mod record;
-mod report;
+mod runner_metrics;
 mod status;
 mod update;
 
 use std::fmt;
 
 pub use launch::{Destination, Header, Member, OneOff, check_launch_id};
+pub use launch_status::LaunchStatus;
 pub use origin::{Built, Fetch, Git, Origin};
-pub use report::Report;
 pub use status::{RunStatus, State};
 
 use crate::model::value::hex;

@@ -4,14 +4,11 @@
 //! A record is `#sweep/1 run=3 failed exit=7 try=1 at=START+SECONDS`, perhaps followed by the word `metrics`
 //! and their values. Since every line of a run gets the prefix, no run can print a record.
 
-mod carried;
-
 use std::collections::HashMap;
 use std::ops::RangeInclusive;
 
-pub use carried::{Carried, Summary};
-
 use super::obstacle::Obstacle;
+pub use super::runner_metrics::{RunnerMetrics, Summary};
 
 /// The runner ended by itself, and not all runs succeeded.
 pub const FAILURE_CODES: RangeInclusive<i32> = 65..=96;
@@ -51,14 +48,14 @@ pub struct Record {
     pub started: Option<i64>,
     pub seconds: i64,
     /// Final if the attempt has ended, and otherwise its values so far.
-    pub metrics: Carried,
+    pub metrics: RunnerMetrics,
 }
 
 impl Record {
     pub fn parse(line: &[u8]) -> Option<Self> {
         let line = str::from_utf8(line.strip_prefix(b"#sweep/1 run=")?).ok()?;
         let (line, metrics) = line.split_once(" metrics ").unwrap_or((line, ""));
-        let (mut fields, metrics) = (line.split(' '), Carried(metrics.to_owned()));
+        let (mut fields, metrics) = (line.split(' '), RunnerMetrics(metrics.to_owned()));
         let run = fields.next()?.parse().ok()?;
         let word = fields.next()?;
         let (word, detail) = word.split_once(':').unwrap_or((word, ""));
@@ -163,7 +160,7 @@ mod tests {
             attempt: 2,
             started: Some(1_700_000_000),
             seconds: 35,
-            metrics: Carried::default(),
+            metrics: RunnerMetrics::default(),
         };
         assert_eq!(records.get(3), Some(&expected));
     }

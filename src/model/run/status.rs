@@ -1,7 +1,7 @@
 //! The state of one run, and what the runner's records mean for it.
 
 use super::Member;
-use super::record::{Carried, Event, Record};
+use super::record::{Event, Record, RunnerMetrics};
 
 /// The most pressing first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -39,7 +39,7 @@ impl State {
 #[derive(Clone, Debug, PartialEq)]
 pub struct RunStatus {
     pub member: Member,
-    pub round: u32,
+    pub batch: u32,
     pub state: State,
     pub exit_code: Option<i32>,
     pub reason: Option<String>,
@@ -50,8 +50,8 @@ pub struct RunStatus {
     pub started: Option<i64>,
     pub ended: Option<i64>,
     /// The target's name for the container that holds its log.
-    pub place: Option<String>,
-    /// If the run takes several containers, the place of each one that is there; `place` is then the first to have
+    pub container_id: Option<String>,
+    /// If the run takes several containers, the place of each one that is there; `container_id` is then the first to have
     /// failed, or else the first. This is not stored.
     pub workers: Vec<Option<String>>,
     /// Whether the runner said so. Otherwise it is inferred from the container's state.
@@ -61,7 +61,7 @@ pub struct RunStatus {
     /// Whether an earlier container of this round was lost.
     pub restarted: bool,
     /// The final values, from the record of its ending.
-    pub metrics: Carried,
+    pub metrics: RunnerMetrics,
 }
 
 impl RunStatus {
@@ -70,10 +70,10 @@ impl RunStatus {
     pub const FAILED_UNSEEN: &str = "it failed, and its pod is gone";
     pub const NEVER_MADE: &str = "its container was never made, or is gone without a trace";
 
-    pub fn queued(member: Member, round: u32) -> Self {
+    pub fn queued(member: Member, batch: u32) -> Self {
         Self {
             member,
-            round,
+            batch,
             state: State::Queued,
             exit_code: None,
             reason: None,
@@ -81,24 +81,24 @@ impl RunStatus {
             attempts: member.earlier_attempts,
             started: None,
             ended: None,
-            place: None,
+            container_id: None,
             workers: Vec::new(),
             recorded: false,
             stuck: false,
             restarted: false,
-            metrics: Carried::default(),
+            metrics: RunnerMetrics::default(),
         }
     }
 
     /// The container that holds its log, once that container has started.
-    pub fn log_place(&self) -> Option<&str> {
+    pub fn log_container(&self) -> Option<&str> {
         let may_not_have_begun = matches!(self.state, State::Queued | State::Starting | State::Cancelled);
-        self.place.as_deref().filter(|_| self.recorded || self.started.is_some() || !may_not_have_begun)
+        self.container_id.as_deref().filter(|_| self.recorded || self.started.is_some() || !may_not_have_begun)
     }
 
     /// The log that has its metrics. Among workers that is always worker 0's, even if another has failed.
-    pub fn metrics_place(&self) -> Option<&str> {
-        let shown = self.log_place()?;
+    pub fn metrics_container(&self) -> Option<&str> {
+        let shown = self.log_container()?;
         self.workers.first().map_or(Some(shown), Option::as_deref)
     }
 
@@ -150,7 +150,7 @@ impl RunStatus {
             started: record.started,
             ended: record.started.filter(|_| record.has_ended()).map(|started| started + record.seconds),
             recorded: record.event != Event::Stopped,
-            metrics: if record.has_ended() { record.metrics.clone() } else { Carried::default() },
+            metrics: if record.has_ended() { record.metrics.clone() } else { RunnerMetrics::default() },
             ..self
         }
     }

@@ -2,9 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use super::{Report, RunStatus, State};
+use super::{LaunchStatus, RunStatus, State};
 
-impl Report {
+impl LaunchStatus {
     /// Combines this, which was known, with what the target shows now: `None` if it has nothing.
     pub fn update(self, seen: Option<Self>) -> Self {
         let Some(seen) = seen else {
@@ -18,7 +18,7 @@ impl Report {
         });
         let mut runs: Vec<RunStatus> = updated.collect();
         runs.extend(unmatched.into_values());
-        let header = if seen.header.round >= self.header.round { seen.header } else { self.header };
+        let header = if seen.header.batch >= self.header.batch { seen.header } else { self.header };
         Self { notes: seen.notes, active: seen.active, ..Self::new(header, runs) }
     }
 }
@@ -26,12 +26,14 @@ impl Report {
 impl RunStatus {
     /// Combines this, which was known, with what is `seen` now.
     fn update(self, seen: Self, has_output: bool) -> Self {
-        if seen.round != self.round {
-            return if seen.round > self.round { seen } else { self.vanished() };
+        if seen.batch != self.batch {
+            return if seen.batch > self.batch { seen } else { self.vanished() };
         }
         // Among workers, another place need not be a later container, and the target tells of restarts itself.
-        let had_begun = self.started.is_some() && self.place.is_some() && seen.workers.is_empty();
-        let lost = had_begun && seen.place != self.place && (seen.place.is_some() || !seen.state.has_ended());
+        let had_begun = self.started.is_some() && self.container_id.is_some() && seen.workers.is_empty();
+        let lost = had_begun
+            && seen.container_id != self.container_id
+            && (seen.container_id.is_some() || !seen.state.has_ended());
         let runs_again = lost && !(has_output && self.state == State::Succeeded) && self.state != State::Cancelled;
         let restarted = self.restarted || seen.restarted || lost;
         if self.state.has_ended() && !runs_again {
@@ -41,7 +43,7 @@ impl RunStatus {
             let is_certain = self.recorded || self.state == State::Succeeded;
             let is_vaguer = is_certain && !(seen.recorded && seen.state.has_ended());
             let says_less = !is_last_word && (is_vaguer || (seen.state == State::Unknown && self.state != seen.state));
-            let has_no_details = seen.state == self.state && seen.place.is_none() && self.place.is_some();
+            let has_no_details = seen.state == self.state && seen.container_id.is_none() && self.container_id.is_some();
             if says_less || has_no_details {
                 return Self { restarted, workers: seen.workers, ..self };
             }
@@ -65,16 +67,19 @@ impl RunStatus {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::model::run::record::{Carried, Record};
+    use crate::model::run::record::{Record, RunnerMetrics};
     use crate::model::run::{Member, RunId};
 
     fn queued() -> RunStatus {
-        RunStatus::queued(Member { index: 0, id: RunId([0; 6]), stamp: 0, earlier_attempts: 0, afresh: false }, 0)
+        RunStatus::queued(
+            Member { index: 0, id: RunId([0; 6]), environment_hash: 0, earlier_attempts: 0, reset_output_dir: false },
+            0,
+        )
     }
 
     fn recorded(event: &str, pod: &str) -> RunStatus {
         let record = Record::parse(format!("#sweep/1 run=0 {event} exit=0 try=1 at=5+1").as_bytes()).unwrap();
-        RunStatus { place: Some(pod.to_owned()), ..queued() }.with_record(&record)
+        RunStatus { container_id: Some(pod.to_owned()), ..queued() }.with_record(&record)
     }
 
     #[test]
@@ -88,7 +93,7 @@ mod tests {
 
     #[test]
     fn a_rotated_log_does_not_bring_a_run_back_to_life() {
-        let no_record = RunStatus { place: Some("a".to_owned()), state: State::Running, ..queued() };
+        let no_record = RunStatus { container_id: Some("a".to_owned()), state: State::Running, ..queued() };
         assert_eq!(recorded("failed", "a").update(no_record, false).state, State::Failed);
     }
 
@@ -101,7 +106,7 @@ mod tests {
 
     #[test]
     fn final_values_stay_with_their_ending_and_no_other() {
-        let measured = |event| RunStatus { metrics: Carried("loss=1".to_owned()), ..recorded(event, "a") };
+        let measured = |event| RunStatus { metrics: RunnerMetrics("loss=1".to_owned()), ..recorded(event, "a") };
         assert_eq!(measured("succeeded").update(recorded("succeeded", "a"), false).metrics.0, "loss=1");
         assert_eq!(measured("succeeded").update(queued(), false).metrics.0, "");
         let succeeded_unseen = RunStatus { state: State::Succeeded, ..queued() };
@@ -125,7 +130,7 @@ mod tests {
 
     #[test]
     fn an_earlier_round_never_answers_for_a_later_one() {
-        let retried = RunStatus { round: 1, ..recorded("running", "b") };
+        let retried = RunStatus { batch: 1, ..recorded("running", "b") };
         assert_eq!(retried.update(recorded("failed", "a"), false).state, State::Unknown);
     }
 }

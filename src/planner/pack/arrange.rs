@@ -6,7 +6,7 @@ use super::Item;
 use super::bins::Bins;
 use super::exchange::gather_long_items;
 use super::inventory::Inventory;
-use super::sizes::Batch;
+use super::sizes::RepeatedPattern;
 use super::solve::solve;
 
 /// How many patterns are weighed for a bin, and how many classes of each; keeps dealing linear.
@@ -60,7 +60,7 @@ fn fill_in_order(inventory: &Inventory) -> Bins {
 
 /// Lets the first item not yet placed pick a pattern, which is filled from the head of each
 /// class's queue.
-fn deal(inventory: &Inventory, mut batches: Vec<Batch>, queues: &[Vec<usize>]) -> Bins {
+fn deal(inventory: &Inventory, mut batches: Vec<RepeatedPattern>, queues: &[Vec<usize>]) -> Bins {
     let mut queues: Vec<&[usize]> = queues.iter().map(Vec::as_slice).collect();
     let mut batches_with = vec![Vec::new(); queues.len()];
     for (index, batch) in batches.iter().enumerate() {
@@ -92,7 +92,7 @@ fn deal(inventory: &Inventory, mut batches: Vec<Batch>, queues: &[Vec<usize>]) -
 }
 
 /// Roughly the size × time of the next bin of `batch`; with no durations, its load.
-fn work_done(inventory: &Inventory, batch: &Batch, queues: &[&[usize]]) -> u128 {
+fn work_done(inventory: &Inventory, batch: &RepeatedPattern, queues: &[&[usize]]) -> u128 {
     let work = |&(class, count): &(usize, u64)| {
         let shortest = inventory.seconds(queues[class][count as usize - 1]);
         u128::from(inventory.sizes.units[class] * count) * (u128::from(shortest) + 1)
@@ -101,7 +101,7 @@ fn work_done(inventory: &Inventory, batch: &Batch, queues: &[&[usize]]) -> u128 
 }
 
 /// Removes batches with no bins left, until the first `LOOKAHEAD` offers all have one.
-fn drop_leading_spent(offers: &mut Vec<usize>, batches: &[Batch]) {
+fn drop_leading_spent(offers: &mut Vec<usize>, batches: &[RepeatedPattern]) {
     let mut live = 0;
     while live < offers.len().min(LOOKAHEAD) {
         if batches[offers[live]].bins == 0 {

@@ -2,17 +2,17 @@
 
 use std::collections::BTreeSet;
 
-use super::sizes::{Batch, Pattern, Sizes};
+use super::sizes::{Pattern, RepeatedPattern, Sizes};
 
 /// Fills one bin at a time with the largest items that fit. That gives the same bins as placing
 /// one item at a time, and lets a run of equal bins be made in one step.
-pub fn first_fit_decreasing(sizes: &Sizes, demand: &[u64]) -> Vec<Batch> {
+pub fn first_fit_decreasing(sizes: &Sizes, demand: &[u64]) -> Vec<RepeatedPattern> {
     let mut demand = demand.to_vec();
     let mut waiting: BTreeSet<usize> = (0..demand.len()).filter(|&c| demand[c] > 0).collect();
     let mut batches = Vec::new();
     while !waiting.is_empty() {
         let pattern = fill_bin(sizes, &demand, &waiting);
-        let batch = Batch::take(pattern, u64::MAX, &mut demand);
+        let batch = RepeatedPattern::take(pattern, u64::MAX, &mut demand);
         for (class, _) in &batch.pattern {
             if demand[*class] == 0 {
                 waiting.remove(class);

@@ -4,31 +4,31 @@ use std::collections::BTreeSet;
 
 use super::budget::Budget;
 use super::prices::Prices;
-use super::sizes::{Batch, Pattern, Sizes};
+use super::sizes::{Pattern, RepeatedPattern, Sizes};
 
 /// Bounds the depth of the recursion.
 const MAX_ITEMS: u64 = 256;
 
-pub enum Verdict {
-    Packed(Vec<Batch>),
+pub enum Outcome {
+    Packed(Vec<RepeatedPattern>),
     Impossible,
     Unknown,
 }
 
 /// The stronger the `prices`, the sooner a wasteful bin is seen to be hopeless.
-pub fn search(sizes: &Sizes, prices: &Prices, demand: &[u64], bins: u64, budget: &mut Budget) -> Verdict {
+pub fn search(sizes: &Sizes, prices: &Prices, demand: &[u64], bins: u64, budget: &mut Budget) -> Outcome {
     let Some(slack) = prices.slack(demand, bins) else {
-        return Verdict::Impossible;
+        return Outcome::Impossible;
     };
     if demand.iter().sum::<u64>() > MAX_ITEMS {
-        return Verdict::Unknown;
+        return Outcome::Unknown;
     }
     let mut search =
         Search { sizes, prices, demand: demand.to_vec(), closed: Vec::new(), dead_ends: BTreeSet::new(), budget };
     match search.open_bin(slack) {
-        Some(true) => Verdict::Packed(search.closed),
-        Some(false) => Verdict::Impossible,
-        None => Verdict::Unknown,
+        Some(true) => Outcome::Packed(search.closed),
+        Some(false) => Outcome::Impossible,
+        None => Outcome::Unknown,
     }
 }
 
@@ -38,7 +38,7 @@ struct Search<'a> {
     sizes: &'a Sizes,
     prices: &'a Prices,
     demand: Vec<u64>,
-    closed: Vec<Batch>,
+    closed: Vec<RepeatedPattern>,
     dead_ends: BTreeSet<(u128, Vec<u64>)>,
     budget: &'a mut Budget,
 }
@@ -89,7 +89,7 @@ impl Search<'_> {
         if packed {
             let classes = bin.chunk_by(|a, b| a.0 == b.0);
             let pattern = classes.map(|run| (run[0].0, run.len() as u64)).collect();
-            self.closed.push(Batch { pattern, bins: 1 });
+            self.closed.push(RepeatedPattern { pattern, bins: 1 });
         }
         Some(packed)
     }

@@ -13,7 +13,7 @@ pub type Pattern = Vec<(usize, u64)>;
 
 /// Bins that all hold the same pattern.
 #[derive(Clone)]
-pub struct Batch {
+pub struct RepeatedPattern {
     pub pattern: Pattern,
     pub bins: u64,
 }
@@ -79,7 +79,7 @@ impl Sizes {
     }
 }
 
-impl Batch {
+impl RepeatedPattern {
     /// Takes as many bins of `pattern` out of `demand` as it can fill, up to `limit`.
     pub fn take(pattern: Pattern, limit: u64, demand: &mut [u64]) -> Self {
         let bins = pattern.iter().map(|&(class, count)| demand[class] / count).fold(limit, u64::min);
@@ -90,6 +90,6 @@ impl Batch {
     }
 }
 
-pub fn bin_count(batches: &[Batch]) -> u64 {
+pub fn bin_count(batches: &[RepeatedPattern]) -> u64 {
     batches.iter().map(|batch| batch.bins).sum()
 }

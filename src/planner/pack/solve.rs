@@ -4,8 +4,8 @@ use super::budget::Budget;
 use super::first_fit::first_fit_decreasing;
 use super::prices::Prices;
 use super::relaxation::relax;
-use super::search::{Verdict, search};
-use super::sizes::{Batch, Pattern, Sizes, bin_count};
+use super::search::{Outcome, search};
+use super::sizes::{Pattern, RepeatedPattern, Sizes, bin_count};
 
 /// With more classes, the linear program would not finish within its steps.
 const MAX_CLASSES: usize = 128;
@@ -14,7 +14,7 @@ const LEFTOVER_STEPS: usize = 200_000;
 const SEARCH_STEPS: usize = 4_000_000;
 
 pub struct Solution {
-    pub batches: Vec<Batch>,
+    pub batches: Vec<RepeatedPattern>,
     pub lower_bound: u64,
 }
 
@@ -49,8 +49,8 @@ impl Solution {
     }
 
     /// Keeps `batches` if they are fewer bins, and fit in exact fractions as well as in units.
-    fn offer(&mut self, sizes: &Sizes, batches: Vec<Batch>) -> bool {
-        let fits = |batch: &Batch| sizes.fits(batch.pattern.iter().copied());
+    fn offer(&mut self, sizes: &Sizes, batches: Vec<RepeatedPattern>) -> bool {
+        let fits = |batch: &RepeatedPattern| sizes.fits(batch.pattern.iter().copied());
         let better = bin_count(&batches) < bin_count(&self.batches) && batches.iter().all(fits);
         if better {
             self.batches = batches;
@@ -81,7 +81,7 @@ impl Solution {
             self.offer(sizes, [&fixed[..], &rest].concat());
             if !self.is_optimal()
                 && let Some(bins) = self.lower_bound.checked_sub(bin_count(&fixed))
-                && let Verdict::Packed(rest) = search(sizes, prices, &leftover, bins, &mut leftover_budget)
+                && let Outcome::Packed(rest) = search(sizes, prices, &leftover, bins, &mut leftover_budget)
             {
                 self.offer(sizes, [&fixed[..], &rest].concat());
             }
@@ -100,26 +100,26 @@ impl Solution {
         while !self.is_optimal() {
             let bins = bin_count(&self.batches);
             match search(sizes, prices, demand, bins - 1, &mut budget) {
-                Verdict::Packed(batches) => {
+                Outcome::Packed(batches) => {
                     if !self.offer(sizes, batches) {
                         return;
                     }
                 }
-                Verdict::Impossible => self.lower_bound = bins,
-                Verdict::Unknown => return,
+                Outcome::Impossible => self.lower_bound = bins,
+                Outcome::Unknown => return,
             }
         }
     }
 }
 
 /// Rounds `usage` down, except that the most used pattern gets a bin even if it has less than one.
-fn take_whole_bins(mut usage: Vec<(Pattern, f64)>, demand: &mut [u64]) -> Vec<Batch> {
+fn take_whole_bins(mut usage: Vec<(Pattern, f64)>, demand: &mut [u64]) -> Vec<RepeatedPattern> {
     const ROUNDING_ERROR: f64 = 1e-6;
     usage.sort_by(|a, b| b.1.total_cmp(&a.1));
     let mut batches = Vec::new();
     for (pattern, bins) in usage {
         let limit = ((bins + ROUNDING_ERROR) as u64).max(batches.is_empty().into());
-        let batch = Batch::take(pattern, limit, demand);
+        let batch = RepeatedPattern::take(pattern, limit, demand);
         if batch.bins > 0 {
             batches.push(batch);
         }

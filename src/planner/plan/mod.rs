@@ -52,7 +52,7 @@ pub struct Container {
 }
 
 /// A plan as it is submitted: one round of a launch.
-pub struct Launch {
+pub struct Batch {
     pub plan: Plan,
     pub header: crate::model::run::Header,
     /// One for each of the plan's runs.

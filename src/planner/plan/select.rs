@@ -6,7 +6,7 @@ use sha2::{Digest, Sha256};
 
 use super::identity_scope;
 use crate::model::error::Diagnostic;
-use crate::model::run::{Report, RunId, RunStatus, State};
+use crate::model::run::{LaunchStatus, RunId, RunStatus, State};
 use crate::model::value::{Table, Value, write_canonical};
 use crate::planner::expand::Run;
 use crate::planner::expr::Expr;
@@ -34,8 +34,8 @@ pub fn only(spec: &Spec, runs: Vec<Run>, condition: &Expr) -> Result<Vec<Run>, D
 
 /// For each variant, a hash of what is recorded beside a run's id. It is stored, so it must never change.
 /// `spec` must have been read with the stand-in for a launch id, which says nothing about what ran.
-pub fn stamps(spec: &Spec, uses_image: bool, snapshot: Option<&str>) -> Vec<u32> {
-    let stamp = |variant: &Variant| {
+pub fn environment_hashes(spec: &Spec, uses_image: bool, snapshot: Option<&str>) -> Vec<u32> {
+    let environment_hash = |variant: &Variant| {
         let text = |text: &str| Value::from(text);
         let image = variant.shape.image.as_deref().filter(|_| uses_image);
         let env: Table = variant.env.0.iter().map(|(name, value)| (name, value.written().into())).collect();
@@ -48,7 +48,7 @@ pub fn stamps(spec: &Spec, uses_image: bool, snapshot: Option<&str>) -> Vec<u32>
         let digest = Sha256::digest(bytes);
         u32::from_be_bytes([digest[0], digest[1], digest[2], digest[3]])
     };
-    spec.variants.iter().map(stamp).collect()
+    spec.variants.iter().map(environment_hash).collect()
 }
 
 /// Where a run stands at one destination.
@@ -104,12 +104,12 @@ impl Standing {
 }
 
 /// The word on each run that counts: one that is under way, and else the one that ended or was launched last.
-pub fn latest(history: &[Report]) -> HashMap<RunId, &RunStatus> {
+pub fn latest(history: &[LaunchStatus]) -> HashMap<RunId, &RunStatus> {
     let mut latest: HashMap<RunId, ((bool, i64), &RunStatus)> = HashMap::new();
     for report in history {
         for run in &report.runs {
-            let ended = run.ended.filter(|_| run.round > 0).map(|ended| ended * 1000);
-            let retried_at = report.header.retried.filter(|_| run.round == report.header.round).or(ended).unwrap_or(0);
+            let ended = run.ended.filter(|_| run.batch > 0).map(|ended| ended * 1000);
+            let retried_at = report.header.retried.filter(|_| run.batch == report.header.batch).or(ended).unwrap_or(0);
             let rank = (!run.state.has_ended(), report.header.created.max(retried_at));
             let kept = latest.entry(run.member.id).or_insert((rank, run));
             if rank > kept.0 {
@@ -121,17 +121,27 @@ pub fn latest(history: &[Report]) -> HashMap<RunId, &RunStatus> {
 }
 
 /// Runs whose `--rerun` is not known to have begun, so that their folders may still hold the old results.
-pub fn owed_a_fresh_start(history: &[Report]) -> HashSet<RunId> {
+pub fn owed_a_fresh_start(history: &[LaunchStatus]) -> HashSet<RunId> {
     let has_begun = |run: &RunStatus| run.state == State::Succeeded || (run.recorded && run.started.is_some());
-    latest(history).into_iter().filter(|(_, run)| run.member.afresh && !has_begun(run)).map(|(id, _)| id).collect()
+    latest(history)
+        .into_iter()
+        .filter(|(_, run)| run.member.reset_output_dir && !has_begun(run))
+        .map(|(id, _)| id)
+        .collect()
 }
 
 /// The standing of each run, from the launches at one destination.
-pub fn standings<'a>(runs: impl Iterator<Item = &'a Run>, stamps: &[u32], history: &[Report]) -> Vec<Standing> {
+pub fn standings<'a>(
+    runs: impl Iterator<Item = &'a Run>,
+    environment_hashes: &[u32],
+    history: &[LaunchStatus],
+) -> Vec<Standing> {
     let latest = latest(history);
-    let standing = |run: &Run| match latest.get(&run.id).map(|last| (last.state, last.member.stamp)) {
+    let standing = |run: &Run| match latest.get(&run.id).map(|last| (last.state, last.member.environment_hash)) {
         None => Standing::New,
-        Some((State::Succeeded, stamp)) if stamp == stamps[run.variant] => Standing::Done,
+        Some((State::Succeeded, environment_hash)) if environment_hash == environment_hashes[run.variant] => {
+            Standing::Done
+        }
         Some((State::Succeeded, _)) => Standing::Stale,
         Some((State::Failed, _)) => Standing::Failed,
         Some((State::Cancelled, _)) => Standing::Cancelled,

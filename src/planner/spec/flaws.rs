@@ -37,7 +37,7 @@ impl Flaws {
     }
 
     /// Runs a step that looks at `keys` together, and drops what it has to say if one of them has a mistake.
-    pub fn without_echoes<T>(
+    pub fn suppress_follow_on_errors<T>(
         &self,
         keys: &[&str],
         diagnostics: &mut Diagnostics,

@@ -18,7 +18,9 @@ pub fn variants(
 ) -> Option<Vec<Variant>> {
     let root = &loaded.root;
     let mut env = file.wandb.take().map(|wandb| wandb.value.env(name, &wandb.key, diagnostics)).unwrap_or_default();
-    env.0.extend(flaws.without_echoes(&["jobset"], diagnostics, |diagnostics| jobset::env(file, diagnostics)).0);
+    env.0.extend(
+        flaws.suppress_follow_on_errors(&["jobset"], diagnostics, |diagnostics| jobset::env(file, diagnostics)).0,
+    );
     env.0.extend(file.env.take().unwrap_or_default().0);
     let top = Override {
         grid: file.grid.take(),
@@ -44,10 +46,11 @@ pub fn variants(
         levels.push((&plain, None));
     }
     let variants = levels.iter().map(|&(own, span)| {
-        let variant =
-            flaws.without_echoes(&["samples", "resources", "presets", "overrides"], diagnostics, |diagnostics| {
-                Variant::new(&top, own, span, &loaded.derived_layers, &presets, diagnostics)
-            });
+        let variant = flaws.suppress_follow_on_errors(
+            &["samples", "resources", "presets", "overrides"],
+            diagnostics,
+            |diagnostics| Variant::new(&top, own, span, &loaded.derived_layers, &presets, diagnostics),
+        );
         if variant.is_none() && !flaws.touch(&["command", "overrides"]) {
             diagnostics.push(missing_command(root, span));
         }

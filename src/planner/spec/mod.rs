@@ -143,13 +143,13 @@ impl Spec {
             diagnostics.push(error.hint("leave it out for no limit"));
         }
         let args = file.args.map(|args| args.value.0).unwrap_or_default();
-        flaws.without_echoes(&["args"], diagnostics, |diagnostics| args.check(diagnostics));
+        flaws.suppress_follow_on_errors(&["args"], diagnostics, |diagnostics| args.check(diagnostics));
         let secrets = file.secrets.unwrap_or_default().0;
         secrets::refuse_clashes(&secrets, &variants, diagnostics);
         let (target, container) = (file.target.unwrap_or_default(), or_default(file.container).finish());
         let code = or_default(file.code.filter(|_| !flaws.touch(&["code"]))).finish();
-        flaws.without_echoes(&["secrets"], diagnostics, |diagnostics| code.check(&secrets, diagnostics));
-        let identity = flaws.without_echoes(&["identity", "container"], diagnostics, |diagnostics| {
+        flaws.suppress_follow_on_errors(&["secrets"], diagnostics, |diagnostics| code.check(&secrets, diagnostics));
+        let identity = flaws.suppress_follow_on_errors(&["identity", "container"], diagnostics, |diagnostics| {
             or_default(file.identity).finish(container.keep_entrypoint, diagnostics)
         });
         Ok(Self {

@@ -4,23 +4,23 @@ use std::path::Path;
 
 use itertools::Itertools;
 
-use super::engine::{ADDRESSES, Engine};
+use super::engine::{ADDRESSES, ContainerEngine};
 use super::options::{self, INPUT, OWN, WORK};
 use crate::model::error::{Diagnostic, Diagnostics, Result};
-use crate::planner::plan::Launch;
+use crate::planner::plan::Batch;
 use crate::planner::spec::{Spec, Volume};
 use crate::targets::host::runtime::Placement;
 
-pub fn no_image(launch: &Launch, level: fn(&'static str) -> Diagnostic) -> Option<Diagnostic> {
-    launch.plan.spec.lacks_an_image().then(|| {
+pub fn no_image(batch: &Batch, level: fn(&'static str) -> Diagnostic) -> Option<Diagnostic> {
+    batch.plan.spec.lacks_an_image().then(|| {
         level("the docker target needs an `image`")
             .hint("add image = \"python:3.13-slim\" above the first [table] header, or use `--target local`")
     })
 }
 
-pub fn vet(launch: &Launch, diagnostics: &mut Diagnostics) -> Result<()> {
-    let spec = &launch.plan.spec;
-    no_image(launch, Diagnostic::warning).into_iter().for_each(|warning| diagnostics.push(warning));
+pub fn validate_offline(batch: &Batch, diagnostics: &mut Diagnostics) -> Result<()> {
+    let spec = &batch.plan.spec;
+    no_image(batch, Diagnostic::warning).into_iter().for_each(|warning| diagnostics.push(warning));
     if spec.variants.iter().any(|variant| variant.shape.resources.accelerator.is_some()) {
         diagnostics
             .push(Diagnostic::notice("the docker target takes any GPU of this machine, whatever `accelerator` says"));
@@ -40,11 +40,11 @@ pub fn vet(launch: &Launch, diagnostics: &mut Diagnostics) -> Result<()> {
         let error = Diagnostic::error("`docker.credentials` must start with / or ~/").at(&file.span);
         diagnostics.push(error.hint("gcloud's file is \"~/.config/gcloud/application_default_credentials.json\""));
     }
-    vet_folders(spec, diagnostics);
+    validate_folders(spec, diagnostics);
     diagnostics.check()
 }
 
-fn vet_folders(spec: &Spec, diagnostics: &mut Diagnostics) {
+fn validate_folders(spec: &Spec, diagnostics: &mut Diagnostics) {
     let paths = || spec.mounts.iter().map(|mount| Path::new(&mount.path));
     let is_taken = |path: &&Path| {
         [WORK, INPUT, OWN, "/dev/shm"].iter().any(|own| path.starts_with(own)) || Path::new(WORK).starts_with(path)
@@ -60,9 +60,9 @@ fn vet_folders(spec: &Spec, diagnostics: &mut Diagnostics) {
 
 /// The file may be a stranger's, so what it takes from this machine is said before anything is asked.
 pub fn check_files(at: &Placement<'_>, diagnostics: &mut Diagnostics) {
-    let spec = &at.launch.plan.spec;
-    if at.round.0.to_str().is_none_or(|folder| folder.contains(':')) {
-        let error = Diagnostic::error(format!("an engine cannot mount {}", at.round.0.display()));
+    let spec = &at.batch.plan.spec;
+    if at.batch_folder.0.to_str().is_none_or(|folder| folder.contains(':')) {
+        let error = Diagnostic::error(format!("an engine cannot mount {}", at.batch_folder.0.display()));
         diagnostics.push(error.hint("set SWEEP_STATE_DIR to a UTF-8 path without a colon"));
     }
     if let Some((file, written)) = options::credentials(spec).zip(spec.docker.credentials.as_ref()) {
@@ -85,7 +85,7 @@ pub fn check_files(at: &Placement<'_>, diagnostics: &mut Diagnostics) {
 }
 
 /// What the engine must have already.
-pub fn check_engine(engine: &Engine, spec: &Spec, diagnostics: &mut Diagnostics) {
+pub fn check_engine(engine: &ContainerEngine, spec: &Spec, diagnostics: &mut Diagnostics) {
     let program = &engine.program;
     for source in spec.mounts.iter().map(|mount| &mount.source).unique() {
         // The engine would make an empty one, in which the runs find no data.

@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::model::error::Diagnostic;
-use crate::targets::host::folder::{Round, write_whole};
+use crate::targets::host::folder::{BatchFolder, write_whole};
 
 /// The variables that choose which daemon a client talks to.
 pub const ADDRESSES: [&str; 4] = ["DOCKER_HOST", "DOCKER_CONTEXT", "CONTAINER_HOST", "CONTAINER_CONNECTION"];
@@ -20,7 +20,7 @@ const PATIENCE: Duration = Duration::from_secs(120);
 
 /// Kept with each round, so that any shell finds its containers.
 #[derive(Clone, Serialize, Deserialize)]
-pub struct Engine {
+pub struct ContainerEngine {
     pub program: String,
     pub is_podman: bool,
     /// Its own, which in a virtual machine are fewer than this machine's.
@@ -50,7 +50,7 @@ impl Inspection {
     }
 }
 
-impl Engine {
+impl ContainerEngine {
     /// As far as its name tells. Nothing is run.
     pub fn named(program: String) -> Self {
         // Later commands start in other folders.
@@ -72,13 +72,13 @@ impl Engine {
         Ok(Self { is_podman: info["host"].is_object(), cpus, ..self })
     }
 
-    pub fn of(round: &Round) -> Result<Self, Diagnostic> {
-        serde_json::from_str(&round.read(FILE)?)
-            .map_err(|error| Diagnostic::error(format!("{} is damaged: {error}", round.0.join(FILE).display())))
+    pub fn of(batch_folder: &BatchFolder) -> Result<Self, Diagnostic> {
+        serde_json::from_str(&batch_folder.read(FILE)?)
+            .map_err(|error| Diagnostic::error(format!("{} is damaged: {error}", batch_folder.0.join(FILE).display())))
     }
 
-    pub fn save(&self, round: &Round) -> Result<(), Diagnostic> {
-        write_whole(&round.0.join(FILE), &serde_json::to_vec(self).unwrap_or_default())
+    pub fn save(&self, batch_folder: &BatchFolder) -> Result<(), Diagnostic> {
+        write_whole(&batch_folder.0.join(FILE), &serde_json::to_vec(self).unwrap_or_default())
     }
 
     pub fn is_down(&self, why: &str) -> Diagnostic {

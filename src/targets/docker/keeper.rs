@@ -8,11 +8,11 @@ use std::io::{self, BufRead, BufReader, Write};
 use std::time::Duration;
 
 use super::ending::Ending;
-use super::engine::Engine;
+use super::engine::ContainerEngine;
 use super::options;
 use crate::model::error::Diagnostic;
 use crate::targets::host::folder::{Container, io_error};
-use crate::targets::host::runtime::Life;
+use crate::targets::host::runtime::Liveness;
 use crate::targets::runner::runner;
 
 /// Starts every line that is for sweep and not for people.
@@ -28,38 +28,38 @@ pub fn runner_script() -> String {
 }
 
 pub struct Keeper {
-    pub engine: Engine,
+    pub engine: ContainerEngine,
     pub name: String,
     container: Container,
 }
 
 impl Keeper {
     pub fn new(container: &Container) -> Result<Self, Diagnostic> {
-        let name = options::name(&container.round.header()?, container.index);
-        Ok(Self { engine: Engine::of(&container.round)?, name, container: container.clone() })
+        let name = options::name(&container.batch_folder.header()?, container.index);
+        Ok(Self { engine: ContainerEngine::of(&container.batch_folder)?, name, container: container.clone() })
     }
 
     /// From `create` to the end. `log` is held for as long as this alone writes to the folder.
     pub fn see_through(&self, create: &[String], log: File) {
-        let round = &self.container.round;
-        if let Err(why) = self.engine.run(create, || round.is_cancelled()) {
+        let batch_folder = &self.container.batch_folder;
+        if let Err(why) = self.engine.run(create, || batch_folder.is_cancelled()) {
             _ = writeln!(&log, "{}: {why}", self.engine.program);
             _ = self.finish(&Ending::NeverStarted(why));
             return;
         }
-        let start_failure = if round.is_cancelled() { None } else { self.start() };
-        let mut life = self.catch_up(start_failure).unwrap_or_else(Life::Unseen);
+        let start_failure = if batch_folder.is_cancelled() { None } else { self.start() };
+        let mut liveness = self.catch_up(start_failure).unwrap_or_else(Liveness::Unseen);
         drop(log);
         loop {
-            match life {
-                Life::Ended => return,
+            match liveness {
+                Liveness::Ended => return,
                 // Nothing more will start, so there is no place to keep.
-                Life::Unseen(_) if round.is_cancelled() || !round.0.exists() => return,
-                Life::Unseen(_) => {}
-                Life::Alive => _ = self.engine.run(&["wait", &self.name], || !round.0.exists()),
+                Liveness::Unseen(_) if batch_folder.is_cancelled() || !batch_folder.0.exists() => return,
+                Liveness::Unseen(_) => {}
+                Liveness::Alive => _ = self.engine.run(&["wait", &self.name], || !batch_folder.0.exists()),
             }
             std::thread::sleep(Duration::from_secs(1));
-            life = look(&self.container);
+            liveness = look(&self.container);
         }
     }
 
@@ -106,7 +106,7 @@ impl Keeper {
         })
     }
 
-    fn catch_up(&self, start_failure: Option<String>) -> Result<Life, Diagnostic> {
+    fn catch_up(&self, start_failure: Option<String>) -> Result<Liveness, Diagnostic> {
         // Asked first: the log of a container that had ended by then is complete.
         let Some(mut state) = self.engine.inspect(&self.name)? else { return self.finish(&Ending::Removed) };
         if state.is_unstarted() {
@@ -120,15 +120,15 @@ impl Keeper {
         }
         match state.is_over() {
             true => self.finish(&Ending::Exited { code: state.exit_code, out_of_memory: state.out_of_memory }),
-            false => Ok(Life::Alive),
+            false => Ok(Liveness::Alive),
         }
     }
 
-    fn finish(&self, ending: &Ending) -> Result<Life, Diagnostic> {
+    fn finish(&self, ending: &Ending) -> Result<Liveness, Diagnostic> {
         ending.save(&self.container)?;
         // If this fails, `delete` finds the container by its label.
         _ = self.engine.ask(&["rm", "--force", "--volumes", &self.name]);
-        Ok(Life::Ended)
+        Ok(Liveness::Ended)
     }
 }
 
@@ -137,18 +137,18 @@ fn is_the_runners(line: &[u8]) -> bool {
     line.starts_with(b"[") || line.starts_with(RECORD)
 }
 
-pub fn look(container: &Container) -> Life {
+pub fn look(container: &Container) -> Liveness {
     let look = || {
         if container.is_held() {
-            return Ok(Life::Alive);
+            return Ok(Liveness::Alive);
         }
         if Ending::of(container).is_some() {
-            return Ok(Life::Ended);
+            return Ok(Liveness::Ended);
         }
         // One command catches up at a time.
         let turn = File::open(container.plan()).and_then(|plan| plan.lock().map(|()| plan));
         let _turn = turn.map_err(|error| io_error(&container.plan(), &error))?;
-        if Ending::of(container).is_some() { Ok(Life::Ended) } else { Keeper::new(container)?.catch_up(None) }
+        if Ending::of(container).is_some() { Ok(Liveness::Ended) } else { Keeper::new(container)?.catch_up(None) }
     };
-    look().unwrap_or_else(Life::Unseen)
+    look().unwrap_or_else(Liveness::Unseen)
 }

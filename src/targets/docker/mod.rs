@@ -18,18 +18,18 @@ use itertools::Itertools;
 use serde_json::json;
 
 use ending::Ending;
-use engine::Engine;
+use engine::ContainerEngine;
 use keeper::Keeper;
 
 use crate::engine::project;
 use crate::model::error::{Diagnostic, Diagnostics, Result};
 use crate::model::run::State;
 use crate::model::value::text::shell_words;
-use crate::planner::plan::{self, Launch};
+use crate::planner::plan::{self, Batch};
 use crate::planner::spec::{Feature, Spec, TargetName};
-use crate::targets::host::folder::{Container, Round, io_error, make_open_folder, write_whole};
-use crate::targets::host::runtime::{Life, Placement, Runtime, Verdict};
-use crate::targets::runner::{Host, Script};
+use crate::targets::host::folder::{BatchFolder, Container, io_error, make_open_folder, write_whole};
+use crate::targets::host::runtime::{Liveness, Placement, Runtime, Verdict};
+use crate::targets::runner::{RunnerOptions, Script};
 use crate::targets::{Support, host};
 
 const CODE_FILE: &str = "code.tar.gz";
@@ -39,7 +39,7 @@ pub struct Docker {
     /// What `docker.engine` or `--context` says.
     named: Option<String>,
     /// Once it has answered.
-    engine: OnceLock<Engine>,
+    engine: OnceLock<ContainerEngine>,
 }
 
 pub fn support(feature: Feature) -> Support {
@@ -59,15 +59,17 @@ impl Docker {
     }
 
     /// The engine as far as it is known without running it. A retry stays with that of its launch.
-    fn chosen_engine(&self, at: &Placement<'_>) -> Result<Engine, Diagnostic> {
+    fn chosen_engine(&self, at: &Placement<'_>) -> Result<ContainerEngine, Diagnostic> {
         match self.engine.get() {
             Some(engine) => Ok(engine.clone()),
-            None if at.launch.header.round > 0 => Engine::of(&Round::new(at.round.launch(), 0)),
-            None => project::engine(self.named.as_deref()).map(Engine::named),
+            None if at.batch.header.batch > 0 => {
+                ContainerEngine::of(&BatchFolder::new(at.batch_folder.launch_folder(), 0))
+            }
+            None => project::engine(self.named.as_deref()).map(ContainerEngine::named),
         }
     }
 
-    fn probed_engine(&self, at: &Placement<'_>) -> Result<&Engine, Diagnostic> {
+    fn probed_engine(&self, at: &Placement<'_>) -> Result<&ContainerEngine, Diagnostic> {
         if let Some(engine) = self.engine.get() {
             return Ok(engine);
         }
@@ -76,8 +78,8 @@ impl Docker {
     }
 
     /// A dry run needs none to be installed.
-    fn likely_engine(&self, at: &Placement<'_>) -> Engine {
-        self.chosen_engine(at).unwrap_or_else(|_| Engine::named("docker".to_owned()))
+    fn likely_engine(&self, at: &Placement<'_>) -> ContainerEngine {
+        self.chosen_engine(at).unwrap_or_else(|_| ContainerEngine::named("docker".to_owned()))
     }
 }
 
@@ -90,18 +92,18 @@ impl Runtime for Docker {
         spec.run_dirs_or(options::SCRATCH)
     }
 
-    fn vet(&self, launch: &Launch, diagnostics: &mut Diagnostics) -> Result<()> {
-        check::vet(launch, diagnostics)
+    fn validate_offline(&self, batch: &Batch, diagnostics: &mut Diagnostics) -> Result<()> {
+        check::validate_offline(batch, diagnostics)
     }
 
     fn preview(&self, at: &Placement<'_>, as_json: bool, item: &mut dyn FnMut(&str) -> Result<()>) -> Result<()> {
-        check::no_image(at.launch, Diagnostic::error).map_or(Ok(()), Err)?;
-        let (plan, engine, mut script) = (&at.launch.plan, self.likely_engine(at), Script::new(at.launch));
+        check::no_image(at.batch, Diagnostic::error).map_or(Ok(()), Err)?;
+        let (plan, engine, mut script) = (&at.batch.plan, self.likely_engine(at), Script::new(at.batch));
         for (index, container) in plan.containers.iter().enumerate() {
             let gpus = if at.has_gpus { plan.devices_used(container) } else { 0 };
             let devices = (0..gpus).map(|device| device.to_string()).collect_vec();
             let create = options::create(&engine, &devices, options::options(&engine, at, container));
-            let start = ["start".to_owned(), "--attach".to_owned(), options::name(&at.launch.header, index)];
+            let start = ["start".to_owned(), "--attach".to_owned(), options::name(&at.batch.header, index)];
             let commands = [create, start.into()].map(|args| [vec![engine.program.clone()], args].concat());
             let runs = container.runs.iter().map(|&run| Ok((plan.name_of(&plan.runs[run]), script.argv(run)?)));
             let runs = runs.collect::<Result<Vec<_>>>()?;
@@ -118,24 +120,30 @@ impl Runtime for Docker {
     }
 
     fn check(&self, at: &Placement<'_>, diagnostics: &mut Diagnostics) -> Result<()> {
-        check::no_image(at.launch, Diagnostic::error).map_or(Ok(()), Err)?;
+        check::no_image(at.batch, Diagnostic::error).map_or(Ok(()), Err)?;
         check::check_files(at, diagnostics);
         diagnostics.check()?;
-        check::check_engine(self.probed_engine(at)?, &at.launch.plan.spec, diagnostics);
+        check::check_engine(self.probed_engine(at)?, &at.batch.plan.spec, diagnostics);
         diagnostics.check()
     }
 
-    fn host<'a>(&self, _: &'a str) -> Host<'a> {
-        Host { work: Some(options::WORK), input: options::INPUT, report: None, is_container: true, crowded: false }
+    fn runner_options<'a>(&self, _: &'a str) -> RunnerOptions<'a> {
+        RunnerOptions {
+            work: Some(options::WORK),
+            input: options::INPUT,
+            report: None,
+            is_container: true,
+            crowded: false,
+        }
     }
 
     fn prepare(&self, at: &Placement<'_>) -> Result<()> {
-        let Placement { round, launch, .. } = at;
-        let (input, spec) = (round.0.join(Round::INPUT), &launch.plan.spec);
-        self.probed_engine(at)?.save(round)?;
+        let Placement { batch_folder, batch, .. } = at;
+        let (input, spec) = (batch_folder.0.join(BatchFolder::INPUT), &batch.plan.spec);
+        self.probed_engine(at)?.save(batch_folder)?;
         write_whole(&input.join(options::RUNNER_FILE), keeper::runner_script().as_bytes())?;
-        let first_code = Round::new(round.launch(), 0).0.join(Round::INPUT).join(CODE_FILE);
-        if let Some(archive) = &launch.snapshot {
+        let first_code = BatchFolder::new(batch_folder.launch_folder(), 0).0.join(BatchFolder::INPUT).join(CODE_FILE);
+        if let Some(archive) = &batch.snapshot {
             write_whole(&input.join(CODE_FILE), archive)?;
         } else if first_code.exists() {
             write_whole(
@@ -143,8 +151,8 @@ impl Runtime for Docker {
                 &fs::read(&first_code).map_err(|error| io_error(&first_code, &error))?,
             )?;
         }
-        let homes = if spec.scratch_home().is_some() { launch.plan.containers.len() } else { 0 };
-        for folder in (0..homes).map(|index| options::home(at, index)).chain([round.scratch()]) {
+        let homes = if spec.scratch_home().is_some() { batch.plan.containers.len() } else { 0 };
+        for folder in (0..homes).map(|index| options::home(at, index)).chain([batch_folder.scratch()]) {
             make_open_folder(&folder, 0o777).map_err(|error| io_error(&folder, &error))?;
         }
         Ok(())
@@ -166,7 +174,7 @@ impl Runtime for Docker {
         Ok(Box::new(move || keeper.see_through(&create, log)))
     }
 
-    fn look(&self, container: &Container) -> Life {
+    fn look(&self, container: &Container) -> Liveness {
         keeper::look(container)
     }
 
@@ -191,17 +199,17 @@ impl Runtime for Docker {
         }
     }
 
-    fn clear(&self, launch: &Path, diagnostics: &mut Diagnostics) {
-        remove::clear(launch, diagnostics);
+    fn clear(&self, launch_folder: &Path, diagnostics: &mut Diagnostics) {
+        remove::clear(launch_folder, diagnostics);
     }
 
     fn belongings(&self) -> &'static str {
         "its containers, logs and scratch folders"
     }
 
-    fn native_commands(&self, launch: &Path) -> Vec<String> {
-        let id = launch.file_name().unwrap_or_default().to_string_lossy();
-        let engine = Engine::of(&Round::new(launch, 0)).ok();
+    fn native_commands(&self, launch_folder: &Path) -> Vec<String> {
+        let id = launch_folder.file_name().unwrap_or_default().to_string_lossy();
+        let engine = ContainerEngine::of(&BatchFolder::new(launch_folder, 0)).ok();
         engine
             .iter()
             .map(|engine| shell_words([&*engine.program, "ps", &format!("--filter=label=launch-id={id}")]))

@@ -5,13 +5,13 @@ use std::path::{Path, PathBuf};
 use itertools::Itertools;
 use sha2::{Digest, Sha256};
 
-use super::engine::Engine;
+use super::engine::ContainerEngine;
 use crate::engine::project::expand_home;
 use crate::model::run::Header;
 use crate::model::value::hex;
 use crate::planner::plan;
 use crate::planner::spec::{Identity, Resources, Spec, Volume};
-use crate::targets::host::folder::Round;
+use crate::targets::host::folder::BatchFolder;
 use crate::targets::host::runtime::Placement;
 use crate::targets::kubernetes::render::names::{LAUNCH_LABEL, MANAGED_LABEL, SWEEP_LABEL, USER_LABEL};
 use crate::targets::runner::Script;
@@ -33,12 +33,12 @@ const ROOMY_SHM: u64 = 1 << 40;
 
 /// Ids can be used again, and a container that was left behind must never answer for a new one.
 pub fn name(header: &Header, index: usize) -> String {
-    format!("sweep-{}-{}-{index}-{:x}", header.id, header.round, header.created)
+    format!("sweep-{}-{}-{index}-{:x}", header.id, header.batch, header.created)
 }
 
 /// Tells a launch's containers from those of the same id in another state directory.
-pub fn folder_label(launch: &Path) -> String {
-    format!("sweep-planner/folder={}", hex(&Sha256::digest(launch.as_os_str().as_encoded_bytes())[..8]))
+pub fn folder_label(launch_folder: &Path) -> String {
+    format!("sweep-planner/folder={}", hex(&Sha256::digest(launch_folder.as_os_str().as_encoded_bytes())[..8]))
 }
 
 pub fn credentials(spec: &Spec) -> Option<PathBuf> {
@@ -46,16 +46,16 @@ pub fn credentials(spec: &Spec) -> Option<PathBuf> {
 }
 
 /// Holds a home for each container, if the launch has to provide them.
-pub fn homes(round: &Round) -> PathBuf {
-    round.launch().join("homes")
+pub fn homes(batch_folder: &BatchFolder) -> PathBuf {
+    batch_folder.launch_folder().join("homes")
 }
 
 pub fn home(at: &Placement<'_>, index: usize) -> PathBuf {
-    homes(at.round).join(format!("{}-{index}", at.launch.header.round))
+    homes(at.batch_folder).join(format!("{}-{index}", at.batch.header.batch))
 }
 
 /// All arguments of the engine. GPUs are claimed only as a container starts, so they are not among its `options`.
-pub fn create(engine: &Engine, devices: &[String], options: Vec<String>) -> Vec<String> {
+pub fn create(engine: &ContainerEngine, devices: &[String], options: Vec<String>) -> Vec<String> {
     let gpus = match devices {
         [] => Vec::new(),
         _ if engine.is_podman => devices.iter().map(|device| format!("--device=nvidia.com/gpu={device}")).collect(),
@@ -65,15 +65,16 @@ pub fn create(engine: &Engine, devices: &[String], options: Vec<String>) -> Vec<
     [vec!["create".to_owned()], gpus, options].concat()
 }
 
-pub fn options(engine: &Engine, at: &Placement<'_>, container: &plan::Container) -> Vec<String> {
-    let (launch, index) = (at.launch, index_of(at, container));
-    let (spec, header) = (&launch.plan.spec, &launch.header);
+pub fn options(engine: &ContainerEngine, at: &Placement<'_>, container: &plan::Container) -> Vec<String> {
+    let (batch, index) = (at.batch, index_of(at, container));
+    let (spec, header) = (&batch.plan.spec, &batch.header);
     let own_labels =
         [(LAUNCH_LABEL, &*header.id), MANAGED_LABEL, (SWEEP_LABEL, &header.sweep), (USER_LABEL, &header.user)];
     let labels = spec.labels.iter().map(|(key, value)| (&**key, &**value)).chain(own_labels);
-    let labels = labels.map(|(key, value)| format!("{key}={value}")).chain([folder_label(at.round.launch())]);
+    let labels =
+        labels.map(|(key, value)| format!("{key}={value}")).chain([folder_label(at.batch_folder.launch_folder())]);
 
-    let mut env = at.without_devices(Script::new(launch).container_env());
+    let mut env = at.without_devices(Script::new(batch).container_env());
     env.extend(spec.docker.credentials.as_ref().map(|_| ("GOOGLE_APPLICATION_CREDENTIALS", CREDENTIALS)));
     // Given a bare name, the client takes the value from its own environment.
     let secrets = spec.secrets.iter().filter(|secret| secret.is_from_this_machine()).map(|secret| secret.name.clone());
@@ -85,11 +86,11 @@ pub fn options(engine: &Engine, at: &Placement<'_>, container: &plan::Container)
     // The default may be a journal, which drops lines, or a service that cannot be read back.
     words.extend(["--log-driver=json-file", "--stop-signal=TERM"].map(str::to_owned));
     words.push(format!("--stop-timeout={}", spec.grace.0 + REPORTING_SECONDS));
-    words.extend(limits(engine, spec, &launch.plan.resources_of(container)));
+    words.extend(limits(engine, spec, &batch.plan.resources_of(container)));
     words.extend(network(at).chain(user(&spec.identity)).chain(mounts(at, index)));
     words.extend(env.map(|variable| format!("--env={variable}")));
     words.extend(spec.docker.options.iter().flat_map(|options| &options.0).map(|option| option.0.clone()));
-    let image = launch.plan.shape_of(container).image.clone().unwrap_or_default();
+    let image = batch.plan.shape_of(container).image.clone().unwrap_or_default();
     words.extend(match spec.container.keep_entrypoint {
         true => ["--".to_owned(), image, "/bin/sh".to_owned()],
         false => ["--entrypoint=/bin/sh".to_owned(), "--".to_owned(), image],
@@ -104,10 +105,10 @@ pub fn image(options: &[String]) -> Option<&str> {
 }
 
 fn index_of(at: &Placement<'_>, container: &plan::Container) -> usize {
-    at.launch.plan.runs[container.runs[0]].container
+    at.batch.plan.runs[container.runs[0]].container
 }
 
-fn limits(engine: &Engine, spec: &Spec, resources: &Resources) -> Vec<String> {
+fn limits(engine: &ContainerEngine, spec: &Spec, resources: &Resources) -> Vec<String> {
     // Docker refuses a limit above what it has, and one below a hundredth.
     let most = engine.cpus.map_or(u64::MAX, |cpus| cpus * 1000);
     let cpus = resources.cpu_limit.map(|cpu| format!("--cpus={}", cpu.0.clamp(10, most) as f64 / 1000.0));
@@ -123,9 +124,9 @@ fn limits(engine: &Engine, spec: &Spec, resources: &Resources) -> Vec<String> {
 }
 
 fn network(at: &Placement<'_>) -> impl Iterator<Item = String> {
-    let settings = &at.launch.plan.spec.container;
+    let settings = &at.batch.plan.spec.container;
     // Containers that run side by side cannot all have the same port here, so the engine chooses theirs.
-    let keeps_numbers = at.at_once() == 1 && !at.launch.plan.spec.interactive;
+    let keeps_numbers = at.at_once() == 1 && !at.batch.plan.spec.interactive;
     let published = settings.ports.iter().filter(|_| !settings.host_network).map(move |port| {
         format!("--publish=127.0.0.1:{}:{port}", if keeps_numbers { port.to_string() } else { String::new() })
     });
@@ -144,12 +145,12 @@ pub fn own_mount(source: &Path, path: &str, mode: &str) -> String {
 }
 
 fn mounts(at: &Placement<'_>, index: usize) -> Vec<String> {
-    let (round, spec) = (at.round, &at.launch.plan.spec);
+    let (batch_folder, spec) = (at.batch_folder, &at.batch.plan.spec);
     let mut words = vec![
-        own_mount(&round.0.join(Round::INPUT), INPUT, "ro"),
-        own_mount(&round.container(index).plan(), PLAN, "ro"),
+        own_mount(&batch_folder.0.join(BatchFolder::INPUT), INPUT, "ro"),
+        own_mount(&batch_folder.container(index).plan(), PLAN, "ro"),
     ];
-    words.extend(spec.output.is_none().then(|| own_mount(&round.scratch(), SCRATCH, "rw")));
+    words.extend(spec.output.is_none().then(|| own_mount(&batch_folder.scratch(), SCRATCH, "rw")));
     words.extend(spec.scratch_home().map(|path| own_mount(&home(at, index), path, "rw")));
     words.extend(credentials(spec).map(|file| mount("bind", &file.to_string_lossy(), CREDENTIALS, true)));
     words.extend(spec.mounts.iter().map(|own| match &own.source {

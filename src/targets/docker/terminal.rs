@@ -28,8 +28,10 @@ else exit 1; fi"#;
 
 impl Docker {
     fn keeper(&self, running: RunningContainer<'_>) -> Result<Keeper, Diagnostic> {
-        let container = container_at(&self.launches.join(running.launch_id), running.place)
-            .ok_or_else(|| Diagnostic::error(format!("`{}` has no container {}", running.launch_id, running.place)))?;
+        let container =
+            container_at(&self.launches.join(running.launch_id), running.container_id).ok_or_else(|| {
+                Diagnostic::error(format!("`{}` has no container {}", running.launch_id, running.container_id))
+            })?;
         Keeper::new(&container)
     }
 }

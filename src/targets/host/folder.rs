@@ -13,7 +13,7 @@ use crate::model::run::{Header, Member};
 
 /// One line of the `containers` file.
 #[derive(Serialize, Deserialize)]
-pub struct Entry {
+pub struct ContainerEntry {
     pub gpus: u32,
     pub plan: String,
     /// What its runtime needs to know besides.
@@ -30,9 +30,9 @@ pub struct Settings {
 }
 
 #[derive(Clone)]
-pub struct Round(pub PathBuf);
+pub struct BatchFolder(pub PathBuf);
 
-impl Round {
+impl BatchFolder {
     pub const HEADER: &str = "launch.json";
     pub const SETTINGS: &str = "settings.json";
     pub const MEMBERS: &str = "runs";
@@ -44,23 +44,25 @@ impl Round {
     pub const INPUT: &str = "input";
     pub const SUPERVISOR_LOG: &str = "supervisor.log";
 
-    pub fn new(launch: &Path, number: u32) -> Self {
-        Self(launch.join(format!("round-{number}")))
+    pub fn new(launch_folder: &Path, number: u32) -> Self {
+        Self(launch_folder.join(format!("round-{number}")))
     }
 
     /// The rounds that were written whole: the header comes last.
-    pub fn all(launch: &Path) -> impl Iterator<Item = Self> {
-        (0..).map(|number| Self::new(launch, number)).take_while(|round| round.0.join(Self::HEADER).exists())
+    pub fn all(launch_folder: &Path) -> impl Iterator<Item = Self> {
+        (0..)
+            .map(|number| Self::new(launch_folder, number))
+            .take_while(|batch_folder| batch_folder.0.join(Self::HEADER).exists())
     }
 
     /// The folder of its launch.
-    pub fn launch(&self) -> &Path {
+    pub fn launch_folder(&self) -> &Path {
         self.0.parent().unwrap_or(&self.0)
     }
 
     /// Where the launch's runs get their folders if there is no `output`.
     pub fn scratch(&self) -> PathBuf {
-        self.launch().join("runs")
+        self.launch_folder().join("runs")
     }
 
     pub fn read(&self, name: &str) -> Result<String, Diagnostic> {
@@ -76,7 +78,7 @@ impl Round {
     }
 
     pub fn container(&self, index: usize) -> Container {
-        Container { round: self.clone(), index, folder: self.0.join(index.to_string()) }
+        Container { batch_folder: self.clone(), index, folder: self.0.join(index.to_string()) }
     }
 
     /// Containers begin in order.
@@ -110,7 +112,7 @@ impl Round {
 
 #[derive(Clone)]
 pub struct Container {
-    pub round: Round,
+    pub batch_folder: BatchFolder,
     pub index: usize,
     /// Made when the container begins.
     pub folder: PathBuf,

@@ -4,18 +4,18 @@ use std::process::{Command, Stdio};
 
 use itertools::Itertools;
 
-use crate::planner::plan::Launch;
+use crate::planner::plan::Batch;
 use crate::targets::runner::Script;
 
 pub const VISIBLE_DEVICES: &str = "CUDA_VISIBLE_DEVICES";
 
 /// The GPUs that the launch's containers share: those that its `[env]` has chosen, else those that the user has
 /// left visible, else all. Looking for them is slow, so it is done only if they are wanted.
-pub fn devices(launch: &Launch) -> Vec<String> {
-    if launch.plan.runs.iter().all(|placed| placed.devices.is_empty()) {
+pub fn devices(batch: &Batch) -> Vec<String> {
+    if batch.plan.runs.iter().all(|placed| placed.devices.is_empty()) {
         return Vec::new();
     }
-    let env = Script::new(launch).shared_env();
+    let env = Script::new(batch).shared_env();
     let chosen = env.into_iter().find(|(name, _)| *name == VISIBLE_DEVICES).map(|(_, value)| value);
     let listed = chosen.map(str::to_owned).or_else(|| std::env::var(VISIBLE_DEVICES).ok()).unwrap_or_else(|| {
         let mut query = Command::new("nvidia-smi");

@@ -17,13 +17,13 @@ use std::time::{Duration, Instant};
 
 use itertools::Itertools;
 
-use folder::{Container, Round, io_error};
-use runtime::{Life, Placement, Runtime};
+use folder::{BatchFolder, Container, io_error};
+use runtime::{Liveness, Placement, Runtime};
 pub use supervisor::supervise;
 
 use crate::model::error::{Diagnostic, Diagnostics, Result, count};
-use crate::model::run::{Destination, Header, Report, check_launch_id};
-use crate::planner::plan::Launch;
+use crate::model::run::{Destination, Header, LaunchStatus, check_launch_id};
+use crate::planner::plan::Batch;
 use crate::planner::spec::{Spec, TargetName};
 use crate::targets::{Detail, LogRequest, Submission, Target, Which};
 
@@ -41,14 +41,14 @@ pub fn launches(state_dir: &Path, target: TargetName) -> PathBuf {
     state_dir.join(target.to_string())
 }
 
-/// The container that `RunStatus::place` names.
-pub fn container_at(launch: &Path, place: &str) -> Option<Container> {
-    let (round, index) = place.split_once('/')?;
-    Some(Round::new(launch, round.parse().ok()?).container(index.parse().ok()?))
+/// The container that `RunStatus::container_id` names.
+pub fn container_at(launch_folder: &Path, container_id: &str) -> Option<Container> {
+    let (batch_folder, index) = container_id.split_once('/')?;
+    Some(BatchFolder::new(launch_folder, batch_folder.parse().ok()?).container(index.parse().ok()?))
 }
 
-fn max_parallel(launch: &Launch) -> usize {
-    launch.plan.spec.max_parallel.as_ref().map_or(1, |limit| limit.value)
+fn max_parallel(batch: &Batch) -> usize {
+    batch.plan.spec.max_parallel.as_ref().map_or(1, |limit| limit.value)
 }
 
 /// A look can be slow, and then they are made less often.
@@ -61,26 +61,26 @@ impl<R: Runtime> ThisMachine<R> {
         Self { launches: launches(state_dir, runtime.target()), runtime, devices: OnceLock::new() }
     }
 
-    fn report(&self, id: &str) -> Result<Option<Report>, Diagnostic> {
+    fn report(&self, id: &str) -> Result<Option<LaunchStatus>, Diagnostic> {
         report::report(&self.runtime, &self.launches.join(id))
     }
 
-    fn round_of(&self, header: &Header) -> Round {
-        Round::new(&self.launches.join(&header.id), header.round)
+    fn folder_of(&self, header: &Header) -> BatchFolder {
+        BatchFolder::new(&self.launches.join(&header.id), header.batch)
     }
 
-    fn devices(&self, launch: &Launch) -> &[String] {
-        self.devices.get_or_init(|| hardware::devices(launch))
+    fn devices(&self, batch: &Batch) -> &[String] {
+        self.devices.get_or_init(|| hardware::devices(batch))
     }
 
     /// Whether anything of the round runs or may yet start. `alive` is told of each container that runs.
-    fn is_alive(&self, round: &Round, alive: impl Fn(&Container)) -> Result<bool, Diagnostic> {
-        let mut is_alive = round.is_held();
-        for container in round.begun() {
+    fn is_alive(&self, batch_folder: &BatchFolder, alive: impl Fn(&Container)) -> Result<bool, Diagnostic> {
+        let mut is_alive = batch_folder.is_held();
+        for container in batch_folder.begun() {
             match self.runtime.look(&container) {
-                Life::Ended => continue,
-                Life::Unseen(why) => return Err(why),
-                Life::Alive => alive(&container),
+                Liveness::Ended => continue,
+                Liveness::Unseen(why) => return Err(why),
+                Liveness::Alive => alive(&container),
             }
             is_alive = true;
         }
@@ -90,18 +90,19 @@ impl<R: Runtime> ThisMachine<R> {
 
 impl<R: Runtime> Target for ThisMachine<R> {
     fn run_dirs(&self, spec: &Spec, project: &Path) -> String {
-        self.runtime.run_dirs(spec, project, &Round::new(&self.launches.join(&spec.facts.launch_id), 0).scratch())
+        self.runtime.run_dirs(spec, project, &BatchFolder::new(&self.launches.join(&spec.facts.launch_id), 0).scratch())
     }
 
-    fn vet(&self, launch: &Launch, diagnostics: &mut Diagnostics) -> Result<()> {
-        self.runtime.vet(launch, diagnostics)
+    fn validate_offline(&self, batch: &Batch, diagnostics: &mut Diagnostics) -> Result<()> {
+        self.runtime.validate_offline(batch, diagnostics)
     }
 
-    fn preview(&self, launch: &Launch, as_json: bool, write: &mut dyn FnMut(&str) -> Result<()>) -> Result<()> {
+    fn preview(&self, batch: &Batch, as_json: bool, write: &mut dyn FnMut(&str) -> Result<()>) -> Result<()> {
         // A client dry run does not look for GPUs, and shows the launch as it would be with them.
-        let wants_gpus = launch.plan.runs.iter().any(|placed| !placed.devices.is_empty());
+        let wants_gpus = batch.plan.runs.iter().any(|placed| !placed.devices.is_empty());
         let has_gpus = self.devices.get().map_or(wants_gpus, |devices| !devices.is_empty());
-        let (placement, mut before) = (Placement { round: &self.round_of(&launch.header), launch, has_gpus }, "[");
+        let (placement, mut before) =
+            (Placement { batch_folder: &self.folder_of(&batch.header), batch, has_gpus }, "[");
         self.runtime.preview(&placement, as_json, &mut |item| match as_json {
             true => write(&format!("{}\n{item}", std::mem::replace(&mut before, ","))),
             false => write(item),
@@ -113,11 +114,10 @@ impl<R: Runtime> Target for ThisMachine<R> {
         Ok(Destination { target: self.runtime.target().to_string(), ..Destination::default() })
     }
 
-    fn check(&self, launch: &Launch, diagnostics: &mut Diagnostics) -> Result<()> {
-        let wanted =
-            launch.plan.containers.iter().map(|container| launch.plan.devices_used(container)).max().unwrap_or(0)
-                as usize;
-        let found = self.devices(launch).len();
+    fn check(&self, batch: &Batch, diagnostics: &mut Diagnostics) -> Result<()> {
+        let wanted = batch.plan.containers.iter().map(|container| batch.plan.devices_used(container)).max().unwrap_or(0)
+            as usize;
+        let found = self.devices(batch).len();
         if found == 0 && wanted > 0 {
             diagnostics.push(Diagnostic::notice("this machine shows no GPU, so the runs get none"));
         } else if found < wanted {
@@ -128,12 +128,12 @@ impl<R: Runtime> Target for ThisMachine<R> {
             return Err(error.hint(format!("add --set resources.gpu={found}, with a `node_fraction` to match")).into());
         }
         self.runtime
-            .check(&Placement { round: &self.round_of(&launch.header), launch, has_gpus: found > 0 }, diagnostics)
+            .check(&Placement { batch_folder: &self.folder_of(&batch.header), batch, has_gpus: found > 0 }, diagnostics)
     }
 
     fn submit(&self, submission: &Submission<'_>) -> Result<()> {
-        let header = &submission.launch.header;
-        if submission.known.iter().any(|known| known.id == header.id && known.round == header.round) {
+        let header = &submission.batch.header;
+        if submission.known.iter().any(|known| known.id == header.id && known.batch == header.batch) {
             return Ok(());
         }
         // With one submitter at a time, a second apply of the sweep always sees the first.
@@ -143,10 +143,11 @@ impl<R: Runtime> Target for ThisMachine<R> {
             .and_then(|file| file.lock().map(|()| file));
         let _turn = turn.map_err(|error| io_error(&path, &error))?;
         for id in self.list(Which::Sweep(&header.sweep))? {
-            let latest = Round::all(&self.launches.join(id)).last().and_then(|round| round.header().ok());
+            let latest =
+                BatchFolder::all(&self.launches.join(id)).last().and_then(|batch_folder| batch_folder.header().ok());
             latest.iter().try_for_each(|other| submission.refuse_rival(other))?;
         }
-        start::start(&self.runtime, &self.round_of(header), submission, self.devices(submission.launch))
+        start::start(&self.runtime, &self.folder_of(header), submission, self.devices(submission.batch))
     }
 
     fn list(&self, which: Which<'_>) -> Result<Vec<String>> {
@@ -155,7 +156,7 @@ impl<R: Runtime> Target for ThisMachine<R> {
             entries.filter(|entry| entry.path().is_dir()).filter_map(|entry| entry.file_name().into_string().ok());
         let is_wanted = |id: &String| match which {
             Which::Sweep(_) => {
-                Round::new(&self.launches.join(id), 0).header().is_ok_and(|header| which.includes(&header))
+                BatchFolder::new(&self.launches.join(id), 0).header().is_ok_and(|header| which.includes(&header))
             }
             Which::Launch(wanted) => id == wanted,
             Which::All => true,
@@ -163,7 +164,7 @@ impl<R: Runtime> Target for ThisMachine<R> {
         Ok(names.filter(|name| check_launch_id(name).is_ok()).filter(is_wanted).sorted().collect())
     }
 
-    fn observe(&self, which: Which<'_>, _: Detail, diagnostics: &mut Diagnostics) -> Result<Vec<Report>> {
+    fn observe(&self, which: Which<'_>, _: Detail, diagnostics: &mut Diagnostics) -> Result<Vec<LaunchStatus>> {
         let mut reports = Vec::new();
         for id in self.list(which)? {
             match self.report(&id) {
@@ -174,7 +175,12 @@ impl<R: Runtime> Target for ThisMachine<R> {
         Ok(reports)
     }
 
-    fn watch(&self, id: &str, _: Detail, seen: &mut dyn FnMut(Option<Option<Report>>) -> Result<bool>) -> Result<()> {
+    fn watch(
+        &self,
+        id: &str,
+        _: Detail,
+        seen: &mut dyn FnMut(Option<Option<LaunchStatus>>) -> Result<bool>,
+    ) -> Result<()> {
         loop {
             let began = Instant::now();
             // A launch that is being deleted can be read only in part.
@@ -190,7 +196,7 @@ impl<R: Runtime> Target for ThisMachine<R> {
     }
 
     fn logs(&self, request: &LogRequest<'_>, line: &mut dyn FnMut(&[u8]) -> Result<()>) -> Result<bool> {
-        let Some(container) = container_at(&self.launches.join(request.launch_id), request.place) else {
+        let Some(container) = container_at(&self.launches.join(request.launch_id), request.container_id) else {
             return Ok(false);
         };
         let path = container.log();
@@ -200,9 +206,9 @@ impl<R: Runtime> Target for ThisMachine<R> {
             let began = Instant::now();
             let goes_on = request.follow_until.is_some_and(|unwanted| !unwanted.load(Ordering::Relaxed))
                 && match self.runtime.look(&container) {
-                    Life::Alive => true,
-                    Life::Ended => false,
-                    Life::Unseen(_) => container.round.is_held(),
+                    Liveness::Alive => true,
+                    Liveness::Ended => false,
+                    Liveness::Unseen(_) => container.batch_folder.is_held(),
                 };
             while log.read_until(b'\n', &mut pending).map_err(|error| io_error(&path, &error))? > 0 {
                 if let Some(text) = pending.strip_suffix(b"\n") {
@@ -219,16 +225,17 @@ impl<R: Runtime> Target for ThisMachine<R> {
 
     fn cancel(&self, id: &str, runs: Option<&[usize]>, _: &mut Diagnostics) -> Result<()> {
         // A runner reads its cancel lists also while it cannot be seen.
-        let may_be_alive = |round: &Round| round.is_held() || self.is_alive(round, |_| ()).unwrap_or(true);
-        let rounds: Vec<Round> = Round::all(&self.launches.join(id)).filter(may_be_alive).collect();
-        for round in &rounds {
-            round.cancel(&runs.map_or("all".to_owned(), |runs| runs.iter().join(" ")))?;
+        let may_be_alive =
+            |batch_folder: &BatchFolder| batch_folder.is_held() || self.is_alive(batch_folder, |_| ()).unwrap_or(true);
+        let batch_folders: Vec<BatchFolder> = BatchFolder::all(&self.launches.join(id)).filter(may_be_alive).collect();
+        for batch_folder in &batch_folders {
+            batch_folder.cancel(&runs.map_or("all".to_owned(), |runs| runs.iter().join(" ")))?;
         }
         // The runner kills what has not ended within the grace time, so this ends.
         let told = Instant::now();
-        for round in rounds.iter().filter(|_| runs.is_none()) {
+        for batch_folder in batch_folders.iter().filter(|_| runs.is_none()) {
             let mut began = Instant::now();
-            while self.is_alive(round, |container| self.runtime.hurry(container, told.elapsed().as_secs()))? {
+            while self.is_alive(batch_folder, |container| self.runtime.hurry(container, told.elapsed().as_secs()))? {
                 pause_after(began);
                 began = Instant::now();
             }
@@ -254,7 +261,7 @@ impl<R: Runtime> Target for ThisMachine<R> {
     }
 
     fn recipe(&self, header: &Header) -> Result<Option<String>> {
-        Ok(self.round_of(header).read(Round::RECIPE).ok())
+        Ok(self.folder_of(header).read(BatchFolder::RECIPE).ok())
     }
 
     fn ends_on_interrupt(&self) -> bool {

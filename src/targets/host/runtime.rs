@@ -3,26 +3,26 @@
 use std::fs::File;
 use std::path::Path;
 
-use super::folder::{Container, Round};
+use super::folder::{BatchFolder, Container};
 use super::hardware::VISIBLE_DEVICES;
 use crate::model::error::{Diagnostic, Diagnostics, Result};
 use crate::model::run::RunStatus;
-use crate::planner::plan::{self, Launch};
+use crate::planner::plan::{self, Batch};
 use crate::planner::spec::{Spec, TargetName};
-use crate::targets::runner::Host;
+use crate::targets::runner::RunnerOptions;
 use crate::targets::terminal::Terminal;
 
 /// A launch, and where on this machine it goes.
 pub struct Placement<'a> {
-    pub round: &'a Round,
-    pub launch: &'a Launch,
+    pub batch_folder: &'a BatchFolder,
+    pub batch: &'a Batch,
     /// Whether there are GPUs to hand out.
     pub has_gpus: bool,
 }
 
 impl Placement<'_> {
     pub fn at_once(&self) -> usize {
-        super::max_parallel(self.launch).min(self.launch.plan.containers.len())
+        super::max_parallel(self.batch).min(self.batch.plan.containers.len())
     }
 
     /// A list of devices in `[env]` says which to hand out, so no container gets it whole.
@@ -33,7 +33,7 @@ impl Placement<'_> {
 }
 
 /// Of a container that has begun.
-pub enum Life {
+pub enum Liveness {
     Alive,
     /// Its records are complete.
     Ended,
@@ -50,7 +50,7 @@ pub trait Runtime: Terminal {
     /// As `Target::run_dirs`, given the launch's scratch folder on this machine.
     fn run_dirs(&self, spec: &Spec, project: &Path, scratch: &Path) -> String;
 
-    fn vet(&self, _: &Launch, _: &mut Diagnostics) -> Result<()> {
+    fn validate_offline(&self, _: &Batch, _: &mut Diagnostics) -> Result<()> {
         Ok(())
     }
 
@@ -62,7 +62,7 @@ pub trait Runtime: Terminal {
     }
 
     /// What the runner is told, given the round's input folder on this machine.
-    fn host<'a>(&self, input: &'a str) -> Host<'a>;
+    fn runner_options<'a>(&self, input: &'a str) -> RunnerOptions<'a>;
 
     /// Adds to the round's folder what all its containers need.
     fn prepare(&self, _: &Placement<'_>) -> Result<()> {
@@ -85,7 +85,7 @@ pub trait Runtime: Terminal {
     ) -> Result<Box<dyn FnOnce() + Send>>;
 
     /// Brings its log and records up to date, if nothing else is doing so.
-    fn look(&self, container: &Container) -> Life;
+    fn look(&self, container: &Container) -> Liveness;
 
     /// For the runs of a container that `look` has just found alive or ended.
     fn verdict(&self, container: &Container, launch_id: &str, is_alive: bool) -> Verdict;
@@ -94,12 +94,12 @@ pub trait Runtime: Terminal {
     fn hurry(&self, _: &Container, _seconds: u64) {}
 
     /// Removes what a launch that has ended has outside its folder, and what only a container can remove from it.
-    fn clear(&self, _launch: &Path, _: &mut Diagnostics) {}
+    fn clear(&self, _launch_folder: &Path, _: &mut Diagnostics) {}
 
     /// What `delete` removes.
     fn belongings(&self) -> &'static str;
 
-    fn native_commands(&self, _launch: &Path) -> Vec<String> {
+    fn native_commands(&self, _launch_folder: &Path) -> Vec<String> {
         Vec::new()
     }
 

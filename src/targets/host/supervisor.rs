@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use sha2::{Digest, Sha256};
 
-use super::folder::{Container, Entry, Round, Settings, io_error, write_whole};
+use super::folder::{BatchFolder, Container, ContainerEntry, Settings, io_error, write_whole};
 use super::runtime::Runtime;
 use crate::model::error::{Diagnostic, Result};
 use crate::model::value::hex;
@@ -24,19 +24,19 @@ pub fn supervise(runtime: &dyn Runtime, folder: &Path) -> Result<()> {
     interrupt::defer();
     // `apply` waits for this line.
     _ = writeln!(io::stdout());
-    let round = Round(folder.to_owned());
+    let batch_folder = BatchFolder(folder.to_owned());
     let damaged = |error: serde_json::Error| Diagnostic::error(format!("{} is damaged: {error}", folder.display()));
-    let settings: Settings = serde_json::from_str(&round.read(Round::SETTINGS)?).map_err(damaged)?;
+    let settings: Settings = serde_json::from_str(&batch_folder.read(BatchFolder::SETTINGS)?).map_err(damaged)?;
     let failed = |error: io::Error| io_error(folder, &error);
-    let lines = BufReader::new(File::open(folder.join(Round::CONTAINERS)).map_err(failed)?).lines();
-    let (launches, header) = (folder.ancestors().nth(2).unwrap_or(folder), round.header()?);
+    let lines = BufReader::new(File::open(folder.join(BatchFolder::CONTAINERS)).map_err(failed)?).lines();
+    let (launches, header) = (folder.ancestors().nth(2).unwrap_or(folder), batch_folder.header()?);
     let sweep = header.one_off.is_none().then_some(header.sweep.as_str());
 
     let mut running = Vec::new();
     'containers: for (index, line) in lines.enumerate() {
-        let entry: Entry = serde_json::from_str(&line.map_err(failed)?).map_err(damaged)?;
+        let entry: ContainerEntry = serde_json::from_str(&line.map_err(failed)?).map_err(damaged)?;
         let claim = loop {
-            if tend(&round, &mut running) {
+            if tend(&batch_folder, &mut running) {
                 break 'containers;
             }
             if running.len() < settings.max_parallel
@@ -46,19 +46,19 @@ pub fn supervise(runtime: &dyn Runtime, folder: &Path) -> Result<()> {
             }
             std::thread::sleep(TICK);
         };
-        running.push(start(runtime, round.container(index), entry, claim)?);
+        running.push(start(runtime, batch_folder.container(index), entry, claim)?);
     }
     while !running.is_empty() {
         std::thread::sleep(TICK);
-        tend(&round, &mut running);
+        tend(&batch_folder, &mut running);
     }
     Ok(())
 }
 
 /// Clears away the containers that have ended, and says whether the round has been cancelled.
-fn tend(round: &Round, running: &mut Vec<JoinHandle<()>>) -> bool {
+fn tend(batch_folder: &BatchFolder, running: &mut Vec<JoinHandle<()>>) -> bool {
     running.retain(|keeper| !keeper.is_finished());
-    round.is_cancelled() || (interrupt::happened() && round.cancel("all").is_ok())
+    batch_folder.is_cancelled() || (interrupt::happened() && batch_folder.cancel("all").is_ok())
 }
 
 /// What a container holds against those of every launch on this machine, until it is dropped.
@@ -79,10 +79,10 @@ impl Claim {
         };
         let (mut devices, mut locks) = (Vec::new(), Vec::new());
         if let Some(sweep) = sweep.map(|sweep| hex(&Sha256::digest(sweep)[..8])) {
-            let mut places =
-                (0..settings.max_parallel).map(|place| lock(launches.join(format!(".place-{sweep}-{place}"))));
-            let Some(place) = places.find_map(io::Result::transpose).transpose()? else { return Ok(None) };
-            locks.push(place);
+            let mut slots =
+                (0..settings.max_parallel).map(|slot| lock(launches.join(format!(".place-{sweep}-{slot}"))));
+            let Some(slot) = slots.find_map(io::Result::transpose).transpose()? else { return Ok(None) };
+            locks.push(slot);
         }
         for device in &settings.devices {
             if devices.len() < gpus
@@ -96,7 +96,7 @@ impl Claim {
     }
 }
 
-fn start(runtime: &dyn Runtime, container: Container, entry: Entry, claim: Claim) -> Result<JoinHandle<()>> {
+fn start(runtime: &dyn Runtime, container: Container, entry: ContainerEntry, claim: Claim) -> Result<JoinHandle<()>> {
     let log = fs::create_dir(&container.folder)
         .and_then(|()| File::options().append(true).create(true).open(container.log()))
         .and_then(|log| log.lock().map(|()| log))

@@ -18,7 +18,7 @@ use super::failure::Failure;
 use super::objects::{self, name};
 use super::observe::{Described, Observer};
 use super::render::{labels, names};
-use super::{kinds, top};
+use super::{kinds, workload};
 use crate::model::error::{Diagnostic, Diagnostics, Result};
 use crate::model::run::Header;
 use crate::targets::Which;
@@ -47,20 +47,21 @@ pub async fn cancel(
 ) -> Result<()> {
     let failed = |failure| client.error(failure);
     let selector = &kinds::within(client.target(), &names::selector(id));
-    let tops = top::list(client, kinds::served(client).await.map_err(failed)?, selector).await.map_err(failed)?;
+    let workloads =
+        workload::list(client, kinds::served(client).await.map_err(failed)?, selector).await.map_err(failed)?;
     let mut observer = Observer::new(client);
-    let open = tops.iter().filter(|top| !objects::has_ended(&top.job));
+    let open = workloads.iter().filter(|workload| !objects::has_ended(&workload.job));
     let described = observer.describe(open, std::iter::empty(), Which::Launch(id), diagnostics).await?;
     let orders: Vec<Order<'_>> = described.iter().filter_map(|job| order(job, &observer, runs)).collect();
 
-    top::tell_directly(client, selector, &orders, diagnostics).await?;
+    workload::tell_directly(client, selector, &orders, diagnostics).await?;
 
     let may_get_pods = |Order { job, is_whole, .. }: &&Order<'_>| {
-        job.top.has_pod_template() && (!is_whole || job.top.has_successive_pods())
+        job.workload.has_pod_template() && (!is_whole || job.workload.has_successive_pods())
     };
     let mut later: BTreeMap<u32, (&Header, Vec<&str>)> = BTreeMap::new();
     for order in orders.iter().filter(may_get_pods) {
-        later.entry(order.job.header.round).or_insert((&order.job.header, Vec::new())).1.push(&order.added);
+        later.entry(order.job.header.batch).or_insert((&order.job.header, Vec::new())).1.push(&order.added);
     }
     for (header, lists) in later.values() {
         match tell_later_pods(client, header, &lists.join(" "), call).await {
@@ -112,19 +113,21 @@ async fn carry_out(client: &Client, selector: &str, orders: &[Order<'_>], call: 
     let annotate = |key: &str, list: &str| json!({ "metadata": { "annotations": { key: list } } });
     let key = &format!("{}-{call}", names::CANCEL);
     let record = async |order: &Order<'_>| {
-        client.patch(kinds::resource_of(order.job.top.kind), order.job.top.name(), &annotate(key, &order.added)).await
+        client
+            .patch(kinds::resource_of(order.job.workload.kind), order.job.workload.name(), &annotate(key, &order.added))
+            .await
     };
     side_by_side(orders.iter().map(record)).await?;
 
     // Listed only now, so that every pod is either among these or made after the ConfigMap.
-    let mut pods = top::list_pods(client, selector).await?;
-    let by_key: HashMap<&str, &Order<'_>> = orders.iter().map(|order| (order.job.top.key(), order)).collect();
+    let mut pods = workload::list_pods(client, selector).await?;
+    let by_key: HashMap<&str, &Order<'_>> = orders.iter().map(|order| (order.job.workload.key(), order)).collect();
     let tell = async |pod: &Pod| match objects::owner(pod).and_then(|owner| by_key.get(owner)) {
         None => Ok(()),
         Some(order) => {
             match client.patch(Resource::Pods, name(&pod.metadata), &annotate(names::CANCEL, &order.list)).await {
                 // Such a pod has been told directly.
-                Err(failure) if !order.job.top.has_pod_template() && failure.lacks_rights() => Ok(()),
+                Err(failure) if !order.job.workload.has_pod_template() && failure.lacks_rights() => Ok(()),
                 other => other,
             }
         }
@@ -137,19 +140,20 @@ async fn carry_out(client: &Client, selector: &str, orders: &[Order<'_>], call: 
     let awaited: HashSet<String> = running.map(|pod| name(&pod.metadata).to_owned()).collect();
     let mut left = orders.iter().filter(|order| order.is_whole).collect_vec();
     loop {
-        let owned = top::by_owner(pods.iter());
-        let pods_of = |order: &Order<'_>| owned.get(order.job.top.key()).map_or(&[][..], Vec::as_slice);
+        let owned = workload::by_owner(pods.iter());
+        let pods_of = |order: &Order<'_>| owned.get(order.job.workload.key()).map_or(&[][..], Vec::as_slice);
         let is_busy = |order: &Order<'_>| {
-            let is_awaited = |pod: &&Pod| awaited.contains(name(&pod.metadata)) && order.job.top.is_still_using(pod);
+            let is_awaited =
+                |pod: &&Pod| awaited.contains(name(&pod.metadata)) && order.job.workload.is_still_using(pod);
             order.is_told.get() && pods_of(order).iter().any(is_awaited)
         };
         let due = left.extract_if(.., |order| !is_busy(order) || Instant::now() > patience);
-        side_by_side(due.map(|order| order.job.top.end(client, pods_of(order)))).await?;
+        side_by_side(due.map(|order| order.job.workload.end(client, pods_of(order)))).await?;
         if left.is_empty() {
             return Ok(());
         }
         tokio::time::sleep(Duration::from_secs(1)).await;
-        pods = top::list_pods(client, selector).await?;
+        pods = workload::list_pods(client, selector).await?;
     }
 }
 

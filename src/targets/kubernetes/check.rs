@@ -9,26 +9,26 @@ use super::kinds::{self, naming_absence, resource_of};
 use super::render::{Kind, Manifest, names};
 use super::{kueue, secrets};
 use crate::model::error::{Diagnostic, Diagnostics, Result};
-use crate::planner::plan::Launch;
+use crate::planner::plan::Batch;
 
 /// `is_examined` is whether `doctor` has looked up the queue and the cluster's Secrets already.
 pub async fn check(
     client: &Client,
-    launch: &Launch,
+    batch: &Batch,
     manifests: &[Manifest],
     is_examined: bool,
     diagnostics: &mut Diagnostics,
 ) -> Result<()> {
     let config_map = manifests.iter().find(|manifest| manifest.kind == Kind::ConfigMap);
     let samples = manifests.iter().filter(|manifest| manifest.is_sample).chain(config_map);
-    let (id, selector) = (&launch.header.id, names::selector(&launch.header.id));
-    let settings = Some(&launch.plan.spec.kubernetes).filter(|_| !is_examined);
+    let (id, selector) = (&batch.header.id, names::selector(&batch.header.id));
+    let settings = Some(&batch.plan.spec.kubernetes).filter(|_| !is_examined);
     let (about_objects, about_queue, about_priority, required_secrets, own_secret, neighbours) = tokio::join!(
         stream::iter(samples).map(|sample| check_one(client, sample)).buffered(CONCURRENCY).try_concat(),
         async { kueue::check_queue(client, &settings?.queue.as_ref()?.0).await },
         async { kueue::check_priority(client, &settings?.queue_priority.as_ref()?.0).await },
-        async { if is_examined { Ok(()) } else { secrets::check_required(client, launch).await } },
-        secrets::check_own(client, launch),
+        async { if is_examined { Ok(()) } else { secrets::check_required(client, batch).await } },
+        secrets::check_own(client, batch),
         kinds::neighbours(client, &selector)
     );
     if let Some(other) = neighbours.first() {

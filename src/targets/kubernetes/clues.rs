@@ -112,7 +112,7 @@ fn queue_clue(workload: &Value) -> Clue {
 /// A Job whose pods are refused says so only in events, but a dry run of its pod gives the same text.
 async fn from_admission(client: &Client, jobs: &[&Described<'_>]) -> Vec<(String, Clue)> {
     let lacks_pods = |job: &&&Described<'_>| {
-        let is_due = job.top.has_pod_template()
+        let is_due = job.workload.has_pod_template()
             && !objects::is_suspended(job.job)
             && live_pods(job) < objects::pods_wanted(job.job);
         is_due && age_seconds(&job.job.metadata, now_millis()) >= SETTLING_SECONDS
@@ -122,7 +122,7 @@ async fn from_admission(client: &Client, jobs: &[&Described<'_>]) -> Vec<(String
     for job in jobs.iter().filter(lacks_pods) {
         let Some(template) = job.job.spec.as_ref().map(|spec| &spec.template) else { continue };
         let resources = template.spec.iter().flat_map(|spec| &spec.containers).map(|container| &container.resources);
-        let shape = format!("{} {} {:?}", job.header.id, job.header.round, resources.collect::<Vec<_>>());
+        let shape = format!("{} {} {:?}", job.header.id, job.header.batch, resources.collect::<Vec<_>>());
         if !answers.contains_key(&shape) {
             let refusal = try_pod(client, name(&job.job.metadata), &serde_json::json!(template)).await.err();
             let clue =

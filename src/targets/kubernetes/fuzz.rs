@@ -6,19 +6,21 @@ use super::doctor::room::quantity;
 use super::failure::Failure;
 use super::render::Kind;
 use super::states::Evidence;
-use super::top::Top;
+use super::workload::Workload;
 use crate::model::run::{Header, Member};
 
 /// A quantity, a refusal, or a Job, JobSet or workload and then its pods, one on each line.
 pub fn object(text: &str, member: Member) {
     quantity(&text.into());
     Failure::refusal(403, text.as_bytes(), None).lacks_rights();
-    let (top, pods) = text.split_once('\n').unwrap_or((text, ""));
+    let (workload, pods) = text.split_once('\n').unwrap_or((text, ""));
     let pods: Vec<Pod> = pods.lines().filter_map(|pod| serde_json::from_str(pod).ok()).collect();
     let pods: Vec<&Pod> = pods.iter().collect();
-    for top in [Kind::Job, Kind::JobSet, Kind::Training].into_iter().filter_map(|kind| Top::parse(kind, top).ok()) {
-        let runs = top.runs(&Header::default(), &[vec![member]], &pods, &Evidence::default());
+    for workload in
+        [Kind::Job, Kind::JobSet, Kind::Training].into_iter().filter_map(|kind| Workload::parse(kind, workload).ok())
+    {
+        let runs = workload.runs(&Header::default(), &[vec![member]], &pods, &Evidence::default());
         assert_eq!(runs.len(), 1);
-        top.is_active(&pods, &runs);
+        workload.is_active(&pods, &runs);
     }
 }

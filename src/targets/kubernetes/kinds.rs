@@ -146,11 +146,11 @@ pub async fn neighbours(client: &Client, selector: &str) -> Vec<TargetName> {
         return Vec::new();
     }
     let others = TARGETS.into_iter().filter(|target| *target != client.target());
-    let places =
+    let searches =
         others.flat_map(|target| of_target(target).iter().chain(&[Kind::ConfigMap]).map(move |kind| (target, *kind)));
     let look = async |(target, kind)| {
         let request = Request::select(Method::GET, resource_of(kind), &within(target, selector)).once();
         has_any(client, request).await.unwrap_or(false).then_some(target)
     };
-    join_all(places.map(look)).await.into_iter().flatten().dedup().collect()
+    join_all(searches.map(look)).await.into_iter().flatten().dedup().collect()
 }

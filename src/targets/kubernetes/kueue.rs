@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use super::client::{Client, Request, Resource};
 use super::failure::Failure;
 use super::render::{Kind, names};
-use super::top::Top;
+use super::workload::Workload;
 use super::{kinds, objects};
 use crate::model::error::Diagnostic;
 
@@ -67,16 +67,16 @@ pub async fn check_priority(client: &Client, name: &str) -> Option<Diagnostic> {
 
 /// Keeps what is cancelled while it waits from blocking a strict queue, or preempting others when its turn comes.
 /// A Job that wants no pods is admitted at once, and meets its deadline. A JobSet cannot shrink, so it leaves the queue.
-pub async fn withdraw(client: &Client, top: &Top) {
-    if !objects::is_suspended(&top.job) || objects::label(&top.job.metadata, names::QUEUE_LABEL).is_none() {
+pub async fn withdraw(client: &Client, workload: &Workload) {
+    if !objects::is_suspended(&workload.job) || objects::label(&workload.job.metadata, names::QUEUE_LABEL).is_none() {
         return;
     }
-    let change = match top.kind {
+    let change = match workload.kind {
         Kind::Job => {
             json!({ "metadata": { "annotations": { names::MIN_PARALLELISM: null } }, "spec": { "parallelism": 0 } })
         }
         _ => json!({ "metadata": { "labels": { names::QUEUE_LABEL: NO_QUEUE } } }),
     };
     // Kueue refuses this if it has just admitted it. The deadline holds either way.
-    client.patch(kinds::resource_of(top.kind), top.name(), &change).await.ok();
+    client.patch(kinds::resource_of(workload.kind), workload.name(), &change).await.ok();
 }

@@ -77,13 +77,13 @@ async fn read_once(
     healthy_at: &mut Instant,
     line: &mut dyn FnMut(&[u8]) -> Result<()>,
 ) -> Result<bool, Stop> {
-    let pod: Pod = client.fetch(&Request::get(Resource::Pods, wanted.place)).await.map_err(Stop::Server)?;
+    let pod: Pod = client.fetch(&Request::get(Resource::Pods, wanted.container_id)).await.map_err(Stop::Server)?;
     let follows = wanted.follow_until.is_some() && !objects::is_over(&pod);
     if !objects::is_over(&pod) && !objects::is_running(&pod) {
         *healthy_at = Instant::now();
         return Ok(!follows);
     }
-    let path = format!("{}/log", wanted.place);
+    let path = format!("{}/log", wanted.container_id);
     let mut request = Request::get(Resource::Pods, &path)
         .with("container", objects::runner_of(&pod))
         .with("timestamps", true)
@@ -94,12 +94,16 @@ async fn read_once(
     let mut lines = client.stream(&request).await.map_err(Stop::Server)?;
     let mut to_skip = position.last.map(|last| (last, position.at_last));
     *healthy_at = Instant::now();
-    while let Some(stamped) =
+    while let Some(line_with_time) =
         timeout(QUIET, lines.next()).await.unwrap_or_else(|_| Err(Failure::silence())).map_err(Stop::Server)?
     {
-        let (stamp, text) = stamped.split_at(stamped.iter().position(|&byte| byte == b' ').unwrap_or(0));
+        let (timestamp, text) =
+            line_with_time.split_at(line_with_time.iter().position(|&byte| byte == b' ').unwrap_or(0));
         // A line without a time is the kubelet's own excuse.
-        let Some(time) = str::from_utf8(stamp).ok().and_then(|stamp| stamp.parse::<Timestamp>().ok()) else { continue };
+        let Some(time) = str::from_utf8(timestamp).ok().and_then(|timestamp| timestamp.parse::<Timestamp>().ok())
+        else {
+            continue;
+        };
         match &mut to_skip {
             Some((last, _)) if time < *last => continue,
             Some((last, remaining)) if time == *last && *remaining > 0 => {

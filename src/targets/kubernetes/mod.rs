@@ -25,9 +25,9 @@ mod services;
 mod states;
 mod submit;
 mod terminal;
-mod top;
 mod waiting;
 mod watch;
+mod workload;
 
 use std::path::Path;
 use std::rc::Rc;
@@ -42,8 +42,8 @@ use observe::Observer;
 use render::{Kind, Manifest, Marks, names};
 
 use crate::model::error::{Diagnostic, Diagnostics, Level, Result};
-use crate::model::run::{Destination, Header, Report};
-use crate::planner::plan::Launch;
+use crate::model::run::{Destination, Header, LaunchStatus};
+use crate::planner::plan::Batch;
 use crate::planner::spec::{Feature, Seconds, Spec, TargetName};
 use crate::targets::finding::Finding;
 use crate::targets::{Address, Detail, LogRequest, Submission, Support, Target, Which};
@@ -57,7 +57,7 @@ pub struct Kubernetes {
     call: String,
     client: OnceLock<Result<Client, Diagnostic>>,
     runtime: OnceLock<std::io::Result<Runtime>>,
-    /// What was last rendered to be sent, which `examine`, `check` and `submit` share.
+    /// What was last rendered to be sent, which `diagnose`, `check` and `submit` share.
     rendered: Mutex<Option<(Header, Arc<[Manifest]>)>>,
     is_examined: AtomicBool,
     /// The Jobs that `observe` last saw, for `delete` to start on.
@@ -115,27 +115,28 @@ impl Kubernetes {
         runtime.block_on(work(client))
     }
 
-    fn render_to_send(&self, launch: &Launch) -> Result<Arc<[Manifest]>> {
+    fn render_to_send(&self, batch: &Batch) -> Result<Arc<[Manifest]>> {
         let mut rendered = self.rendered.lock().unwrap_or_else(PoisonError::into_inner);
-        if let Some((_, manifests)) = rendered.as_ref().filter(|(header, _)| *header == launch.header) {
+        if let Some((_, manifests)) = rendered.as_ref().filter(|(header, _)| *header == batch.header) {
             return Ok(manifests.clone());
         }
-        require_image(launch)?;
-        let has_workloads = self.run(async |client| runai::has_workloads(client, &launch.plan.spec).await)?;
-        let marks = Marks { namespace: None, call: Some(&self.call), has_workloads };
-        let manifests: Arc<[Manifest]> = render_vetted(launch, &marks)?.into();
-        *rendered = Some((launch.header.clone(), manifests.clone()));
+        require_image(batch)?;
+        let has_runai_workloads =
+            self.run(async |client| runai::has_runai_workloads(client, &batch.plan.spec).await)?;
+        let marks = Marks { namespace: None, call: Some(&self.call), has_runai_workloads };
+        let manifests: Arc<[Manifest]> = render_vetted(batch, &marks)?.into();
+        *rendered = Some((batch.header.clone(), manifests.clone()));
         Ok(manifests)
     }
 }
 
-/// `vet` has given the notices.
-fn render_vetted(launch: &Launch, marks: &Marks<'_>) -> Result<Vec<Manifest>> {
-    render::manifests(launch, marks, &mut Diagnostics::default())
+/// `validate_offline` has given the notices.
+fn render_vetted(batch: &Batch, marks: &Marks<'_>) -> Result<Vec<Manifest>> {
+    render::manifests(batch, marks, &mut Diagnostics::default())
 }
 
-fn require_image(launch: &Launch) -> Result<(), Diagnostic> {
-    if !launch.plan.spec.lacks_an_image() {
+fn require_image(batch: &Batch) -> Result<(), Diagnostic> {
+    if !batch.plan.spec.lacks_an_image() {
         return Ok(());
     }
     Err(Diagnostic::error("a launch on Kubernetes needs an `image`")
@@ -148,22 +149,22 @@ impl Target for Kubernetes {
         spec.run_dirs_or(render::scratch(spec.target))
     }
 
-    fn vet(&self, launch: &Launch, diagnostics: &mut Diagnostics) -> Result<()> {
-        if let Err(error) = require_image(launch) {
+    fn validate_offline(&self, batch: &Batch, diagnostics: &mut Diagnostics) -> Result<()> {
+        if let Err(error) = require_image(batch) {
             diagnostics.push(Diagnostic { level: Level::Warning, ..error });
         }
-        if launch.plan.spec.kubernetes.ttl.is_some_and(|ttl| ttl.0 < SHORT_TTL_SECONDS) {
+        if batch.plan.spec.kubernetes.ttl.is_some_and(|ttl| ttl.0 < SHORT_TTL_SECONDS) {
             let warning =
                 "under so short a `ttl`, outcomes can vanish unseen, and a Job whose reply was lost can be made twice";
             diagnostics.push(Diagnostic::warning(warning).hint("make it longer than you may be away, such as \"7d\""));
         }
-        render::check(launch, diagnostics)
+        render::check(batch, diagnostics)
     }
 
-    fn preview(&self, launch: &Launch, as_json: bool, write: &mut dyn FnMut(&str) -> Result<()>) -> Result<()> {
-        require_image(launch)?;
+    fn preview(&self, batch: &Batch, as_json: bool, write: &mut dyn FnMut(&str) -> Result<()>) -> Result<()> {
+        require_image(batch)?;
         let manifests =
-            render_vetted(launch, &Marks { namespace: self.address.namespace.as_deref(), ..Marks::default() })?;
+            render_vetted(batch, &Marks { namespace: self.address.namespace.as_deref(), ..Marks::default() })?;
         render::write_documents(&manifests, as_json, write)
     }
 
@@ -175,26 +176,26 @@ impl Target for Kubernetes {
         }
     }
 
-    fn check(&self, launch: &Launch, diagnostics: &mut Diagnostics) -> Result<()> {
-        let manifests = self.render_to_send(launch)?;
+    fn check(&self, batch: &Batch, diagnostics: &mut Diagnostics) -> Result<()> {
+        let manifests = self.render_to_send(batch)?;
         let is_examined = self.is_examined.load(Ordering::Relaxed);
-        self.run(async |client| check::check(client, launch, &manifests, is_examined, diagnostics).await)
+        self.run(async |client| check::check(client, batch, &manifests, is_examined, diagnostics).await)
     }
 
-    fn examine(&self, launch: &Launch) -> Result<Vec<Finding>> {
+    fn diagnose(&self, batch: &Batch) -> Result<Vec<Finding>> {
         // Where the form of a launch depends on the server, rendering is what finds that its kinds are missing.
-        let manifests = self.render_to_send(launch)?;
+        let manifests = self.render_to_send(batch)?;
         self.is_examined.store(true, Ordering::Relaxed);
-        self.run(async |client| doctor::examine(client, launch, &manifests).await)
+        self.run(async |client| doctor::diagnose(client, batch, &manifests).await)
     }
 
     fn submit(&self, submission: &Submission<'_>) -> Result<()> {
-        let manifests = self.render_to_send(submission.launch)?;
+        let manifests = self.render_to_send(submission.batch)?;
         // They can be large, and a wait may follow.
         self.rendered.lock().unwrap_or_else(PoisonError::into_inner).take();
         self.run(async |client| {
             if let Some(first) = manifests.iter().find(|manifest| manifest.kind != Kind::ConfigMap) {
-                _ = self.native.set(native::of_submitted(&client.destination, submission.launch, first));
+                _ = self.native.set(native::of_submitted(&client.destination, submission.batch, first));
             }
             submit::submit(client, submission, &manifests, &self.call).await
         })
@@ -216,7 +217,7 @@ impl Target for Kubernetes {
         })
     }
 
-    fn observe(&self, which: Which<'_>, detail: Detail, diagnostics: &mut Diagnostics) -> Result<Vec<Report>> {
+    fn observe(&self, which: Which<'_>, detail: Detail, diagnostics: &mut Diagnostics) -> Result<Vec<LaunchStatus>> {
         self.run(async |client| {
             let (jobs, pods) = observe::fetch(client, &kinds::within(client.target(), &selector(which)))
                 .await
@@ -226,12 +227,12 @@ impl Target for Kubernetes {
             if detail == Detail::Reasons {
                 observer.look_for_clues(&described).await;
             }
-            let reports = observer.reports(&described, detail).await;
+            let reports = observer.statuses(&described, detail).await;
             *self.seen.lock().unwrap_or_else(PoisonError::into_inner) = jobs
                 .into_iter()
-                .filter(|top| top.kind == Kind::Job)
+                .filter(|workload| workload.kind == Kind::Job)
                 .filter_map(Rc::into_inner)
-                .map(|top| top.job.metadata.into())
+                .map(|workload| workload.job.metadata.into())
                 .collect();
             Ok(reports)
         })
@@ -241,7 +242,7 @@ impl Target for Kubernetes {
         &self,
         id: &str,
         detail: Detail,
-        seen: &mut dyn FnMut(Option<Option<Report>>) -> Result<bool>,
+        seen: &mut dyn FnMut(Option<Option<LaunchStatus>>) -> Result<bool>,
     ) -> Result<()> {
         self.run(async |client| watch::watch(client, id, detail, seen).await)
     }
@@ -269,7 +270,7 @@ impl Target for Kubernetes {
                 .await
                 .map_err(|failure| client.error(failure))?;
             let recipe = |(_, job): &(Kind, Metadata)| {
-                job.header().filter(|own| own.round == header.round)?;
+                job.header().filter(|own| own.batch == header.batch)?;
                 crate::targets::compress::unpack_recipe(job.annotations.get(names::RECIPE)?)
             };
             Ok(jobs.iter().find_map(recipe))

@@ -7,7 +7,7 @@ use super::render::{Kind, Manifest, names};
 use super::{jobset, kinds, runai};
 use crate::model::run::Destination;
 use crate::model::value::text::shell_words;
-use crate::planner::plan::Launch;
+use crate::planner::plan::Batch;
 
 /// The target's kinds, as kubectl takes them.
 pub fn plurals(client: &Client) -> String {
@@ -31,9 +31,9 @@ pub fn kubectl(destination: &Destination, id: &str, kind: Kind) -> Vec<String> {
 }
 
 /// Those that need a name take that of the launch's `first` object.
-pub fn of_submitted(destination: &Destination, launch: &Launch, first: &Manifest) -> Vec<String> {
-    runai::commands(&launch.plan.spec, destination, &first.name).unwrap_or_else(|| {
+pub fn of_submitted(destination: &Destination, batch: &Batch, first: &Manifest) -> Vec<String> {
+    runai::commands(&batch.plan.spec, destination, &first.name).unwrap_or_else(|| {
         let link = (first.kind == Kind::JobSet).then(|| jobset::console_link(destination, &first.name));
-        kubectl(destination, &launch.header.id, first.kind).into_iter().chain(link.flatten()).collect()
+        kubectl(destination, &batch.header.id, first.kind).into_iter().chain(link.flatten()).collect()
     })
 }

@@ -14,10 +14,10 @@ use super::failure::Failure;
 use super::objects::{self, annotation, name};
 use super::render::names;
 use super::states::Evidence;
-use super::top::{self, Top};
+use super::workload::{self, Workload};
 use crate::model::error::{Diagnostic, Diagnostics, Result, count};
 use crate::model::run::record::Records;
-use crate::model::run::{Header, Member, Report};
+use crate::model::run::{Header, LaunchStatus, Member};
 use crate::targets::{Detail, Which, now_millis};
 
 /// The runner repeats its records every minute.
@@ -26,15 +26,16 @@ const RECENT_SECONDS: u32 = 90;
 const SUBMITTING_SECONDS: i64 = 120;
 
 /// `selector` is already within the target.
-pub async fn fetch(client: &Client, selector: &str) -> Result<(Vec<Rc<Top>>, Vec<Pod>), Failure> {
-    let kinds = top::kinds_to_read(client).await?;
-    let (listed, pods) = tokio::try_join!(top::list(client, &kinds, selector), top::list_pods(client, selector))?;
-    Ok((top::complete(listed, pods.iter()), pods))
+pub async fn fetch(client: &Client, selector: &str) -> Result<(Vec<Rc<Workload>>, Vec<Pod>), Failure> {
+    let kinds = workload::kinds_to_read(client).await?;
+    let (listed, pods) =
+        tokio::try_join!(workload::list(client, &kinds, selector), workload::list_pods(client, selector))?;
+    Ok((workload::complete(listed, pods.iter()), pods))
 }
 
 /// A Job, or what stands for one, with its description read.
 pub struct Described<'a> {
-    pub top: &'a Top,
+    pub workload: &'a Workload,
     pub job: &'a Job,
     pub header: Header,
     pub pods: Vec<&'a Pod>,
@@ -59,19 +60,19 @@ impl<'a> Observer<'a> {
 
     pub async fn describe<'j>(
         &mut self,
-        tops: impl Iterator<Item = &'j Rc<Top>>,
+        workloads: impl Iterator<Item = &'j Rc<Workload>>,
         pods: impl Iterator<Item = &'j Pod>,
         which: Which<'_>,
         diagnostics: &mut Diagnostics,
     ) -> Result<Vec<Described<'j>>> {
-        let (mut by_owner, mut described) = (top::by_owner(pods), Vec::new());
-        for top in tops {
-            let job = &top.job;
+        let (mut by_owner, mut described) = (workload::by_owner(pods), Vec::new());
+        for workload in workloads {
+            let job = &workload.job;
             match self.read_description(job).await {
                 Ok(header) if which.includes(&header) => {
-                    let mut pods = by_owner.remove(top.key()).unwrap_or_default();
-                    pods.retain(|pod| top.may_own(pod));
-                    described.push(Described { top, job, header, pods });
+                    let mut pods = by_owner.remove(workload.key()).unwrap_or_default();
+                    pods.retain(|pod| workload.may_own(pod));
+                    described.push(Described { workload, job, header, pods });
                 }
                 Ok(_) => {}
                 Err(error) => {
@@ -109,49 +110,49 @@ impl<'a> Observer<'a> {
         Ok(header)
     }
 
-    pub async fn reports(&mut self, jobs: &[Described<'_>], detail: Detail) -> Vec<Report> {
+    pub async fn statuses(&mut self, jobs: &[Described<'_>], detail: Detail) -> Vec<LaunchStatus> {
         self.read_logs(jobs, detail).await;
         let mut launches: BTreeMap<&str, Vec<&Described<'_>>> = BTreeMap::new();
         jobs.iter().for_each(|job| launches.entry(&job.header.id).or_default().push(job));
-        launches.into_values().filter_map(|jobs| self.report(&jobs)).collect()
+        launches.into_values().filter_map(|jobs| self.status(&jobs)).collect()
     }
 
     pub async fn look_for_clues(&mut self, jobs: &[Described<'_>]) {
         self.evidence.clues = clues::fetch(self.client, jobs).await;
     }
 
-    fn report(&self, jobs: &[&Described<'_>]) -> Option<Report> {
+    fn status(&self, jobs: &[&Described<'_>]) -> Option<LaunchStatus> {
         let created = jobs.iter().map(|job| job.header.created).min()?;
         let header =
-            Header { created, ..jobs.iter().map(|job| &job.header).max_by_key(|header| header.round)?.clone() };
+            Header { created, ..jobs.iter().map(|job| &job.header).max_by_key(|header| header.batch)?.clone() };
         let (mut runs, mut active) = (Vec::new(), false);
-        for Described { top, job, header, pods } in jobs {
-            let own = top.runs(header, self.members(job), pods, &self.evidence);
+        for Described { workload, job, header, pods } in jobs {
+            let own = workload.runs(header, self.members(job), pods, &self.evidence);
             let is_orphan = own.is_empty() && objects::age_seconds(&job.metadata, now_millis()) > SUBMITTING_SECONDS;
-            active |= !is_orphan && top.is_active(pods, &own);
+            active |= !is_orphan && workload.is_active(pods, &own);
             runs.extend(own);
         }
-        let mut report = Report { active, ..Report::new(header, runs) };
+        let mut launch = LaunchStatus { active, ..LaunchStatus::new(header, runs) };
         let expires =
             jobs.iter().any(|job| job.job.spec.as_ref().is_some_and(|spec| spec.ttl_seconds_after_finished.is_some()));
-        if report.missing() > 0 && !expires {
+        if launch.missing() > 0 && !expires {
             let note = Diagnostic::warning(format!(
                 "this launch is partial: there is no Job for {}",
-                count(report.missing(), "run")
+                count(launch.missing(), "run")
             ));
-            report.notes.push(
-                note.hint(format!("if `apply` was cut short, repeat it with `--launch-id {}`", report.header.id)),
+            launch.notes.push(
+                note.hint(format!("if `apply` was cut short, repeat it with `--launch-id {}`", launch.header.id)),
             );
         }
-        report.notes.extend(jobs.iter().find_map(|job| job.top.note(&job.pods)));
+        launch.notes.extend(jobs.iter().find_map(|job| job.workload.note(&job.pods)));
         let mut pods = jobs.iter().flat_map(|job| &job.pods).filter(|pod| pod.metadata.deletion_timestamp.is_none());
         if let Some(pod) = pods.find(|pod| objects::is_held_by_sidecar(pod)) {
             let note = format!("another container keeps {} on its node after its runs have ended", name(&pod.metadata));
             let remedy =
                 "an init container with `restartPolicy: Always` ends with the runs; `sweep delete` frees the node";
-            report.notes.push(Diagnostic::warning(note).hint(remedy));
+            launch.notes.push(Diagnostic::warning(note).hint(remedy));
         }
-        Some(report)
+        Some(launch)
     }
 
     /// A log is read only where nothing cheaper tells the state of each run.
@@ -159,8 +160,8 @@ impl<'a> Observer<'a> {
         let mut wanted = Vec::new();
         for (job, pod) in jobs.iter().flat_map(|job| job.pods.iter().map(move |pod| (job, *pod))) {
             let size = self.members(job.job).get(objects::completion_index(pod)).map_or(0, Vec::len);
-            let is_eventful = size > 1 || job.header.eventful;
-            if objects::is_running(pod) && is_eventful && detail != Detail::Containers {
+            let needs_log = size > 1 || job.header.needs_log_for_status;
+            if objects::is_running(pod) && needs_log && detail != Detail::Containers {
                 wanted.push((pod, "sinceSeconds", RECENT_SECONDS as usize));
             } else if objects::may_be_cut(pod) && !self.evidence.logs.contains_key(name(&pod.metadata)) {
                 wanted.push((pod, "tailLines", 2 * size + 100));

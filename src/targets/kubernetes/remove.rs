@@ -12,7 +12,7 @@ use super::client::{CONCURRENCY, Client, Metadata, Request, Resource};
 use super::failure::Failure;
 use super::kinds::{self, resource_of};
 use super::render::{Kind, names};
-use super::{objects, top};
+use super::{objects, workload};
 use crate::model::error::{self, Diagnostic, Diagnostics, count};
 
 /// Left to itself, the server orphans a Job's pods.
@@ -93,7 +93,7 @@ pub async fn remove(client: &Client, selector: &str, seen: Vec<Metadata>) -> Res
     let has_snapshot = |job: &Metadata| job.header()?.snapshot;
     let used_config_maps = jobs
         .iter()
-        .chain(custom.iter().map(|(_, top)| top))
+        .chain(custom.iter().map(|(_, workload)| workload))
         .any(|job| job.annotations.contains_key(names::SHARDS) || has_snapshot(job).is_some());
     let custom_kinds = custom.iter().map(|(kind, _)| *kind).dedup_with_count().map(|(number, kind)| (kind, number));
     let own_jobs = jobs.iter().filter(|job| !job.labels.contains_key(names::OWNER_LABEL)).count();
@@ -102,7 +102,7 @@ pub async fn remove(client: &Client, selector: &str, seen: Vec<Metadata>) -> Res
     // The garbage collector would get to the pods too, but slowly, and never to those that lost their Job.
     let (began, mut pause) = (Instant::now(), Duration::from_millis(100));
     loop {
-        let pods = top::list_pods(client, selector).await?;
+        let pods = workload::list_pods(client, selector).await?;
         removed.pods = removed.pods.max(pods.len());
         let has_owner = |pod: &Pod| objects::label(&pod.metadata, names::OWNER_LABEL).is_some();
         let was_owned = pods.iter().any(has_owner) || own_jobs < jobs.len();
@@ -112,7 +112,9 @@ pub async fn remove(client: &Client, selector: &str, seen: Vec<Metadata>) -> Res
         }
         let mut held = Vec::new();
         for (kind, _) in &removed.custom {
-            held.extend(client.list_metadata(resource_of(*kind), selector).await?.into_iter().map(|top| top.name));
+            held.extend(
+                client.list_metadata(resource_of(*kind), selector).await?.into_iter().map(|workload| workload.name),
+            );
         }
         if (pods.is_empty() && held.is_empty()) || began.elapsed() > objects::longest_grace(&pods) + LINGER {
             removed.lingering = pods.into_iter().filter_map(|pod| pod.metadata.name).chain(held).collect();
@@ -144,7 +146,7 @@ async fn remove_custom(client: &Client, selector: &str) -> Result<Custom, Failur
             Ok(found) if found.is_empty() => {}
             Ok(found) => {
                 let found = remove_kind(client, resource_of(kind), selector, found).await?;
-                custom.found.extend(found.into_iter().map(|top| (kind, top)));
+                custom.found.extend(found.into_iter().map(|workload| (kind, workload)));
             }
             Err(failure) if own.contains(&kind) || !kinds::is_out_of_reach(&failure) => return Err(failure),
             Err(failure) => custom.unseen = custom.unseen.or(failure.lacks_rights().then_some(failure)),

@@ -15,14 +15,14 @@ use super::render::{Kind, labels, names};
 use crate::engine::project::SecretValues;
 use crate::model::error::{Diagnostic, Diagnostics, Error, Result, Span, did_you_mean};
 use crate::model::run::Header;
-use crate::planner::plan::Launch;
+use crate::planner::plan::Batch;
 use crate::planner::spec::{Secret, SecretSource};
 
 /// More would not fit in one object. The Secret of a larger round has no owner, and stays until `delete`.
 const MAX_OWNERS: usize = 5_000;
 
-pub fn is_needed(launch: &Launch) -> bool {
-    launch.plan.spec.secrets.iter().any(Secret::is_from_this_machine)
+pub fn is_needed(batch: &Batch) -> bool {
+    batch.plan.spec.secrets.iter().any(Secret::is_from_this_machine)
 }
 
 /// A key in one of the cluster's own Secrets, without which a pod holds its GPUs and never starts.
@@ -32,8 +32,8 @@ pub struct Required<'a> {
     span: &'a Span,
 }
 
-pub fn required(launch: &Launch) -> impl Iterator<Item = Required<'_>> {
-    launch.plan.spec.secrets.iter().filter_map(|secret| match &secret.source {
+pub fn required(batch: &Batch) -> impl Iterator<Item = Required<'_>> {
+    batch.plan.spec.secrets.iter().filter_map(|secret| match &secret.source {
         SecretSource::Cluster { secret: name, key } if !secret.optional => {
             Some(Required { name, key, span: &secret.span })
         }
@@ -61,19 +61,19 @@ impl Required<'_> {
 }
 
 /// Without the right to read Secrets, nothing is known, and `status` tells.
-pub async fn check_required(client: &Client, launch: &Launch) -> Result<()> {
-    let answers = join_all(required(launch).map(async |secret| secret.lack(client).await)).await;
+pub async fn check_required(client: &Client, batch: &Batch) -> Result<()> {
+    let answers = join_all(required(batch).map(async |secret| secret.lack(client).await)).await;
     let mut diagnostics = Diagnostics::default();
     answers.into_iter().filter_map(|answer| answer.ok()?).for_each(|lack| diagnostics.push(lack));
     diagnostics.check()
 }
 
 /// Whether the server would take the launch's own Secret.
-pub async fn check_own(client: &Client, launch: &Launch) -> Result<()> {
-    if !is_needed(launch) {
+pub async fn check_own(client: &Client, batch: &Batch) -> Result<()> {
+    if !is_needed(batch) {
         return Ok(());
     }
-    let empty = manifest(&launch.header, "", &SecretValues::default(), json!([]));
+    let empty = manifest(&batch.header, "", &SecretValues::default(), json!([]));
     match client.send(&Request::create(Resource::Secrets, &empty).with("dryRun", "All")).await {
         Err(failure) if !failure.already_exists() => Err(client.error(failure)),
         _ => Ok(()),
@@ -82,14 +82,14 @@ pub async fn check_own(client: &Client, launch: &Launch) -> Result<()> {
 
 /// Owned by the Jobs that are there, so that a command which is killed leaves no Secret without one.
 pub async fn create(client: &Client, header: &Header, call: &str, values: &SecretValues) -> Result<()> {
-    let secret = manifest(header, call, values, references(&jobs_of_round(client, header).await?));
+    let secret = manifest(header, call, values, references(&jobs_of_batch(client, header).await?));
     send(client, &secret).await.map_err(|failure| without_values(client, failure, values))
 }
 
 /// Under a short `ttl`, the first Job may have gone by now and taken the Secret along. It is then made again,
 /// and the pods that wait for it start by themselves.
 pub async fn hand_to_all_jobs(client: &Client, header: &Header, call: &str, values: &SecretValues) -> Result<()> {
-    let jobs = jobs_of_round(client, header).await?;
+    let jobs = jobs_of_batch(client, header).await?;
     // It is about to be collected, and would stay for ever if its owners were taken from it.
     if jobs.is_empty() {
         return Ok(());
@@ -112,10 +112,10 @@ async fn send(client: &Client, secret: &str) -> Result<(), Failure> {
     }
 }
 
-async fn jobs_of_round(client: &Client, header: &Header) -> Result<Vec<(Kind, Metadata)>> {
+async fn jobs_of_batch(client: &Client, header: &Header) -> Result<Vec<(Kind, Metadata)>> {
     let jobs = kinds::list_metadata(client, &names::selector(&header.id)).await;
     let mut jobs = jobs.map_err(|failure| client.error(failure))?;
-    jobs.retain(|(_, job)| job.header().is_some_and(|own| own.round == header.round));
+    jobs.retain(|(_, job)| job.header().is_some_and(|own| own.batch == header.batch));
     Ok(jobs)
 }
 

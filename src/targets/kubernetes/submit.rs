@@ -22,8 +22,8 @@ use crate::model::run::Header;
 use crate::targets::{Submission, Which, interrupt};
 
 pub async fn submit(client: &Client, submission: &Submission<'_>, manifests: &[Manifest], call: &str) -> Result<()> {
-    let header = &submission.launch.header;
-    let resumes = submission.known.iter().any(|known| known.id == header.id && known.round == header.round);
+    let header = &submission.batch.header;
+    let resumes = submission.known.iter().any(|known| known.id == header.id && known.batch == header.batch);
     let existing = if resumes { existing_names(client, header, manifests).await? } else { HashSet::new() };
     let wanted: Vec<&Manifest> = manifests.iter().filter(|manifest| !existing.contains(&manifest.name)).collect();
     let creator = Creator {
@@ -56,8 +56,12 @@ pub async fn submit(client: &Client, submission: &Submission<'_>, manifests: &[M
 
 async fn existing_names(client: &Client, header: &Header, manifests: &[Manifest]) -> Result<HashSet<String>> {
     let (selector, failed) = (names::selector(&header.id), |failure| client.error(failure));
-    let mut found =
-        kinds::list_metadata(client, &selector).await.map_err(failed)?.into_iter().map(|(_, top)| top).collect_vec();
+    let mut found = kinds::list_metadata(client, &selector)
+        .await
+        .map_err(failed)?
+        .into_iter()
+        .map(|(_, workload)| workload)
+        .collect_vec();
     if manifests.iter().any(|manifest| manifest.kind == Kind::ConfigMap) {
         found.extend(client.list_metadata(resource_of(Kind::ConfigMap), &selector).await.map_err(failed)?);
     }
@@ -89,19 +93,19 @@ impl Creator<'_> {
             manifests.split_at(manifests.partition_point(|manifest| manifest.kind == Kind::ConfigMap));
         let (first, rest) = jobs.split_at(jobs.len().min(1));
         self.create(first).await;
-        let Submission { launch, secrets: values, .. } = self.submission;
-        self.for_secret(secrets::create(self.client, &launch.header, self.call, values)).await;
+        let Submission { batch, secrets: values, .. } = self.submission;
+        self.for_secret(secrets::create(self.client, &batch.header, self.call, values)).await;
         tokio::join!(self.create(config_maps), async {
             if let Err(rival) = self.refuse_rivals().await {
                 self.stop(rival);
             }
         });
         self.create(rest).await;
-        self.for_secret(secrets::hand_to_all_jobs(self.client, &launch.header, self.call, values)).await;
+        self.for_secret(secrets::hand_to_all_jobs(self.client, &batch.header, self.call, values)).await;
     }
 
     async fn for_secret(&self, step: impl Future<Output = Result<()>>) {
-        if secrets::is_needed(self.submission.launch)
+        if secrets::is_needed(self.submission.batch)
             && !self.stopped.load(Relaxed)
             && let Err(error) = step.await
         {
@@ -145,7 +149,7 @@ impl Creator<'_> {
 
     /// Two applies of one sweep have different ids, so both would succeed, and do every run twice.
     async fn refuse_rivals(&self) -> Result<()> {
-        let own = &self.submission.launch.header;
+        let own = &self.submission.batch.header;
         if self.stopped.load(Relaxed) {
             return Ok(());
         }
@@ -162,7 +166,7 @@ async fn roll_back(client: &Client, header: &Header, call: &str, resumes: bool, 
         // A create that got no reply may still be on its way.
         tokio::time::sleep(Duration::from_secs(2)).await;
     }
-    let adds_to_a_launch = resumes || header.round > 0;
+    let adds_to_a_launch = resumes || header.batch > 0;
     let (id, flags) = (&header.id, native::kubectl_flags(&client.destination));
     let why = match remove::remove(client, &selector, Vec::new()).await {
         Err(failure) => failure.message().to_owned(),

@@ -44,7 +44,7 @@ impl Terminal for super::Kubernetes {
 
     fn attach(&self, container: RunningContainer<'_>, session: &Session<'_>) -> Result<i32> {
         self.run(async |client| {
-            let pod = client.fetch::<Pod>(&Request::get(Resource::Pods, container.place)).await;
+            let pod = client.fetch::<Pod>(&Request::get(Resource::Pods, container.container_id)).await;
             let pod = pod.map_err(|failure| client.error(failure))?;
             let params = AttachParams::default()
                 .container(objects::runner_of(&pod))
@@ -53,7 +53,8 @@ impl Terminal for super::Kubernetes {
                 .tty(session.has_terminal)
                 .max_stdin_buf_size(CHUNK)
                 .max_stdout_buf_size(CHUNK);
-            let process = open(client, EXEC, pods(client).exec(container.place, session.command, &params)).await?;
+            let process =
+                open(client, EXEC, pods(client).exec(container.container_id, session.command, &params)).await?;
             if session.has_terminal {
                 make_raw().map_err(|error| Diagnostic::error(format!("cannot set up this terminal: {error}")))?;
             }
@@ -74,7 +75,8 @@ impl Terminal for super::Kubernetes {
             let failed = |why: &dyn std::fmt::Display| Diagnostic::error(format!("cannot reach port {port}: {why}"));
             let near = connection.set_nonblocking(true).and_then(|()| tokio::net::TcpStream::from_std(connection));
             let mut near = near.map_err(|error| failed(&error))?;
-            let mut tunnel = open(client, PORT_FORWARD, pods(client).portforward(container.place, &[port])).await?;
+            let mut tunnel =
+                open(client, PORT_FORWARD, pods(client).portforward(container.container_id, &[port])).await?;
             let (Some(mut far), Some(refusal)) = (tunnel.take_stream(port), tunnel.take_error(port)) else {
                 return Err(failed(&"the cluster gave no channel for it").into());
             };

@@ -16,10 +16,10 @@ use super::client::{Client, Partial, Request, Resource};
 use super::failure::Failure;
 use super::observe::Observer;
 use super::render::{Kind, names};
-use super::top::{self, Top};
+use super::workload::{self, Workload};
 use super::{kinds, objects};
 use crate::model::error::{Diagnostics, Result};
-use crate::model::run::Report;
+use crate::model::run::LaunchStatus;
 use crate::targets::{Detail, Which};
 
 const TICK: Duration = Duration::from_millis(100);
@@ -48,10 +48,15 @@ impl Mirror<Pod> {
     }
 }
 
-impl Mirror<Top> {
+impl Mirror<Workload> {
     fn of_kind(kind: Kind) -> Self {
-        let parse = Box::new(move |text: &str| Top::parse(kind, text));
-        Self::new(kinds::resource_of(kind), parse, |top| &top.job.metadata, |top| objects::has_ended(&top.job))
+        let parse = Box::new(move |text: &str| Workload::parse(kind, text));
+        Self::new(
+            kinds::resource_of(kind),
+            parse,
+            |workload| &workload.job.metadata,
+            |workload| objects::has_ended(&workload.job),
+        )
     }
 }
 
@@ -171,40 +176,40 @@ pub async fn watch(
     client: &Client,
     id: &str,
     detail: Detail,
-    seen: &mut dyn FnMut(Option<Option<Report>>) -> Result<bool>,
+    seen: &mut dyn FnMut(Option<Option<LaunchStatus>>) -> Result<bool>,
 ) -> Result<()> {
     let selector = kinds::within(client.target(), &names::selector(id));
-    let kinds = top::kinds_to_read(client).await.map_err(|failure| client.error(failure))?;
-    let (tops, pods) = (kinds.into_iter().map(Mirror::of_kind).collect::<Vec<_>>(), Mirror::of_pods());
-    let report = async {
+    let kinds = workload::kinds_to_read(client).await.map_err(|failure| client.error(failure))?;
+    let (workloads, pods) = (kinds.into_iter().map(Mirror::of_kind).collect::<Vec<_>>(), Mirror::of_pods());
+    let launch = async {
         let (mut observer, mut next_clues, mut confirmed) = (Observer::new(client), Instant::now(), HashSet::new());
         loop {
             let began = Instant::now();
             let mut news = None;
             let wants_clues = began >= next_clues;
-            if (tops.iter().any(|tops| tops.changed.get()) || pods.changed.get() || wants_clues)
-                && let Some(listed) = tops.iter().map(Mirror::snapshot).collect::<Option<Vec<_>>>()
+            if (workloads.iter().any(|workloads| workloads.changed.get()) || pods.changed.get() || wants_clues)
+                && let Some(listed) = workloads.iter().map(Mirror::snapshot).collect::<Option<Vec<_>>>()
                 && let Some(all_pods) = pods.snapshot()
             {
-                tops.iter().for_each(|tops| tops.changed.set(false));
+                workloads.iter().for_each(|workloads| workloads.changed.set(false));
                 pods.changed.set(false);
                 let all_pods = all_pods.iter().map(|pod| &**pod);
-                let all_tops = top::complete(listed.concat(), all_pods.clone());
+                let all_workloads = workload::complete(listed.concat(), all_pods.clone());
                 let described = observer
-                    .describe(all_tops.iter(), all_pods, Which::Launch(id), &mut Diagnostics::default())
+                    .describe(all_workloads.iter(), all_pods, Which::Launch(id), &mut Diagnostics::default())
                     .await?;
                 if wants_clues {
                     observer.look_for_clues(&described).await;
                     next_clues = Instant::now() + CLUE_INTERVAL;
                 }
-                let report = observer.reports(&described, detail).await.pop();
+                let launch = observer.statuses(&described, detail).await.pop();
                 // The watches are not in step, so an ending that is only inferred may have a pod that knows better.
-                let runs = report.iter().flat_map(|report| &report.runs);
+                let runs = launch.iter().flat_map(|launch| &launch.runs);
                 let inferred = runs.filter(|run| run.state.has_ended() && !run.recorded);
                 let unconfirmed: Vec<_> =
-                    inferred.map(|run| (run.round, run.member.index)).filter(|run| !confirmed.contains(run)).collect();
+                    inferred.map(|run| (run.batch, run.member.index)).filter(|run| !confirmed.contains(run)).collect();
                 if unconfirmed.is_empty() {
-                    news = Some(report);
+                    news = Some(launch);
                 } else if pods.catch_up(client, &selector).await.is_ok() {
                     confirmed.extend(unconfirmed);
                     pods.changed.set(true);
@@ -218,8 +223,8 @@ pub async fn watch(
         }
     };
     tokio::select! {
-        (failure, ..) = select_all(tops.iter().map(|tops| Box::pin(tops.follow(client, &selector)))) => Err(client.error(failure)),
+        (failure, ..) = select_all(workloads.iter().map(|workloads| Box::pin(workloads.follow(client, &selector)))) => Err(client.error(failure)),
         failure = pods.follow(client, &selector) => Err(client.error(failure)),
-        done = report => done,
+        done = launch => done,
     }
 }

@@ -18,8 +18,8 @@ use crate::planner::spec::{Feature, Spec, TargetName};
 use crate::targets::Support;
 use crate::targets::host::folder::Container;
 use crate::targets::host::hardware::VISIBLE_DEVICES;
-use crate::targets::host::runtime::{Life, Placement, Runtime, Verdict};
-use crate::targets::runner::{Host, runner};
+use crate::targets::host::runtime::{Liveness, Placement, Runtime, Verdict};
+use crate::targets::runner::{RunnerOptions, runner};
 
 pub struct Local;
 
@@ -42,7 +42,7 @@ impl Runtime for Local {
     }
 
     fn preview(&self, at: &Placement<'_>, as_json: bool, item: &mut dyn FnMut(&str) -> Result<()>) -> Result<()> {
-        let (plan, mut invoker) = (&at.launch.plan, Invoker::quiet(&at.launch.plan));
+        let (plan, mut invoker) = (&at.batch.plan, Invoker::quiet(&at.batch.plan));
         for placed in &plan.runs {
             let (name, words) = (plan.name_of(placed), invoker.invocation(placed)?.words.iter());
             item(&if as_json {
@@ -55,8 +55,8 @@ impl Runtime for Local {
         Ok(())
     }
 
-    fn host<'a>(&self, input: &'a str) -> Host<'a> {
-        Host { work: None, input, report: None, is_container: false, crowded: false }
+    fn runner_options<'a>(&self, input: &'a str) -> RunnerOptions<'a> {
+        RunnerOptions { work: None, input, report: None, is_container: false, crowded: false }
     }
 
     /// The runner inherits the round's lock as its standard input, and the log's as its output.
@@ -85,8 +85,8 @@ impl Runtime for Local {
         }))
     }
 
-    fn look(&self, container: &Container) -> Life {
-        if container.is_held() { Life::Alive } else { Life::Ended }
+    fn look(&self, container: &Container) -> Liveness {
+        if container.is_held() { Liveness::Alive } else { Liveness::Ended }
     }
 
     fn verdict(&self, _: &Container, _: &str, is_alive: bool) -> Verdict {

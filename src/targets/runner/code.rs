@@ -2,23 +2,23 @@
 
 use itertools::Itertools;
 
-use super::{Host, Part, call};
+use super::{Part, RunnerOptions, call};
 use crate::model::run::Fetch;
 use crate::model::value::url::Url;
-use crate::planner::plan::Launch;
+use crate::planner::plan::Batch;
 use crate::planner::spec::Code;
 
 macro_rules! functions {
     ($($file:literal),*) => { concat!($(include_str!(concat!("../../../templates/runner/", $file))),*) };
 }
 
-pub(super) fn part(launch: &Launch, host: &Host<'_>) -> Option<Part> {
-    let (header, code) = (&launch.header, &launch.plan.spec.code);
+pub(super) fn part(batch: &Batch, options: &RunnerOptions<'_>) -> Option<Part> {
+    let (header, code) = (&batch.header, &batch.plan.spec.code);
     let workdir = code.workdir.as_ref().map(|workdir| workdir.as_str());
     // An archive has no empty folders.
     let make_workdir = workdir.map(|workdir| call("mkdir -p --", &[workdir]));
     let (functions, steps) = match (&header.origin.fetch, &header.snapshot) {
-        _ if !host.is_container => (functions!("code.sh"), [None, None]),
+        _ if !options.is_container => (functions!("code.sh"), [None, None]),
         (Some(Fetch::Git { url, folder }), _) => {
             let commit = header.git.as_ref().map_or("", |git| &git.commit);
             let settings = git_settings(url, code);
@@ -34,7 +34,7 @@ pub(super) fn part(launch: &Launch, host: &Host<'_>) -> Option<Part> {
             (functions!("code.sh", "cache.sh"), [Some(call("sweep_fetch", &words)), make_workdir])
         }
         (None, Some(sha256)) => {
-            let archive = format!("{}/code.tar.gz", host.input);
+            let archive = format!("{}/code.tar.gz", options.input);
             (functions!("code.sh"), [Some(call("sweep_unpack", &[sha256, &archive])), make_workdir])
         }
         (None, None) => return None,

@@ -3,8 +3,8 @@
 use itertools::Itertools;
 
 use super::{Part, call, write_word};
-use crate::model::run::record::Carried;
-use crate::planner::plan::Launch;
+use crate::model::run::record::RunnerMetrics;
+use crate::planner::plan::Batch;
 use crate::planner::spec::metrics::last_part;
 
 /// A record must fit one write to the shared log. The metrics that have no room in it are read from the log.
@@ -12,10 +12,10 @@ const ROOM: usize = 3800;
 /// Three numbers as long as the runner lets them be, and what stands between them.
 const LONGEST_VALUES: usize = 3 * 28 + 1;
 
-pub(super) fn part(launch: &Launch) -> Option<Part> {
+pub(super) fn part(batch: &Batch) -> Option<Part> {
     let mut used = 0;
-    let named = launch.plan.spec.metrics.iter().filter(|(_, metric)| metric.pattern.is_none());
-    let fields = named.map(|(name, _)| (name, Carried::field_name(name))).take_while(|(_, field)| {
+    let named = batch.plan.spec.metrics.iter().filter(|(_, metric)| metric.pattern.is_none());
+    let fields = named.map(|(name, _)| (name, RunnerMetrics::field_name(name))).take_while(|(_, field)| {
         used += field.len() + LONGEST_VALUES;
         used <= ROOM
     });

@@ -20,7 +20,7 @@ pub use attach::attach_command;
 use crate::model::error::Diagnostic;
 use crate::model::run::Header;
 use crate::model::value::text::write_shell_word;
-use crate::planner::plan::{Container, Invoker, Launch, is_shared};
+use crate::planner::plan::{Batch, Container, Invoker, is_shared};
 
 /// `templates/runner.sh` without comments and indentation, since every Job carries a copy.
 pub fn runner() -> &'static str {
@@ -44,7 +44,7 @@ struct Part {
 }
 
 /// What a target provides to the runner.
-pub struct Host<'a> {
+pub struct RunnerOptions<'a> {
     /// A folder for the runner's own files, if the target does not set `sweep_work` for each container.
     pub work: Option<&'a str>,
     /// The folder with cancel lists, the code and shards.
@@ -64,7 +64,7 @@ pub fn needs_job_uid(header: &Header) -> bool {
 }
 
 pub struct Script<'a> {
-    launch: &'a Launch,
+    batch: &'a Batch,
     invoker: Invoker<'a>,
     parts: OnceCell<Parts>,
 }
@@ -76,10 +76,10 @@ struct Parts {
 }
 
 impl Parts {
-    fn new(launch: &Launch, host: &Host<'_>) -> Self {
-        let spec = &launch.plan.spec;
-        let identity = identity::part(&spec.identity).filter(|_| host.is_container);
-        let parts = [secrets::part(&spec.secrets), identity, code::part(launch, host), metrics::part(launch)];
+    fn new(batch: &Batch, options: &RunnerOptions<'_>) -> Self {
+        let spec = &batch.plan.spec;
+        let identity = identity::part(&spec.identity).filter(|_| options.is_container);
+        let parts = [secrets::part(&spec.secrets), identity, code::part(batch, options), metrics::part(batch)];
         let parts = parts.into_iter().flatten().collect_vec();
         let texts = parts.iter().flat_map(|part| [stripped(part.functions), part.at_once.clone()]);
         Self {
@@ -90,13 +90,13 @@ impl Parts {
 }
 
 impl<'a> Script<'a> {
-    pub fn new(launch: &'a Launch) -> Self {
-        Self { launch, invoker: Invoker::quiet(&launch.plan), parts: OnceCell::new() }
+    pub fn new(batch: &'a Batch) -> Self {
+        Self { batch, invoker: Invoker::quiet(&batch.plan), parts: OnceCell::new() }
     }
 
     /// The variables that are the same for every run of the launch.
     pub fn shared_env(&self) -> Vec<(&'a str, &'a str)> {
-        let (spec, header) = (&self.launch.plan.spec, &self.launch.header);
+        let (spec, header) = (&self.batch.plan.spec, &self.batch.header);
         let own = spec.variants[0].env.0.iter().filter(|(name, value)| is_shared(spec, name, value));
         let given = [("SWEEP_LAUNCH_ID", header.id.as_str()), ("SWEEP_NAME", header.sweep.as_str())];
         given.into_iter().chain(own.map(|(name, value)| (name.as_str(), value.written()))).collect()
@@ -105,7 +105,7 @@ impl<'a> Script<'a> {
     /// Those, and what `[identity]` tells a container and its entrypoint.
     pub fn container_env(&self) -> Vec<(&'a str, &'a str)> {
         let shared = self.shared_env();
-        let identity = self.launch.plan.spec.identity.env.iter().map(|(name, value)| (*name, value.as_str()));
+        let identity = self.batch.plan.spec.identity.env.iter().map(|(name, value)| (*name, value.as_str()));
         let identity = identity.filter(|(name, _)| shared.iter().all(|(own, _)| own != name)).collect_vec();
         [shared, identity].concat()
     }
@@ -122,23 +122,23 @@ impl<'a> Script<'a> {
     pub fn write_settings(
         &self,
         container: &Container,
-        host: &Host<'_>,
+        options: &RunnerOptions<'_>,
         gpus: u32,
         millicpus: Option<u64>,
         out: &mut String,
     ) {
-        let Launch { plan, header, .. } = self.launch;
-        let parts = self.parts.get_or_init(|| Parts::new(self.launch, host));
+        let Batch { plan, header, .. } = self.batch;
+        let parts = self.parts.get_or_init(|| Parts::new(self.batch, options));
         let flag = |is_set: bool| is_set.then(|| "1".to_owned());
         let settings = [
-            ("work", host.work.map(str::to_owned)),
-            ("input", Some(host.input.to_owned())),
-            ("report", host.report.map(str::to_owned)),
+            ("work", options.work.map(str::to_owned)),
+            ("input", Some(options.input.to_owned())),
+            ("report", options.report.map(str::to_owned)),
             ("dirs", Some(plan.run_dirs.clone())),
             ("keeps", flag(header.output)),
-            ("crowded", flag(host.crowded)),
+            ("crowded", flag(options.crowded)),
             ("token", Some(format!("{}.{}", header.id, header.created))),
-            ("round", Some(header.round.to_string())),
+            ("round", Some(header.batch.to_string())),
             ("gpus", Some(gpus.to_string())),
             ("millicpus", millicpus.map(|millicpus| millicpus.to_string())),
             ("timeout", Some(plan.spec.timeout.map_or(0, |timeout| timeout.0).to_string())),
@@ -162,7 +162,7 @@ impl<'a> Script<'a> {
     /// Two commands for each run, each after a `separator`.
     pub fn write_runs(&mut self, container: &Container, separator: char, out: &mut String) -> Result<(), Diagnostic> {
         for &position in &container.runs {
-            let (placed, member) = (&self.launch.plan.runs[position], &self.launch.members[position]);
+            let (placed, member) = (&self.batch.plan.runs[position], &self.batch.members[position]);
             let (index, fraction, devices) = (member.index, placed.run.fraction, &placed.devices);
             _ = write!(out, "{separator}sweep_add {index} {} {}/{}", member.id, fraction.numer(), fraction.denom());
             _ = write!(
@@ -172,7 +172,7 @@ impl<'a> Script<'a> {
                 devices.end,
                 placed.port,
                 member.earlier_attempts,
-                u8::from(member.afresh)
+                u8::from(member.reset_output_dir)
             );
             _ = write!(out, "{separator}sweep_run_{index}() {{ ");
             let invocation = self.invoker.invocation(placed)?;
@@ -197,7 +197,7 @@ impl<'a> Script<'a> {
 
     /// The runs of a container that is already planned, for a user's template.
     pub fn argv(&mut self, position: usize) -> Result<Vec<String>, Diagnostic> {
-        Ok(self.invoker.invocation(&self.launch.plan.runs[position])?.words.iter().map(str::to_owned).collect())
+        Ok(self.invoker.invocation(&self.batch.plan.runs[position])?.words.iter().map(str::to_owned).collect())
     }
 }
 

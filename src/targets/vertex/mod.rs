@@ -29,8 +29,8 @@ use render::names;
 use site::Site;
 
 use crate::model::error::{Diagnostic, Diagnostics, Kind, Result, count};
-use crate::model::run::{Destination, Header, Report, RunStatus};
-use crate::planner::plan::Launch;
+use crate::model::run::{Destination, Header, LaunchStatus, RunStatus};
+use crate::planner::plan::Batch;
 use crate::planner::spec::{Feature, Spec};
 use crate::targets::compress::unpack_recipe;
 use crate::targets::{Address, Detail, LogRequest, Submission, Support, Target, Which};
@@ -85,8 +85,8 @@ fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-fn lacks_image(launch: &Launch, level: fn(&'static str) -> Diagnostic) -> Option<Diagnostic> {
-    launch.plan.spec.lacks_an_image().then(|| {
+fn lacks_image(batch: &Batch, level: fn(&'static str) -> Diagnostic) -> Option<Diagnostic> {
+    batch.plan.spec.lacks_an_image().then(|| {
         level("a launch on Vertex AI needs an `image`")
             .hint("add image = \"us-docker.pkg.dev/PROJECT/REPOSITORY/NAME:TAG\" above the first [table] header")
     })
@@ -102,7 +102,7 @@ impl Vertex {
     fn carried(&self, header: &Header, name: &str, is_wanted: impl Fn(u32) -> bool) -> Result<Option<String>> {
         self.client()?.find(&jobs::filter(Which::Launch(&header.id)), |job| {
             let own = job.describe().ok()?.header;
-            job.carried(name).filter(|_| own.is_same_launch(header) && is_wanted(own.round))
+            job.carried(name).filter(|_| own.is_same_launch(header) && is_wanted(own.batch))
         })
     }
 
@@ -113,9 +113,11 @@ impl Vertex {
         };
         let open = report.runs.iter().filter(|run| !run.state.has_ended());
         let (named, others): (Vec<&RunStatus>, Vec<_>) = open.partition(|run| runs.contains(&run.member.index));
-        let jobs: HashSet<String> = named.iter().filter_map(|run| run.place.clone()).collect();
-        let neighbours =
-            others.into_iter().filter(|run| run.place.as_ref().is_some_and(|job| jobs.contains(job))).collect_vec();
+        let jobs: HashSet<String> = named.iter().filter_map(|run| run.container_id.clone()).collect();
+        let neighbours = others
+            .into_iter()
+            .filter(|run| run.container_id.as_ref().is_some_and(|job| jobs.contains(job)))
+            .collect_vec();
         if neighbours.is_empty() {
             return Ok(jobs);
         }
@@ -132,14 +134,14 @@ impl Target for Vertex {
         spec.run_dirs_or(render::SCRATCH)
     }
 
-    fn vet(&self, launch: &Launch, diagnostics: &mut Diagnostics) -> Result<()> {
-        lacks_image(launch, Diagnostic::warning).into_iter().for_each(|warning| diagnostics.push(warning));
-        render::check(launch, diagnostics)
+    fn validate_offline(&self, batch: &Batch, diagnostics: &mut Diagnostics) -> Result<()> {
+        lacks_image(batch, Diagnostic::warning).into_iter().for_each(|warning| diagnostics.push(warning));
+        render::check(batch, diagnostics)
     }
 
-    fn preview(&self, launch: &Launch, as_json: bool, write: &mut dyn FnMut(&str) -> Result<()>) -> Result<()> {
-        lacks_image(launch, Diagnostic::error).map_or(Ok(()), Err)?;
-        render::write_documents(launch, as_json, write)
+    fn preview(&self, batch: &Batch, as_json: bool, write: &mut dyn FnMut(&str) -> Result<()>) -> Result<()> {
+        lacks_image(batch, Diagnostic::error).map_or(Ok(()), Err)?;
+        render::write_documents(batch, as_json, write)
     }
 
     fn destination(&self) -> Result<Destination> {
@@ -147,10 +149,10 @@ impl Target for Vertex {
     }
 
     /// The service has no dry run, so this shows only that it can be reached, and what will be paid for.
-    fn check(&self, launch: &Launch, diagnostics: &mut Diagnostics) -> Result<()> {
-        lacks_image(launch, Diagnostic::error).map_or(Ok(()), Err)?;
-        self.list(Which::Launch(&launch.header.id))?;
-        let plan = &launch.plan;
+    fn check(&self, batch: &Batch, diagnostics: &mut Diagnostics) -> Result<()> {
+        lacks_image(batch, Diagnostic::error).map_or(Ok(()), Err)?;
+        self.list(Which::Launch(&batch.header.id))?;
+        let plan = &batch.plan;
         let machines: Vec<_> =
             plan.containers.iter().map(|container| render::machine_of(plan, container)).try_collect()?;
         let counts = machines.iter().counts();
@@ -170,8 +172,8 @@ impl Target for Vertex {
     }
 
     fn submit(&self, submission: &Submission<'_>) -> Result<()> {
-        let Launch { header, snapshot, .. } = submission.launch;
-        let code = match header.round > 0 && header.snapshot.is_some() && snapshot.is_none() {
+        let Batch { header, snapshot, .. } = submission.batch;
+        let code = match header.batch > 0 && header.snapshot.is_some() && snapshot.is_none() {
             true => Some(self.carried(header, names::CODE, |_| true)?.ok_or_else(|| {
                 Diagnostic::error(format!("the snapshot of `{}` has gone with its jobs", header.id))
                     .hint("`sweep apply` launches the failed runs anew")
@@ -188,7 +190,7 @@ impl Target for Vertex {
         Ok(jobs.into_iter().filter_map(|mut job| job.labels.remove(names::LAUNCH_LABEL)).unique().collect())
     }
 
-    fn observe(&self, which: Which<'_>, detail: Detail, diagnostics: &mut Diagnostics) -> Result<Vec<Report>> {
+    fn observe(&self, which: Which<'_>, detail: Detail, diagnostics: &mut Diagnostics) -> Result<Vec<LaunchStatus>> {
         self.observer.observe(self.client()?, which, detail, diagnostics)
     }
 
@@ -196,7 +198,7 @@ impl Target for Vertex {
         &self,
         id: &str,
         detail: Detail,
-        seen: &mut dyn FnMut(Option<Option<Report>>) -> Result<bool>,
+        seen: &mut dyn FnMut(Option<Option<LaunchStatus>>) -> Result<bool>,
     ) -> Result<()> {
         let (client, observer, id) = (self.client()?.clone(), self.observer.clone(), id.to_owned());
         let (sender, news) = mpsc::sync_channel(0);
@@ -231,12 +233,12 @@ impl Target for Vertex {
     }
 
     fn logs(&self, request: &LogRequest<'_>, line: &mut dyn FnMut(&[u8]) -> Result<()>) -> Result<bool> {
-        let (client, current) = (self.client()?, || lock(&self.observer.latest).get(request.place).cloned());
+        let (client, current) = (self.client()?, || lock(&self.observer.latest).get(request.container_id).cloned());
         let listed = || -> Result<_> {
             Ok(client
                 .list(&jobs::filter(Which::Launch(request.launch_id)))?
                 .into_iter()
-                .find(|job| job.id == request.place))
+                .find(|job| job.id == request.container_id))
         };
         let Some(job) = current().map_or_else(listed, |job| Ok(Some(job)))? else { return Ok(false) };
         match request.follow_until {
@@ -259,7 +261,7 @@ impl Target for Vertex {
 
     fn recipe(&self, header: &Header) -> Result<Option<String>> {
         Ok(self
-            .carried(header, names::RECIPE, |round| round == header.round)?
+            .carried(header, names::RECIPE, |number| number == header.batch)?
             .and_then(|packed| unpack_recipe(&packed)))
     }
 

@@ -14,7 +14,7 @@ use super::lock;
 use super::render::names;
 use super::states::Seen;
 use crate::model::error::{Diagnostic, Diagnostics, Kind, Level, Result};
-use crate::model::run::Report;
+use crate::model::run::LaunchStatus;
 use crate::targets::{Detail, Which};
 
 /// What has been read of one job's records.
@@ -40,7 +40,7 @@ impl Observer {
         which: Which<'_>,
         detail: Detail,
         diagnostics: &mut Diagnostics,
-    ) -> Result<Vec<Report>> {
+    ) -> Result<Vec<LaunchStatus>> {
         let listed = self.catalogue.list(client, &jobs::filter(which))?;
         {
             let mut latest = lock(&self.latest);
@@ -81,15 +81,15 @@ impl Observer {
 
         let launches =
             readable.iter().into_group_map_by(|(_, Description { header, .. })| (header.created, &header.id));
-        let report = |jobs: Vec<&(&Job, &Description)>| {
+        let launch = |jobs: Vec<&(&Job, &Description)>| {
             let seen = jobs.iter().map(|(job, description)| {
                 let is_current = trouble.is_empty() && is_wanted(&&(*job, *description));
                 let journal = kept.get(&job.id).filter(|kept| kept.is_final || is_current).map(|kept| &kept.journal);
                 Seen { job, description, journal, now }
             });
-            report(&seen.collect_vec())
+            status(&seen.collect_vec())
         };
-        Ok(launches.into_iter().sorted_by_key(|(key, _)| *key).filter_map(|(_, jobs)| report(jobs)).collect())
+        Ok(launches.into_iter().sorted_by_key(|(key, _)| *key).filter_map(|(_, jobs)| launch(jobs)).collect())
     }
 }
 
@@ -114,16 +114,16 @@ fn read_records(
     read
 }
 
-fn report(jobs: &[Seen<'_>]) -> Option<Report> {
-    let header = jobs.iter().map(|seen| &seen.description.header).max_by_key(|header| header.round)?;
+fn status(jobs: &[Seen<'_>]) -> Option<LaunchStatus> {
+    let header = jobs.iter().map(|seen| &seen.description.header).max_by_key(|header| header.batch)?;
     let shells = jobs.iter().filter(|seen| !seen.job.has_ended()).flat_map(|seen| {
         let runs = seen.description.members.iter().map(|member| member.index).join(", ");
         let notice = move |address| Diagnostic::notice(format!("a shell beside run {runs}: https://{address}"));
         seen.job.web_access_uris.values().map(|address| address.trim_start_matches("https://")).map(notice)
     });
-    Some(Report {
+    Some(LaunchStatus {
         active: jobs.iter().any(Seen::is_active),
         notes: shells.collect(),
-        ..Report::new(header.clone(), jobs.iter().flat_map(Seen::runs).collect())
+        ..LaunchStatus::new(header.clone(), jobs.iter().flat_map(Seen::runs).collect())
     })
 }

@@ -50,9 +50,9 @@ impl Seen<'_> {
     fn run(&self, position: usize, member: Member) -> RunStatus {
         let (job, index) = (self.job, member.index);
         let queued = RunStatus {
-            place: Some(job.id.clone()),
+            container_id: Some(job.id.clone()),
             restarted: self.journal.is_some_and(Journal::was_restarted),
-            ..RunStatus::queued(member, self.description.header.round)
+            ..RunStatus::queued(member, self.description.header.batch)
         };
         let ending = match job.state() {
             "SUCCEEDED" if self.description.exit_code_is_the_runners => {
@@ -150,7 +150,13 @@ mod tests {
             "name": "customJobs/1", "state": format!("JOB_STATE_{state}"), "error": { "message": message },
             "startTime": "1970-01-01T00:00:00Z", "endTime": "1970-01-01T00:00:00Z",
         });
-        let member = |index| Member { index, id: RunId([0; 6]), stamp: 0, earlier_attempts: 0, afresh: false };
+        let member = |index| Member {
+            index,
+            id: RunId([0; 6]),
+            environment_hash: 0,
+            earlier_attempts: 0,
+            reset_output_dir: false,
+        };
         let members = vec![member(0), member(1)];
         let description =
             Description { header: Header::default(), members, timeout: None, exit_code_is_the_runners: true };

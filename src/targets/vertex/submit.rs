@@ -45,18 +45,18 @@ impl<'a> Creator<'a> {
         call: &'a str,
         code: Option<String>,
     ) -> Self {
-        let renderer = Mutex::new(Renderer::new(submission.launch, Some(call), code));
+        let renderer = Mutex::new(Renderer::new(submission.batch, Some(call), code));
         Self { client, catalogue, submission, call, renderer, made: Mutex::default(), in_doubt: AtomicBool::new(false) }
     }
 
     /// Gives the ids of the new jobs.
     pub fn submit(&self) -> Result<Vec<String>> {
-        let launch = self.submission.launch;
+        let batch = self.submission.batch;
         let there = self.look_around()?;
-        let own = there.iter().map(|(job, _)| job).filter(|job| job.label(names::LAUNCH_LABEL) == launch.header.id);
+        let own = there.iter().map(|(job, _)| job).filter(|job| job.label(names::LAUNCH_LABEL) == batch.header.id);
         let taken: HashSet<&str> = own.map(|job| job.label(names::CONTAINER_LABEL)).collect();
-        let is_missing = |number: &usize| !taken.contains(&*container_label(launch.header.round, *number));
-        match self.create_all(&(0..launch.plan.containers.len()).filter(is_missing).collect_vec()) {
+        let is_missing = |number: &usize| !taken.contains(&*container_label(batch.header.batch, *number));
+        match self.create_all(&(0..batch.plan.containers.len()).filter(is_missing).collect_vec()) {
             Ok(()) => Ok(lock(&self.made).clone()),
             Err(cause) => Err(self.roll_back(cause, !taken.is_empty())),
         }
@@ -83,9 +83,9 @@ impl<'a> Creator<'a> {
 
     fn create(&self, number: usize) -> Result<String> {
         let (client, body) = (self.client, lock(&self.renderer).job(number)?);
-        let place = container_label(self.submission.launch.header.round, number);
+        let label = container_label(self.submission.batch.header.batch, number);
         let filter =
-            format!("{} AND {}", labelled(names::CALL_LABEL, self.call), labelled(names::CONTAINER_LABEL, &place));
+            format!("{} AND {}", labelled(names::CALL_LABEL, self.call), labelled(names::CONTAINER_LABEL, &label));
         let mut sends = 0;
         loop {
             let error = match client.send::<Job>(Call::Create, |http| http.post(&client.site.jobs).json(&body)) {
@@ -109,18 +109,18 @@ impl<'a> Creator<'a> {
 
     /// The jobs of this sweep and of this launch id, unless they show that someone else is doing the same.
     fn look_around(&self) -> Result<Vec<Described>> {
-        let own = &self.submission.launch.header;
+        let own = &self.submission.batch.header;
         let filter = [Which::Sweep(&own.sweep), Which::Launch(&own.id)].map(jobs::filter).join(" OR ");
         let there = self.catalogue.list(self.client, &filter)?;
         let readable = there.iter().filter_map(|(job, description)| Some((job, description.as_ref().ok()?)));
-        let resumes = self.submission.known.iter().any(|known| known.id == own.id && known.round == own.round);
+        let resumes = self.submission.known.iter().any(|known| known.id == own.id && known.batch == own.batch);
         let (ours, others): (Vec<_>, Vec<_>) = readable.partition(|(job, _)| job.label(names::CALL_LABEL) == self.call);
         for (job, other) in &others {
             let header = &other.header;
             let is_twin =
                 ours.iter().any(|(own, _)| own.label(names::CONTAINER_LABEL) == job.label(names::CONTAINER_LABEL));
             if header.id == own.id
-                && (!header.is_same_launch(own) || (header.round == own.round && (is_twin || !resumes)))
+                && (!header.is_same_launch(own) || (header.batch == own.batch && (is_twin || !resumes)))
             {
                 let error = Diagnostic::error(format!("`{}` has jobs that this command did not make", own.id));
                 let remedy =
@@ -130,10 +130,10 @@ impl<'a> Creator<'a> {
             self.submission.refuse_rival(header)?;
         }
         // A large launch takes many minutes to make, and meanwhile its remaining runs look as if no one had them.
-        let first_rounds = others
+        let first_batches = others
             .iter()
-            .filter(|(_, other)| other.header.round == 0 && other.header.id != own.id && own.one_off.is_none());
-        for (id, jobs) in first_rounds.into_group_map_by(|(_, other)| &other.header.id) {
+            .filter(|(_, other)| other.header.batch == 0 && other.header.id != own.id && own.one_off.is_none());
+        for (id, jobs) in first_batches.into_group_map_by(|(_, other)| &other.header.id) {
             let (runs, header) = (jobs.iter().map(|(_, other)| other.members.len()).sum::<usize>(), &jobs[0].1.header);
             let is_new = |job: &Job| job.create_time.is_some_and(|time| time.age(SystemTime::now()) < STILL_BEING_MADE);
             if runs < header.runs && jobs.iter().any(|(job, _)| is_new(job)) {
@@ -149,7 +149,7 @@ impl<'a> Creator<'a> {
     }
 
     fn roll_back(&self, cause: Error, adds_to_a_launch: bool) -> Error {
-        let (client, id) = (self.client, &self.submission.launch.header.id);
+        let (client, id) = (self.client, &self.submission.batch.header.id);
         let in_doubt = self.in_doubt.load(Relaxed);
         if lock(&self.made).is_empty() && !in_doubt {
             return cause;

@@ -33,7 +33,7 @@ pub const STALE_BY: &str = "another image, code, env, setup or args";
 
 pub fn choose(sweep: &Sweep, runs: Vec<Run>, history: &History, rerun: &[Rerun]) -> Due {
     let under_way = history.under_way(&runs);
-    let standings = standings(runs.iter(), &sweep.stamps, &history.others);
+    let standings = standings(runs.iter(), &sweep.environment_hashes, &history.others);
     // A launch that is being completed has the runs that it had, unless another is doing them by now.
     let resumed = history.resumed.as_ref().map(|resumed| &resumed.report).filter(|report| report.missing() == 0);
     let is_partial = history.resumed.as_ref().is_some_and(|resumed| resumed.is_partial);
@@ -44,14 +44,15 @@ pub fn choose(sweep: &Sweep, runs: Vec<Run>, history: &History, rerun: &[Rerun])
     };
     let (due, skipped): (Vec<_>, Vec<_>) = runs.into_iter().zip(standings).partition(is_due);
     let latest = latest(&history.others);
-    let is_outdated = |run: &Run| latest[&run.id].member.stamp != sweep.stamps[run.variant];
+    let is_outdated = |run: &Run| latest[&run.id].member.environment_hash != sweep.environment_hashes[run.variant];
     let outdated = skipped.iter().filter(|(run, standing)| *standing == Standing::UnderWay && is_outdated(run)).count();
     let skipped = skipped.into_iter().map(|(_, standing)| standing).collect_vec();
     say_what_is_skipped(&skipped, outdated);
 
     let owed = owed_a_fresh_start(&history.others);
     let with_member = |(run, standing): (Run, Standing)| {
-        let member = Member { afresh: standing.is_rerun(rerun) || owed.contains(&run.id), ..sweep.member(&run) };
+        let member =
+            Member { reset_output_dir: standing.is_rerun(rerun) || owed.contains(&run.id), ..sweep.member(&run) };
         (run, member)
     };
     let (runs, members) = due.into_iter().map(with_member).unzip();

@@ -16,7 +16,7 @@ use crate::cli::view::plan::headline;
 use crate::model::error::{Diagnostic, Diagnostics, Result};
 use crate::model::run::{Member, OneOff};
 use crate::planner::expand::Run;
-use crate::planner::plan::Launch;
+use crate::planner::plan::Batch;
 use crate::planner::plan::select::Rerun;
 use crate::targets::{Target, now_millis};
 
@@ -85,8 +85,8 @@ pub(super) fn apply(machine: &Machine, args: &Args, sweep: Sweep, runs: Vec<Run>
 /// The client dry run.
 fn show_offline(args: &Args, sweep: &Sweep, target: &dyn Target, runs: Vec<Run>) -> Result<()> {
     let (id, mut diagnostics) = (args.launch.launch_id.clone().unwrap_or_else(id::invent), Diagnostics::default());
-    let afresh = args.rerun.contains(&Rerun::All);
-    let members = runs.iter().map(|run| Member { afresh, ..sweep.member(run) }).collect();
+    let reset_output_dir = args.rerun.contains(&Rerun::All);
+    let members = runs.iter().map(|run| Member { reset_output_dir, ..sweep.member(run) }).collect();
     let mut launch = sweep.launch(target, &Round::unsent(&id), runs, members, &mut diagnostics)?;
     ui::flush(&mut diagnostics);
     ui::report(&left_undone(sweep, &launch));
@@ -103,7 +103,7 @@ fn send(
     machine: &Machine,
     sweep: &Sweep,
     target: &dyn Target,
-    launch: &mut Launch,
+    launch: &mut Batch,
     history: &History,
 ) -> Result<()> {
     let (id, is_whole) = (&launch.header.id.clone(), history.is_whole(target, launch)?);
@@ -141,7 +141,7 @@ fn send(
     Ok(())
 }
 
-fn preview(args: &Args, target: &dyn Target, launch: &Launch) -> Result<()> {
+fn preview(args: &Args, target: &dyn Target, launch: &Batch) -> Result<()> {
     let mut out = Out::new();
     target.preview(launch, args.launch.format == Format::Json, &mut |text| out.write(text))?;
     out.flush()

@@ -12,7 +12,7 @@ use crate::cli::ui;
 use crate::engine::project::{self, Builder, Cache, Snapshot};
 use crate::model::error::{Diagnostic, Diagnostics, Level, Result, grouped};
 use crate::model::run::{Fetch, Header};
-use crate::planner::plan::Launch;
+use crate::planner::plan::Batch;
 use crate::planner::spec::{Feature, Spec};
 use crate::targets::{self, Target, now_millis};
 
@@ -44,7 +44,7 @@ impl Delivery {
     pub fn for_apply(
         sweep: &Sweep,
         target: &dyn Target,
-        launch: &mut Launch,
+        launch: &mut Batch,
         flags: &CodeFlags,
         destination: &Where,
         resumed: Option<&Header>,
@@ -76,7 +76,7 @@ impl Delivery {
     }
 
     /// A cache drops what has not been used for a while, and its replica may have moved.
-    pub fn for_retry(machine: &Machine, target: &dyn Target, launch: &mut Launch) -> Result<Self> {
+    pub fn for_retry(machine: &Machine, target: &dyn Target, launch: &mut Batch) -> Result<Self> {
         pin_image(launch);
         let spec = &launch.plan.spec;
         let Some(Fetch::Cache { sha256, urls, by_service }) = &mut launch.header.origin.fetch else {
@@ -114,13 +114,13 @@ impl Delivery {
         upload.chain(build).collect()
     }
 
-    pub fn carry_out(&self, launch: &mut Launch) -> Result<()> {
+    pub fn carry_out(&self, launch: &mut Batch) -> Result<()> {
         let built = self.builder.as_ref().map(Builder::run).transpose()?;
         if let Some(Upload { cache, sha256, bytes, .. }) = &self.upload {
             cache.put(sha256, bytes)?;
         }
         // Others take a launch that is older than a minute, and not all there, for one that was cut short.
-        if launch.header.round == 0 && !self.is_resumed && (built.is_some() || self.upload.is_some()) {
+        if launch.header.batch == 0 && !self.is_resumed && (built.is_some() || self.upload.is_some()) {
             launch.header.created = now_millis();
         }
         let Some(built) = built else { return Ok(()) };
@@ -132,7 +132,7 @@ impl Delivery {
 }
 
 /// What a client dry run's manifests rely on, and it does not see to.
-pub fn left_undone(sweep: &Sweep, launch: &Launch) -> Vec<Diagnostic> {
+pub fn left_undone(sweep: &Sweep, launch: &Batch) -> Vec<Diagnostic> {
     let code = launch.header.origin.fetch.as_ref().map(|fetch| match fetch {
         Fetch::Git { .. } => "a client dry run does not check that your changes are committed and pushed",
         Fetch::Cache { .. } => "a dry run does not upload the snapshot, which these containers fetch from a cache",
@@ -142,7 +142,7 @@ pub fn left_undone(sweep: &Sweep, launch: &Launch) -> Vec<Diagnostic> {
 }
 
 /// `None` if the launch builds nothing, or none of its containers has the image that would be built.
-fn builder(sweep: &Sweep, launch: &Launch, destination: &Where) -> Result<Option<Builder>> {
+fn builder(sweep: &Sweep, launch: &Batch, destination: &Where) -> Result<Option<Builder>> {
     // The launch's own, since `image` and `args` may hold its id.
     let (plan, spec) = (&launch.plan, &launch.plan.spec);
     let Some(build) = spec.build.as_ref().filter(|_| sweep.sources.build.is_some()) else { return Ok(None) };
@@ -189,7 +189,7 @@ fn record_commit(sweep: &Sweep, header: &mut Header, flags: &CodeFlags, diagnost
     diagnostics.check()
 }
 
-fn pin_image(launch: &mut Launch) {
+fn pin_image(launch: &mut Batch) {
     let Some(built) = &launch.header.origin.built else { return };
     let images = launch.plan.spec.variants.iter_mut().filter_map(|variant| variant.shape.image.as_mut());
     images.filter(|image| **image == built.name).for_each(|image| image.clone_from(&built.pinned));

@@ -10,7 +10,7 @@ use super::search;
 use crate::cli::ui;
 use crate::engine::ledger::Entry;
 use crate::model::error::{Diagnostic, Diagnostics, Error, Level, Result, did_you_mean, nearest};
-use crate::model::run::{Destination, Header, Report, RunStatus, check_launch_id};
+use crate::model::run::{Destination, Header, LaunchStatus, RunStatus, check_launch_id};
 use crate::planner::spec::TargetName;
 use crate::targets::{self, Address, Detail, Target, Which};
 
@@ -132,12 +132,12 @@ impl<'a> Found<'a> {
     }
 
     /// Looks at the launch, and copies what it sees into the ledger.
-    pub fn look(&self, detail: Detail) -> Result<Report> {
+    pub fn look(&self, detail: Detail) -> Result<LaunchStatus> {
         self.note(self.observe(detail)?, None)
     }
 
     /// What the target has of the launch, if anything.
-    pub fn observe(&self, detail: Detail) -> Result<Option<Report>> {
+    pub fn observe(&self, detail: Detail) -> Result<Option<LaunchStatus>> {
         let mut diagnostics = Diagnostics::default();
         let seen = self.target.observe(Which::Launch(&self.id), detail, &mut diagnostics)?.pop();
         ui::flush(&mut diagnostics);
@@ -145,14 +145,15 @@ impl<'a> Found<'a> {
     }
 
     /// `before` stands in for the ledger if that cannot be used.
-    pub fn note(&self, seen: Option<Report>, before: Option<&Report>) -> Result<Report> {
+    pub fn note(&self, seen: Option<LaunchStatus>, before: Option<&LaunchStatus>) -> Result<LaunchStatus> {
         let header = seen.as_ref().or(before).map(|report| &report.header).or(self.known.as_ref()).cloned();
         let header = header.ok_or_else(|| {
             Diagnostic::error(format!("nothing that describes `{}` is left", self.id))
                 .hint("`sweep delete` clears its remains")
         })?;
         let noted = self.machine.try_ledger(|ledger| ledger.note(&self.destination, &header, seen.clone()));
-        Ok(noted.unwrap_or_else(|| before.cloned().unwrap_or_else(|| Report::new(header, Vec::new())).update(seen)))
+        Ok(noted
+            .unwrap_or_else(|| before.cloned().unwrap_or_else(|| LaunchStatus::new(header, Vec::new())).update(seen)))
     }
 }
 
@@ -201,7 +202,7 @@ fn unknown(typed: &str, candidates: &[&Candidate<'_>]) -> Diagnostic {
 }
 
 /// The run that a name, an index or the start of an id means.
-pub fn run<'r>(report: &'r Report, typed: &str) -> Result<&'r RunStatus> {
+pub fn run<'r>(report: &'r LaunchStatus, typed: &str) -> Result<&'r RunStatus> {
     let number = typed.strip_prefix(&format!("{}-", report.header.sweep)).unwrap_or(typed).parse::<usize>().ok();
     let by_index = report.runs.iter().filter(|run| Some(run.member.index) == number).collect_vec();
     let by_id = || {

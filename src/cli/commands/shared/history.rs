@@ -5,9 +5,9 @@ use std::collections::HashSet;
 use super::machine::Machine;
 use crate::cli::ui;
 use crate::model::error::{Diagnostic, Diagnostics, Result};
-use crate::model::run::{Destination, Header, Report, RunStatus, State};
+use crate::model::run::{Destination, Header, LaunchStatus, RunStatus, State};
 use crate::planner::expand::Run;
-use crate::planner::plan::Launch;
+use crate::planner::plan::Batch;
 use crate::targets::{Detail, Target, Which, now_millis};
 
 /// For this long, a launch that is only partly there is taken to be still on its way.
@@ -21,11 +21,11 @@ pub struct History {
     pub resumed: Option<Resumed>,
     /// Another launch that this machine began, and of which parts were never made.
     cut_short: Option<String>,
-    pub others: Vec<Report>,
+    pub others: Vec<LaunchStatus>,
 }
 
 pub struct Resumed {
-    pub report: Report,
+    pub report: LaunchStatus,
     /// Whether this machine saw its submission through.
     was_seen_through: bool,
     /// Whether some of its runs lack a container.
@@ -67,7 +67,7 @@ impl History {
             let entry = entry.map(|position| entries.remove(position));
             let merged = ledger.note(&history.destination, &header, Some(report))?;
             if launch_id == Some(&header.id) {
-                let was_seen_through = header.round > 0 || entry.is_some_and(|entry| entry.submitted && entry.is_own);
+                let was_seen_through = header.batch > 0 || entry.is_some_and(|entry| entry.submitted && entry.is_own);
                 history.resumed = Some(Resumed { report: merged, was_seen_through, is_partial });
             } else if merged.missing() > 0 && merged.active && now_millis() - header.created < SUBMITTING_MILLIS {
                 return Err(being_launched(&header).into());
@@ -97,7 +97,7 @@ impl History {
     }
 
     /// That of `others` which the target has under this id.
-    pub fn present_launch(&self, id: &str) -> Option<&Report> {
+    pub fn present_launch(&self, id: &str) -> Option<&LaunchStatus> {
         let header = self.present.iter().find(|header| header.id == id)?;
         self.others.iter().find(|report| report.header.is_same_launch(header))
     }
@@ -115,7 +115,7 @@ impl History {
         let mut active = self.others.iter().filter(|report| !report.state().has_ended()).peekable();
         let ids: HashSet<_> =
             if active.peek().is_some() { runs.iter().map(|run| run.id).collect() } else { HashSet::new() };
-        let open = |report: &Report| {
+        let open = |report: &LaunchStatus| {
             let runs = report.runs.iter().filter(|run| !run.state.has_ended() && ids.contains(&run.member.id));
             (report.header.id.clone(), runs.map(|run| run.member.index).collect::<HashSet<_>>())
         };
@@ -123,14 +123,19 @@ impl History {
     }
 
     /// By launch: the runs of `launch` that have ended in a container which is still going.
-    pub fn superseded_by(&self, launch: &Launch) -> Vec<(&str, Vec<usize>)> {
+    pub fn superseded_by(&self, launch: &Batch) -> Vec<(&str, Vec<usize>)> {
         let mut superseded = Vec::new();
         for report in self.others.iter().filter(|report| report.active) {
             let ids: HashSet<_> = launch.members.iter().map(|member| member.id).collect();
-            let going: HashSet<_> =
-                report.runs.iter().filter(|run| !run.state.has_ended()).filter_map(|run| run.place.as_ref()).collect();
+            let going: HashSet<_> = report
+                .runs
+                .iter()
+                .filter(|run| !run.state.has_ended())
+                .filter_map(|run| run.container_id.as_ref())
+                .collect();
             let may_restart = |run: &&RunStatus| {
-                run.state != State::Cancelled && run.place.as_ref().is_some_and(|place| going.contains(place))
+                run.state != State::Cancelled
+                    && run.container_id.as_ref().is_some_and(|container_id| going.contains(container_id))
             };
             let runs = report.runs.iter().filter(may_restart).filter(|run| ids.contains(&run.member.id));
             let indices: Vec<usize> = runs.map(|run| run.member.index).collect();
@@ -140,7 +145,7 @@ impl History {
     }
 
     /// Whether this very launch is there already, with nothing to add. Another launch under its id is an error.
-    pub fn is_whole(&self, target: &dyn Target, launch: &Launch) -> Result<bool> {
+    pub fn is_whole(&self, target: &dyn Target, launch: &Batch) -> Result<bool> {
         match self.resumed.as_ref().map(|resumed| (resumed, &resumed.report.header)) {
             None => Ok(false),
             Some((resumed, there)) if there.digest == launch.header.digest => {
@@ -168,7 +173,7 @@ fn being_launched(header: &Header) -> Diagnostic {
 }
 
 /// What the ledger has of this sweep at the target's destination. Nothing is asked of the target itself.
-pub fn last_seen(machine: &Machine, target: &dyn Target, sweep: &str) -> Vec<Report> {
+pub fn last_seen(machine: &Machine, target: &dyn Target, sweep: &str) -> Vec<LaunchStatus> {
     machine.read_ledger(|ledger| {
         let entries = ledger.entries_of(sweep)?;
         let destination = Some(target).filter(|_| !entries.is_empty()).and_then(|target| target.destination().ok());

@@ -72,19 +72,19 @@ impl<'a> LogPrinter<'a> {
     /// Prints the lines of `runs` from one container. Says whether its log was still there.
     pub fn print(
         &self,
-        place: &str,
+        container_id: &str,
         runs: &HashSet<usize>,
         follow_until: Option<&AtomicBool>,
         on_record: &mut dyn FnMut(Record),
     ) -> Result<bool> {
         let write = &mut |run, text: &[u8]| self.write(run, text);
         let Some(mut tail) = self.tail.map(Tail::new) else {
-            return Ok(self.read(place, runs, follow_until, 0, on_record, write)?.is_some());
+            return Ok(self.read(container_id, runs, follow_until, 0, on_record, write)?.is_some());
         };
-        let read = self.read(place, runs, None, 0, on_record, &mut |run, text| tail.add(run, text))?;
+        let read = self.read(container_id, runs, None, 0, on_record, &mut |run, text| tail.add(run, text))?;
         tail.replay(write)?;
         if follow_until.is_some() {
-            self.read(place, runs, follow_until, read.unwrap_or(0), on_record, write)?;
+            self.read(container_id, runs, follow_until, read.unwrap_or(0), on_record, write)?;
         }
         Ok(read.is_some())
     }
@@ -92,7 +92,7 @@ impl<'a> LogPrinter<'a> {
     /// Gives how many lines the container's log had, if it was there.
     pub fn read(
         &self,
-        place: &str,
+        container_id: &str,
         runs: &HashSet<usize>,
         follow_until: Option<&AtomicBool>,
         skipped: usize,
@@ -101,7 +101,7 @@ impl<'a> LogPrinter<'a> {
     ) -> Result<Option<usize>> {
         let (mut joiner, mut lines) = (Joiner { runs, pending: BTreeMap::new() }, 0);
         let was_there =
-            self.target.logs(&LogRequest { launch_id: self.launch_id, place, follow_until }, &mut |line| {
+            self.target.logs(&LogRequest { launch_id: self.launch_id, container_id, follow_until }, &mut |line| {
                 lines += 1;
                 match Line::parse(self.sweep, line) {
                     _ if lines <= skipped => {}

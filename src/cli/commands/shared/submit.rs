@@ -9,13 +9,13 @@ use crate::cli::view::plan::headline;
 use crate::engine::project::SecretValues;
 use crate::model::error::{Diagnostic, Diagnostics, Kind, Result};
 use crate::model::run::Fetch;
-use crate::planner::plan::Launch;
+use crate::planner::plan::Batch;
 use crate::targets::{Submission, Target, interrupt};
 
 pub fn submit(
     machine: &Machine,
     target: &dyn Target,
-    launch: &mut Launch,
+    launch: &mut Batch,
     delivery: &Delivery,
     history: &History,
     yes: bool,
@@ -33,7 +33,7 @@ pub fn submit(
     send(machine, target, launch, &secrets, history)
 }
 
-fn announce(launch: &Launch, delivery: &Delivery, history: &History) {
+fn announce(launch: &Batch, delivery: &Delivery, history: &History) {
     let destination = &history.destination;
     let gpus = launch.plan.totals().gpus.counted().map(|gpus| format!(" with {gpus}")).unwrap_or_default();
     ui::say(format!("{}{gpus}, on {destination}", headline(&launch.plan)));
@@ -53,7 +53,7 @@ fn announce(launch: &Launch, delivery: &Delivery, history: &History) {
 fn send(
     machine: &Machine,
     target: &dyn Target,
-    launch: &Launch,
+    launch: &Batch,
     secrets: &SecretValues,
     history: &History,
 ) -> Result<()> {
@@ -89,7 +89,7 @@ fn send(
         ));
     };
     let submitted =
-        target.submit(&Submission { launch, secrets, known, progress: &progress, on_rollback: &on_rollback });
+        target.submit(&Submission { batch: launch, secrets, known, progress: &progress, on_rollback: &on_rollback });
     bar.finish_and_clear();
     if submitted.is_ok() {
         // The runs are on their way whatever the ledger says, and the user must get the id.

@@ -14,7 +14,7 @@ use crate::model::value::hex;
 use crate::planner::expand::{Run, expand};
 use crate::planner::expr::Expr;
 use crate::planner::load::{Loaded, Request, load};
-use crate::planner::plan::{Launch, Plan, select};
+use crate::planner::plan::{Batch, Plan, select};
 use crate::planner::spec::{Code, CodeSource, Facts, Feature, Spec};
 use crate::targets::{self, Target};
 
@@ -28,7 +28,7 @@ pub struct Sweep {
     pub project: PathBuf,
     pub sources: Sources,
     /// For each variant.
-    pub stamps: Vec<u32>,
+    pub environment_hashes: Vec<u32>,
     pub one_off: Option<OneOff>,
 }
 
@@ -82,8 +82,9 @@ impl Sweep {
     }
 
     fn new(loaded: Loaded, spec: Spec, project: PathBuf, sources: Sources) -> Self {
-        let stamps = select::stamps(&spec, targets::uses(spec.target, Feature::Image), sources.version().as_deref());
-        Self { loaded, spec, project, sources, stamps, one_off: None }
+        let environment_hashes =
+            select::environment_hashes(&spec, targets::uses(spec.target, Feature::Image), sources.version().as_deref());
+        Self { loaded, spec, project, sources, environment_hashes, one_off: None }
     }
 
     /// Nothing then says that the image has the project's files, so they are no part of its runs' stamps.
@@ -118,7 +119,13 @@ impl Sweep {
 
     /// A run's place in a first round.
     pub fn member(&self, run: &Run) -> Member {
-        Member { index: run.index, id: run.id, stamp: self.stamps[run.variant], earlier_attempts: 0, afresh: false }
+        Member {
+            index: run.index,
+            id: run.id,
+            environment_hash: self.environment_hashes[run.variant],
+            earlier_attempts: 0,
+            reset_output_dir: false,
+        }
     }
 
     /// All of `runs`, as a launch that is only shown or checked.
@@ -128,7 +135,7 @@ impl Sweep {
         id: &str,
         runs: Vec<Run>,
         diagnostics: &mut Diagnostics,
-    ) -> Result<Launch> {
+    ) -> Result<Batch> {
         let members = runs.iter().map(|run| self.member(run)).collect();
         self.launch(target, &Round::unsent(id), runs, members, diagnostics)
     }
@@ -141,13 +148,13 @@ impl Sweep {
         runs: Vec<Run>,
         members: Vec<Member>,
         diagnostics: &mut Diagnostics,
-    ) -> Result<Launch> {
+    ) -> Result<Batch> {
         let facts = Facts { launch_id: round.id.to_owned(), ..self.spec.facts.clone() };
         let mut again = Diagnostics::default();
         let spec = Spec::read(&self.loaded, facts, &mut again)?;
         // Only errors can be new: those that the launch id brings.
         again.check()?;
-        targets::vet_features(&spec, diagnostics)?;
+        targets::validate_features(&spec, diagnostics)?;
 
         let sends_code = targets::uses(spec.target, Feature::Image);
         let (fetch, archive) = self.sources.route(&spec, target, diagnostics)?;
@@ -159,7 +166,9 @@ impl Sweep {
             _ => "",
         });
         let is_fetched = round.after.map_or(&fetch, |last| &last.origin.fetch).is_some();
-        members.iter().for_each(|member| digest.update([&member.id.0[..], &member.stamp.to_be_bytes()].concat()));
+        members
+            .iter()
+            .for_each(|member| digest.update([&member.id.0[..], &member.environment_hash.to_be_bytes()].concat()));
         let first = Header {
             version: Header::VERSION,
             id: round.id.to_owned(),
@@ -168,14 +177,14 @@ impl Sweep {
             user: spec.facts.user.clone(),
             git: spec.facts.git.clone(),
             origin: Origin { fetch, ..Origin::default() },
-            round: 0,
+            batch: 0,
             retried: None,
             runs: runs.len(),
             digest: hex(&digest.finalize()[..8]),
             code: self.sources.version(),
             snapshot: archive.map(|archive| archive.sha256.clone()),
             output: spec.output.is_some(),
-            eventful: is_fetched
+            needs_log_for_status: is_fetched
                 || spec.retries > 0
                 || spec.interactive
                 || spec.variants.iter().any(|variant| !variant.shape.setup.is_empty()),
@@ -186,18 +195,18 @@ impl Sweep {
         let header = match round.after {
             None => first,
             Some(last) => Header {
-                round: last.round + 1,
+                batch: last.batch + 1,
                 retried: Some(targets::now_millis()),
                 output: first.output,
-                eventful: first.eventful,
+                needs_log_for_status: first.needs_log_for_status,
                 entrypoint: first.entrypoint,
                 ..last.clone()
             },
         };
         let run_dirs = target.run_dirs(&spec, &self.project);
         let snapshot = archive.map(|archive| archive.bytes.clone());
-        let launch = Launch { plan: Plan::new(spec, runs, run_dirs, diagnostics)?, header, members, recipe, snapshot };
-        target.vet(&launch, diagnostics)?;
+        let launch = Batch { plan: Plan::new(spec, runs, run_dirs, diagnostics)?, header, members, recipe, snapshot };
+        target.validate_offline(&launch, diagnostics)?;
         Ok(launch)
     }
 }

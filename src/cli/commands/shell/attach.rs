@@ -14,7 +14,7 @@ use crate::cli::commands::shared::watching::{Until, Watch, conclude};
 use crate::cli::ui;
 use crate::cli::view::status::ending;
 use crate::model::error::{Diagnostic, Error, Kind, Result};
-use crate::model::run::{OneOff, Report, RunStatus, State};
+use crate::model::run::{LaunchStatus, OneOff, RunStatus, State};
 use crate::targets::runner::attach_command;
 use crate::targets::terminal::{RunningContainer, Session, Terminal};
 use crate::targets::{Detail, interrupt, now_millis};
@@ -25,7 +25,7 @@ const SETTLING: Duration = Duration::from_secs(10);
 const CUT_OFF: [i32; 3] = [129, 137, 143];
 
 /// The launch, and the run that is meant, once that is running.
-pub fn wait(found: &Found<'_>, args: &Args) -> Result<(Report, RunStatus)> {
+pub fn wait(found: &Found<'_>, args: &Args) -> Result<(LaunchStatus, RunStatus)> {
     let before = found.look(Detail::Runs)?;
     let index = choose_run(&before, args.run.as_deref())?.member.index;
     let is_new = args.id.is_none();
@@ -48,7 +48,7 @@ pub fn wait(found: &Found<'_>, args: &Args) -> Result<(Report, RunStatus)> {
     Err(error.hint("`sweep shell` with no id starts a new machine").into())
 }
 
-fn choose_run<'r>(report: &'r Report, typed: Option<&str>) -> Result<&'r RunStatus> {
+fn choose_run<'r>(report: &'r LaunchStatus, typed: Option<&str>) -> Result<&'r RunStatus> {
     let open = report.runs.iter().filter(|run| !run.state.has_ended()).collect_vec();
     match (typed, &open[..]) {
         (Some(typed), _) => find::run(report, typed),
@@ -68,8 +68,9 @@ fn choose_run<'r>(report: &'r Report, typed: Option<&str>) -> Result<&'r RunStat
 /// The threads that forward ports are never waited for, so what they use must last.
 pub fn attach(found: &'static Found<'_>, terminal: &'static dyn Terminal, args: &Args) -> Result<()> {
     let (report, run) = wait(found, args)?;
-    let place = run.place.clone().ok_or_else(|| Diagnostic::error("the run's container is not known yet"))?;
-    let container = RunningContainer { launch_id: &found.id, place: place.leak() };
+    let container_id =
+        run.container_id.clone().ok_or_else(|| Diagnostic::error("the run's container is not known yet"))?;
+    let container = RunningContainer { launch_id: &found.id, container_id: container_id.leak() };
     let has_terminal = io::stdin().is_terminal() && io::stdout().is_terminal();
     let kind = std::env::var("TERM").ok().filter(|kind| !kind.is_empty()).unwrap_or_else(|| "xterm".to_owned());
     let command = attach_command(&report.header, &run, has_terminal.then_some(&kind), &args.command);
@@ -97,7 +98,7 @@ pub fn attach(found: &'static Found<'_>, terminal: &'static dyn Terminal, args: 
     }
 }
 
-fn look_again(found: &Found<'_>, run: &RunStatus, may_be_ending: bool) -> Option<(Report, RunStatus)> {
+fn look_again(found: &Found<'_>, run: &RunStatus, may_be_ending: bool) -> Option<(LaunchStatus, RunStatus)> {
     let began = Instant::now();
     loop {
         let report = found.look(Detail::Runs).ok()?;
@@ -109,18 +110,18 @@ fn look_again(found: &Found<'_>, run: &RunStatus, may_be_ending: bool) -> Option
     }
 }
 
-fn ran_out_of_time(report: &Report, run: &RunStatus) -> bool {
+fn ran_out_of_time(report: &LaunchStatus, run: &RunStatus) -> bool {
     matches!(report.header.one_off, Some(OneOff::Shell { .. })) && run.state == State::Succeeded
 }
 
-fn last_words(report: &Report, run: &RunStatus) -> String {
+fn last_words(report: &LaunchStatus, run: &RunStatus) -> String {
     match ran_out_of_time(report, run) {
         true => format!("`{}` has reached its time limit", report.header.id),
         false => ending(report, run),
     }
 }
 
-fn say_how_to_go_on(report: &Report, run: &RunStatus) {
+fn say_how_to_go_on(report: &LaunchStatus, run: &RunStatus) {
     let id = &report.header.id;
     let Some(OneOff::Shell { seconds }) = report.header.one_off else {
         return ui::say(format!("{} goes on; `sweep cancel {id} {}` stops it", report.name_of(run), run.member.index));

@@ -11,8 +11,8 @@ use itertools::Itertools;
 use serde_json::Value;
 
 use crate::model::error::Result;
-use crate::planner::plan::Launch;
-use crate::targets::finding::{Finding, Verdict};
+use crate::planner::plan::Batch;
+use crate::targets::finding::{Finding, Severity};
 use crate::targets::kubernetes::client::{Client, Request, Resource};
 use crate::targets::kubernetes::failure::Failure;
 use crate::targets::kubernetes::render::{Kind, Manifest};
@@ -22,7 +22,7 @@ use crate::targets::kubernetes::{check, kinds};
 const OLDEST: (u32, u32) = (26, 29);
 const CORE: &str = "api/v1";
 
-pub async fn examine(client: &Client, launch: &Launch, manifests: &[Manifest]) -> Result<Vec<Finding>> {
+pub async fn diagnose(client: &Client, batch: &Batch, manifests: &[Manifest]) -> Result<Vec<Finding>> {
     let version = client.fetch::<Value>(&Request::path("version")).await.map_err(|failure| client.error(failure))?;
     let samples = manifests.iter().filter(|manifest| manifest.is_sample);
     let samples: Vec<Value> = samples.filter_map(|sample| serde_json::from_str(&sample.json).ok()).collect();
@@ -30,9 +30,9 @@ pub async fn examine(client: &Client, launch: &Launch, manifests: &[Manifest]) -
     let used = manifests.iter().map(|manifest| manifest.kind).dedup().collect_vec();
     let custom = used.iter().filter(|kind| kinds::CUSTOM.contains(kind));
     let (named, kinds, rights, room) = tokio::join!(
-        named::examine(client, launch),
+        named::diagnose(client, batch),
         join_all(custom.map(|kind| crd(client, *kind))),
-        rights::examine(client, launch, &used),
+        rights::diagnose(client, batch, &used),
         room(client, &pods, manifests)
     );
     let is_indexed = samples.iter().any(|sample| sample["spec"]["backoffLimitPerIndex"].is_number());
@@ -44,23 +44,23 @@ fn server(version: &Value, is_indexed: bool) -> Finding {
     let needed = if is_indexed { OLDEST.1 } else { OLDEST.0 };
     // Managed clusters write "29+".
     match version["minor"].as_str().and_then(|minor| minor.trim_end_matches('+').parse::<u32>().ok()) {
-        Some(minor) if minor >= needed => Verdict::Fine.on("server", name),
-        Some(_) => Verdict::Problem
+        Some(minor) if minor >= needed => Severity::Fine.on("server", name),
+        Some(_) => Severity::Problem
             .on("server", format!("{name} is older than 1.{needed}"))
             .remedy("upgrade the cluster; kubernetes.layout = \"jobs\" needs only 1.26"),
-        None => Verdict::Unknown.on("server", name),
+        None => Severity::Unknown.on("server", name),
     }
 }
 
 fn unknown(subject: &'static str, what: &str, failure: &Failure) -> Finding {
     let why = if failure.lacks_rights() { "you may not look" } else { failure.message() };
-    Verdict::Unknown.on(subject, format!("{what}: {why}"))
+    Severity::Unknown.on(subject, format!("{what}: {why}"))
 }
 
 async fn crd(client: &Client, kind: Kind) -> Finding {
     let (resource, name) = (kinds::resource_of(kind), kinds::name_of(kind));
     match client.send(&Request::get(resource, "").with("limit", 1).only_metadata()).await {
-        Ok(_) => Verdict::Fine.on("CRD", format!("{name} is installed")),
+        Ok(_) => Severity::Fine.on("CRD", format!("{name} is installed")),
         Err(failure) if failure.code() == Some(404) => {
             Finding::from_diagnostic("CRD", kinds::naming_absence(kind, failure).explain(&client.destination))
         }
@@ -83,7 +83,7 @@ async fn room(client: &Client, pods: &[&Value], manifests: &[Manifest]) -> Vec<F
     );
     let nodes = match nodes {
         Ok(_) if pods.is_empty() => {
-            vec![Verdict::Unknown.on("nodes", "the scheduler makes the pods, so only it can tell")]
+            vec![Severity::Unknown.on("nodes", "the scheduler makes the pods, so only it can tell")]
         }
         Ok(nodes) => {
             pods.iter().map(|pod| room::on_nodes(pod, &nodes)).unique_by(|found| found.detail.clone()).collect()

@@ -6,7 +6,7 @@ use itertools::Itertools;
 use serde_json::Value;
 
 use crate::model::error::count;
-use crate::targets::finding::{Finding, Verdict};
+use crate::targets::finding::{Finding, Severity};
 
 /// Such as `500m`, `16Gi` or `1e3`.
 pub fn quantity(written: &Value) -> f64 {
@@ -69,15 +69,15 @@ pub fn on_nodes(pod: &Value, nodes: &[Value]) -> Finding {
     let objections = nodes.iter().filter_map(|node| objection(pod, node)).collect_vec();
     if objections.len() < nodes.len() {
         let fitting = nodes.len() - objections.len();
-        return Verdict::Fine.on("nodes", format!("{fitting} of {} can hold a container", count(nodes.len(), "node")));
+        return Severity::Fine.on("nodes", format!("{fitting} of {} can hold a container", count(nodes.len(), "node")));
     }
     let kinds = objections.iter().counts().into_iter().sorted_by_key(|(why, number)| (usize::MAX - number, *why));
     let why = kinds.take(3).map(|(why, number)| format!("; {number} with {why}")).join("");
     let remedy = "ask for less under [resources], or check `accelerator`, `node_selector` and `tolerations`";
-    let finding = Verdict::Problem.on("nodes", format!("no node can hold a container{why}")).remedy(remedy);
+    let finding = Severity::Problem.on("nodes", format!("no node can hold a container{why}")).remedy(remedy);
     // In a cloud, the GPU pool often has no node until a pod asks for one.
     match nodes.iter().any(|node| node["spec"]["providerID"].is_string()) {
-        true => Finding { verdict: Verdict::Warning, ..finding }.remedy("an autoscaler may add one"),
+        true => Finding { severity: Severity::Warning, ..finding }.remedy("an autoscaler may add one"),
         false => finding,
     }
 }
@@ -101,17 +101,17 @@ pub fn in_quotas(pods: &[&Value], objects: &BTreeMap<String, usize>, quotas: &[V
         let wanted = pods.iter().filter_map(of_pod).fold(0.0, f64::max);
         findings.extend(match objects.get(key).or(objects.get(&format!("count/{key}"))) {
             Some(&number) if number as f64 > left => Some(
-                Verdict::Problem
+                Severity::Problem
                     .on("quota", format!("the launch needs {number} more; {state}"))
                     .remedy("`sweep delete` old launches, or set kubernetes.layout = \"indexed\""),
             ),
             None if wanted > quantity(hard) => Some(
-                Verdict::Problem
+                Severity::Problem
                     .on("quota", format!("one container would never fit; {state}"))
                     .remedy("ask for less under [resources], or for a larger quota"),
             ),
             None if wanted > 0.0 && wanted > left => Some(
-                Verdict::Warning
+                Severity::Warning
                     .on("quota", format!("containers will wait; {state}"))
                     .remedy("`sweep list` shows what is running"),
             ),
@@ -119,7 +119,7 @@ pub fn in_quotas(pods: &[&Value], objects: &BTreeMap<String, usize>, quotas: &[V
         });
     }
     let fine = if quotas.is_empty() { "the namespace has none" } else { "there is room for a container" };
-    if findings.is_empty() { vec![Verdict::Fine.on("quota", fine)] } else { findings }
+    if findings.is_empty() { vec![Severity::Fine.on("quota", fine)] } else { findings }
 }
 
 #[cfg(test)]

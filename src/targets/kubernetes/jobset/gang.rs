@@ -58,7 +58,7 @@ impl Gang {
         let (runners, servers): (Vec<&Pod>, Vec<&Pod>) = (pods.iter().filter(|pod| number(pod, RESTART) == restarts))
             .partition(|pod| annotation(&pod.metadata, JOB_NAME) == Some(&self.job));
         let attempts = member.earlier_attempts + restarts;
-        let base = RunStatus { attempts, restarted: restarts > 0, ..RunStatus::queued(member, header.round) };
+        let base = RunStatus { attempts, restarted: restarts > 0, ..RunStatus::queued(member, header.batch) };
         let is_cancelled = objects::is_cancelled(&objects::cancelled(set), member.index);
 
         let mut by_number = vec![Vec::new(); self.workers];
@@ -74,8 +74,8 @@ impl Gang {
                 workers.push(Worker { number, pod, run: states::of_pod(header, set, pod, base.clone(), evidence) });
             }
         }
-        let mut places = vec![None; self.workers];
-        workers.iter().for_each(|worker| places[worker.number] = worker.run.place.clone());
+        let mut container_ids = vec![None; self.workers];
+        workers.iter().for_each(|worker| container_ids[worker.number] = worker.run.container_id.clone());
 
         let first = workers.first().map_or(base, |worker| worker.run.clone());
         let run = match self.success(header, set, &first, &workers) {
@@ -88,7 +88,7 @@ impl Gang {
         // Another worker may speak for a failure, but its numbers are only its own.
         let leader = workers.first().filter(|worker| worker.number == 0);
         RunStatus {
-            workers: places,
+            workers: container_ids,
             metrics: leader.map(|leader| leader.run.metrics.clone()).unwrap_or_default(),
             ..run
         }
@@ -148,7 +148,7 @@ impl Gang {
 
 /// The run with nothing of what one worker has said, but the count of its attempts.
 fn without_worker(first: &RunStatus) -> RunStatus {
-    RunStatus { attempts: first.attempts, restarted: first.restarted, ..RunStatus::queued(first.member, first.round) }
+    RunStatus { attempts: first.attempts, restarted: first.restarted, ..RunStatus::queued(first.member, first.batch) }
 }
 
 /// With no worker left to tell of it, the last attempt has not been counted yet.

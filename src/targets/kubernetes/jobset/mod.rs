@@ -16,7 +16,7 @@ use crate::targets::kubernetes::connect::GkeCluster;
 use crate::targets::kubernetes::failure::Failure;
 use crate::targets::kubernetes::objects::{self, annotation};
 use crate::targets::kubernetes::render::{Kind, names};
-use crate::targets::kubernetes::top::{Top, ending};
+use crate::targets::kubernetes::workload::{Workload, ending};
 
 pub const IF_ABSENT: &str =
     "have the JobSet controller installed (https://jobset.sigs.k8s.io), or use `--target kubernetes`";
@@ -55,7 +55,7 @@ struct Status {
 }
 
 /// As the Job that its runners are in, which is its first.
-pub fn read(text: &str) -> serde_json::Result<Top> {
+pub fn read(text: &str) -> serde_json::Result<Workload> {
     let JobSet { metadata, spec: set, status } = serde_json::from_str(text)?;
     let Replicated { name, template } = set.replicated_jobs.into_iter().next().unwrap_or_default();
     let mut spec = template.spec.unwrap_or_default();
@@ -75,13 +75,13 @@ pub fn read(text: &str) -> serde_json::Result<Top> {
     };
     let conditions = Some(status.conditions.into_iter().filter_map(as_a_jobs).collect());
     let job = Job { metadata, spec: Some(spec), status: Some(JobStatus { conditions, ..JobStatus::default() }) };
-    Ok(Top { gang, ..Top::new(Kind::JobSet, job) })
+    Ok(Workload { gang, ..Workload::new(Kind::JobSet, job) })
 }
 
 /// A set of one pod is its Job, whose verdict has the runner's exit code. `child` is any of the set's Jobs.
-pub fn with_job(set: &Top, child: Option<&Job>, age_seconds: i64) -> Top {
+pub fn with_job(set: &Workload, child: Option<&Job>, age_seconds: i64) -> Workload {
     let child = child.filter(|child| child.metadata.creation_timestamp >= set.job.metadata.creation_timestamp);
-    let mut set = Top { is_bare: child.is_none() && age_seconds > CONTROLLER_SECONDS, ..set.clone() };
+    let mut set = Workload { is_bare: child.is_none() && age_seconds > CONTROLLER_SECONDS, ..set.clone() };
     if let Some(child) =
         child.filter(|child| set.gang.is_none() && (objects::has_ended(child) || !objects::has_ended(&set.job)))
     {
@@ -91,7 +91,7 @@ pub fn with_job(set: &Top, child: Option<&Job>, age_seconds: i64) -> Top {
     set
 }
 
-pub fn explain(set: &Top, mut runs: Vec<RunStatus>) -> Vec<RunStatus> {
+pub fn explain(set: &Workload, mut runs: Vec<RunStatus>) -> Vec<RunStatus> {
     for run in runs.iter_mut().filter(|run| set.is_bare && run.state == State::Queued && run.reason.is_none()) {
         run.reason = Some("its JobSet has no Jobs".to_owned());
         run.remedy = Some("check that the JobSet controller runs; `kubectl describe jobset` has its events".to_owned());
@@ -100,7 +100,7 @@ pub fn explain(set: &Top, mut runs: Vec<RunStatus>) -> Vec<RunStatus> {
 }
 
 /// A set has no deadline of its own, and fails with the first of its Jobs to reach one.
-pub async fn job_names(client: &Client, set: &Top) -> Result<Vec<String>, Failure> {
+pub async fn job_names(client: &Client, set: &Workload) -> Result<Vec<String>, Failure> {
     let jobs = client.list_metadata(Resource::Jobs, &format!("{}={}", names::OWNER_LABEL, set.name())).await?;
     Ok(jobs.into_iter().map(|job| job.name).collect())
 }

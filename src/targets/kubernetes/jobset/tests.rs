@@ -45,10 +45,11 @@ fn look(set: Value, pods: &[Value]) -> RunStatus {
 }
 
 fn look_with(header: &Header, set: Value, pods: &[Value]) -> RunStatus {
-    let member = Member { index: 0, id: RunId([0; 6]), stamp: 0, earlier_attempts: 0, afresh: false };
+    let member =
+        Member { index: 0, id: RunId([0; 6]), environment_hash: 0, earlier_attempts: 0, reset_output_dir: false };
     let pods: Vec<Pod> = serde_json::from_value(pods.into()).unwrap();
-    let top = super::read(&set.to_string()).unwrap();
-    top.runs(header, &[vec![member]], &pods.iter().collect::<Vec<_>>(), &Evidence::default()).remove(0)
+    let workload = super::read(&set.to_string()).unwrap();
+    workload.runs(header, &[vec![member]], &pods.iter().collect::<Vec<_>>(), &Evidence::default()).remove(0)
 }
 
 #[test]
@@ -65,7 +66,7 @@ fn a_run_has_succeeded_only_when_all_its_workers_have_in_one_attempt() {
 #[test]
 fn a_set_whose_pods_are_gone_speaks_for_its_run() {
     let run = look(set(Some("Completed"), 1), &[]);
-    assert_eq!((run.state, run.attempts, run.place), (Succeeded, 2, None));
+    assert_eq!((run.state, run.attempts, run.container_id), (Succeeded, 2, None));
     assert_eq!(look(set(Some("Failed"), 0), &[]).state, Failed);
     assert_eq!(look(set(Some("RestartingJobSet"), 1), &[]).state, Queued);
 }
@@ -75,14 +76,14 @@ fn a_failure_is_final_only_with_its_set_and_belongs_to_the_first_worker_to_fail(
     let pods = [ended(0, 0, "failed", 9), ended(1, 0, "failed", 3)];
     assert_eq!(look(set(None, 0), &pods).state, Running);
     let run = look(set(Some("Failed"), 0), &pods);
-    assert_eq!((run.state, run.place.as_deref()), (Failed, Some("w1")));
+    assert_eq!((run.state, run.container_id.as_deref()), (Failed, Some("w1")));
     assert_eq!(run.reason.unwrap(), "worker 1: the program failed");
 }
 
 #[test]
 fn the_metrics_are_worker_0s_whichever_worker_speaks() {
     let loss = |run: RunStatus| {
-        (run.metrics.get("loss").flatten().map(|loss| loss.last), run.metrics_place().map(str::to_owned))
+        (run.metrics.get("loss").flatten().map(|loss| loss.last), run.metrics_container().map(str::to_owned))
     };
     let (leader, peer) = (ended(0, 0, "succeeded", 1), ended(1, 0, "failed", 3));
     assert_eq!(loss(look(set(Some("Failed"), 0), &[leader, peer.clone()])), (Some(0.0), Some("w0".to_owned())));
@@ -117,7 +118,7 @@ fn a_worker_that_cannot_start_holds_up_the_run() {
         set(None, 0),
         &[running(0), pod(1, 0, json!({ "waiting": { "reason": "ErrImagePull", "message": "no" } }))],
     );
-    assert_eq!((run.state, run.stuck, run.place.as_deref()), (Starting, true, Some("w0")));
+    assert_eq!((run.state, run.stuck, run.container_id.as_deref()), (Starting, true, Some("w0")));
     assert_eq!(run.reason.unwrap(), "worker 1: ErrImagePull: no");
 }
 

@@ -5,7 +5,7 @@ use super::{devices, names, volumes};
 use crate::model::run::record::FAILURE_CODES;
 use crate::model::value::{Table, Value};
 use crate::planner::expr::table;
-use crate::planner::plan::Launch;
+use crate::planner::plan::Batch;
 use crate::planner::spec::{Identity, Resources, Secret, SecretSource, Shape, Spec};
 use crate::targets::runner::{needs_job_uid, runner};
 
@@ -110,15 +110,15 @@ pub fn field_variable(name: &str, path: &str) -> Value {
 }
 
 /// The Secret that has the value, and its key there.
-pub fn secret_place<'a>(launch: &Launch, secret: &'a Secret) -> (String, &'a String) {
+pub fn secret_reference<'a>(batch: &Batch, secret: &'a Secret) -> (String, &'a String) {
     match &secret.source {
         SecretSource::Cluster { secret, key } => (secret.clone(), key),
-        _ => (names::secret(&launch.header), &secret.name),
+        _ => (names::secret(&batch.header), &secret.name),
     }
 }
 
-fn secret_variable(launch: &Launch, secret: &Secret) -> Value {
-    let (name, key) = secret_place(launch, secret);
+fn secret_variable(batch: &Batch, secret: &Secret) -> Value {
+    let (name, key) = secret_reference(batch, secret);
     // The launch's own Secret comes after its first Job, whose pod must wait for it. So that is never
     // optional, and a value that is left out is empty in it.
     let optional = flag(secret.optional && !secret.is_from_this_machine());
@@ -128,14 +128,14 @@ fn secret_variable(launch: &Launch, secret: &Secret) -> Value {
 
 /// `container`, without its arguments. `shards` has the name and the key of each ConfigMap with runs.
 pub fn container(
-    launch: &Launch,
+    batch: &Batch,
     shape: &Shape,
     resources: &Resources,
     env: &[(&str, &str)],
     shards: &[(String, String)],
     uid_label: &str,
 ) -> Table {
-    let spec = &launch.plan.spec;
+    let spec = &batch.plan.spec;
     let (device, number) = devices::request(spec, resources);
     let number = optional(Some(number).filter(|number| *number > 0));
     let amounts =
@@ -149,9 +149,9 @@ pub fn container(
     let ports = spec.container.ports.iter().map(|port| table([("containerPort", Value::Int((*port).into()))]));
     let env = env.iter().map(|(name, value)| variable(name, value));
     let uid = field_variable("sweep_job", &format!("metadata.labels['{uid_label}']"));
-    let env = env.chain(needs_job_uid(&launch.header).then_some(uid));
-    let env = env.chain(spec.secrets.iter().map(|secret| secret_variable(launch, secret)));
-    let (volumes, mounts) = volumes::of_pod(launch, resources, shards);
+    let env = env.chain(needs_job_uid(&batch.header).then_some(uid));
+    let env = env.chain(spec.secrets.iter().map(|secret| secret_variable(batch, secret)));
+    let (volumes, mounts) = volumes::of_pod(batch, resources, shards);
     Table::from_iter([
         ("image", optional(shape.image.as_ref())),
         ("pull_policy", optional(spec.container.pull.map(|pull| pull.policy()))),

@@ -2,16 +2,16 @@
 //!
 //! Every form starts as the Job of `job.yaml.j2`, so that one template and one patch serve all targets.
 
-use super::{HOST, Kind, SCRATCH, jobset, runai};
+use super::{Kind, RUNNER_OPTIONS, SCRATCH, jobset, runai};
 use crate::model::error::{Diagnostics, Result};
 use crate::model::value::Table;
-use crate::planner::plan::{Container, Launch};
+use crate::planner::plan::{Batch, Container};
 use crate::planner::spec::{Resources, Spec, TargetName};
-use crate::targets::runner::Host;
+use crate::targets::runner::RunnerOptions;
 
 /// One container, on its way to becoming an object.
 pub struct Unit<'a> {
-    pub launch: &'a Launch,
+    pub batch: &'a Batch,
     pub name: &'a str,
     pub container: &'a Container,
     pub resources: &'a Resources,
@@ -20,15 +20,15 @@ pub struct Unit<'a> {
 /// The steps in which a form may differ from a plain Job, in their order.
 pub trait Form {
     /// Finds what this form cannot honour.
-    fn vet(&self, _: &Launch, _: &mut Diagnostics) {}
+    fn validate_offline(&self, _: &Batch, _: &mut Diagnostics) {}
 
     /// The kind of object that carries the launch's description.
     fn kind(&self, _: &Spec) -> Kind {
         Kind::Job
     }
 
-    fn host(&self) -> Host<'static> {
-        HOST
+    fn runner_options(&self) -> RunnerOptions<'static> {
+        RUNNER_OPTIONS
     }
 
     /// The label of a pod that has the uid of that object.
@@ -48,7 +48,7 @@ pub trait Form {
     fn instruct(&self, _: &Unit<'_>, _: &mut String) {}
 
     /// Changes the Job, before the user's patch has the last word.
-    fn dress(&self, _: &Unit<'_>, job: Table) -> Table {
+    fn customize_job(&self, _: &Unit<'_>, job: Table) -> Table {
         job
     }
 
@@ -62,11 +62,11 @@ struct Plain;
 
 impl Form for Plain {}
 
-/// `has_workloads` is whether the cluster is known to serve Run:ai's own kinds.
-pub fn of(launch: &Launch, has_workloads: bool) -> &'static dyn Form {
-    match launch.plan.spec.target {
+/// `has_runai_workloads` is whether the cluster is known to serve Run:ai's own kinds.
+pub fn of(batch: &Batch, has_runai_workloads: bool) -> &'static dyn Form {
+    match batch.plan.spec.target {
         TargetName::Jobset => &jobset::JobSet,
-        TargetName::Runai => runai::form(launch, has_workloads),
+        TargetName::Runai => runai::form(batch, has_runai_workloads),
         _ => &Plain,
     }
 }

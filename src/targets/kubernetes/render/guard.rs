@@ -3,15 +3,15 @@
 use super::tree;
 use crate::model::error::Diagnostic;
 use crate::model::value::{KeyPath, Table, Value};
-use crate::planner::plan::Launch;
+use crate::planner::plan::Batch;
 
 /// The name of the container that starts the runner. A Job that completes without having run it
 /// exactly once would be reported as a success, so such a Job is refused.
-pub fn check(launch: &Launch, job: &Table, variables: &Table) -> Result<String, Diagnostic> {
+pub fn check(batch: &Batch, job: &Table, variables: &Table) -> Result<String, Diagnostic> {
     let (expected_job, expected_container) =
         (&tree::table_at(variables, "job"), &tree::table_at(variables, "container"));
     let at = |path: &str| job.at(&KeyPath::parse(path)).filter(|value| **value != Value::Null);
-    let settings = &launch.plan.spec.kubernetes;
+    let settings = &batch.plan.spec.kubernetes;
     let refuse = |message: &str, remedy: &str| {
         let places = settings
             .template
@@ -58,7 +58,7 @@ pub fn check(launch: &Launch, job: &Table, variables: &Table) -> Result<String, 
         ));
     }
     let own = containers.iter().find(|container| container.get("name").and_then(Value::as_str) == Some(runner));
-    let lack = own.and_then(|own| first_lack(launch, own, expected_container, is_indexed));
+    let lack = own.and_then(|own| first_lack(batch, own, expected_container, is_indexed));
     if let Some(lack) = lack.or_else(|| first_dropped_setting(job, &tree::table_at(variables, "kubernetes"))) {
         let remedy = "keep what the built-in template has there, as a block that starts with {{ super() }} does, or take it out of the sweep file";
         return Err(refuse(&format!("lacks {lack}"), remedy));
@@ -70,11 +70,11 @@ pub fn check(launch: &Launch, job: &Table, variables: &Table) -> Result<String, 
 }
 
 /// A variable, volume or resource that the sweep file asks for, and without which runs would quietly do something else.
-fn first_lack(launch: &Launch, container: &Table, expected: &Table, is_indexed: bool) -> Option<String> {
+fn first_lack(batch: &Batch, container: &Table, expected: &Table, is_indexed: bool) -> Option<String> {
     let has = |list: &str, field: &str, wanted: &str| fields(container, list, field).any(|found| found == wanted);
     let mut variables = fields(expected, "env", "name");
-    let input = (is_indexed || launch.header.snapshot.is_some()).then_some(super::context::INPUT);
-    let mut paths = launch.plan.spec.mounts.iter().map(|mount| mount.path.as_str()).chain(input);
+    let input = (is_indexed || batch.header.snapshot.is_some()).then_some(super::context::INPUT);
+    let mut paths = batch.plan.spec.mounts.iter().map(|mount| mount.path.as_str()).chain(input);
     let wanted = tree::table_at(expected, "resources.requests");
     let bounds = ["resources.limits", "resources.requests"].map(|bound| tree::table_at(container, bound));
     let resource = wanted.keys().find(|name| bounds.iter().all(|bound| bound.get(name).is_none()));

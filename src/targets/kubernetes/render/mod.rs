@@ -7,12 +7,12 @@ mod form;
 mod guard;
 pub mod jobset;
 mod layout;
+mod metadata;
 pub mod names;
 mod patch;
 mod renderer;
 pub mod runai;
 mod shards;
-mod stamp;
 mod template;
 mod tree;
 mod volumes;
@@ -22,17 +22,17 @@ use itertools::Itertools;
 pub use documents::write_documents;
 pub use form::scratch;
 use layout::Group;
+pub use metadata::labels;
 use renderer::Renderer;
-pub use stamp::labels;
 
 use crate::model::error::{Diagnostics, Result};
-use crate::planner::plan::Launch;
-use crate::targets::runner::Host;
+use crate::planner::plan::Batch;
+use crate::targets::runner::RunnerOptions;
 
 /// Where runs get their folders if the sweep has no `output`.
 pub const SCRATCH: &str = "/sweep/runs";
 
-const HOST: Host<'static> = Host {
+const RUNNER_OPTIONS: RunnerOptions<'static> = RunnerOptions {
     work: Some(context::WORK),
     input: context::INPUT,
     report: Some("/dev/termination-log"),
@@ -64,15 +64,15 @@ pub struct Marks<'a> {
     pub namespace: Option<&'a str>,
     pub call: Option<&'a str>,
     /// Whether the cluster is known to serve Run:ai's workloads.
-    pub has_workloads: bool,
+    pub has_runai_workloads: bool,
 }
 
 /// The launch's ConfigMaps, and then its Jobs.
-pub fn manifests(launch: &Launch, marks: &Marks<'_>, diagnostics: &mut Diagnostics) -> Result<Vec<Manifest>> {
-    let groups = groups(launch, marks, diagnostics)?;
-    let mut renderer = Renderer::new(launch, marks, groups.len(), diagnostics)?;
-    if let Some(archive) = &launch.snapshot {
-        renderer.add_config_map(names::code_config_map(&launch.header), &[(context::CODE_KEY, archive)]);
+pub fn manifests(batch: &Batch, marks: &Marks<'_>, diagnostics: &mut Diagnostics) -> Result<Vec<Manifest>> {
+    let groups = groups(batch, marks, diagnostics)?;
+    let mut renderer = Renderer::new(batch, marks, groups.len(), diagnostics)?;
+    if let Some(archive) = &batch.snapshot {
+        renderer.add_config_map(names::code_config_map(&batch.header), &[(context::CODE_KEY, archive)]);
     }
     let jobs: Vec<Manifest> =
         groups.iter().enumerate().map(|(number, group)| renderer.job(number, group)).try_collect()?;
@@ -80,23 +80,23 @@ pub fn manifests(launch: &Launch, marks: &Marks<'_>, diagnostics: &mut Diagnosti
 }
 
 /// Finds what `manifests` would refuse, at a small part of its cost: the largest container stands for all.
-pub fn check(launch: &Launch, diagnostics: &mut Diagnostics) -> Result<()> {
-    let (plan, marks) = (&launch.plan, Marks::default());
+pub fn check(batch: &Batch, diagnostics: &mut Diagnostics) -> Result<()> {
+    let (plan, marks) = (&batch.plan, Marks::default());
     volumes::check_folders(&plan.spec, diagnostics);
     devices::check_shares(plan, diagnostics);
-    let groups = groups(launch, &marks, diagnostics)?;
+    let groups = groups(batch, &marks, diagnostics)?;
     let size = |&index: &usize| plan.runs_in(&plan.containers[index]).map(|placed| placed.size).sum::<usize>();
     let Some(largest) = (0..plan.containers.len()).max_by_key(size) else { return Ok(()) };
     let group = match groups[0] {
         Group::Single(_) => Group::Single(largest),
         Group::Indexed { .. } => Group::Indexed { containers: vec![largest], parallelism: 1 },
     };
-    Renderer::new(launch, &marks, 1, diagnostics)?.job(0, &group).map(drop)
+    Renderer::new(batch, &marks, 1, diagnostics)?.job(0, &group).map(drop)
 }
 
-fn groups(launch: &Launch, marks: &Marks<'_>, diagnostics: &mut Diagnostics) -> Result<Vec<Group>> {
-    let form = form::of(launch, marks.has_workloads);
-    form.vet(launch, diagnostics);
+fn groups(batch: &Batch, marks: &Marks<'_>, diagnostics: &mut Diagnostics) -> Result<Vec<Group>> {
+    let form = form::of(batch, marks.has_runai_workloads);
+    form.validate_offline(batch, diagnostics);
     diagnostics.check()?;
-    Ok(layout::groups(&launch.plan, form.kind(&launch.plan.spec) == Kind::Job, diagnostics)?)
+    Ok(layout::groups(&batch.plan, form.kind(&batch.plan.spec) == Kind::Job, diagnostics)?)
 }

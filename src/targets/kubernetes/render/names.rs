@@ -44,14 +44,14 @@ pub fn prefix(header: &Header) -> String {
     format!("{}-{}", fit(&header.sweep, 63 - LONGEST_SUFFIX - 1 - header.id.len()), header.id)
 }
 
-pub fn round_prefix(header: &Header) -> String {
-    if header.round == 0 { prefix(header) } else { format!("{}-r{}", prefix(header), header.round) }
+pub fn batch_prefix(header: &Header) -> String {
+    if header.batch == 0 { prefix(header) } else { format!("{}-r{}", prefix(header), header.batch) }
 }
 
 /// A controller makes longer names from a JobSet's or a workload's, and some of those must start with a letter.
 pub fn short_prefix(header: &Header) -> String {
     const ROOM: usize = 33;
-    let prefix = round_prefix(header);
+    let prefix = batch_prefix(header);
     let prefix = if prefix.starts_with(|c: char| c.is_ascii_digit()) { format!("s{prefix}") } else { prefix };
     if prefix.len() <= ROOM { prefix } else { with_hash(&prefix, ROOM) }
 }
@@ -65,12 +65,12 @@ pub fn code_config_map(header: &Header) -> String {
 }
 
 pub fn cancel_config_map(header: &Header) -> String {
-    format!("{}-cancel", round_prefix(header))
+    format!("{}-cancel", batch_prefix(header))
 }
 
 /// With the launch's time in it, since the Secret of an earlier launch of this id may not have been collected yet.
 pub fn secret(header: &Header) -> String {
-    format!("{}-secrets-{:x}", round_prefix(header), header.created)
+    format!("{}-secrets-{:x}", batch_prefix(header), header.created)
 }
 
 /// The text itself if a label can hold it.

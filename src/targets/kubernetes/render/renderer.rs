@@ -7,12 +7,12 @@ use itertools::Itertools;
 use super::form::{self, Form, Unit};
 use super::layout::Group;
 use super::template::JobTemplate;
-use super::{Kind, Manifest, Marks, context, guard, labels, names, patch, shards, stamp, tree};
+use super::{Kind, Manifest, Marks, context, guard, labels, metadata, names, patch, shards, tree};
 use crate::model::error::{Diagnostic, Diagnostics, Result, grouped};
 use crate::model::run::Member;
 use crate::model::value::{KeyPath, Table, Value, text};
 use crate::planner::expr::table;
-use crate::planner::plan::{Container, Launch};
+use crate::planner::plan::{Batch, Container};
 use crate::planner::spec::{Resources, Shape};
 use crate::targets::compress::pack_recipe;
 use crate::targets::runner::Script;
@@ -33,7 +33,7 @@ const STAY: [(&str, &str); 3] = [
 ];
 
 pub struct Renderer<'a> {
-    launch: &'a Launch,
+    batch: &'a Batch,
     marks: &'a Marks<'a>,
     form: &'static dyn Form,
     script: Script<'a>,
@@ -48,21 +48,21 @@ pub struct Renderer<'a> {
 }
 
 impl<'a> Renderer<'a> {
-    pub fn new(launch: &'a Launch, marks: &'a Marks<'a>, jobs: usize, diagnostics: &mut Diagnostics) -> Result<Self> {
-        let spec = &launch.plan.spec;
-        let recipe = Some(pack_recipe(&launch.recipe)).filter(|recipe| recipe.len() <= MAX_RECIPE_BYTES);
+    pub fn new(batch: &'a Batch, marks: &'a Marks<'a>, jobs: usize, diagnostics: &mut Diagnostics) -> Result<Self> {
+        let spec = &batch.plan.spec;
+        let recipe = Some(pack_recipe(&batch.recipe)).filter(|recipe| recipe.len() <= MAX_RECIPE_BYTES);
         if recipe.is_none() {
             diagnostics.push(Diagnostic::notice(
                 "this sweep is too large to be stored on its Jobs, so only this machine can `retry` it",
             ));
         }
-        let mut labels = patch::merge_tables(&labels(&launch.header), &stamp::texts(&spec.labels));
+        let mut labels = patch::merge_tables(&labels(&batch.header), &metadata::texts(&spec.labels));
         names::target_label(spec.target).into_iter().for_each(|(key, target)| labels.insert(key, target.into()));
         Ok(Self {
-            launch,
+            batch,
             marks,
-            form: form::of(launch, marks.has_workloads),
-            script: Script::new(launch),
+            form: form::of(batch, marks.has_runai_workloads),
+            script: Script::new(batch),
             template: JobTemplate::new(spec.template.as_ref())?,
             recipe: recipe.map(|recipe| (recipe.as_str().into(), (recipe.len() * jobs).div_ceil(RECIPE_BUDGET))),
             labels,
@@ -80,7 +80,7 @@ impl<'a> Renderer<'a> {
         let mut metadata = Table::from_iter([("name", name.as_str().into())]);
         self.marks.namespace.into_iter().for_each(|namespace| metadata.insert("namespace", namespace.into()));
         metadata.insert("labels", patch::merge_tables(&self.labels, &self.call_label()).into());
-        metadata.insert("annotations", table([(names::HEADER, self.launch.header.to_json().into())]));
+        metadata.insert("annotations", table([(names::HEADER, self.batch.header.to_json().into())]));
         let data: Table = files.iter().map(|(key, bytes)| (key, BASE64_STANDARD.encode(bytes).into())).collect();
         let object = table([
             ("apiVersion", "v1".into()),
@@ -93,21 +93,21 @@ impl<'a> Renderer<'a> {
     }
 
     pub fn job(&mut self, number: usize, group: &Group) -> Result<Manifest> {
-        let (launch, plan) = (self.launch, &self.launch.plan);
+        let (batch, plan) = (self.batch, &self.batch.plan);
         let (container, kind) = (&plan.containers[group.first()], self.form.kind(&plan.spec));
         let prefix =
-            if kind == Kind::Job { names::round_prefix(&launch.header) } else { names::short_prefix(&launch.header) };
+            if kind == Kind::Job { names::batch_prefix(&batch.header) } else { names::short_prefix(&batch.header) };
         let (shape, resources) = (plan.shape_of(container), plan.resources_of(container));
         let mut input = String::new();
         self.script.write_settings(
             container,
-            &self.form.host(),
+            &self.form.runner_options(),
             shape.resources.gpu,
             shape.resources.cpu.map(|cpu| cpu.0),
             &mut input,
         );
 
-        let mut own = Table::from_iter([(names::HEADER, launch.header.to_json().into())]);
+        let mut own = Table::from_iter([(names::HEADER, batch.header.to_json().into())]);
         let (name, mut variables) = match group {
             Group::Single(_) => {
                 (format!("{prefix}-{number}"), self.single(container, &resources, &mut input, &mut own)?)
@@ -125,7 +125,7 @@ impl<'a> Renderer<'a> {
         if let Some((recipe, _)) = self.recipe.as_ref().filter(|(_, stride)| number.is_multiple_of(*stride)) {
             own.insert(names::RECIPE, recipe.clone());
         }
-        let unit = Unit { launch, name: &name, container, resources: &resources };
+        let unit = Unit { batch, name: &name, container, resources: &resources };
         self.form.instruct(&unit, &mut input);
         input.push('\n');
         tree::set(&mut variables, "job.name", name.as_str().into());
@@ -157,11 +157,11 @@ impl<'a> Renderer<'a> {
         input: &mut String,
         annotations: &mut Table,
     ) -> Result<Table> {
-        let (launch, plan) = (self.launch, &self.launch.plan);
+        let (batch, plan) = (self.batch, &self.batch.plan);
         let shape = plan.shape_of(container);
         self.script.write_runs(container, '\n', input)?;
         let mut members = String::new();
-        Member::write_line(container.runs.iter().map(|&position| launch.members[position]), &mut members);
+        Member::write_line(container.runs.iter().map(|&position| batch.members[position]), &mut members);
         annotations.insert(names::MEMBERS, members.into());
         let mut variables = match self.last.take() {
             Some((last_resources, last_shape, variables)) if last_resources == *resources && last_shape == shape => {
@@ -178,7 +178,7 @@ impl<'a> Renderer<'a> {
 
     /// Puts an Indexed Job's runs in ConfigMaps, and gives the name and the key of each.
     fn add_shards(&mut self, name: &str, containers: &[usize], input: &mut String) -> Result<Vec<(String, String)>> {
-        let shards = shards::cut(self.launch, &mut self.script, containers)?;
+        let shards = shards::cut(self.batch, &mut self.script, containers)?;
         *input += &format!("\nsweep_load {}", shards.iter().map(|shard| shard.first).join(" "));
         let files = shards
             .iter()
@@ -197,14 +197,14 @@ impl<'a> Renderer<'a> {
         indexed: Option<(usize, usize)>,
         shards: &[(String, String)],
     ) -> Table {
-        let (plan, env) = (&self.launch.plan, self.script.container_env());
+        let (plan, env) = (&self.batch.plan, self.script.container_env());
         let (shape, own) = (plan.shape_of(container), &self.form.runner_resources(&plan.spec, resources));
         let mut variables = plan.spec.facts.names();
         for (name, value) in [
             ("sweep", table([("name", plan.spec.name.as_str().into())])),
             ("vars", plan.spec.vars.clone().into()),
             ("job", context::job(&plan.spec, indexed).into()),
-            ("container", context::container(self.launch, shape, own, &env, shards, self.form.uid_label()).into()),
+            ("container", context::container(self.batch, shape, own, &env, shards, self.form.uid_label()).into()),
             ("kubernetes", context::kubernetes(&plan.spec, own)),
             ("resources", context::resources(resources)),
             ("runs", Value::from_iter([])),
@@ -216,7 +216,7 @@ impl<'a> Renderer<'a> {
     }
 
     fn runs(&mut self, container: &Container) -> Result<Value> {
-        let plan = &self.launch.plan;
+        let plan = &self.batch.plan;
         let run = |&position: &usize| {
             let placed = &plan.runs[position];
             let argv = self.script.argv(position)?.into_iter().map(|word| context::escape(&word).into());
@@ -233,20 +233,20 @@ impl<'a> Renderer<'a> {
 
     /// Renders the template, patches it, and adds what no template may lose.
     fn finish(&mut self, unit: &Unit<'_>, variables: Table, own_annotations: &Table) -> Result<Table> {
-        let spec = &self.launch.plan.spec;
-        let mut job = self.form.dress(unit, self.template.render(variables.clone())?);
+        let spec = &self.batch.plan.spec;
+        let mut job = self.form.customize_job(unit, self.template.render(variables.clone())?);
         if let Some(patch) = &spec.kubernetes.patch {
             job = patch::merge_tables(&job, patch);
         }
-        stamp::limit_backoff(&mut job);
-        let runner = guard::check(self.launch, &job, &variables)?;
+        metadata::limit_backoff(&mut job);
+        let runner = guard::check(self.batch, &job, &variables)?;
         let queue = [
             (names::QUEUE_LABEL, &spec.kubernetes.queue),
             (names::QUEUE_PRIORITY_LABEL, &spec.kubernetes.queue_priority),
         ];
         let queue: Table =
             queue.into_iter().filter_map(|(key, value)| Some((key, value.as_ref()?.0.as_str().into()))).collect();
-        let annotations = stamp::texts(&spec.annotations);
+        let annotations = metadata::texts(&spec.annotations);
         let stay = STAY.into_iter().filter(|_| spec.kubernetes.do_not_evict == Some(true));
         let on_pod: Table =
             stay.chain([(names::RUNNER_CONTAINER, &*runner)]).map(|(key, text)| (key, text.into())).collect();
@@ -265,7 +265,7 @@ impl<'a> Renderer<'a> {
             ("spec.template.metadata.labels", &[&self.labels, &self.call_label()]),
             ("spec.template.metadata.annotations", &[&annotations, &on_pod]),
         ] {
-            stamp::add(&mut job, &KeyPath::parse(path), additions).ok_or_else(|| {
+            metadata::add(&mut job, &KeyPath::parse(path), additions).ok_or_else(|| {
                 Diagnostic::error(format!("the rendered Job has no table at `{path}`"))
                     .hint("check the template and the patch")
             })?;

@@ -2,7 +2,7 @@
 
 use crate::model::error::{Diagnostic, Result};
 use crate::model::run::Member;
-use crate::planner::plan::Launch;
+use crate::planner::plan::Batch;
 use crate::targets::compress::gzip;
 use crate::targets::runner::Script;
 
@@ -18,13 +18,13 @@ pub struct Shard {
     pub members: Vec<u8>,
 }
 
-pub fn cut(launch: &Launch, script: &mut Script<'_>, containers: &[usize]) -> Result<Vec<Shard>> {
+pub fn cut(batch: &Batch, script: &mut Script<'_>, containers: &[usize]) -> Result<Vec<Shard>> {
     let (mut shards, mut lines, mut pending) = (Vec::new(), Vec::new(), 0);
     for (position, &index) in containers.iter().enumerate() {
-        let container = &launch.plan.containers[index];
+        let container = &batch.plan.containers[index];
         let (mut plan, mut members) = (":".to_owned(), String::new());
         script.write_runs(container, ';', &mut plan)?;
-        Member::write_line(container.runs.iter().map(|&position| launch.members[position]), &mut members);
+        Member::write_line(container.runs.iter().map(|&position| batch.members[position]), &mut members);
         pending += plan.len();
         lines.push((plan + "\n", members + "\n"));
         if pending >= MAX_TEXT || position + 1 == containers.len() {

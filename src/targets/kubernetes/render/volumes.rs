@@ -10,16 +10,16 @@ use super::tree::{flag, list, optional, present};
 use crate::model::error::{Diagnostic, Diagnostics};
 use crate::model::value::{Table, Value};
 use crate::planner::expr::table;
-use crate::planner::plan::Launch;
+use crate::planner::plan::Batch;
 use crate::planner::spec::{Resources, Spec, Volume};
 
 /// The volumes, and their mounts. `shards` has the name and the key of each ConfigMap with runs.
-pub fn of_pod(launch: &Launch, resources: &Resources, shards: &[(String, String)]) -> (Vec<Value>, Vec<Value>) {
+pub fn of_pod(batch: &Batch, resources: &Resources, shards: &[(String, String)]) -> (Vec<Value>, Vec<Value>) {
     let annotation = table([("fieldPath", format!("metadata.annotations['{}']", names::CANCEL).into())]);
     let cancel_list = table([("items", list([table([("path", "cancel".into()), ("fieldRef", annotation)])]))]);
     let later_cancels =
-        table([("name", names::cancel_config_map(&launch.header).into()), ("optional", Value::Bool(true))]);
-    let code = launch.header.snapshot.as_ref().map(|_| (names::code_config_map(&launch.header), CODE_KEY.to_owned()));
+        table([("name", names::cancel_config_map(&batch.header).into()), ("optional", Value::Bool(true))]);
+    let code = batch.header.snapshot.as_ref().map(|_| (names::code_config_map(&batch.header), CODE_KEY.to_owned()));
     let files = code.iter().chain(shards).map(|(name, key)| {
         let item = table([("key", key.as_str().into()), ("path", key.as_str().into())]);
         table([("configMap", table([("name", name.as_str().into()), ("items", list([item]))]))])
@@ -36,7 +36,7 @@ pub fn of_pod(launch: &Launch, resources: &Resources, shards: &[(String, String)
         Value::from(present([("name", name.into()), ("mountPath", path.into()), ("readOnly", flag(read_only))]))
     };
     let mut mounts = vec![mount("sweep", WORK, false), mount("sweep-input", INPUT, true)];
-    let spec = &launch.plan.spec;
+    let spec = &batch.plan.spec;
     let shm = (!spec.container.host_ipc).then_some(("shm", "/dev/shm", shm));
     let home = spec.scratch_home().map(|home| ("home", home, Table::default()));
     for (name, path, settings) in shm.into_iter().chain(home) {

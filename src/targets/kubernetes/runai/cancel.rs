@@ -15,7 +15,7 @@ use crate::targets::kubernetes::client::{CONCURRENCY, Client, Request};
 use crate::targets::kubernetes::failure::Failure;
 use crate::targets::kubernetes::render::Kind;
 use crate::targets::kubernetes::render::runai::INPUT;
-use crate::targets::kubernetes::top::{self, Top};
+use crate::targets::kubernetes::workload::{self, Workload};
 use crate::targets::kubernetes::{kinds, objects};
 
 const PATIENCE: Duration = Duration::from_secs(30);
@@ -27,10 +27,10 @@ pub async fn tell_all(
     orders: &[&Order<'_>],
     diagnostics: &mut Diagnostics,
 ) -> error::Result<()> {
-    let pods = top::list_pods(client, selector).await.map_err(|failure| client.error(failure))?;
-    let running = top::by_owner(pods.iter().filter(|pod| objects::is_running(pod)));
+    let pods = workload::list_pods(client, selector).await.map_err(|failure| client.error(failure))?;
+    let running = workload::by_owner(pods.iter().filter(|pod| objects::is_running(pod)));
     let tell_one = async |order: &&Order<'_>| {
-        order.is_told.set(match running.get(order.job.top.key()) {
+        order.is_told.set(match running.get(order.job.workload.key()) {
             Some(pods) => tell(client, pods[0], &order.list).await,
             None => false,
         });
@@ -39,7 +39,7 @@ pub async fn tell_all(
 
     let mut partial = orders.iter().filter(|order| !order.is_whole);
     if let Some(untold) = partial.clone().find(|order| !order.is_told.get()) {
-        let message = format!("cannot cancel only some of the runs in the workload {}", untold.job.top.name());
+        let message = format!("cannot cancel only some of the runs in the workload {}", untold.job.workload.name());
         let remedy = "that takes a pod that is running, and rights on pods/exec; or cancel all of its runs";
         return Err(Diagnostic::error(message).hint(remedy).into());
     }
@@ -63,7 +63,7 @@ async fn tell(client: &Client, pod: &Pod, list: &str) -> bool {
 }
 
 /// Suspends it, unless it has ended by itself: that takes its pod, and the log. An older Run:ai can only delete it.
-pub async fn end(client: &Client, workload: &Top, pods: &[&Pod]) -> Result<(), Failure> {
+pub async fn end(client: &Client, workload: &Workload, pods: &[&Pod]) -> Result<(), Failure> {
     if workload.kind == Kind::Training && super::outcome(workload, pods).is_some() {
         return Ok(());
     }

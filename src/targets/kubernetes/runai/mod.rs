@@ -17,31 +17,31 @@ use crate::planner::spec::{Spec, TargetName};
 use crate::targets::kubernetes::client::Client;
 use crate::targets::kubernetes::render::Kind;
 use crate::targets::kubernetes::render::runai::workload_kind;
-use crate::targets::kubernetes::top::{Top, ending};
+use crate::targets::kubernetes::workload::{Workload, ending};
 use crate::targets::kubernetes::{kinds, objects};
 
 pub const IF_ABSENT: &str = "Run:ai 3 and KAI have none: set runai.form = \"jobs\", or check `--context`";
 /// A workload waits for its turn as a pending pod, so one that has none at this age has lost it or will get none.
 const CONTROLLER_SECONDS: i64 = 120;
 
-pub fn read(kind: Kind, text: &str) -> serde_json::Result<Top> {
+pub fn read(kind: Kind, text: &str) -> serde_json::Result<Workload> {
     #[derive(Deserialize)]
-    struct Workload {
+    struct RunaiWorkload {
         metadata: ObjectMeta,
         #[serde(default)]
         spec: Value,
     }
-    let Workload { metadata, spec } = serde_json::from_str(text)?;
+    let RunaiWorkload { metadata, spec } = serde_json::from_str(text)?;
     let spec = JobSpec {
         backoff_limit: Some(spec["backoffLimit"]["value"].as_i64().unwrap_or(0) as i32),
         suspend: spec["active"]["value"].as_bool().map(|is_active| !is_active),
         ..JobSpec::default()
     };
-    Ok(Top::new(kind, Job { metadata, spec: Some(spec), status: None }))
+    Ok(Workload::new(kind, Job { metadata, spec: Some(spec), status: None }))
 }
 
 /// Whether it has succeeded, once it will make no further pod. One that was preempted gets another for free.
-fn outcome(workload: &Top, pods: &[&Pod]) -> Option<bool> {
+fn outcome(workload: &Workload, pods: &[&Pod]) -> Option<bool> {
     let exit_code = |pod: &Pod| objects::runner_end(pod).map(|end| end.exit_code);
     let was_preempted = |pod: &Pod| {
         let was_taken = pod.metadata.deletion_timestamp.is_some() || objects::disruption(pod).is_some();
@@ -53,15 +53,15 @@ fn outcome(workload: &Top, pods: &[&Pod]) -> Option<bool> {
     (has_succeeded || (failures > limit && pods.iter().all(|pod| objects::is_over(pod)))).then_some(has_succeeded)
 }
 
-pub fn with_pods(workload: &Top, pods: &[&Pod], age_seconds: i64) -> Top {
+pub fn with_pods(workload: &Workload, pods: &[&Pod], age_seconds: i64) -> Workload {
     let is_bare = pods.is_empty() && age_seconds > CONTROLLER_SECONDS && !objects::is_suspended(&workload.job);
     let conditions = outcome(workload, pods).map(|has_succeeded| vec![ending(has_succeeded)]);
-    let mut workload = Top { is_bare, ..workload.clone() };
+    let mut workload = Workload { is_bare, ..workload.clone() };
     workload.job.status = Some(JobStatus { conditions, ..JobStatus::default() });
     workload
 }
 
-pub fn explain(workload: &Top, runs: Vec<RunStatus>) -> Vec<RunStatus> {
+pub fn explain(workload: &Workload, runs: Vec<RunStatus>) -> Vec<RunStatus> {
     let explain = |run: RunStatus| match run.state {
         State::Queued if workload.is_bare => RunStatus {
             remedy: Some(format!("`runai describe job {}` tells which", workload.name())),
@@ -73,7 +73,7 @@ pub fn explain(workload: &Top, runs: Vec<RunStatus>) -> Vec<RunStatus> {
 }
 
 /// An interactive container is started again when it ends, so its pod never lets go of the node.
-pub fn lingering(workload: &Top, pods: &[&Pod]) -> Option<Diagnostic> {
+pub fn lingering(workload: &Workload, pods: &[&Pod]) -> Option<Diagnostic> {
     let holds = |pod: &&Pod| {
         objects::is_over(pod) && !objects::has_final_phase(pod) && pod.metadata.deletion_timestamp.is_none()
     };
@@ -87,7 +87,7 @@ pub fn lingering(workload: &Top, pods: &[&Pod]) -> Option<Diagnostic> {
 }
 
 /// Whether the cluster serves the kind of workload that this sweep would be.
-pub async fn has_workloads(client: &Client, spec: &Spec) -> Result<bool> {
+pub async fn has_runai_workloads(client: &Client, spec: &Spec) -> Result<bool> {
     Ok(client.target() == TargetName::Runai
         && kinds::served(client).await.map_err(|failure| client.error(failure))?.contains(&workload_kind(spec)))
 }
@@ -118,9 +118,9 @@ mod tests {
         let member = crate::model::run::Member {
             index: 0,
             id: crate::model::run::RunId([0; 6]),
-            stamp: 0,
+            environment_hash: 0,
             earlier_attempts: 0,
-            afresh: false,
+            reset_output_dir: false,
         };
         let look = |age| {
             let workload = with_pods(&workload, &[], age);

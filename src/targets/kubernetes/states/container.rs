@@ -4,7 +4,7 @@ use k8s_openapi::api::batch::v1::Job;
 use k8s_openapi::api::core::v1::Pod;
 
 use super::Evidence;
-use super::verdict::{self, Verdict};
+use super::job_outcome::{self, JobOutcome};
 use crate::model::run::record::{Event, FAILURE_CODES, Record, Records, succeeded_by_exit_code};
 use crate::model::run::{Header, RunStatus, State};
 use crate::targets::kubernetes::objects::{self, disruption, name, runner_end, runner_state};
@@ -13,7 +13,7 @@ use crate::targets::kubernetes::waiting;
 pub struct Container<'a> {
     pub header: &'a Header,
     pub job: &'a Job,
-    pub verdict: Verdict,
+    pub job_outcome: JobOutcome,
     pub pod: Option<&'a Pod>,
     pub records: Records,
     pub size: usize,
@@ -39,13 +39,13 @@ impl Container<'_> {
             },
             Some(pod) if objects::is_running(pod) => self.during(pod, base, record),
             // A Job that has ended deletes the pods that wait, so this one has news that has not arrived yet.
-            Some(pod) if self.verdict == Verdict::Open || pod.metadata.deletion_timestamp.is_none() => {
+            Some(pod) if self.job_outcome == JobOutcome::Open || pod.metadata.deletion_timestamp.is_none() => {
                 waiting::of_pod(pod, clue(&pod.metadata)).applied_to(base)
             }
-            None if self.verdict == Verdict::Open => {
+            None if self.job_outcome == JobOutcome::Open => {
                 waiting::of_job(self.job, clue(&self.job.metadata)).applied_to(base)
             }
-            _ => self.by_verdict(base, position),
+            _ => self.by_job_outcome(base, position),
         }
     }
 
@@ -77,7 +77,7 @@ impl Container<'_> {
 
     fn comeback(&self, pod: &Pod) -> Option<Comeback> {
         let exit_code = runner_end(pod).map(|ended| ended.exit_code);
-        let spec = self.job.spec.as_ref().filter(|_| self.verdict == Verdict::Open && exit_code != Some(0))?;
+        let spec = self.job.spec.as_ref().filter(|_| self.job_outcome == JobOutcome::Open && exit_code != Some(0))?;
         let has_backoff = spec.backoff_limit_per_index.or(spec.backoff_limit) != Some(0);
         let ended_by_itself = exit_code.is_some_and(|code| FAILURE_CODES.contains(&code));
         let was_deleted = pod.metadata.deletion_timestamp.is_some();
@@ -106,8 +106,8 @@ impl Container<'_> {
             Comeback::Certain(why) => (why, true),
             Comeback::Possible => ("deleted", base.restarted),
         };
-        let place = base.place.clone().filter(|_| comeback == Comeback::Possible);
-        let again = RunStatus { restarted, place, ..base };
+        let container_id = base.container_id.clone().filter(|_| comeback == Comeback::Possible);
+        let again = RunStatus { restarted, container_id, ..base };
         match self.evidence.clues.get(name(&self.job.metadata)) {
             Some(clue) => clue.clone().applied_to(again),
             None => again.inferred(State::Queued, format!("its container was {why}")),
@@ -144,7 +144,7 @@ impl Container<'_> {
             _ if event == Some(Event::Stopped) => {
                 let deleted = pod.metadata.deletion_timestamp.as_ref().map(|_| "deleted");
                 let why = disruption(pod).or(deleted).unwrap_or("stopped");
-                failed(format!("its container was {why}{}", verdict::remark(self.job)), None)
+                failed(format!("its container was {why}{}", job_outcome::remark(self.job)), None)
             }
             _ if exit_code == Some(0) => untold(run),
             _ if exit_code == Some(*FAILURE_CODES.end()) => {
@@ -163,18 +163,18 @@ impl Container<'_> {
     }
 
     /// With no pod to ask, the Job's condition may still hold the runner's exit code.
-    fn by_verdict(&self, base: RunStatus, position: usize) -> RunStatus {
-        let exit_code = verdict::last_exit(self.job).map(|exit| exit.code);
-        let exit_code = if self.verdict == Verdict::Succeeded { Some(0) } else { exit_code };
+    fn by_job_outcome(&self, base: RunStatus, position: usize) -> RunStatus {
+        let exit_code = job_outcome::last_exit(self.job).map(|exit| exit.code);
+        let exit_code = if self.job_outcome == JobOutcome::Succeeded { Some(0) } else { exit_code };
         let attempted = RunStatus { attempts: base.attempts + 1, ..base.clone() };
         let ran_to_its_end =
             exit_code.is_some_and(|code| FAILURE_CODES.contains(&code)) || objects::is_indexed(self.job);
         match self.told_by(exit_code, position) {
             Some(true) => RunStatus { state: State::Succeeded, exit_code: Some(0), ..attempted },
             Some(false) => attempted.inferred(State::Failed, RunStatus::FAILED_UNSEEN),
-            None if self.verdict == Verdict::Succeeded => untold(attempted),
-            None if self.verdict != Verdict::Failed || !ran_to_its_end => {
-                let why = format!("its Job failed, and its pod is gone{}", verdict::remark(self.job));
+            None if self.job_outcome == JobOutcome::Succeeded => untold(attempted),
+            None if self.job_outcome != JobOutcome::Failed || !ran_to_its_end => {
+                let why = format!("its Job failed, and its pod is gone{}", job_outcome::remark(self.job));
                 base.inferred(State::Failed, why)
             }
             None if self.size > 1 => {

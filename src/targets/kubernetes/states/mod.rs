@@ -4,9 +4,9 @@
 //! What none of them tells is `unknown`. Jobs and pods are fetched apart, so either may be the older.
 
 mod container;
+mod job_outcome;
 #[cfg(test)]
 mod tests;
-mod verdict;
 
 use std::collections::HashMap;
 
@@ -15,8 +15,8 @@ use k8s_openapi::api::core::v1::Pod;
 
 use container::Container;
 pub use container::untold;
-use verdict::Verdict;
-pub use verdict::remark;
+use job_outcome::JobOutcome;
+pub use job_outcome::remark;
 
 use crate::model::run::record::Records;
 use crate::model::run::{Header, Member, RunStatus, State};
@@ -43,17 +43,25 @@ pub fn runs_of(
     let cancelled = objects::cancelled(job);
 
     let mut runs = Vec::new();
-    for (index, (members, verdict)) in containers.iter().zip(verdict::of_containers(job, containers.len())).enumerate()
+    for (index, (members, job_outcome)) in
+        containers.iter().zip(job_outcome::of_containers(job, containers.len())).enumerate()
     {
         let pods = by_container.get(&index).map_or(&[][..], Vec::as_slice);
-        let pod = latest(pods).filter(|pod| !was_replaced(job, verdict, pod));
-        let container =
-            Container { header, job, verdict, pod, records: records_of(pod, evidence), size: members.len(), evidence };
+        let pod = latest(pods).filter(|pod| !was_replaced(job, job_outcome, pod));
+        let container = Container {
+            header,
+            job,
+            job_outcome,
+            pod,
+            records: records_of(pod, evidence),
+            size: members.len(),
+            evidence,
+        };
         for (position, member) in members.iter().enumerate() {
             let base = RunStatus {
-                place: pod.map(|pod| name(&pod.metadata).to_owned()),
+                container_id: pod.map(|pod| name(&pod.metadata).to_owned()),
                 restarted: pods.len() > 1,
-                ..RunStatus::queued(*member, header.round)
+                ..RunStatus::queued(*member, header.batch)
             };
             let run = container.run(base, position);
             runs.push(if objects::is_cancelled(&cancelled, member.index) { as_cancelled(run, pod) } else { run });
@@ -64,10 +72,10 @@ pub fn runs_of(
 
 /// The state of a pod's only run, by that pod alone: whether another will follow it is the caller's to say.
 pub fn of_pod(header: &Header, job: &Job, pod: &Pod, base: RunStatus, evidence: &Evidence) -> RunStatus {
-    let verdict = if objects::is_over(pod) { Verdict::Abandoned } else { Verdict::Open };
+    let job_outcome = if objects::is_over(pod) { JobOutcome::Abandoned } else { JobOutcome::Open };
     let records = records_of(Some(pod), evidence);
-    let base = RunStatus { place: Some(name(&pod.metadata).to_owned()), ..base };
-    Container { header, job, verdict, pod: Some(pod), records, size: 1, evidence }.run(base, 0)
+    let base = RunStatus { container_id: Some(name(&pod.metadata).to_owned()), ..base };
+    Container { header, job, job_outcome, pod: Some(pod), records, size: 1, evidence }.run(base, 0)
 }
 
 /// Whether the Job may yet change the state of one of its `runs`. A Job that has not ended may have nothing
@@ -87,13 +95,13 @@ pub fn latest<'a>(pods: &[&'a Pod]) -> Option<&'a Pod> {
 }
 
 /// Whether the verdict is about a later pod than this one: a pod that was lost may outstay its replacement.
-fn was_replaced(job: &Job, verdict: Verdict, pod: &Pod) -> bool {
+fn was_replaced(job: &Job, job_outcome: JobOutcome, pod: &Pod) -> bool {
     let ignores_disruption = || job.spec.as_ref().is_some_and(|spec| spec.pod_failure_policy.is_some());
-    match verdict {
-        Verdict::Open | Verdict::Abandoned => false,
-        Verdict::Succeeded if objects::is_over(pod) => objects::runner_end(pod).is_none_or(|end| end.exit_code != 0),
-        Verdict::Succeeded => objects::disruption(pod).is_some(),
-        Verdict::Failed => match verdict::last_exit(job) {
+    match job_outcome {
+        JobOutcome::Open | JobOutcome::Abandoned => false,
+        JobOutcome::Succeeded if objects::is_over(pod) => objects::runner_end(pod).is_none_or(|end| end.exit_code != 0),
+        JobOutcome::Succeeded => objects::disruption(pod).is_some(),
+        JobOutcome::Failed => match job_outcome::last_exit(job) {
             Some(exit) => exit.pod != name(&pod.metadata),
             None => objects::disruption(pod).is_some() && ignores_disruption(),
         },

@@ -55,7 +55,8 @@ fn look(job: Value, pods: &[Value]) -> ([State; 2], bool) {
 fn look_behind(entrypoint: bool, job: Value, pods: &[Value]) -> ([State; 2], bool) {
     let header = r#"{"version": 1, "id": "a", "created": 1, "sweep": "s", "user": "u", "round": 0, "runs": 2,
         "digest": "", "output": false, "eventful": false}"#;
-    let member = |index| Member { index, id: RunId([0; 6]), stamp: 0, earlier_attempts: 0, afresh: false };
+    let member =
+        |index| Member { index, id: RunId([0; 6]), environment_hash: 0, earlier_attempts: 0, reset_output_dir: false };
     let job: Job = serde_json::from_value(job).unwrap();
     let pods: Vec<Pod> = serde_json::from_value(pods.into()).unwrap();
     let pods: Vec<&Pod> = pods.iter().collect();

@@ -14,17 +14,17 @@ pub use machines::Machine;
 
 use crate::model::error::{Diagnostic, Diagnostics, Result, grouped};
 use crate::model::run::Member;
-use crate::planner::plan::{Container, Launch, Plan};
+use crate::planner::plan::{Batch, Container, Plan};
 use crate::planner::spec::Spec;
 use crate::planner::spec::vertex::{LabelKey, LabelValue};
 use crate::targets::compress::pack_recipe;
-use crate::targets::runner::{Host, Script, runner, stripped};
+use crate::targets::runner::{RunnerOptions, Script, runner, stripped};
 
 /// Where runs get their folders if the sweep has no `output`. Any user of an image can write in /tmp.
 pub const SCRATCH: &str = "/tmp/sweep-job/runs";
 /// Every job carries the snapshot, and the service does not say how large a job may be.
 pub const SNAPSHOT_ROOM: usize = 90_000;
-const HOST: Host<'static> = Host {
+const RUNNER_OPTIONS: RunnerOptions<'static> = RunnerOptions {
     work: Some("/tmp/sweep-job/work"),
     input: "/tmp/sweep-job/input",
     report: None,
@@ -50,7 +50,7 @@ const PREPARING_SECONDS: u64 = 6 * 3600;
 const START: &str = r#"if [ ${#1} = 2 ]; then for sweep_i; do shift; sweep_i=`printf %s. "$sweep_i" | sed 's/[$][$]/$/g'`; set -- "$@" "${sweep_i%.}"; done; fi; sweep_i=$2; shift 2; eval "$sweep_i""#;
 
 pub struct Renderer<'a> {
-    launch: &'a Launch,
+    batch: &'a Batch,
     script: Script<'a>,
     call: Option<&'a str>,
     recipe: String,
@@ -58,11 +58,11 @@ pub struct Renderer<'a> {
 }
 
 /// Finds what the service or `Renderer::job` would refuse. The largest container stands for all.
-pub fn check(launch: &Launch, diagnostics: &mut Diagnostics) -> Result<()> {
-    let plan = &launch.plan;
+pub fn check(batch: &Batch, diagnostics: &mut Diagnostics) -> Result<()> {
+    let plan = &batch.plan;
     check::settings(plan, diagnostics);
     diagnostics.check()?;
-    let mut renderer = Renderer::new(launch, None, None);
+    let mut renderer = Renderer::new(batch, None, None);
     if renderer.recipe.is_empty() {
         let notice = "this sweep is too large to be stored on its jobs, so only this machine can `retry` it";
         diagnostics.push(Diagnostic::notice(notice));
@@ -78,8 +78,8 @@ pub fn machine_of(plan: &Plan, container: &Container) -> Result<Machine, Diagnos
     }
 }
 
-pub fn container_label(round: u32, number: usize) -> String {
-    format!("{round}-{number}")
+pub fn container_label(batch: u32, number: usize) -> String {
+    format!("{batch}-{number}")
 }
 
 /// Those of `[labels]` that Google Cloud takes, and `[vertex.labels]` over them.
@@ -117,12 +117,12 @@ fn present(mut object: Value) -> Value {
 
 impl<'a> Renderer<'a> {
     /// `earlier_code` is the snapshot as the first round's jobs have it, for a retry.
-    pub fn new(launch: &'a Launch, call: Option<&'a str>, earlier_code: Option<String>) -> Self {
-        let recipe = Some(pack_recipe(&launch.recipe));
-        let code = launch.snapshot.as_ref().map(|archive| BASE64_STANDARD.encode(archive));
+    pub fn new(batch: &'a Batch, call: Option<&'a str>, earlier_code: Option<String>) -> Self {
+        let recipe = Some(pack_recipe(&batch.recipe));
+        let code = batch.snapshot.as_ref().map(|archive| BASE64_STANDARD.encode(archive));
         Self {
-            launch,
-            script: Script::new(launch),
+            batch,
+            script: Script::new(batch),
             call,
             recipe: recipe.filter(|recipe| recipe.len() <= MAX_RECIPE_BYTES).unwrap_or_default(),
             code: code.or(earlier_code).unwrap_or_default(),
@@ -131,7 +131,7 @@ impl<'a> Renderer<'a> {
 
     /// The body of the request that creates the job of one container.
     pub fn job(&mut self, number: usize) -> Result<Value> {
-        let Launch { plan, header, .. } = self.launch;
+        let Batch { plan, header, .. } = self.batch;
         let (container, settings) = (&plan.containers[number], &plan.spec.vertex);
         let machine = machine_of(plan, container)?;
         let shares = settings.nfs.as_ref().map(|shares| {
@@ -152,19 +152,19 @@ impl<'a> Renderer<'a> {
             "nfsMounts": shares,
             "containerSpec": self.container(number)?,
         }));
-        let place = container_label(header.round, number);
+        let label = container_label(header.batch, number);
         let mut labels = present(json!({
             names::MANAGED_LABEL.0: names::MANAGED_LABEL.1,
             names::LAUNCH_LABEL: header.id,
             names::SWEEP_LABEL: names::label_value(&header.sweep),
             names::USER_LABEL: names::label_value(&header.user),
-            names::CONTAINER_LABEL: place,
+            names::CONTAINER_LABEL: label,
             names::CALL_LABEL: self.call,
         }));
         user_labels(&plan.spec).into_iter().for_each(|(key, value)| labels[key] = value.into());
-        let round = if header.round == 0 { String::new() } else { format!("-r{}", header.round) };
+        let batch_suffix = if header.batch == 0 { String::new() } else { format!("-r{}", header.batch) };
         Ok(json!({
-            "displayName": format!("{:.80}-{}{round}-{number}", header.sweep, header.id),
+            "displayName": format!("{:.80}-{}{batch_suffix}-{number}", header.sweep, header.id),
             "labels": labels,
             "jobSpec": present(json!({
                 "scheduling": present(json!({
@@ -182,9 +182,9 @@ impl<'a> Renderer<'a> {
     /// The variables that describe the launch, with no `$` in them for the service to expand.
     fn description(&self, number: usize) -> Vec<(String, String)> {
         let mut members = String::new();
-        let positions = &self.launch.plan.containers[number].runs;
-        Member::write_line(positions.iter().map(|&position| self.launch.members[position]), &mut members);
-        let header = self.launch.header.to_json().replace('$', "\\u0024");
+        let positions = &self.batch.plan.containers[number].runs;
+        Member::write_line(positions.iter().map(|&position| self.batch.members[position]), &mut members);
+        let header = self.batch.header.to_json().replace('$', "\\u0024");
         let recipe = if number == 0 || self.recipe.len() <= SMALL_RECIPE_BYTES { &self.recipe } else { "" };
         let texts =
             [(names::HEADER, &*header), (names::MEMBERS, &members), (names::RECIPE, recipe), (names::CODE, &self.code)];
@@ -194,7 +194,7 @@ impl<'a> Renderer<'a> {
     }
 
     fn container(&mut self, number: usize) -> Result<Value> {
-        let plan = &self.launch.plan;
+        let plan = &self.batch.plan;
         let (container, description) = (&plan.containers[number], self.description(number));
         let shape = plan.shape_of(container);
 
@@ -214,7 +214,7 @@ impl<'a> Renderer<'a> {
         }
         self.script.write_settings(
             container,
-            &HOST,
+            &RUNNER_OPTIONS,
             shape.resources.gpu,
             shape.resources.cpu.map(|cpu| cpu.0),
             &mut input,
@@ -245,11 +245,11 @@ impl<'a> Renderer<'a> {
 }
 
 /// The jobs as a JSON list or as YAML documents, one at a time.
-pub fn write_documents(launch: &Launch, as_json: bool, write: &mut dyn FnMut(&str) -> Result<()>) -> Result<()> {
-    let mut renderer = Renderer::new(launch, None, None);
+pub fn write_documents(batch: &Batch, as_json: bool, write: &mut dyn FnMut(&str) -> Result<()>) -> Result<()> {
+    let mut renderer = Renderer::new(batch, None, None);
     let options = serde_saphyr::ser_options! { folded_wrap_chars: usize::MAX, min_fold_chars: usize::MAX };
     write(if as_json { "[" } else { "" })?;
-    for number in 0..launch.plan.containers.len() {
+    for number in 0..batch.plan.containers.len() {
         let job = renderer.job(number)?;
         write(&match as_json {
             true => format!("{}\n{job}", if number == 0 { "" } else { "," }),

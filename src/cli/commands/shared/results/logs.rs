@@ -35,9 +35,9 @@ pub fn readings(
                 && (depth == Depth::Series || carried(run, name, metric).is_none())
         })
     };
-    let wanted = runs.iter().filter(needs_log).filter_map(|run| Some((run.metrics_place()?, *run)));
-    let places = wanted.into_group_map().into_iter().collect_vec();
-    if places.is_empty() || !site.has(header) {
+    let wanted = runs.iter().filter(needs_log).filter_map(|run| Some((run.metrics_container()?, *run)));
+    let container_ids = wanted.into_group_map().into_iter().collect_vec();
+    if container_ids.is_empty() || !site.has(header) {
         return readings;
     }
 
@@ -49,7 +49,7 @@ pub fn readings(
         tail: None,
         to_stderr: true,
     };
-    let fresh = read_all(&printer, &places, metrics);
+    let fresh = read_all(&printer, &container_ids, metrics);
     let indices = fresh.iter().map(|(index, _)| *index).collect_vec();
     for (index, later) in fresh {
         readings.entry(index).and_modify(|known| known.update(later));
@@ -60,13 +60,17 @@ pub fn readings(
 }
 
 /// After one failure the other logs are left alone, since each could take its time to fail too.
-fn read_all(printer: &LogPrinter<'_>, places: &[(&str, Vec<&RunStatus>)], metrics: &Metrics) -> Vec<(usize, Readings)> {
+fn read_all(
+    printer: &LogPrinter<'_>,
+    container_ids: &[(&str, Vec<&RunStatus>)],
+    metrics: &Metrics,
+) -> Vec<(usize, Readings)> {
     let (bar, has_failed) = (ui::progress("reading logs"), AtomicBool::new(false));
-    bar.set_length(places.len() as u64);
-    let read_some = |places: &[(&str, Vec<&RunStatus>)]| {
-        let going = places.iter().take_while(|_| !has_failed.load(Ordering::Relaxed));
-        let read = going.map(|(place, runs)| {
-            let read = read_one(printer, place, runs, metrics);
+    bar.set_length(container_ids.len() as u64);
+    let read_some = |container_ids: &[(&str, Vec<&RunStatus>)]| {
+        let going = container_ids.iter().take_while(|_| !has_failed.load(Ordering::Relaxed));
+        let read = going.map(|(container_id, runs)| {
+            let read = read_one(printer, container_id, runs, metrics);
             has_failed.fetch_or(read.is_err(), Ordering::Relaxed);
             bar.inc(1);
             read
@@ -74,7 +78,7 @@ fn read_all(printer: &LogPrinter<'_>, places: &[(&str, Vec<&RunStatus>)], metric
         read.collect_vec()
     };
     let (read, failures): (Vec<_>, Vec<_>) = thread::scope(|scope| {
-        let parts = places.chunks(places.len().div_ceil(READERS));
+        let parts = container_ids.chunks(container_ids.len().div_ceil(READERS));
         let threads = parts.map(|part| scope.spawn(|| read_some(part))).collect_vec();
         let joined = threads.into_iter().map(|thread| thread.join());
         joined.flat_map(|read| read.unwrap_or_else(|panic| std::panic::resume_unwind(panic))).partition_result()
@@ -89,7 +93,7 @@ fn read_all(printer: &LogPrinter<'_>, places: &[(&str, Vec<&RunStatus>)], metric
 
 fn read_one(
     printer: &LogPrinter<'_>,
-    place: &str,
+    container_id: &str,
     runs: &[&RunStatus],
     metrics: &Metrics,
 ) -> Result<Vec<(usize, Readings)>> {
@@ -101,7 +105,7 @@ fn read_one(
         }
     };
     let lines =
-        printer.read(place, &readers.keys().copied().collect(), None, 0, &mut on_record, &mut |run, line| {
+        printer.read(container_id, &readers.keys().copied().collect(), None, 0, &mut on_record, &mut |run, line| {
             run.and_then(|run| readers.get(&run)).into_iter().for_each(|reader| reader.borrow_mut().line(line));
             Ok(())
         })?;

@@ -17,7 +17,7 @@ use crate::cli::commands::shared::sweep::{Sweep, keep_only};
 use crate::cli::ui;
 use crate::engine::ledger::Entry;
 use crate::model::error::{Diagnostic, Diagnostics, Error, Result, count};
-use crate::model::run::{Header, Report, RunId, RunStatus};
+use crate::model::run::{Header, LaunchStatus, RunId, RunStatus};
 use crate::planner::expand::Run;
 use crate::planner::plan::{Plan, select};
 
@@ -64,7 +64,7 @@ pub fn gather(machine: &Machine, subject: &Subject, depth: Depth) -> Result<(Res
 
 pub fn of_launch(
     site: &Site<'_>,
-    report: &Report,
+    report: &LaunchStatus,
     sets: &[String],
     only: &[String],
     depth: Depth,
@@ -119,7 +119,9 @@ fn of_file(
         fill(&site, &mut results, &report.header, report.runs.iter().filter(counts), depth);
     }
     for (row, placed) in results.rows.iter_mut().zip(&plan.runs) {
-        row.stale = latest.get(&row.id).is_some_and(|run| run.member.stamp != sweep.stamps[placed.run.variant]);
+        row.stale = latest
+            .get(&row.id)
+            .is_some_and(|run| run.member.environment_hash != sweep.environment_hashes[placed.run.variant]);
         // Here they would be made from a launch that never was.
         row.config = plan.without_late_keys(placed.run.variant, &row.config);
     }
@@ -179,7 +181,7 @@ pub fn metrics_of(site: &Site<'_>, header: &Header) -> Result<Box<Metrics>> {
 }
 
 /// Copies into the ledger what would go with the launch: its configs, and what only its logs hold.
-pub fn preserve(site: &Site<'_>, report: &Report) -> Result<()> {
+pub fn preserve(site: &Site<'_>, report: &LaunchStatus) -> Result<()> {
     let metrics = metrics_of(site, &report.header)?;
     if !metrics.is_empty() {
         logs::readings(site, &report.header, &report.runs.iter().collect_vec(), &metrics, Depth::Series);

@@ -9,7 +9,7 @@ use crate::cli::commands::shared::machine::Machine;
 use crate::cli::ui;
 use crate::engine::ledger::Entry;
 use crate::model::error::{Diagnostic, Error, Level, Result};
-use crate::model::run::{Destination, Header, Report};
+use crate::model::run::{Destination, Header, LaunchStatus};
 use crate::planner::spec::{Place, TargetName};
 use crate::targets::{self, Detail, Target};
 
@@ -23,7 +23,7 @@ pub struct Site<'a> {
 
 impl<'a> Site<'a> {
     /// For a launch that has just been looked at.
-    pub fn of(found: &'a Found<'_>, report: &Report) -> Self {
+    pub fn of(found: &'a Found<'_>, report: &LaunchStatus) -> Self {
         let Found { machine, target, destination, .. } = found;
         Self { machine, target: &**target, destination: destination.clone(), present: vec![report.header.clone()] }
     }
@@ -33,7 +33,7 @@ impl<'a> Site<'a> {
         machine: &Machine,
         typed: &str,
         flags: &Where,
-        then: impl FnOnce(&Site<'_>, &Report) -> Result<T>,
+        then: impl FnOnce(&Site<'_>, &LaunchStatus) -> Result<T>,
     ) -> Result<T> {
         let look = |found: Found<'_>| -> Result<_> {
             let seen = found.observe(Detail::Runs)?;
@@ -55,7 +55,7 @@ impl<'a> Site<'a> {
     }
 
     /// With the sweep's launches at the target's destination.
-    pub fn with_history(machine: &'a Machine, target: &'a dyn Target, sweep: &str) -> (Self, Vec<Report>) {
+    pub fn with_history(machine: &'a Machine, target: &'a dyn Target, sweep: &str) -> (Self, Vec<LaunchStatus>) {
         let (destination, present, reports) = match History::gather(machine, target, sweep, None) {
             Ok(History { destination, present, others, .. }) => (destination, present, others),
             Err(error) => {

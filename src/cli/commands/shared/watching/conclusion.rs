@@ -11,19 +11,19 @@ use crate::cli::ui;
 use crate::cli::view::results::Ranking;
 use crate::cli::view::status::{summary, tally};
 use crate::model::error::{Diagnostic, Error, Kind, Result, count};
-use crate::model::run::{Report, RunStatus, State};
+use crate::model::run::{LaunchStatus, RunStatus, State};
 
 const LAST_LINES: usize = 15;
 /// In bytes. `sweep logs` has the rest.
 const LONGEST_LINE: usize = 4000;
 const TOP_ROWS: usize = 10;
 
-pub fn timed_out(found: &Found<'_>, report: Option<&Report>) -> Error {
+pub fn timed_out(found: &Found<'_>, report: Option<&LaunchStatus>) -> Error {
     let state = report.map(|report| format!(": {}", tally(report))).unwrap_or_default();
     Error::new(Kind::TimedOut, Diagnostic::error(format!("the timeout has passed, and `{}` goes on{state}", found.id)))
 }
 
-pub fn cannot_start(report: &Report, run: &RunStatus) -> Error {
+pub fn cannot_start(report: &LaunchStatus, run: &RunStatus) -> Error {
     let error = Diagnostic::error(format!(
         "{} cannot start: {}",
         report.name_of(run),
@@ -35,7 +35,7 @@ pub fn cannot_start(report: &Report, run: &RunStatus) -> Error {
 }
 
 /// The top of the ranked table, on stderr, since stdout is the launch id alone.
-fn show_results(found: &Found<'_>, report: &Report) -> Result<()> {
+fn show_results(found: &Found<'_>, report: &LaunchStatus) -> Result<()> {
     let (site, id) = (Site::of(found, report), &found.id);
     if metrics_of(&site, &report.header)?.is_empty() {
         if report.header.runs > 1 {
@@ -56,14 +56,15 @@ fn show_results(found: &Found<'_>, report: &Report) -> Result<()> {
     Ok(())
 }
 
-fn show_last_lines(found: &Found<'_>, report: &Report, run: &RunStatus, place: &str) -> Result<()> {
+fn show_last_lines(found: &Found<'_>, report: &LaunchStatus, run: &RunStatus, container_id: &str) -> Result<()> {
     let (printer, name) = (LogPrinter::beside_progress(found, &report.header.sweep), report.name_of(run));
     let mut tail = Tail::new(LAST_LINES);
     let mut keep = |run, text: &[u8]| match text.get(..LONGEST_LINE).filter(|start| start.len() < text.len()) {
         Some(start) => tail.add(run, &[start, "…".as_bytes()].concat()),
         None => tail.add(run, text),
     };
-    let was_there = printer.read(place, &HashSet::from([run.member.index]), None, 0, &mut drop, &mut keep)?.is_some();
+    let was_there =
+        printer.read(container_id, &HashSet::from([run.member.index]), None, 0, &mut drop, &mut keep)?.is_some();
     ui::say(match (was_there, tail.is_empty()) {
         (false, _) => format!("the log of {name} is gone"),
         (true, true) => format!("the log of {name} is empty"),
@@ -73,7 +74,7 @@ fn show_last_lines(found: &Found<'_>, report: &Report, run: &RunStatus, place: &
 }
 
 /// Says how the launch ended, and fails unless every run succeeded.
-pub fn conclude(found: &Found<'_>, report: &Report, until: Until) -> Result<()> {
+pub fn conclude(found: &Found<'_>, report: &LaunchStatus, until: Until) -> Result<()> {
     ui::say(summary(report));
     ui::report(&report.notes);
     if until != Until::Started {
@@ -87,9 +88,9 @@ pub fn conclude(found: &Found<'_>, report: &Report, until: Until) -> Result<()> 
     }
     let first =
         report.runs.iter().filter(|run| run.state == State::Failed).min_by_key(|run| (run.ended.is_none(), run.ended));
-    if let Some((run, place)) = first.and_then(|run| Some((run, run.log_place()?))) {
+    if let Some((run, container_id)) = first.and_then(|run| Some((run, run.log_container()?))) {
         // The verdict stands even if the log cannot be had.
-        if show_last_lines(found, report, run, place).is_err() {
+        if show_last_lines(found, report, run, container_id).is_err() {
             ui::say(format!("the log of {} cannot be read", report.name_of(run)));
         }
     }

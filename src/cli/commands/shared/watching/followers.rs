@@ -11,7 +11,7 @@ use super::progress::Progress;
 use crate::cli::commands::shared::log_printer::LogPrinter;
 use crate::model::error::Result;
 use crate::model::run::record::Record;
-use crate::model::run::{Report, RunStatus};
+use crate::model::run::{LaunchStatus, RunStatus};
 
 /// Each followed log takes a thread and a connection. The others are read when their turn comes.
 const MAX_FOLLOWED: usize = 200;
@@ -38,22 +38,26 @@ impl<'s, 'e> Followers<'s, 'e> {
     }
 
     /// Starts to read the logs of `runs` that have appeared.
-    pub fn tend(&mut self, logs: &'s LogPrinter<'_>, report: &Report, runs: &[&RunStatus]) -> Result<()> {
+    pub fn tend(&mut self, logs: &'s LogPrinter<'_>, report: &LaunchStatus, runs: &[&RunStatus]) -> Result<()> {
         self.threads.extract_if(|_, thread| thread.is_finished()).try_for_each(|(_, thread)| join(thread))?;
-        let places = runs.iter().filter_map(|run| run.log_place()).filter(|place| !self.begun.contains(*place));
-        let mut fresh: IndexMap<&str, Vec<RunStatus>> = places.map(|place| (place, Vec::new())).collect();
+        let container_ids = runs
+            .iter()
+            .filter_map(|run| run.log_container())
+            .filter(|container_id| !self.begun.contains(*container_id));
+        let mut fresh: IndexMap<&str, Vec<RunStatus>> =
+            container_ids.map(|container_id| (container_id, Vec::new())).collect();
         fresh.truncate(MAX_FOLLOWED - self.threads.len());
         for run in runs {
-            if let Some(neighbours) = run.place.as_deref().and_then(|place| fresh.get_mut(place)) {
+            if let Some(neighbours) = run.container_id.as_deref().and_then(|container_id| fresh.get_mut(container_id)) {
                 neighbours.push((*run).clone());
             }
         }
-        for (place, runs) in fresh {
-            self.begun.insert(place.to_owned());
-            let (own_place, shared, progress) = (place.to_owned(), self.shared, self.progress);
-            let container = Report::new(report.header.clone(), runs);
-            let thread = self.scope.spawn(move || follow(logs, &own_place, &container, shared, progress));
-            self.threads.insert(place.to_owned(), thread);
+        for (container_id, runs) in fresh {
+            self.begun.insert(container_id.to_owned());
+            let (own_container_id, shared, progress) = (container_id.to_owned(), self.shared, self.progress);
+            let container = LaunchStatus::new(report.header.clone(), runs);
+            let thread = self.scope.spawn(move || follow(logs, &own_container_id, &container, shared, progress));
+            self.threads.insert(container_id.to_owned(), thread);
         }
         Ok(())
     }
@@ -61,12 +65,13 @@ impl<'s, 'e> Followers<'s, 'e> {
     /// Whether the run's log has shown its ending, which may be long before its container's.
     pub fn has_shown_end(&self, run: &RunStatus) -> bool {
         let ended = self.shared.ended.lock().unwrap_or_else(PoisonError::into_inner);
-        run.place.clone().is_some_and(|place| ended.contains(&(place, run.member.index)))
+        run.container_id.clone().is_some_and(|container_id| ended.contains(&(container_id, run.member.index)))
     }
 
     /// Whether there is nothing more to read in the log that holds this run.
     pub fn is_through_with(&self, run: &RunStatus) -> bool {
-        run.log_place().is_none_or(|place| self.begun.contains(place) && !self.threads.contains_key(place))
+        run.log_container()
+            .is_none_or(|container_id| self.begun.contains(container_id) && !self.threads.contains_key(container_id))
     }
 
     pub fn join(self) -> Result<()> {
@@ -76,8 +81,8 @@ impl<'s, 'e> Followers<'s, 'e> {
 
 fn follow(
     logs: &LogPrinter<'_>,
-    place: &str,
-    container: &Report,
+    container_id: &str,
+    container: &LaunchStatus,
     shared: &Shared,
     progress: Option<&Progress>,
 ) -> Result<()> {
@@ -85,11 +90,11 @@ fn follow(
         let run = container.runs.iter().find(|run| run.member.index == record.run && record.has_ended());
         if let Some(run) = run.map(|run| run.clone().with_record(&record)).filter(|run| run.recorded) {
             progress.into_iter().for_each(|progress| progress.announce(container, &run));
-            shared.ended.lock().unwrap_or_else(PoisonError::into_inner).insert((place.to_owned(), record.run));
+            shared.ended.lock().unwrap_or_else(PoisonError::into_inner).insert((container_id.to_owned(), record.run));
         }
     };
     let indices = container.runs.iter().map(|run| run.member.index).collect();
-    logs.print(place, &indices, Some(&shared.unwanted), &mut on_record).map(drop)
+    logs.print(container_id, &indices, Some(&shared.unwanted), &mut on_record).map(drop)
 }
 
 fn join(thread: ScopedJoinHandle<'_, Result<()>>) -> Result<()> {

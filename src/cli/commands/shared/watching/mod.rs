@@ -18,7 +18,7 @@ use crate::cli::commands::shared::log_printer::LogPrinter;
 use crate::cli::ui;
 use crate::cli::view::status::summary;
 use crate::model::error::{Diagnostic, Diagnostics, Error, Kind, Result};
-use crate::model::run::{Report, RunStatus, State};
+use crate::model::run::{LaunchStatus, RunStatus, State};
 use crate::targets::{Detail, interrupt, now_millis};
 
 /// An image pull that failed once often works the next time.
@@ -48,7 +48,7 @@ pub struct Watch<'a> {
 
 impl Watch<'_> {
     /// Gives the launch as it was at the end.
-    pub fn run(&self, found: &Found<'_>) -> Result<Report> {
+    pub fn run(&self, found: &Found<'_>) -> Result<LaunchStatus> {
         interrupt::defer();
         let progress = self.only.is_none().then(|| Progress::new(&found.id, self.logs.is_some()));
         let shared = Shared::default();
@@ -70,10 +70,10 @@ impl Watch<'_> {
         found: &Found<'_>,
         followers: &mut Followers<'s, '_>,
         progress: Option<&Progress>,
-    ) -> Result<Report> {
-        let (mut last_seen, mut current, mut stuck_since) = (None, None::<Report>, HashMap::new());
+    ) -> Result<LaunchStatus> {
+        let (mut last_seen, mut current, mut stuck_since) = (None, None::<LaunchStatus>, HashMap::new());
         // Only its log tells whether a running container is still in `setup`.
-        let looks_inside = self.until == Until::Started && found.look(Detail::Containers)?.header.eventful;
+        let looks_inside = self.until == Until::Started && found.look(Detail::Containers)?.header.needs_log_for_status;
         found.target.watch(&found.id, if looks_inside { Detail::Runs } else { Detail::Containers }, &mut |news| {
             if interrupt::happened() {
                 return Err(interrupt::error());

@@ -8,7 +8,7 @@ use indicatif::ProgressBar;
 
 use crate::cli::ui;
 use crate::cli::view::status::{ending, obstacle, summary, tally};
-use crate::model::run::{Report, RunStatus, State};
+use crate::model::run::{LaunchStatus, RunStatus, State};
 
 /// Where there is no terminal, the least time between two lines of progress.
 const LINE_INTERVAL: Duration = Duration::from_secs(5);
@@ -41,18 +41,18 @@ impl Progress {
         self.said.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    pub fn announce(&self, report: &Report, run: &RunStatus) {
+    pub fn announce(&self, report: &LaunchStatus, run: &RunStatus) {
         if !matches!(run.state, State::Failed | State::Unknown) {
             return;
         }
         let failures = &mut self.said().failures;
-        if failures.len() < MAX_ANNOUNCED && failures.insert((run.round, run.member.index)) {
+        if failures.len() < MAX_ANNOUNCED && failures.insert((run.batch, run.member.index)) {
             self.bar.suspend(|| ui::say(ending(report, run)));
         }
     }
 
     /// `is_left_to_log` picks the runs whose failure is announced in its place among their lines.
-    pub fn show(&self, report: &Report, is_left_to_log: impl Fn(&RunStatus) -> bool) {
+    pub fn show(&self, report: &LaunchStatus, is_left_to_log: impl Fn(&RunStatus) -> bool) {
         report.runs.iter().filter(|run| !is_left_to_log(run)).for_each(|run| self.announce(report, run));
         let (mut said, line) = (self.said(), tally(report));
         for run in report.runs.iter().filter(|run| !run.state.has_ended()) {

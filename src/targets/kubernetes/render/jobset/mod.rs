@@ -7,7 +7,7 @@ mod rendezvous;
 use crate::model::error::{Diagnostic, Diagnostics, Result};
 use crate::model::value::{Table, Value};
 use crate::planner::expr::table;
-use crate::planner::plan::Launch;
+use crate::planner::plan::Batch;
 use crate::planner::spec::jobset::Topology;
 use crate::planner::spec::{Resources, Spec};
 use crate::targets::kubernetes::render::context::field_variable;
@@ -51,13 +51,13 @@ fn topology(spec: &Spec, resources: &Resources) -> Topology {
 }
 
 impl Form for JobSet {
-    fn vet(&self, launch: &Launch, diagnostics: &mut Diagnostics) {
-        if let Some((setting, span)) = layout::needs_indexing(&launch.plan) {
+    fn validate_offline(&self, batch: &Batch, diagnostics: &mut Diagnostics) {
+        if let Some((setting, span)) = layout::needs_indexing(&batch.plan) {
             let error = Diagnostic::error(format!("the jobset target cannot honour {setting}")).at(span);
             diagnostics
                 .push(error.hint("each container is a JobSet of its own; a `kubernetes.queue` lets them take turns"));
         }
-        let spec = &launch.plan.spec;
+        let spec = &batch.plan.spec;
         let lacks_tpu = spec.variants.iter().any(|variant| variant.shape.resources.tpu.is_none());
         if let Some(pathways) = spec.jobset.pathways.as_ref().filter(|_| lacks_tpu) {
             let error = Diagnostic::error("Pathways drives only TPUs").at(&pathways.key);
@@ -96,8 +96,8 @@ impl Form for JobSet {
         rendezvous::write(unit, input);
     }
 
-    fn dress(&self, unit: &Unit<'_>, mut job: Table) -> Table {
-        let spec = &unit.launch.plan.spec;
+    fn customize_job(&self, unit: &Unit<'_>, mut job: Table) -> Table {
+        let spec = &unit.batch.plan.spec;
         match topology(spec, unit.resources) {
             Topology::Kueue => {
                 let key = "kueue.x-k8s.io/podset-preferred-topology";
@@ -116,7 +116,7 @@ impl Form for JobSet {
     }
 
     fn wrap(&self, unit: &Unit<'_>, mut job: Table, _: &str) -> Result<Table> {
-        let (spec, resources) = (&unit.launch.plan.spec, unit.resources);
+        let (spec, resources) = (&unit.batch.plan.spec, unit.resources);
         let mut object = Table::from_iter([
             ("apiVersion", "jobset.x-k8s.io/v1alpha2".into()),
             ("kind", "JobSet".into()),

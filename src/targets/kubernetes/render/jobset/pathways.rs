@@ -7,7 +7,7 @@ use crate::planner::spec::jobset::Pathways;
 use crate::targets::kubernetes::render::context::{self, variable};
 use crate::targets::kubernetes::render::form::Unit;
 use crate::targets::kubernetes::render::tree::{self, int, list, present};
-use crate::targets::kubernetes::render::{devices, names, stamp};
+use crate::targets::kubernetes::render::{devices, metadata, names};
 
 pub const HEAD: &str = "pathways-head";
 const IMAGES: &str = "us-docker.pkg.dev/cloud-tpu-v2-images/pathways";
@@ -17,7 +17,7 @@ const WORKER_PORT: u32 = 29_005;
 
 pub fn head_selector(settings: &Pathways) -> Table {
     let usual = || Table::from_iter([("cloud.google.com/gke-nodepool", "cpu-np".into())]);
-    settings.head_selector.as_ref().map_or_else(usual, |labels| stamp::texts(&labels.0))
+    settings.head_selector.as_ref().map_or_else(usual, |labels| metadata::texts(&labels.0))
 }
 
 pub fn client_variables(set: &str) -> Vec<(&'static str, String)> {
@@ -103,7 +103,7 @@ pub fn head_servers(unit: &Unit<'_>, settings: &Pathways) -> [Value; 2] {
 
 /// The spec of a slice's Job, from that of the head's.
 pub fn worker_job(unit: &Unit<'_>, settings: &Pathways, head_job: &Table) -> Table {
-    let (spec, resources, head) = (&unit.launch.plan.spec, unit.resources, &*address(unit.name, HEAD));
+    let (spec, resources, head) = (&unit.batch.plan.spec, unit.resources, &*address(unit.name, HEAD));
     let (device, chips) = devices::request(spec, resources);
     let server = Server {
         name: "pathways-worker",

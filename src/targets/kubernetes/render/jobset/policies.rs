@@ -9,7 +9,7 @@
 use crate::model::value::{Table, Value};
 use crate::planner::expr::table;
 use crate::planner::spec::is_sweeps_own;
-use crate::targets::kubernetes::render::stamp;
+use crate::targets::kubernetes::render::metadata;
 use crate::targets::kubernetes::render::tree::{self, int, list};
 
 /// A cancelled worker's exit code. A Job that failed at once would delete the others, and their logs.
@@ -18,7 +18,7 @@ pub const CANCELLED: u32 = 97;
 pub fn fail_together(job_spec: &mut Table) {
     let disrupted = table([("type", "DisruptionTarget".into()), ("status", "True".into())]);
     let rules = list([
-        stamp::ignore_exit(job_spec, CANCELLED),
+        metadata::ignore_exit(job_spec, CANCELLED),
         table([("action", "FailJob".into()), ("onPodConditions", list([disrupted]))]),
     ]);
     job_spec.insert("backoffLimit", int(0));
@@ -44,7 +44,7 @@ pub fn essentials(set: &Table) -> Vec<Option<Value>> {
     };
     let job = tables(set, "spec.replicatedJobs").into_iter().next().unwrap_or_default();
     let spec = tree::table_at(&job, "template.spec");
-    let runner = stamp::runner_name(&spec);
+    let runner = metadata::runner_name(&spec);
     let runner = tables(&spec, "template.spec.containers").into_iter().find(|own| own.get("name") == runner.as_ref());
     let of_set = ["apiVersion", "kind", "metadata.name", "metadata.namespace", "spec.successPolicy"];
     let of_job = ["completions", "parallelism", "completionMode", "successPolicy", "template.spec.restartPolicy"];
@@ -53,11 +53,11 @@ pub fn essentials(set: &Table) -> Vec<Option<Value>> {
         .chain(["name", "replicas"].map(|path| tree::get(&job, path)))
         .chain(of_job.map(|path| tree::get(&spec, path)))
         .chain(of_runner)
-        .chain([(set, "metadata"), (&job, "template.metadata"), (&spec, "template.metadata")].map(stamps))
+        .chain([(set, "metadata"), (&job, "template.metadata"), (&spec, "template.metadata")].map(environment_hashes))
         .collect()
 }
 
-fn stamps((object, metadata): (&Table, &str)) -> Option<Value> {
+fn environment_hashes((object, metadata): (&Table, &str)) -> Option<Value> {
     let [labels, annotations] =
         ["labels", "annotations"].map(|field| tree::table_at(object, &format!("{metadata}.{field}")));
     let ours = labels.iter().chain(annotations.iter()).filter(|(key, _)| is_sweeps_own(key));

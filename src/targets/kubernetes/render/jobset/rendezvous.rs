@@ -20,7 +20,7 @@ const FOR_TORCHRUN: [(&str, &str); 5] = [
 ];
 
 pub fn write(unit: &Unit<'_>, out: &mut String) {
-    let plan = &unit.launch.plan;
+    let plan = &unit.batch.plan;
     // Runs that share a node get their ports from the runner, and have nobody to meet.
     let Some(placed) = plan.runs_in(unit.container).find(|placed| placed.run.fraction.is_integer()) else { return };
     let (job, workers, own) = match plan.spec.jobset.pathways {

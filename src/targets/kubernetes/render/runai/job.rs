@@ -3,11 +3,11 @@
 use crate::model::error::{Diagnostic, Diagnostics, Result, Span};
 use crate::model::value::{KeyPath, Table};
 use crate::planner::expr::table;
-use crate::planner::plan::Launch;
+use crate::planner::plan::Batch;
 use crate::planner::spec::{Resources, Spec};
 use crate::targets::kubernetes::render::form::{Form, Unit};
 use crate::targets::kubernetes::render::tree::{self, int, set, set_key};
-use crate::targets::kubernetes::render::{devices, stamp};
+use crate::targets::kubernetes::render::{devices, metadata};
 
 /// The runner's exit code after TERM.
 const STOPPED: u32 = 143;
@@ -27,9 +27,9 @@ pub fn beyond_it(spec: &Spec) -> impl Iterator<Item = (&'static str, &Span)> {
 }
 
 impl Form for RunaiJob {
-    fn vet(&self, launch: &Launch, diagnostics: &mut Diagnostics) {
-        super::check_fraction(&launch.plan.spec, diagnostics);
-        for (setting, span) in beyond_it(&launch.plan.spec) {
+    fn validate_offline(&self, batch: &Batch, diagnostics: &mut Diagnostics) {
+        super::check_fraction(&batch.plan.spec, diagnostics);
+        for (setting, span) in beyond_it(&batch.plan.spec) {
             let error = Diagnostic::error(format!("a plain Job cannot honour {setting}")).at(span);
             diagnostics.push(error.hint("leave it out, or set runai.form = \"workloads\""));
         }
@@ -51,8 +51,8 @@ impl Form for RunaiJob {
         tree::append(variables, "container.volume_mounts", [mount]);
     }
 
-    fn dress(&self, unit: &Unit<'_>, mut job: Table) -> Table {
-        let (spec, settings) = (&unit.launch.plan.spec, &unit.launch.plan.spec.runai);
+    fn customize_job(&self, unit: &Unit<'_>, mut job: Table) -> Table {
+        let (spec, settings) = (&unit.batch.plan.spec, &unit.batch.plan.spec.runai);
         let [project, pool, preemptible] = match spec.is_for_kai() {
             true => ["kai.scheduler/queue", "kai.scheduler/node-pool", "build-preemptible"],
             false => ["project", "runai/node-pool", "interactive-preemptible"],
@@ -80,7 +80,7 @@ impl Form for RunaiJob {
     /// These schedulers preempt by deleting the pod, which would otherwise count as its failure. The rule is
     /// for the runner alone: a sidecar ends so in every pod, and a pod that failed would be replaced without end.
     fn wrap(&self, _: &Unit<'_>, mut job: Table, _: &str) -> Result<Table> {
-        let rule = stamp::ignore_exit(&tree::table_at(&job, "spec"), STOPPED);
+        let rule = metadata::ignore_exit(&tree::table_at(&job, "spec"), STOPPED);
         tree::append(&mut job, "spec.podFailurePolicy.rules", [rule]);
         Ok(job)
     }

@@ -5,7 +5,7 @@ mod start;
 mod workload;
 
 use crate::model::error::{Diagnostic, Diagnostics};
-use crate::planner::plan::Launch;
+use crate::planner::plan::Batch;
 use crate::planner::spec::Spec;
 use crate::planner::spec::runai::RunaiForm;
 use crate::targets::kubernetes::render::Kind;
@@ -18,12 +18,12 @@ pub(super) const SCRATCH: &str = "/tmp/sweep/runs";
 /// Where a workload's runner looks for its cancel list.
 pub const INPUT: &str = "/tmp/sweep/input";
 
-pub(super) fn form(launch: &Launch, has_workloads: bool) -> &'static dyn Form {
-    match launch.plan.spec.runai.form.as_deref() {
-        Some(RunaiForm::Workloads) => &workload::Workload,
-        None if has_workloads && workload::beyond_it(launch).is_empty() => &workload::Workload,
+pub(super) fn form(batch: &Batch, has_runai_workloads: bool) -> &'static dyn Form {
+    match batch.plan.spec.runai.form.as_deref() {
+        Some(RunaiForm::Workloads) => &workload::RunaiWorkload,
+        None if has_runai_workloads && workload::beyond_it(batch).is_empty() => &workload::RunaiWorkload,
         // Only a workload has these, so they choose as `form` does.
-        None if job::beyond_it(&launch.plan.spec).next().is_some() => &workload::Workload,
+        None if job::beyond_it(&batch.plan.spec).next().is_some() => &workload::RunaiWorkload,
         _ => &job::RunaiJob,
     }
 }

@@ -11,7 +11,7 @@ use itertools::Itertools;
 use super::{INPUT, WORK};
 use crate::model::run::record::FAILURE_CODES;
 use crate::model::value::text::write_shell_word;
-use crate::planner::plan::Launch;
+use crate::planner::plan::Batch;
 use crate::targets::compress::gzip;
 use crate::targets::kubernetes::render::context::{CODE_KEY, INPUT as MOUNTED};
 use crate::targets::runner::{Script, needs_job_uid, runner};
@@ -26,18 +26,18 @@ pub struct Start {
 }
 
 /// `exports` are the container's variables that the workload cannot carry itself.
-pub fn pack(launch: &Launch, input: &str, exports: &[(&str, &str)]) -> Start {
+pub fn pack(batch: &Batch, input: &str, exports: &[(&str, &str)]) -> Start {
     let mut script = String::new();
-    if launch.plan.spec.interactive {
+    if batch.plan.spec.interactive {
         // Run:ai starts an interactive container again when it ends. Its runs are not repeated, but reported again.
         let code = FAILURE_CODES.end();
         _ = writeln!(script, "[ ! -e {WORK}/records ] || {{ tee /dev/termination-log <{WORK}/records; exit {code}; }}");
     }
     _ = writeln!(script, "mkdir -p {INPUT} || exit 2");
-    if launch.header.snapshot.is_some() {
+    if batch.header.snapshot.is_some() {
         _ = writeln!(script, "ln -s {MOUNTED}/{CODE_KEY} {INPUT}/{CODE_KEY}");
     }
-    if needs_job_uid(&launch.header) {
+    if needs_job_uid(&batch.header) {
         script.push_str("sweep_job=$(date +%s)\n");
     }
     let mut plan = String::new();

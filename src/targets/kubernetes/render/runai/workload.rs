@@ -6,22 +6,22 @@ use super::{INPUT, WORK, start};
 use crate::model::error::{Diagnostic, Diagnostics, Result, Span};
 use crate::model::value::{Table, Value};
 use crate::planner::expr::table;
-use crate::planner::plan::Launch;
+use crate::planner::plan::Batch;
 use crate::planner::spec::runai::ServiceType;
 use crate::planner::spec::{Spec, Volume};
 use crate::targets::kubernetes::render::form::{Form, Unit};
 use crate::targets::kubernetes::render::tree::{self, flag, int, optional, present};
-use crate::targets::kubernetes::render::{HOST, Kind, context, layout, names, patch};
-use crate::targets::runner::{Host, Script};
+use crate::targets::kubernetes::render::{Kind, RUNNER_OPTIONS, context, layout, names, patch};
+use crate::targets::runner::{RunnerOptions, Script};
 
 /// A variable whose value starts so is read from a Secret.
 const FROM_SECRET: &str = "SECRET:";
 
-pub struct Workload;
+pub struct RunaiWorkload;
 
 /// The settings for which a workload has no documented field.
-pub fn beyond_it(launch: &Launch) -> Vec<&'static str> {
-    let (spec, settings) = (&launch.plan.spec, &launch.plan.spec.kubernetes);
+pub fn beyond_it(batch: &Batch) -> Vec<&'static str> {
+    let (spec, settings) = (&batch.plan.spec, &batch.plan.spec.kubernetes);
     let found = [
         ("`kubernetes.queue`", settings.queue.is_some() || settings.queue_priority.is_some()),
         ("`kubernetes.priority`", settings.priority.is_some()),
@@ -42,7 +42,7 @@ pub fn beyond_it(launch: &Launch) -> Vec<&'static str> {
         ),
     ];
     let found = found.into_iter().filter(|(_, is_used)| *is_used).map(|(setting, _)| setting);
-    found.chain(layout::needs_indexing(&launch.plan).map(|(setting, _)| setting)).collect()
+    found.chain(layout::needs_indexing(&batch.plan).map(|(setting, _)| setting)).collect()
 }
 
 fn scalar(value: Value) -> Value {
@@ -59,9 +59,9 @@ fn numbered(stem: &str, values: impl IntoIterator<Item = Value>) -> Value {
     items(values.into_iter().enumerate().map(|(number, value)| (format!("{stem}--{number}"), value)))
 }
 
-impl Form for Workload {
-    fn vet(&self, launch: &Launch, diagnostics: &mut Diagnostics) {
-        let (spec, beyond) = (&launch.plan.spec, beyond_it(launch));
+impl Form for RunaiWorkload {
+    fn validate_offline(&self, batch: &Batch, diagnostics: &mut Diagnostics) {
+        let (spec, beyond) = (&batch.plan.spec, beyond_it(batch));
         super::check_fraction(spec, diagnostics);
         if !beyond.is_empty() {
             let chosen_by = spec.runai.form.as_ref().map(|form| &form.span);
@@ -78,19 +78,19 @@ impl Form for Workload {
         super::workload_kind(spec)
     }
 
-    fn host(&self) -> Host<'static> {
-        Host { work: Some(WORK), input: INPUT, ..HOST }
+    fn runner_options(&self) -> RunnerOptions<'static> {
+        RunnerOptions { work: Some(WORK), input: INPUT, ..RUNNER_OPTIONS }
     }
 
     fn wrap(&self, unit: &Unit<'_>, job: Table, input: &str) -> Result<Table> {
-        let (launch, spec) = (unit.launch, &unit.launch.plan.spec);
+        let (batch, spec) = (unit.batch, &unit.batch.plan.spec);
         // The kubelet would rewrite a `$`, and nothing says whether Run:ai guards it.
         let is_plain =
             |(_, value): &(&str, &str)| !value.is_empty() && !value.contains('$') && !value.starts_with(FROM_SECRET);
-        let (plain, exported): (Vec<_>, Vec<_>) = Script::new(launch).container_env().into_iter().partition(is_plain);
-        let start = start::pack(launch, input, &exported);
+        let (plain, exported): (Vec<_>, Vec<_>) = Script::new(batch).container_env().into_iter().partition(is_plain);
+        let start = start::pack(batch, input, &exported);
         let secrets = spec.secrets.iter().map(|secret| {
-            let (name, key) = context::secret_place(launch, secret);
+            let (name, key) = context::secret_reference(batch, secret);
             (secret.name.clone(), format!("{FROM_SECRET}{name},{key}"))
         });
         let plain = plain.into_iter().map(|(name, value)| (name.to_owned(), value.to_owned()));
@@ -111,7 +111,7 @@ impl Form for Workload {
             ("labels", items(labels.iter().map(|(key, value)| (key, value.clone())))),
             ("annotations", items(annotations.map(|(key, value)| (key, value.clone())))),
         ];
-        let fields = scalars.map(|(field, value)| (field, scalar(value))).chain(lists).chain(attachments(launch));
+        let fields = scalars.map(|(field, value)| (field, scalar(value))).chain(lists).chain(attachments(batch));
         let object = Table::from_iter([
             ("apiVersion", "run.ai/v2alpha1".into()),
             ("kind", if spec.interactive { "InteractiveWorkload" } else { "TrainingWorkload" }.into()),
@@ -141,7 +141,7 @@ fn patched(mut workload: Table, changes: &Table, span: &Span) -> Result<Table> {
 }
 
 fn node(unit: &Unit<'_>) -> [(&'static str, Value); 9] {
-    let (spec, resources, settings) = (&unit.launch.plan.spec, unit.resources, &unit.launch.plan.spec.runai);
+    let (spec, resources, settings) = (&unit.batch.plan.spec, unit.resources, &unit.batch.plan.spec.runai);
     let gpu = settings.gpu_fraction.as_ref().map_or(resources.gpu.to_string(), |fraction| fraction.0.to_string());
     let pools = settings.node_pools.as_ref().map(|pools| pools.0.iter().map(|pool| &pool.0).join(" "));
     // Left out, the limit is six.
@@ -160,7 +160,7 @@ fn node(unit: &Unit<'_>) -> [(&'static str, Value); 9] {
 }
 
 fn container(unit: &Unit<'_>) -> [(&'static str, Value); 6] {
-    let (plan, settings) = (&unit.launch.plan, &unit.launch.plan.spec.container);
+    let (plan, settings) = (&unit.batch.plan, &unit.batch.plan.spec.container);
     let pull_secret = plan.spec.kubernetes.image_pull_secrets.as_ref().and_then(|names| Some(&names.0.first()?.0));
     [
         ("image", optional(plan.shape_of(unit.container).image.as_ref())),
@@ -187,8 +187,8 @@ fn identity(spec: &Spec) -> [(&'static str, Value); 6] {
 }
 
 /// Volumes and ports.
-fn attachments(launch: &Launch) -> [(&'static str, Value); 5] {
-    let spec = &launch.plan.spec;
+fn attachments(batch: &Batch) -> [(&'static str, Value); 5] {
+    let spec = &batch.plan.spec;
     let claims = spec.mounts.iter().filter_map(|mount| {
         let Volume::Claim(claim) = &mount.source else { return None };
         Some(table([
@@ -198,8 +198,8 @@ fn attachments(launch: &Launch) -> [(&'static str, Value); 5] {
             ("readOnly", Value::Bool(mount.read_only)),
         ]))
     });
-    let code = launch.header.snapshot.as_ref().map(|_| {
-        ("code", table([("name", names::code_config_map(&launch.header).into()), ("mountPath", context::INPUT.into())]))
+    let code = batch.header.snapshot.as_ref().map(|_| {
+        ("code", table([("name", names::code_config_map(&batch.header).into()), ("mountPath", context::INPUT.into())]))
     });
     let scratch = spec.scratch_home().into_iter().chain(spec.interactive.then_some(WORK));
     let ports = &spec.container.ports;

@@ -24,7 +24,7 @@ use crate::model::run::{Header, Member, RunStatus};
 use crate::targets::now_millis;
 
 #[derive(Clone)]
-pub struct Top {
+pub struct Workload {
     pub kind: Kind,
     pub job: Job,
     pub gang: Option<jobset::Gang>,
@@ -32,7 +32,7 @@ pub struct Top {
     pub is_bare: bool,
 }
 
-impl Top {
+impl Workload {
     pub fn new(kind: Kind, job: Job) -> Self {
         Self { kind, job, gang: None, is_bare: false }
     }
@@ -49,13 +49,13 @@ impl Top {
         name(&self.job.metadata)
     }
 
-    fn is_workload(&self) -> bool {
+    fn is_runai(&self) -> bool {
         matches!(self.kind, Kind::Training | Kind::Interactive)
     }
 
     /// Without one, its pods cannot be tried beforehand, and mount no cancel list.
     pub fn has_pod_template(&self) -> bool {
-        !self.is_workload()
+        !self.is_runai()
     }
 
     /// Whether a pod that is cancelled whole may be followed by another before `end` stops that.
@@ -65,7 +65,7 @@ impl Top {
 
     /// Whether `end` would take this pod, and its log, away too early.
     pub fn is_still_using(&self, pod: &Pod) -> bool {
-        if self.is_workload() { !objects::is_over(pod) } else { !objects::has_final_phase(pod) }
+        if self.is_runai() { !objects::is_over(pod) } else { !objects::has_final_phase(pod) }
     }
 
     /// What the user should know of it beyond the states of its runs.
@@ -98,7 +98,7 @@ impl Top {
 
     /// Whether it may yet change the state of one of its `runs`.
     pub fn is_active(&self, pods: &[&Pod], runs: &[RunStatus]) -> bool {
-        !(self.is_workload() && self.is_bare) && states::is_active(&self.job, pods, runs)
+        !(self.is_runai() && self.is_bare) && states::is_active(&self.job, pods, runs)
     }
 
     /// Keeps it from making further pods. `pods` are its own.
@@ -122,7 +122,7 @@ pub async fn tell_directly(
     orders: &[Order<'_>],
     diagnostics: &mut Diagnostics,
 ) -> error::Result<()> {
-    let orders: Vec<_> = orders.iter().filter(|order| order.job.top.is_workload()).collect();
+    let orders: Vec<_> = orders.iter().filter(|order| order.job.workload.is_runai()).collect();
     if orders.is_empty() { Ok(()) } else { runai::tell_all(client, selector, &orders, diagnostics).await }
 }
 
@@ -140,15 +140,15 @@ pub async fn kinds_to_read(client: &Client) -> Result<Vec<Kind>, Failure> {
 }
 
 /// `selector` is already within the target.
-pub async fn list(client: &Client, kinds: &[Kind], selector: &str) -> Result<Vec<Rc<Top>>, Failure> {
-    let list = async |kind: &Kind| -> Result<Vec<Top>, Failure> {
+pub async fn list(client: &Client, kinds: &[Kind], selector: &str) -> Result<Vec<Rc<Workload>>, Failure> {
+    let list = async |kind: &Kind| -> Result<Vec<Workload>, Failure> {
         let request = Request::select(Method::GET, kinds::resource_of(*kind), selector);
         if *kind == Kind::Job {
-            return Ok(client.list(request).await?.0.into_iter().map(|job| Top::new(*kind, job)).collect());
+            return Ok(client.list(request).await?.0.into_iter().map(|job| Workload::new(*kind, job)).collect());
         }
         let (objects, _) = client.list::<Box<RawValue>>(request).await?;
-        let tops = objects.iter().map(|object| Top::parse(*kind, object.get()));
-        tops.collect::<Result<_, _>>().map_err(|error| Failure::Unexpected(error.to_string()))
+        let workloads = objects.iter().map(|object| Workload::parse(*kind, object.get()));
+        workloads.collect::<Result<_, _>>().map_err(|error| Failure::Unexpected(error.to_string()))
     };
     Ok(try_join_all(kinds.iter().map(list)).await?.into_iter().flatten().map(Rc::new).collect())
 }
@@ -164,21 +164,21 @@ pub fn by_owner<'a>(pods: impl Iterator<Item = &'a Pod>) -> HashMap<&'a str, Vec
 }
 
 /// Adds to each JobSet what its Jobs say, and drops those; adds to each workload what its pods say.
-pub fn complete<'a>(listed: Vec<Rc<Top>>, pods: impl Iterator<Item = &'a Pod>) -> Vec<Rc<Top>> {
-    let owner = |top: &Top| label(&top.job.metadata, names::OWNER_LABEL).map(str::to_owned);
-    let (children, tops): (Vec<_>, Vec<_>) = listed.into_iter().partition(|top| owner(top).is_some());
+pub fn complete<'a>(listed: Vec<Rc<Workload>>, pods: impl Iterator<Item = &'a Pod>) -> Vec<Rc<Workload>> {
+    let owner = |workload: &Workload| label(&workload.job.metadata, names::OWNER_LABEL).map(str::to_owned);
+    let (children, workloads): (Vec<_>, Vec<_>) = listed.into_iter().partition(|workload| owner(workload).is_some());
     let children: HashMap<_, _> = children.iter().filter_map(|child| Some((owner(child)?, &child.job))).collect();
-    let pods = if tops.iter().any(|top| top.is_workload()) { by_owner(pods) } else { HashMap::new() };
-    let complete = |top: Rc<Top>| {
-        let age = objects::age_seconds(&top.job.metadata, now_millis());
-        match top.kind {
-            Kind::JobSet => jobset::with_job(&top, children.get(top.name()).copied(), age).into(),
+    let pods = if workloads.iter().any(|workload| workload.is_runai()) { by_owner(pods) } else { HashMap::new() };
+    let complete = |workload: Rc<Workload>| {
+        let age = objects::age_seconds(&workload.job.metadata, now_millis());
+        match workload.kind {
+            Kind::JobSet => jobset::with_job(&workload, children.get(workload.name()).copied(), age).into(),
             Kind::Training | Kind::Interactive => {
-                let own = pods.get(top.name()).into_iter().flatten().copied().filter(|pod| top.may_own(pod));
-                runai::with_pods(&top, &own.collect::<Vec<_>>(), age).into()
+                let own = pods.get(workload.name()).into_iter().flatten().copied().filter(|pod| workload.may_own(pod));
+                runai::with_pods(&workload, &own.collect::<Vec<_>>(), age).into()
             }
-            _ => top,
+            _ => workload,
         }
     };
-    tops.into_iter().map(complete).collect()
+    workloads.into_iter().map(complete).collect()
 }

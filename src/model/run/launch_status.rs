@@ -5,7 +5,7 @@ use crate::model::error::Diagnostic;
 
 /// A launch at one moment.
 #[derive(Clone, Debug)]
-pub struct Report {
+pub struct LaunchStatus {
     /// Of the latest round.
     pub header: Header,
     /// Each run's latest round, by index.
@@ -15,10 +15,10 @@ pub struct Report {
     pub notes: Vec<Diagnostic>,
 }
 
-impl Report {
+impl LaunchStatus {
     /// From the runs of all rounds, in any order.
     pub fn new(header: Header, mut runs: Vec<RunStatus>) -> Self {
-        runs.sort_by_key(|run| (run.member.index, std::cmp::Reverse(run.round)));
+        runs.sort_by_key(|run| (run.member.index, std::cmp::Reverse(run.batch)));
         runs.dedup_by_key(|run| run.member.index);
         Self { header, runs, active: false, notes: Vec::new() }
     }

@@ -46,9 +46,9 @@ impl TryFrom<String> for Summary {
 
 /// `loss=0.2,0.1,0.9 val%2Facc=`: a field for each metric that the runner looked for, empty if it found nothing.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct Carried(pub String);
+pub struct RunnerMetrics(pub String);
 
-impl Carried {
+impl RunnerMetrics {
     pub fn field_name(metric: &str) -> String {
         form_urlencoded::byte_serialize(metric.as_bytes()).collect()
     }

@@ -5,7 +5,7 @@ use k8s_openapi::api::batch::v1::{Job, JobCondition};
 use super::objects::{self, job_condition};
 
 #[derive(Clone, Copy, PartialEq)]
-pub enum Verdict {
+pub enum JobOutcome {
     Open,
     Succeeded,
     /// This container failed.
@@ -14,20 +14,20 @@ pub enum Verdict {
     Abandoned,
 }
 
-pub fn of_containers(job: &Job, count: usize) -> Vec<Verdict> {
+pub fn of_containers(job: &Job, count: usize) -> Vec<JobOutcome> {
     let (is_complete, has_failed) = (job_condition(job, "Complete").is_some(), failure(job).is_some());
     let status = job.status.as_ref();
     let completed = objects::index_set(status.and_then(|status| status.completed_indexes.as_ref()), count);
     let failed = objects::index_set(status.and_then(|status| status.failed_indexes.as_ref()), count);
-    let verdict = |index: usize| match objects::is_indexed(job) {
-        _ if !is_complete && !has_failed && !completed[index] && !failed[index] => Verdict::Open,
-        false if has_failed => Verdict::Failed,
-        false if is_complete => Verdict::Succeeded,
-        true if completed[index] => Verdict::Succeeded,
-        true if failed[index] => Verdict::Failed,
-        _ => Verdict::Abandoned,
+    let job_outcome = |index: usize| match objects::is_indexed(job) {
+        _ if !is_complete && !has_failed && !completed[index] && !failed[index] => JobOutcome::Open,
+        false if has_failed => JobOutcome::Failed,
+        false if is_complete => JobOutcome::Succeeded,
+        true if completed[index] => JobOutcome::Succeeded,
+        true if failed[index] => JobOutcome::Failed,
+        _ => JobOutcome::Abandoned,
     };
-    (0..count).map(verdict).collect()
+    (0..count).map(job_outcome).collect()
 }
 
 /// `FailureTarget` comes first, while the pods are still being stopped.
