@@ -23,7 +23,7 @@ pub use docker::fuzz as fuzz_docker;
 use host::ThisMachine;
 #[cfg(any(test, fuzzing))]
 pub use kubernetes::fuzz as fuzz_kubernetes;
-pub use support::{Support, uses, validate_features};
+pub use support::{uses, validate_features};
 #[cfg(any(test, fuzzing))]
 pub use vertex::fuzz as fuzz_vertex;
 

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use indexmap::IndexMap;
 use itertools::Itertools;
 
-use super::{Results, Row};
+use super::table::{Results, Row};
 use crate::model::value::{KeyPath, Table, Value, write_canonical};
 use crate::planner::plan::Plan;
 use crate::planner::spec::Formula;

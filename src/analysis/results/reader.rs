@@ -1,9 +1,8 @@
 //! One run's part of a log in; what it says of the run's metrics out.
 
 use super::line::{caught_number, uncoloured, values};
-use super::reading::{Reading, Readings, joined};
-use super::series::{AXES, Collector};
-use super::{Metrics, Series};
+use super::reading::{Metrics, Reading, Readings, joined};
+use super::series::{AXES, Collector, Series};
 use crate::model::run::RunStatus;
 use crate::model::run::record::{Event, Record, RunnerMetrics};
 use crate::planner::spec::metrics::last_part;
@@ -79,13 +78,13 @@ impl<'a> Reader<'a> {
     /// `run` as it was seen before the log was read.
     pub fn finish(&self, run: &RunStatus) -> Readings {
         let mut readings = Readings::new(run);
-        let (has_ended, carried) = match &self.record {
+        let (has_ended, from_runner) = match &self.record {
             Some(record) if record.attempt < run.attempts => return readings,
             Some(record) => (record.has_ended(), record.metrics.clone()),
             None => (false, RunnerMetrics::default()),
         };
         for ((name, metric), collector) in self.metrics.iter().zip(&self.collectors) {
-            let by_runner = carried.get(name).filter(|_| metric.pattern.is_none());
+            let by_runner = from_runner.get(name).filter(|_| metric.pattern.is_none());
             let summary = match by_runner {
                 Some(summary) if has_ended => summary,
                 _ => joined(by_runner.flatten(), collector.summary()),
@@ -101,5 +100,87 @@ impl<'a> Reader<'a> {
             readings.insert(name, metric, reading);
         }
         readings
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::analysis::results::reading::MetricValue;
+    use crate::planner::spec::metrics::{Metric, Reduce};
+
+    use crate::model::run::record::Record;
+    use crate::model::run::{Member, RunId};
+    use crate::planner::spec::metrics::Goal;
+
+    const START: &str = "#sweep/1 run=0 running exit=- try=1 at=5+0";
+    const END: &str = "#sweep/1 run=0 succeeded exit=0 try=1 at=5+9";
+
+    fn loss(reduce: Reduce) -> [(String, Metric); 1] {
+        [("loss".to_owned(), Metric { goal: Goal::Min, reduce, pattern: None })]
+    }
+
+    fn status(record: &str) -> RunStatus {
+        let member =
+            Member { index: 0, id: RunId([0; 6]), environment_hash: 0, earlier_attempts: 0, reset_output_dir: false };
+        let queued = RunStatus { container_id: Some("pod".to_owned()), ..RunStatus::queued(member, 0) };
+        queued.with_record(&Record::parse(record.as_bytes()).unwrap())
+    }
+
+    fn read(run: &RunStatus, log: &[&str]) -> Readings {
+        let metrics = loss(Reduce::Last);
+        let mut reader = Reader::new(&metrics, run);
+        for line in log {
+            match Record::parse(line.as_bytes()) {
+                Some(record) => reader.record(record),
+                None => reader.line(line.as_bytes()),
+            }
+        }
+        Readings::stored(Some(&reader.finish(run).to_json()), run)
+    }
+
+    fn value_of(readings: &Readings, run: &RunStatus, reduce: Reduce) -> (Option<f64>, bool) {
+        let MetricValue { value, doubt } = readings.value_of(run, "loss", &loss(reduce)[0].1);
+        (value, doubt.is_some())
+    }
+
+    #[test]
+    fn a_best_value_from_a_cut_log_is_in_doubt_and_a_last_one_is_not() {
+        let run = status(END);
+        let cut = read(&run, &["loss=2", "loss=3", END]);
+        assert_eq!(value_of(&cut, &run, Reduce::Best), (Some(2.0), true));
+        assert_eq!(value_of(&cut, &run, Reduce::Last), (Some(3.0), false));
+        assert_eq!(value_of(&read(&run, &[START, "loss=2", END]), &run, Reduce::Best), (Some(2.0), false));
+    }
+
+    #[test]
+    fn the_runners_word_beats_a_cut_log_by_either_channel() {
+        let ending = format!("{END} metrics loss=3,1,9");
+        for run in [status(END), status(&ending)] {
+            assert_eq!(value_of(&read(&run, &["loss=3", &ending]), &run, Reduce::Best), (Some(1.0), false));
+        }
+    }
+
+    #[test]
+    fn a_running_run_has_the_values_that_the_runner_repeats_and_those_since() {
+        let (run, repeat) = (status(START), format!("{START} metrics loss=3,1,9"));
+        assert_eq!(value_of(&read(&run, &[&repeat]), &run, Reduce::Last), (Some(3.0), false));
+        let readings = read(&run, &[&repeat, "loss=4"]);
+        assert_eq!(value_of(&readings, &run, Reduce::Last), (Some(4.0), false));
+        assert_eq!(value_of(&readings, &run, Reduce::Best), (Some(1.0), false));
+    }
+
+    #[test]
+    fn a_value_from_before_the_end_is_not_the_final_one() {
+        let stored = read(&status(START), &[START, "loss=2"]).to_json();
+        let run = status(END);
+        assert_eq!(value_of(&Readings::stored(Some(&stored), &run), &run, Reduce::Last), (None, true));
+    }
+
+    #[test]
+    fn what_was_read_of_a_lost_container_is_not_its_successors() {
+        let stored = read(&status(START), &[START, "loss=2"]).to_json();
+        let again = RunStatus { container_id: Some("next".to_owned()), started: Some(60), ..status(START) };
+        assert_eq!(value_of(&Readings::stored(Some(&stored), &again), &again, Reduce::Last), (None, false));
     }
 }

@@ -2,7 +2,6 @@
 
 use itertools::Itertools;
 
-use super::Series;
 use crate::model::run::record::Summary;
 
 /// A longer series keeps between half of this and all of it, evenly spaced.
@@ -68,6 +67,15 @@ impl Collector {
             points: points.unique_by(|point| point.position).map(|point| (step(point), point.value)).collect(),
         }
     }
+}
+
+/// A metric's values in the order in which they were printed. A long one is thinned, but keeps its first, last and best.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Series {
+    /// What the steps are, such as `step` or `epoch`, if every line said so. Otherwise they count the values from 1.
+    pub axis: Option<String>,
+    /// A step, and a value that may be NaN or infinite.
+    pub points: Vec<(f64, f64)>,
 }
 
 #[cfg(test)]

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use annotate_snippets::{AnnotationKind, Group, Renderer, Snippet};
 use itertools::Itertools;
 
-use super::printable;
+use super::text::printable;
 use crate::model::error::{Diagnostic, Level, Span};
 
 /// With colours, which the stream takes out again where they are not wanted.

@@ -1,5 +1,6 @@
 //! Launches and what was seen of their runs, kept in SQLite after the containers are gone.
 
+mod entry;
 mod results;
 mod rows;
 mod schema;
@@ -7,6 +8,8 @@ mod schema;
 use std::path::{Path, PathBuf};
 
 use rusqlite::{Connection, OptionalExtension, Transaction, TransactionBehavior, params};
+
+pub use entry::Entry;
 
 use crate::model::error::Diagnostic;
 use crate::model::run::{Destination, Header, LaunchStatus, RunStatus};
@@ -17,18 +20,6 @@ type Result<T> = std::result::Result<T, Diagnostic>;
 pub struct Ledger {
     path: PathBuf,
     connection: Connection,
-}
-
-#[derive(Clone, Debug)]
-pub struct Entry {
-    key: i64,
-    pub destination: Destination,
-    pub header: Header,
-    /// Whether `apply` saw it through. If not, parts of it may never have been made.
-    pub submitted: bool,
-    /// Whether this machine made it, and did not just see it.
-    pub is_own: bool,
-    pub deleted: bool,
 }
 
 impl Ledger {

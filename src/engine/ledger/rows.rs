@@ -2,7 +2,7 @@
 
 use rusqlite::{Connection, Result, Row, ToSql, params};
 
-use super::Entry;
+use super::entry::Entry;
 use crate::model::run::record::RunnerMetrics;
 use crate::model::run::{Destination, Header, Member, RunId, RunStatus, State};
 

@@ -12,8 +12,9 @@ use std::path::{Path, PathBuf};
 use ignore::gitignore::{Gitignore, GitignoreBuilder};
 use itertools::Itertools;
 
+use super::git;
 use super::pattern::with_plain_braces;
-use super::{git, work_tree};
+use super::root::work_tree;
 
 const MAX_RULES: u64 = 1 << 20;
 

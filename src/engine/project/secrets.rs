@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use itertools::Itertools;
 
-use super::expand_home;
+use super::home::expand_home;
 use crate::model::error::{Diagnostic, Diagnostics, Result, grouped};
 use crate::planner::spec::{Secret, SecretSource, Spec};
 

@@ -1,6 +1,8 @@
 //! A launch with the state of each of its runs.
 
-use super::{Header, RunStatus, State, run_name};
+use super::header::Header;
+use super::id::run_name;
+use super::status::{RunStatus, State};
 use crate::model::error::Diagnostic;
 
 /// A launch at one moment.

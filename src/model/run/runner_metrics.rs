@@ -64,7 +64,7 @@ impl RunnerMetrics {
 
     /// Of two words on one attempt. Where room is short, the runner leaves out the last fields.
     pub fn or_fuller(self, other: &Self) -> Self {
-        let fields = |carried: &Self| carried.0.split_whitespace().count();
+        let fields = |from_runner: &Self| from_runner.0.split_whitespace().count();
         if fields(other) > fields(&self) { other.clone() } else { self }
     }
 }

@@ -1,6 +1,6 @@
 //! The state of one run, and what the runner's records mean for it.
 
-use super::Member;
+use super::member::Member;
 use super::record::{Event, Record, RunnerMetrics};
 
 /// The most pressing first.

@@ -2,7 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use super::{LaunchStatus, RunStatus, State};
+use super::launch_status::LaunchStatus;
+use super::status::{RunStatus, State};
 
 impl LaunchStatus {
     /// Combines this, which was known, with what the target shows now: `None` if it has nothing.
@@ -67,8 +68,9 @@ impl RunStatus {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::model::run::id::RunId;
+    use crate::model::run::member::Member;
     use crate::model::run::record::{Record, RunnerMetrics};
-    use crate::model::run::{Member, RunId};
 
     fn queued() -> RunStatus {
         RunStatus::queued(

@@ -5,7 +5,9 @@
 
 use std::fmt::Write;
 
-use super::{KeyGlobs, Table, Value};
+use super::Value;
+use super::glob::KeyGlobs;
+use super::table::Table;
 
 pub fn write_canonical(out: &mut Vec<u8>, value: &Value) {
     write_value(out, value, &KeyGlobs::default(), &mut String::new());

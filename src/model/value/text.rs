@@ -2,7 +2,8 @@
 
 use std::fmt::Write;
 
-use super::{Table, Value};
+use super::Value;
+use super::table::Table;
 
 /// The words that a language has for what is not a plain number or string.
 pub struct Spelling {

@@ -4,10 +4,11 @@
 
 use std::fmt::Write;
 
+use super::json;
 use super::literal::{PYTHON, Refusal, Syntax};
 use super::options::{Options, USE_A_FILE};
 use super::select::{Entry, Lists, Rules, Segment, Selection};
-use super::{Words, json};
+use super::words::Words;
 use crate::model::error::Diagnostic;
 use crate::model::value::{Value, text};
 use crate::planner::spec::At;

@@ -1,7 +1,7 @@
 //! What every style needs to know about one variant, and how each refuses a value.
 
-use super::Words;
 use super::marks::Marks;
+use super::words::Words;
 use crate::model::error::{Diagnostic, grouped};
 use crate::model::value::{KeyPath, Value};
 use crate::planner::spec::args::Patterns;

@@ -5,9 +5,9 @@ use std::ops::Range;
 
 use itertools::Itertools;
 
-use super::Words;
 use super::marks::Marks;
 use super::options::Options;
+use super::words::Words;
 use crate::model::error::{Diagnostic, count};
 use crate::model::value::{KeyPath, Table, Value};
 

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::describe;
+use super::describe::describe;
 use super::keys::assign;
 use crate::model::error::{Diagnostic, Diagnostics, grouped};
 use crate::model::value::{KeyPath, Table, Value};

@@ -2,7 +2,6 @@
 
 use std::collections::BTreeSet;
 
-use super::axes::Space;
 use crate::model::error::{Diagnostic, Diagnostics, Span, count, nearest};
 use crate::model::value::{KeyPath, PathError, Table, Value};
 use crate::planner::spec::{Spec, Variant};
@@ -54,10 +53,15 @@ pub fn check(spec: &Spec, base: &Table, diagnostics: &mut Diagnostics) {
 }
 
 /// The same for the keys of a swept table that takes the place of one in `base`.
-pub fn check_swept_tables(spec: &Spec, spaces: &[Space<'_>], base: &Table, diagnostics: &mut Diagnostics) {
+pub fn check_swept_tables<'a>(
+    spec: &Spec,
+    swept: impl Iterator<Item = (&'a KeyPath, &'a Span, &'a [Value])>,
+    base: &Table,
+    diagnostics: &mut Diagnostics,
+) {
     let mut checked: Vec<&Span> = Vec::new();
     let mut known = None;
-    for (path, span, values) in spaces.iter().flat_map(Space::listed) {
+    for (path, span, values) in swept {
         let Some(old) = base.at(path).filter(|_| !checked.contains(&span)) else { continue };
         checked.push(span);
         let mut new = BTreeSet::new();

@@ -2,6 +2,7 @@
 
 mod axes;
 mod derived;
+mod describe;
 mod identity;
 mod keys;
 mod needs;
@@ -16,6 +17,7 @@ use std::sync::Arc;
 use axes::Space;
 use derived::Budget;
 pub use derived::late_keys;
+pub use describe::describe;
 use identity::Hasher;
 pub use keys::assign;
 use needs::Needs;
@@ -23,7 +25,7 @@ use unknown::Unknown;
 
 use crate::model::error::{Diagnostic, Diagnostics, Result, count, grouped};
 use crate::model::run::RunId;
-use crate::model::value::{Table, text};
+use crate::model::value::Table;
 use crate::planner::expr::{Scope, Template};
 use crate::planner::pack::Fraction;
 use crate::planner::spec::{Keyed, Spec, Variant};
@@ -51,7 +53,7 @@ pub fn expand(spec: &Spec, diagnostics: &mut Diagnostics) -> Result<Vec<Run>> {
     let spaces: Vec<_> = spec.variants.iter().map(|variant| Space::new(spec, variant, &base, diagnostics)).collect();
     spec.variants.iter().for_each(|variant| needs::check_constants(variant, diagnostics));
     let Some(spaces) = spaces.into_iter().collect::<Option<Vec<_>>>() else { return Err(diagnostics.fail()) };
-    keys::check_swept_tables(spec, &spaces, &base, diagnostics);
+    keys::check_swept_tables(spec, spaces.iter().flat_map(Space::listed), &base, diagnostics);
     spec.variants.iter().zip(&spaces).for_each(|(variant, space)| overlaps::check(variant, space, &base, diagnostics));
     // With part of the config missing after a mistake, errors in expressions would only be echoes of it.
     if diagnostics.keep(check_size(spec, &spaces)).is_none() || !spec.configs_are_whole {
@@ -206,12 +208,4 @@ impl Collected<'_> {
             .label(one.span.as_ref().filter(|_| first.variant != run.variant), "the other is from here")
             .hint("tell them apart by a key, such as set.variant = \"a\"; args.omit = [\"variant\"] keeps it from the program"))
     }
-}
-
-/// Names a run by its axes' values, for a mistake that only some runs have.
-pub fn describe(variant: &Variant, config: &Table) -> Option<String> {
-    let short = |value| text::json(value).chars().take(40).collect::<String>();
-    let values = variant.axes().filter_map(|axis| Some(format!("{} = {}", axis.path, short(config.at(&axis.path)?))));
-    let values: Vec<String> = values.take(8).collect();
-    (!values.is_empty()).then(|| format!("this is about the run with {}", values.join(", ")))
 }

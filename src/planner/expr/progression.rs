@@ -5,8 +5,7 @@ use std::sync::Arc;
 
 use minijinja::value::{Enumerator, Object, ObjectRepr};
 
-use super::scope::MAX_VALUES;
-use super::to_jinja;
+use super::scope::{MAX_VALUES, to_jinja};
 use crate::model::value::Value;
 
 #[derive(Clone, Debug)]

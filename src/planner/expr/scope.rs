@@ -5,7 +5,8 @@ use std::sync::Arc;
 use minijinja::value::{Enumerator, Object, ObjectRepr, ValueKind};
 use minijinja::{Error, ErrorKind};
 
-use super::{Distribution, Progression};
+use super::distribution::Distribution;
+use super::progression::Progression;
 use crate::model::error::{did_you_mean, grouped};
 use crate::model::value::{KeyPath, Table, Value};
 

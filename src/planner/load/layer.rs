@@ -4,7 +4,8 @@
 //! in file order. What has the wrong type is left alone, for `spec` to report.
 
 use super::base::Part;
-use super::{named_path, read_tree};
+use super::file::read_tree;
+use super::named_path;
 use crate::model::error::{Diagnostic, Diagnostics};
 use crate::model::value::{Value, text};
 use crate::planner::document::{Content, Entries, MAX_DEPTH, Node, insert_once, too_deep};

@@ -1,6 +1,7 @@
 //! A loaded sweep as one text, from which the same runs can be planned again without its files.
 
-use super::{BaseChange, Loaded, Stack, layer, set};
+use super::base::BaseChange;
+use super::{Loaded, Stack, layer, set};
 use crate::model::error::{Diagnostic, Diagnostics, Result, Source};
 use crate::model::value::text::{self, YAML};
 use crate::model::value::{KeyPath, Table, Value};

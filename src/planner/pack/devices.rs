@@ -7,7 +7,8 @@ use itertools::Itertools;
 
 use super::arrange::into_bins;
 use super::bins::Bins;
-use super::{Fraction, Item, Packing, Placement};
+use super::fraction::Fraction;
+use super::{Item, Packing, Placement};
 
 pub fn pack_onto_devices(items: &[Item], gpus: u32) -> Packing {
     let gpus = u64::from(gpus);

@@ -4,8 +4,8 @@ use itertools::Itertools;
 use num_rational::Ratio;
 use proptest::prelude::*;
 
-use super::fraction::sum_is_at_most_one;
-use super::{Fraction, Item, Packing, pack, simplest_fraction};
+use super::fraction::{Fraction, simplest_fraction, sum_is_at_most_one};
+use super::{Item, Packing, pack};
 
 type Exact = Ratio<u128>;
 

@@ -2,7 +2,8 @@
 
 use std::sync::Arc;
 
-use super::{Placed, Plan, side_by_side};
+use super::parallel::side_by_side;
+use super::placed::{Placed, Plan};
 use crate::model::error::{Diagnostic, Diagnostics, grouped};
 use crate::planner::args::{Words, Writer};
 use crate::planner::expand::describe;

@@ -1,6 +1,6 @@
 //! Holds every resolved config against the user's JSON Schema.
 
-use super::Plan;
+use super::placed::Plan;
 use crate::model::error::{Diagnostic, Diagnostics};
 use crate::model::value::{KeyPath, Value};
 use crate::planner::expand::describe;

@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use sha2::{Digest, Sha256};
 
-use super::identity_scope;
+use super::placed::identity_scope;
 use crate::model::error::Diagnostic;
 use crate::model::run::{LaunchStatus, RunId, RunStatus, State};
 use crate::model::value::{Table, Value, write_canonical};

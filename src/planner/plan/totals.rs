@@ -2,7 +2,7 @@
 
 use serde::{Serialize, Serializer};
 
-use super::{Container, Plan};
+use super::placed::{Container, Plan};
 use crate::model::error::{count, grouped};
 use crate::planner::pack::as_float;
 

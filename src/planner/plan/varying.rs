@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use itertools::Itertools;
 
-use super::Plan;
+use super::placed::Plan;
 use crate::model::value::{KeyPath, Table};
 use crate::planner::expand::late_keys;
 

@@ -3,7 +3,7 @@
 use indexmap::IndexMap;
 
 use super::code::Inner;
-use super::kubernetes::Image;
+use super::names::Image;
 use super::read::{At, Many, Named, section};
 use super::scalars::Text;
 use crate::model::error::{Diagnostic, Diagnostics, Span};

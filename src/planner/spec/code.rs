@@ -4,9 +4,9 @@ use std::path::PathBuf;
 
 use itertools::Itertools;
 
-use super::Secret;
-use super::kubernetes::ObjectName;
+use super::names::ObjectName;
 use super::read::{At, Many, Reader, Setting, choice, schema, section};
+use super::secrets::Secret;
 use crate::model::error::{Diagnostic, Diagnostics, Span};
 use crate::model::value::url::Url;
 use crate::planner::document::Node;
@@ -168,8 +168,8 @@ impl Code {
     /// From a sweep that is not yet read, which needs the project's git facts first. Mistakes are reported then.
     pub fn peek(root: &Node) -> Self {
         let scope = Scope { config: None, given: Default::default() };
-        let mut reader = Reader { scope: &scope, diagnostics: &mut Diagnostics::default() };
-        root.get("code").and_then(|table| reader.read::<CodeTable>(table)).unwrap_or_default().finish()
+
+        root.get("code").and_then(|table| super::read::peek::<CodeTable>(table, &scope)).unwrap_or_default().finish()
     }
 
     pub(super) fn check(&self, secrets: &[Secret], diagnostics: &mut Diagnostics) {

@@ -1,58 +1,14 @@
-//! The kinds of setting that not every target can honour.
+//! Finds the features that a sweep uses.
 
-use super::{Resources, Spec, Volume};
+use super::feature::Feature;
+use super::mounts::Volume;
+use super::resources::Resources;
+use super::sweep::Spec;
 use crate::planner::document::Node;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Feature {
-    Image,
-    /// `cpu`, `memory`, `shm` and `accelerator`.
-    Limits,
-    /// More than one node or slice for a run.
-    Nodes,
-    Kubernetes,
-    Claims,
-    HostPaths,
-    Labels,
-    Annotations,
-    Build,
-    Container,
-    Identity,
-    ClusterSecrets,
-    MachineSecrets,
-    Jobset,
-    Runai,
-    Vertex,
-    Docker,
-}
-
-impl Feature {
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Image => "`image`",
-            Self::Limits => "the limits in [resources]",
-            Self::Nodes => "several `nodes` or `slices`",
-            Self::Kubernetes => "[kubernetes]",
-            Self::Claims => "`pvc` mounts",
-            Self::HostPaths => "`host_path` mounts",
-            Self::Labels => "[labels]",
-            Self::Annotations => "[annotations]",
-            Self::Build => "[build]",
-            Self::Container => "[container]",
-            Self::Identity => "[identity]",
-            Self::ClusterSecrets => "a cluster's [secrets]",
-            Self::MachineSecrets => "[secrets] from this machine",
-            Self::Jobset => "[jobset]",
-            Self::Runai => "[runai]",
-            Self::Vertex => "[vertex]",
-            Self::Docker => "[docker]",
-        }
-    }
-}
 
 /// The features that are a whole table, of those that `root` has.
 pub fn tables(root: &Node) -> Vec<Feature> {
-    use Feature::*;
+    use super::feature::Feature::*;
     let tables = [Kubernetes, Labels, Annotations, Build, Container, Identity, Jobset, Runai, Vertex, Docker];
     let is_filled = |table: &Feature| {
         let entries = root.get(table.name().trim_matches(['[', ']'])).and_then(Node::entries);

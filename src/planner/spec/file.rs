@@ -8,13 +8,16 @@ use super::container::ContainerTable;
 use super::docker::Docker;
 use super::identity::IdentityTable;
 use super::jobset::Jobset;
-use super::kubernetes::{Annotations, Image, Kubernetes, Labels, Mount};
+use super::kubernetes::Kubernetes;
 use super::metrics::Metric;
+use super::mounts::Mount;
+use super::names::{Annotations, Image, Labels};
 use super::read::{At, Many, Named, Reader, Sections, Setting, choice, section};
 use super::resources::ResourcesTable;
 use super::runai::Runai;
 use super::scalars::{Duration, Formula, Seconds, Text, Whole};
 use super::secrets::Secrets;
+use super::target_name::TargetName;
 use super::vertex::Vertex;
 use super::wandb::Wandb;
 use crate::model::error::Diagnostic;
@@ -147,23 +150,6 @@ section! {
 
 choice! {
     #[derive(Default)]
-    pub enum TargetName {
-        #[default]
-        Kubernetes = "kubernetes",
-        Local = "local",
-        Docker = "docker",
-        Jobset = "jobset",
-        Runai = "runai",
-        Vertex = "vertex",
-    }
-}
-
-impl TargetName {
-    pub const ON_THIS_MACHINE: [Self; 2] = [Self::Local, Self::Docker];
-}
-
-choice! {
-    #[derive(Default)]
     pub enum Sampler {
         #[default]
         Random = "random",
@@ -204,9 +190,14 @@ impl Setting for Profile {
     fn read(node: &Node, reader: &mut Reader<'_>) -> Result<Self, Diagnostic> {
         for (key, value) in Named::<Node>::read(node, reader)?.0 {
             if !File::KEYS.contains(&key.as_str()) {
-                reader.diagnostics.push(super::read::unknown_key(&key, &value, File::KEYS));
+                reader.refuse_unknown_key(&key, &value, File::KEYS);
             }
         }
         Ok(Self)
     }
+}
+
+/// A hint for `key` if it is a top-level one, which was found in a table.
+pub fn misplaced_hint(key: &str) -> Option<String> {
+    File::KEYS.contains(&key).then(|| super::read::move_to_top(key))
 }

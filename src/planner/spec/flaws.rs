@@ -19,7 +19,8 @@ impl Flaws {
         let is_flawed = |(key, node): &(&String, &Node)| {
             let alone = Content::Table([((*key).clone(), (*node).clone())].into_iter().collect());
             let diagnostics = &mut Diagnostics::default();
-            Reader { scope, diagnostics }.read::<File>(&Node::new(alone, root.span.clone()));
+            Reader { scope, top_level_keys: File::KEYS, diagnostics }
+                .read::<File>(&Node::new(alone, root.span.clone()));
             diagnostics.errors() > 0
         };
         let known = || File::KEYS.iter().copied();

@@ -2,7 +2,8 @@
 
 use std::path::Path;
 
-use super::{Mount, Spec};
+use super::mounts::Mount;
+use super::sweep::Spec;
 use crate::model::error::{Diagnostic, Diagnostics};
 
 impl Spec {

@@ -2,7 +2,7 @@
 
 use itertools::Itertools;
 
-use super::kubernetes::AbsolutePath;
+use super::names::AbsolutePath;
 use super::read::{At, Many, Reader, Setting, schema, section};
 use super::scalars::{Text, Whole};
 use crate::model::error::{Diagnostic, Diagnostics};

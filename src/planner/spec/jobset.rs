@@ -1,8 +1,7 @@
 //! `[jobset]`.
 
 use super::command::Env;
-use super::file::{File, TargetName};
-use super::kubernetes::{Image, LabelValue, Labels};
+use super::names::{Image, LabelValue, Labels};
 use super::read::{At, Reader, Setting, choice, schema, section};
 use super::scalars::Text;
 use crate::model::error::{Diagnostic, Diagnostics, Span};
@@ -72,15 +71,6 @@ impl Setting for Bucket {
     }
 }
 
-/// What `[jobset]` adds to the runs' variables, once it is checked. To other targets it means nothing.
-pub(super) fn env(file: &File, diagnostics: &mut Diagnostics) -> Env {
-    let Some(jobset) = file.jobset.as_ref().filter(|_| file.target == Some(TargetName::Jobset)) else {
-        return Env::default();
-    };
-    jobset.check(diagnostics);
-    jobset.env(diagnostics)
-}
-
 /// The kubeconfig context that gcloud makes for the cluster. `setting` looks up a table's key.
 pub(super) fn default_context(setting: impl Fn(&str, &str) -> Option<String>) -> Option<String> {
     let [project, location, cluster] = ["project", "location", "cluster"].map(|key| setting("jobset", key));
@@ -88,7 +78,7 @@ pub(super) fn default_context(setting: impl Fn(&str, &str) -> Option<String>) ->
 }
 
 impl Jobset {
-    fn check(&self, diagnostics: &mut Diagnostics) {
+    pub(super) fn check(&self, diagnostics: &mut Diagnostics) {
         let mut require = |is_given: bool, span: Option<&Span>, message: &str, hint: &str| {
             if !is_given && span.is_some() {
                 diagnostics.push(Diagnostic::error(message).at(span).hint(hint));
@@ -121,7 +111,7 @@ impl Jobset {
     }
 
     /// The run's own path, and the variables from which MaxText and its like find their TensorBoard.
-    fn env(&self, diagnostics: &mut Diagnostics) -> Env {
+    pub(super) fn env(&self, diagnostics: &mut Diagnostics) -> Env {
         let path =
             self.output_path.iter().map(|path| ("SWEEP_OUTPUT_PATH", path.0.clone() + "/{{ run.id }}", &path.span));
         let board = self.tensorboard.iter().flat_map(|name| {

@@ -1,9 +1,11 @@
 //! The top level and its `[[overrides]]` in; a variant for each out.
 
-use super::file::{File, Override};
+use super::file::{File, Override, misplaced_hint};
 use super::flaws::Flaws;
-use super::read::{Many, misplaced_hint};
-use super::{Variant, jobset};
+use super::read::Many;
+use super::secrets::Secret;
+use super::target_name::TargetName;
+use super::variant::Variant;
 use crate::model::error::{Diagnostic, Diagnostics, Span};
 use crate::planner::document::Node;
 use crate::planner::load::Loaded;
@@ -18,9 +20,13 @@ pub fn variants(
 ) -> Option<Vec<Variant>> {
     let root = &loaded.root;
     let mut env = file.wandb.take().map(|wandb| wandb.value.env(name, &wandb.key, diagnostics)).unwrap_or_default();
-    env.0.extend(
-        flaws.suppress_follow_on_errors(&["jobset"], diagnostics, |diagnostics| jobset::env(file, diagnostics)).0,
-    );
+    if let Some(jobset) = file.jobset.as_ref().filter(|_| file.target == Some(TargetName::Jobset)) {
+        let own = flaws.suppress_follow_on_errors(&["jobset"], diagnostics, |diagnostics| {
+            jobset.check(diagnostics);
+            jobset.env(diagnostics)
+        });
+        env.0.extend(own.0);
+    }
     env.0.extend(file.env.take().unwrap_or_default().0);
     let top = Override {
         grid: file.grid.take(),
@@ -76,5 +82,15 @@ fn missing_command(root: &Node, span: Option<&Span>) -> Diagnostic {
         None => error
             .at(span.unwrap_or(&root.span))
             .hint("add command = [\"python3\", \"train.py\"] above the first [table] header"),
+    }
+}
+
+pub fn refuse_secrets_in_env(secrets: &[Secret], variants: &[Variant], diagnostics: &mut Diagnostics) {
+    for secret in
+        secrets.iter().filter(|secret| variants.iter().any(|variant| variant.env.0.contains_key(&secret.name)))
+    {
+        let error = Diagnostic::error(format!("`{}` is in both [env] and [secrets]", secret.name));
+        diagnostics
+            .push(error.at(&secret.span).hint("take it out of [env], which anyone who sees the launch can read"));
     }
 }

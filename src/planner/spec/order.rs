@@ -1,6 +1,6 @@
 //! The order in which `[derived]` formulas from several layers are computed.
 
-use super::Keyed;
+use super::keyed::Keyed;
 use crate::model::error::Diagnostic;
 use crate::model::value::KeyPath;
 

@@ -2,10 +2,10 @@
 
 use std::sync::Arc;
 
-use super::read::Reader;
+use super::facts::Facts;
 use super::scalars::Text;
-use super::{Facts, TargetName, jobset, runai};
-use crate::model::error::Diagnostics;
+use super::target_name::TargetName;
+use super::{jobset, runai};
 use crate::planner::document::Node;
 use crate::planner::expr::Scope;
 
@@ -20,10 +20,8 @@ impl Place {
     /// From a sweep, or from the user's config alone. Mistakes are reported where the tables are read.
     pub fn read(root: &Node, target: TargetName, facts: &Facts) -> Self {
         let scope = Scope { config: None, given: Arc::new(facts.names()) };
-        let text = |table: &str, key: &str| {
-            let mut reader = Reader { scope: &scope, diagnostics: &mut Diagnostics::default() };
-            reader.read::<Text>(root.get(table)?.get(key)?).map(|text| text.0)
-        };
+        let text =
+            |table: &str, key: &str| super::read::peek::<Text>(root.get(table)?.get(key)?, &scope).map(|text| text.0);
         let (context, namespace) = (text("kubernetes", "context"), text("kubernetes", "namespace"));
         let (context, namespace) = match target {
             TargetName::Local => (None, None),

@@ -6,7 +6,6 @@ use std::ops::Deref;
 use indexmap::IndexMap;
 use schemars::{JsonSchema, Schema, SchemaGenerator};
 
-use super::file::{File, Override};
 use crate::model::error::{Diagnostic, Diagnostics, Level, Span, did_you_mean, nearest};
 use crate::planner::document::{Content, Node};
 use crate::planner::expr::Scope;
@@ -14,7 +13,19 @@ use crate::planner::expr::Scope;
 pub struct Reader<'a> {
     /// What `{{ … }}` in a plain setting can see.
     pub scope: &'a Scope,
+    /// The keys of the file's top level, to recognise one that was typed below a table's header.
+    pub top_level_keys: &'static [&'static str],
     pub diagnostics: &'a mut Diagnostics,
+}
+
+/// Reads one setting ahead of the rest of the file. Its mistakes are reported when the whole file is read.
+pub fn peek<T: Setting>(node: &Node, scope: &Scope) -> Option<T> {
+    Reader { scope, top_level_keys: &[], diagnostics: &mut Diagnostics::default() }.read(node)
+}
+
+/// The remedy for a top-level key that landed in a table because it was typed below a header.
+pub fn move_to_top(key: &str) -> String {
+    format!("`{key}` is a top-level key: move it above the first [table] header")
 }
 
 impl Reader<'_> {
@@ -26,11 +37,26 @@ impl Reader<'_> {
     /// For a table that means nothing with a key left out: any mistake in it is the table's own.
     pub fn read_whole<T: Setting>(&mut self, node: &Node) -> Result<T, Diagnostic> {
         let diagnostics = &mut Diagnostics::default();
-        let table = T::read(node, &mut Reader { scope: self.scope, diagnostics });
+        let table = T::read(node, &mut Reader { diagnostics, ..*self });
         let mut found = diagnostics.take();
         let last_error = found.iter().rposition(|said| said.level == Level::Error).map(|at| found.remove(at));
         found.into_iter().for_each(|said| self.diagnostics.push(said));
         last_error.map_or(table, Err)
+    }
+
+    /// Reports `key`, which is not among the `known` keys of its table.
+    pub fn refuse_unknown_key(&mut self, key: &str, node: &Node, known: &[&str]) {
+        let is_typo = nearest(key, known.iter().copied()).is_some();
+        let hint = if self.top_level_keys.contains(&key) {
+            move_to_top(key)
+        } else if !is_typo && known.contains(&"set") {
+            format!("a key of the config goes under `set`: set.{key}")
+        } else if !is_typo && known == self.top_level_keys && node.key.source().name == "--set" {
+            format!("a key of the config is under `base`: --set base.{}", node.key.source().text)
+        } else {
+            did_you_mean(key, known.iter().copied())
+        };
+        self.diagnostics.push(Diagnostic::error(format!("unknown key `{key}`")).at(&node.key).hint(hint));
     }
 }
 
@@ -40,24 +66,6 @@ pub trait Setting: JsonSchema + Sized {
 
 pub fn expected(what: &str, node: &Node) -> Diagnostic {
     Diagnostic::error(format!("expected {what}, found {}", node.kind())).at(&node.span)
-}
-
-/// A hint for a top-level key that landed in a table because it was typed below a header.
-pub fn misplaced_hint(key: &str) -> Option<String> {
-    File::KEYS.contains(&key).then(|| format!("`{key}` is a top-level key: move it above the first [table] header"))
-}
-
-pub fn unknown_key(key: &str, node: &Node, known: &[&str]) -> Diagnostic {
-    let hint = misplaced_hint(key).unwrap_or_else(|| did_you_mean(key, known.iter().copied()));
-    let for_config = match () {
-        () if nearest(key, known.iter().copied()).is_some() || File::KEYS.contains(&key) => None,
-        () if known == Override::KEYS => Some(format!("a key of the config goes under `set`: set.{key}")),
-        () if known == File::KEYS && node.key.source().name == "--set" => {
-            Some(format!("a key of the config is under `base`: --set base.{}", node.key.source().text))
-        }
-        () => None,
-    };
-    Diagnostic::error(format!("unknown key `{key}`")).at(&node.key).hint(for_config.unwrap_or(hint))
 }
 
 /// Declares a table of the sweep file: the struct, its reader and its JSON Schema. Every key is optional.
@@ -72,6 +80,18 @@ macro_rules! section {
 
         impl $name {
             pub const KEYS: &[&str] = &[$(section!(@key $field $($key)?)),*];
+
+            pub fn read_key(
+                &mut self,
+                key: &str,
+                value: &$crate::planner::document::Node,
+                reader: &mut $crate::planner::spec::read::Reader<'_>,
+            ) {
+                match key {
+                    $(key if key == section!(@key $field $($key)?) => self.$field = reader.read(value),)*
+                    _ => reader.refuse_unknown_key(key, value, Self::KEYS),
+                }
+            }
         }
 
         impl $crate::planner::spec::read::Setting for $name {
@@ -83,12 +103,7 @@ macro_rules! section {
                     $crate::planner::spec::read::expected("a table", node).hint(format!("its keys are: {}", Self::KEYS.join(", ")))
                 })?;
                 let mut section = Self::default();
-                for (key, value) in entries {
-                    match key.as_str() {
-                        $(key if key == section!(@key $field $($key)?) => section.$field = reader.read(value),)*
-                        _ => reader.diagnostics.push($crate::planner::spec::read::unknown_key(key, value, Self::KEYS)),
-                    }
-                }
+                entries.iter().for_each(|(key, value)| section.read_key(key, value, reader));
                 Ok(section)
             }
         }

@@ -3,7 +3,7 @@
 use indexmap::IndexMap;
 
 use super::accelerator::{GpuMachine, Tpu};
-use super::kubernetes::LabelValue;
+use super::names::LabelValue;
 use super::read::{At, Reader, Setting, schema, section};
 use super::scalars::Whole;
 use crate::model::error::{Diagnostic, Diagnostics, count, did_you_mean};

@@ -1,6 +1,6 @@
 //! `[runai]`.
 
-use super::kubernetes::LabelValue;
+use super::names::LabelValue;
 use super::read::{At, Many, Reader, Setting, choice, schema, section};
 use super::scalars::Whole;
 use crate::model::error::Diagnostic;
@@ -39,18 +39,6 @@ section! {
 pub(super) fn default_namespace(setting: impl Fn(&str, &str) -> Option<String>) -> Option<String> {
     let is_for_kai = setting("kubernetes", "scheduler").as_deref() == Some(KAI_SCHEDULER);
     setting("runai", "project").filter(|_| !is_for_kai).map(|project| format!("runai-{project}"))
-}
-
-impl super::Spec {
-    pub fn is_for_kai(&self) -> bool {
-        self.kubernetes.scheduler.as_ref().is_some_and(|name| name.0 == KAI_SCHEDULER)
-    }
-
-    /// 1, unless a container asks for only a part of its GPU.
-    pub fn part_of_each_gpu(&self) -> f64 {
-        let fraction = self.runai.gpu_fraction.as_ref().filter(|_| self.target == super::TargetName::Runai);
-        fraction.map_or(1.0, |fraction| fraction.0)
-    }
 }
 
 choice! {

@@ -2,11 +2,10 @@
 
 use std::fmt;
 
-use super::Variant;
 use super::command::check_variable_name;
-use super::kubernetes::ObjectName;
+use super::names::ObjectName;
 use super::read::{Named, Reader, Sections, Setting, section};
-use crate::model::error::{Diagnostic, Diagnostics, Span};
+use crate::model::error::{Diagnostic, Span};
 use crate::planner::document::Node;
 
 section! {
@@ -96,14 +95,4 @@ fn read_one(name: String, node: &Node, reader: &mut Reader<'_>) -> Result<Secret
         _ => return Err(Diagnostic::error("a secret needs exactly one source").at(&node.span).hint(ways)),
     };
     Ok(Secret { name, source, optional: table.optional.unwrap_or(false), span: node.key.clone() })
-}
-
-pub fn refuse_clashes(secrets: &[Secret], variants: &[Variant], diagnostics: &mut Diagnostics) {
-    for secret in
-        secrets.iter().filter(|secret| variants.iter().any(|variant| variant.env.0.contains_key(&secret.name)))
-    {
-        let error = Diagnostic::error(format!("`{}` is in both [env] and [secrets]", secret.name));
-        diagnostics
-            .push(error.at(&secret.span).hint("take it out of [env], which anyone who sees the launch can read"));
-    }
 }

@@ -5,6 +5,7 @@ use itertools::Itertools;
 
 use super::command::{Command, Env};
 use super::file::{Formulas, Override};
+use super::keyed::Keyed;
 use super::read::{At, Many, Named};
 use super::resources::{Resources, ResourcesTable};
 use super::scalars::Formula;
@@ -45,13 +46,6 @@ pub struct Shape {
     pub resources: Resources,
     pub image: Option<String>,
     pub setup: Vec<String>,
-}
-
-/// A config key with its axis or its derivation.
-#[derive(Clone, Debug)]
-pub struct Keyed {
-    pub path: KeyPath,
-    pub formula: At<Formula>,
 }
 
 /// The axes of the top level, or of one override.
@@ -185,12 +179,6 @@ impl Variant {
     pub fn changes(&self) -> impl Iterator<Item = (&KeyPath, &Span, &Span)> + Clone {
         let formulas = self.axes().chain(&self.derived).map(|key| (&key.path, &key.formula.key, &key.formula.span));
         self.set.iter().map(|(path, node)| (path, &node.key, &node.span)).chain(formulas)
-    }
-}
-
-impl Keyed {
-    pub fn reads(&self, path: &KeyPath) -> bool {
-        self.formula.expr().is_some_and(|expr| expr.names(path))
     }
 }
 

@@ -4,7 +4,7 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::kubernetes::AbsolutePath;
+use super::names::AbsolutePath;
 use super::read::{At, Many, Named, Reader, Setting, section};
 use super::scalars::{Seconds, Text, Whole, checked_text};
 use crate::model::error::Diagnostic;

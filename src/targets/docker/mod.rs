@@ -27,10 +27,11 @@ use crate::model::run::State;
 use crate::model::value::text::shell_words;
 use crate::planner::plan::{self, Batch};
 use crate::planner::spec::{Feature, Spec, TargetName};
+use crate::targets::host;
 use crate::targets::host::folder::{BatchFolder, Container, io_error, make_open_folder, write_whole};
 use crate::targets::host::runtime::{Liveness, Placement, Runtime, Verdict};
 use crate::targets::runner::{RunnerOptions, Script};
-use crate::targets::{Support, host};
+use crate::targets::support::Support;
 
 const CODE_FILE: &str = "code.tar.gz";
 

@@ -46,7 +46,8 @@ use crate::model::run::{Destination, Header, LaunchStatus};
 use crate::planner::plan::Batch;
 use crate::planner::spec::{Feature, Seconds, Spec, TargetName};
 use crate::targets::finding::Finding;
-use crate::targets::{Address, Detail, LogRequest, Submission, Support, Target, Which};
+use crate::targets::support::Support;
+use crate::targets::{Address, Detail, LogRequest, Submission, Target, Which};
 
 /// Longer than any create is repeated for.
 const SHORT_TTL_SECONDS: u32 = 300;

@@ -15,11 +15,11 @@ use crate::model::run::State;
 use crate::model::value::text::shell_words;
 use crate::planner::plan::Invoker;
 use crate::planner::spec::{Feature, Spec, TargetName};
-use crate::targets::Support;
 use crate::targets::host::folder::Container;
 use crate::targets::host::hardware::VISIBLE_DEVICES;
 use crate::targets::host::runtime::{Liveness, Placement, Runtime, Verdict};
 use crate::targets::runner::{RunnerOptions, runner};
+use crate::targets::support::Support;
 
 pub struct Local;
 

@@ -1,6 +1,6 @@
 //! The command that joins a run in its container.
 
-use super::stripped;
+use super::shell::stripped;
 use crate::model::run::{Header, RunStatus};
 
 /// `terminal` is the value for TERM, if there is a terminal. Without `words`, the command is a shell.

@@ -2,7 +2,9 @@
 
 use itertools::Itertools;
 
-use super::{Part, RunnerOptions, call};
+use super::options::RunnerOptions;
+use super::part::Part;
+use super::shell::call;
 use crate::model::run::Fetch;
 use crate::model::value::url::Url;
 use crate::planner::plan::Batch;

@@ -2,7 +2,8 @@
 
 use itertools::Itertools;
 
-use super::{Part, call};
+use super::part::Part;
+use super::shell::call;
 use crate::planner::spec::Identity;
 
 pub(super) fn part(identity: &Identity) -> Option<Part> {

@@ -2,7 +2,8 @@
 
 use itertools::Itertools;
 
-use super::{Part, call, write_word};
+use super::part::Part;
+use super::shell::{call, write_word};
 use crate::model::run::record::RunnerMetrics;
 use crate::planner::plan::Batch;
 use crate::planner::spec::metrics::last_part;

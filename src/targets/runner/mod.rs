@@ -7,7 +7,10 @@ mod attach;
 mod code;
 mod identity;
 mod metrics;
+mod options;
+mod part;
 mod secrets;
+pub mod shell;
 
 use std::cell::OnceCell;
 use std::fmt::Write;
@@ -16,45 +19,17 @@ use std::sync::LazyLock;
 use itertools::Itertools;
 
 pub use attach::attach_command;
+pub use options::RunnerOptions;
+use shell::{stripped, write_word};
 
 use crate::model::error::Diagnostic;
 use crate::model::run::Header;
-use crate::model::value::text::write_shell_word;
 use crate::planner::plan::{Batch, Container, Invoker, is_shared};
 
 /// `templates/runner.sh` without comments and indentation, since every Job carries a copy.
 pub fn runner() -> &'static str {
     static STRIPPED: LazyLock<String> = LazyLock::new(|| stripped(include_str!("../../../templates/runner.sh")));
     &STRIPPED
-}
-
-pub(super) fn stripped(script: &str) -> String {
-    script.lines().map(str::trim_start).filter(|line| !line.is_empty() && !line.starts_with('#')).join("\n")
-}
-
-/// A piece of the runner that only some sweeps need, and so only their plans carry.
-#[derive(Default)]
-struct Part {
-    /// A file in `templates/runner/`.
-    functions: &'static str,
-    /// Commands that run as the plan is read.
-    at_once: String,
-    /// Commands that run before `setup`, under `set -e`, with their output in the log.
-    prepare: String,
-}
-
-/// What a target provides to the runner.
-pub struct RunnerOptions<'a> {
-    /// A folder for the runner's own files, if the target does not set `sweep_work` for each container.
-    pub work: Option<&'a str>,
-    /// The folder with cancel lists, the code and shards.
-    pub input: &'a str,
-    /// A file for endings that outlives the log.
-    pub report: Option<&'a str>,
-    /// Otherwise the runs start in the project itself, as the user.
-    pub is_container: bool,
-    /// Whether other containers share its ports and cores.
-    pub crowded: bool,
 }
 
 /// Manifests from a dry run may be created any number of times, so only their Job's uid, in `sweep_job`,
@@ -199,22 +174,4 @@ impl<'a> Script<'a> {
     pub fn argv(&mut self, position: usize) -> Result<Vec<String>, Diagnostic> {
         Ok(self.invoker.invocation(&self.batch.plan.runs[position])?.words.iter().map(str::to_owned).collect())
     }
-}
-
-/// A shell word on one line: the runner keeps a newline in `$sweep_n`.
-fn write_word(out: &mut String, word: &str) {
-    for (position, line) in word.split('\n').enumerate() {
-        out.push_str(if position == 0 { "" } else { "\"$sweep_n\"" });
-        write_shell_word(out, line);
-    }
-}
-
-/// A command of the runner's, with each of its words quoted.
-fn call(function: &str, words: &[&str]) -> String {
-    let mut text = function.to_owned();
-    for word in words {
-        text.push(' ');
-        write_word(&mut text, word);
-    }
-    text
 }

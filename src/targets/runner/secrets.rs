@@ -1,6 +1,6 @@
 //! The runner's part for `[secrets]`.
 
-use super::Part;
+use super::part::Part;
 use crate::planner::spec::Secret;
 
 pub(super) fn part(secrets: &[Secret]) -> Option<Part> {

@@ -33,7 +33,8 @@ use crate::model::run::{Destination, Header, LaunchStatus, RunStatus};
 use crate::planner::plan::Batch;
 use crate::planner::spec::{Feature, Spec};
 use crate::targets::compress::unpack_recipe;
-use crate::targets::{Address, Detail, LogRequest, Submission, Support, Target, Which};
+use crate::targets::support::Support;
+use crate::targets::{Address, Detail, LogRequest, Submission, Target, Which};
 
 /// A wait of days must outlast a laptop's change of network.
 const OUTAGE: Duration = Duration::from_secs(300);

@@ -3,7 +3,7 @@
 use http_body_util::BodyExt;
 use kube::client::Body;
 
-use super::Failure;
+use crate::targets::kubernetes::failure::Failure;
 
 pub struct Lines {
     body: Body,

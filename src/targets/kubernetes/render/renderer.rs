@@ -6,8 +6,9 @@ use itertools::Itertools;
 
 use super::form::{self, Form, Unit};
 use super::layout::Group;
+use super::metadata::{self, labels};
 use super::template::JobTemplate;
-use super::{Kind, Manifest, Marks, context, guard, labels, metadata, names, patch, shards, tree};
+use super::{Kind, Manifest, Marks, context, guard, names, patch, shards, tree};
 use crate::model::error::{Diagnostic, Diagnostics, Result, grouped};
 use crate::model::run::Member;
 use crate::model::value::{KeyPath, Table, Value, text};

@@ -2,7 +2,8 @@
 
 use k8s_openapi::api::batch::v1::{Job, JobCondition};
 
-use super::objects::{self, job_condition};
+use super::objects::job_condition;
+use crate::targets::kubernetes::objects;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum JobOutcome {

@@ -18,7 +18,8 @@ use crate::planner::plan::{Batch, Container, Plan};
 use crate::planner::spec::Spec;
 use crate::planner::spec::vertex::{LabelKey, LabelValue};
 use crate::targets::compress::pack_recipe;
-use crate::targets::runner::{RunnerOptions, Script, runner, stripped};
+use crate::targets::runner::shell::stripped;
+use crate::targets::runner::{RunnerOptions, Script, runner};
 
 /// Where runs get their folders if the sweep has no `output`. Any user of an image can write in /tmp.
 pub const SCRATCH: &str = "/tmp/sweep-job/runs";

@@ -7,8 +7,9 @@ use std::thread;
 
 use itertools::Itertools;
 
-use super::{Depth, Site};
-use crate::analysis::results::{Metrics, Reader, Readings, carried};
+use super::Depth;
+use super::site::Site;
+use crate::analysis::results::{Metrics, Reader, Readings, from_runner};
 use crate::cli::commands::shared::log_printer::LogPrinter;
 use crate::cli::ui;
 use crate::model::error::{Diagnostic, Level, Result};
@@ -32,7 +33,7 @@ pub fn readings(
     let needs_log = |run: &&&RunStatus| {
         metrics.iter().any(|(name, metric): &(String, Metric)| {
             !readings[&run.member.index].is_complete(name, metric)
-                && (depth == Depth::Series || carried(run, name, metric).is_none())
+                && (depth == Depth::Series || from_runner(run, name, metric).is_none())
         })
     };
     let wanted = runs.iter().filter(needs_log).filter_map(|run| Some((run.metrics_container()?, *run)));

@@ -5,7 +5,8 @@ use std::fmt::Write;
 use super::{WORKER, address, is_gang, pathways, policies};
 use crate::planner::plan::{Invoker, Placed, Plan};
 use crate::targets::kubernetes::render::form::Unit;
-use crate::targets::runner::{Script, stripped};
+use crate::targets::runner::Script;
+use crate::targets::runner::shell::stripped;
 
 /// torchrun's default.
 const TORCH_PORT: u32 = 29_500;

@@ -1,0 +1,125 @@
+//! Configs beside their metrics, in the order of a ranking.
+
+use std::cmp::Ordering;
+use std::sync::Arc;
+
+use itertools::Itertools;
+
+use super::reading::{Metrics, Readings};
+use super::series::Series;
+use crate::model::run::{Header, RunId, RunStatus, State};
+use crate::model::value::{KeyPath, Table};
+use crate::planner::plan::{Placed, Plan};
+use crate::planner::spec::metrics::Metric;
+
+/// Configs beside metrics, for one launch or for a sweep file across its launches.
+#[derive(Clone, Debug)]
+pub struct Results {
+    pub sweep: String,
+    /// The launch that was asked for, if it was not a file.
+    pub launch: Option<String>,
+    /// Where the runs went, in words.
+    pub destination: String,
+    /// In file order, and perhaps none. The first one ranks the runs.
+    pub metrics: Vec<(String, Metric)>,
+    /// The keys in which the rows' configs differ.
+    pub keys: Vec<KeyPath>,
+    /// Best first.
+    pub rows: Vec<Row>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Row {
+    pub id: RunId,
+    pub index: usize,
+    pub name: String,
+    /// The name of the override that it comes from.
+    pub variant: Option<String>,
+    pub config: Arc<Table>,
+    /// `None`, like `state`, for a run that was never launched.
+    pub launch: Option<String>,
+    pub commit: Option<String>,
+    pub state: Option<State>,
+    pub reason: Option<String>,
+    /// Whether it ran with another image, code, env, setup or args than the file has now.
+    pub stale: bool,
+    pub seconds: Option<i64>,
+    /// For each metric, the value that counts. `None` if the run gave none, which is not the same as NaN.
+    pub values: Vec<Option<f64>>,
+    /// For each metric. Empty unless series were asked for and a log had them.
+    pub series: Vec<Series>,
+}
+
+impl Row {
+    /// Takes in what a launch knows of this run.
+    pub fn fill(&mut self, header: &Header, run: &RunStatus, metrics: &Metrics, readings: &Readings) {
+        let values = metrics.iter().map(|(name, metric)| readings.value_of(run, name, metric)).collect_vec();
+        self.values = values.iter().map(|value_of| value_of.value).collect();
+        self.reason = run.reason.clone().or(values.into_iter().find_map(|value_of| value_of.doubt));
+        self.launch = Some(header.id.clone());
+        self.commit = header.git.as_ref().map(|git| git.commit.clone());
+        self.state = Some(run.state);
+        self.seconds = run.ended.zip(run.started).map(|(ended, started)| ended - started);
+    }
+
+    /// `new` for a run that was never launched.
+    pub fn state_word(&self) -> &'static str {
+        self.state.map_or("new", State::word)
+    }
+
+    /// Only such a run can win: another's value is from before its end.
+    pub fn has_succeeded(&self) -> bool {
+        self.state == Some(State::Succeeded)
+    }
+}
+
+impl Results {
+    /// The plan's runs in their order, as if none had been launched.
+    pub fn new(plan: &Plan, destination: String) -> Self {
+        let metrics = plan.spec.metrics.clone().into_iter().collect_vec();
+        let row = |placed: &Placed| Row {
+            id: placed.run.id,
+            index: placed.run.index,
+            name: plan.name_of(placed),
+            variant: plan.variant_of(placed).name.clone(),
+            config: placed.run.config.clone(),
+            launch: None,
+            commit: None,
+            state: None,
+            reason: None,
+            stale: false,
+            seconds: None,
+            values: vec![None; metrics.len()],
+            series: vec![Series::default(); metrics.len()],
+        };
+        Self {
+            sweep: plan.spec.name.clone(),
+            launch: None,
+            destination,
+            keys: plan.varying_keys().into_iter().cloned().collect(),
+            rows: plan.runs.iter().map(row).collect(),
+            metrics,
+        }
+    }
+
+    /// Runs that succeeded with a number come first, then the others with a number, then NaN, and last those with nothing.
+    pub fn rank(&mut self, metric: usize) {
+        let Some((_, by)) = self.metrics.get(metric) else { return };
+        let tier = |row: &Row| match row.values[metric] {
+            Some(value) if value.is_nan() => 2,
+            Some(_) => u8::from(!row.has_succeeded()),
+            None => 3 + u8::from(row.state.is_none()),
+        };
+        self.rows.sort_by(|one, other| {
+            let values = one.values[metric].zip(other.values[metric]);
+            let by_value = values.map_or(Ordering::Equal, |(one, other)| by.goal.order(one, other));
+            tier(one).cmp(&tier(other)).then(by_value).then(one.index.cmp(&other.index))
+        });
+    }
+
+    /// The best of the runs that succeeded with a number, once the rows are ranked by that metric.
+    pub fn winner(&self, metric: usize) -> Option<&Row> {
+        let has_number = |row: &Row| row.values.get(metric).copied().flatten().is_some_and(|value| !value.is_nan());
+        self.rows.first().filter(|row| row.has_succeeded() && has_number(row))
+    }
+}

@@ -1,0 +1,111 @@
+//! A plan: runs that are placed in containers and on devices.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use crate::model::error::Span;
+use crate::model::run::run_name;
+use crate::model::value::{Table, Value};
+use crate::planner::expand::Run;
+use crate::planner::expr::{Scope, table};
+use crate::planner::pack::{Fraction, as_float};
+use crate::planner::spec::{Resources, Shape, Spec, Variant};
+
+pub struct Plan {
+    pub spec: Spec,
+    /// In run order. A plan may lack some of the sweep's runs, so a position here is not a run's index.
+    pub runs: Vec<Placed>,
+    pub containers: Vec<Container>,
+    /// No packing has fewer containers.
+    pub lower_bound: usize,
+    /// The folder that holds each run's own.
+    pub run_dirs: String,
+}
+
+pub struct Placed {
+    pub run: Run,
+    pub container: usize,
+    pub devices: Range<u32>,
+    pub port: u16,
+    /// About how many bytes its command line, variables and config file take.
+    pub size: usize,
+}
+
+pub struct Container {
+    /// Positions in the plan's runs.
+    pub runs: Vec<usize>,
+}
+
+impl Plan {
+    /// `launch`, `user`, `git` and `run`, as a run's templates see them.
+    pub(super) fn names_for(&self, placed: &Placed, config_file: Option<&str>) -> Table {
+        let dir = self.dir_of(placed);
+        let share =
+            (placed.run.fraction * u64::from(self.variant_of(placed).shape.resources.gpu)).min(Fraction::from(1));
+        let placement = [
+            ("dir", dir.as_str().into()),
+            ("gpu_count", Value::Int(placed.devices.len() as i64)),
+            ("gpu_share", Value::Float(as_float(share))),
+            ("port", Value::Int(placed.port.into())),
+        ];
+        let file = config_file.map(|name| ("config_file", format!("{dir}/{name}").into()));
+        let run: Table = identity(&self.spec, &placed.run).into_iter().chain(placement).chain(file).collect();
+        let mut names = self.spec.facts.names();
+        names.insert("run", run.into());
+        names
+    }
+
+    /// `max_parallel` and its place, if it holds any container back.
+    pub fn limit(&self) -> Option<(usize, &Span)> {
+        let limit = self.spec.max_parallel.as_ref().filter(|limit| limit.value < self.containers.len())?;
+        Some((limit.value, &limit.span))
+    }
+
+    pub fn is_optimal(&self) -> bool {
+        self.lower_bound == self.containers.len()
+    }
+
+    pub fn dir_of(&self, placed: &Placed) -> String {
+        format!("{}/{}", self.run_dirs, placed.run.id)
+    }
+
+    pub fn name_of(&self, placed: &Placed) -> String {
+        run_name(&self.spec.name, placed.run.index)
+    }
+
+    pub fn variant_of(&self, placed: &Placed) -> &Variant {
+        &self.spec.variants[placed.run.variant]
+    }
+
+    pub fn runs_in<'a>(&'a self, container: &'a Container) -> impl Iterator<Item = &'a Placed> + Clone {
+        container.runs.iter().map(|&position| &self.runs[position])
+    }
+
+    pub fn shape_of(&self, container: &Container) -> &Shape {
+        &self.variant_of(&self.runs[container.runs[0]]).shape
+    }
+
+    /// Its runs use the devices from 0 up to this.
+    pub fn devices_used(&self, container: &Container) -> u32 {
+        self.runs_in(container).map(|placed| placed.devices.end).max().unwrap_or(0)
+    }
+
+    /// What the container asks for, after `shrink`.
+    pub fn resources_of(&self, container: &Container) -> Resources {
+        self.shape_of(container).resources.for_devices(self.devices_used(container))
+    }
+}
+
+/// What is known of a run before it is placed.
+fn identity(spec: &Spec, run: &Run) -> [(&'static str, Value); 4] {
+    [
+        ("id", run.id.to_string().into()),
+        ("name", run_name(&spec.name, run.index).into()),
+        ("index", Value::Int(run.index as i64)),
+        ("override", spec.variants[run.variant].name.as_deref().map_or(Value::Null, Value::from)),
+    ]
+}
+
+pub(super) fn identity_scope(spec: &Spec, run: &Run) -> Scope {
+    Scope { config: Some(run.config.clone()), given: Arc::new(Table::from_iter([("run", table(identity(spec, run)))])) }
+}

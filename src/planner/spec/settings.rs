@@ -1,0 +1,104 @@
+//! Reads a sweep's settings from its tree.
+
+use std::sync::Arc;
+
+use super::build::Build;
+use super::facts::Facts;
+use super::file::File;
+use super::flaws::Flaws;
+use super::place::Place;
+use super::read::{At, Many, Reader};
+use super::scalars::Seconds;
+use super::sweep::Spec;
+use super::{features, levels};
+use crate::model::error::{Diagnostic, Diagnostics, Result};
+use crate::model::value::Value;
+use crate::planner::document::Node;
+use crate::planner::expr::Scope;
+use crate::planner::load::Loaded;
+
+impl Spec {
+    /// Goes on after a mistake, with that setting left out, so that later stages can report theirs too.
+    pub fn read(loaded: &Loaded, facts: Facts, diagnostics: &mut Diagnostics) -> Result<Self> {
+        let scope = Scope { config: None, given: Arc::new(facts.names()) };
+        let loaded_well = diagnostics.errors() == 0;
+        let mut file: File =
+            Reader { scope: &scope, top_level_keys: File::KEYS, diagnostics }.read(&loaded.root).unwrap_or_default();
+        let flaws = if diagnostics.errors() == 0 { Flaws::default() } else { Flaws::find(&loaded.root, &scope) };
+        let name = file.name.take().and_then(|name| diagnostics.keep(checked_name(name))).unwrap_or_default();
+        let build = file.build.take().filter(|_| !flaws.touch(&["image", "build"]));
+        let build = build.and_then(|table| Build::new(table, file.image.as_mut(), facts.git.as_ref(), diagnostics));
+        let variants =
+            levels::variants(&mut file, &name, loaded, &flaws, diagnostics).ok_or_else(|| diagnostics.fail())?;
+        if let Some(timeout) = file.timeout.as_ref().filter(|timeout| timeout.0 == 0) {
+            let error = Diagnostic::error("a `timeout` of zero would stop every run at once").at(&timeout.span);
+            diagnostics.push(error.hint("leave it out for no limit"));
+        }
+        let args = file.args.map(|args| args.value.0).unwrap_or_default();
+        flaws.suppress_follow_on_errors(&["args"], diagnostics, |diagnostics| args.check(diagnostics));
+        let secrets = file.secrets.unwrap_or_default().0;
+        levels::refuse_secrets_in_env(&secrets, &variants, diagnostics);
+        let (target, container) = (file.target.unwrap_or_default(), or_default(file.container).finish());
+        let code = or_default(file.code.filter(|_| !flaws.touch(&["code"]))).finish();
+        flaws.suppress_follow_on_errors(&["secrets"], diagnostics, |diagnostics| code.check(&secrets, diagnostics));
+        let identity = flaws.suppress_follow_on_errors(&["identity", "container"], diagnostics, |diagnostics| {
+            or_default(file.identity).finish(container.keep_entrypoint, diagnostics)
+        });
+        Ok(Self {
+            name,
+            place: Place::read(&loaded.root, target, &facts),
+            facts,
+            target,
+            base: file.base.unwrap_or_else(|| Node::empty_table(loaded.root.span.clone())),
+            base_changes: loaded.base_changes.clone(),
+            configs_are_whole: loaded_well && !flaws.touch_configs(),
+            variants,
+            sampler: file.sampler.unwrap_or_default(),
+            sample_seed: file.sample_seed.map_or(0, |seed| seed.0),
+            strict: file.strict.unwrap_or(false),
+            schema: loaded.schema.clone(),
+            ignore: file.ignore.unwrap_or_default(),
+            args,
+            args_as_written: loaded.root.get("args").map_or(Value::Null, Node::to_value),
+            timeout: file.timeout.map(|timeout| timeout.value),
+            retries: file.retries.map_or(0, |retries| retries.0),
+            grace: file.grace.unwrap_or(Seconds(30)),
+            output: file.output.map(|output| output.map(|text| text.0)),
+            max_parallel: file.max_parallel.map(|limit| limit.map(|limit| limit.0 as usize)),
+            interactive: file.interactive.unwrap_or(false),
+            labels: file.labels.map(|labels| labels.value.0).unwrap_or_default(),
+            annotations: file.annotations.map(|annotations| annotations.value.0).unwrap_or_default(),
+            mounts: Many::or_none(file.mounts.map(|mounts| mounts.value)),
+            code,
+            build,
+            identity,
+            secrets,
+            container,
+            metrics: file.metrics.map(|metrics| metrics.0).unwrap_or_default(),
+            kubernetes: or_default(file.kubernetes),
+            jobset: or_default(file.jobset),
+            runai: or_default(file.runai),
+            vertex: or_default(file.vertex),
+            docker: or_default(file.docker),
+            tables: features::tables(&loaded.root),
+            template: loaded.template.clone(),
+            vars: file.vars.unwrap_or_default(),
+        })
+    }
+}
+
+fn or_default<T: Default>(table: Option<At<T>>) -> T {
+    table.map(|table| table.value).unwrap_or_default()
+}
+
+fn checked_name(name: At<String>) -> Result<String, Diagnostic> {
+    if name.trim().is_empty() || name.len() > 250 || name.contains(char::is_control) {
+        let error = Diagnostic::error("a sweep's name must be one line of 1 to 250 bytes").at(&name.span);
+        return Err(error.hint("set `name` to something short"));
+    }
+    if name.contains("{{") {
+        let error = Diagnostic::error("`name` cannot be a template, because run ids are made from it").at(&name.span);
+        return Err(error.hint("put what changes in [labels], or use --set name=…"));
+    }
+    Ok(name.value)
+}

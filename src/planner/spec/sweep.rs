@@ -1,0 +1,97 @@
+//! The typed, checked settings of a sweep.
+
+use std::sync::Arc;
+
+use indexmap::IndexMap;
+
+use super::args::ArgsTable;
+use super::build::Build;
+use super::code::Code;
+use super::container::ContainerSettings;
+use super::facts::Facts;
+use super::feature::Feature;
+use super::file::Sampler;
+use super::identity::Identity;
+use super::kubernetes::Kubernetes;
+use super::mounts::Mount;
+use super::place::Place;
+use super::read::At;
+use super::scalars::Seconds;
+use super::secrets::Secret;
+use super::target_name::TargetName;
+use super::variant::Variant;
+use super::{docker, jobset, metrics, runai, vertex};
+use crate::model::error::{Source, Span};
+use crate::model::value::{KeyGlobs, KeyPath, Table, Value};
+use crate::planner::document::Node;
+use crate::planner::load::BaseChange;
+
+#[derive(Clone, Debug)]
+pub struct Spec {
+    pub name: String,
+    pub facts: Facts,
+    pub target: TargetName,
+    pub place: Place,
+    pub base: Node,
+    pub base_changes: Vec<BaseChange>,
+    /// False after a mistake in one of the keys that decide what the configs are.
+    pub configs_are_whole: bool,
+    /// One for each override, or one if there are none.
+    pub variants: Vec<Variant>,
+    pub sampler: Sampler,
+    pub sample_seed: u32,
+    pub strict: bool,
+    pub schema: Option<Node>,
+    pub ignore: KeyGlobs,
+    pub args: ArgsTable,
+    pub args_as_written: Value,
+    pub timeout: Option<Seconds>,
+    pub retries: u32,
+    pub grace: Seconds,
+    pub output: Option<At<String>>,
+    pub max_parallel: Option<At<usize>>,
+    pub interactive: bool,
+    pub labels: IndexMap<String, String>,
+    pub annotations: IndexMap<String, String>,
+    pub mounts: Vec<Mount>,
+    pub code: Code,
+    pub build: Option<Build>,
+    pub secrets: Vec<Secret>,
+    pub container: ContainerSettings,
+    pub identity: Identity,
+    pub metrics: IndexMap<String, metrics::Metric>,
+    pub kubernetes: Kubernetes,
+    pub jobset: jobset::Jobset,
+    pub runai: runai::Runai,
+    pub vertex: vertex::Vertex,
+    pub docker: docker::Docker,
+    /// The tables that the file has, whatever is in them.
+    pub(super) tables: Vec<Feature>,
+    pub template: Option<Arc<Source>>,
+    pub vars: Table,
+}
+
+impl Spec {
+    pub fn lacks_an_image(&self) -> bool {
+        self.variants.iter().any(|variant| variant.shape.image.is_none())
+    }
+
+    /// Where a run of `variant` got the value at `path`.
+    pub fn origin<'a>(&'a self, variant: &'a Variant, path: &KeyPath) -> &'a Span {
+        let changes = variant.changes().filter(|(changed, ..)| path.starts_with(changed));
+        let change = changes.max_by_key(|(changed, ..)| changed.segments().len());
+        change.map_or_else(|| &self.base.toward(path).0.span, |(.., value)| value)
+    }
+}
+
+impl Spec {
+    pub fn is_for_kai(&self) -> bool {
+        self.kubernetes.scheduler.as_ref().is_some_and(|name| name.0 == runai::KAI_SCHEDULER)
+    }
+
+    /// 1, unless a container asks for only a part of its GPU.
+    pub fn part_of_each_gpu(&self) -> f64 {
+        let fraction = self.runai.gpu_fraction.as_ref().filter(|_| self.target == TargetName::Runai);
+        fraction.map_or(1.0, |fraction| fraction.0)
+    }
+}

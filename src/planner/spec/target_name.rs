@@ -1,0 +1,20 @@
+//! The values of `target`.
+
+use super::read::choice;
+
+choice! {
+    #[derive(Default)]
+    pub enum TargetName {
+        #[default]
+        Kubernetes = "kubernetes",
+        Local = "local",
+        Docker = "docker",
+        Jobset = "jobset",
+        Runai = "runai",
+        Vertex = "vertex",
+    }
+}
+
+impl TargetName {
+    pub const ON_THIS_MACHINE: [Self; 2] = [Self::Local, Self::Docker];
+}

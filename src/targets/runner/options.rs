@@ -1,0 +1,15 @@
+//! What a target tells the runner about its container.
+
+/// What a target provides to the runner.
+pub struct RunnerOptions<'a> {
+    /// A folder for the runner's own files, if the target does not set `sweep_work` for each container.
+    pub work: Option<&'a str>,
+    /// The folder with cancel lists, the code and shards.
+    pub input: &'a str,
+    /// A file for endings that outlives the log.
+    pub report: Option<&'a str>,
+    /// Otherwise the runs start in the project itself, as the user.
+    pub is_container: bool,
+    /// Whether other containers share its ports and cores.
+    pub crowded: bool,
+}

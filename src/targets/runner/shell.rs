@@ -1,0 +1,27 @@
+//! Writes the shell text that the runner reads.
+
+use itertools::Itertools;
+
+use crate::model::value::text::write_shell_word;
+
+pub fn stripped(script: &str) -> String {
+    script.lines().map(str::trim_start).filter(|line| !line.is_empty() && !line.starts_with('#')).join("\n")
+}
+
+/// A shell word on one line: the runner keeps a newline in `$sweep_n`.
+pub fn write_word(out: &mut String, word: &str) {
+    for (position, line) in word.split('\n').enumerate() {
+        out.push_str(if position == 0 { "" } else { "\"$sweep_n\"" });
+        write_shell_word(out, line);
+    }
+}
+
+/// A command of the runner's, with each of its words quoted.
+pub fn call(function: &str, words: &[&str]) -> String {
+    let mut text = function.to_owned();
+    for word in words {
+        text.push(' ');
+        write_word(&mut text, word);
+    }
+    text
+}
