@@ -8,35 +8,27 @@ use std::cell::Cell;
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::time::{Duration, Instant};
 
+use futures::future::try_join_all;
 use futures::{StreamExt, TryStreamExt, stream};
 use itertools::Itertools;
 use k8s_openapi::api::core::v1::Pod;
 use serde_json::json;
 
+use super::cancellation::Cancellation;
 use super::client::{CONCURRENCY, Client, Request, Resource};
+use super::described::Described;
 use super::failure::Failure;
 use super::objects::{self, name};
-use super::observe::{Described, Observer};
-use super::render::{labels, names};
-use super::{kinds, workload};
+use super::observe::Observer;
+use super::render::{Kind, labels, names};
+use super::workload::{self, Workload};
+use super::{jobset, kinds, kueue, listing, runai};
 use crate::model::error::{Diagnostic, Diagnostics, Result};
 use crate::model::run::Header;
 use crate::targets::Which;
 
 /// How long a kubelet may take to bring a cancel list into a pod.
 const KUBELET_DELAY: Duration = Duration::from_secs(90);
-
-/// What is cancelled of one Job.
-pub struct Order<'a> {
-    pub job: &'a Described<'a>,
-    /// The runs to add to its list, and then the whole list.
-    added: String,
-    pub list: String,
-    /// Whether none of its runs is left.
-    pub is_whole: bool,
-    /// Whether its runner gets the list, and so is worth waiting for.
-    pub is_told: Cell<bool>,
-}
 
 pub async fn cancel(
     client: &Client,
@@ -48,20 +40,25 @@ pub async fn cancel(
     let failed = |failure| client.error(failure);
     let selector = &kinds::within(client.target(), &names::selector(id));
     let workloads =
-        workload::list(client, kinds::served(client).await.map_err(failed)?, selector).await.map_err(failed)?;
+        listing::list(client, kinds::served(client).await.map_err(failed)?, selector).await.map_err(failed)?;
     let mut observer = Observer::new(client);
     let open = workloads.iter().filter(|workload| !objects::has_ended(&workload.job));
     let described = observer.describe(open, std::iter::empty(), Which::Launch(id), diagnostics).await?;
-    let orders: Vec<Order<'_>> = described.iter().filter_map(|job| order(job, &observer, runs)).collect();
+    let cancellations: Vec<Cancellation<'_>> =
+        described.iter().filter_map(|job| cancellation(job, &observer, runs)).collect();
 
-    workload::tell_directly(client, selector, &orders, diagnostics).await?;
+    tell_directly(client, selector, &cancellations, diagnostics).await?;
 
-    let may_get_pods = |Order { job, is_whole, .. }: &&Order<'_>| {
+    let may_get_pods = |Cancellation { job, is_whole, .. }: &&Cancellation<'_>| {
         job.workload.has_pod_template() && (!is_whole || job.workload.has_successive_pods())
     };
     let mut later: BTreeMap<u32, (&Header, Vec<&str>)> = BTreeMap::new();
-    for order in orders.iter().filter(may_get_pods) {
-        later.entry(order.job.header.batch).or_insert((&order.job.header, Vec::new())).1.push(&order.added);
+    for cancellation in cancellations.iter().filter(may_get_pods) {
+        later
+            .entry(cancellation.job.header.batch)
+            .or_insert((&cancellation.job.header, Vec::new()))
+            .1
+            .push(&cancellation.added);
     }
     for (header, lists) in later.values() {
         match tell_later_pods(client, header, &lists.join(" "), call).await {
@@ -74,12 +71,16 @@ pub async fn cancel(
             other => other.map_err(failed)?,
         }
     }
-    carry_out(client, selector, &orders, call).await.map_err(failed)
+    carry_out(client, selector, &cancellations, call).await.map_err(failed)
 }
 
-fn order<'a>(job: &'a Described<'a>, observer: &Observer<'_>, runs: Option<&[usize]>) -> Option<Order<'a>> {
+fn cancellation<'a>(
+    job: &'a Described<'a>,
+    observer: &Observer<'_>,
+    runs: Option<&[usize]>,
+) -> Option<Cancellation<'a>> {
     let Some(runs) = runs else {
-        return Some(Order {
+        return Some(Cancellation {
             job,
             added: "all".to_owned(),
             list: "all".to_owned(),
@@ -92,7 +93,7 @@ fn order<'a>(job: &'a Described<'a>, observer: &Observer<'_>, runs: Option<&[usi
     let added = indices().filter(|index| runs.contains(index)).join(" ");
     let is_whole = indices().all(|index| runs.contains(&index) || objects::is_cancelled(&before, index));
     let list = before.iter().copied().sorted().chain([added.as_str()]).join(" ");
-    (!added.is_empty()).then_some(Order { job, added, list, is_whole, is_told: Cell::new(true) })
+    (!added.is_empty()).then_some(Cancellation { job, added, list, is_whole, is_told: Cell::new(true) })
 }
 
 async fn tell_later_pods(client: &Client, header: &Header, list: &str, call: &str) -> Result<(), Failure> {
@@ -109,25 +110,36 @@ async fn tell_later_pods(client: &Client, header: &Header, list: &str, call: &st
 }
 
 /// Every Job is told before any is waited for, so that nothing more starts while others use their grace time.
-async fn carry_out(client: &Client, selector: &str, orders: &[Order<'_>], call: &str) -> Result<(), Failure> {
+async fn carry_out(
+    client: &Client,
+    selector: &str,
+    cancellations: &[Cancellation<'_>],
+    call: &str,
+) -> Result<(), Failure> {
     let annotate = |key: &str, list: &str| json!({ "metadata": { "annotations": { key: list } } });
     let key = &format!("{}-{call}", names::CANCEL);
-    let record = async |order: &Order<'_>| {
+    let record = async |cancellation: &Cancellation<'_>| {
         client
-            .patch(kinds::resource_of(order.job.workload.kind), order.job.workload.name(), &annotate(key, &order.added))
+            .patch(
+                kinds::resource_of(cancellation.job.workload.kind),
+                cancellation.job.workload.name(),
+                &annotate(key, &cancellation.added),
+            )
             .await
     };
-    side_by_side(orders.iter().map(record)).await?;
+    side_by_side(cancellations.iter().map(record)).await?;
 
     // Listed only now, so that every pod is either among these or made after the ConfigMap.
-    let mut pods = workload::list_pods(client, selector).await?;
-    let by_key: HashMap<&str, &Order<'_>> = orders.iter().map(|order| (order.job.workload.key(), order)).collect();
+    let mut pods = listing::list_pods(client, selector).await?;
+    let by_key: HashMap<&str, &Cancellation<'_>> =
+        cancellations.iter().map(|cancellation| (cancellation.job.workload.key(), cancellation)).collect();
     let tell = async |pod: &Pod| match objects::owner(pod).and_then(|owner| by_key.get(owner)) {
         None => Ok(()),
-        Some(order) => {
-            match client.patch(Resource::Pods, name(&pod.metadata), &annotate(names::CANCEL, &order.list)).await {
+        Some(cancellation) => {
+            match client.patch(Resource::Pods, name(&pod.metadata), &annotate(names::CANCEL, &cancellation.list)).await
+            {
                 // Such a pod has been told directly.
-                Err(failure) if !order.job.workload.has_pod_template() && failure.lacks_rights() => Ok(()),
+                Err(failure) if !cancellation.job.workload.has_pod_template() && failure.lacks_rights() => Ok(()),
                 other => other,
             }
         }
@@ -138,25 +150,55 @@ async fn carry_out(client: &Client, selector: &str, orders: &[Order<'_>], call: 
     let running = pods.iter().filter(|pod| objects::is_running(pod));
     let patience = Instant::now() + objects::longest_grace(running.clone()) + KUBELET_DELAY;
     let awaited: HashSet<String> = running.map(|pod| name(&pod.metadata).to_owned()).collect();
-    let mut left = orders.iter().filter(|order| order.is_whole).collect_vec();
+    let mut left = cancellations.iter().filter(|cancellation| cancellation.is_whole).collect_vec();
     loop {
         let owned = workload::by_owner(pods.iter());
-        let pods_of = |order: &Order<'_>| owned.get(order.job.workload.key()).map_or(&[][..], Vec::as_slice);
-        let is_busy = |order: &Order<'_>| {
+        let pods_of =
+            |cancellation: &Cancellation<'_>| owned.get(cancellation.job.workload.key()).map_or(&[][..], Vec::as_slice);
+        let is_busy = |cancellation: &Cancellation<'_>| {
             let is_awaited =
-                |pod: &&Pod| awaited.contains(name(&pod.metadata)) && order.job.workload.is_still_using(pod);
-            order.is_told.get() && pods_of(order).iter().any(is_awaited)
+                |pod: &&Pod| awaited.contains(name(&pod.metadata)) && cancellation.job.workload.is_still_using(pod);
+            cancellation.is_told.get() && pods_of(cancellation).iter().any(is_awaited)
         };
-        let due = left.extract_if(.., |order| !is_busy(order) || Instant::now() > patience);
-        side_by_side(due.map(|order| order.job.workload.end(client, pods_of(order)))).await?;
+        let due = left.extract_if(.., |cancellation| !is_busy(cancellation) || Instant::now() > patience);
+        side_by_side(due.map(|cancellation| end(client, cancellation.job.workload, pods_of(cancellation)))).await?;
         if left.is_empty() {
             return Ok(());
         }
         tokio::time::sleep(Duration::from_secs(1)).await;
-        pods = workload::list_pods(client, selector).await?;
+        pods = listing::list_pods(client, selector).await?;
     }
 }
 
 async fn side_by_side(steps: impl Iterator<Item = impl Future<Output = Result<(), Failure>>>) -> Result<(), Failure> {
     stream::iter(steps).buffer_unordered(CONCURRENCY).try_collect().await
+}
+
+/// Brings their cancel lists to the runners that mount none.
+async fn tell_directly(
+    client: &Client,
+    selector: &str,
+    cancellations: &[Cancellation<'_>],
+    diagnostics: &mut Diagnostics,
+) -> Result<()> {
+    let cancellations: Vec<_> =
+        cancellations.iter().filter(|cancellation| cancellation.job.workload.is_runai()).collect();
+    if cancellations.is_empty() {
+        Ok(())
+    } else {
+        runai::cancel::tell_all(client, selector, &cancellations, diagnostics).await
+    }
+}
+
+/// Keeps the workload from making further pods. `pods` are its own.
+async fn end(client: &Client, workload: &Workload, pods: &[&Pod]) -> Result<(), Failure> {
+    let jobs = match workload.kind {
+        Kind::JobSet => jobset::job_names(client, workload).await?,
+        Kind::Training | Kind::Interactive => return runai::cancel::end(client, workload, pods).await,
+        _ => vec![workload.name().to_owned()],
+    };
+    let deadline = json!({ "spec": { "activeDeadlineSeconds": 0 } });
+    try_join_all(jobs.iter().map(|job| client.patch(Resource::Jobs, job, &deadline))).await?;
+    kueue::withdraw(client, workload).await;
+    Ok(())
 }

@@ -11,9 +11,9 @@ use serde_json::Value;
 
 use super::check::try_pod;
 use super::client::{Client, Request, Resource};
+use super::described::Described;
 use super::kueue;
 use super::objects::{self, age_seconds, name};
-use super::observe::Described;
 use super::render::names;
 use super::waiting::Clue;
 use crate::model::run::State;

@@ -9,12 +9,17 @@ use itertools::Itertools;
 use super::client::{Client, Metadata, Partial, Request, Resource};
 use super::failure::Failure;
 use super::render::{Kind, names};
-use super::{jobset, runai};
 use crate::planner::spec::TargetName;
+use crate::targets::Which;
 
 pub const TARGETS: [TargetName; 3] = [TargetName::Kubernetes, TargetName::Jobset, TargetName::Runai];
 /// The kinds whose controllers make Jobs or pods.
 pub const CUSTOM: [Kind; 3] = [Kind::JobSet, Kind::Training, Kind::Interactive];
+
+const IF_NO_JOBSETS: &str =
+    "have the JobSet controller installed (https://jobset.sigs.k8s.io), or use `--target kubernetes`";
+
+const IF_NO_RUNAI: &str = "Run:ai 3 and KAI have none: set runai.form = \"jobs\", or check `--context`";
 
 pub fn resource_of(kind: Kind) -> Resource {
     match kind {
@@ -122,8 +127,8 @@ pub async fn is_forgone(client: &Client, kind: Kind) -> Result<bool, Failure> {
 /// A 404 for a whole kind says only "not found".
 pub fn naming_absence(kind: Kind, failure: Failure) -> Failure {
     let remedy = match kind {
-        Kind::JobSet if failure.lacks_kind() => jobset::IF_ABSENT,
-        Kind::Training | Kind::Interactive if failure.lacks_kind() => runai::IF_ABSENT,
+        Kind::JobSet if failure.lacks_kind() => IF_NO_JOBSETS,
+        Kind::Training | Kind::Interactive if failure.lacks_kind() => IF_NO_RUNAI,
         _ => return failure,
     };
     failure.saying(format!("it has no {}s of {}", name_of(kind), api_version(resource_of(kind)))).with_remedy(remedy)
@@ -153,4 +158,14 @@ pub async fn neighbours(client: &Client, selector: &str) -> Vec<TargetName> {
         has_any(client, request).await.unwrap_or(false).then_some(target)
     };
     join_all(searches.map(look)).await.into_iter().flatten().dedup().collect()
+}
+
+/// Selects the objects of these launches, whichever target made them.
+pub fn selector(which: Which<'_>) -> String {
+    let managed = format!("{}={}", names::MANAGED_LABEL.0, names::MANAGED_LABEL.1);
+    match which {
+        Which::All => format!("{managed},{}", names::LAUNCH_LABEL),
+        Which::Sweep(name) => format!("{managed},{}={}", names::SWEEP_LABEL, names::label_value(name)),
+        Which::Launch(id) => names::selector(id),
+    }
 }

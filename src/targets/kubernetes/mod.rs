@@ -2,10 +2,12 @@
 
 mod access;
 mod cancel;
+mod cancellation;
 mod check;
 mod client;
 mod clues;
 mod connect;
+mod described;
 mod doctor;
 mod failure;
 #[cfg(any(test, fuzzing))]
@@ -13,6 +15,7 @@ pub mod fuzz;
 mod jobset;
 mod kinds;
 mod kueue;
+mod listing;
 mod logs;
 mod native;
 mod objects;
@@ -73,15 +76,6 @@ pub fn support(target: TargetName, feature: Feature) -> Support {
         (Feature::Nodes, _) => Support::ONE_NODE,
         (Feature::Jobset | Feature::Runai | Feature::Vertex | Feature::Docker, _) => Support::Ignored,
         _ => Support::Used,
-    }
-}
-
-fn selector(which: Which<'_>) -> String {
-    let managed = format!("{}={}", names::MANAGED_LABEL.0, names::MANAGED_LABEL.1);
-    match which {
-        Which::All => format!("{managed},{}", names::LAUNCH_LABEL),
-        Which::Sweep(name) => format!("{managed},{}={}", names::SWEEP_LABEL, names::label_value(name)),
-        Which::Launch(id) => names::selector(id),
     }
 }
 
@@ -204,7 +198,7 @@ impl Target for Kubernetes {
 
     fn list(&self, which: Which<'_>) -> Result<Vec<String>> {
         self.run(async |client| {
-            let selector = selector(which);
+            let selector = kinds::selector(which);
             // A `ttl` takes a launch's Jobs and leaves its ConfigMaps, which still hold its id.
             let own = kinds::within(client.target(), &selector);
             let (jobs, config_maps) =
@@ -220,7 +214,7 @@ impl Target for Kubernetes {
 
     fn observe(&self, which: Which<'_>, detail: Detail, diagnostics: &mut Diagnostics) -> Result<Vec<LaunchStatus>> {
         self.run(async |client| {
-            let (jobs, pods) = observe::fetch(client, &kinds::within(client.target(), &selector(which)))
+            let (jobs, pods) = observe::fetch(client, &kinds::within(client.target(), &kinds::selector(which)))
                 .await
                 .map_err(|failure| client.error(failure))?;
             let mut observer = Observer::new(client);
@@ -289,7 +283,7 @@ impl Target for Kubernetes {
 
     fn neighbours(&self, which: Which<'_>) -> Vec<Box<dyn Target>> {
         let targets =
-            self.run(async |client| Ok(kinds::neighbours(client, &selector(which)).await)).unwrap_or_default();
+            self.run(async |client| Ok(kinds::neighbours(client, &kinds::selector(which)).await)).unwrap_or_default();
         targets.into_iter().map(|target| super::open(Address { target, ..self.address.clone() })).collect()
     }
 

@@ -9,12 +9,13 @@ use k8s_openapi::api::batch::v1::Job;
 use k8s_openapi::api::core::v1::{ConfigMap, Pod};
 
 use super::client::{CONCURRENCY, Client, Request, Resource};
-use super::clues;
+use super::described::Described;
 use super::failure::Failure;
 use super::objects::{self, annotation, name};
 use super::render::names;
 use super::states::Evidence;
 use super::workload::{self, Workload};
+use super::{clues, listing};
 use crate::model::error::{Diagnostic, Diagnostics, Result, count};
 use crate::model::run::record::Records;
 use crate::model::run::{Header, LaunchStatus, Member};
@@ -27,18 +28,10 @@ const SUBMITTING_SECONDS: i64 = 120;
 
 /// `selector` is already within the target.
 pub async fn fetch(client: &Client, selector: &str) -> Result<(Vec<Rc<Workload>>, Vec<Pod>), Failure> {
-    let kinds = workload::kinds_to_read(client).await?;
+    let kinds = listing::kinds_to_read(client).await?;
     let (listed, pods) =
-        tokio::try_join!(workload::list(client, &kinds, selector), workload::list_pods(client, selector))?;
-    Ok((workload::complete(listed, pods.iter()), pods))
-}
-
-/// A Job, or what stands for one, with its description read.
-pub struct Described<'a> {
-    pub workload: &'a Workload,
-    pub job: &'a Job,
-    pub header: Header,
-    pub pods: Vec<&'a Pod>,
+        tokio::try_join!(listing::list(client, &kinds, selector), listing::list_pods(client, selector))?;
+    Ok((listing::complete(listed, pods.iter()), pods))
 }
 
 /// Keeps what never changes from one look to the next.

@@ -12,7 +12,7 @@ use super::client::{CONCURRENCY, Client, Metadata, Request, Resource};
 use super::failure::Failure;
 use super::kinds::{self, resource_of};
 use super::render::{Kind, names};
-use super::{objects, workload};
+use super::{listing, objects};
 use crate::model::error::{self, Diagnostic, Diagnostics, count};
 
 /// Left to itself, the server orphans a Job's pods.
@@ -102,7 +102,7 @@ pub async fn remove(client: &Client, selector: &str, seen: Vec<Metadata>) -> Res
     // The garbage collector would get to the pods too, but slowly, and never to those that lost their Job.
     let (began, mut pause) = (Instant::now(), Duration::from_millis(100));
     loop {
-        let pods = workload::list_pods(client, selector).await?;
+        let pods = listing::list_pods(client, selector).await?;
         removed.pods = removed.pods.max(pods.len());
         let has_owner = |pod: &Pod| objects::label(&pod.metadata, names::OWNER_LABEL).is_some();
         let was_owned = pods.iter().any(has_owner) || own_jobs < jobs.len();

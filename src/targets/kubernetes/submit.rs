@@ -153,7 +153,7 @@ impl Creator<'_> {
         if self.stopped.load(Relaxed) {
             return Ok(());
         }
-        let jobs = kinds::list_metadata(self.client, &super::selector(Which::Sweep(&own.sweep))).await;
+        let jobs = kinds::list_metadata(self.client, &kinds::selector(Which::Sweep(&own.sweep))).await;
         let jobs = jobs.map_err(|failure| self.client.error(failure))?;
         let mut headers = jobs.iter().filter_map(|(_, job)| job.header());
         headers.try_for_each(|other| self.submission.refuse_rival(&other))

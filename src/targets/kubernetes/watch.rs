@@ -16,8 +16,8 @@ use super::client::{Client, Partial, Request, Resource};
 use super::failure::Failure;
 use super::observe::Observer;
 use super::render::{Kind, names};
-use super::workload::{self, Workload};
-use super::{kinds, objects};
+use super::workload::Workload;
+use super::{kinds, listing, objects};
 use crate::model::error::{Diagnostics, Result};
 use crate::model::run::LaunchStatus;
 use crate::targets::{Detail, Which};
@@ -179,7 +179,7 @@ pub async fn watch(
     seen: &mut dyn FnMut(Option<Option<LaunchStatus>>) -> Result<bool>,
 ) -> Result<()> {
     let selector = kinds::within(client.target(), &names::selector(id));
-    let kinds = workload::kinds_to_read(client).await.map_err(|failure| client.error(failure))?;
+    let kinds = listing::kinds_to_read(client).await.map_err(|failure| client.error(failure))?;
     let (workloads, pods) = (kinds.into_iter().map(Mirror::of_kind).collect::<Vec<_>>(), Mirror::of_pods());
     let launch = async {
         let (mut observer, mut next_clues, mut confirmed) = (Observer::new(client), Instant::now(), HashSet::new());
@@ -194,7 +194,7 @@ pub async fn watch(
                 workloads.iter().for_each(|workloads| workloads.changed.set(false));
                 pods.changed.set(false);
                 let all_pods = all_pods.iter().map(|pod| &**pod);
-                let all_workloads = workload::complete(listed.concat(), all_pods.clone());
+                let all_workloads = listing::complete(listed.concat(), all_pods.clone());
                 let described = observer
                     .describe(all_workloads.iter(), all_pods, Which::Launch(id), &mut Diagnostics::default())
                     .await?;

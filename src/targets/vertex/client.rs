@@ -11,7 +11,7 @@ use reqwest::blocking::RequestBuilder;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use super::lock;
+use super::lock::lock;
 use super::site::Site;
 use super::token::Tokens;
 use crate::model::error::{Diagnostic, Error, Result};

@@ -8,7 +8,7 @@ use serde::{Deserialize, Deserializer};
 use serde_json::Value;
 
 use super::client::{Call, Client};
-use super::lock;
+use super::lock::lock;
 use super::render::names;
 use crate::model::error::{Diagnostic, Result};
 use crate::model::run::{Header, Member};

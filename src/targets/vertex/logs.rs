@@ -11,7 +11,7 @@ use super::client::Client;
 use super::entries::{self, Cursor, LATE, Wanted, Written};
 use super::jobs::Job;
 use super::journal::Mark;
-use super::lock;
+use super::lock::lock;
 use crate::model::error::Result;
 use crate::model::run::record::Record;
 

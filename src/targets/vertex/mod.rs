@@ -6,6 +6,7 @@ mod entries;
 pub mod fuzz;
 mod jobs;
 mod journal;
+mod lock;
 mod logs;
 mod observe;
 mod remove;
@@ -17,12 +18,13 @@ mod token;
 
 use std::collections::HashSet;
 use std::path::Path;
-use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError, mpsc};
+use std::sync::{Arc, Mutex, OnceLock, mpsc};
 use std::time::{Duration, Instant};
 
 use itertools::Itertools;
 
 use client::Client;
+use lock::lock;
 use observe::Observer;
 use remove::Chosen;
 use render::names;
@@ -80,10 +82,6 @@ pub fn support(feature: Feature) -> Support {
         ),
         _ => Support::Ignored,
     }
-}
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 fn lacks_image(batch: &Batch, level: fn(&'static str) -> Diagnostic) -> Option<Diagnostic> {

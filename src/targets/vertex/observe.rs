@@ -10,7 +10,7 @@ use super::client::Client;
 use super::entries::{self, Cursor, Wanted, Written};
 use super::jobs::{self, Catalogue, Description, Job};
 use super::journal::Journal;
-use super::lock;
+use super::lock::lock;
 use super::render::names;
 use super::states::Seen;
 use crate::model::error::{Diagnostic, Diagnostics, Kind, Level, Result};

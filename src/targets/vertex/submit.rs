@@ -13,7 +13,7 @@ use itertools::Itertools;
 
 use super::client::{Call, Client, Failure, for_each};
 use super::jobs::{self, Catalogue, Described, Job, labelled};
-use super::lock;
+use super::lock::lock;
 use super::remove::Chosen;
 use super::render::{Renderer, container_label, names};
 use crate::model::error::{Diagnostic, Error, Kind, Result};

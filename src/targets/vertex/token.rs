@@ -6,7 +6,7 @@ use std::time::Duration;
 use gcp_auth::TokenProvider;
 use tokio::runtime::Runtime;
 
-use super::lock;
+use super::lock::lock;
 use super::site::variable;
 use crate::model::error::Diagnostic;
 

@@ -17,7 +17,7 @@ use tokio::time::timeout;
 
 pub use lines::Lines;
 pub use metadata::{Metadata, Partial};
-pub use request::{Request, Resource};
+pub use request::{CORE, Request, Resource};
 
 use crate::model::error::{Diagnostic, Error};
 use crate::model::run::Destination;

@@ -148,3 +148,6 @@ impl<'a> Request<'a> {
         builder.header(header::CONTENT_TYPE, content).body(Body::from(self.body.as_bytes().to_vec()))
     }
 }
+
+/// The path of the built-in kinds that have no API group.
+pub const CORE: &str = "api/v1";

@@ -3,6 +3,7 @@
 mod named;
 mod rights;
 pub(super) mod room;
+mod unknown;
 
 use std::collections::BTreeMap;
 
@@ -10,17 +11,17 @@ use futures::future::join_all;
 use itertools::Itertools;
 use serde_json::Value;
 
+use unknown::unknown;
+
 use crate::model::error::Result;
 use crate::planner::plan::Batch;
 use crate::targets::finding::{Finding, Severity};
-use crate::targets::kubernetes::client::{Client, Request, Resource};
-use crate::targets::kubernetes::failure::Failure;
+use crate::targets::kubernetes::client::{CORE, Client, Request, Resource};
 use crate::targets::kubernetes::render::{Kind, Manifest};
 use crate::targets::kubernetes::{check, kinds};
 
 /// The minor versions that first had a pod failure policy, and a backoff limit for each index.
 const OLDEST: (u32, u32) = (26, 29);
-const CORE: &str = "api/v1";
 
 pub async fn diagnose(client: &Client, batch: &Batch, manifests: &[Manifest]) -> Result<Vec<Finding>> {
     let version = client.fetch::<Value>(&Request::path("version")).await.map_err(|failure| client.error(failure))?;
@@ -50,11 +51,6 @@ fn server(version: &Value, is_indexed: bool) -> Finding {
             .remedy("upgrade the cluster; kubernetes.layout = \"jobs\" needs only 1.26"),
         None => Severity::Unknown.on("server", name),
     }
-}
-
-fn unknown(subject: &'static str, what: &str, failure: &Failure) -> Finding {
-    let why = if failure.lacks_rights() { "you may not look" } else { failure.message() };
-    Severity::Unknown.on(subject, format!("{what}: {why}"))
 }
 
 async fn crd(client: &Client, kind: Kind) -> Finding {

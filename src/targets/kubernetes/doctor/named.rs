@@ -4,11 +4,11 @@ use futures::future::join_all;
 use itertools::Itertools;
 use serde_json::Value;
 
-use super::{CORE, unknown};
+use super::unknown::unknown;
 use crate::planner::plan::Batch;
 use crate::planner::spec::Volume;
 use crate::targets::finding::{Finding, Severity};
-use crate::targets::kubernetes::client::{Client, Request, Resource};
+use crate::targets::kubernetes::client::{CORE, Client, Request, Resource};
 use crate::targets::kubernetes::failure::Failure;
 use crate::targets::kubernetes::{kueue, secrets};
 

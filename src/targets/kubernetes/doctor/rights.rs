@@ -3,10 +3,10 @@
 use futures::future::join_all;
 use itertools::Itertools;
 
-use super::{CORE, unknown};
+use super::unknown::unknown;
 use crate::planner::plan::Batch;
 use crate::targets::finding::{Finding, Severity};
-use crate::targets::kubernetes::client::{Client, Resource};
+use crate::targets::kubernetes::client::{CORE, Client, Resource};
 use crate::targets::kubernetes::render::Kind;
 use crate::targets::kubernetes::{access, kinds, secrets};
 

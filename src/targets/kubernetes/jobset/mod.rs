@@ -1,6 +1,6 @@
 //! What a JobSet says about its container.
 
-mod gang;
+pub mod gang;
 #[cfg(test)]
 mod tests;
 
@@ -8,7 +8,7 @@ use k8s_openapi::api::batch::v1::{Job, JobCondition, JobStatus, JobTemplateSpec}
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use serde::Deserialize;
 
-pub use gang::Gang;
+use gang::Gang;
 
 use crate::model::run::{Destination, RunStatus, State};
 use crate::targets::kubernetes::client::{Client, Resource};
@@ -18,8 +18,6 @@ use crate::targets::kubernetes::objects::{self, annotation};
 use crate::targets::kubernetes::render::{Kind, names};
 use crate::targets::kubernetes::workload::{Workload, ending};
 
-pub const IF_ABSENT: &str =
-    "have the JobSet controller installed (https://jobset.sigs.k8s.io), or use `--target kubernetes`";
 /// By this age, a controller that runs has made a set's Jobs.
 const CONTROLLER_SECONDS: i64 = 15;
 

@@ -9,9 +9,6 @@ use crate::planner::plan::Batch;
 use crate::planner::spec::{Identity, Resources, Secret, SecretSource, Shape, Spec};
 use crate::targets::runner::{needs_job_uid, runner};
 
-pub const WORK: &str = "/sweep";
-pub const INPUT: &str = "/etc/sweep";
-pub const CODE_KEY: &str = "code.tar.gz";
 /// One argument may hold 131,071 bytes, so the runner's input is cut into pieces.
 const PIECE: usize = 100_000;
 /// Time for the runner to report after it has killed its runs.

@@ -3,7 +3,7 @@
 use serde::{Serialize, Serializer};
 use serde_json::Value;
 
-use super::Manifest;
+use super::manifest::Manifest;
 use crate::model::error::{Diagnostic, Result};
 
 pub fn write_documents(manifests: &[Manifest], as_json: bool, write: &mut dyn FnMut(&str) -> Result<()>) -> Result<()> {

@@ -2,11 +2,12 @@
 //!
 //! Every form starts as the Job of `job.yaml.j2`, so that one template and one patch serve all targets.
 
-use super::{Kind, RUNNER_OPTIONS, SCRATCH, jobset, runai};
+use super::folders::RUNNER_OPTIONS;
+use super::manifest::Kind;
 use crate::model::error::{Diagnostics, Result};
 use crate::model::value::Table;
 use crate::planner::plan::{Batch, Container};
-use crate::planner::spec::{Resources, Spec, TargetName};
+use crate::planner::spec::{Resources, Spec};
 use crate::targets::runner::RunnerOptions;
 
 /// One container, on its way to becoming an object.
@@ -56,21 +57,4 @@ pub trait Form {
     fn wrap(&self, _: &Unit<'_>, job: Table, _input: &str) -> Result<Table> {
         Ok(job)
     }
-}
-
-struct Plain;
-
-impl Form for Plain {}
-
-/// `has_runai_workloads` is whether the cluster is known to serve Run:ai's own kinds.
-pub fn of(batch: &Batch, has_runai_workloads: bool) -> &'static dyn Form {
-    match batch.plan.spec.target {
-        TargetName::Jobset => &jobset::JobSet,
-        TargetName::Runai => runai::form(batch, has_runai_workloads),
-        _ => &Plain,
-    }
-}
-
-pub fn scratch(target: TargetName) -> &'static str {
-    if target == TargetName::Runai { runai::SCRATCH } else { SCRATCH }
 }

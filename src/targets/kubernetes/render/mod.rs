@@ -3,10 +3,13 @@
 mod context;
 mod devices;
 mod documents;
+mod folders;
 mod form;
+mod forms;
 mod guard;
 pub mod jobset;
 mod layout;
+mod manifest;
 mod metadata;
 pub mod names;
 mod patch;
@@ -20,59 +23,22 @@ mod volumes;
 use itertools::Itertools;
 
 pub use documents::write_documents;
-pub use form::scratch;
+pub use folders::SCRATCH;
+pub use forms::scratch;
 use layout::Group;
+pub use manifest::{Kind, Manifest, Marks};
 pub use metadata::labels;
 use renderer::Renderer;
 
 use crate::model::error::{Diagnostics, Result};
 use crate::planner::plan::Batch;
-use crate::targets::runner::RunnerOptions;
-
-/// Where runs get their folders if the sweep has no `output`.
-pub const SCRATCH: &str = "/sweep/runs";
-
-const RUNNER_OPTIONS: RunnerOptions<'static> = RunnerOptions {
-    work: Some(context::WORK),
-    input: context::INPUT,
-    report: Some("/dev/termination-log"),
-    is_container: true,
-    crowded: false,
-};
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Kind {
-    Job,
-    JobSet,
-    /// Run:ai's two kinds of workload.
-    Training,
-    Interactive,
-    ConfigMap,
-}
-
-pub struct Manifest {
-    pub kind: Kind,
-    pub name: String,
-    pub json: String,
-    /// Whether it is the first Job with its resources and image. The server is asked about those beforehand.
-    pub is_sample: bool,
-}
-
-/// What the caller adds to every object.
-#[derive(Default)]
-pub struct Marks<'a> {
-    pub namespace: Option<&'a str>,
-    pub call: Option<&'a str>,
-    /// Whether the cluster is known to serve Run:ai's workloads.
-    pub has_runai_workloads: bool,
-}
 
 /// The launch's ConfigMaps, and then its Jobs.
 pub fn manifests(batch: &Batch, marks: &Marks<'_>, diagnostics: &mut Diagnostics) -> Result<Vec<Manifest>> {
     let groups = groups(batch, marks, diagnostics)?;
     let mut renderer = Renderer::new(batch, marks, groups.len(), diagnostics)?;
     if let Some(archive) = &batch.snapshot {
-        renderer.add_config_map(names::code_config_map(&batch.header), &[(context::CODE_KEY, archive)]);
+        renderer.add_config_map(names::code_config_map(&batch.header), &[(folders::CODE_KEY, archive)]);
     }
     let jobs: Vec<Manifest> =
         groups.iter().enumerate().map(|(number, group)| renderer.job(number, group)).try_collect()?;
@@ -95,7 +61,7 @@ pub fn check(batch: &Batch, diagnostics: &mut Diagnostics) -> Result<()> {
 }
 
 fn groups(batch: &Batch, marks: &Marks<'_>, diagnostics: &mut Diagnostics) -> Result<Vec<Group>> {
-    let form = form::of(batch, marks.has_runai_workloads);
+    let form = forms::of(batch, marks.has_runai_workloads);
     form.validate_offline(batch, diagnostics);
     diagnostics.check()?;
     Ok(layout::groups(&batch.plan, form.kind(&batch.plan.spec) == Kind::Job, diagnostics)?)

@@ -4,11 +4,12 @@ use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use itertools::Itertools;
 
-use super::form::{self, Form, Unit};
+use super::form::{Form, Unit};
 use super::layout::Group;
+use super::manifest::{Kind, Manifest, Marks};
 use super::metadata::{self, labels};
 use super::template::JobTemplate;
-use super::{Kind, Manifest, Marks, context, guard, names, patch, shards, tree};
+use super::{context, forms, guard, names, patch, shards, tree};
 use crate::model::error::{Diagnostic, Diagnostics, Result, grouped};
 use crate::model::run::Member;
 use crate::model::value::{KeyPath, Table, Value, text};
@@ -62,7 +63,7 @@ impl<'a> Renderer<'a> {
         Ok(Self {
             batch,
             marks,
-            form: form::of(batch, marks.has_runai_workloads),
+            form: forms::of(batch, marks.has_runai_workloads),
             script: Script::new(batch),
             template: JobTemplate::new(spec.template.as_ref())?,
             recipe: recipe.map(|recipe| (recipe.as_str().into(), (recipe.len() * jobs).div_ceil(RECIPE_BUDGET))),

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use itertools::Itertools;
 
-use super::context::{CODE_KEY, INPUT, WORK};
+use super::folders::{CODE_KEY, INPUT, WORK};
 use super::names;
 use super::tree::{flag, list, optional, present};
 use crate::model::error::{Diagnostic, Diagnostics};

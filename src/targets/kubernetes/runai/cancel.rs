@@ -10,13 +10,13 @@ use serde_json::json;
 use tokio::time::timeout;
 
 use crate::model::error::{self, Diagnostic, Diagnostics};
-use crate::targets::kubernetes::cancel::Order;
+use crate::targets::kubernetes::cancellation::Cancellation;
 use crate::targets::kubernetes::client::{CONCURRENCY, Client, Request};
 use crate::targets::kubernetes::failure::Failure;
 use crate::targets::kubernetes::render::Kind;
 use crate::targets::kubernetes::render::runai::INPUT;
 use crate::targets::kubernetes::workload::{self, Workload};
-use crate::targets::kubernetes::{kinds, objects};
+use crate::targets::kubernetes::{kinds, listing, objects};
 
 const PATIENCE: Duration = Duration::from_secs(30);
 
@@ -24,21 +24,21 @@ const PATIENCE: Duration = Duration::from_secs(30);
 pub async fn tell_all(
     client: &Client,
     selector: &str,
-    orders: &[&Order<'_>],
+    cancellations: &[&Cancellation<'_>],
     diagnostics: &mut Diagnostics,
 ) -> error::Result<()> {
-    let pods = workload::list_pods(client, selector).await.map_err(|failure| client.error(failure))?;
+    let pods = listing::list_pods(client, selector).await.map_err(|failure| client.error(failure))?;
     let running = workload::by_owner(pods.iter().filter(|pod| objects::is_running(pod)));
-    let tell_one = async |order: &&Order<'_>| {
-        order.is_told.set(match running.get(order.job.workload.key()) {
-            Some(pods) => tell(client, pods[0], &order.list).await,
+    let tell_one = async |cancellation: &&Cancellation<'_>| {
+        cancellation.is_told.set(match running.get(cancellation.job.workload.key()) {
+            Some(pods) => tell(client, pods[0], &cancellation.list).await,
             None => false,
         });
     };
-    stream::iter(orders).for_each_concurrent(CONCURRENCY, tell_one).await;
+    stream::iter(cancellations).for_each_concurrent(CONCURRENCY, tell_one).await;
 
-    let mut partial = orders.iter().filter(|order| !order.is_whole);
-    if let Some(untold) = partial.clone().find(|order| !order.is_told.get()) {
+    let mut partial = cancellations.iter().filter(|cancellation| !cancellation.is_whole);
+    if let Some(untold) = partial.clone().find(|cancellation| !cancellation.is_told.get()) {
         let message = format!("cannot cancel only some of the runs in the workload {}", untold.job.workload.name());
         let remedy = "that takes a pod that is running, and rights on pods/exec; or cancel all of its runs";
         return Err(Diagnostic::error(message).hint(remedy).into());

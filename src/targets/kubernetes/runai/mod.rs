@@ -1,14 +1,12 @@
 //! What a Run:ai workload says about its container. Its own status is not documented, so its pods speak for it.
 
-mod cancel;
+pub mod cancel;
 
 use k8s_openapi::api::batch::v1::{Job, JobSpec, JobStatus};
 use k8s_openapi::api::core::v1::Pod;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use serde::Deserialize;
 use serde_json::Value;
-
-pub use cancel::{end, tell_all};
 
 use crate::model::error::{Diagnostic, Result};
 use crate::model::run::record::FAILURE_CODES;
@@ -20,7 +18,6 @@ use crate::targets::kubernetes::render::runai::workload_kind;
 use crate::targets::kubernetes::workload::{Workload, ending};
 use crate::targets::kubernetes::{kinds, objects};
 
-pub const IF_ABSENT: &str = "Run:ai 3 and KAI have none: set runai.form = \"jobs\", or check `--context`";
 /// A workload waits for its turn as a pending pod, so one that has none at this age has lost it or will get none.
 const CONTROLLER_SECONDS: i64 = 120;
 

@@ -3,7 +3,7 @@
 use k8s_openapi::api::batch::v1::Job;
 use k8s_openapi::api::core::v1::Pod;
 
-use super::Evidence;
+use super::evidence::Evidence;
 use super::job_outcome::{self, JobOutcome};
 use crate::model::run::record::{Event, FAILURE_CODES, Record, Records, succeeded_by_exit_code};
 use crate::model::run::{Header, RunStatus, State};

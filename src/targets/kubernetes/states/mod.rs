@@ -4,6 +4,7 @@
 //! What none of them tells is `unknown`. Jobs and pods are fetched apart, so either may be the older.
 
 mod container;
+mod evidence;
 mod job_outcome;
 #[cfg(test)]
 mod tests;
@@ -15,6 +16,7 @@ use k8s_openapi::api::core::v1::Pod;
 
 use container::Container;
 pub use container::untold;
+pub use evidence::Evidence;
 use job_outcome::JobOutcome;
 pub use job_outcome::remark;
 
@@ -22,14 +24,6 @@ use crate::model::run::record::Records;
 use crate::model::run::{Header, Member, RunStatus, State};
 use crate::targets::kubernetes::objects::{self, annotation, name};
 use crate::targets::kubernetes::render::names;
-use crate::targets::kubernetes::waiting::Clue;
-
-/// What was fetched beside the objects, by the name of a pod or a Job.
-#[derive(Default)]
-pub struct Evidence {
-    pub logs: HashMap<String, Records>,
-    pub clues: HashMap<String, Clue>,
-}
 
 pub fn runs_of(
     header: &Header,

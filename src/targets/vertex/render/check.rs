@@ -4,7 +4,8 @@ use std::path::Path;
 
 use itertools::Itertools;
 
-use super::{DEFAULT_TIMEOUT, MAX_LABELS, machine_of, names, needed_seconds, user_labels};
+use super::names;
+use super::settings::{DEFAULT_TIMEOUT, MAX_LABELS, machine_of, needed_seconds, user_labels};
 use crate::model::error::{Diagnostic, Diagnostics, count};
 use crate::planner::plan::Plan;
 use crate::planner::spec::Spec;

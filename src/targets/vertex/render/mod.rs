@@ -3,20 +3,19 @@
 mod check;
 mod machines;
 pub mod names;
+mod settings;
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
-use indexmap::IndexMap;
 use itertools::Itertools;
 use serde_json::{Value, json};
 
-pub use machines::Machine;
+pub use settings::machine_of;
+use settings::{job_seconds, user_labels};
 
 use crate::model::error::{Diagnostic, Diagnostics, Result, grouped};
 use crate::model::run::Member;
-use crate::planner::plan::{Batch, Container, Plan};
-use crate::planner::spec::Spec;
-use crate::planner::spec::vertex::{LabelKey, LabelValue};
+use crate::planner::plan::Batch;
 use crate::targets::compress::pack_recipe;
 use crate::targets::runner::shell::stripped;
 use crate::targets::runner::{RunnerOptions, Script, runner};
@@ -33,7 +32,6 @@ const RUNNER_OPTIONS: RunnerOptions<'static> = RunnerOptions {
     crowded: false,
 };
 
-const MAX_LABELS: usize = 64;
 const MAX_VARIABLES: usize = 100;
 /// Half of what Linux gives a process for its arguments and variables together.
 const MAX_ARGUMENT_BYTES: usize = 1_000_000;
@@ -42,9 +40,6 @@ const PIECE: usize = 30_000;
 const MAX_RECIPE_BYTES: usize = 4 * PIECE;
 /// A larger recipe is only on a round's first job.
 const SMALL_RECIPE_BYTES: usize = 10_000;
-const DEFAULT_TIMEOUT: u64 = 7 * 86_400;
-/// For pulling the image, the code and `setup`.
-const PREPARING_SECONDS: u64 = 6 * 3600;
 
 /// Google documents that `$$` becomes `$` in variables, and is silent on arguments. So the arguments are escaped, the
 /// first shows what became of that, and this, which has nothing to expand itself, does what the service did not.
@@ -72,34 +67,8 @@ pub fn check(batch: &Batch, diagnostics: &mut Diagnostics) -> Result<()> {
     (0..plan.containers.len()).max_by_key(size).map_or(Ok(()), |largest| renderer.job(largest).map(drop))
 }
 
-pub fn machine_of(plan: &Plan, container: &Container) -> Result<Machine, Diagnostic> {
-    match plan.spec.vertex.machine_type {
-        Some(_) => machines::choose(&plan.spec.vertex, &plan.shape_of(container).resources),
-        None => machines::choose(&plan.spec.vertex, &plan.resources_of(container)),
-    }
-}
-
 pub fn container_label(batch: u32, number: usize) -> String {
     format!("{batch}-{number}")
-}
-
-/// Those of `[labels]` that Google Cloud takes, and `[vertex.labels]` over them.
-fn user_labels(spec: &Spec) -> IndexMap<&str, &str> {
-    let fits = |(key, value): &(&String, &String)| {
-        LabelKey::new(key).is_ok() && LabelValue::new(value).is_ok() && !names::OWN_LABELS.contains(&key.as_str())
-    };
-    let own = spec.vertex.labels.iter().flat_map(|labels| &labels.0).map(|(key, value)| (key, &value.0));
-    spec.labels.iter().filter(fits).chain(own).map(|(key, value)| (key.as_str(), value.as_str())).collect()
-}
-
-/// How long all attempts of a run may take, if that has a limit.
-fn needed_seconds(spec: &Spec) -> Option<u64> {
-    spec.timeout.map(|timeout| (u64::from(timeout.0) + u64::from(spec.grace.0)) * (u64::from(spec.retries) + 1))
-}
-
-fn job_seconds(spec: &Spec) -> u64 {
-    let needed = needed_seconds(spec).map_or(0, |needed| needed + PREPARING_SECONDS);
-    spec.vertex.timeout.as_ref().map_or(needed.max(DEFAULT_TIMEOUT), |timeout| timeout.0.into())
 }
 
 fn pieces(mut text: &str) -> impl Iterator<Item = &str> {

@@ -3,6 +3,10 @@
 mod pathways;
 mod policies;
 mod rendezvous;
+mod workers;
+
+pub use workers::{JOB_INDEX, JOB_NAME, RESTART};
+use workers::{WORKER, from_annotation, is_gang};
 
 use crate::model::error::{Diagnostic, Diagnostics, Result};
 use crate::model::value::{Table, Value};
@@ -10,35 +14,15 @@ use crate::planner::expr::table;
 use crate::planner::plan::Batch;
 use crate::planner::spec::jobset::Topology;
 use crate::planner::spec::{Resources, Spec};
-use crate::targets::kubernetes::render::context::field_variable;
 use crate::targets::kubernetes::render::form::{Form, Unit};
+use crate::targets::kubernetes::render::manifest::Kind;
 use crate::targets::kubernetes::render::tree::{self, int, list, present, set, set_key};
-use crate::targets::kubernetes::render::{Kind, layout, names, patch};
+use crate::targets::kubernetes::render::{layout, names, patch};
 
-/// What the controller writes on Jobs and pods.
-pub const JOB_INDEX: &str = "jobset.sigs.k8s.io/job-index";
-pub const JOB_NAME: &str = "jobset.sigs.k8s.io/replicatedjob-name";
-pub const RESTART: &str = "jobset.sigs.k8s.io/restart-attempt";
-
-const WORKER: &str = "worker";
 /// Gives each Job a node pool of its own, which is one slice.
 const EXCLUSIVE: (&str, &str) = ("alpha.jobset.sigs.k8s.io/exclusive-topology", "cloud.google.com/gke-nodepool");
 
 pub(super) struct JobSet;
-
-/// Whether the run has several pods, which start and fail together.
-fn is_gang(spec: &Spec, resources: &Resources) -> bool {
-    resources.workers() > 1 || spec.jobset.pathways.is_some()
-}
-
-/// The name of the first pod of a replicated job, in the cluster's DNS.
-fn address(set: &str, job: &str) -> String {
-    format!("{set}-{job}-0-0.{set}")
-}
-
-fn from_annotation(name: &str, key: &str) -> Value {
-    field_variable(name, &format!("metadata.annotations['{key}']"))
-}
 
 fn topology(spec: &Spec, resources: &Resources) -> Topology {
     match spec.jobset.topology {

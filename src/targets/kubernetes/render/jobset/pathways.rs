@@ -1,6 +1,6 @@
 //! Pathways: the run is one process beside two servers on a CPU node, and each TPU node runs a third.
 
-use super::{JOB_INDEX, WORKER, address, from_annotation};
+use super::workers::{JOB_INDEX, WORKER, address, from_annotation};
 use crate::model::value::{Table, Value};
 use crate::planner::expr::table;
 use crate::planner::spec::jobset::Pathways;

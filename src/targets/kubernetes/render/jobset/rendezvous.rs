@@ -2,7 +2,8 @@
 
 use std::fmt::Write;
 
-use super::{WORKER, address, is_gang, pathways, policies};
+use super::workers::{WORKER, address, is_gang};
+use super::{pathways, policies};
 use crate::planner::plan::{Invoker, Placed, Plan};
 use crate::targets::kubernetes::render::form::Unit;
 use crate::targets::runner::Script;

@@ -28,7 +28,7 @@ pub fn beyond_it(spec: &Spec) -> impl Iterator<Item = (&'static str, &Span)> {
 
 impl Form for RunaiJob {
     fn validate_offline(&self, batch: &Batch, diagnostics: &mut Diagnostics) {
-        super::check_fraction(&batch.plan.spec, diagnostics);
+        super::rules::check_fraction(&batch.plan.spec, diagnostics);
         for (setting, span) in beyond_it(&batch.plan.spec) {
             let error = Diagnostic::error(format!("a plain Job cannot honour {setting}")).at(span);
             diagnostics.push(error.hint("leave it out, or set runai.form = \"workloads\""));
@@ -47,7 +47,7 @@ impl Form for RunaiJob {
             variables
                 .unset(&KeyPath::parse("container.resources").child(bound).child(devices::request(spec, resources).0));
         }
-        let mount = table([("name", "sweep".into()), ("mountPath", super::WORK.into())]);
+        let mount = table([("name", "sweep".into()), ("mountPath", super::rules::WORK.into())]);
         tree::append(variables, "container.volume_mounts", [mount]);
     }
 

@@ -8,12 +8,12 @@ use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use itertools::Itertools;
 
-use super::{INPUT, WORK};
+use super::rules::{INPUT, WORK};
 use crate::model::run::record::FAILURE_CODES;
 use crate::model::value::text::write_shell_word;
 use crate::planner::plan::Batch;
 use crate::targets::compress::gzip;
-use crate::targets::kubernetes::render::context::{CODE_KEY, INPUT as MOUNTED};
+use crate::targets::kubernetes::render::folders::{CODE_KEY, INPUT as MOUNTED};
 use crate::targets::runner::{Script, needs_job_uid, runner};
 
 /// One variable may hold 131,071 bytes.

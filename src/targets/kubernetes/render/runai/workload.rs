@@ -2,16 +2,19 @@
 
 use itertools::Itertools;
 
-use super::{INPUT, WORK, start};
+use super::rules::{INPUT, WORK};
+use super::start;
 use crate::model::error::{Diagnostic, Diagnostics, Result, Span};
 use crate::model::value::{Table, Value};
 use crate::planner::expr::table;
 use crate::planner::plan::Batch;
 use crate::planner::spec::runai::ServiceType;
 use crate::planner::spec::{Spec, Volume};
+use crate::targets::kubernetes::render::folders::{self, RUNNER_OPTIONS};
 use crate::targets::kubernetes::render::form::{Form, Unit};
+use crate::targets::kubernetes::render::manifest::Kind;
 use crate::targets::kubernetes::render::tree::{self, flag, int, optional, present};
-use crate::targets::kubernetes::render::{Kind, RUNNER_OPTIONS, context, layout, names, patch};
+use crate::targets::kubernetes::render::{context, layout, names, patch};
 use crate::targets::runner::{RunnerOptions, Script};
 
 /// A variable whose value starts so is read from a Secret.
@@ -62,7 +65,7 @@ fn numbered(stem: &str, values: impl IntoIterator<Item = Value>) -> Value {
 impl Form for RunaiWorkload {
     fn validate_offline(&self, batch: &Batch, diagnostics: &mut Diagnostics) {
         let (spec, beyond) = (&batch.plan.spec, beyond_it(batch));
-        super::check_fraction(spec, diagnostics);
+        super::rules::check_fraction(spec, diagnostics);
         if !beyond.is_empty() {
             let chosen_by = spec.runai.form.as_ref().map(|form| &form.span);
             let chosen_by = chosen_by.or(super::job::beyond_it(spec).next().map(|(_, span)| span));
@@ -199,7 +202,7 @@ fn attachments(batch: &Batch) -> [(&'static str, Value); 5] {
         ]))
     });
     let code = batch.header.snapshot.as_ref().map(|_| {
-        ("code", table([("name", names::code_config_map(&batch.header).into()), ("mountPath", context::INPUT.into())]))
+        ("code", table([("name", names::code_config_map(&batch.header).into()), ("mountPath", folders::INPUT.into())]))
     });
     let scratch = spec.scratch_home().into_iter().chain(spec.interactive.then_some(WORK));
     let ports = &spec.container.ports;

@@ -1,0 +1,17 @@
+//! What one `cancel` means for one workload.
+
+use std::cell::Cell;
+
+use super::described::Described;
+
+/// What is cancelled of one Job.
+pub struct Cancellation<'a> {
+    pub job: &'a Described<'a>,
+    /// The runs to add to its list, and then the whole list.
+    pub added: String,
+    pub list: String,
+    /// Whether none of its runs is left.
+    pub is_whole: bool,
+    /// Whether its runner gets the list, and so is worth waiting for.
+    pub is_told: Cell<bool>,
+}

@@ -1,0 +1,28 @@
+//! One object as it is sent to the cluster.
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Kind {
+    Job,
+    JobSet,
+    /// Run:ai's two kinds of workload.
+    Training,
+    Interactive,
+    ConfigMap,
+}
+
+pub struct Manifest {
+    pub kind: Kind,
+    pub name: String,
+    pub json: String,
+    /// Whether it is the first Job with its resources and image. The server is asked about those beforehand.
+    pub is_sample: bool,
+}
+
+/// What the caller adds to every object.
+#[derive(Default)]
+pub struct Marks<'a> {
+    pub namespace: Option<&'a str>,
+    pub call: Option<&'a str>,
+    /// Whether the cluster is known to serve Run:ai's workloads.
+    pub has_runai_workloads: bool,
+}

@@ -1,0 +1,44 @@
+//! What a sweep's settings mean for its jobs: their machine, labels and time limit.
+
+use indexmap::IndexMap;
+use itertools::Itertools;
+
+use super::machines::{self, Machine};
+use super::names;
+use crate::model::error::{Diagnostic, Result};
+use crate::planner::plan::{Container, Plan};
+use crate::planner::spec::Spec;
+use crate::planner::spec::vertex::{LabelKey, LabelValue};
+
+pub const MAX_LABELS: usize = 64;
+
+pub const DEFAULT_TIMEOUT: u64 = 7 * 86_400;
+
+/// For pulling the image, the code and `setup`.
+pub const PREPARING_SECONDS: u64 = 6 * 3600;
+
+pub fn machine_of(plan: &Plan, container: &Container) -> Result<Machine, Diagnostic> {
+    match plan.spec.vertex.machine_type {
+        Some(_) => machines::choose(&plan.spec.vertex, &plan.shape_of(container).resources),
+        None => machines::choose(&plan.spec.vertex, &plan.resources_of(container)),
+    }
+}
+
+/// Those of `[labels]` that Google Cloud takes, and `[vertex.labels]` over them.
+pub fn user_labels(spec: &Spec) -> IndexMap<&str, &str> {
+    let fits = |(key, value): &(&String, &String)| {
+        LabelKey::new(key).is_ok() && LabelValue::new(value).is_ok() && !names::OWN_LABELS.contains(&key.as_str())
+    };
+    let own = spec.vertex.labels.iter().flat_map(|labels| &labels.0).map(|(key, value)| (key, &value.0));
+    spec.labels.iter().filter(fits).chain(own).map(|(key, value)| (key.as_str(), value.as_str())).collect()
+}
+
+/// How long all attempts of a run may take, if that has a limit.
+pub fn needed_seconds(spec: &Spec) -> Option<u64> {
+    spec.timeout.map(|timeout| (u64::from(timeout.0) + u64::from(spec.grace.0)) * (u64::from(spec.retries) + 1))
+}
+
+pub fn job_seconds(spec: &Spec) -> u64 {
+    let needed = needed_seconds(spec).map_or(0, |needed| needed + PREPARING_SECONDS);
+    spec.vertex.timeout.as_ref().map_or(needed.max(DEFAULT_TIMEOUT), |timeout| timeout.0.into())
+}
