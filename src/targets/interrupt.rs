@@ -5,7 +5,7 @@ use std::sync::{Arc, OnceLock};
 
 use signal_hook::consts::{SIGHUP, SIGINT, SIGQUIT, SIGTERM};
 
-use crate::model::error::{Diagnostic, Error, Kind};
+use crate::model::error::{Diagnostic, Error, ErrorKind};
 
 static FLAG: OnceLock<Arc<AtomicBool>> = OnceLock::new();
 
@@ -17,7 +17,7 @@ pub fn defer() {
             // If this fails, the signal keeps its default action, which also ends the work.
             _ = signal_hook::flag::register_conditional_shutdown(
                 signal,
-                Kind::Interrupted.exit_code().into(),
+                ErrorKind::Interrupted.exit_code().into(),
                 flag.clone(),
             );
             _ = signal_hook::flag::register(signal, flag.clone());
@@ -39,5 +39,5 @@ pub fn happened() -> bool {
 }
 
 pub fn error() -> Error {
-    Error::new(Kind::Interrupted, Diagnostic::error("interrupted"))
+    Error::new(ErrorKind::Interrupted, Diagnostic::error("interrupted"))
 }

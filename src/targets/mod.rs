@@ -28,7 +28,7 @@ pub use support::{uses, validate_features};
 pub use vertex::fuzz as fuzz_vertex;
 
 use crate::engine::project::SecretValues;
-use crate::model::error::{Diagnostic, Diagnostics, Level, Result};
+use crate::model::error::{Diagnostic, Diagnostics, Result};
 use crate::model::run::{Destination, Header, LaunchStatus};
 use crate::planner::plan::Batch;
 use crate::planner::spec::{Seconds, Spec, TargetName};
@@ -85,7 +85,7 @@ impl Which<'_> {
     fn pass_over(self, id: &str, why: Diagnostic, diagnostics: &mut Diagnostics) -> Result<()> {
         let error = Diagnostic { message: format!("cannot read the launch `{id}`: {}", why.message), ..why };
         match self {
-            Self::All => diagnostics.push(Diagnostic { level: Level::Warning, ..error }),
+            Self::All => diagnostics.push(error.into_warning()),
             Self::Sweep(_) | Self::Launch(_) => return Err(error.into()),
         }
         Ok(())

@@ -55,7 +55,8 @@ impl Row {
     pub fn fill(&mut self, header: &Header, run: &RunStatus, metrics: &Metrics, readings: &Readings) {
         let values = metrics.iter().map(|(name, metric)| readings.value_of(run, name, metric)).collect_vec();
         self.values = values.iter().map(|value_of| value_of.value).collect();
-        self.reason = run.reason.clone().or(values.into_iter().find_map(|value_of| value_of.doubt));
+        self.reason =
+            run.reason.as_ref().map(ToString::to_string).or(values.into_iter().find_map(|value_of| value_of.doubt));
         self.launch = Some(header.id.clone());
         self.commit = header.git.as_ref().map(|git| git.commit.clone());
         self.state = Some(run.state);

@@ -7,7 +7,7 @@ use super::shared::results::{Site, preserve};
 use crate::cli::{ui, view};
 use crate::engine::ledger::Entry;
 use crate::model::error::{Diagnostic, Diagnostics, Error, Result, count};
-use crate::model::run::{LaunchStatus, RunStatus, State, check_launch_id};
+use crate::model::run::{LaunchStatus, ReasonCode, RunStatus, State, check_launch_id};
 use crate::targets::Detail;
 
 #[derive(clap::Args)]
@@ -75,9 +75,9 @@ fn with_the_rest_cancelled(found: &Found<'_>, report: LaunchStatus) -> LaunchSta
     let entries: Vec<Entry> = found.machine.read_ledger(|ledger| ledger.entries());
     let was_cut_short = entries.iter().any(|entry| !entry.submitted && Some(&entry.header) == found.known.as_ref());
     let cancelled = |run: RunStatus| {
-        let was_never_made = was_cut_short && run.reason.as_deref() == Some(RunStatus::NEVER_MADE);
+        let was_never_made = was_cut_short && run.reason_code() == Some(ReasonCode::NeverMade);
         if was_never_made || !run.state.has_ended() {
-            run.inferred(State::Cancelled, "the launch was deleted")
+            run.inferred(State::Cancelled, ReasonCode::Deleted, "the launch was deleted")
         } else {
             run
         }

@@ -6,7 +6,7 @@ use super::shared::search;
 use crate::cli::ui;
 use crate::cli::view::list::{self, Row};
 use crate::engine::ledger::Entry;
-use crate::model::error::{Diagnostic, Diagnostics, Level, Result};
+use crate::model::error::{Diagnostics, Result};
 use crate::model::run::Destination;
 use crate::targets::{Detail, Which, now_millis};
 
@@ -73,7 +73,7 @@ fn gather(machine: &Machine, args: &Args) -> Result<Vec<Row>> {
         if is_named && asked.is_empty() {
             return Err(trouble);
         }
-        let warnings = trouble.diagnostics.into_iter().map(|error| Diagnostic { level: Level::Warning, ..error });
+        let warnings = trouble.diagnostics.into_iter().map(|error| error.into_warning());
         warnings.for_each(|warning| diagnostics.push(warning));
     }
     for entry in entries.into_iter().filter(|entry| flags.admits(&entry.destination) && (args.all || !entry.deleted)) {

@@ -12,7 +12,7 @@ pub use diagnostic::render;
 pub use table::{Table, clip, wrap};
 pub use text::{duration, printable, printable_log};
 
-use crate::model::error::{Diagnostic, Diagnostics, Error, Kind, Result};
+use crate::model::error::{Diagnostic, Diagnostics, Error, ErrorKind, Result};
 
 /// The width that is assumed where there is no terminal.
 const COLUMNS: usize = 80;
@@ -49,7 +49,7 @@ pub fn print_json(value: &serde_json::Value) -> Result<()> {
 
 fn write_error(error: io::Error) -> Error {
     match error.kind() {
-        io::ErrorKind::BrokenPipe => Error { kind: Kind::ClosedPipe, diagnostics: Vec::new() },
+        io::ErrorKind::BrokenPipe => Error { kind: ErrorKind::ClosedPipe, diagnostics: Vec::new() },
         _ => Diagnostic::error(format!("cannot write the output: {error}")).into(),
     }
 }

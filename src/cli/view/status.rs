@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use super::{MAX_ROWS, left_out, origin, ranges};
 use crate::cli::ui::{Table, clip, duration, printable, wrap};
 use crate::model::error::{count, grouped};
-use crate::model::run::{LaunchStatus, RunStatus, State, run_name};
+use crate::model::run::{LaunchStatus, ReasonCode, RunStatus, State, run_name};
 
 /// `3 succeeded, 1 failed`.
 pub fn tally(launch: &LaunchStatus) -> String {
@@ -25,14 +25,15 @@ fn reason(launch: &LaunchStatus, run: &RunStatus) -> Option<String> {
         (true, true) => Some("restarted after a lost container, with its folder kept"),
         (true, false) => Some("restarted after a lost container: without `output`, all of its runs start over"),
     };
-    Some(run.reason.as_deref().into_iter().chain(restart).join("; ")).filter(|reason| !reason.is_empty())
+    Some(run.reason.iter().map(|reason| reason.text.as_str()).chain(restart).join("; "))
+        .filter(|reason| !reason.is_empty())
 }
 
 /// `s-003 failed (exit code 143): timeout`.
 pub fn ending(launch: &LaunchStatus, run: &RunStatus) -> String {
     let code = run.exit_code.map(|code| format!(" (exit code {code})")).unwrap_or_default();
     let why = reason(launch, run)
-        .filter(|why| why != RunStatus::OWN_FAILURE)
+        .filter(|_| run.reason_code() != Some(ReasonCode::ProgramFailed))
         .map(|why| format!(": {why}"))
         .unwrap_or_default();
     format!("{} {}{code}{why}", launch.name_of(run), run.state.word())
@@ -42,7 +43,7 @@ pub fn ending(launch: &LaunchStatus, run: &RunStatus) -> String {
 pub fn obstacle(launch: &LaunchStatus, run: &RunStatus) -> String {
     let others = launch.runs.iter().filter(|other| other.reason == run.reason).count().saturating_sub(1);
     let verb = if others == 0 { "is".to_owned() } else { format!("and {} more are", grouped(others as u128)) };
-    format!("{} {verb} {}: {}", launch.name_of(run), run.state.word(), run.reason.as_deref().unwrap_or_default())
+    format!("{} {verb} {}: {}", launch.name_of(run), run.state.word(), run.reason_text())
 }
 
 pub fn render(launch: &LaunchStatus, now: i64, width: usize, all: bool) -> String {

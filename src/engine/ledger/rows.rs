@@ -4,7 +4,7 @@ use rusqlite::{Connection, Result, Row, ToSql, params};
 
 use super::entry::Entry;
 use crate::model::run::record::RunnerMetrics;
-use crate::model::run::{Destination, Header, Member, RunId, RunStatus, State};
+use crate::model::run::{Destination, Header, Member, ReasonCode, RunId, RunStatus, State};
 
 fn unreadable(column: usize) -> rusqlite::Error {
     rusqlite::Error::IntegralValueOutOfRange(column, 0)
@@ -64,7 +64,7 @@ pub fn runs(connection: &Connection, launch: i64) -> Result<Vec<RunStatus>> {
             batch: row.get(5)?,
             state: State::ALL.into_iter().find(|known| known.word() == state).ok_or_else(|| unreadable(6))?,
             exit_code: row.get(7)?,
-            reason: row.get(8)?,
+            reason: row.get::<_, Option<String>>(8)?.map(|text| ReasonCode::Other.because(text)),
             remedy: row.get(9)?,
             attempts: row.get(10)?,
             started: row.get(11)?,
@@ -100,7 +100,7 @@ pub fn put_runs<'a>(connection: &Connection, launch: i64, runs: impl IntoIterato
             run.batch,
             run.state.word(),
             run.exit_code,
-            run.reason,
+            run.reason.as_ref().map(|reason| &reason.text),
             run.remedy,
             run.attempts,
             run.started,

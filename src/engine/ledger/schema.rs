@@ -6,7 +6,7 @@ use std::time::Duration;
 use rusqlite::{Connection, ErrorCode, TransactionBehavior};
 
 use crate::engine::project::make_private_folder;
-use crate::model::error::Diagnostic;
+use crate::model::error::{Diagnostic, ErrorKind};
 
 /// Each entry takes the schema one version further. Released entries never change.
 const MIGRATIONS: [&str; 1] = ["
@@ -39,6 +39,7 @@ pub fn open(path: &Path) -> Result<Connection, Diagnostic> {
     if let Some(folder) = path.parent() {
         make_private_folder(folder).map_err(|error| {
             Diagnostic::error(format!("cannot make the state directory {}: {error}", folder.display()))
+                .kind(ErrorKind::Storage)
                 .hint("set SWEEP_STATE_DIR to a folder that you can write to")
         })?;
     }
@@ -53,7 +54,7 @@ pub fn open(path: &Path) -> Result<Connection, Diagnostic> {
     let transaction = connection.transaction_with_behavior(TransactionBehavior::Immediate).map_err(failed)?;
     let Some(pending) = MIGRATIONS.get(version(&transaction).map_err(failed)? as usize..) else {
         let error = Diagnostic::error(format!("the ledger {} was written by a newer sweep", path.display()));
-        return Err(error.hint("upgrade sweep, or set SWEEP_STATE_DIR to another folder"));
+        return Err(error.kind(ErrorKind::Storage).hint("upgrade sweep, or set SWEEP_STATE_DIR to another folder"));
     };
     pending.iter().try_for_each(|migration| transaction.execute_batch(migration)).map_err(failed)?;
     transaction.pragma_update(None, "user_version", MIGRATIONS.len() as u32).map_err(failed)?;
@@ -78,5 +79,5 @@ pub fn explain(path: &Path, error: &rusqlite::Error) -> Diagnostic {
             "restore it from a backup, or move it aside: launches that still exist are then read from where they run",
         ),
     };
-    Diagnostic::error(format!("the ledger {} {problem}: {error}", path.display())).hint(remedy)
+    Diagnostic::error(format!("the ledger {} {problem}: {error}", path.display())).kind(ErrorKind::Storage).hint(remedy)
 }

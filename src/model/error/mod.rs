@@ -1,8 +1,10 @@
-//! What went wrong, where, and what to do about it. Stages return these; only `ui` prints them.
+//! What went wrong, where, and what to do about it. Stages return these; only the command prints them.
 
+mod kind;
 mod source;
 mod suggest;
 
+pub use kind::ErrorKind;
 pub use source::{Source, Span};
 pub use suggest::{did_you_mean, nearest};
 
@@ -19,6 +21,8 @@ pub enum Level {
 #[derive(Clone, Debug, PartialEq)]
 pub struct Diagnostic {
     pub level: Level,
+    /// The kind of the error that this becomes.
+    pub kind: ErrorKind,
     pub message: String,
     /// The first is the culprit; the others explain it.
     pub labels: Vec<(Span, String)>,
@@ -27,7 +31,7 @@ pub struct Diagnostic {
 
 impl Diagnostic {
     fn new(level: Level, message: impl Into<String>) -> Self {
-        Self { level, message: message.into(), labels: Vec::new(), hints: Vec::new() }
+        Self { level, kind: ErrorKind::Other, message: message.into(), labels: Vec::new(), hints: Vec::new() }
     }
 
     pub fn error(message: impl Into<String>) -> Self {
@@ -40,6 +44,15 @@ impl Diagnostic {
 
     pub fn notice(message: impl Into<String>) -> Self {
         Self::new(Level::Notice, message)
+    }
+
+    pub fn kind(self, kind: ErrorKind) -> Self {
+        Self { kind, ..self }
+    }
+
+    /// The same message, for a fault that the command can go on in spite of.
+    pub fn into_warning(self) -> Self {
+        Self { level: Level::Warning, ..self }
     }
 
     pub fn at<'a>(self, span: impl Into<Option<&'a Span>>) -> Self {
@@ -104,7 +117,8 @@ impl Diagnostics {
     }
 
     pub fn fail(&mut self) -> Error {
-        Error { kind: Kind::Failed, diagnostics: self.take() }
+        let first_error = self.found.iter().find(|found| found.level == Level::Error);
+        Error { kind: first_error.map_or(ErrorKind::Other, |error| error.kind), diagnostics: self.take() }
     }
 
     pub fn take(&mut self) -> Vec<Diagnostic> {
@@ -112,49 +126,24 @@ impl Diagnostics {
     }
 }
 
-/// Why a command ended early, which decides its exit code.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Kind {
-    Failed,
-    /// It failed, and what it had made could not all be removed again.
-    LeftBehind,
-    Usage,
-    RunsFailed,
-    TimedOut,
-    Interrupted,
-    /// The reader of stdout has gone, as under `| head`.
-    ClosedPipe,
-    /// The exit code of a shell that was attached.
-    Passed(u8),
-}
-
-impl Kind {
-    pub fn exit_code(self) -> u8 {
-        match self {
-            Self::ClosedPipe => 0,
-            Self::Failed | Self::LeftBehind => 1,
-            Self::Usage => 2,
-            Self::RunsFailed => 3,
-            Self::TimedOut => 124,
-            Self::Interrupted => 130,
-            Self::Passed(code) => code,
-        }
-    }
-}
-
 #[derive(Debug)]
 pub struct Error {
-    pub kind: Kind,
+    pub kind: ErrorKind,
     pub diagnostics: Vec<Diagnostic>,
 }
 
 impl Error {
-    pub fn new(kind: Kind, diagnostic: Diagnostic) -> Self {
+    pub fn new(kind: ErrorKind, diagnostic: Diagnostic) -> Self {
         Self { kind, diagnostics: vec![diagnostic] }
     }
 
     pub fn usage(diagnostic: Diagnostic) -> Self {
-        Self::new(Kind::Usage, diagnostic)
+        Self::new(ErrorKind::Usage, diagnostic)
+    }
+
+    /// Gives `kind` to an error that has none of its own.
+    pub fn or_kind(self, kind: ErrorKind) -> Self {
+        if self.kind == ErrorKind::Other { Self { kind, ..self } } else { self }
     }
 
     pub fn and(mut self, diagnostic: Diagnostic) -> Self {
@@ -165,7 +154,7 @@ impl Error {
 
 impl From<Diagnostic> for Error {
     fn from(diagnostic: Diagnostic) -> Self {
-        Self::new(Kind::Failed, diagnostic)
+        Self::new(diagnostic.kind, diagnostic)
     }
 }
 

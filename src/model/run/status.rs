@@ -1,6 +1,8 @@
 //! The state of one run, and what the runner's records mean for it.
 
+use super::ReasonCode;
 use super::member::Member;
+use super::reason::Reason;
 use super::record::{Event, Record, RunnerMetrics};
 
 /// The most pressing first.
@@ -42,7 +44,7 @@ pub struct RunStatus {
     pub batch: u32,
     pub state: State,
     pub exit_code: Option<i32>,
-    pub reason: Option<String>,
+    pub reason: Option<Reason>,
     /// What the user can do about the reason.
     pub remedy: Option<String>,
     pub attempts: u32,
@@ -65,11 +67,6 @@ pub struct RunStatus {
 }
 
 impl RunStatus {
-    pub const OWN_FAILURE: &str = "the program failed";
-    /// What only the runner's exit code tells.
-    pub const FAILED_UNSEEN: &str = "it failed, and its pod is gone";
-    pub const NEVER_MADE: &str = "its container was never made, or is gone without a trace";
-
     pub fn queued(member: Member, batch: u32) -> Self {
         Self {
             member,
@@ -102,9 +99,23 @@ impl RunStatus {
         self.workers.first().map_or(Some(shown), Option::as_deref)
     }
 
-    /// The same run in a state that is inferred, not recorded.
-    pub fn inferred(self, state: State, reason: impl Into<String>) -> Self {
-        Self { state, reason: Some(reason.into()), remedy: None, recorded: false, stuck: false, ..self }
+    pub fn reason_code(&self) -> Option<ReasonCode> {
+        self.reason.as_ref().map(|reason| reason.code)
+    }
+
+    /// The reason's sentence, or nothing.
+    pub fn reason_text(&self) -> &str {
+        self.reason.as_ref().map_or("", |reason| &reason.text)
+    }
+
+    /// Returns the same run in a state that is inferred from its container, not recorded by the runner.
+    pub fn inferred(self, state: State, code: ReasonCode, text: impl Into<String>) -> Self {
+        Self { state, reason: Some(code.because(text)), remedy: None, recorded: false, stuck: false, ..self }
+    }
+
+    /// Returns the same run as cancelled, although the runner has not said so.
+    pub fn inferred_cancelled(self) -> Self {
+        Self { state: State::Cancelled, reason: None, remedy: None, recorded: false, stuck: false, ..self }
     }
 
     /// No one can say which of a container's runs took the memory.
@@ -112,31 +123,14 @@ impl RunStatus {
         let remedy = format!(
             "`sweep retry {launch_id} --set node_fraction=…` with a larger share, or `--set resources.memory=…`"
         );
-        Self { remedy: Some(remedy), ..self.inferred(State::Failed, "its container ran out of memory (OOMKilled)") }
+        Self {
+            remedy: Some(remedy),
+            ..self.inferred(State::Failed, ReasonCode::OutOfMemory, "its container ran out of memory (OOMKilled)")
+        }
     }
 
     pub fn with_record(self, record: &Record) -> Self {
-        let by_signal = || {
-            record
-                .exit_code
-                .filter(|code| (129..160).contains(code))
-                .map(|code| format!("killed by signal {}", code - 128))
-        };
-        let (state, reason) = match record.event {
-            Event::Starting => (State::Starting, Some("unpacking code or running `setup`".to_owned())),
-            Event::Running => (State::Running, None),
-            Event::Succeeded => (State::Succeeded, None),
-            Event::Failed if record.exit_code == Some(127) => (State::Failed, Some("command not found".to_owned())),
-            Event::Failed => (State::Failed, by_signal().or(Some(Self::OWN_FAILURE.to_owned()))),
-            Event::Timeout => (State::Failed, Some("timeout".to_owned())),
-            Event::Cancelled => (State::Cancelled, None),
-            Event::Stopped => (State::Failed, Some("its container was stopped".to_owned())),
-            Event::Unprepared(Some(obstacle)) => (State::Failed, Some(obstacle.reason.to_owned())),
-            Event::Unprepared(None) => {
-                (State::Failed, Some("it never started: `setup`, the code or its folder failed".to_owned()))
-            }
-            Event::Lost => (State::Unknown, Some("the process that watched over it was killed".to_owned())),
-        };
+        let (state, reason) = meaning(record);
         Self {
             state,
             reason,
@@ -153,5 +147,24 @@ impl RunStatus {
             metrics: if record.has_ended() { record.metrics.clone() } else { RunnerMetrics::default() },
             ..self
         }
+    }
+}
+
+fn meaning(record: &Record) -> (State, Option<Reason>) {
+    use super::reason::ReasonCode::*;
+    let failed = |code: ReasonCode, text: &str| (State::Failed, Some(code.because(text)));
+    match (record.event, record.exit_code) {
+        (Event::Starting, _) => (State::Starting, Some(Preparing.because("unpacking code or running `setup`"))),
+        (Event::Running, _) => (State::Running, None),
+        (Event::Succeeded, _) => (State::Succeeded, None),
+        (Event::Cancelled, _) => (State::Cancelled, None),
+        (Event::Failed, Some(127)) => failed(CommandNotFound, "command not found"),
+        (Event::Failed, Some(code @ 129..160)) => failed(Signal, &format!("killed by signal {}", code - 128)),
+        (Event::Failed, _) => failed(ProgramFailed, "the program failed"),
+        (Event::Timeout, _) => failed(Timeout, "timeout"),
+        (Event::Stopped, _) => failed(ContainerFailed, "its container was stopped"),
+        (Event::Unprepared(Some(obstacle)), _) => failed(NotPrepared, obstacle.reason),
+        (Event::Unprepared(None), _) => failed(NotPrepared, "it never started: `setup`, the code or its folder failed"),
+        (Event::Lost, _) => (State::Unknown, Some(OutcomeLost.because("the process that watched over it was killed"))),
     }
 }

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use super::ReasonCode;
 use super::launch_status::LaunchStatus;
 use super::status::{RunStatus, State};
 
@@ -40,7 +41,7 @@ impl RunStatus {
         if self.state.has_ended() && !runs_again {
             // The runner's exit code is its word too, and may be about a later container than was ever seen.
             let is_last_word = seen.state == State::Succeeded
-                || (self.state == State::Succeeded && seen.reason.as_deref() == Some(Self::FAILED_UNSEEN));
+                || (self.state == State::Succeeded && seen.reason_code() == Some(ReasonCode::FailedByExitCode));
             let is_certain = self.recorded || self.state == State::Succeeded;
             let is_vaguer = is_certain && !(seen.recorded && seen.state.has_ended());
             let says_less = !is_last_word && (is_vaguer || (seen.state == State::Unknown && self.state != seen.state));
@@ -59,8 +60,14 @@ impl RunStatus {
     fn vanished(self) -> Self {
         match self.state {
             state if state.has_ended() => self,
-            State::Queued => self.inferred(State::Unknown, Self::NEVER_MADE),
-            _ => self.inferred(State::Unknown, "its container is gone, and no outcome was seen"),
+            State::Queued => self.inferred(
+                State::Unknown,
+                ReasonCode::NeverMade,
+                "its container was never made, or is gone without a trace",
+            ),
+            _ => {
+                self.inferred(State::Unknown, ReasonCode::OutcomeLost, "its container is gone, and no outcome was seen")
+            }
         }
     }
 }
@@ -86,7 +93,7 @@ mod tests {
 
     #[test]
     fn a_recorded_ending_outlives_its_pod() {
-        let guess = queued().inferred(State::Failed, "the Job failed");
+        let guess = queued().inferred(State::Failed, ReasonCode::ContainerFailed, "the Job failed");
         assert_eq!(recorded("succeeded", "a").update(guess.clone(), false).state, State::Succeeded);
         assert_eq!(recorded("running", "a").update(guess, false).state, State::Failed);
         assert_eq!(recorded("succeeded", "a").vanished().state, State::Succeeded);
@@ -124,7 +131,7 @@ mod tests {
 
     #[test]
     fn the_exit_code_of_a_container_that_was_never_seen_beats_the_record_of_the_one_it_replaced() {
-        let failed = queued().inferred(State::Failed, RunStatus::FAILED_UNSEEN);
+        let failed = queued().inferred(State::Failed, ReasonCode::FailedByExitCode, "it failed");
         assert_eq!(recorded("succeeded", "a").update(failed, false).state, State::Failed);
         let succeeded = RunStatus { state: State::Succeeded, ..queued() };
         assert_eq!(recorded("failed", "a").update(succeeded, false).state, State::Succeeded);

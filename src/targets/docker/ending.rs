@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::model::error::Diagnostic;
 use crate::model::run::record::FAILURE_CODES;
-use crate::model::run::{RunStatus, State};
+use crate::model::run::{ReasonCode, RunStatus, State};
 use crate::targets::host::folder::{Container, write_whole};
 
 const FILE: &str = "ending.json";
@@ -36,25 +36,32 @@ impl Ending {
     pub fn applied_to(&self, run: RunStatus, launch_id: &str) -> RunStatus {
         let failed = |why: String, remedy: Option<&str>| RunStatus {
             remedy: remedy.map(str::to_owned),
-            ..run.clone().inferred(State::Failed, why)
+            ..run.clone().inferred(State::Failed, ReasonCode::ContainerFailed, why)
         };
-        let was_killed =
-            run.state == State::Failed && run.exit_code == Some(KILLED) && run.reason.as_deref() != Some("timeout");
+        let was_killed = run.state == State::Failed
+            && run.exit_code == Some(KILLED)
+            && run.reason_code() != Some(ReasonCode::Timeout);
         match *self {
             Self::Exited { code, out_of_memory: true } if was_killed || (code == KILLED && !run.state.has_ended()) => {
                 RunStatus { recorded: was_killed, ..run.out_of_memory(launch_id) }
             }
             _ if run.state.has_ended() => run,
             Self::NeverStarted(ref why) => failed(format!("its container could not start: {why}"), remedy(why)),
-            Self::Removed => run.inferred(State::Unknown, "its container was removed, and no outcome was seen"),
+            Self::Removed => run.inferred(
+                State::Unknown,
+                ReasonCode::OutcomeLost,
+                "its container was removed, and no outcome was seen",
+            ),
             Self::Exited { code: KILLED, .. } => failed("its container was killed".to_owned(), None),
             Self::Exited { code, .. } if run.state == State::Queued => failed(
                 format!("its container ended with exit code {code} before the run started; see its log"),
                 Some("the image needs /bin/sh and a writable /tmp, and a kept entrypoint must run its arguments"),
             ),
-            Self::Exited { code, .. } if code == 0 || FAILURE_CODES.contains(&code) => {
-                run.inferred(State::Unknown, "its container has ended, and the record of this run is lost")
-            }
+            Self::Exited { code, .. } if code == 0 || FAILURE_CODES.contains(&code) => run.inferred(
+                State::Unknown,
+                ReasonCode::OutcomeLost,
+                "its container has ended, and the record of this run is lost",
+            ),
             Self::Exited { code, .. } => failed(format!("its container failed: exit code {code}"), None),
         }
     }

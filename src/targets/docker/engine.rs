@@ -10,7 +10,7 @@ use rustix::process::{Pid, Signal, kill_process};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::model::error::Diagnostic;
+use crate::model::error::{Diagnostic, ErrorKind};
 use crate::targets::host::folder::{BatchFolder, write_whole};
 
 /// The variables that choose which daemon a client talks to.
@@ -83,6 +83,7 @@ impl ContainerEngine {
 
     pub fn is_down(&self, why: &str) -> Diagnostic {
         Diagnostic::error(format!("`{}` does not answer: {why}", self.program))
+            .kind(ErrorKind::Unreachable)
             .hint(format!("start it, and see that `{} info` works", self.program))
     }
 

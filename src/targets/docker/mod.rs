@@ -23,7 +23,7 @@ use keeper::Keeper;
 
 use crate::engine::project;
 use crate::model::error::{Diagnostic, Diagnostics, Result};
-use crate::model::run::State;
+use crate::model::run::{ReasonCode, State};
 use crate::model::value::text::shell_words;
 use crate::planner::plan::{self, Batch};
 use crate::planner::spec::{Feature, Spec, TargetName};
@@ -183,9 +183,11 @@ impl Runtime for Docker {
         let (ending, launch_id) = (Ending::of(container).filter(|_| !is_alive), launch_id.to_owned());
         Box::new(move |run| match &ending {
             Some(ending) => ending.applied_to(run, &launch_id),
-            None if run.state == State::Queued => {
-                run.inferred(State::Starting, "its image is being pulled, or its container started")
-            }
+            None if run.state == State::Queued => run.inferred(
+                State::Starting,
+                ReasonCode::Waiting,
+                "its image is being pulled, or its container started",
+            ),
             None => run,
         })
     }

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use crate::model::error::Diagnostic;
+use crate::model::error::{Diagnostic, ErrorKind};
 use crate::model::run::record::Records;
 use crate::model::run::{Header, Member};
 
@@ -171,5 +171,6 @@ pub fn make_open_folder(path: &Path, mode: u32) -> io::Result<()> {
 
 pub fn io_error(path: &Path, error: &io::Error) -> Diagnostic {
     Diagnostic::error(format!("cannot use {}: {error}", path.display()))
+        .kind(ErrorKind::Storage)
         .hint("check its space and permissions, or set SWEEP_STATE_DIR")
 }

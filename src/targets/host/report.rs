@@ -4,8 +4,8 @@ use std::path::Path;
 
 use super::folder::BatchFolder;
 use super::runtime::{Liveness, Runtime};
-use crate::model::error::{Diagnostic, Level};
-use crate::model::run::{LaunchStatus, RunStatus, State};
+use crate::model::error::Diagnostic;
+use crate::model::run::{LaunchStatus, ReasonCode, RunStatus, State};
 
 pub fn report(runtime: &dyn Runtime, launch_folder: &Path) -> Result<Option<LaunchStatus>, Diagnostic> {
     let (mut latest, mut runs, mut active, mut notes) = (None, Vec::new(), false, Vec::new());
@@ -23,7 +23,11 @@ pub fn report(runtime: &dyn Runtime, launch_folder: &Path) -> Result<Option<Laun
                 runs.extend(queued.map(|run| match () {
                     () if is_cancelled(&run) => as_cancelled(run),
                     () if is_held => run,
-                    () => run.inferred(State::Cancelled, "the launch ended before this run started"),
+                    () => run.inferred(
+                        State::Cancelled,
+                        ReasonCode::NeverStarted,
+                        "the launch ended before this run started",
+                    ),
                 }));
                 continue;
             }
@@ -36,14 +40,16 @@ pub fn report(runtime: &dyn Runtime, launch_folder: &Path) -> Result<Option<Laun
                     records.get(run.member.index).map_or_else(|| run.clone(), |record| run.clone().with_record(record));
                 match &liveness {
                     Liveness::Unseen(_) if run.state.has_ended() => run,
-                    Liveness::Unseen(_) => run.inferred(State::Unknown, "its container cannot be seen just now"),
+                    Liveness::Unseen(_) => {
+                        run.inferred(State::Unknown, ReasonCode::Unreachable, "its container cannot be seen just now")
+                    }
                     _ if run.state == State::Queued && is_cancelled(&run) => as_cancelled(run),
                     _ => verdict(run),
                 }
             }));
             active |= is_alive;
             if let Liveness::Unseen(why) = liveness {
-                first_unseen.get_or_insert(Diagnostic { level: Level::Warning, ..why });
+                first_unseen.get_or_insert(why.into_warning());
             }
         }
         let trouble = batch_folder.read(BatchFolder::SUPERVISOR_LOG).unwrap_or_default();

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::connect::NO_CLUSTER;
-use crate::model::error::Diagnostic;
+use crate::model::error::{Diagnostic, ErrorKind};
 use crate::model::run::Destination;
 
 #[derive(Clone, Debug)]
@@ -117,6 +117,16 @@ impl Failure {
         }
     }
 
+    fn kind(&self) -> ErrorKind {
+        if self.may_pass() || self.means_later() {
+            ErrorKind::Unreachable
+        } else if matches!(self, Self::Credentials | Self::Refused { code: 401, .. }) || self.lacks_rights() {
+            ErrorKind::Denied
+        } else {
+            ErrorKind::Refused
+        }
+    }
+
     pub fn explain(&self, destination: &Destination) -> Diagnostic {
         let (server, namespace) = (&destination.server, &destination.namespace);
         // A refusal may quote a whole pod spec.
@@ -124,7 +134,10 @@ impl Failure {
         let (message, remedy) = match self {
             Self::Transport(_) => {
                 let error = Diagnostic::error(format!("cannot reach the cluster at {server}: {message}"));
-                return error.hint("check your network or VPN, or choose another `--context`").hint(NO_CLUSTER);
+                return error
+                    .kind(self.kind())
+                    .hint("check your network or VPN, or choose another `--context`")
+                    .hint(NO_CLUSTER);
             }
             Self::Credentials => (
                 format!("cannot get credentials for {server}"),
@@ -147,7 +160,7 @@ impl Failure {
             }
             _ => (format!("the cluster refused: {message}"), self.remedy().to_owned()),
         };
-        Diagnostic::error(message).hint(remedy)
+        Diagnostic::error(message).kind(self.kind()).hint(remedy)
     }
 
     /// For a refusal of what was asked.

@@ -44,7 +44,7 @@ use client::{Client, Metadata, Resource};
 use observe::Observer;
 use render::{Kind, Manifest, Marks, names};
 
-use crate::model::error::{Diagnostic, Diagnostics, Level, Result};
+use crate::model::error::{Diagnostic, Diagnostics, Result};
 use crate::model::run::{Destination, Header, LaunchStatus};
 use crate::planner::plan::Batch;
 use crate::planner::spec::{Feature, Seconds, Spec, TargetName};
@@ -146,7 +146,7 @@ impl Target for Kubernetes {
 
     fn validate_offline(&self, batch: &Batch, diagnostics: &mut Diagnostics) -> Result<()> {
         if let Err(error) = require_image(batch) {
-            diagnostics.push(Diagnostic { level: Level::Warning, ..error });
+            diagnostics.push(error.into_warning());
         }
         if batch.plan.spec.kubernetes.ttl.is_some_and(|ttl| ttl.0 < SHORT_TTL_SECONDS) {
             let warning =

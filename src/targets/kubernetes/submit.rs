@@ -183,7 +183,7 @@ async fn roll_back(client: &Client, header: &Header, call: &str, resumes: bool, 
     };
     let left = format!("up to {} of `{id}` may be left, since the rollback failed: {why}", count(tried, "object"));
     Error {
-        kind: error::Kind::LeftBehind,
+        kind: error::ErrorKind::LeftBehind,
         ..cause.and(Diagnostic::error(left).hint(format!("remove them with: {remedy}")))
     }
 }

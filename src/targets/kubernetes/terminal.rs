@@ -19,7 +19,7 @@ use tokio::time::{sleep, timeout};
 use super::client::{Client, Request, Resource};
 use super::failure::Failure;
 use super::{access, objects};
-use crate::model::error::{Diagnostic, Diagnostics, Error, Kind, Result};
+use crate::model::error::{Diagnostic, Diagnostics, Error, ErrorKind, Result};
 use crate::targets::interrupt;
 use crate::targets::terminal::{RunningContainer, Session, TICK, Terminal};
 
@@ -155,7 +155,7 @@ async fn converse(mut process: AttachedProcess) -> Result<Option<Status>> {
         shown = async { tokio::try_join!(output, errors) } => match shown {
             Ok(_) => Ok(OptionFuture::from(status).await.flatten()),
             Err(error) if error.kind() == io::ErrorKind::BrokenPipe => {
-                Err(Error { kind: Kind::ClosedPipe, diagnostics: Vec::new() })
+                Err(Error { kind: ErrorKind::ClosedPipe, diagnostics: Vec::new() })
             }
             Err(error) => Err(Diagnostic::error(format!("cannot write the output: {error}")).into()),
         }

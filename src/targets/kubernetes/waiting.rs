@@ -4,25 +4,23 @@ use k8s_openapi::api::batch::v1::Job;
 use k8s_openapi::api::core::v1::Pod;
 
 use super::objects::{is_suspended, pod_condition};
-use crate::model::run::{RunStatus, State};
-
-const AWAITS_SECRET: &str = "waiting for the launch's Secret";
+use crate::model::run::{Reason, ReasonCode, RunStatus, State};
 
 #[derive(Clone, Debug)]
 pub struct Clue {
     state: State,
-    reason: Option<String>,
+    reason: Option<Reason>,
     remedy: Option<&'static str>,
     stuck: bool,
 }
 
 impl Clue {
     pub fn queued(reason: impl Into<String>, remedy: Option<&'static str>) -> Self {
-        Self { state: State::Queued, reason: Some(reason.into()), remedy, stuck: false }
+        Self { state: State::Queued, reason: Some(ReasonCode::Waiting.because(reason)), remedy, stuck: false }
     }
 
     pub fn stuck(state: State, reason: impl Into<String>, remedy: &'static str) -> Self {
-        Self { state, reason: Some(reason.into()), remedy: Some(remedy), stuck: true }
+        Self { state, reason: Some(ReasonCode::Waiting.because(reason)), remedy: Some(remedy), stuck: true }
     }
 
     pub fn starting(reason: impl Into<String>, remedy: Option<&'static str>) -> Self {
@@ -31,7 +29,14 @@ impl Clue {
 
     /// A launch's Secret is made after its first Job, and the node looks again only every 10 to 15 seconds.
     pub fn awaits_secret() -> Self {
-        Self::starting(AWAITS_SECRET, None)
+        Self {
+            reason: Some(ReasonCode::AwaitingSecret.because("waiting for the launch's Secret")),
+            ..Self::plain(State::Starting)
+        }
+    }
+
+    fn is_awaiting_secret(&self) -> bool {
+        self.reason.as_ref().is_some_and(|reason| reason.code == ReasonCode::AwaitingSecret)
     }
 
     pub fn is_stuck(&self) -> bool {
@@ -108,7 +113,7 @@ pub fn of_pod(pod: &Pod, fetched: Option<&Clue>) -> Clue {
         let (reason, message) =
             (waiting.reason.as_deref().unwrap_or_default(), waiting.message.as_deref().unwrap_or_default());
         let remedy = match reason {
-            _ if fetched.is_some_and(|clue| clue.reason.as_deref() == Some(AWAITS_SECRET)) => break,
+            _ if fetched.is_some_and(Clue::is_awaiting_secret) => break,
             // A node that is given many pods at once rations its pulls.
             _ if message.contains("pull QPS exceeded") => return Clue::starting("waiting its turn to pull", None),
             "ErrImagePull" | "ImagePullBackOff" | "InvalidImageName" | "ErrImageNeverPull"

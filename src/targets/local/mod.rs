@@ -11,7 +11,7 @@ use itertools::Itertools;
 use rustix::process::{Pid, Signal, kill_process_group};
 
 use crate::model::error::{Diagnostic, Result};
-use crate::model::run::State;
+use crate::model::run::{ReasonCode, State};
 use crate::model::value::text::shell_words;
 use crate::planner::plan::Invoker;
 use crate::planner::spec::{Feature, Spec, TargetName};
@@ -91,11 +91,13 @@ impl Runtime for Local {
 
     fn verdict(&self, _: &Container, _: &str, is_alive: bool) -> Verdict {
         Box::new(move |run| match run.state {
-            State::Queued if !is_alive => {
-                run.inferred(State::Failed, "its runner ended before it started; see its log")
-            }
+            State::Queued if !is_alive => run.inferred(
+                State::Failed,
+                ReasonCode::ContainerFailed,
+                "its runner ended before it started; see its log",
+            ),
             State::Starting | State::Running if !is_alive => {
-                run.inferred(State::Unknown, "its runner was killed, or the machine restarted")
+                run.inferred(State::Unknown, ReasonCode::OutcomeLost, "its runner was killed, or the machine restarted")
             }
             _ => run,
         })

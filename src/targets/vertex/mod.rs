@@ -30,7 +30,7 @@ use remove::Chosen;
 use render::names;
 use site::Site;
 
-use crate::model::error::{Diagnostic, Diagnostics, Kind, Result, count};
+use crate::model::error::{Diagnostic, Diagnostics, ErrorKind, Result, count};
 use crate::model::run::{Destination, Header, LaunchStatus, RunStatus};
 use crate::planner::plan::Batch;
 use crate::planner::spec::{Feature, Spec};
@@ -218,7 +218,7 @@ impl Target for Vertex {
             let looked: Option<Result<_>> = news.recv_timeout(Duration::from_millis(100)).ok();
             let report = match looked.transpose() {
                 Err(error)
-                    if error.kind == Kind::Failed && last_success.is_some_and(|last| last.elapsed() < OUTAGE) =>
+                    if error.kind == ErrorKind::Other && last_success.is_some_and(|last| last.elapsed() < OUTAGE) =>
                 {
                     None
                 }

@@ -13,7 +13,7 @@ use super::journal::Journal;
 use super::lock::lock;
 use super::render::names;
 use super::states::Seen;
-use crate::model::error::{Diagnostic, Diagnostics, Kind, Level, Result};
+use crate::model::error::{Diagnostic, Diagnostics, ErrorKind, Level, Result};
 use crate::model::run::LaunchStatus;
 use crate::targets::{Detail, Which};
 
@@ -70,7 +70,7 @@ impl Observer {
         };
         let wanted = readable.iter().filter(is_wanted).filter(|(job, _)| job.may_have_begun()).copied().collect_vec();
         let trouble = match read_records(client, &mut kept, &wanted, now) {
-            Err(error) if error.kind == Kind::Interrupted => return Err(error),
+            Err(error) if error.kind == ErrorKind::Interrupted => return Err(error),
             Err(error) => error.diagnostics,
             Ok(()) => Vec::new(),
         };

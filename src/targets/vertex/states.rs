@@ -6,7 +6,7 @@ use super::entries::LATE;
 use super::jobs::{Description, Job};
 use super::journal::Journal;
 use crate::model::run::record::{Event, FAILURE_CODES, succeeded_by_exit_code};
-use crate::model::run::{Member, RunStatus, State};
+use crate::model::run::{Member, ReasonCode, RunStatus, State};
 
 pub struct Seen<'a> {
     pub job: &'a Job,
@@ -80,12 +80,19 @@ impl Seen<'_> {
         let was_stopped = record.is_some_and(|record| record.event == Event::Stopped);
         match job.state() {
             _ if job.has_ended() => self.after_the_end(run, position, was_stopped),
-            "CANCELLING" if job.may_have_begun() => run.inferred(State::Running, "its job is being cancelled"),
-            "CANCELLING" => run.inferred(State::Queued, "its job is being cancelled"),
-            _ if was_stopped => RunStatus { restarted: true, exit_code: None, ended: None, ..run }
-                .inferred(State::Queued, "its machine was taken away"),
-            "QUEUED" => run.inferred(State::Queued, "waiting for quota or for machines"),
-            "PENDING" if record.is_none() => run.inferred(State::Starting, "its machine is being prepared"),
+            "CANCELLING" if job.may_have_begun() => {
+                run.inferred(State::Running, ReasonCode::Stopping, "its job is being cancelled")
+            }
+            "CANCELLING" => run.inferred(State::Queued, ReasonCode::Stopping, "its job is being cancelled"),
+            _ if was_stopped => RunStatus { restarted: true, exit_code: None, ended: None, ..run }.inferred(
+                State::Queued,
+                ReasonCode::Restarting,
+                "its machine was taken away",
+            ),
+            "QUEUED" => run.inferred(State::Queued, ReasonCode::Waiting, "waiting for quota or for machines"),
+            "PENDING" if record.is_none() => {
+                run.inferred(State::Starting, ReasonCode::Waiting, "its machine is being prepared")
+            }
             _ => run,
         }
     }
@@ -103,10 +110,14 @@ impl Seen<'_> {
             return RunStatus { state: State::Succeeded, exit_code: Some(0), reason: None, recorded: false, ..over };
         }
         if self.awaits_records() && !was_stopped && job.state() != "CANCELLED" {
-            return run.inferred(State::Running, "its job has ended, and its log is still on its way");
+            return run.inferred(
+                State::Running,
+                ReasonCode::AwaitingLog,
+                "its job has ended, and its log is still on its way",
+            );
         }
         if told == Some(false) {
-            return over.inferred(State::Failed, "it failed, and no log says how");
+            return over.inferred(State::Failed, ReasonCode::ContainerFailed, "it failed, and no log says how");
         }
         // Only a whole log shows that a run had not succeeded before its neighbours' end, or the job's.
         let ended_by_itself = code.is_some_and(|code| code == 0 || FAILURE_CODES.contains(&code));
@@ -115,22 +126,28 @@ impl Seen<'_> {
             || description.members.len() == 1
             || self.journal.is_some_and(|journal| journal.has_beginning);
         if ended_by_itself || !was_unfinished {
-            return over.inferred(State::Unknown, "its job has ended, and no log says how this run did");
+            return over.inferred(
+                State::Unknown,
+                ReasonCode::OutcomeLost,
+                "its job has ended, and no log says how this run did",
+            );
         }
         let took = job.ended().zip(job.start_time).map(|(ended, started)| ended.seconds() - started.seconds());
-        let (reason, remedy) = match job.state() {
+        let (code, text, remedy) = match job.state() {
             _ if took.zip(description.timeout).is_some_and(|(took, timeout)| took >= timeout) => {
-                ("its job reached its time limit".to_owned(), Some("vertex.timeout=…"))
+                (ReasonCode::Timeout, "its job reached its time limit".to_owned(), Some("vertex.timeout=…"))
             }
             "CANCELLED" => return RunStatus { state: State::Cancelled, reason: None, recorded: false, ..over },
             _ if job.message().contains("memory") => {
-                ("its container ran out of memory".to_owned(), Some("node_fraction=…"))
+                (ReasonCode::OutOfMemory, "its container ran out of memory".to_owned(), Some("node_fraction=…"))
             }
-            state if job.message().is_empty() => (format!("its job has ended as {state}"), None),
-            _ => (job.message().to_owned(), None),
+            state if job.message().is_empty() => {
+                (ReasonCode::ContainerFailed, format!("its job has ended as {state}"), None)
+            }
+            _ => (ReasonCode::ContainerFailed, job.message().to_owned(), None),
         };
         let remedy = remedy.map(|key| format!("sweep retry {} --set {key}", description.header.id));
-        RunStatus { remedy, ..over.inferred(State::Failed, reason) }
+        RunStatus { remedy, ..over.inferred(State::Failed, code, text) }
     }
 }
 

@@ -16,7 +16,7 @@ use super::jobs::{self, Catalogue, Described, Job, labelled};
 use super::lock::lock;
 use super::remove::Chosen;
 use super::render::{Renderer, container_label, names};
-use crate::model::error::{Diagnostic, Error, Kind, Result};
+use crate::model::error::{Diagnostic, Error, ErrorKind, Result};
 use crate::targets::{Submission, Which};
 
 /// How often a create that got no answer is looked for, a polling interval apart, before it is taken for lost.
@@ -170,6 +170,6 @@ impl<'a> Creator<'a> {
             ),
         };
         let left = Diagnostic::error(format!("jobs of `{id}` may be left, since the rollback failed: {failure}"));
-        Error { kind: Kind::LeftBehind, ..cause.and(left.hint(remedy)) }
+        Error { kind: ErrorKind::LeftBehind, ..cause.and(left.hint(remedy)) }
     }
 }

@@ -7,7 +7,7 @@ use crate::cli::commands::shared::log_printer::LogPrinter;
 use crate::cli::commands::shared::machine::Machine;
 use crate::cli::commands::shared::sweep::Sweep;
 use crate::cli::commands::shared::watching::{Until, Watch, conclude};
-use crate::model::error::{Diagnostic, Error, Kind, Result, count};
+use crate::model::error::{Diagnostic, Error, ErrorKind, Result, count};
 use crate::planner::plan::select::Standing;
 
 pub fn wait(machine: &Machine, args: &Args, sweep: &Sweep, launched: Option<&str>, skipped: &Skipped) -> Result<()> {
@@ -28,13 +28,13 @@ pub fn wait(machine: &Machine, args: &Args, sweep: &Sweep, launched: Option<&str
     }
     if skipped.unknown > 0 {
         let error = Diagnostic::error(format!("the outcome of {} is unknown", count(skipped.unknown, "skipped run")));
-        return Err(Error::new(Kind::RunsFailed, error.hint("add `--rerun unknown`")));
+        return Err(Error::new(ErrorKind::RunsFailed, error.hint("add `--rerun unknown`")));
     }
     // Whoever asks for stale runs to be repeated takes 0 to mean that this very code has succeeded.
     if skipped.outdated > 0 && Standing::Stale.is_due(&args.rerun) {
         let runs = count(skipped.outdated, "run");
         let error = Diagnostic::error(format!("{runs} under way succeeded, but with {STALE_BY}"));
-        return Err(Error::new(Kind::RunsFailed, error.hint("the same command now launches them")));
+        return Err(Error::new(ErrorKind::RunsFailed, error.hint("the same command now launches them")));
     }
     Ok(())
 }

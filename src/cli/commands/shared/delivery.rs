@@ -10,7 +10,7 @@ use super::sources::no_code;
 use super::sweep::Sweep;
 use crate::cli::ui;
 use crate::engine::project::{self, Builder, Cache, Snapshot};
-use crate::model::error::{Diagnostic, Diagnostics, Level, Result, grouped};
+use crate::model::error::{Diagnostic, Diagnostics, Result, grouped};
 use crate::model::run::{Fetch, Header};
 use crate::planner::plan::Batch;
 use crate::planner::spec::{Feature, Spec};
@@ -90,7 +90,7 @@ impl Delivery {
             Ok(false) => {}
             Ok(true) => return Ok(Self::default()),
             Err(error) => {
-                let warning = Diagnostic { level: Level::Warning, ..error };
+                let warning = error.into_warning();
                 ui::report(&[warning.hint("the runs will fail if the cache has dropped the snapshot")]);
                 return Ok(Self::default());
             }

@@ -8,7 +8,7 @@ use etcetera::BaseStrategy;
 use super::sweep::NO_ID;
 use crate::cli::ui;
 use crate::engine::ledger::Ledger;
-use crate::model::error::{Diagnostic, Level, Result};
+use crate::model::error::{Diagnostic, Result};
 use crate::planner::spec::Facts;
 
 pub struct Machine {
@@ -53,9 +53,9 @@ impl Machine {
 
     /// For what can go on without it: its trouble becomes one warning.
     pub fn try_ledger<T>(&self, work: impl FnOnce(&Ledger) -> Result<T, Diagnostic>) -> Option<T> {
-        let warn = |error| {
+        let warn = |error: Diagnostic| {
             if !self.has_warned.replace(true) {
-                ui::report(&[Diagnostic { level: Level::Warning, ..error }]);
+                ui::report(&[error.into_warning()]);
             }
         };
         self.ledger().and_then(work).map_err(warn).ok()

@@ -7,7 +7,7 @@ use super::machine::Machine;
 use crate::cli::ui;
 use crate::cli::view::plan::headline;
 use crate::engine::project::SecretValues;
-use crate::model::error::{Diagnostic, Diagnostics, Kind, Result};
+use crate::model::error::{Diagnostic, Diagnostics, ErrorKind, Result};
 use crate::model::run::Fetch;
 use crate::planner::plan::Batch;
 use crate::targets::{Submission, Target, interrupt};
@@ -94,7 +94,7 @@ fn send(
     if submitted.is_ok() {
         // The runs are on their way whatever the ledger says, and the user must get the id.
         machine.try_ledger(|ledger| ledger.finish(destination, launch));
-    } else if submitted.as_ref().is_err_and(|error| error.kind != Kind::LeftBehind)
+    } else if submitted.as_ref().is_err_and(|error| error.kind != ErrorKind::LeftBehind)
         && known.iter().all(|known| known.id != header.id)
     {
         machine.try_ledger(|ledger| ledger.forget(destination, header));

@@ -13,7 +13,7 @@ use crate::cli::commands::shared::log_printer::LogPrinter;
 use crate::cli::commands::shared::watching::{Until, Watch, conclude};
 use crate::cli::ui;
 use crate::cli::view::status::ending;
-use crate::model::error::{Diagnostic, Error, Kind, Result};
+use crate::model::error::{Diagnostic, Error, ErrorKind, Result};
 use crate::model::run::{LaunchStatus, OneOff, RunStatus, State};
 use crate::targets::runner::attach_command;
 use crate::targets::terminal::{RunningContainer, Session, Terminal};
@@ -80,7 +80,8 @@ pub fn attach(found: &'static Found<'_>, terminal: &'static dyn Terminal, args: 
         terminal.attach(container, &Session { command: &command, has_terminal })
     });
 
-    let was_cut_off = outcome.as_ref().map_or_else(|error| error.kind == Kind::Failed, |code| CUT_OFF.contains(code));
+    let was_cut_off =
+        outcome.as_ref().map_or_else(|error| error.kind == ErrorKind::Other, |code| CUT_OFF.contains(code));
     let (report, run) = look_again(found, &run, was_cut_off).unwrap_or((report, run));
     if !run.state.has_ended() {
         say_how_to_go_on(&report, &run);
@@ -89,12 +90,12 @@ pub fn attach(found: &'static Found<'_>, terminal: &'static dyn Terminal, args: 
         if was_cut_off && ran_out_of_time(&report, &run) {
             // Someone who was typing has not failed, but a script has not come to its end.
             let is_typed = has_terminal && args.command.is_empty();
-            return if is_typed { Ok(()) } else { Err(Error { kind: Kind::TimedOut, diagnostics: Vec::new() }) };
+            return if is_typed { Ok(()) } else { Err(Error { kind: ErrorKind::TimedOut, diagnostics: Vec::new() }) };
         }
     }
     match outcome? {
         0 => Ok(()),
-        code => Err(Error { kind: Kind::Passed(u8::try_from(code).unwrap_or(u8::MAX)), diagnostics: Vec::new() }),
+        code => Err(Error { kind: ErrorKind::Passed(u8::try_from(code).unwrap_or(u8::MAX)), diagnostics: Vec::new() }),
     }
 }
 

@@ -6,7 +6,7 @@
 use k8s_openapi::api::batch::v1::Job;
 use k8s_openapi::api::core::v1::Pod;
 
-use crate::model::run::{Header, Member, RunStatus, State};
+use crate::model::run::{Header, Member, ReasonCode, RunStatus, State};
 use crate::targets::kubernetes::objects::{self, annotation, name};
 use crate::targets::kubernetes::render::jobset::{JOB_INDEX, JOB_NAME, RESTART};
 use crate::targets::kubernetes::states::{self, Evidence};
@@ -39,7 +39,13 @@ impl Worker<'_> {
 
     /// Its own state as the run's.
     fn speaks(&self) -> RunStatus {
-        let reason = self.run.reason.as_ref().map(|reason| format!("worker {}: {reason}", self.number));
+        let reason = self.run.reason.as_ref().map(|reason| {
+            let code = match reason.code {
+                ReasonCode::ProgramFailed | ReasonCode::FailedByExitCode => ReasonCode::WorkerFailed,
+                code => code,
+            };
+            code.because(format!("worker {}: {reason}", self.number))
+        });
         RunStatus { reason, ..self.run.clone() }
     }
 }
@@ -122,11 +128,12 @@ impl Gang {
         let is_live = |worker: &&Worker<'_>| !worker.is_going() && !objects::is_over(worker.pod);
         if workers.is_empty() || (objects::is_suspended(set) && !workers.iter().any(|worker| is_live(&worker))) {
             let run = waiting::of_job(set, clue(&set.metadata)).applied_to(without_worker(&first));
-            let again = || run.restarted.then(|| "its workers are being started again".to_owned());
+            let again = || run.restarted.then(|| ReasonCode::Restarting.because("its workers are being started again"));
             return RunStatus { reason: run.reason.clone().or_else(again), ..run };
         }
         if let Some(worker) = first_to_fail(workers) {
-            let reason = format!("{}; the others are being stopped", worker.speaks().reason.unwrap_or_default());
+            let reason = ReasonCode::Stopping
+                .because(format!("{}; the others are being stopped", worker.speaks().reason_text()));
             return going_on(RunStatus { reason: Some(reason), remedy: None, ..worker.run.clone() });
         }
         let waiting = workers.iter().filter(|worker| matches!(worker.run.state, State::Queued | State::Starting));
@@ -136,13 +143,17 @@ impl Gang {
         }
         if workers.len() < self.workers {
             let why = format!("{} of its {} workers have no pod", self.workers - workers.len(), self.workers);
-            let run = going_on(first).inferred(State::Starting, why);
+            let run = going_on(first).inferred(State::Starting, ReasonCode::Waiting, why);
             return clue(&set.metadata).map_or(run.clone(), |clue| clue.clone().applied_to(run));
         }
         let Some(server) = servers.iter().find(|pod| objects::phase(pod) == "Pending") else { return going_on(first) };
         let run = waiting::of_pod(server, clue(&server.metadata)).applied_to(going_on(first));
         let why = run.reason.as_ref().map_or_else(String::new, |reason| format!(": {reason}"));
-        RunStatus { state: State::Running, reason: Some(format!("waiting for {}{why}", name(&server.metadata))), ..run }
+        RunStatus {
+            state: State::Running,
+            reason: Some(ReasonCode::Waiting.because(format!("waiting for {}{why}", name(&server.metadata)))),
+            ..run
+        }
     }
 }
 
@@ -163,10 +174,10 @@ fn going_on(run: RunStatus) -> RunStatus {
 
 fn as_cancelled(first: RunStatus, workers: &[Worker<'_>]) -> RunStatus {
     if workers.iter().any(|worker| objects::is_running(worker.pod)) {
-        return RunStatus { reason: Some("being cancelled".to_owned()), ..going_on(first) };
+        return RunStatus { reason: Some(ReasonCode::Stopping.because("being cancelled")), ..going_on(first) };
     }
     let recorded = workers.iter().any(|worker| worker.run.state == State::Cancelled);
-    RunStatus { reason: None, recorded, exit_code: None, ..first.inferred(State::Cancelled, "") }
+    RunStatus { recorded, exit_code: None, ..first.inferred_cancelled() }
 }
 
 fn as_failed(set: &Job, first: RunStatus, workers: &[Worker<'_>]) -> RunStatus {
@@ -176,7 +187,7 @@ fn as_failed(set: &Job, first: RunStatus, workers: &[Worker<'_>]) -> RunStatus {
         None if workers.iter().any(|worker| objects::is_running(worker.pod)) => going_on(first),
         None => {
             let why = format!("its JobSet failed, and the pod that knew why is gone{}", states::remark(set));
-            ended_unseen(&first, workers).inferred(State::Failed, why)
+            ended_unseen(&first, workers).inferred(State::Failed, ReasonCode::ContainerFailed, why)
         }
     }
 }

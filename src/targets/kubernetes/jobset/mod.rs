@@ -10,7 +10,7 @@ use serde::Deserialize;
 
 use gang::Gang;
 
-use crate::model::run::{Destination, RunStatus, State};
+use crate::model::run::{Destination, ReasonCode, RunStatus, State};
 use crate::targets::kubernetes::client::{Client, Resource};
 use crate::targets::kubernetes::connect::GkeCluster;
 use crate::targets::kubernetes::failure::Failure;
@@ -91,7 +91,7 @@ pub fn with_job(set: &Workload, child: Option<&Job>, age_seconds: i64) -> Worklo
 
 pub fn explain(set: &Workload, mut runs: Vec<RunStatus>) -> Vec<RunStatus> {
     for run in runs.iter_mut().filter(|run| set.is_bare && run.state == State::Queued && run.reason.is_none()) {
-        run.reason = Some("its JobSet has no Jobs".to_owned());
+        run.reason = Some(ReasonCode::Waiting.because("its JobSet has no Jobs"));
         run.remedy = Some("check that the JobSet controller runs; `kubectl describe jobset` has its events".to_owned());
     }
     runs

@@ -77,7 +77,7 @@ fn a_failure_is_final_only_with_its_set_and_belongs_to_the_first_worker_to_fail(
     assert_eq!(look(set(None, 0), &pods).state, Running);
     let run = look(set(Some("Failed"), 0), &pods);
     assert_eq!((run.state, run.container_id.as_deref()), (Failed, Some("w1")));
-    assert_eq!(run.reason.unwrap(), "worker 1: the program failed");
+    assert_eq!(run.reason_text(), "worker 1: the program failed");
 }
 
 #[test]
@@ -119,7 +119,7 @@ fn a_worker_that_cannot_start_holds_up_the_run() {
         &[running(0), pod(1, 0, json!({ "waiting": { "reason": "ErrImagePull", "message": "no" } }))],
     );
     assert_eq!((run.state, run.stuck, run.container_id.as_deref()), (Starting, true, Some("w0")));
-    assert_eq!(run.reason.unwrap(), "worker 1: ErrImagePull: no");
+    assert_eq!(run.reason_text(), "worker 1: ErrImagePull: no");
 }
 
 #[test]

@@ -10,7 +10,7 @@ use serde_json::Value;
 
 use crate::model::error::{Diagnostic, Result};
 use crate::model::run::record::FAILURE_CODES;
-use crate::model::run::{Destination, RunStatus, State};
+use crate::model::run::{Destination, ReasonCode, RunStatus, State};
 use crate::planner::spec::{Spec, TargetName};
 use crate::targets::kubernetes::client::Client;
 use crate::targets::kubernetes::render::Kind;
@@ -62,7 +62,11 @@ pub fn explain(workload: &Workload, runs: Vec<RunStatus>) -> Vec<RunStatus> {
     let explain = |run: RunStatus| match run.state {
         State::Queued if workload.is_bare => RunStatus {
             remedy: Some(format!("`runai describe job {}` tells which", workload.name())),
-            ..run.inferred(State::Unknown, "its workload has no pod: that is gone, or was never made")
+            ..run.inferred(
+                State::Unknown,
+                ReasonCode::OutcomeLost,
+                "its workload has no pod: that is gone, or was never made",
+            )
         },
         _ => run,
     };

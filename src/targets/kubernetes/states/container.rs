@@ -6,7 +6,7 @@ use k8s_openapi::api::core::v1::Pod;
 use super::evidence::Evidence;
 use super::job_outcome::{self, JobOutcome};
 use crate::model::run::record::{Event, FAILURE_CODES, Record, Records, succeeded_by_exit_code};
-use crate::model::run::{Header, RunStatus, State};
+use crate::model::run::{Header, ReasonCode, RunStatus, State};
 use crate::targets::kubernetes::objects::{self, disruption, name, runner_end, runner_state};
 use crate::targets::kubernetes::waiting;
 
@@ -60,7 +60,7 @@ impl Container<'_> {
             return run;
         }
         let why = disruption(pod).map(|why| format!(": it was {why}")).unwrap_or_default();
-        RunStatus { reason: Some(format!("its container is being stopped{why}")), ..run }
+        RunStatus { reason: Some(ReasonCode::Stopping.because(format!("its container is being stopped{why}"))), ..run }
     }
 
     /// A run without a record, in a container that has started.
@@ -110,7 +110,7 @@ impl Container<'_> {
         let again = RunStatus { restarted, container_id, ..base };
         match self.evidence.clues.get(name(&self.job.metadata)) {
             Some(clue) => clue.clone().applied_to(again),
-            None => again.inferred(State::Queued, format!("its container was {why}")),
+            None => again.inferred(State::Queued, ReasonCode::Restarting, format!("its container was {why}")),
         }
     }
 
@@ -128,8 +128,10 @@ impl Container<'_> {
         if event.is_some_and(|event| event != Event::Stopped) && !(was_killed && reason == Some("OOMKilled")) {
             return run;
         }
-        let failed =
-            |why: String, remedy: Option<String>| RunStatus { remedy, ..run.clone().inferred(State::Failed, why) };
+        let failed = |why: String, remedy: Option<String>| RunStatus {
+            remedy,
+            ..run.clone().inferred(State::Failed, ReasonCode::ContainerFailed, why)
+        };
         match (self.told_by(exit_code, position), reason) {
             (Some(true), _) => RunStatus { state: State::Succeeded, exit_code: Some(0), reason: None, ..run },
             (_, Some("StartError" | "ContainerCannotRun")) => {
@@ -137,9 +139,11 @@ impl Container<'_> {
                 let remedy = message.contains("/bin/sh").then(|| "the image needs a POSIX shell at /bin/sh".to_owned());
                 failed(format!("its container could not start: {message}"), remedy)
             }
-            (None, _) if event.is_none() && objects::may_be_cut(pod) && self.size > 1 => {
-                run.inferred(State::Unknown, "its container failed, and the record of this run is lost")
-            }
+            (None, _) if event.is_none() && objects::may_be_cut(pod) && self.size > 1 => run.inferred(
+                State::Unknown,
+                ReasonCode::OutcomeLost,
+                "its container failed, and the record of this run is lost",
+            ),
             (_, Some("OOMKilled")) => run.out_of_memory(&self.header.id),
             _ if event == Some(Event::Stopped) => {
                 let deleted = pod.metadata.deletion_timestamp.as_ref().map(|_| "deleted");
@@ -147,9 +151,11 @@ impl Container<'_> {
                 failed(format!("its container was {why}{}", job_outcome::remark(self.job)), None)
             }
             _ if exit_code == Some(0) => untold(run),
-            _ if exit_code == Some(*FAILURE_CODES.end()) => {
-                run.inferred(State::Unknown, "some of its container's runs failed, and the record of this one is lost")
-            }
+            _ if exit_code == Some(*FAILURE_CODES.end()) => run.inferred(
+                State::Unknown,
+                ReasonCode::OutcomeLost,
+                "some of its container's runs failed, and the record of this one is lost",
+            ),
             _ => {
                 let why = pod_failure(pod).or(exit_code.map(|code| format!("exit code {code}")));
                 failed(format!("its container failed: {}", why.as_deref().unwrap_or("no reason given")), None)
@@ -171,24 +177,35 @@ impl Container<'_> {
             exit_code.is_some_and(|code| FAILURE_CODES.contains(&code)) || objects::is_indexed(self.job);
         match self.told_by(exit_code, position) {
             Some(true) => RunStatus { state: State::Succeeded, exit_code: Some(0), ..attempted },
-            Some(false) => attempted.inferred(State::Failed, RunStatus::FAILED_UNSEEN),
+            Some(false) => {
+                attempted.inferred(State::Failed, ReasonCode::FailedByExitCode, "it failed, and its pod is gone")
+            }
             None if self.job_outcome == JobOutcome::Succeeded => untold(attempted),
             None if self.job_outcome != JobOutcome::Failed || !ran_to_its_end => {
                 let why = format!("its Job failed, and its pod is gone{}", job_outcome::remark(self.job));
-                base.inferred(State::Failed, why)
+                base.inferred(State::Failed, ReasonCode::ContainerFailed, why)
             }
-            None if self.size > 1 => {
-                attempted.inferred(State::Unknown, "its container failed, and the pod that knew about each run is gone")
-            }
-            None => attempted.inferred(State::Failed, "its container failed, and its pod is gone"),
+            None if self.size > 1 => attempted.inferred(
+                State::Unknown,
+                ReasonCode::OutcomeLost,
+                "its container failed, and the pod that knew about each run is gone",
+            ),
+            None => attempted.inferred(
+                State::Failed,
+                ReasonCode::ContainerFailed,
+                "its container failed, and its pod is gone",
+            ),
         }
     }
 }
 
 /// A run without a record of its ending, behind an entrypoint that ended well.
 pub fn untold(run: RunStatus) -> RunStatus {
-    let run = run
-        .inferred(State::Unknown, "the image's entrypoint ended with exit code 0, and no record says how this run did");
+    let run = run.inferred(
+        State::Unknown,
+        ReasonCode::OutcomeLost,
+        "the image's entrypoint ended with exit code 0, and no record says how this run did",
+    );
     RunStatus { remedy: Some("a kept entrypoint must run its arguments, as `exec \"$@\"` does".to_owned()), ..run }
 }
 

@@ -21,7 +21,7 @@ use job_outcome::JobOutcome;
 pub use job_outcome::remark;
 
 use crate::model::run::record::Records;
-use crate::model::run::{Header, Member, RunStatus, State};
+use crate::model::run::{Header, Member, ReasonCode, RunStatus, State};
 use crate::targets::kubernetes::objects::{self, annotation, name};
 use crate::targets::kubernetes::render::names;
 
@@ -109,14 +109,14 @@ fn as_cancelled(run: RunStatus, pod: Option<&Pod>) -> RunStatus {
     });
     match run.state {
         State::Running if run.recorded && was_spared => RunStatus {
-            reason: Some("it was cancelled, but that did not reach its pod".to_owned()),
+            reason: Some(ReasonCode::Stopping.because("it was cancelled, but that did not reach its pod")),
             remedy: Some("`sweep cancel` it again".to_owned()),
             ..run
         },
-        State::Running => RunStatus { reason: Some("being cancelled".to_owned()), ..run },
+        State::Running => RunStatus { reason: Some(ReasonCode::Stopping.because("being cancelled")), ..run },
         State::Succeeded | State::Cancelled => run,
         State::Failed | State::Unknown if run.recorded || was_spared => run,
-        _ => RunStatus { reason: None, ..run.inferred(State::Cancelled, "") },
+        _ => run.inferred_cancelled(),
     }
 }
 

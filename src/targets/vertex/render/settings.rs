@@ -1,7 +1,6 @@
 //! What a sweep's settings mean for its jobs: their machine, labels and time limit.
 
 use indexmap::IndexMap;
-use itertools::Itertools;
 
 use super::machines::{self, Machine};
 use super::names;

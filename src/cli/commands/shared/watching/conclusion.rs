@@ -10,7 +10,7 @@ use crate::cli::commands::shared::tail::Tail;
 use crate::cli::ui;
 use crate::cli::view::results::Ranking;
 use crate::cli::view::status::{summary, tally};
-use crate::model::error::{Diagnostic, Error, Kind, Result, count};
+use crate::model::error::{Diagnostic, Error, ErrorKind, Result, count};
 use crate::model::run::{LaunchStatus, RunStatus, State};
 
 const LAST_LINES: usize = 15;
@@ -20,15 +20,14 @@ const TOP_ROWS: usize = 10;
 
 pub fn timed_out(found: &Found<'_>, report: Option<&LaunchStatus>) -> Error {
     let state = report.map(|report| format!(": {}", tally(report))).unwrap_or_default();
-    Error::new(Kind::TimedOut, Diagnostic::error(format!("the timeout has passed, and `{}` goes on{state}", found.id)))
+    Error::new(
+        ErrorKind::TimedOut,
+        Diagnostic::error(format!("the timeout has passed, and `{}` goes on{state}", found.id)),
+    )
 }
 
 pub fn cannot_start(report: &LaunchStatus, run: &RunStatus) -> Error {
-    let error = Diagnostic::error(format!(
-        "{} cannot start: {}",
-        report.name_of(run),
-        run.reason.as_deref().unwrap_or_default()
-    ));
+    let error = Diagnostic::error(format!("{} cannot start: {}", report.name_of(run), run.reason_text()));
     let held =
         format!("the launch is still there, and may be holding GPUs: `sweep delete {}` removes it", report.header.id);
     error.maybe_hint(run.remedy.clone()).hint(held).into()
@@ -100,5 +99,8 @@ pub fn conclude(found: &Found<'_>, report: &LaunchStatus, until: Until) -> Resul
             format!("`sweep retry {}` runs the failed ones again; after a fix, `sweep apply` does", found.id)
         })
     });
-    Err(Error::new(Kind::RunsFailed, error.hint(format!("`sweep status {}` shows each", found.id)).maybe_hint(retry)))
+    Err(Error::new(
+        ErrorKind::RunsFailed,
+        error.hint(format!("`sweep status {}` shows each", found.id)).maybe_hint(retry),
+    ))
 }

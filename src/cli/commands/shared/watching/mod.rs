@@ -17,7 +17,7 @@ use crate::cli::commands::shared::find::Found;
 use crate::cli::commands::shared::log_printer::LogPrinter;
 use crate::cli::ui;
 use crate::cli::view::status::summary;
-use crate::model::error::{Diagnostic, Diagnostics, Error, Kind, Result};
+use crate::model::error::{Diagnostic, Diagnostics, Error, ErrorKind, Result};
 use crate::model::run::{LaunchStatus, RunStatus, State};
 use crate::targets::{Detail, interrupt, now_millis};
 
@@ -60,7 +60,7 @@ impl Watch<'_> {
         });
         drop(progress);
         match watched {
-            Err(error) if error.kind == Kind::Interrupted => Err(self.on_interrupt(found)),
+            Err(error) if error.kind == ErrorKind::Interrupted => Err(self.on_interrupt(found)),
             other => other,
         }
     }
@@ -121,13 +121,15 @@ impl Watch<'_> {
         if !(self.owns_launch && found.target.ends_on_interrupt()) {
             let notice = Diagnostic::notice(format!("stopped watching; `{id}` goes on"))
                 .hint(format!("`sweep cancel {id}` stops it"));
-            return Error::new(Kind::Interrupted, notice);
+            return Error::new(ErrorKind::Interrupted, notice);
         }
         ui::say(format!("cancelling `{id}`; its runs get their grace time"));
         let cancelled =
             found.target.cancel(id, None, &mut Diagnostics::default()).and_then(|()| found.look(Detail::Runs));
-        cancelled
-            .map_or_else(|error| error, |report| Error::new(Kind::Interrupted, Diagnostic::notice(summary(&report))))
+        cancelled.map_or_else(
+            |error| error,
+            |report| Error::new(ErrorKind::Interrupted, Diagnostic::notice(summary(&report))),
+        )
     }
 }
 
