@@ -5,9 +5,8 @@
 
 use std::fmt::Write;
 
-use super::Value;
 use super::glob::KeyGlobs;
-use super::table::Table;
+use super::tree::{Table, Value};
 
 pub fn write_canonical(out: &mut Vec<u8>, value: &Value) {
     write_value(out, value, &KeyGlobs::default(), &mut String::new());

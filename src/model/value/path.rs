@@ -3,8 +3,7 @@
 use std::fmt;
 use std::sync::Arc;
 
-use super::Value;
-use super::table::Table;
+use super::tree::{Table, Value};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct KeyPath(Vec<String>);

@@ -2,8 +2,7 @@
 
 use std::fmt::Write;
 
-use super::Value;
-use super::table::Table;
+use super::tree::{Table, Value};
 
 /// The words that a language has for what is not a plain number or string.
 pub struct Spelling {
