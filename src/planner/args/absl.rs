@@ -1,13 +1,13 @@
 //! `absl`: flags with `--nok` and lists as a row of CSV. With a prefix it serves ml_collections.
 
-use super::flags::{self, Dialect};
+use super::dialect::{self, Dialect};
 use super::literal::Refusal;
 
 pub const DIALECT: Dialect = Dialect {
     negate: |out, start| out.insert_str(start, "no"),
     quote_item,
     drops_double_dash: false,
-    ..flags::DIALECT
+    ..dialect::FLAGS
 };
 
 fn quote_item(out: &mut String, start: usize) -> Result<(), Refusal> {

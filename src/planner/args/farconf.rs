@@ -1,8 +1,9 @@
 //! `farconf`: `--set-json=optim.lr=0.001`. A value replaces its subtree, and paths do not index lists.
 
+use super::entry::Place;
 use super::json;
 use super::options::{Options, USE_A_FILE};
-use super::select::{Place, Rules, Selection};
+use super::select::{Rules, Selection};
 use super::words::Words;
 use crate::model::error::Diagnostic;
 use crate::model::value::{Table, Value};

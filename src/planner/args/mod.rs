@@ -3,6 +3,8 @@
 //! `select` picks the values to pass and names them. A style then writes each one, or refuses it.
 
 mod absl;
+mod dialect;
+mod entry;
 mod farconf;
 mod flags;
 mod hydra;
@@ -53,7 +55,7 @@ impl<'a> Writer<'a> {
             unused::warn_of_idle_options(spec, diagnostics);
         }
         let form = match spec.args.style() {
-            Style::Flags => Form::Flags(Flags::new(&spec.args, &flags::DIALECT)),
+            Style::Flags => Form::Flags(Flags::new(&spec.args, &dialect::FLAGS)),
             Style::Pairs => Form::Flags(Flags::new(&spec.args, pairs::dialect(&spec.args))),
             Style::Absl => Form::Flags(Flags::new(&spec.args, &absl::DIALECT)),
             Style::Tyro => Form::Flags(Flags::new(&spec.args, &tyro::DIALECT)),

@@ -2,8 +2,9 @@
 
 use itertools::Itertools;
 
+use super::entry::Entry;
 use super::options::Options;
-use super::select::{Entry, Selection};
+use super::select::Selection;
 use crate::model::error::Diagnostic;
 
 /// Each `Key` is followed by a `Value`, or by `Open`, the keys of a table, and `Close`.

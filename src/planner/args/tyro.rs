@@ -1,10 +1,10 @@
 //! `tyro`: flags with `--a.no-k` for false, `None` for null, and indexes into lists of dataclasses.
 
-use super::flags::{self, Dialect};
+use super::dialect::{self, Dialect};
 use super::select::Lists;
 
 pub const DIALECT: Dialect =
-    Dialect { negate, lists: Lists::ChangedKeys, folds_dashes: true, drops_double_dash: false, ..flags::DIALECT };
+    Dialect { negate, lists: Lists::ChangedKeys, folds_dashes: true, drops_double_dash: false, ..dialect::FLAGS };
 
 fn negate(out: &mut String, start: usize) {
     let last_part = out[start..].rfind('.').map_or(start, |dot| start + dot + 1);

@@ -5,7 +5,8 @@ use std::sync::Arc;
 use serde::de::{Deserialize, Deserializer, MapAccess, Visitor};
 use serde_json::value::RawValue;
 
-use super::{Content, Entries, MAX_DEPTH, Node, finite_float, insert_once, integer_too_large, syntax_error, too_deep};
+use super::errors::{finite_float, insert_once, integer_too_large, syntax_error, too_deep};
+use super::node::{Content, Entries, MAX_DEPTH, Node};
 use crate::model::error::{Diagnostic, Diagnostics, Source, Span};
 use crate::model::value::Value;
 

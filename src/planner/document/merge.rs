@@ -1,6 +1,6 @@
 //! Laying one tree over another: tables merge, and everything else replaces.
 
-use super::{Content, Entries, Node};
+use super::node::{Content, Entries, Node};
 use crate::model::error::{Diagnostic, count};
 
 impl Node {

@@ -6,7 +6,8 @@ use std::sync::Arc;
 use toml::Spanned;
 use toml::de::{DeTable, DeValue};
 
-use super::{Content, MAX_DEPTH, Node, finite_float, integer_too_large, syntax_error, too_deep};
+use super::errors::{finite_float, integer_too_large, syntax_error, too_deep};
+use super::node::{Content, MAX_DEPTH, Node};
 use crate::model::error::{Diagnostic, Diagnostics, Source, Span};
 use crate::model::value::Value;
 

@@ -3,12 +3,9 @@
 //! Draws are part of run ids. Only basic arithmetic and `libm` are used, which are the same everywhere.
 
 use std::f64::consts::{PI, SQRT_2};
-use std::sync::Arc;
 
-use minijinja::value::{Object, ObjectRepr};
-
-use super::Values;
 use super::progression::tidy;
+use super::values::Values;
 use crate::model::value::Value;
 
 #[derive(Clone, Debug)]
@@ -121,10 +118,4 @@ fn standard_normal(point: f64) -> f64 {
         z -= (libm::log(below) - tail) * below / density;
     }
     if point > 0.5 { -z } else { z }
-}
-
-impl Object for Distribution {
-    fn repr(self: &Arc<Self>) -> ObjectRepr {
-        ObjectRepr::Plain
-    }
 }

@@ -3,10 +3,10 @@
 use minijinja::value::{Kwargs, Rest};
 use minijinja::{Environment, Error, ErrorKind, Value as Jinja};
 
-use super::Values;
+use super::convert::{from_jinja, to_jinja};
 use super::distribution::{Distribution, Law, Step};
 use super::progression::Progression;
-use super::scope::{from_jinja, to_jinja};
+use super::values::Values;
 use crate::model::error::grouped;
 use crate::model::value::{Value, text};
 

@@ -1,11 +1,5 @@
 //! `range`, `linspace` and `logspace`: lists whose items are worked out on demand.
 
-use std::fmt;
-use std::sync::Arc;
-
-use minijinja::value::{Enumerator, Object, ObjectRepr};
-
-use super::scope::{MAX_VALUES, to_jinja};
 use crate::model::value::Value;
 
 #[derive(Clone, Debug)]
@@ -48,27 +42,4 @@ pub fn tidy(number: f64) -> f64 {
         return power_of_two;
     }
     format!("{number:.11e}").parse().unwrap_or(number)
-}
-
-impl Object for Progression {
-    fn repr(self: &Arc<Self>) -> ObjectRepr {
-        ObjectRepr::Seq
-    }
-
-    /// The engine does not count the cost of printing, so a vast list is abridged.
-    fn render(self: &Arc<Self>, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let item = |index| to_jinja(&self.get(index));
-        match self.len() {
-            length if length > MAX_VALUES => write!(f, "[{}, {}, ..., {}]", item(0), item(1), item(length - 1)),
-            length => f.debug_list().entries((0..length).map(item)).finish(),
-        }
-    }
-
-    fn get_value(self: &Arc<Self>, key: &minijinja::Value) -> Option<minijinja::Value> {
-        key.as_usize().filter(|&index| index < self.len()).map(|index| to_jinja(&self.get(index)))
-    }
-
-    fn enumerate(self: &Arc<Self>) -> Enumerator {
-        Enumerator::Seq(self.len())
-    }
 }

@@ -1,18 +1,12 @@
-//! The names that an expression can see, and values on their way into and out of the engine.
+//! The names that an expression can see.
 
 use std::sync::Arc;
 
-use minijinja::value::{Enumerator, Object, ObjectRepr, ValueKind};
-use minijinja::{Error, ErrorKind};
+use minijinja::value::Object;
 
-use super::distribution::Distribution;
-use super::progression::Progression;
-use crate::model::error::{did_you_mean, grouped};
+use super::convert::to_jinja;
+use crate::model::error::did_you_mean;
 use crate::model::value::{KeyPath, Table, Value};
-
-/// How many values a result may hold, and how deep.
-pub(super) const MAX_VALUES: usize = 1_000_000;
-const MAX_DEPTH: usize = 32;
 
 /// A config's keys, the config as `config`, and beside them the `given` names: `run`, `launch`, `git`, `user`.
 #[derive(Clone, Debug, Default)]
@@ -94,83 +88,4 @@ impl Object for Scope {
     fn get_value_by_str(self: &Arc<Self>, key: &str) -> Option<minijinja::Value> {
         self.lookup(key).as_ref().map(to_jinja)
     }
-}
-
-impl Object for Table {
-    fn get_value(self: &Arc<Self>, key: &minijinja::Value) -> Option<minijinja::Value> {
-        match key.as_str() {
-            Some(key) => self.get(key).map(to_jinja),
-            None => self.get(&key.as_i64()?.to_string()).map(to_jinja),
-        }
-    }
-
-    fn enumerate(self: &Arc<Self>) -> Enumerator {
-        Enumerator::Values(self.keys().map(minijinja::Value::from).collect())
-    }
-}
-
-#[derive(Debug)]
-struct List(Arc<Vec<Value>>);
-
-impl Object for List {
-    fn repr(self: &Arc<Self>) -> ObjectRepr {
-        ObjectRepr::Seq
-    }
-
-    fn get_value(self: &Arc<Self>, key: &minijinja::Value) -> Option<minijinja::Value> {
-        self.0.get(key.as_usize()?).map(to_jinja)
-    }
-
-    fn enumerate(self: &Arc<Self>) -> Enumerator {
-        Enumerator::Seq(self.0.len())
-    }
-}
-
-pub fn to_jinja(value: &Value) -> minijinja::Value {
-    match value {
-        Value::Null => ().into(),
-        Value::Bool(value) => (*value).into(),
-        Value::Int(number) => (*number).into(),
-        Value::Float(number) => (*number).into(),
-        Value::Str(text) => text.clone().into(),
-        Value::List(items) => minijinja::Value::from_object(List(items.clone())),
-        Value::Table(table) => minijinja::Value::from_dyn_object(table.clone()),
-    }
-}
-
-/// Fails on anything that is not plain data. Even in strict mode, the engine lets `[nope]` through.
-pub fn from_jinja(value: &minijinja::Value) -> Result<Value, Error> {
-    convert(value, 0, &mut 0)
-}
-
-fn convert(value: &minijinja::Value, depth: usize, made: &mut usize) -> Result<Value, Error> {
-    let invalid = |message: String| Error::new(ErrorKind::InvalidOperation, message);
-    *made += 1 + value.as_str().map_or(0, str::len) / 16;
-    let is_vast = value.downcast_object_ref::<Progression>().is_some_and(|list| list.len() > MAX_VALUES);
-    if is_vast || *made > MAX_VALUES || depth > MAX_DEPTH {
-        let limit = grouped(MAX_VALUES as u128);
-        return Err(invalid(format!("a result may hold {limit} values, {MAX_DEPTH} levels deep")));
-    }
-    Ok(match value.kind() {
-        ValueKind::Undefined => return Err(ErrorKind::UndefinedError.into()),
-        ValueKind::None => Value::Null,
-        ValueKind::Bool => Value::Bool(value.is_true()),
-        ValueKind::Number if value.is_integer() => {
-            Value::Int(value.as_i64().ok_or_else(|| invalid(format!("{value} does not fit in 64 bits")))?)
-        }
-        ValueKind::Number => Value::Float(f64::try_from(value.clone())?),
-        ValueKind::String => value.as_str().unwrap_or_default().into(),
-        ValueKind::Seq | ValueKind::Iterable => {
-            value.try_iter()?.checked().map(|item| convert(&item?, depth + 1, made)).collect::<Result<_, _>>()?
-        }
-        ValueKind::Map => {
-            let entries =
-                value.try_iter()?.map(|key| Ok((key.to_string(), convert(&value.get_item(&key)?, depth + 1, made)?)));
-            entries.collect::<Result<Table, Error>>()?.into()
-        }
-        _ if value.downcast_object_ref::<Distribution>().is_some() => {
-            return Err(invalid("a distribution must be the whole value of a key under [random]".to_owned()));
-        }
-        _ => return Err(invalid("it gives a function, not a value".to_owned())),
-    })
 }

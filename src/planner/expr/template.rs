@@ -1,6 +1,6 @@
 //! Strings in which only `{{ … }}` is special, so that `${#x}` and `{% y %}` stay text.
 
-use super::Expr;
+use super::expression::Expr;
 use super::scope::Scope;
 use crate::model::error::{Diagnostic, Span};
 use crate::model::value::{Value, text};

@@ -1,5 +1,7 @@
+use std::sync::Arc;
+
 use super::*;
-use crate::model::error::Source;
+use crate::model::error::{Source, Span};
 use crate::model::value::text::json;
 
 fn span() -> Span {

@@ -2,10 +2,10 @@
 
 use std::cmp::Reverse;
 
-use super::Item;
 use super::bins::Bins;
 use super::exchange::gather_long_items;
 use super::inventory::Inventory;
+use super::item::Item;
 use super::sizes::RepeatedPattern;
 use super::solve::solve;
 

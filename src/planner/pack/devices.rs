@@ -8,7 +8,8 @@ use itertools::Itertools;
 use super::arrange::into_bins;
 use super::bins::Bins;
 use super::fraction::Fraction;
-use super::{Item, Packing, Placement};
+use super::item::Item;
+use super::packing::{Packing, Placement};
 
 pub fn pack_onto_devices(items: &[Item], gpus: u32) -> Packing {
     let gpus = u64::from(gpus);

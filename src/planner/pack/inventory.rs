@@ -2,7 +2,7 @@
 
 use std::cmp::Reverse;
 
-use super::Item;
+use super::item::Item;
 use super::sizes::Sizes;
 
 pub struct Inventory {

@@ -13,7 +13,9 @@ mod exchange;
 mod first_fit;
 mod fraction;
 mod inventory;
+mod item;
 mod knapsack;
+mod packing;
 mod prices;
 mod relaxation;
 mod search;
@@ -22,34 +24,9 @@ mod solve;
 #[cfg(test)]
 mod tests;
 
-use std::ops::Range;
-
 pub use fraction::{Fraction, as_float, simplest_fraction};
-
-/// One run, as the packer sees it.
-#[derive(Clone, Copy, Debug)]
-pub struct Item {
-    pub fraction: Fraction,
-    /// The expected duration. Runs without one count as the shortest.
-    pub seconds: Option<u64>,
-}
-
-/// A run's place in its container.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Placement {
-    /// An index into the items given to [`pack`].
-    pub item: usize,
-    /// Empty when the node has no GPUs.
-    pub devices: Range<u32>,
-}
-
-#[derive(Clone, Debug)]
-pub struct Packing {
-    /// Sorted by item, within and across containers. Each uses devices `0..k`, with no holes.
-    pub containers: Vec<Vec<Placement>>,
-    /// No packing has fewer containers. A packing with this many is optimal.
-    pub lower_bound: usize,
-}
+pub use item::Item;
+pub use packing::{Packing, Placement};
 
 /// Packs `items` into as few containers as it can, each with `gpus` devices (at most 1024).
 pub fn pack(items: &[Item], gpus: u32) -> Packing {

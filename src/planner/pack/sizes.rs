@@ -2,8 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use super::Item;
 use super::fraction::{Fraction, sum_is_at_most_one};
+use super::item::Item;
 
 /// Leaves room to add the loads of two bins.
 const MAX_CAPACITY: u64 = 1 << 62;

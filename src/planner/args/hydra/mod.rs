@@ -6,8 +6,9 @@ use syntax::{SYNTAX, is_name, overridden_key, quoted};
 
 use crate::model::error::{Diagnostic, Diagnostics};
 use crate::model::value::{KeyPath, Table, Value};
+use crate::planner::args::entry::{Entry, Place, Segment};
 use crate::planner::args::options::{Options, USE_A_FILE};
-use crate::planner::args::select::{Entry, Lists, Place, Rules, Segment, Selection};
+use crate::planner::args::select::{Lists, Rules, Selection};
 use crate::planner::args::words::Words;
 use crate::planner::spec::Variant;
 

@@ -9,7 +9,8 @@ use serde_saphyr::granit_parser::{self as events, Event, Parser, ScalarStyle, St
 
 use crate::model::error::{Diagnostic, Diagnostics, Source, Span, grouped};
 use crate::model::value::Value;
-use crate::planner::document::{Content, Entries, MAX_DEPTH, Node, insert_once, syntax_error, too_deep};
+use crate::planner::document::errors::{insert_once, syntax_error, too_deep};
+use crate::planner::document::node::{Content, Entries, MAX_DEPTH, Node};
 
 /// How many values anchors and aliases may copy. Sixteen bytes of text count as one more value.
 const MAX_COPIED: usize = 250_000;

@@ -3,7 +3,7 @@
 
 use crate::model::error::{Diagnostic, Diagnostics, Span};
 use crate::model::value::Value;
-use crate::planner::document::{finite_float, integer_too_large, look_alike_hint};
+use crate::planner::document::errors::{finite_float, integer_too_large, look_alike_hint};
 
 pub fn resolve(
     text: &str,

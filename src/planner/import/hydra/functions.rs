@@ -4,7 +4,7 @@ use std::cmp::Ordering;
 
 use itertools::Itertools;
 
-use super::grammar::{Parsed, Term, plain_values};
+use super::term::{Parsed, Term, plain_values};
 use crate::model::error::{Diagnostic, did_you_mean};
 use crate::model::value::{Table, Value, text};
 use crate::planner::import::fields::size;

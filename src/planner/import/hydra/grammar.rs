@@ -6,25 +6,10 @@ use itertools::Itertools;
 use regex::Regex;
 
 use super::functions;
+use super::term::{Parsed, Term, plain_values};
 use crate::model::error::Diagnostic;
 use crate::model::value::{Table, Value, text};
 use crate::planner::document::MAX_DEPTH;
-
-#[derive(Clone, PartialEq)]
-pub enum Term {
-    One(Value),
-    Choice(Vec<Value>),
-    /// Start, stop and step, all finite.
-    Range([Value; 3]),
-    Interval {
-        low: Value,
-        high: Value,
-        log: bool,
-    },
-}
-
-/// The diagnostics have no place yet.
-pub type Parsed<T> = Result<T, Diagnostic>;
 
 static INTEGER: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"^[+-]?(0|[1-9](_?[0-9])*)$").expect("it is valid"));
 static FLOAT: LazyLock<Regex> = LazyLock::new(|| {
@@ -49,14 +34,6 @@ pub fn parse(text: &str, notices: &mut Vec<Diagnostic>) -> Parsed<Term> {
         return Err(parser.unexpected());
     }
     if terms.len() == 1 { Ok(terms.remove(0)) } else { Ok(Term::Choice(plain_values(terms)?)) }
-}
-
-pub fn plain_values(terms: Vec<Term>) -> Parsed<Vec<Value>> {
-    let value = |term| match term {
-        Term::One(value) => Ok(value),
-        _ => Err(Diagnostic::error("a sweep cannot stand inside a list or another sweep").hint("write its values out")),
-    };
-    terms.into_iter().map(value).collect()
 }
 
 struct Parser<'a> {

@@ -4,14 +4,15 @@ mod functions;
 mod grammar;
 mod line;
 mod passing;
+mod term;
 
 use std::sync::LazyLock;
 
 use indexmap::IndexMap;
 use regex::Regex;
 
-use grammar::Term;
 pub use passing::{keep_unquoted_meaning, pass_keys};
+use term::Term;
 
 use crate::model::error::{Diagnostic, Diagnostics, Span};
 use crate::model::value::Value;

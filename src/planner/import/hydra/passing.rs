@@ -1,6 +1,7 @@
 //! The `args` under which a Hydra program gets the overrides that it got before.
 
-use super::grammar::{self, Term};
+use super::grammar;
+use super::term::Term;
 use crate::model::value::{Value, text};
 use crate::planner::import::draft::{Draft, Values};
 

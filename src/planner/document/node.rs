@@ -1,0 +1,119 @@
+//! The tree that every parser produces.
+
+use indexmap::IndexMap;
+
+use crate::model::error::Span;
+use crate::model::value::{KeyPath, Table, Value};
+
+/// How deep tables and lists may nest. It bounds every recursion over a config.
+pub const MAX_DEPTH: usize = 64;
+
+pub type Entries = IndexMap<String, Node>;
+
+#[derive(Clone, Debug)]
+pub struct Node {
+    pub content: Content,
+    pub span: Span,
+    /// The key that holds this node; for a list item or a whole file, the node itself.
+    pub key: Span,
+    /// A table that stands for something else, such as a file's name, replaces instead of merging.
+    pub replaces: bool,
+}
+
+#[derive(Clone, Debug)]
+pub enum Content {
+    Scalar(Value),
+    List(Vec<Node>),
+    Table(Entries),
+}
+
+impl Node {
+    pub fn new(content: Content, span: Span) -> Self {
+        Self { content, key: span.clone(), span, replaces: false }
+    }
+
+    pub fn empty_table(span: Span) -> Self {
+        Self::new(Content::Table(Entries::new()), span)
+    }
+
+    /// A table that holds only this node, at this node's key.
+    pub fn nested_under(self, key: &str) -> Self {
+        let span = self.key.clone();
+        Self::new(Content::Table(Entries::from([(key.to_owned(), self)])), span)
+    }
+
+    pub fn kind(&self) -> &'static str {
+        match &self.content {
+            Content::Scalar(value) => value.kind(),
+            Content::List(_) => "a list",
+            Content::Table(_) => "a table",
+        }
+    }
+
+    pub fn scalar(&self) -> Option<&Value> {
+        match &self.content {
+            Content::Scalar(value) => Some(value),
+            _ => None,
+        }
+    }
+
+    pub fn as_str(&self) -> Option<&str> {
+        self.scalar()?.as_str()
+    }
+
+    pub fn entries(&self) -> Option<&Entries> {
+        match &self.content {
+            Content::Table(entries) => Some(entries),
+            _ => None,
+        }
+    }
+
+    pub fn entries_mut(&mut self) -> Option<&mut Entries> {
+        match &mut self.content {
+            Content::Table(entries) => Some(entries),
+            _ => None,
+        }
+    }
+
+    /// The items of a list, or else this node alone.
+    pub fn one_or_many(&self) -> &[Self] {
+        match &self.content {
+            Content::List(items) => items,
+            _ => std::slice::from_ref(self),
+        }
+    }
+
+    /// A table's entry or a list's item.
+    pub fn get(&self, key: &str) -> Option<&Self> {
+        match &self.content {
+            Content::Table(entries) => entries.get(key),
+            Content::List(items) => items.get(key.parse::<usize>().ok()?),
+            Content::Scalar(_) => None,
+        }
+    }
+
+    /// The deepest node on the way along `path`, and how many segments lead to it.
+    pub fn toward(&self, path: &KeyPath) -> (&Self, usize) {
+        let segments = path.segments();
+        let (mut node, mut depth) = (self, 0);
+        while let Some((child, end)) =
+            (depth + 1..=segments.len()).find_map(|end| Some((node.get(&segments[depth..end].join("."))?, end)))
+        {
+            (node, depth) = (child, end);
+        }
+        (node, depth)
+    }
+
+    pub fn to_value(&self) -> Value {
+        match &self.content {
+            Content::Scalar(value) => value.clone(),
+            Content::List(items) => items.iter().map(Self::to_value).collect(),
+            Content::Table(_) => self.to_table().into(),
+        }
+    }
+
+    /// The entries as a table; an empty one if this is no table.
+    pub fn to_table(&self) -> Table {
+        self.entries().into_iter().flatten().map(|(key, node)| (key, node.to_value())).collect()
+    }
+}

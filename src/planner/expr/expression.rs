@@ -1,0 +1,185 @@
+//! Compiles and evaluates one expression, and explains why it fails.
+
+use std::fmt;
+use std::sync::Arc;
+
+use minijinja::{ErrorKind, Expression};
+
+use super::convert::from_jinja;
+use super::distribution::Distribution;
+use super::environment::{ENGINE, FUEL, SLICING_ENGINE};
+use super::names::Names;
+use super::progression::Progression;
+use super::scope::Scope;
+use super::values::Values;
+use super::{functions, powers};
+use crate::model::error::{Diagnostic, Span, did_you_mean, grouped};
+use crate::model::value::{KeyPath, Value};
+
+const MAX_LENGTH: usize = 4096;
+
+#[derive(Clone)]
+pub struct Expr {
+    text: Arc<str>,
+    span: Span,
+    compiled: Arc<Expression<'static, 'static>>,
+    names: Arc<Names>,
+}
+
+/// What an axis's expression gives.
+pub enum Space {
+    Values(Values),
+    Distribution(Distribution),
+    Single(Value),
+}
+
+impl Expr {
+    pub fn compile(text: &str, span: &Span) -> Result<Self, Diagnostic> {
+        let refuse = |message: String| Diagnostic::error(message).at(span);
+        if text.len() > MAX_LENGTH {
+            let error = refuse(format!("an expression may be {} bytes long", grouped(MAX_LENGTH as u128)));
+            return Err(error.hint("write long lists in TOML, and split a formula over several [derived] keys"));
+        }
+        if let Some(difference) = powers::difference_from_python(text) {
+            return Err(refuse(difference.to_owned()).hint("add the parentheses that you mean"));
+        }
+        let names = Arc::new(Names::of(text));
+        let engine = if names.has_slice { &SLICING_ENGINE } else { &ENGINE };
+        let compiled = engine.compile_expression_owned(text.to_owned()).map_err(|error| {
+            let hint = match text {
+                _ if text.contains(['“', '”', '‘', '’']) => "this has curly quotes; type straight ones",
+                _ if text.contains("{{") => "an expression needs no {{ }}; join text with ~, as in \"'lr-' ~ lr\"",
+                _ if text.contains(" for ") => {
+                    "there are no comprehensions; sweep the input and compute under [derived]"
+                }
+                _ if text.contains("&&") || text.contains("||") => "write `and` and `or`",
+                _ => "text inside an expression needs quotes of its own, as in \"'adam'\"",
+            };
+            refuse(format!("invalid expression: {}", error.detail().unwrap_or("syntax error"))).hint(hint)
+        })?;
+        Ok(Self { text: text.into(), span: span.clone(), compiled: Arc::new(compiled), names })
+    }
+
+    pub fn text(&self) -> &str {
+        &self.text
+    }
+
+    pub fn span(&self) -> &Span {
+        &self.span
+    }
+
+    /// The names that it reads, with the attributes and subscripts that it spells out, such as `run.id`.
+    pub fn variables(&self) -> &[KeyPath] {
+        &self.names.variables
+    }
+
+    /// Its variables, unless it asks whether names exist.
+    pub fn required_names(&self) -> &[KeyPath] {
+        if self.names.expects_undefined { &[] } else { self.variables() }
+    }
+
+    /// Whether a variable stands for the config key at `path`, a part of it or a table around it.
+    pub fn is_name_of(name: &KeyPath, path: &KeyPath) -> bool {
+        let overlaps = |name: &[String]| {
+            name.iter().flat_map(|part| part.split('.')).zip(path.segments()).all(|(one, other)| one == other)
+        };
+        let name = name.segments();
+        overlaps(name) || (name.len() > 1 && name[0] == "config" && overlaps(&name[1..]))
+    }
+
+    pub fn names(&self, path: &KeyPath) -> bool {
+        self.variables().iter().any(|name| Self::is_name_of(name, path))
+    }
+
+    /// Whether its result may depend on the config key at `path`.
+    pub fn reads(&self, path: &KeyPath) -> bool {
+        self.names.picks_any_key || self.names(path)
+    }
+
+    /// The error, if `scope` lacks the variable `name`.
+    pub fn not_defined(&self, name: &KeyPath, scope: &Scope) -> Option<Diagnostic> {
+        let (name, hint) = scope.missing(name)?;
+        Some(Diagnostic::error(format!("`{name}` is not defined")).at(&self.span).hint(hint))
+    }
+
+    pub fn eval(&self, scope: &Scope) -> Result<Value, Diagnostic> {
+        let result = self.compiled.eval(scope.to_jinja());
+        result.and_then(|value| from_jinja(&value)).map_err(|error| self.explain(&error, scope))
+    }
+
+    /// The error, if evaluating this fails for want of a name.
+    pub fn undefined_name(&self, scope: &Scope) -> Option<Diagnostic> {
+        let lacks_one = self.variables().iter().any(|name| !is_function(name) && scope.missing(name).is_some());
+        let error = self.compiled.eval(scope.to_jinja()).and_then(|value| from_jinja(&value)).err()?;
+        (lacks_one || error.kind() == ErrorKind::UnknownFunction).then(|| self.explain(&error, scope))
+    }
+
+    pub fn holds(&self, scope: &Scope) -> Result<bool, Diagnostic> {
+        match self.eval(scope)? {
+            Value::Bool(holds) => Ok(holds),
+            other => {
+                Err(Diagnostic::error(format!("a condition must be true or false, and this gives {}", other.kind()))
+                    .at(&self.span)
+                    .hint("compare it with something, as in \"depth > 4\""))
+            }
+        }
+    }
+
+    pub fn space(&self, scope: &Scope) -> Result<Space, Diagnostic> {
+        let value = self.compiled.eval(scope.to_jinja()).map_err(|error| self.explain(&error, scope))?;
+        if let Some(progression) = value.downcast_object_ref::<Progression>() {
+            return Ok(Space::Values(Values::Generated(progression.clone())));
+        }
+        if let Some(distribution) = value.downcast_object_ref::<Distribution>() {
+            return Ok(Space::Distribution(distribution.clone()));
+        }
+        Ok(match from_jinja(&value).map_err(|error| self.explain(&error, scope))? {
+            Value::List(items) => Space::Values(Values::Listed(items)),
+            single => Space::Single(single),
+        })
+    }
+
+    fn explain(&self, error: &minijinja::Error, scope: &Scope) -> Diagnostic {
+        let refuse = |message: String| Diagnostic::error(message).at(&self.span);
+        let detail = error.detail().map_or_else(|| error.kind().to_string(), str::to_owned);
+        let functions = || ENGINE.globals().map(|(name, _)| name);
+        match error.kind() {
+            ErrorKind::OutOfFuel => refuse(format!("this expression takes more than {} steps", grouped(FUEL.into())))
+                .hint("compute it in the program instead"),
+            ErrorKind::UnknownFunction => {
+                let name = detail.split(' ').next().unwrap_or_default();
+                refuse(format!("there is no function `{name}`")).hint(match name {
+                    "abs" | "int" | "float" | "round" | "sum" => format!("it is a filter: (x) | {name}"),
+                    "len" => "it is a filter: x | length".to_owned(),
+                    "str" => "it is a filter: x | string".to_owned(),
+                    _ => did_you_mean(name, functions()),
+                })
+            }
+            _ => match self
+                .variables()
+                .iter()
+                .filter(|name| !is_function(name))
+                .find_map(|name| self.not_defined(name, scope))
+            {
+                Some(error) => error,
+                None if error.kind() == ErrorKind::UndefinedError => {
+                    refuse("this expression gives no value".to_owned())
+                        .hint("check its keys and indices, and give every `if` an `else`")
+                }
+                None if detail.contains("callable") => refuse(format!("cannot evaluate this: {detail}"))
+                    .hint("a config key hides the function of its name; use the filter instead, as in `x | log`"),
+                None => refuse(format!("cannot evaluate this: {detail}")).hint(functions::usage_hint(&self.text)),
+            },
+        }
+    }
+}
+
+impl fmt::Debug for Expr {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.text.fmt(f)
+    }
+}
+
+fn is_function(name: &KeyPath) -> bool {
+    ENGINE.globals().any(|(function, _)| name.segments() == [function])
+}
