@@ -3,7 +3,7 @@
 use itertools::Itertools;
 use serde_json::{Map, Value as Json, json};
 
-use super::data::number;
+use super::number::number;
 use crate::analysis::results::{Results, Row};
 
 /// For all metrics together. A point takes about 15 bytes.

@@ -7,10 +7,14 @@ use std::collections::HashMap;
 use itertools::Itertools;
 use serde_json::{Value as Json, json};
 
-use super::{Remarks, curves, keys, packing};
+use super::number::number;
+use super::{curves, keys, packing};
 use crate::analysis::results::{Results, Row};
-use crate::model::value::{Value, text};
+use crate::model::error::Diagnostic;
 use crate::planner::plan::Plan;
+
+/// What `sweep results` says beneath its table, given results that are ranked by the metric at a position.
+pub type Remarks<'a> = dyn Fn(&Results, usize) -> Vec<Diagnostic> + 'a;
 
 pub fn describe(mut results: Results, plan: &Plan, remarks: &Remarks<'_>) -> Json {
     let positions: HashMap<_, _> = plan.runs.iter().enumerate().map(|(at, placed)| (placed.run.index, at)).collect();
@@ -25,11 +29,6 @@ pub fn describe(mut results: Results, plan: &Plan, remarks: &Remarks<'_>) -> Jso
         "metrics": metrics,
         "packing": packing::describe(plan),
     })
-}
-
-/// JSON has no word for NaN or infinity, so they are strings.
-pub fn number(value: f64) -> Json {
-    if value.is_finite() { value.into() } else { text::plain(&Value::Float(value)).into() }
 }
 
 fn metric(results: &mut Results, metric: usize, positions: &HashMap<usize, usize>, remarks: &Remarks<'_>) -> Json {

@@ -3,11 +3,14 @@
 mod curves;
 mod data;
 mod keys;
+mod number;
 mod packing;
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use sha2::{Digest, Sha256};
+
+pub use data::Remarks;
 
 use crate::analysis::results::Results;
 use crate::engine::project::REPORT_START;
@@ -37,9 +40,6 @@ const SCRIPTS: &str = template!(
     "plots/packing.js",
     "main.js"
 );
-
-/// What `sweep results` says beneath its table, given results that are ranked by the metric at a position.
-pub type Remarks<'a> = dyn Fn(&Results, usize) -> Vec<Diagnostic> + 'a;
 
 pub fn page(results: Results, plan: &Plan, remarks: &Remarks<'_>) -> Result<String> {
     check_size(results.rows.len())?;

@@ -1,7 +1,7 @@
 //! The winning config, as a file that can be another sweep's `base`.
 
+use super::ranking::{Entry, Ranking};
 use super::text::{number, tally};
-use super::{Entry, Ranking};
 use crate::model::error::{Diagnostic, count};
 use crate::model::value::text::{YAML, write_escaped, write_literal};
 use crate::model::value::{Table, Value};

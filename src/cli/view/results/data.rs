@@ -2,7 +2,7 @@
 
 use itertools::Itertools;
 
-use super::{Entry, Ranking};
+use super::ranking::{Entry, Ranking};
 use crate::analysis::results::{Mean, Row, Series};
 use crate::model::value::text::{STRICT_JSON, plain, write_literal};
 use crate::model::value::{Table, Value};

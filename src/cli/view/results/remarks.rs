@@ -2,7 +2,7 @@
 
 use itertools::Itertools;
 
-use super::{Entry, Ranking};
+use super::ranking::{Entry, Ranking};
 use crate::analysis::results::{Edge, Row, edges};
 use crate::model::error::{Diagnostic, count};
 use crate::model::value::text::plain;
@@ -64,12 +64,6 @@ impl Ranking<'_> {
         let Entry::Group(group) = self.leaders().next()? else { return None };
         let (n, total) = (group.means[self.metric].n, group.rows.len());
         (n < total).then(|| Diagnostic::notice(format!("the best mean is of only {n} of its {total} runs")))
-    }
-
-    /// The entries that share the best value.
-    pub(super) fn leaders(&self) -> impl Iterator<Item = &Entry<'_>> {
-        let score = self.entries.first().and_then(|first| first.score(self.metric));
-        self.entries.iter().take_while(move |entry| score.is_some() && entry.score(self.metric) == score)
     }
 
     fn edges(&self, plan: &Plan) -> Vec<Edge> {

@@ -2,7 +2,7 @@
 
 use itertools::Itertools;
 
-use super::{Entry, Ranking};
+use super::ranking::{Entry, Ranking};
 use crate::analysis::results::{Mean, Row};
 use crate::cli::ui::{Table, clip, printable};
 use crate::cli::view::{MAX_CELL, ranges};
