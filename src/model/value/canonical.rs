@@ -12,27 +12,30 @@ pub fn write_canonical(out: &mut Vec<u8>, value: &Value) {
     write_value(out, value, &KeyGlobs::default(), &mut String::new());
 }
 
-/// Writes a config without its `ignored` keys. A table that only held such keys goes with them.
+/// Writes a config without its `ignored` keys. A table that holds only ignored keys is left out too.
 pub fn write_canonical_table(out: &mut Vec<u8>, table: &Table, ignored: &KeyGlobs) {
     write_table(out, table, ignored, &mut String::new());
 }
 
-/// Says whether anything of the value counts.
+/// Writes `value`, whose dotted key is `path`. Returns false if it is a table whose keys are all ignored.
 fn write_value(out: &mut Vec<u8>, value: &Value, ignored: &KeyGlobs, path: &mut String) -> bool {
     match value {
         Value::Null => out.push(b'n'),
         Value::Bool(value) => out.push(if *value { b't' } else { b'f' }),
-        Value::Int(number) => write_word(out, b'i', number.to_be_bytes()),
-        Value::Float(number) if number.is_nan() => write_word(out, b'd', 0x7ff8_0000_0000_0000_u64.to_be_bytes()),
-        Value::Float(number) => write_word(out, b'd', number.to_be_bytes()),
+        Value::Int(number) => write_number(out, b'i', number.to_be_bytes()),
+        Value::Float(number) if number.is_nan() => write_number(out, b'd', 0x7ff8_0000_0000_0000_u64.to_be_bytes()),
+        Value::Float(number) => write_number(out, b'd', number.to_be_bytes()),
         Value::Str(text) => write_string(out, text),
         Value::List(items) => {
             out.push(b'[');
             for (index, item) in items.iter().enumerate() {
-                beneath(path, index, ignored, |path| match ignored.matches(path) {
-                    // The place is kept, so that the items after it keep their indices.
-                    true => out.push(b'_'),
-                    false => _ = write_value(out, item, ignored, path),
+                with_child_path(path, index, ignored, |path| {
+                    if ignored.matches(path) {
+                        // A placeholder is written, so that the later items keep their indices.
+                        out.push(b'_');
+                    } else {
+                        write_value(out, item, ignored, path);
+                    }
                 });
             }
             out.push(b']');
@@ -42,11 +45,12 @@ fn write_value(out: &mut Vec<u8>, value: &Value, ignored: &KeyGlobs, path: &mut 
     true
 }
 
+/// Returns false if the table has keys and all of them are ignored.
 fn write_table(out: &mut Vec<u8>, table: &Table, ignored: &KeyGlobs, path: &mut String) -> bool {
     out.push(b'{');
     let opened = out.len();
     for (key, value) in table.sorted() {
-        beneath(path, key, ignored, |path| {
+        with_child_path(path, key, ignored, |path| {
             let start = out.len();
             write_string(out, key);
             if ignored.matches(path) || !write_value(out, value, ignored, path) {
@@ -54,12 +58,18 @@ fn write_table(out: &mut Vec<u8>, table: &Table, ignored: &KeyGlobs, path: &mut 
             }
         });
     }
-    let counts = table.is_empty() || out.len() > opened;
+    let is_kept = table.is_empty() || out.len() > opened;
     out.push(b'}');
-    counts
+    is_kept
 }
 
-fn beneath(path: &mut String, segment: impl std::fmt::Display, ignored: &KeyGlobs, visit: impl FnOnce(&mut String)) {
+/// Calls `visit` with `segment` appended to `path`. When no key is ignored, nothing reads the path, so it stays empty.
+fn with_child_path(
+    path: &mut String,
+    segment: impl std::fmt::Display,
+    ignored: &KeyGlobs,
+    visit: impl FnOnce(&mut String),
+) {
     let length = path.len();
     if !ignored.is_empty() {
         _ = write!(path, "{}{segment}", if length == 0 { "" } else { "." });
@@ -68,7 +78,7 @@ fn beneath(path: &mut String, segment: impl std::fmt::Display, ignored: &KeyGlob
     path.truncate(length);
 }
 
-fn write_word(out: &mut Vec<u8>, letter: u8, bytes: [u8; 8]) {
+fn write_number(out: &mut Vec<u8>, letter: u8, bytes: [u8; 8]) {
     out.push(letter);
     out.extend_from_slice(&bytes);
 }

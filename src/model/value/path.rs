@@ -21,7 +21,7 @@ impl KeyPath {
         Self(self.0.iter().cloned().chain([segment.to_owned()]).collect())
     }
 
-    /// Whether this is `other` or lies beneath it.
+    /// Returns whether this path is `other` or lies beneath it.
     pub fn starts_with(&self, other: &Self) -> bool {
         self.0.starts_with(&other.0)
     }
@@ -47,7 +47,7 @@ impl fmt::Display for KeyPath {
     }
 }
 
-/// Why a path cannot be set. `parent` is the part of it that exists.
+/// The reason why a path cannot be set. `parent` is the part of the path that exists.
 #[derive(Debug, PartialEq)]
 pub enum PathError {
     BeneathScalar { parent: KeyPath, kind: &'static str },
@@ -55,58 +55,59 @@ pub enum PathError {
 }
 
 impl Table {
-    /// The position of the entry that `segments` start with, and how many of them name it.
-    /// A base file may have a dot inside a key, and a path then names that very key.
-    fn step(&self, segments: &[String]) -> Option<(usize, usize)> {
+    /// Returns the position of the entry that `segments` start with, and how many segments its key spans. A key of a
+    /// base file may hold dots, and then it spans several.
+    fn find_entry(&self, segments: &[String]) -> Option<(usize, usize)> {
         if let Some(position) = self.position(segments.first()?) {
             return Some((position, 1));
         }
-        (2..=segments.len()).find_map(|taken| Some((self.position(&segments[..taken].join("."))?, taken)))
+        (2..=segments.len()).find_map(|spanned| Some((self.position(&segments[..spanned].join("."))?, spanned)))
     }
 
     pub fn at(&self, path: &KeyPath) -> Option<&Value> {
-        let (position, mut depth) = self.step(&path.0)?;
+        let (position, mut depth) = self.find_entry(&path.0)?;
         let mut value = self.value_at(position);
         while depth < path.0.len() {
-            let (child, taken) = match value {
+            let (child, spanned) = match value {
                 Value::Table(table) => {
-                    let (position, taken) = table.step(&path.0[depth..])?;
-                    (table.value_at(position), taken)
+                    let (position, spanned) = table.find_entry(&path.0[depth..])?;
+                    (table.value_at(position), spanned)
                 }
-                Value::List(items) => (items.get(index(&path.0[depth])?)?, 1),
+                Value::List(items) => (items.get(list_index(&path.0[depth])?)?, 1),
                 _ => return None,
             };
-            (value, depth) = (child, depth + taken);
+            (value, depth) = (child, depth + spanned);
         }
         Some(value)
     }
 
-    /// Replaces what is at `path`, making tables on the way. A null on the way counts as absent.
+    /// Sets the value at `path`, and creates any missing parent tables. A parent that is null counts as missing.
     pub fn set(&mut self, path: &KeyPath, value: Value) -> Result<(), PathError> {
         *self.slot(&path.0, 0)? = value;
         Ok(())
     }
 
+    /// Returns the value at `path[depth..]`, which is created as a null if it is missing.
     fn slot(&mut self, path: &[String], depth: usize) -> Result<&mut Value, PathError> {
-        let (position, taken) = self.step(&path[depth..]).unwrap_or_else(|| {
+        let (position, spanned) = self.find_entry(&path[depth..]).unwrap_or_else(|| {
             self.insert(&path[depth], Value::Null);
             (self.len() - 1, 1)
         });
-        slot_beneath(self.value_at_mut(position), path, depth + taken)
+        slot_beneath(self.value_at_mut(position), path, depth + spanned)
     }
 
-    /// Removes a key or a list item, and says whether it was there.
+    /// Removes a key or a list item, and returns whether it was there.
     pub fn unset(&mut self, path: &KeyPath) -> bool {
         self.at(path).is_some() && self.remove_beneath(&path.0).is_some()
     }
 
     fn remove_beneath(&mut self, path: &[String]) -> Option<()> {
-        let (position, taken) = self.step(path)?;
-        if taken == path.len() {
+        let (position, spanned) = self.find_entry(path)?;
+        if spanned == path.len() {
             self.remove_at(position);
             return Some(());
         }
-        remove_beneath(self.value_at_mut(position), &path[taken..])
+        remove_beneath(self.value_at_mut(position), &path[spanned..])
     }
 }
 
@@ -120,7 +121,7 @@ fn slot_beneath<'a>(value: &'a mut Value, path: &[String], depth: usize) -> Resu
     let parent = || KeyPath::from(&path[..depth]);
     match value {
         Value::Table(table) => Arc::make_mut(table).slot(path, depth),
-        Value::List(items) => match index(&path[depth]).filter(|&at| at < items.len()) {
+        Value::List(items) => match list_index(&path[depth]).filter(|&at| at < items.len()) {
             Some(at) => slot_beneath(&mut Arc::make_mut(items)[at], path, depth + 1),
             None => Err(PathError::NoSuchItem { parent: parent(), length: items.len() }),
         },
@@ -132,16 +133,17 @@ fn remove_beneath(value: &mut Value, path: &[String]) -> Option<()> {
     match (value, path) {
         (Value::Table(table), _) => Arc::make_mut(table).remove_beneath(path),
         (Value::List(items), [last]) => {
-            Arc::make_mut(items).remove(index(last)?);
+            Arc::make_mut(items).remove(list_index(last)?);
             Some(())
         }
-        (Value::List(items), [first, rest @ ..]) => remove_beneath(&mut Arc::make_mut(items)[index(first)?], rest),
+        (Value::List(items), [first, rest @ ..]) => remove_beneath(&mut Arc::make_mut(items)[list_index(first)?], rest),
         _ => None,
     }
 }
 
-fn index(segment: &str) -> Option<usize> {
-    segment.parse().ok().filter(|_| !segment.starts_with('+'))
+/// Reads a segment as a list index. Rust would also parse `+1`, which is not one.
+fn list_index(segment: &str) -> Option<usize> {
+    if segment.starts_with('+') { None } else { segment.parse().ok() }
 }
 
 #[cfg(test)]

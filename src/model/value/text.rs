@@ -4,7 +4,7 @@ use std::fmt::Write;
 
 use super::tree::{Table, Value};
 
-/// The words that a language has for what is not a plain number or string.
+/// How a language spells null, the booleans, and the floats that are not finite.
 pub struct Spelling {
     pub null: &'static str,
     pub yes: &'static str,
@@ -14,7 +14,7 @@ pub struct Spelling {
     pub nan: &'static str,
 }
 
-/// What `float()` and most command-line parsers read.
+/// The spelling that Python's `float()` and most command-line parsers read.
 pub const PLAIN: Spelling =
     Spelling { null: "null", yes: "true", no: "false", infinity: "inf", minus_infinity: "-inf", nan: "nan" };
 pub const YAML: Spelling = Spelling { infinity: ".inf", minus_infinity: "-.inf", nan: ".nan", ..PLAIN };
@@ -23,10 +23,11 @@ pub const PYTHON_JSON: Spelling = Spelling { infinity: "Infinity", minus_infinit
 /// JSON that every parser reads: a float that is not finite becomes a string.
 pub const STRICT_JSON: Spelling = Spelling { infinity: "\"inf\"", minus_infinity: "\"-inf\"", nan: "\"nan\"", ..PLAIN };
 
-/// Every byte of every run is looked up in one of these.
+/// These sets are lookup tables, because every byte of every run is tested against one of them.
 const NEEDS_NO_ESCAPE: [bool; 256] = letters_digits_and(b" !#$%&'()*+,-./:;<=>?@[]^_`{|}~");
 const NEEDS_NO_QUOTES: [bool; 256] = letters_digits_and(b"-_=./:+,@%");
 
+/// Returns the set of ASCII letters, digits and `others`, indexed by byte.
 const fn letters_digits_and(others: &[u8]) -> [bool; 256] {
     let (mut set, mut at) = ([false; 256], 0);
     while at < set.len() {
@@ -39,8 +40,8 @@ const fn letters_digits_and(others: &[u8]) -> [bool; 256] {
     set
 }
 
-/// Shortest digits that read back exactly, always with a point, and with a sign on any exponent:
-/// PyYAML takes `1e-5` and `1.0e16` for strings.
+/// Writes the shortest digits that read back exactly. There is always a point, and any exponent has a sign, because
+/// PyYAML reads `1e-5` and `1.0e16` as strings.
 pub fn write_float(out: &mut String, number: f64, spelling: &Spelling) {
     if number.is_nan() {
         return out.push_str(spelling.nan);
@@ -61,7 +62,8 @@ pub fn write_float(out: &mut String, number: f64, spelling: &Spelling) {
     }
 }
 
-/// In double quotes, with `\uXXXX` for whatever YAML would fold or refuse. Never a surrogate pair.
+/// Writes `text` in double quotes, with `\uXXXX` for each character that YAML would fold or refuse. It never writes a
+/// surrogate pair.
 pub fn write_escaped(out: &mut String, mut text: &str) {
     out.push('"');
     loop {
@@ -82,7 +84,7 @@ pub fn write_escaped(out: &mut String, mut text: &str) {
     out.push('"');
 }
 
-/// A value on one line, in JSON's syntax with the given words.
+/// Writes a value on one line, in JSON's syntax but with the given spelling.
 pub fn write_literal(out: &mut String, value: &Value, spelling: &Spelling) {
     match value {
         Value::Null => out.push_str(spelling.null),
@@ -119,7 +121,7 @@ pub fn json(value: &Value) -> String {
     out
 }
 
-/// A value inside a word: a string as it is, a list or table as JSON.
+/// Writes a value as part of an argument. A string is written as it is, and a list or table as JSON.
 pub fn write_plain(out: &mut String, value: &Value) {
     match value {
         Value::Str(text) => out.push_str(text),
@@ -134,22 +136,21 @@ pub fn plain(value: &Value) -> String {
     out
 }
 
-/// A value in a table's cell, or `-` for none. A string is in quotes wherever it could be taken for something else.
+/// Formats a value for a table's cell, with `-` for no value. A string is quoted if it could be misread.
 pub fn cell(value: Option<&Value>) -> String {
+    let is_ambiguous = |text: &str| {
+        text.parse::<f64>().is_ok()
+            || text.contains(char::is_whitespace)
+            || ["", "-", "true", "false", "null"].contains(&text)
+    };
     match value {
         None => "-".to_owned(),
-        Some(Value::Str(word))
-            if word.parse::<f64>().is_ok()
-                || word.contains(char::is_whitespace)
-                || ["", "-", "true", "false", "null"].contains(&&**word) =>
-        {
-            json(&Value::Str(word.clone()))
-        }
+        Some(value) if value.as_str().is_some_and(is_ambiguous) => json(value),
         Some(value) => plain(value),
     }
 }
 
-/// One word for a POSIX shell, quoted only where it must be.
+/// Writes one word for a POSIX shell, in quotes only if it needs them.
 pub fn write_shell_word(out: &mut String, word: &str) {
     if !word.is_empty() && word.bytes().all(|byte| NEEDS_NO_QUOTES[usize::from(byte)]) {
         return out.push_str(word);
@@ -168,7 +169,7 @@ pub fn shell_words<'a>(words: impl IntoIterator<Item = &'a str>) -> String {
     out
 }
 
-/// Lower-case letters, digits and single dashes, as names, labels and image tags all allow.
+/// Reduces `text` to lower-case letters, digits and single dashes, which names, labels and image tags all allow.
 pub fn slug(text: &str) -> String {
     let parts = text.split(|c: char| !c.is_ascii_alphanumeric()).filter(|part| !part.is_empty());
     parts.collect::<Vec<_>>().join("-").to_ascii_lowercase()

@@ -7,7 +7,7 @@ use std::sync::{Arc, OnceLock};
 use indexmap::IndexSet;
 use serde::ser::{Serialize, Serializer};
 
-/// `1` and `1.0` are different values, and NaN equals itself: equality means "the same config".
+/// One value of a config. Equality means "the same config", so `1` differs from `1.0`, and NaN equals itself.
 #[derive(Clone, Debug)]
 pub enum Value {
     Null,
@@ -20,7 +20,7 @@ pub enum Value {
 }
 
 impl Value {
-    /// The type, as it reads in a sentence.
+    /// Returns the name of the type for use in a message, such as "an integer".
     pub fn kind(&self) -> &'static str {
         match self {
             Self::Null => "null",
@@ -55,7 +55,7 @@ impl Value {
         }
     }
 
-    /// How many values this is, counting 16 bytes of text as one.
+    /// Returns the size in values, nested ones included. Every 16 bytes of text count as one more value.
     pub fn weight(&self) -> u128 {
         1 + match self {
             Self::Str(text) => text.len() as u128 / 16,
@@ -65,7 +65,7 @@ impl Value {
         }
     }
 
-    /// This value with every string in it, keys aside, passed through `change`.
+    /// Returns a copy in which every string has been passed through `change`. Keys are left as they are.
     pub fn map_strings(&self, change: &impl Fn(&str) -> String) -> Self {
         match self {
             Self::Str(text) => change(text).into(),
@@ -142,7 +142,7 @@ pub struct Table {
 #[derive(Clone, Debug, Default)]
 struct Keys {
     names: IndexSet<Arc<str>>,
-    /// Positions in byte order of the names, worked out once for all runs that have these keys.
+    /// The positions of the names, sorted by their bytes. They are computed once for all runs that share these keys.
     sorted: OnceLock<Vec<usize>>,
 }
 
@@ -171,7 +171,7 @@ impl Table {
         &mut self.values[position]
     }
 
-    /// Sets a key, which keeps its place if it was there.
+    /// Sets a key. A key that is already there keeps its position.
     pub fn insert(&mut self, key: &str, value: Value) {
         match self.position(key) {
             Some(at) => self.values[at] = value,
@@ -211,7 +211,7 @@ impl Table {
         order.iter().map(|&at| (&*names[at], &self.values[at]))
     }
 
-    /// Frees this table's own copy of its keys wherever `other` has the same ones.
+    /// Saves memory by sharing `other`'s keys, at every depth where the two tables have the same ones.
     pub fn share_keys_with(&mut self, other: &Self) {
         if !Arc::ptr_eq(&self.keys, &other.keys) {
             if !self.keys().eq(other.keys()) {
@@ -230,7 +230,7 @@ impl Table {
     }
 }
 
-/// The order of keys does not count.
+/// Two tables are equal whatever the order of their keys.
 impl PartialEq for Table {
     fn eq(&self, other: &Self) -> bool {
         self.len() == other.len() && self.sorted().eq(other.sorted())

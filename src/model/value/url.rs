@@ -1,29 +1,38 @@
 //! URLs as git writes them, taken apart just far enough to leave their credentials behind.
 
-/// `scheme://login@host/path`, or ssh's `login@host:path`. It has no `Debug`, since the login may be a secret.
+/// A URL of the form `scheme://login@host/path`, or ssh's `login@host:path`. It has no `Debug`, since the login may be
+/// a secret.
 #[derive(Clone, Copy)]
 pub struct Url<'a> {
-    /// Empty in ssh's short form.
+    /// The scheme is empty in ssh's short form.
     scheme: &'a str,
     pub login: Option<&'a str>,
-    /// With its port.
+    /// The host includes any port.
     pub host: &'a str,
     path: &'a str,
 }
 
 impl<'a> Url<'a> {
-    /// `None` for a path on this machine.
+    /// Returns `None` if `text` is a path on this machine.
     pub fn parse(text: &'a str) -> Option<Self> {
         let (scheme, rest) = text.split_once("://").unwrap_or(("", text));
-        // A password may hold a slash that nobody escaped, so what looks like a port has to be one.
+        // A password may hold an unescaped slash. If what looks like a port is no number, the login goes on past it.
         let authority = rest.split('/').next()?;
-        let has_odd_port = !scheme.is_empty()
+        let has_invalid_port = !scheme.is_empty()
             && authority.rsplit_once(':').is_some_and(|(_, port)| !port.ends_with(']') && port.parse::<u16>().is_err());
-        let at = authority.rfind('@').or_else(|| rest.rfind('@').filter(|_| has_odd_port));
-        let (login, rest) = at.map_or((None, rest), |at| (Some(&rest[..at]), &rest[at + 1..]));
-        let (host, path) = match scheme {
-            "" => rest.split_once(':').filter(|(host, _)| !host.contains('/'))?,
-            _ => rest.split(['?', '#']).next().map(|rest| rest.split_once('/').unwrap_or((rest, "")))?,
+        let login_end = match authority.rfind('@') {
+            None if has_invalid_port => rest.rfind('@'),
+            found => found,
+        };
+        let (login, rest) = match login_end {
+            Some(end) => (Some(&rest[..end]), &rest[end + 1..]),
+            None => (None, rest),
+        };
+        let (host, path) = if scheme.is_empty() {
+            rest.split_once(':').filter(|(host, _)| !host.contains('/'))?
+        } else {
+            let before_query = rest.split(['?', '#']).next()?;
+            before_query.split_once('/').unwrap_or((before_query, ""))
         };
         (!host.is_empty()).then_some(Self { scheme, login, host, path })
     }
@@ -36,21 +45,26 @@ impl<'a> Url<'a> {
         ["", "ssh", "git+ssh", "ssh+git"].contains(&self.scheme)
     }
 
-    /// Over HTTP even a user's name may be a token.
+    /// Returns whether the login may be a secret. Over HTTP, even a bare user name may be a token.
     pub fn has_credential(&self) -> bool {
         self.login.is_some_and(|login| !self.is_ssh() || login.contains(':'))
     }
 
+    /// Returns the host without its port.
     pub fn host_name(&self) -> &'a str {
-        self.host.rsplit_once(':').filter(|(_, port)| !port.ends_with(']')).map_or(self.host, |(name, _)| name)
+        match self.host.rsplit_once(':') {
+            // The colons of an IPv6 address, such as `[::1]`, start no port.
+            Some((name, port)) if !port.ends_with(']') => name,
+            _ => self.host,
+        }
     }
 
-    /// The scheme and host at which it is reached with no key and no login: for ssh, https on the same host.
+    /// Returns the scheme and host that need no key and no login. For ssh, that is https on the same host.
     pub fn origin(&self) -> String {
         if self.is_ssh() { format!("https://{}", self.host_name()) } else { format!("{}://{}", self.scheme, self.host) }
     }
 
-    /// The origin and the path, with no login, query or last slash.
+    /// Returns the origin and the path, without any login, query or trailing slash.
     pub fn public(&self) -> String {
         format!("{}/{}", self.origin(), self.path.trim_start_matches('/')).trim_end_matches('/').to_owned()
     }

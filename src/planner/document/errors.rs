@@ -1,4 +1,4 @@
-//! The mistakes that a file can have in any of the formats, so that all parsers report them alike.
+//! The errors that a file can have in any of the formats. They are made here so that all parsers word them alike.
 
 use super::node::{Entries, MAX_DEPTH, Node};
 use crate::model::error::{Diagnostic, Span};
@@ -12,7 +12,7 @@ pub fn integer_too_large(span: &Span) -> Diagnostic {
     Diagnostic::error("this integer does not fit in 64 bits").at(span).hint("quote it to pass it on as text")
 }
 
-/// A float that was written as a number, and so must be one.
+/// Parses a float that was written in digits. It is an error if the float overflows, or underflows to zero.
 pub fn finite_float(text: &str, span: &Span) -> Result<Value, Diagnostic> {
     let digits = text.split(['e', 'E']).next().unwrap_or_default();
     match text.parse::<f64>() {
@@ -23,7 +23,7 @@ pub fn finite_float(text: &str, span: &Span) -> Result<Value, Diagnostic> {
     }
 }
 
-/// Adds an entry, refusing a key that is there already: either choice between the two could be wrong.
+/// Adds an entry. A repeated key is an error, because keeping either of the two values could be wrong.
 pub fn insert_once(entries: &mut Entries, key: String, node: Node) -> Result<(), Diagnostic> {
     if let Some(first) = entries.get(&key) {
         return Err(Diagnostic::error(format!("`{key}` is given twice"))
@@ -35,7 +35,7 @@ pub fn insert_once(entries: &mut Entries, key: String, node: Node) -> Result<(),
     Ok(())
 }
 
-/// Names a character on the line that word processors and web pages put in place of a plain one.
+/// Returns a hint if the line has a character that word processors and web pages substitute for a plain one.
 pub fn look_alike_hint(span: &Span) -> Option<&'static str> {
     span.lines().text().chars().find_map(|c| match c {
         '“' | '”' | '„' | '‘' | '’' => Some("this line has curly quotes; type straight ones (\")"),
@@ -46,11 +46,11 @@ pub fn look_alike_hint(span: &Span) -> Option<&'static str> {
     })
 }
 
-pub fn syntax_error(format: &str, message: &str, span: &Span, usual_remedy: &str) -> Diagnostic {
-    let remedy = match span.source().text.trim_start() {
+pub fn syntax_error(format: &str, message: &str, span: &Span, usual_hint: &str) -> Diagnostic {
+    let hint = match span.source().text.trim_start() {
         "" => "the file is empty",
         text if text.starts_with("```") => "remove the ``` lines, which belong to Markdown",
-        _ => look_alike_hint(span).unwrap_or(usual_remedy),
+        _ => look_alike_hint(span).unwrap_or(usual_hint),
     };
-    Diagnostic::error(format!("invalid {format}: {message}")).at(span).hint(remedy)
+    Diagnostic::error(format!("invalid {format}: {message}")).at(span).hint(hint)
 }

@@ -1,4 +1,4 @@
-//! TOML, YAML and JSON text in; one kind of tree out, in which every key and value knows its place.
+//! Parses TOML, YAML and JSON into one kind of tree, in which every key and value knows where it was written.
 
 mod errors;
 mod json;

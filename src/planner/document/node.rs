@@ -14,9 +14,11 @@ pub type Entries = IndexMap<String, Node>;
 pub struct Node {
     pub content: Content,
     pub span: Span,
-    /// The key that holds this node; for a list item or a whole file, the node itself.
+    /// The span of the key that holds this node. A list item or a whole file has no key, so there it is the node's
+    /// span.
     pub key: Span,
-    /// A table that stands for something else, such as a file's name, replaces instead of merging.
+    /// Whether this table replaces a weaker one instead of merging into it. It does if it stands for something else,
+    /// such as a file's name.
     pub replaces: bool,
 }
 
@@ -36,7 +38,7 @@ impl Node {
         Self::new(Content::Table(Entries::new()), span)
     }
 
-    /// A table that holds only this node, at this node's key.
+    /// Returns a table that holds only this node, under `key`. The table's span is that of this node's key.
     pub fn nested_under(self, key: &str) -> Self {
         let span = self.key.clone();
         Self::new(Content::Table(Entries::from([(key.to_owned(), self)])), span)
@@ -75,7 +77,7 @@ impl Node {
         }
     }
 
-    /// The items of a list, or else this node alone.
+    /// Returns the items of a list, or else this node alone.
     pub fn one_or_many(&self) -> &[Self] {
         match &self.content {
             Content::List(items) => items,
@@ -83,7 +85,7 @@ impl Node {
         }
     }
 
-    /// A table's entry or a list's item.
+    /// Returns a table's entry by its key, or a list's item by its index.
     pub fn get(&self, key: &str) -> Option<&Self> {
         match &self.content {
             Content::Table(entries) => entries.get(key),
@@ -92,7 +94,7 @@ impl Node {
         }
     }
 
-    /// The deepest node on the way along `path`, and how many segments lead to it.
+    /// Follows `path` as far as it exists. Returns the node that it reached, and how many segments led there.
     pub fn toward(&self, path: &KeyPath) -> (&Self, usize) {
         let segments = path.segments();
         let (mut node, mut depth) = (self, 0);
@@ -112,7 +114,7 @@ impl Node {
         }
     }
 
-    /// The entries as a table; an empty one if this is no table.
+    /// Returns the entries as a table, which is empty if this node is not a table.
     pub fn to_table(&self) -> Table {
         self.entries().into_iter().flatten().map(|(key, node)| (key, node.to_value())).collect()
     }

@@ -1,4 +1,4 @@
-//! TOML into a tree. A date or time is kept as the string that was written.
+//! Parses TOML into a tree. A date or time is kept as the string that was written.
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -13,12 +13,12 @@ use crate::model::value::Value;
 
 pub fn parse_toml(source: &Arc<Source>, diagnostics: &mut Diagnostics) -> Option<Node> {
     let (table, errors) = DeTable::parse_recoverable(&source.text);
-    let mut blamed_lines = Vec::new();
+    let mut reported_lines = Vec::new();
     for error in errors.iter().take(20) {
         let span = Span::new(source, error.span().unwrap_or(0..0));
-        // The parser reports one slip several times as it recovers.
-        if !blamed_lines.contains(&span.line_number()) {
-            blamed_lines.push(span.line_number());
+        // The parser reports one mistake several times as it recovers, so each line gets only one error.
+        if !reported_lines.contains(&span.line_number()) {
+            reported_lines.push(span.line_number());
             diagnostics.push(explain(error.message(), &span));
         }
     }
@@ -29,7 +29,7 @@ pub fn parse_toml(source: &Arc<Source>, diagnostics: &mut Diagnostics) -> Option
     diagnostics.keep(Converter { source, offset: 0 }.node(&root, 0))
 }
 
-/// The span's text as one TOML value, or `None` if it is not exactly one.
+/// Parses the span's text as one TOML value. Returns `None` if it is not exactly one value.
 pub fn parse_toml_value(span: &Span) -> Option<Result<Node, Diagnostic>> {
     let value = DeValue::parse(span.text()).ok().filter(|value| value.span() == (0..span.text().len()))?;
     Some(Converter { source: span.source(), offset: span.range().start }.node(&value, 0))
@@ -39,26 +39,40 @@ fn explain(message: &str, span: &Span) -> Diagnostic {
     if message.contains("recurs") {
         return too_deep(span);
     }
-    let line = span.lines();
-    let value = line.text().split_once('=').map(|(_, value)| value.trim());
-    let remedy = match value {
-        _ if message.contains("duplicate") => "give each key and each [table] once; a repeated table is [[name]]",
-        _ if message.contains("extend") => "a key cannot hold a value and keys beneath it too; see `args.rename`",
-        _ if message.contains("escape") => "double each backslash, or use 'single quotes'",
-        Some(value) if ["True", "False"].iter().any(|word| value.contains(word)) => "booleans are `true` and `false`",
-        Some(value) if ["None", "null", "none"].iter().any(|word| value.contains(word)) => {
-            "TOML has no null: write \"[none, 0.1]\" as an axis, or \"none\" under [derived]"
-        }
-        Some(value) if value.starts_with('.') => "a float needs a digit on each side of its point, as in 0.5",
-        Some(value) if !value.starts_with(['"', '\'', '[', '{']) => "text, expressions and quantities go in \"quotes\"",
-        Some(_) => "check the quotes, commas and brackets here",
-        None => "a line is `key = value` or a [table]; check the quotes and brackets above it too",
+    let hint = if message.contains("duplicate") {
+        "give each key and each [table] once; a repeated table is [[name]]"
+    } else if message.contains("extend") {
+        "a key cannot hold a value and keys beneath it too; see `args.rename`"
+    } else if message.contains("escape") {
+        "double each backslash, or use 'single quotes'"
+    } else {
+        hint_for_line(span.lines().text())
     };
-    syntax_error("TOML", message, span, remedy)
+    syntax_error("TOML", message, span, hint)
+}
+
+/// Guesses the mistake from the line itself, for the errors whose message does not reveal it.
+fn hint_for_line(line: &str) -> &'static str {
+    let Some((_, value)) = line.split_once('=') else {
+        return "a line is `key = value` or a [table]; check the quotes and brackets above it too";
+    };
+    let value = value.trim();
+    if ["True", "False"].iter().any(|word| value.contains(word)) {
+        "booleans are `true` and `false`"
+    } else if ["None", "null", "none"].iter().any(|word| value.contains(word)) {
+        "TOML has no null: write \"[none, 0.1]\" as an axis, or \"none\" under [derived]"
+    } else if value.starts_with('.') {
+        "a float needs a digit on each side of its point, as in 0.5"
+    } else if !value.starts_with(['"', '\'', '[', '{']) {
+        "text, expressions and quantities go in \"quotes\""
+    } else {
+        "check the quotes, commas and brackets here"
+    }
 }
 
 struct Converter<'a> {
     source: &'a Arc<Source>,
+    /// Where in the source the parsed text starts.
     offset: usize,
 }
 

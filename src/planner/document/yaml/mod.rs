@@ -1,4 +1,4 @@
-//! YAML into a tree, from the parser's events: anchors and merge keys are resolved here, within a budget.
+//! Builds a tree from the YAML parser's events. Anchors and merge keys are resolved here, with a limit on copying.
 
 mod scalar;
 
@@ -25,6 +25,7 @@ struct Builder<'a> {
     source: &'a Arc<Source>,
     parser: Parser<'a, StrInput<'a>>,
     anchors: HashMap<usize, Node>,
+    /// How many values anchors and aliases have copied so far.
     copied: usize,
     diagnostics: &'a mut Diagnostics,
 }
@@ -33,7 +34,7 @@ impl<'a> Builder<'a> {
     fn document(&mut self) -> Result<Node, Diagnostic> {
         let mut root = None;
         loop {
-            match self.next()? {
+            match self.next_event()? {
                 (Event::StreamEnd { .. }, span) => return Ok(root.unwrap_or_else(|| Node::empty_table(span))),
                 (event, span) if event.is_node() => {
                     let node = self.node(event, span, 0)?;
@@ -51,8 +52,8 @@ impl<'a> Builder<'a> {
         }
     }
 
-    /// The next event that is not a comment or an anchor's name.
-    fn next(&mut self) -> Result<(Event<'a>, Span), Diagnostic> {
+    /// Returns the next event that is not a comment or an anchor's name.
+    fn next_event(&mut self) -> Result<(Event<'a>, Span), Diagnostic> {
         loop {
             let end = self.source.text.len();
             match self.parser.next_event() {
@@ -71,11 +72,12 @@ impl<'a> Builder<'a> {
         if message.starts_with("recursion limit") {
             return too_deep(&span);
         }
-        let remedy = match span.lines().text().contains('\t') {
-            true => "YAML is indented with spaces, never tabs",
-            false => "check the indentation, and quote text that holds `: ` or starts with punctuation",
+        let hint = if span.lines().text().contains('\t') {
+            "YAML is indented with spaces, never tabs"
+        } else {
+            "check the indentation, and quote text that holds `: ` or starts with punctuation"
         };
-        syntax_error("YAML", message, &span, remedy)
+        syntax_error("YAML", message, &span, hint)
     }
 
     fn node(&mut self, event: Event<'a>, span: Span, depth: usize) -> Result<Node, Diagnostic> {
@@ -87,8 +89,8 @@ impl<'a> Builder<'a> {
         let content = match event {
             Event::Alias { anchor_id, .. } => return self.alias(anchor_id, span, depth),
             Event::Scalar { value, style, .. } => {
-                let plain = matches!(style, ScalarStyle::Plain { .. });
-                Content::Scalar(scalar::resolve(&value, plain, tag, &span, self.diagnostics)?)
+                let is_unquoted = matches!(style, ScalarStyle::Plain { .. });
+                Content::Scalar(scalar::resolve(&value, is_unquoted, tag, &span, self.diagnostics)?)
             }
             Event::SequenceStart { .. } => Content::List(self.items(depth)?),
             Event::MappingStart { .. } => Content::Table(self.entries(depth)?),
@@ -96,7 +98,7 @@ impl<'a> Builder<'a> {
         };
         let node = Node::new(content, span);
         if let Some(anchor) = anchor {
-            charge(&mut self.copied, &node, depth, &node.span)?;
+            count_copy(&mut self.copied, &node, depth, &node.span)?;
             self.anchors.insert(anchor, node.clone());
         }
         Ok(node)
@@ -107,14 +109,14 @@ impl<'a> Builder<'a> {
             let error = Diagnostic::error("this alias does not name a finished value");
             return Err(error.at(&span).hint("a value cannot contain itself"));
         };
-        charge(&mut self.copied, node, depth, &span)?;
+        count_copy(&mut self.copied, node, depth, &span)?;
         Ok(node.clone())
     }
 
     fn items(&mut self, depth: usize) -> Result<Vec<Node>, Diagnostic> {
         let mut items = Vec::new();
         loop {
-            match self.next()? {
+            match self.next_event()? {
                 (Event::SequenceEnd { .. }, _) => return Ok(items),
                 (event, span) => items.push(self.node(event, span, depth + 1)?),
             }
@@ -124,19 +126,19 @@ impl<'a> Builder<'a> {
     fn entries(&mut self, depth: usize) -> Result<Entries, Diagnostic> {
         let (mut own, mut inherited) = (Entries::new(), Entries::new());
         loop {
-            let (name, plain, key) = match self.next()? {
+            let (name, is_unquoted, key) = match self.next_event()? {
                 (Event::MappingEnd { .. }, _) => break,
                 (Event::Scalar { value, style, .. }, key) => {
                     (value.into_owned(), matches!(style, ScalarStyle::Plain { .. }), key)
                 }
                 (_, key) => return Err(Diagnostic::error("a key must be text").at(&key).hint("put it in quotes")),
             };
-            if plain {
+            if is_unquoted {
                 scalar::refuse_look_alikes(&name, &key)?;
             }
-            let (event, span) = self.next()?;
+            let (event, span) = self.next_event()?;
             let node = Node { key, ..self.node(event, span, depth + 1)? };
-            if !(plain && name == "<<") {
+            if !(is_unquoted && name == "<<") {
                 insert_once(&mut own, name, node)?;
                 continue;
             }
@@ -162,6 +164,7 @@ fn offset(marker: &events::Marker) -> usize {
     marker.byte_offset().unwrap_or(marker.index())
 }
 
+/// Returns the name of a tag of YAML's core schema. Any other tag is an error.
 fn core_tag(tag: &Tag, span: &Span) -> Result<&'static str, Diagnostic> {
     let known = ["str", "int", "float", "bool", "null", "seq", "map"];
     known.into_iter().find(|name| tag.is_yaml_core_schema_tag(name)).ok_or_else(|| {
@@ -171,20 +174,20 @@ fn core_tag(tag: &Tag, span: &Span) -> Result<&'static str, Diagnostic> {
     })
 }
 
-/// Counts a copy of `node`, made at `depth`, against the budget.
-fn charge(copied: &mut usize, node: &Node, depth: usize, blamed: &Span) -> Result<(), Diagnostic> {
+/// Adds a copy of `node`, made at `depth`, to the count in `copied`. Fails at `span` if that exceeds a limit.
+fn count_copy(copied: &mut usize, node: &Node, depth: usize, span: &Span) -> Result<(), Diagnostic> {
     *copied += 1 + (node.as_str().map_or(0, str::len) + node.key.range().len()) / 16;
     if depth > MAX_DEPTH {
-        return Err(too_deep(blamed));
+        return Err(too_deep(span));
     }
     if *copied > MAX_COPIED {
         return Err(Diagnostic::error(format!("aliases expand to more than {} values", grouped(MAX_COPIED as u128)))
-            .at(blamed)
+            .at(span)
             .hint("repeat less through aliases"));
     }
     match &node.content {
         Content::Scalar(_) => Ok(()),
-        Content::List(items) => items.iter().try_for_each(|item| charge(copied, item, depth + 1, blamed)),
-        Content::Table(entries) => entries.values().try_for_each(|item| charge(copied, item, depth + 1, blamed)),
+        Content::List(items) => items.iter().try_for_each(|item| count_copy(copied, item, depth + 1, span)),
+        Content::Table(entries) => entries.values().try_for_each(|item| count_copy(copied, item, depth + 1, span)),
     }
 }

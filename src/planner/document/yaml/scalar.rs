@@ -1,5 +1,5 @@
-//! What an unquoted YAML word means. YAML 1.1 and 1.2 disagree; this reads what authors of ML
-//! configs mean, and speaks up wherever that is in doubt.
+//! Decides what an unquoted YAML scalar means. YAML 1.1 and 1.2 disagree, so this reads what the authors of ML configs
+//! mean, and warns wherever that is in doubt.
 
 use crate::model::error::{Diagnostic, Diagnostics, Span};
 use crate::model::value::Value;
@@ -7,15 +7,15 @@ use crate::planner::document::errors::{finite_float, integer_too_large, look_ali
 
 pub fn resolve(
     text: &str,
-    plain: bool,
+    is_unquoted: bool,
     tag: Option<&str>,
     span: &Span,
     diagnostics: &mut Diagnostics,
 ) -> Result<Value, Diagnostic> {
-    match (tag, plain) {
+    match (tag, is_unquoted) {
         (Some("str"), _) | (None, false) => Ok(text.into()),
-        (None, true) => untagged(text, span, diagnostics),
-        (Some(tag), _) => match (tag, untagged(text, span, &mut Diagnostics::default())?) {
+        (None, true) => resolve_untagged(text, span, diagnostics),
+        (Some(tag), _) => match (tag, resolve_untagged(text, span, &mut Diagnostics::default())?) {
             ("float", Value::Int(number)) => Ok(Value::Float(number as f64)),
             ("float", value @ Value::Float(_))
             | ("int", value @ Value::Int(_))
@@ -26,43 +26,45 @@ pub fn resolve(
     }
 }
 
-fn untagged(text: &str, span: &Span, diagnostics: &mut Diagnostics) -> Result<Value, Diagnostic> {
+fn resolve_untagged(text: &str, span: &Span, diagnostics: &mut Diagnostics) -> Result<Value, Diagnostic> {
     refuse_look_alikes(text, span)?;
-    let mut doubtful = |reading: &str, remedy: &str| {
-        diagnostics.push(Diagnostic::warning(format!("`{text}` is read as {reading}")).at(span).hint(remedy));
+    let mut warn_of_reading = |reading: &str, hint: &str| {
+        diagnostics.push(Diagnostic::warning(format!("`{text}` is read as {reading}")).at(span).hint(hint));
     };
     Ok(match text {
         "" | "~" | "null" | "Null" | "NULL" => Value::Null,
         "true" | "True" | "TRUE" => Value::Bool(true),
         "false" | "False" | "FALSE" => Value::Bool(false),
         "yes" | "Yes" | "YES" | "on" | "On" | "ON" => {
-            doubtful("true, as PyYAML reads it", "write `true`, or quote it to keep the word");
+            warn_of_reading("true, as PyYAML reads it", "write `true`, or quote it to keep the word");
             Value::Bool(true)
         }
         "no" | "No" | "NO" | "off" | "Off" | "OFF" => {
-            doubtful("false, as PyYAML reads it", "write `false`, or quote it to keep the word");
+            warn_of_reading("false, as PyYAML reads it", "write `false`, or quote it to keep the word");
             Value::Bool(false)
         }
         ".inf" | "+.inf" | ".Inf" | "+.Inf" | ".INF" | "+.INF" => Value::Float(f64::INFINITY),
         "-.inf" | "-.Inf" | "-.INF" => Value::Float(f64::NEG_INFINITY),
         ".nan" | ".NaN" | ".NAN" => Value::Float(f64::NAN),
         _ if is_base_sixty(text) => {
-            doubtful("text; PyYAML would read a number in base 60", "quote it, or write the number");
+            warn_of_reading("text; PyYAML would read a number in base 60", "quote it, or write the number");
             text.into()
         }
         _ => return number(text, span).unwrap_or_else(|| Ok(text.into())),
     })
 }
 
+/// Returns whether YAML 1.1 reads `text` as a number in base 60, such as `1:30`.
 fn is_base_sixty(text: &str) -> bool {
-    let digits = |part: &str| !part.is_empty() && part.bytes().all(|byte| byte.is_ascii_digit());
+    let is_digits = |part: &str| !part.is_empty() && part.bytes().all(|byte| byte.is_ascii_digit());
     text.split_once(':').is_some_and(|(first, rest)| {
-        digits(first)
+        is_digits(first)
             && !first.starts_with('0')
-            && rest.split(':').all(|part| digits(part) && part.len() <= 2 && part < "6")
+            && rest.split(':').all(|part| is_digits(part) && part.len() <= 2 && part < "6")
     })
 }
 
+/// Returns `None` if `text` does not look like a number, and an error if it is a number that cannot be used.
 fn number(text: &str, span: &Span) -> Option<Result<Value, Diagnostic>> {
     let unsigned = text.strip_prefix(['-', '+']).unwrap_or(text);
     if !unsigned.starts_with(|c: char| c.is_ascii_digit() || c == '.') || unsigned.starts_with("._") {
@@ -70,11 +72,12 @@ fn number(text: &str, span: &Span) -> Option<Result<Value, Diagnostic>> {
     }
     let sign = if text.starts_with('-') { "-" } else { "" };
     let unsigned = unsigned.replace('_', "");
-    let prefixed = [("0x", 16), ("0o", 8), ("0b", 2)].into_iter();
-    let (digits, radix) = prefixed
-        .filter_map(|(prefix, radix)| Some((unsigned.strip_prefix(prefix)?, radix)))
-        .next()
-        .unwrap_or((&unsigned, 10));
+    let (digits, radix) = match unsigned.split_at_checked(2) {
+        Some(("0x", digits)) => (digits, 16),
+        Some(("0o", digits)) => (digits, 8),
+        Some(("0b", digits)) => (digits, 2),
+        _ => (unsigned.as_str(), 10),
+    };
     if digits.is_empty() || !digits.chars().all(|c| c.is_digit(radix)) {
         return unsigned.parse::<f64>().is_ok().then(|| finite_float(&format!("{sign}{unsigned}"), span));
     }
@@ -86,14 +89,15 @@ fn number(text: &str, span: &Span) -> Option<Result<Value, Diagnostic>> {
     Some(i64::from_str_radix(&format!("{sign}{digits}"), radix).map(Value::Int).map_err(|_| integer_too_large(span)))
 }
 
-/// Pasted punctuation is valid YAML, so it would silently become part of a key or a string.
+/// Refuses pasted punctuation, such as curly quotes. It is valid YAML, so it would silently become part of a key or a
+/// string.
 pub fn refuse_look_alikes(text: &str, span: &Span) -> Result<(), Diagnostic> {
     const INVISIBLE: [char; 6] = ['\u{a0}', '\u{202f}', '\u{3000}', '\u{200b}', '\u{feff}', '\u{2060}'];
-    let quoted = text.starts_with(['“', '„', '‘']) && text.ends_with(['”', '“', '’']);
-    let padded =
+    let has_curly_quotes = text.starts_with(['“', '„', '‘']) && text.ends_with(['”', '“', '’']);
+    let has_invisible_padding =
         text.trim_start_matches('-').starts_with(INVISIBLE) || text.ends_with(INVISIBLE) || text.contains(":\u{a0}");
-    let negative = text.strip_prefix(['−', '–']).is_some_and(|rest| rest.parse::<f64>().is_ok());
-    if !(quoted || padded || negative) {
+    let has_typographic_minus = text.strip_prefix(['−', '–']).is_some_and(|rest| rest.parse::<f64>().is_ok());
+    if !(has_curly_quotes || has_invisible_padding || has_typographic_minus) {
         return Ok(());
     }
     Err(Diagnostic::error("this holds a character that only looks like YAML's punctuation")
