@@ -11,8 +11,9 @@ use super::progression::Progression;
 use crate::model::error::grouped;
 use crate::model::value::{Table, Value};
 
-/// How many values a result may hold, and how deep.
+/// How many values a result may hold. Every 16 bytes of text count as one more value.
 pub const MAX_VALUES: usize = 1_000_000;
+/// How deep the lists and tables of a result may nest.
 const MAX_DEPTH: usize = 32;
 
 pub fn to_jinja(value: &Value) -> minijinja::Value {
@@ -27,16 +28,18 @@ pub fn to_jinja(value: &Value) -> minijinja::Value {
     }
 }
 
-/// Fails on anything that is not plain data. Even in strict mode, the engine lets `[nope]` through.
+/// Converts a result, and fails on anything that is not plain data. That includes undefined values, because the
+/// template engine lets `[nope]` through even in strict mode.
 pub fn from_jinja(value: &minijinja::Value) -> Result<Value, Error> {
     convert(value, 0, &mut 0)
 }
 
-fn convert(value: &minijinja::Value, depth: usize, made: &mut usize) -> Result<Value, Error> {
+/// Converts one value at `depth`, and adds its size to `value_count`.
+fn convert(value: &minijinja::Value, depth: usize, value_count: &mut usize) -> Result<Value, Error> {
     let invalid = |message: String| Error::new(ErrorKind::InvalidOperation, message);
-    *made += 1 + value.as_str().map_or(0, str::len) / 16;
-    let is_vast = value.downcast_object_ref::<Progression>().is_some_and(|list| list.len() > MAX_VALUES);
-    if is_vast || *made > MAX_VALUES || depth > MAX_DEPTH {
+    *value_count += 1 + value.as_str().map_or(0, str::len) / 16;
+    let is_too_long = value.downcast_object_ref::<Progression>().is_some_and(|list| list.len() > MAX_VALUES);
+    if is_too_long || *value_count > MAX_VALUES || depth > MAX_DEPTH {
         let limit = grouped(MAX_VALUES as u128);
         return Err(invalid(format!("a result may hold {limit} values, {MAX_DEPTH} levels deep")));
     }
@@ -50,11 +53,12 @@ fn convert(value: &minijinja::Value, depth: usize, made: &mut usize) -> Result<V
         ValueKind::Number => Value::Float(f64::try_from(value.clone())?),
         ValueKind::String => value.as_str().unwrap_or_default().into(),
         ValueKind::Seq | ValueKind::Iterable => {
-            value.try_iter()?.checked().map(|item| convert(&item?, depth + 1, made)).collect::<Result<_, _>>()?
+            value.try_iter()?.checked().map(|item| convert(&item?, depth + 1, value_count)).collect::<Result<_, _>>()?
         }
         ValueKind::Map => {
-            let entries =
-                value.try_iter()?.map(|key| Ok((key.to_string(), convert(&value.get_item(&key)?, depth + 1, made)?)));
+            let entries = value
+                .try_iter()?
+                .map(|key| Ok((key.to_string(), convert(&value.get_item(&key)?, depth + 1, value_count)?)));
             entries.collect::<Result<Table, Error>>()?.into()
         }
         _ if value.downcast_object_ref::<Distribution>().is_some() => {
@@ -99,7 +103,7 @@ impl Object for Progression {
         ObjectRepr::Seq
     }
 
-    /// The engine does not count the cost of printing, so a vast list is abridged.
+    /// Abridges a huge list, because the template engine does not count the cost of printing.
     fn render(self: &Arc<Self>, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let item = |index| to_jinja(&self.get(index));
         match self.len() {

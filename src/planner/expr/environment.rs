@@ -7,20 +7,22 @@ use minijinja::{Environment, UndefinedBehavior};
 use super::convert::MAX_VALUES;
 use super::functions::{add_filters, add_functions};
 
-/// What one evaluation may cost, in the engine's steps. Making a long string or list costs in proportion.
+/// How many of the template engine's steps one evaluation may take. Making a long string or list costs steps in
+/// proportion.
 pub const FUEL: u64 = 200_000;
 
-pub static ENGINE: LazyLock<Environment<'static>> = LazyLock::new(|| engine(usize::MAX));
+pub static ENVIRONMENT: LazyLock<Environment<'static>> = LazyLock::new(|| new_environment(usize::MAX));
 
-/// A slice walks through all that it skips, and the engine does not count those steps.
-pub static SLICING_ENGINE: LazyLock<Environment<'static>> = LazyLock::new(|| engine(MAX_VALUES));
+/// The environment for expressions that hold a slice. A slice walks through every item that it skips, and the template
+/// engine does not count those steps, so generated lists are limited in length instead.
+pub static SLICING_ENVIRONMENT: LazyLock<Environment<'static>> = LazyLock::new(|| new_environment(MAX_VALUES));
 
-fn engine(longest_list: usize) -> Environment<'static> {
-    let mut engine = Environment::new();
-    engine.set_undefined_behavior(UndefinedBehavior::Strict);
-    engine.set_fuel(Some(FUEL));
-    engine.set_debug(true);
-    add_functions(&mut engine, longest_list);
-    add_filters(&mut engine);
-    engine
+fn new_environment(max_list_length: usize) -> Environment<'static> {
+    let mut environment = Environment::new();
+    environment.set_undefined_behavior(UndefinedBehavior::Strict);
+    environment.set_fuel(Some(FUEL));
+    environment.set_debug(true);
+    add_functions(&mut environment, max_list_length);
+    add_filters(&mut environment);
+    environment
 }

@@ -7,7 +7,7 @@ use minijinja::{ErrorKind, Expression};
 
 use super::convert::from_jinja;
 use super::distribution::Distribution;
-use super::environment::{ENGINE, FUEL, SLICING_ENGINE};
+use super::environment::{ENVIRONMENT, FUEL, SLICING_ENVIRONMENT};
 use super::names::Names;
 use super::progression::Progression;
 use super::scope::Scope;
@@ -16,6 +16,7 @@ use super::{functions, powers};
 use crate::model::error::{Diagnostic, Span, did_you_mean, grouped};
 use crate::model::value::{KeyPath, Value};
 
+/// The longest expression, in bytes.
 const MAX_LENGTH: usize = 4096;
 
 #[derive(Clone)]
@@ -26,7 +27,7 @@ pub struct Expr {
     names: Arc<Names>,
 }
 
-/// What an axis's expression gives.
+/// The result of an axis's expression.
 pub enum Space {
     Values(Values),
     Distribution(Distribution),
@@ -44,18 +45,9 @@ impl Expr {
             return Err(refuse(difference.to_owned()).hint("add the parentheses that you mean"));
         }
         let names = Arc::new(Names::of(text));
-        let engine = if names.has_slice { &SLICING_ENGINE } else { &ENGINE };
-        let compiled = engine.compile_expression_owned(text.to_owned()).map_err(|error| {
-            let hint = match text {
-                _ if text.contains(['“', '”', '‘', '’']) => "this has curly quotes; type straight ones",
-                _ if text.contains("{{") => "an expression needs no {{ }}; join text with ~, as in \"'lr-' ~ lr\"",
-                _ if text.contains(" for ") => {
-                    "there are no comprehensions; sweep the input and compute under [derived]"
-                }
-                _ if text.contains("&&") || text.contains("||") => "write `and` and `or`",
-                _ => "text inside an expression needs quotes of its own, as in \"'adam'\"",
-            };
-            refuse(format!("invalid expression: {}", error.detail().unwrap_or("syntax error"))).hint(hint)
+        let environment = if names.has_slice { &SLICING_ENVIRONMENT } else { &ENVIRONMENT };
+        let compiled = environment.compile_expression_owned(text.to_owned()).map_err(|error| {
+            refuse(format!("invalid expression: {}", error.detail().unwrap_or("syntax error"))).hint(syntax_hint(text))
         })?;
         Ok(Self { text: text.into(), span: span.clone(), compiled: Arc::new(compiled), names })
     }
@@ -68,17 +60,19 @@ impl Expr {
         &self.span
     }
 
-    /// The names that it reads, with the attributes and subscripts that it spells out, such as `run.id`.
+    /// Returns the names that the expression reads, with the attributes and subscripts that it spells out, such as
+    /// `run.id`.
     pub fn variables(&self) -> &[KeyPath] {
         &self.names.variables
     }
 
-    /// Its variables, unless it asks whether names exist.
+    /// Returns the variables that must be defined. There are none if the expression tests whether a name exists.
     pub fn required_names(&self) -> &[KeyPath] {
         if self.names.expects_undefined { &[] } else { self.variables() }
     }
 
-    /// Whether a variable stands for the config key at `path`, a part of it or a table around it.
+    /// Returns whether the variable `name` refers to the config key at `path`, to a key beneath it, or to a parent of
+    /// it.
     pub fn is_name_of(name: &KeyPath, path: &KeyPath) -> bool {
         let overlaps = |name: &[String]| {
             name.iter().flat_map(|part| part.split('.')).zip(path.segments()).all(|(one, other)| one == other)
@@ -87,16 +81,17 @@ impl Expr {
         overlaps(name) || (name.len() > 1 && name[0] == "config" && overlaps(&name[1..]))
     }
 
+    /// Returns whether one of the variables refers to the config key at `path`, in the sense of [`Expr::is_name_of`].
     pub fn names(&self, path: &KeyPath) -> bool {
         self.variables().iter().any(|name| Self::is_name_of(name, path))
     }
 
-    /// Whether its result may depend on the config key at `path`.
+    /// Returns whether the result may depend on the config key at `path`. Unlike `names`, this counts computed keys.
     pub fn reads(&self, path: &KeyPath) -> bool {
-        self.names.picks_any_key || self.names(path)
+        self.names.has_computed_key || self.names(path)
     }
 
-    /// The error, if `scope` lacks the variable `name`.
+    /// Returns the error to report if `scope` lacks the variable `name`.
     pub fn not_defined(&self, name: &KeyPath, scope: &Scope) -> Option<Diagnostic> {
         let (name, hint) = scope.missing(name)?;
         Some(Diagnostic::error(format!("`{name}` is not defined")).at(&self.span).hint(hint))
@@ -107,13 +102,18 @@ impl Expr {
         result.and_then(|value| from_jinja(&value)).map_err(|error| self.explain(&error, scope))
     }
 
-    /// The error, if evaluating this fails for want of a name.
+    /// Returns the error to report if evaluation fails because a variable or function is not defined.
     pub fn undefined_name(&self, scope: &Scope) -> Option<Diagnostic> {
-        let lacks_one = self.variables().iter().any(|name| !is_function(name) && scope.missing(name).is_some());
+        let lacks_a_variable = self.variables().iter().any(|name| !is_function(name) && scope.missing(name).is_some());
         let error = self.compiled.eval(scope.to_jinja()).and_then(|value| from_jinja(&value)).err()?;
-        (lacks_one || error.kind() == ErrorKind::UnknownFunction).then(|| self.explain(&error, scope))
+        if lacks_a_variable || error.kind() == ErrorKind::UnknownFunction {
+            Some(self.explain(&error, scope))
+        } else {
+            None
+        }
     }
 
+    /// Evaluates the expression as a condition, which must give a boolean.
     pub fn holds(&self, scope: &Scope) -> Result<bool, Diagnostic> {
         match self.eval(scope)? {
             Value::Bool(holds) => Ok(holds),
@@ -125,6 +125,7 @@ impl Expr {
         }
     }
 
+    /// Evaluates the expression as an axis, which may also give a distribution or a generated list.
     pub fn space(&self, scope: &Scope) -> Result<Space, Diagnostic> {
         let value = self.compiled.eval(scope.to_jinja()).map_err(|error| self.explain(&error, scope))?;
         if let Some(progression) = value.downcast_object_ref::<Progression>() {
@@ -142,7 +143,7 @@ impl Expr {
     fn explain(&self, error: &minijinja::Error, scope: &Scope) -> Diagnostic {
         let refuse = |message: String| Diagnostic::error(message).at(&self.span);
         let detail = error.detail().map_or_else(|| error.kind().to_string(), str::to_owned);
-        let functions = || ENGINE.globals().map(|(name, _)| name);
+        let functions = || ENVIRONMENT.globals().map(|(name, _)| name);
         match error.kind() {
             ErrorKind::OutOfFuel => refuse(format!("this expression takes more than {} steps", grouped(FUEL.into())))
                 .hint("compute it in the program instead"),
@@ -155,21 +156,20 @@ impl Expr {
                     _ => did_you_mean(name, functions()),
                 })
             }
-            _ => match self
-                .variables()
-                .iter()
-                .filter(|name| !is_function(name))
-                .find_map(|name| self.not_defined(name, scope))
-            {
-                Some(error) => error,
-                None if error.kind() == ErrorKind::UndefinedError => {
+            kind => {
+                let mut variables = self.variables().iter().filter(|name| !is_function(name));
+                if let Some(error) = variables.find_map(|name| self.not_defined(name, scope)) {
+                    error
+                } else if kind == ErrorKind::UndefinedError {
                     refuse("this expression gives no value".to_owned())
                         .hint("check its keys and indices, and give every `if` an `else`")
+                } else if detail.contains("callable") {
+                    refuse(format!("cannot evaluate this: {detail}"))
+                        .hint("a config key hides the function of its name; use the filter instead, as in `x | log`")
+                } else {
+                    refuse(format!("cannot evaluate this: {detail}")).hint(functions::usage_hint(&self.text))
                 }
-                None if detail.contains("callable") => refuse(format!("cannot evaluate this: {detail}"))
-                    .hint("a config key hides the function of its name; use the filter instead, as in `x | log`"),
-                None => refuse(format!("cannot evaluate this: {detail}")).hint(functions::usage_hint(&self.text)),
-            },
+            }
         }
     }
 }
@@ -180,6 +180,21 @@ impl fmt::Debug for Expr {
     }
 }
 
+/// Guesses why `text` does not compile.
+fn syntax_hint(text: &str) -> &'static str {
+    if text.contains(['“', '”', '‘', '’']) {
+        "this has curly quotes; type straight ones"
+    } else if text.contains("{{") {
+        "an expression needs no {{ }}; join text with ~, as in \"'lr-' ~ lr\""
+    } else if text.contains(" for ") {
+        "there are no comprehensions; sweep the input and compute under [derived]"
+    } else if text.contains("&&") || text.contains("||") {
+        "write `and` and `or`"
+    } else {
+        "text inside an expression needs quotes of its own, as in \"'adam'\""
+    }
+}
+
 fn is_function(name: &KeyPath) -> bool {
-    ENGINE.globals().any(|(function, _)| name.segments() == [function])
+    ENVIRONMENT.globals().any(|(function, _)| name.segments() == [function])
 }

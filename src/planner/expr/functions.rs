@@ -22,36 +22,43 @@ const SIGNATURES: [&str; 9] = [
     "choice([a, b], weights=[1, 3])",
 ];
 
+/// Returns a hint with the signature of a function that `expression` calls, or else a general one.
 pub fn usage_hint(expression: &str) -> String {
-    let called = |signature: &&str| signature.split_inclusive('(').next().is_some_and(|call| expression.contains(call));
-    match SIGNATURES.into_iter().find(called) {
+    let is_called =
+        |signature: &&str| signature.split_inclusive('(').next().is_some_and(|call| expression.contains(call));
+    match SIGNATURES.into_iter().find(is_called) {
         Some(signature) => format!("the form is {signature}"),
         None => "check the types and values of the keys that it uses; ~ joins text".to_owned(),
     }
 }
 
-pub fn add_filters(engine: &mut Environment<'_>) {
-    engine.add_filter("slug", |value: &Jinja| Ok(text::slug(&text::plain(&from_jinja(value)?))));
-    engine.add_filter("log", log);
+pub fn add_filters(environment: &mut Environment<'_>) {
+    environment.add_filter("slug", |value: &Jinja| Ok(text::slug(&text::plain(&from_jinja(value)?))));
+    environment.add_filter("log", log);
 }
 
-pub fn add_functions(engine: &mut Environment<'_>, longest_list: usize) {
+pub fn add_functions(environment: &mut Environment<'_>, max_list_length: usize) {
     for unwanted in ["debug", "namespace"] {
-        engine.remove_global(unwanted);
+        environment.remove_global(unwanted);
     }
-    // The engine's own would write out a list of any length.
-    engine.add_filter("tojson", |value: &Jinja| from_jinja(value).map(|value| text::json(&value)));
-    let checked = move |list: Progression| match list.len() <= longest_list {
-        true => Ok(Jinja::from_object(list)),
-        false => Err(invalid(format!("beside a slice, a list may hold {} values", grouped(longest_list as u128)))),
+    // The built-in `tojson` would write out a list of any length.
+    environment.add_filter("tojson", |value: &Jinja| from_jinja(value).map(|value| text::json(&value)));
+    let checked = move |list: Progression| {
+        if list.len() > max_list_length {
+            return Err(invalid(format!(
+                "beside a slice, a list may hold {} values",
+                grouped(max_list_length as u128)
+            )));
+        }
+        Ok(Jinja::from_object(list))
     };
-    engine.add_function("range", move |first: &Jinja, second: Option<&Jinja>, step: Option<&Jinja>| {
+    environment.add_function("range", move |first: &Jinja, second: Option<&Jinja>, step: Option<&Jinja>| {
         checked(range(first, second, step)?)
     });
-    engine.add_function("linspace", move |first: &Jinja, last: &Jinja, count: &Jinja| {
+    environment.add_function("linspace", move |first: &Jinja, last: &Jinja, count: &Jinja| {
         checked(Progression::Linear { first: number(first)?, last: number(last)?, count: length(count)? })
     });
-    engine.add_function("logspace", move |first: &Jinja, last: &Jinja, count: &Jinja| {
+    environment.add_function("logspace", move |first: &Jinja, last: &Jinja, count: &Jinja| {
         let (first, last) = (positive(first, "a bound")?, positive(last, "a bound")?);
         checked(Progression::Geometric { first, last, count: length(count)? })
     });
@@ -59,36 +66,36 @@ pub fn add_functions(engine: &mut Environment<'_>, longest_list: usize) {
     // Each is a filter too, because a config key such as `exp` hides the function of its name.
     for (name, function) in [("sqrt", libm::sqrt as fn(f64) -> f64), ("exp", libm::exp)] {
         let checked = move |x: &Jinja| finite(name, function(number(x)?));
-        engine.add_function(name, checked);
-        engine.add_filter(name, checked);
+        environment.add_function(name, checked);
+        environment.add_filter(name, checked);
     }
     for (name, round) in [("floor", f64::floor as fn(f64) -> f64), ("ceil", f64::ceil)] {
-        engine.add_function(name, move |x: &Jinja| whole(x, round));
-        engine.add_filter(name, move |x: &Jinja| whole(x, round));
+        environment.add_function(name, move |x: &Jinja| round_to_integer(x, round));
+        environment.add_filter(name, move |x: &Jinja| round_to_integer(x, round));
     }
-    engine.add_function("log", log);
-    engine.add_function("min", |values: Rest<Jinja>| extreme(&values, |candidate, best| candidate < best));
-    engine.add_function("max", |values: Rest<Jinja>| extreme(&values, |candidate, best| candidate > best));
+    environment.add_function("log", log);
+    environment.add_function("min", |values: Rest<Jinja>| extreme(&values, |candidate, best| candidate < best));
+    environment.add_function("max", |values: Rest<Jinja>| extreme(&values, |candidate, best| candidate > best));
 
-    engine.add_function("uniform", |low: &Jinja, high: &Jinja, options: Kwargs| {
+    environment.add_function("uniform", |low: &Jinja, high: &Jinja, options: Kwargs| {
         let (low, high) = ordered(number(low)?, number(high)?)?;
-        numeric(Law::Uniform(low, high), &options)
+        numeric_distribution(Law::Uniform(low, high), &options)
     });
-    engine.add_function("loguniform", |low: &Jinja, high: &Jinja, options: Kwargs| {
+    environment.add_function("loguniform", |low: &Jinja, high: &Jinja, options: Kwargs| {
         let (low, high) = ordered(positive(low, "a bound")?, positive(high, "a bound")?)?;
-        numeric(Law::LogUniform(low, high), &options)
+        numeric_distribution(Law::LogUniform(low, high), &options)
     });
-    engine.add_function("randint", |low: &Jinja, high: &Jinja, options: Kwargs| {
+    environment.add_function("randint", |low: &Jinja, high: &Jinja, options: Kwargs| {
         let (low, high) = ordered(integer(low)?, integer(high)?)?;
-        numeric(Law::Integers(low, high), &options)
+        numeric_distribution(Law::Integers(low, high), &options)
     });
-    engine.add_function("normal", |mu: &Jinja, sigma: &Jinja, options: Kwargs| {
-        numeric(Law::Normal(number(mu)?, positive(sigma, "sigma")?), &options)
+    environment.add_function("normal", |mu: &Jinja, sigma: &Jinja, options: Kwargs| {
+        numeric_distribution(Law::Normal(number(mu)?, positive(sigma, "sigma")?), &options)
     });
-    engine.add_function("lognormal", |mu: &Jinja, sigma: &Jinja, options: Kwargs| {
-        numeric(Law::LogNormal(number(mu)?, positive(sigma, "sigma")?), &options)
+    environment.add_function("lognormal", |mu: &Jinja, sigma: &Jinja, options: Kwargs| {
+        numeric_distribution(Law::LogNormal(number(mu)?, positive(sigma, "sigma")?), &options)
     });
-    engine.add_function("choice", choice);
+    environment.add_function("choice", choice);
 }
 
 fn invalid(message: impl Into<String>) -> Error {
@@ -102,9 +109,8 @@ fn number(value: &Jinja) -> Result<f64, Error> {
 }
 
 fn positive(value: &Jinja, what: &str) -> Result<f64, Error> {
-    Some(number(value)?)
-        .filter(|number| *number > 0.0)
-        .ok_or_else(|| invalid(format!("{what} must be above 0, not {value}")))
+    let number = number(value)?;
+    if number > 0.0 { Ok(number) } else { Err(invalid(format!("{what} must be above 0, not {value}"))) }
 }
 
 fn integer(value: &Jinja) -> Result<i64, Error> {
@@ -142,21 +148,21 @@ fn log(x: &Jinja, base: Option<&Jinja>) -> Result<f64, Error> {
         Some(10.0) => libm::log10(x),
         Some(base) => {
             let quotient = libm::log(x) / libm::log(base);
-            // The quotient for an exact power can be off in its last digit, which `ceil` makes a whole step.
+            // For an exact power the quotient can be off in its last digit, which `ceil` would turn into an error of 1.
             if quotient.is_finite() && libm::pow(base, quotient.round()) == x { quotient.round() } else { quotient }
         }
     };
     finite("log", result)
 }
 
-fn whole(x: &Jinja, round: fn(f64) -> f64) -> Result<i64, Error> {
+fn round_to_integer(x: &Jinja, round: fn(f64) -> f64) -> Result<i64, Error> {
     if x.is_integer() {
         return integer(x);
     }
     i64::try_from(round(number(x)?) as i128).map_err(|_| invalid(format!("{x} does not fit in 64 bits")))
 }
 
-/// Takes several numbers or one list, and keeps the winner's type.
+/// Implements `min` and `max`, which take several numbers or one list. The result keeps its type.
 fn extreme(arguments: &[Jinja], beats: fn(f64, f64) -> bool) -> Result<Jinja, Error> {
     let mut values: Vec<Value> = arguments.iter().map(from_jinja).collect::<Result<_, _>>()?;
     if let [Value::List(items)] = &values[..] {
@@ -166,7 +172,9 @@ fn extreme(arguments: &[Jinja], beats: fn(f64, f64) -> bool) -> Result<Jinja, Er
     for value in &values {
         let candidate =
             value.as_number().ok_or_else(|| invalid(format!("expected a number, found {}", value.kind())))?;
-        best = best.filter(|(best, _)| !beats(candidate, *best)).or(Some((candidate, value)));
+        if best.is_none_or(|(best, _)| beats(candidate, best)) {
+            best = Some((candidate, value));
+        }
     }
     best.map(|(_, value)| to_jinja(value)).ok_or_else(|| invalid("there are no numbers to choose from"))
 }
@@ -186,7 +194,7 @@ fn range(first: &Jinja, second: Option<&Jinja>, step: Option<&Jinja>) -> Result<
     Ok(Progression::Integers { start, step, count: count as usize })
 }
 
-fn numeric(law: Law, options: &Kwargs) -> Result<Jinja, Error> {
+fn numeric_distribution(law: Law, options: &Kwargs) -> Result<Jinja, Error> {
     let step = match options.get::<Option<&Jinja>>("step")? {
         None => None,
         Some(step) => {
@@ -199,8 +207,11 @@ fn numeric(law: Law, options: &Kwargs) -> Result<Jinja, Error> {
         }
     };
     options.assert_all_used()?;
-    if step.map(|step| law.multiples(step)).is_some_and(|(first, last)| first > last) {
-        return Err(invalid("no multiple of the step lies between the bounds"));
+    if let Some(step) = step {
+        let (first, last) = law.multiples(step);
+        if first > last {
+            return Err(invalid("no multiple of the step lies between the bounds"));
+        }
     }
     Ok(Jinja::from_object(Distribution::Numeric { law, step }))
 }

@@ -1,4 +1,4 @@
-//! Expressions and `{{ … }}` templates: text and a scope in, config values out.
+//! Evaluates expressions and `{{ … }}` templates in a scope, which gives config values.
 
 mod convert;
 mod distribution;
@@ -22,7 +22,7 @@ pub use values::Values;
 
 use crate::model::value::{Table, Value};
 
-/// A table from fixed names, as scopes are built.
+/// Builds a table value from a fixed list of entries.
 pub fn table<const N: usize>(entries: [(&str, Value); N]) -> Value {
     Table::from_iter(entries).into()
 }

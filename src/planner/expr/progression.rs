@@ -1,4 +1,4 @@
-//! `range`, `linspace` and `logspace`: lists whose items are worked out on demand.
+//! The lists that `range`, `linspace` and `logspace` give, whose items are computed on demand.
 
 use crate::model::value::Value;
 
@@ -16,7 +16,7 @@ impl Progression {
     }
 
     pub fn get(&self, index: usize) -> Value {
-        let along = index as f64 / (self.len().max(2) - 1) as f64;
+        let position = index as f64 / (self.len().max(2) - 1) as f64;
         Value::Float(match *self {
             Self::Integers { start, step, .. } => {
                 return Value::Int((i128::from(start) + i128::from(step) * index as i128) as i64);
@@ -24,19 +24,19 @@ impl Progression {
             Self::Linear { first, .. } | Self::Geometric { first, .. } if index == 0 => first,
             Self::Linear { last, count, .. } | Self::Geometric { last, count, .. } if index + 1 == count => last,
             Self::Linear { first, last, .. } => {
-                let value = first * (1.0 - along) + last * along;
-                // Where the ends cancel, what is left is rounding error.
-                if value.abs() < 1e-14 * first.abs().min(last.abs()) { 0.0 } else { tidy(value) }
+                let value = first * (1.0 - position) + last * position;
+                // When the two terms cancel, only rounding error is left, so the value is 0.
+                if value.abs() < 1e-14 * first.abs().min(last.abs()) { 0.0 } else { round_off(value) }
             }
             Self::Geometric { first, last, .. } => {
-                tidy(libm::exp2(libm::log2(first) * (1.0 - along) + libm::log2(last) * along))
+                round_off(libm::exp2(libm::log2(first) * (1.0 - position) + libm::log2(last) * position))
             }
         })
     }
 }
 
-/// Rounds to 12 significant digits, or to the power of two that is as close as that.
-pub fn tidy(number: f64) -> f64 {
+/// Rounds to 12 significant digits, or to a power of two if one is that close.
+pub fn round_off(number: f64) -> f64 {
     let power_of_two = libm::exp2(libm::round(libm::log2(number.abs()))).copysign(number);
     if (number / power_of_two - 1.0).abs() < 1e-12 {
         return power_of_two;

@@ -5,13 +5,14 @@ use std::sync::Arc;
 use minijinja::value::Object;
 
 use super::convert::to_jinja;
-use crate::model::error::did_you_mean;
+use crate::model::error::{did_you_mean, nearest};
 use crate::model::value::{KeyPath, Table, Value};
 
-/// A config's keys, the config as `config`, and beside them the `given` names: `run`, `launch`, `git`, `user`.
+/// The names in scope: each top-level key of the config, the whole config as `config`, and the `given` names.
 #[derive(Clone, Debug, Default)]
 pub struct Scope {
     pub config: Option<Arc<Table>>,
+    /// The names that `sweep` itself provides: `run`, `launch`, `git` and `user`.
     pub given: Arc<Table>,
 }
 
@@ -24,7 +25,8 @@ impl Scope {
         minijinja::Value::from_object(self.clone())
     }
 
-    /// A config's own key wins over a given name. Two tables of one name are seen as one.
+    /// Returns the value of a top-level name. A config's own key wins over a given name, but if both are tables, they
+    /// are merged.
     fn lookup(&self, name: &str) -> Option<Value> {
         let own = self.config.as_ref().and_then(|config| config.get(name));
         match (own, self.given.get(name)) {
@@ -36,7 +38,7 @@ impl Scope {
         }
     }
 
-    /// Only tables are looked into, as in `missing`.
+    /// Returns whether `path` exists. Like `missing`, this checks only tables, and accepts any path into another value.
     pub fn has(&self, path: &KeyPath) -> bool {
         let step = |value: Value, segment: &String| match value.as_table() {
             Some(table) => table.get(segment).cloned(),
@@ -45,7 +47,7 @@ impl Scope {
         self.lookup(&path.segments()[0]).and_then(|root| path.segments()[1..].iter().try_fold(root, step)).is_some()
     }
 
-    /// The first part of `path` that does not exist, with a remedy.
+    /// Returns `path` up to its first segment that does not exist, with a hint. Returns `None` if nothing is missing.
     pub(super) fn missing(&self, path: &KeyPath) -> Option<(KeyPath, String)> {
         let segments = path.segments();
         let Some(mut value) = self.lookup(&segments[0]) else {
@@ -61,19 +63,22 @@ impl Scope {
         None
     }
 
+    /// Suggests what the user may have meant by the undefined top-level `name`.
     fn hint_for(&self, name: &str) -> String {
         let keys: Vec<&str> = self.config.iter().flat_map(|config| config.keys()).chain(self.given.keys()).collect();
-        let odd_key = keys.iter().find(|key| key.split(['-', '.', ' ', '/']).any(|part| part == name));
-        match (name, odd_key) {
-            (_, Some(key)) => format!("write config[\"{key}\"] for that key"),
-            ("git", _) if self.given.get("launch").is_some() => {
+        // An expression reads a key such as `batch-size` as two names with an operator between them.
+        if let Some(key) = keys.iter().find(|key| key.split(['-', '.', ' ', '/']).any(|part| part == name)) {
+            return format!("write config[\"{key}\"] for that key");
+        }
+        match name {
+            "git" if self.given.get("launch").is_some() => {
                 "`git` needs the sweep file in a git repository with a commit".to_owned()
             }
-            ("run" | "config" | "launch" | "git" | "user", _) => {
+            "run" | "config" | "launch" | "git" | "user" => {
                 format!("`{name}` is not known yet at this key; `command`, [env] and [derived] can use it")
             }
-            ("null", _) => "null is written `none`".to_owned(),
-            _ if crate::model::error::nearest(name, keys.iter().copied()).is_some() => did_you_mean(name, keys),
+            "null" => "null is written `none`".to_owned(),
+            _ if nearest(name, keys.iter().copied()).is_some() => did_you_mean(name, keys),
             _ if keys.is_empty() => format!("if it is text, give it quotes of its own: '{name}'"),
             _ => format!("if it is text, give it quotes of its own: '{name}'; or {}", did_you_mean(name, keys)),
         }

@@ -34,7 +34,7 @@ impl Template {
         Ok(Self { written: written.to_owned(), parts, span: span.clone() })
     }
 
-    /// The template that gives exactly this text.
+    /// Returns the template that renders as exactly `text`.
     pub fn escape(text: &str) -> String {
         text.replace("{{", "{{ '{{' }}")
     }
@@ -42,22 +42,22 @@ impl Template {
     /// Splits one string into words as a shell would, keeping each `{{ … }}` whole and as written.
     pub fn split_words(line: &str) -> Option<Vec<String>> {
         // NUL cannot be in a command, so it can stand for a template while the words are split.
-        let (mut shielded, mut templates, mut rest) = (String::new(), Vec::new(), line);
+        let (mut masked, mut templates, mut rest) = (String::new(), Vec::new(), line);
         while let Some((start, length)) =
             rest.find("{{").and_then(|at| Some((at, closing_braces(&rest[at + 2..])? + 4)))
         {
-            shielded.extend([&rest[..start], "\0"]);
+            masked.extend([&rest[..start], "\0"]);
             templates.push(&rest[start..start + length]);
             rest = &rest[start + length..];
         }
-        shielded.push_str(rest);
+        masked.push_str(rest);
         let mut templates = templates.into_iter();
         let restore = |word: String| {
             let mut pieces = word.split('\0');
             let first = pieces.next().unwrap_or_default().to_owned();
             pieces.fold(first, |word, piece| word + templates.next().unwrap_or_default() + piece)
         };
-        Some(shlex::split(&shielded)?.into_iter().map(restore).collect())
+        Some(shlex::split(&masked)?.into_iter().map(restore).collect())
     }
 
     pub fn written(&self) -> &str {
@@ -105,7 +105,7 @@ impl Template {
     }
 }
 
-/// Where the `}}` that ends an expression starts, passing over its strings and its own braces.
+/// Returns the offset of the `}}` that ends an expression, skipping the expression's own strings and braces.
 fn closing_braces(text: &str) -> Option<usize> {
     let (mut quote, mut escaped, mut depth) = (None, false, 0_usize);
     for (at, c) in text.char_indices() {

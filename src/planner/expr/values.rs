@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::progression::Progression;
 use crate::model::value::Value;
 
-/// The values of an axis. Generated lists stay unmade, so that a vast grid can be refused at no cost.
+/// The values of an axis. Generated ones are computed on demand, so that a huge grid can be refused at no cost.
 #[derive(Clone, Debug)]
 pub enum Values {
     Listed(Arc<Vec<Value>>),
