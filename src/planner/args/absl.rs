@@ -1,4 +1,5 @@
-//! `absl`: flags with `--nok` and lists as a row of CSV. With a prefix it serves ml_collections.
+//! The `absl` style writes flags, with `--nok` for false and a list as a row of CSV. With a prefix it also serves
+//! ml_collections.
 
 use super::dialect::{self, Dialect};
 use super::literal::Refusal;
@@ -12,7 +13,7 @@ pub const DIALECT: Dialect = Dialect {
 
 fn quote_item(out: &mut String, start: usize) -> Result<(), Refusal> {
     let item = &out[start..];
-    // Python's `strip` also takes the four separator controls.
+    // Python's `strip` also removes the four separator control characters.
     if item.trim_matches(|c: char| c.is_whitespace() || ('\u{1c}'..='\u{1f}').contains(&c)) != item {
         return Err((
             "absl strips the spaces around a list's items",

@@ -3,10 +3,10 @@
 use super::literal::{Refusal, Syntax};
 use super::select::Lists;
 
-/// What differs between the parsers that take a name and a value.
+/// The ways in which the parsers that take a name and a value differ.
 pub struct Dialect {
-    /// What stands before each name.
-    pub lead: &'static str,
+    /// The text before each name, such as `--`.
+    pub name_start: &'static str,
     /// Turns the name that starts at the given offset into the flag that means false.
     pub negate: fn(&mut String, usize),
     /// Quotes the item of a comma-separated list that starts at the given offset.
@@ -14,14 +14,15 @@ pub struct Dialect {
     pub lists: Lists,
     /// The syntax of every value, if the parser has one.
     pub syntax: Option<&'static Syntax>,
-    /// `_` and `-` are the same in its names.
+    /// Whether the parser treats `_` and `-` in a name as the same.
     pub folds_dashes: bool,
-    /// It loses a value that is `--`.
+    /// Whether the parser drops a value that is exactly `--`.
     pub drops_double_dash: bool,
 }
 
+/// The dialect of argparse and click, which the others start from.
 pub const FLAGS: Dialect = Dialect {
-    lead: "--",
+    name_start: "--",
     negate: |out, start| out.insert_str(start, "no-"),
     quote_item: |out, start| match &out[start..] {
         "" => Err(("an empty item would be lost between commas", USE_A_LITERAL)),

@@ -1,6 +1,6 @@
-//! `flags`: `--optim.lr=0.001`, for argparse and click. `pairs`, `absl` and `tyro` are dialects of it.
+//! The `flags` style writes `--optim.lr=0.001`, for argparse and click. `pairs`, `absl` and `tyro` are dialects of it.
 //!
-//! The program's declaration decides the type here, so what must arrive unchanged is the bytes.
+//! The program's own declaration decides each value's type, so what must arrive unchanged is the text.
 
 use std::fmt::Write;
 
@@ -22,24 +22,26 @@ pub struct Flags<'a> {
     list: ListForm,
     null: NullForm,
     prefix: &'a str,
+    /// Whether `_` in a name is written as `-`.
     dashes: bool,
+    /// Whether a name and its value are two arguments, and not joined by `=`.
     two_words: bool,
 }
 
 impl<'a> Flags<'a> {
     pub fn new(args: &'a ArgsTable, dialect: &'static Dialect) -> Self {
-        fn chosen<T: Copy>(option: &Option<At<T>>, default: T) -> T {
+        fn value_or<T: Copy>(option: &Option<At<T>>, default: T) -> T {
             option.as_ref().map_or(default, |option| option.value)
         }
         let forms = args.forms();
         Self {
             dialect,
-            boolean: chosen(&args.boolean, forms.bools[0]),
-            list: chosen(&args.list, forms.lists[0]),
-            null: chosen(&args.null, forms.nulls[0]),
+            boolean: value_or(&args.boolean, forms.bools[0]),
+            list: value_or(&args.list, forms.lists[0]),
+            null: value_or(&args.null, forms.nulls[0]),
             prefix: args.prefix.as_ref().map_or("", |prefix| prefix),
-            dashes: chosen(&args.dashes, false),
-            two_words: chosen(&args.separator, Separator::Equals) == Separator::Space,
+            dashes: value_or(&args.dashes, false),
+            two_words: value_or(&args.separator, Separator::Equals) == Separator::Space,
         }
     }
 
@@ -54,8 +56,10 @@ impl<'a> Flags<'a> {
         for entry in selection.iter() {
             self.write_entry(options, &entry, words)?;
         }
-        let may_negate = |entry: Entry<'_>| entry.keys().any(|key| key.starts_with("no"));
-        if selection.is_plain() && !(self.boolean == BoolForm::NoFlag && selection.iter().any(may_negate)) {
+        // Plain names are distinct, so they can clash only if one looks like the negated flag of another.
+        let starts_with_no = |entry: Entry<'_>| entry.keys().any(|key| key.starts_with("no"));
+        let has_negation_look_alike = || self.boolean == BoolForm::NoFlag && selection.iter().any(starts_with_no);
+        if selection.is_plain() && !has_negation_look_alike() {
             return Ok(());
         }
         selection.refuse_clashes(options, |entry, names| {
@@ -69,42 +73,43 @@ impl<'a> Flags<'a> {
 
     fn write_entry(&self, options: &Options<'_>, entry: &Entry<'_>, words: &mut Words) -> Result<(), Diagnostic> {
         let key = entry.key;
-        let is_odd = |part: &str| {
+        let is_invalid = |part: &str| {
             part.is_empty()
                 || part.contains(|c: char| c == '=' || c.is_whitespace())
                 || (self.dialect.syntax.is_some() && part.contains('.'))
         };
-        if !entry.is_plain() && (entry.keys().any(is_odd) || entry.keys().take(1).any(|part| part.starts_with('-'))) {
-            let why = "a name cannot be empty, start with `-`, or hold `=`, a space or (with `literals`) a dot";
-            return Err(options.refuse(key, why, "give it another name with `rename`").hint(USE_A_FILE));
+        if !entry.is_plain() && (entry.keys().any(is_invalid) || entry.keys().take(1).any(|part| part.starts_with('-')))
+        {
+            let reason = "a name cannot be empty, start with `-`, or hold `=`, a space or (with `literals`) a dot";
+            return Err(options.refuse(key, reason, "give it another name with `rename`").hint(USE_A_FILE));
         }
-        let literal = |syntax: &Syntax, words: &mut Words| {
-            self.pair(options, entry, words, |out| syntax.write(out, options, key, entry.value))
+        let push_literal = |syntax: &Syntax, words: &mut Words| {
+            self.push_name_and_value(options, entry, words, |out| syntax.write(out, options, key, entry.value))
         };
         match (entry.value, self.dialect.syntax) {
             (Value::Null, _) if self.null == NullForm::Omit => {
-                leave_out(options, entry, "set null = \"python\" or \"lower\"")
+                check_can_leave_out(options, entry, "set null = \"python\" or \"lower\"")
             }
             (Value::Null, _) if self.null == NullForm::Refuse => {
-                let remedy =
+                let hint =
                     "set null = \"omit\" for the program's default, or \"python\" for None, or \"lower\" for null";
-                Err(options.refuse(key, "it is null", remedy).hint(USE_A_FILE))
+                Err(options.refuse(key, "it is null", hint).hint(USE_A_FILE))
             }
-            (_, Some(syntax)) => literal(syntax, words),
-            // Only an empty table comes here, and it has no keys to pass.
+            (_, Some(syntax)) => push_literal(syntax, words),
+            // Only an empty table gets this far, and it has no keys to pass.
             (Value::Table(_), _) => Ok(()),
             (Value::Bool(false), _) if self.boolean == BoolForm::Flag => {
-                leave_out(options, entry, "set bool = \"no-flag\" or \"lower\"")
+                check_can_leave_out(options, entry, "set bool = \"no-flag\" or \"lower\"")
             }
             (&Value::Bool(value), _) if matches!(self.boolean, BoolForm::Flag | BoolForm::NoFlag) => {
-                self.switch(options, entry, words, !value)
+                self.push_name(options, entry, words, !value)
             }
-            (Value::List(_), _) if self.list == ListForm::Json => literal(&json::SYNTAX, words),
-            (Value::List(_), _) if self.list == ListForm::Python => literal(&PYTHON, words),
+            (Value::List(_), _) if self.list == ListForm::Json => push_literal(&json::SYNTAX, words),
+            (Value::List(_), _) if self.list == ListForm::Python => push_literal(&PYTHON, words),
             (Value::List(items), _) => self.write_list(options, entry, items, words),
-            (scalar, _) => {
-                self.pair(options, entry, words, |out| self.scalar(out, options, key, scalar, self.two_words))
-            }
+            (scalar, _) => self.push_name_and_value(options, entry, words, |out| {
+                self.write_scalar(out, options, key, scalar, self.two_words)
+            }),
         }
     }
 
@@ -117,32 +122,36 @@ impl<'a> Flags<'a> {
     ) -> Result<(), Diagnostic> {
         let key = entry.key;
         match self.list {
-            ListForm::Comma => self.pair(options, entry, words, |out| {
+            ListForm::Comma => self.push_name_and_value(options, entry, words, |out| {
                 items.iter().enumerate().try_for_each(|(index, item)| {
                     out.push_str(if index == 0 { "" } else { "," });
                     let start = out.len();
-                    self.scalar(out, options, key, item, false)?;
-                    let quoted = if options.is_raw(key) { Ok(()) } else { (self.dialect.quote_item)(out, start) };
-                    quoted.map_err(|(why, remedy)| options.refuse(key, why, remedy))
+                    self.write_scalar(out, options, key, item, false)?;
+                    if options.is_raw(key) {
+                        return Ok(());
+                    }
+                    (self.dialect.quote_item)(out, start).map_err(|(reason, hint)| options.refuse(key, reason, hint))
                 })
             }),
             ListForm::Repeat if items.is_empty() => {
                 Err(options.refuse(key, "a repeated flag has no form for an empty list", USE_A_LITERAL))
             }
             ListForm::Repeat => items.iter().try_for_each(|item| {
-                self.pair(options, entry, words, |out| self.scalar(out, options, key, item, self.two_words))
+                self.push_name_and_value(options, entry, words, |out| {
+                    self.write_scalar(out, options, key, item, self.two_words)
+                })
             }),
             _ => {
-                self.switch(options, entry, words, false)?;
+                self.push_name(options, entry, words, false)?;
                 items.iter().try_for_each(|item| {
-                    self.lone_word(options, key, words, |out| self.scalar(out, options, key, item, true))
+                    self.push_value_word(options, key, words, |out| self.write_scalar(out, options, key, item, true))
                 })
             }
         }
     }
 
     fn write_name(&self, out: &mut String, entry: &Entry<'_>, dashes: bool, negated: bool) {
-        out.push_str(self.dialect.lead);
+        out.push_str(self.dialect.name_start);
         let start = out.len();
         out.push_str(self.prefix);
         for (depth, segment) in entry.name.iter().enumerate() {
@@ -163,8 +172,8 @@ impl<'a> Flags<'a> {
         }
     }
 
-    /// The name alone.
-    fn switch(
+    /// Adds an argument that holds only the name.
+    fn push_name(
         &self,
         options: &Options<'_>,
         entry: &Entry<'_>,
@@ -177,8 +186,8 @@ impl<'a> Flags<'a> {
         })
     }
 
-    /// The name and the value that `write` makes.
-    fn pair(
+    /// Adds the name and the value that `write` makes, as one argument or as two.
+    fn push_name_and_value(
         &self,
         options: &Options<'_>,
         entry: &Entry<'_>,
@@ -186,8 +195,8 @@ impl<'a> Flags<'a> {
         write: impl FnOnce(&mut String) -> Result<(), Diagnostic>,
     ) -> Result<(), Diagnostic> {
         if self.two_words {
-            self.switch(options, entry, words, false)?;
-            return self.lone_word(options, entry.key, words, write);
+            self.push_name(options, entry, words, false)?;
+            return self.push_value_word(options, entry.key, words, write);
         }
         options.push_word(words, entry.key, |out| {
             self.write_name(out, entry, self.dashes, false);
@@ -195,15 +204,15 @@ impl<'a> Flags<'a> {
             let start = out.len();
             write(out)?;
             if self.dialect.drops_double_dash && &out[start..] == "--" && !options.is_raw(entry.key) {
-                let remedy = "if the program does take it, name the key in `raw`";
-                return Err(options.refuse(entry.key, "argparse drops the value `--`", remedy).hint(USE_A_FILE));
+                let hint = "if the program does take it, name the key in `raw`";
+                return Err(options.refuse(entry.key, "argparse drops the value `--`", hint).hint(USE_A_FILE));
             }
             Ok(())
         })
     }
 
-    /// A value in a word of its own, where a leading dash would make it an option.
-    fn lone_word(
+    /// Adds a value as an argument of its own. Fails if a leading dash would make the value look like an option.
+    fn push_value_word(
         &self,
         options: &Options<'_>,
         key: &str,
@@ -216,16 +225,16 @@ impl<'a> Flags<'a> {
             let is_digits = |part: &str| !part.is_empty() && part.bytes().all(|byte| byte.is_ascii_digit());
             match out[start..].strip_prefix('-') {
                 Some(rest) if !rest.is_empty() && !rest.splitn(2, '.').all(is_digits) && !options.is_raw(key) => {
-                    let why = "a word that starts with `-` would be taken for an option";
-                    let remedy = "join it to its flag, with list = \"repeat\" and the usual separator \"=\"";
-                    Err(options.refuse(key, why, remedy).hint(USE_A_FILE))
+                    let reason = "a word that starts with `-` would be taken for an option";
+                    let hint = "join it to its flag, with list = \"repeat\" and the usual separator \"=\"";
+                    Err(options.refuse(key, reason, hint).hint(USE_A_FILE))
                 }
                 _ => Ok(()),
             }
         })
     }
 
-    fn null_word(&self) -> Option<&'static str> {
+    fn null_text(&self) -> Option<&'static str> {
         match self.null {
             NullForm::Python => Some("None"),
             NullForm::Lower => Some("null"),
@@ -233,35 +242,34 @@ impl<'a> Flags<'a> {
         }
     }
 
-    fn scalar(
+    /// Writes a single value or a list's item. `is_own_word` says that it is an argument of its own.
+    fn write_scalar(
         &self,
         out: &mut String,
         options: &Options<'_>,
         key: &str,
         value: &Value,
-        is_lone: bool,
+        is_own_word: bool,
     ) -> Result<(), Diagnostic> {
         match value {
             Value::List(_) | Value::Table(_) => {
                 return Err(options.refuse(key, &format!("it is a list that holds {}", value.kind()), USE_A_LITERAL));
             }
             Value::Null => {
-                let word = self.null_word();
+                let word = self.null_text();
                 out.push_str(word.ok_or_else(|| options.refuse(key, "it is a list that holds null", USE_A_LITERAL))?);
             }
-            Value::Str(text) if self.null_word() == Some(text) && !options.is_raw(key) => {
-                let remedy = "if the program takes it as a string, name the key in `raw`";
-                return Err(options
-                    .refuse(key, &format!("the string `{text}` reads as null"), remedy)
-                    .hint(USE_A_FILE));
+            Value::Str(text) if self.null_text() == Some(text) && !options.is_raw(key) => {
+                let hint = "if the program takes it as a string, name the key in `raw`";
+                return Err(options.refuse(key, &format!("the string `{text}` reads as null"), hint).hint(USE_A_FILE));
             }
             Value::Bool(_)
                 if !options.spec.args.forms().bools.contains(&BoolForm::Lower) || self.boolean == BoolForm::Python =>
             {
                 text::write_literal(out, value, &PYTHON.spelling);
             }
-            // argparse knows `-0.00001` for a number, but takes `-1.0e-5` for an option.
-            Value::Float(number) if is_lone && number.is_finite() && *number < 0.0 => {
+            // argparse reads `-0.00001` as a number, but `-1.0e-5` as an option.
+            Value::Float(number) if is_own_word && number.is_finite() && *number < 0.0 => {
                 _ = write!(out, "{number}{}", if number.fract() == 0.0 { ".0" } else { "" });
             }
             _ => text::write_plain(out, value),
@@ -270,11 +278,12 @@ impl<'a> Flags<'a> {
     }
 }
 
-/// Passes nothing, which leaves the program's own value. Under `only_overrides` that is the one in `base`.
-fn leave_out(options: &Options<'_>, entry: &Entry<'_>, remedy: &str) -> Result<(), Diagnostic> {
-    match entry.place.base {
+/// Checks that it is safe to pass nothing, which leaves the program with its own value. Under `only_overrides` that is
+/// the value in `base`, so it must be the wanted one.
+fn check_can_leave_out(options: &Options<'_>, entry: &Entry<'_>, hint: &str) -> Result<(), Diagnostic> {
+    match entry.state.base {
         Some(base) if options.only_overrides && base != entry.value => {
-            Err(options.refuse(entry.key, "with no argument the program would keep the value in `base`", remedy))
+            Err(options.refuse(entry.key, "with no argument the program would keep the value in `base`", hint))
         }
         _ => Ok(()),
     }

@@ -1,4 +1,4 @@
-//! `json`: the config as a file, as Python's `json` reads it.
+//! The `json` style writes the config to a file, as Python's `json` reads it.
 
 use serde::de::IgnoredAny;
 
@@ -9,12 +9,12 @@ use super::select::Selection;
 use crate::model::error::Diagnostic;
 use crate::model::value::text;
 
-pub const SYNTAX: Syntax = Syntax { spelling: text::PYTHON_JSON, string: escaped, raw, key: escaped_key };
+pub const SYNTAX: Syntax = Syntax { spelling: text::PYTHON_JSON, string: escaped, raw: write_raw, key: escaped_key };
 
-fn raw(out: &mut String, text: &str) -> Result<(), Refusal> {
+fn write_raw(out: &mut String, text: &str) -> Result<(), Refusal> {
     match serde_json::from_str::<IgnoredAny>(text) {
         Ok(_) => verbatim(out, text),
-        // JSON gives `${…}` no meaning, so the quotes that it needs leave a reference as it is.
+        // JSON gives `${…}` no meaning, so the reference survives the quotes that JSON needs.
         Err(_) if text.contains("${") => escaped(out, text),
         Err(_) => Err(("without quotes this string is not JSON", "take the key out of `raw`")),
     }

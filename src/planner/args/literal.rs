@@ -1,4 +1,4 @@
-//! A value of any depth as one piece of text, in the syntax of JSON, YAML, Python or Hydra.
+//! Writes a value of any depth as one piece of text, in the syntax of JSON, YAML, Python or Hydra.
 
 use std::fmt::Write;
 
@@ -7,17 +7,18 @@ use crate::model::error::Diagnostic;
 use crate::model::value::Value;
 use crate::model::value::text::{self, Spelling};
 
-/// Why a string or key has no form, and the remedy.
+/// The reason why a string or key cannot be written, and a hint on what to do instead.
 pub type Refusal = (&'static str, &'static str);
 type WriteText = fn(&mut String, &str) -> Result<(), Refusal>;
 
 pub struct Syntax {
-    /// An empty `nan` means that there is no word for it.
+    /// An empty `nan` means that the syntax cannot express NaN.
     pub spelling: Spelling,
+    /// Writes an ordinary string.
     pub string: WriteText,
-    /// For the strings that `raw` names.
+    /// Writes a string whose key is listed in `args.raw`.
     pub raw: WriteText,
-    /// A table's key, with the colon after it.
+    /// Writes a table's key, with the colon after it.
     pub key: WriteText,
 }
 
@@ -45,7 +46,7 @@ pub fn verbatim(out: &mut String, text: &str) -> Result<(), Refusal> {
 }
 
 impl Syntax {
-    /// Writes the value at `key`, less the keys in it that are omitted or passed under another name.
+    /// Writes the value at `key`, leaving out the keys in it that are omitted or passed under another name.
     pub fn write(&self, out: &mut String, options: &Options<'_>, key: &str, value: &Value) -> Result<(), Diagnostic> {
         match value {
             Value::List(_) | Value::Table(_) => {
@@ -55,7 +56,7 @@ impl Syntax {
             }
             Value::Str(text) => {
                 let write = if options.is_raw(key) { self.raw } else { self.string };
-                write(out, text).map_err(|(why, remedy)| options.refuse(key, why, remedy))
+                write(out, text).map_err(|(reason, hint)| options.refuse(key, reason, hint))
             }
             Value::Float(number) if number.is_nan() && self.spelling.nan.is_empty() => {
                 Err(options.refuse(key, "Python has no literal for NaN", USE_A_FILE))
@@ -93,7 +94,7 @@ impl Syntax {
                     key.extend([".", name]);
                     if !options.omits(key) && !options.renames(key) {
                         out.push_str(if out.len() == opened { "" } else { "," });
-                        (self.key)(out, name).map_err(|(why, remedy)| options.refuse(key, why, remedy))?;
+                        (self.key)(out, name).map_err(|(reason, hint)| options.refuse(key, reason, hint))?;
                         self.write_nested(out, options, key, child)?;
                     }
                     key.truncate(length);

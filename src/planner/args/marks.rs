@@ -7,38 +7,38 @@ use crate::planner::spec::{Spec, Variant};
 #[derive(Default)]
 pub struct Marks<'a> {
     children: BTreeMap<&'a str, Marks<'a>>,
-    /// It is set, swept, derived or unset, so nothing of its value in `base` is left.
+    /// Whether the key is set, swept, derived or unset, so that nothing of its value in `base` is left.
     pub is_replaced: bool,
-    /// It is replaced, or something beneath it is.
-    pub is_touched: bool,
-    /// Something beneath it is unset.
+    /// Whether the key, or one beneath it, is replaced.
+    pub has_changes: bool,
+    /// Whether a key beneath this one is unset.
     pub loses_keys: bool,
-    /// Its place in `rename`, and its new name.
+    /// The key's position in `rename`, and its new name.
     pub rename: Option<(usize, &'a str)>,
 }
 
 impl<'a> Marks<'a> {
     pub fn new(spec: &'a Spec, variant: &'a Variant) -> Self {
         let mut root = Self::default();
-        let in_base =
-            spec.base_changes.iter().filter(|_| spec.args.only_overrides == Some(true)).map(|change| &change.path);
+        let base_changes: &[_] = if spec.args.only_overrides == Some(true) { &spec.base_changes } else { &[] };
+        let in_base = base_changes.iter().map(|change| &change.path);
         let changed = variant.changes().map(|(path, ..)| path).chain(in_base).map(|path| (path, false));
         for (path, is_unset) in changed.chain(variant.unset.iter().map(|(path, _)| (path, true))) {
             let marks = path.segments().iter().fold(&mut root, |marks, segment| {
-                marks.is_touched = true;
+                marks.has_changes = true;
                 marks.loses_keys |= is_unset;
                 marks.children.entry(segment).or_default()
             });
-            (marks.is_replaced, marks.is_touched) = (true, true);
+            (marks.is_replaced, marks.has_changes) = (true, true);
         }
-        for (place, (key, name)) in spec.args.rename.iter().flat_map(|renames| &renames.0).enumerate() {
+        for (position, (key, name)) in spec.args.rename.iter().flat_map(|renames| &renames.0).enumerate() {
             let marks = key.split('.').fold(&mut root, |marks, segment| marks.children.entry(segment).or_default());
-            marks.rename = Some((place, name));
+            marks.rename = Some((position, name));
         }
         root
     }
 
-    /// A key of a base file may hold dots, and paths then name it in several steps.
+    /// Returns the marks of the child `key`. A key of a base file may hold dots, and then it spans several levels here.
     pub fn at(&self, key: &str) -> Option<&Self> {
         key.split('.').try_fold(self, |marks, segment| marks.children.get(segment))
     }

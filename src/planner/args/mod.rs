@@ -1,4 +1,4 @@
-//! A resolved config in; the words that carry it to the program out, or the file that does.
+//! Turns a resolved config into the arguments, or the file, that pass it to the program.
 //!
 //! `select` picks the values to pass and names them. A style then writes each one, or refuses it.
 
@@ -35,10 +35,11 @@ use crate::planner::spec::{Spec, Variant};
 /// Writes the arguments of one variant's runs.
 pub struct Writer<'a> {
     options: Options<'a>,
-    form: Form<'a>,
+    style: StyleWriter<'a>,
 }
 
-enum Form<'a> {
+/// The writer for the sweep's style. The `flags`, `pairs`, `absl` and `tyro` styles share `Flags`.
+enum StyleWriter<'a> {
     Flags(Flags<'a>),
     Hydra(Hydra),
     Farconf,
@@ -50,47 +51,47 @@ enum Form<'a> {
 impl<'a> Writer<'a> {
     pub fn new(spec: &'a Spec, variant: &'a Variant, diagnostics: &mut Diagnostics) -> Self {
         let options = Options::new(spec, variant);
-        // The options belong to the whole sweep, so once is enough.
+        // The options belong to the whole sweep, so only the first variant checks them.
         if std::ptr::eq(variant, &spec.variants[0]) {
-            unused::warn_of_idle_options(spec, diagnostics);
+            unused::warn_of_unmatched_options(spec, diagnostics);
         }
-        let form = match spec.args.style() {
-            Style::Flags => Form::Flags(Flags::new(&spec.args, &dialect::FLAGS)),
-            Style::Pairs => Form::Flags(Flags::new(&spec.args, pairs::dialect(&spec.args))),
-            Style::Absl => Form::Flags(Flags::new(&spec.args, &absl::DIALECT)),
-            Style::Tyro => Form::Flags(Flags::new(&spec.args, &tyro::DIALECT)),
-            Style::Hydra => Form::Hydra(Hydra::new(&options, diagnostics)),
-            Style::Farconf => Form::Farconf,
-            Style::Json => Form::Json,
-            Style::Yaml => Form::Yaml,
+        let style = match spec.args.style() {
+            Style::Flags => StyleWriter::Flags(Flags::new(&spec.args, &dialect::FLAGS)),
+            Style::Pairs => StyleWriter::Flags(Flags::new(&spec.args, pairs::dialect(&spec.args))),
+            Style::Absl => StyleWriter::Flags(Flags::new(&spec.args, &absl::DIALECT)),
+            Style::Tyro => StyleWriter::Flags(Flags::new(&spec.args, &tyro::DIALECT)),
+            Style::Hydra => StyleWriter::Hydra(Hydra::new(&options, diagnostics)),
+            Style::Farconf => StyleWriter::Farconf,
+            Style::Json => StyleWriter::Json,
+            Style::Yaml => StyleWriter::Yaml,
             Style::None => {
                 unused::warn_of_unread_axes(&options, diagnostics);
-                Form::None
+                StyleWriter::None
             }
         };
-        Self { options, form }
+        Self { options, style }
     }
 
-    /// The name, within the run's folder, of the file that holds the config, if the style has one.
+    /// Returns the name of the config file within the run's folder, if the style writes one.
     pub fn file_name(&self) -> Option<&'static str> {
-        match self.form {
-            Form::Json => Some("sweep-config.json"),
-            Form::Yaml => Some("sweep-config.yaml"),
+        match self.style {
+            StyleWriter::Json => Some("sweep-config.json"),
+            StyleWriter::Yaml => Some("sweep-config.yaml"),
             _ => None,
         }
     }
 
-    /// Appends the words that follow `command`, and gives the text of the style's file, if it has one.
+    /// Appends the arguments that follow `command`. Returns the text of the config file, if the style writes one.
     pub fn write(&self, config: &Table, run_dir: &str, words: &mut Words) -> Result<Option<String>, Diagnostic> {
         let options = &self.options;
         let select = |rules| Selection::of(config, options, rules);
-        match &self.form {
-            Form::Flags(flags) => flags.write(options, &select(flags.rules())?, words)?,
-            Form::Hydra(hydra) => hydra.write(options, config, &select(hydra::RULES)?, run_dir, words)?,
-            Form::Farconf => farconf::write(options, &select(farconf::RULES)?, words)?,
-            Form::Json => return json::file(options, &select(Rules::LEAVES)?).map(Some),
-            Form::Yaml => return yaml::file(options, &select(Rules::LEAVES)?).map(Some),
-            Form::None => {}
+        match &self.style {
+            StyleWriter::Flags(flags) => flags.write(options, &select(flags.rules())?, words)?,
+            StyleWriter::Hydra(hydra) => hydra.write(options, config, &select(hydra::RULES)?, run_dir, words)?,
+            StyleWriter::Farconf => farconf::write(options, &select(farconf::RULES)?, words)?,
+            StyleWriter::Json => return json::file(options, &select(Rules::LEAVES)?).map(Some),
+            StyleWriter::Yaml => return yaml::file(options, &select(Rules::LEAVES)?).map(Some),
+            StyleWriter::None => {}
         }
         Ok(None)
     }

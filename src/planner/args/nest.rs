@@ -1,4 +1,4 @@
-//! Putting selected entries back into tables, for the styles that write a file.
+//! Puts the selected entries back into tables, for the styles that write a file.
 
 use itertools::Itertools;
 
@@ -15,15 +15,17 @@ pub enum Event<'a> {
     Close,
 }
 
+/// Calls `emit` with the events that describe the selection as nested tables.
 pub fn nest(
     options: &Options<'_>,
     selection: &Selection<'_>,
     mut emit: impl FnMut(Event<'_>) -> Result<(), Diagnostic>,
 ) -> Result<(), Diagnostic> {
-    table(options, &mut selection.iter().collect::<Vec<_>>(), 0, &mut emit)
+    emit_table(options, &mut selection.iter().collect::<Vec<_>>(), 0, &mut emit)
 }
 
-fn table(
+/// Emits the contents of one table. The names of all `entries` agree in their first `depth` segments.
+fn emit_table(
     options: &Options<'_>,
     mut entries: &mut [Entry<'_>],
     depth: usize,
@@ -47,7 +49,7 @@ fn table(
             }
             None => {
                 emit(Event::Open)?;
-                table(options, members, depth + 1, emit)?;
+                emit_table(options, members, depth + 1, emit)?;
                 emit(Event::Close)?;
             }
         }

@@ -1,11 +1,11 @@
-//! Keeping a string a string in OmegaConf, which reads both Hydra's overrides and YAML files.
+//! Escapes strings for OmegaConf, which reads both Hydra's overrides and YAML files.
 
 use std::borrow::Cow;
 
 use super::literal::Refusal;
 
-/// Quotes alone do not stop `${…}` from being resolved.
-pub fn shield(text: &str) -> Result<Cow<'_, str>, Refusal> {
+/// Escapes each `${` in `text`, because quotes alone do not stop OmegaConf from resolving it.
+pub fn escape_references(text: &str) -> Result<Cow<'_, str>, Refusal> {
     if text == "???" {
         return Err((
             "OmegaConf takes `???` for a missing value",
@@ -15,20 +15,20 @@ pub fn shield(text: &str) -> Result<Cow<'_, str>, Refusal> {
     if !text.as_bytes().contains(&b'$') {
         return Ok(text.into());
     }
-    let mut shielded = String::with_capacity(text.len() + 8);
-    escape_each(&mut shielded, text, "${");
-    Ok(shielded.into())
+    let mut escaped = String::with_capacity(text.len() + 8);
+    escape_each(&mut escaped, text, "${");
+    Ok(escaped.into())
 }
 
-/// Puts a backslash before each `mark`, and doubles the backslashes that were there.
-pub fn escape_each(out: &mut String, mut text: &str, mark: &str) {
-    while let Some((before, after)) = text.split_once(mark) {
-        out.extend([before, final_backslashes(before), "\\", mark]);
+/// Writes `text` with a backslash before each `pattern`, and doubles any backslashes that were already there.
+pub fn escape_each(out: &mut String, mut text: &str, pattern: &str) {
+    while let Some((before, after)) = text.split_once(pattern) {
+        out.extend([before, trailing_backslashes(before), "\\", pattern]);
         text = after;
     }
     out.push_str(text);
 }
 
-pub fn final_backslashes(text: &str) -> &str {
+pub fn trailing_backslashes(text: &str) -> &str {
     &text[text.trim_end_matches('\\').len()..]
 }

@@ -7,13 +7,13 @@ use crate::model::value::{KeyPath, Value};
 use crate::planner::spec::args::Patterns;
 use crate::planner::spec::{Spec, Variant};
 
-/// The remedy that always works.
+/// This hint suits every refusal, since a file can hold any config.
 pub const USE_A_FILE: &str = "pass the config in a file, with args = \"json\" or \"yaml\"";
 
 pub struct Options<'a> {
     pub spec: &'a Spec,
     pub variant: &'a Variant,
-    /// Under `only_overrides`, as the program loads it: without what later layers change.
+    /// The base config. Under `only_overrides` it is what the program loads, without the changes of later layers.
     pub base: Value,
     pub marks: Marks<'a>,
     pub only_overrides: bool,
@@ -27,10 +27,12 @@ impl<'a> Options<'a> {
     pub fn new(spec: &'a Spec, variant: &'a Variant) -> Self {
         let only_overrides = spec.args.only_overrides.unwrap_or(false);
         let mut base = spec.base.to_table();
-        for change in spec.base_changes.iter().filter(|_| only_overrides) {
-            match &change.before {
-                Some(value) => _ = base.set(&change.path, value.clone()),
-                None => _ = base.unset(&change.path),
+        if only_overrides {
+            for change in &spec.base_changes {
+                match &change.before {
+                    Some(value) => _ = base.set(&change.path, value.clone()),
+                    None => _ = base.unset(&change.path),
+                }
             }
         }
         Self { spec, variant, base: base.into(), marks: Marks::new(spec, variant), only_overrides }
@@ -52,13 +54,14 @@ impl<'a> Options<'a> {
         self.spec.args.rename.as_ref().is_some_and(|renames| renames.0.contains_key(key))
     }
 
-    /// An error that points at where the value of `key` came from.
-    pub fn refuse(&self, key: &str, why: &str, remedy: &str) -> Diagnostic {
-        Diagnostic::error(format!("the `{}` style cannot pass `{key}`: {why}", self.spec.args.style()))
+    /// Returns the error that the style cannot pass `key`. It points at where the key's value came from.
+    pub fn refuse(&self, key: &str, reason: &str, hint: &str) -> Diagnostic {
+        Diagnostic::error(format!("the `{}` style cannot pass `{key}`: {reason}", self.spec.args.style()))
             .at(self.spec.origin(self.variant, &KeyPath::parse(key)))
-            .hint(remedy)
+            .hint(hint)
     }
 
+    /// Returns the error that `key` and `other` would both be passed as `name`.
     pub fn refuse_clash(&self, key: &str, other: &str, name: &str) -> Diagnostic {
         let renames = self.spec.args.rename.iter().flat_map(|renames| &renames.0);
         let renames = renames.filter(|(renamed, _)| [key, other].contains(&renamed.as_str()));
@@ -68,7 +71,7 @@ impl<'a> Options<'a> {
         renames.fold(error, |error, (_, name)| error.label(&name.span, "renamed here"))
     }
 
-    /// Adds the word that `write` makes for `key`, if a program can be started with it.
+    /// Adds the argument that `write` makes for `key`. Fails if no program could be started with that argument.
     pub fn push_word(
         &self,
         words: &mut Words,

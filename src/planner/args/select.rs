@@ -1,36 +1,41 @@
-//! Which values of a config are passed, under which names and in which order: `only_overrides`, `omit`, `rename`.
+//! Selects the values of a config to pass, with their names and order, by `only_overrides`, `omit` and `rename`.
 
 use std::ops::Range;
 
 use itertools::Itertools;
 
-use super::entry::{Entry, Place, Segment};
+use super::entry::{Entry, KeyState, Segment};
 use super::marks::Marks;
 use super::options::Options;
 use super::words::Words;
 use crate::model::error::{Diagnostic, count};
 use crate::model::value::{KeyPath, Table, Value};
 
-/// Where a style stops taking a config apart.
+/// Says how far a style takes a config apart.
 #[derive(Clone, Copy)]
 pub struct Rules {
-    pub sends_whole: fn(&Table, &Place<'_>) -> bool,
+    /// Returns whether a table is passed as one value, and not key by key.
+    pub passes_whole: fn(&Table, &KeyState<'_>) -> bool,
     pub lists: Lists,
-    /// Whether the style has words of its own that delete a key.
-    pub deletes: bool,
+    /// Whether the style has an argument that deletes a key.
+    pub can_delete: bool,
 }
 
 impl Rules {
-    pub const LEAVES: Self = Self { sends_whole: |_, _| false, lists: Lists::Whole, deletes: false };
+    /// Passes every table key by key, and every list as one value.
+    pub const LEAVES: Self = Self { passes_whole: |_, _| false, lists: Lists::Whole, can_delete: false };
 }
 
+/// Says when a list is passed item by item.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Lists {
+    /// A list is always passed as one value.
     Whole,
     /// Under `only_overrides`, a changed item is passed by its index.
     ChangedItems,
-    /// The same, but only for the keys of tables in the list.
+    /// Like `ChangedItems`, but only if the changes are to the keys of tables in the list.
     ChangedKeys,
+    /// Every item is passed by its index.
     EveryItem,
 }
 
@@ -38,52 +43,61 @@ pub enum Lists {
 pub struct Selection<'a> {
     keys: String,
     names: Vec<Segment<'a>>,
-    entries: Vec<(Range<usize>, Range<usize>, &'a Value, Place<'a>)>,
+    entries: Vec<StoredEntry<'a>>,
+}
+
+/// An [`Entry`] whose key and name are ranges of the selection's buffers.
+struct StoredEntry<'a> {
+    key: Range<usize>,
+    name: Range<usize>,
+    value: &'a Value,
+    state: KeyState<'a>,
 }
 
 impl<'a> Selection<'a> {
     pub fn of(config: &'a Table, options: &'a Options<'a>, rules: Rules) -> Result<Self, Diagnostic> {
-        let found =
+        let selection =
             Self { keys: String::with_capacity(1000), names: Vec::with_capacity(80), entries: Vec::with_capacity(40) };
-        let mut walk = Walk { options, rules, key: String::with_capacity(100), path: Vec::with_capacity(8), found };
-        let root = Place {
+        let mut walk = Walk { options, rules, key: String::with_capacity(100), path: Vec::with_capacity(8), selection };
+        let root = KeyState {
             marks: Some(&options.marks),
             base: Some(&options.base),
-            is_new: false,
-            is_wanted: !options.only_overrides,
-            is_sent: false,
+            in_replaced_subtree: false,
+            passes_all: !options.only_overrides,
+            is_parent_passed: false,
             is_plain: true,
             rename: None,
         };
-        walk.table(config, &root)?;
+        walk.visit_table(config, &root)?;
         if options.spec.args.rename.is_some() {
-            walk.found.entries.sort_by_key(|(.., place)| place.rename.map_or(usize::MAX, |(order, _)| order));
+            // Renamed keys come first, in the order of `rename`.
+            walk.selection.entries.sort_by_key(|entry| entry.state.rename.map_or(usize::MAX, |(order, _)| order));
         }
-        Ok(walk.found)
+        Ok(walk.selection)
     }
 
     pub fn iter(&self) -> impl Iterator<Item = Entry<'_>> {
-        self.entries.iter().map(|(key, name, value, place)| Entry {
+        self.entries.iter().map(|StoredEntry { key, name, value, state }| Entry {
             key: &self.keys[key.clone()],
             name: &self.names[name.clone()],
             value,
-            place,
+            state,
         })
     }
 
     pub fn is_plain(&self) -> bool {
-        self.entries.iter().all(|(.., place)| place.is_plain)
+        self.entries.iter().all(|entry| entry.state.is_plain)
     }
 
-    /// Refuses two entries with one name. `spell` adds every name that an entry answers to.
+    /// Fails if two entries have the same name. `add_names` adds every name that the program accepts for an entry.
     pub fn refuse_clashes(
         &self,
         options: &Options<'_>,
-        spell: impl Fn(&Entry<'_>, &mut Words),
+        add_names: impl Fn(&Entry<'_>, &mut Words),
     ) -> Result<(), Diagnostic> {
         let (mut names, mut keys) = (Words::default(), Vec::with_capacity(self.entries.len()));
         for entry in self.iter() {
-            spell(&entry, &mut names);
+            add_names(&entry, &mut names);
             keys.resize(names.count(), entry.key);
         }
         let mut named: Vec<_> = names.iter().zip(keys).collect();
@@ -95,46 +109,58 @@ impl<'a> Selection<'a> {
     }
 }
 
+/// A depth-first walk through a config, which collects the entries to pass.
 struct Walk<'a> {
     options: &'a Options<'a>,
     rules: Rules,
+    /// The dotted config key that is being visited.
     key: String,
+    /// The same key as segments, with each renamed segment replaced by its new name.
     path: Vec<Segment<'a>>,
-    found: Selection<'a>,
+    selection: Selection<'a>,
 }
 
 impl<'a> Walk<'a> {
-    /// Whether the program starts from `base` here, and keeps whatever is not passed.
-    fn keeps_base(&self, place: &Place<'_>) -> bool {
+    /// Returns whether the program starts from `base` at this key, and keeps whatever is not passed.
+    fn keeps_base(&self, state: &KeyState<'_>) -> bool {
         let is_in_list = || self.path.iter().any(|segment| matches!(segment, Segment::Index(_)));
-        !place.is_sent && !self.rules.deletes && (self.options.only_overrides || is_in_list())
+        !state.is_parent_passed && !self.rules.can_delete && (self.options.only_overrides || is_in_list())
     }
 
-    fn table(&mut self, table: &'a Table, place: &Place<'a>) -> Result<(), Diagnostic> {
-        if (place.is_new || place.loses_keys()) && self.keeps_base(place) {
-            self.refuse_lost_keys(table, place)?;
+    fn visit_table(&mut self, table: &'a Table, state: &KeyState<'a>) -> Result<(), Diagnostic> {
+        if (state.in_replaced_subtree || state.loses_keys()) && self.keeps_base(state) {
+            self.refuse_lost_keys(table, state)?;
         }
         for (key, value) in table.iter() {
-            let marks = place.marks.and_then(|marks| marks.at(key));
-            let base = place.base.filter(|_| marks.is_some() || place.is_new).and_then(Value::as_table);
-            self.enter(Segment::Key(key), value, Place { marks, base: base.and_then(|base| base.get(key)), ..*place })?;
+            let marks = state.marks.and_then(|marks| marks.at(key));
+            let base = match state.base {
+                Some(Value::Table(base)) if marks.is_some() || state.in_replaced_subtree => base.get(key),
+                _ => None,
+            };
+            self.visit_child(Segment::Key(key), value, KeyState { marks, base, ..*state })?;
         }
         Ok(())
     }
 
-    fn items(&mut self, items: &'a [Value], place: &Place<'a>) -> Result<(), Diagnostic> {
+    fn visit_items(&mut self, items: &'a [Value], state: &KeyState<'a>) -> Result<(), Diagnostic> {
         for (index, item) in items.iter().enumerate() {
-            let marks = place.marks.and_then(|marks| marks.item(index));
-            let base = list(place.base).and_then(|base| base.get(index));
-            self.enter(Segment::Index(index), item, Place { marks, base, ..*place })?;
+            let marks = state.marks.and_then(|marks| marks.item(index));
+            let base = as_list(state.base).and_then(|base| base.get(index));
+            self.visit_child(Segment::Index(index), item, KeyState { marks, base, ..*state })?;
         }
         Ok(())
     }
 
-    fn enter(&mut self, segment: Segment<'a>, value: &'a Value, mut place: Place<'a>) -> Result<(), Diagnostic> {
-        place.is_new |= place.is_replaced();
-        place.is_wanted |= place.is_new;
-        if place.marks.is_none() && (place.is_sent || !place.is_wanted) {
+    /// Visits the child at `segment`, unless it is omitted or nothing in it needs passing.
+    fn visit_child(
+        &mut self,
+        segment: Segment<'a>,
+        value: &'a Value,
+        mut state: KeyState<'a>,
+    ) -> Result<(), Diagnostic> {
+        state.in_replaced_subtree |= state.is_replaced();
+        state.passes_all |= state.in_replaced_subtree;
+        if state.marks.is_none() && (state.is_parent_passed || !state.passes_all) {
             return Ok(());
         }
         let (length, depth) = (self.key.len(), self.path.len());
@@ -145,70 +171,77 @@ impl<'a> Walk<'a> {
             Segment::Key(key) => self.key.push_str(key),
             Segment::Index(index) => self.key.push_str(itoa::Buffer::new().format(index)),
         }
-        if let Some((order, name)) = place.marks.and_then(|marks| marks.rename) {
+        if let Some((order, name)) = state.marks.and_then(|marks| marks.rename) {
             self.path.extend(name.split('.').map(Segment::Key));
-            place = Place { rename: Some((order, depth)), is_sent: false, is_plain: false, ..place };
+            state = KeyState { rename: Some((order, depth)), is_parent_passed: false, is_plain: false, ..state };
         } else {
             self.path.push(segment);
-            place.is_plain &= matches!(segment, Segment::Key(key) if is_identifier(key));
+            state.is_plain &= matches!(segment, Segment::Key(key) if is_identifier(key));
         }
         if !self.options.omits(&self.key) {
-            self.value(value, &place)?;
+            self.visit_value(value, &state)?;
         }
         self.key.truncate(length);
         self.path.truncate(depth);
         Ok(())
     }
 
-    fn value(&mut self, value: &'a Value, place: &Place<'a>) -> Result<(), Diagnostic> {
+    fn visit_value(&mut self, value: &'a Value, state: &KeyState<'a>) -> Result<(), Diagnostic> {
         let is_whole = match value {
-            Value::Table(table) if table.is_empty() && place.is_wanted => {
-                if !(self.rules.sends_whole)(table, place) {
-                    self.table(table, place)?;
+            Value::Table(table) if table.is_empty() && state.passes_all => {
+                // An empty table has no keys to visit, but it may have lost some that `base` has.
+                if !(self.rules.passes_whole)(table, state) {
+                    self.visit_table(table, state)?;
                 }
                 true
             }
-            Value::Table(table) => (self.rules.sends_whole)(table, place),
-            Value::List(items) => !self.splits(items, place)?,
+            Value::Table(table) => (self.rules.passes_whole)(table, state),
+            Value::List(items) => !self.splits_list(items, state)?,
             _ => true,
         };
-        if is_whole && !place.is_sent && (place.is_wanted || place.is_touched()) {
-            let found = &mut self.found;
-            let (key, name) = (found.keys.len(), found.names.len());
-            found.keys.push_str(&self.key);
-            found.names.extend_from_slice(&self.path[place.rename.map_or(0, |(_, start)| start)..]);
-            found.entries.push((key..found.keys.len(), name..found.names.len(), value, *place));
+        if is_whole && !state.is_parent_passed && (state.passes_all || state.has_changes()) {
+            let selection = &mut self.selection;
+            let (key_start, name_start) = (selection.keys.len(), selection.names.len());
+            selection.keys.push_str(&self.key);
+            selection.names.extend_from_slice(&self.path[state.rename.map_or(0, |(_, start)| start)..]);
+            let (key, name) = (key_start..selection.keys.len(), name_start..selection.names.len());
+            selection.entries.push(StoredEntry { key, name, value, state: *state });
         }
-        let inside = || Place { is_sent: place.is_sent || is_whole, ..*place };
+        if is_whole && state.marks.is_none() {
+            return Ok(());
+        }
+        let inside = || KeyState { is_parent_passed: state.is_parent_passed || is_whole, ..*state };
         match value {
-            _ if is_whole && place.marks.is_none() => Ok(()),
-            Value::Table(table) => self.table(table, &inside()),
-            Value::List(items) => self.items(items, &inside()),
+            Value::Table(table) => self.visit_table(table, &inside()),
+            Value::List(items) => self.visit_items(items, &inside()),
             _ => Ok(()),
         }
     }
 
-    /// Whether a list is passed item by item.
-    fn splits(&self, items: &[Value], place: &Place<'_>) -> Result<bool, Diagnostic> {
-        let is_as_long = list(place.base).is_some_and(|base| base.len() == items.len());
+    /// Returns whether a list is passed item by item.
+    fn splits_list(&self, items: &[Value], state: &KeyState<'_>) -> Result<bool, Diagnostic> {
+        let has_base_length = as_list(state.base).is_some_and(|base| base.len() == items.len());
         Ok(match self.rules.lists {
             Lists::Whole => false,
-            Lists::ChangedItems => !place.is_wanted && !place.loses_keys(),
-            Lists::ChangedKeys => !place.is_wanted && is_as_long && !place.marks.is_some_and(Marks::replaces_a_child),
-            Lists::EveryItem if is_as_long || !(place.is_new || place.loses_keys()) => true,
+            Lists::ChangedItems => !state.passes_all && !state.loses_keys(),
+            Lists::ChangedKeys => {
+                !state.passes_all && has_base_length && !state.marks.is_some_and(Marks::replaces_a_child)
+            }
+            Lists::EveryItem if has_base_length || !(state.in_replaced_subtree || state.loses_keys()) => true,
             Lists::EveryItem => {
-                let why = format!(
+                let reason = format!(
                     "items cannot change a list's length, and `base` has no list of {} here",
                     count(items.len(), "item")
                 );
-                let remedy = "give `base` the program's list; for other lengths make the field a tuple, and set list = \"python\"";
-                return Err(self.options.refuse(&self.key, &why, remedy));
+                let hint = "give `base` the program's list; for other lengths make the field a tuple, and set list = \"python\"";
+                return Err(self.options.refuse(&self.key, &reason, hint));
             }
         })
     }
 
-    fn refuse_lost_keys(&self, table: &Table, place: &Place<'_>) -> Result<(), Diagnostic> {
-        let base = place.base.and_then(Value::as_table).into_iter().flat_map(Table::keys);
+    /// Fails if `table` lacks a key that `base` has, since the program would keep that key.
+    fn refuse_lost_keys(&self, table: &Table, state: &KeyState<'_>) -> Result<(), Diagnostic> {
+        let base = state.base.and_then(Value::as_table).into_iter().flat_map(Table::keys);
         let dotted = |key| if self.path.is_empty() { String::from(key) } else { format!("{}.{key}", self.key) };
         let mut lost = base.filter(|key| table.get(key).is_none()).map(dotted);
         let Some(key) = lost.find(|key| !self.options.omits(key)) else { return Ok(()) };
@@ -223,7 +256,7 @@ impl<'a> Walk<'a> {
     }
 }
 
-fn list(value: Option<&Value>) -> Option<&[Value]> {
+fn as_list(value: Option<&Value>) -> Option<&[Value]> {
     match value {
         Some(Value::List(items)) => Some(items),
         _ => None,

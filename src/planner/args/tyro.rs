@@ -1,4 +1,4 @@
-//! `tyro`: flags with `--a.no-k` for false, `None` for null, and indexes into lists of dataclasses.
+//! The `tyro` style writes flags, with `--a.no-k` for false, `None` for null, and indices into lists of dataclasses.
 
 use super::dialect::{self, Dialect};
 use super::select::Lists;

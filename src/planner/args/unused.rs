@@ -1,4 +1,4 @@
-//! Warnings about options that name no key, and about swept keys that never reach the program.
+//! Warns about options that name no key, and about swept keys that never reach the program.
 
 use std::collections::BTreeSet;
 
@@ -8,16 +8,17 @@ use crate::model::value::{KeyPath, Value};
 use crate::planner::expr::Expr;
 use crate::planner::spec::{Formula, Spec};
 
-pub fn warn_of_idle_options(spec: &Spec, diagnostics: &mut Diagnostics) {
+/// Warns about each entry of `rename`, `omit`, `raw` and `add` that matches no key of any run.
+pub fn warn_of_unmatched_options(spec: &Spec, diagnostics: &mut Diagnostics) {
     let args = &spec.args;
     let globs = [("omit", args.omit.as_ref()), ("raw", args.raw.as_ref()), ("add", args.add.as_deref())];
     if args.rename.is_none() && globs.iter().all(|(_, patterns)| patterns.is_none()) {
         return;
     }
-    let (keys, computed) = known_keys(spec);
+    let (keys, computed_prefixes) = known_keys(spec);
     let mut warn = |option: &str, written: &str, span| {
         // An expression may give a table, whose keys are not known yet.
-        if !computed.iter().any(|key| written.starts_with(key)) {
+        if !computed_prefixes.iter().any(|key| written.starts_with(key)) {
             let hint = nearest(written, keys.iter().map(String::as_str)).map(|key| format!("did you mean `{key}`?"));
             let warning = Diagnostic::warning(format!("`{written}` in `{option}` names no key of any run")).at(span);
             diagnostics.push(warning.hint(hint.unwrap_or_else(|| "give the whole dotted key, or remove it".into())));
@@ -35,7 +36,7 @@ pub fn warn_of_idle_options(spec: &Spec, diagnostics: &mut Diagnostics) {
     }
 }
 
-/// Every dotted key that the file spells out; and, each with a final dot, those that expressions give.
+/// Returns every dotted key that the file spells out, and the keys that expressions compute, each with a final dot.
 fn known_keys(spec: &Spec) -> (BTreeSet<String>, Vec<String>) {
     fn add(keys: &mut BTreeSet<String>, key: String, value: &Value) {
         match value {
@@ -45,7 +46,7 @@ fn known_keys(spec: &Spec) -> (BTreeSet<String>, Vec<String>) {
         }
         keys.insert(key);
     }
-    let (mut keys, mut computed) = (BTreeSet::new(), Vec::new());
+    let (mut keys, mut computed_prefixes) = (BTreeSet::new(), Vec::new());
     spec.base.to_table().iter().for_each(|(key, value)| add(&mut keys, key.to_owned(), value));
     for variant in &spec.variants {
         for (path, ..) in variant.changes() {
@@ -60,24 +61,27 @@ fn known_keys(spec: &Spec) -> (BTreeSet<String>, Vec<String>) {
                     values.iter().for_each(|value| add(&mut keys, key.path.to_string(), value));
                 }
                 Formula::Value(value) => add(&mut keys, key.path.to_string(), value),
-                Formula::Expr(_) => computed.push(format!("{}.", key.path)),
+                Formula::Expr(_) => computed_prefixes.push(format!("{}.", key.path)),
             }
         }
     }
-    (keys, computed)
+    (keys, computed_prefixes)
 }
 
-/// With `style = "none"`, runs that differ only in such a key would all do the same.
+/// Warns about each axis that no template reads. With `style = "none"`, runs that differ only in such a key would all
+/// do the same.
 pub fn warn_of_unread_axes(options: &Options<'_>, diagnostics: &mut Diagnostics) {
     let variant = options.variant;
     let templates = variant.command.0.iter().chain(variant.env.0.values());
     let mut used: Vec<&Expr> = templates.flat_map(|template| template.expressions()).collect();
     let is_read = |used: &[&Expr], path: &KeyPath| {
-        let takes_all = |expr: &Expr| expr.variables().contains(&KeyPath::parse("config"));
-        used.iter().any(|expr| expr.reads(path) || takes_all(expr))
+        let reads_whole_config = |expr: &Expr| expr.variables().contains(&KeyPath::parse("config"));
+        used.iter().any(|expr| expr.reads(path) || reads_whole_config(expr))
     };
     for key in variant.derived.iter().rev() {
-        if let (Formula::Expr(expr), true) = (&key.formula.value, is_read(&used, &key.path)) {
+        if let Formula::Expr(expr) = &key.formula.value
+            && is_read(&used, &key.path)
+        {
             used.push(expr);
         }
     }

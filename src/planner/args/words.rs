@@ -31,7 +31,7 @@ impl Words {
         self.ends.clear();
     }
 
-    /// What the words take when a program is started: each also has a NUL and a pointer.
+    /// Returns how many bytes the words take when a program is started. Each also needs a NUL and a pointer.
     pub fn size(&self) -> usize {
         self.text.len() + 9 * self.ends.len()
     }

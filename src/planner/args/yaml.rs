@@ -1,4 +1,5 @@
-//! `yaml`: the config as a file of YAML 1.1. Every string and key is quoted, since bare `on` is a boolean.
+//! The `yaml` style writes the config to a YAML 1.1 file. Every string and key is quoted, since a bare `on` is a
+//! boolean.
 
 use super::literal::{Refusal, Syntax, escaped, escaped_key, verbatim};
 use super::nest::{Event, nest};
@@ -9,21 +10,21 @@ use crate::model::error::Diagnostic;
 use crate::model::value::text;
 use crate::planner::spec::args::YamlReader;
 
-const PYYAML: Syntax = Syntax { spelling: text::YAML, string: escaped, raw, key };
-const OMEGACONF: Syntax = Syntax { string: |out, text| escaped(out, &omegaconf::shield(text)?), ..PYYAML };
+const PYYAML: Syntax = Syntax { spelling: text::YAML, string: escaped, raw: write_raw, key: write_key };
+const OMEGACONF: Syntax = Syntax { string: |out, text| escaped(out, &omegaconf::escape_references(text)?), ..PYYAML };
 
-fn raw(out: &mut String, text: &str) -> Result<(), Refusal> {
-    match text {
-        // Quotes leave a reference alive, and bare braces would end a list.
-        _ if text.contains("${") || text == "???" => escaped(out, text),
-        _ if text.contains(char::is_control) => {
-            Err(("without quotes a string must be one line of text", "take the key out of `raw`"))
-        }
-        _ => verbatim(out, text),
+fn write_raw(out: &mut String, text: &str) -> Result<(), Refusal> {
+    // A reference still works in quotes, whereas its bare braces would end a list.
+    if text.contains("${") || text == "???" {
+        return escaped(out, text);
     }
+    if text.contains(char::is_control) {
+        return Err(("without quotes a string must be one line of text", "take the key out of `raw`"));
+    }
+    verbatim(out, text)
 }
 
-fn key(out: &mut String, name: &str) -> Result<(), Refusal> {
+fn write_key(out: &mut String, name: &str) -> Result<(), Refusal> {
     let start = out.len();
     escaped_key(out, name)?;
     if out.len() - start > 1024 {
@@ -38,21 +39,25 @@ pub fn file(options: &Options<'_>, selection: &Selection<'_>) -> Result<String, 
         Some(YamlReader::OmegaConf) => &OMEGACONF,
         Some(YamlReader::PyYaml) | None => &PYYAML,
     };
-    let (mut out, mut refused) = (String::with_capacity(1000), None);
+    let (mut out, mut key_refusal) = (String::with_capacity(1000), None);
     nest(options, selection, |event| {
         match event {
             Event::Key { name, depth, .. } => {
                 out.extend(std::iter::repeat_n("  ", depth));
-                refused = refused.or(key(&mut out, name).err());
+                // The error waits for the next value, whose entry knows the config key to point at.
+                if let Err(refusal) = write_key(&mut out, name) {
+                    key_refusal.get_or_insert(refusal);
+                }
             }
             Event::Value(entry) => {
-                if let Some((why, remedy)) = refused {
-                    return Err(options.refuse(entry.key, why, remedy));
+                if let Some((reason, hint)) = key_refusal {
+                    return Err(options.refuse(entry.key, reason, hint));
                 }
                 syntax.write(&mut out, options, entry.key, entry.value)?;
                 out.push('\n');
             }
             Event::Open => {
+                // A nested table starts on the next line, so the space after the colon is removed.
                 out.pop();
                 out.push('\n');
             }

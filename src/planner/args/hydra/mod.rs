@@ -1,4 +1,4 @@
-//! `hydra`: selected values in; overrides such as `optim.lr=0.001 tag="a,b"` out.
+//! The `hydra` style writes overrides, such as `optim.lr=0.001 tag="a,b"`.
 
 mod syntax;
 
@@ -6,25 +6,27 @@ use syntax::{SYNTAX, is_name, overridden_key, quoted};
 
 use crate::model::error::{Diagnostic, Diagnostics};
 use crate::model::value::{KeyPath, Table, Value};
-use crate::planner::args::entry::{Entry, Place, Segment};
+use crate::planner::args::entry::{Entry, KeyState, Segment};
 use crate::planner::args::options::{Options, USE_A_FILE};
 use crate::planner::args::select::{Lists, Rules, Selection};
 use crate::planner::args::words::Words;
 use crate::planner::spec::Variant;
 
-pub const RULES: Rules = Rules { sends_whole, lists: Lists::ChangedItems, deletes: true };
+pub const RULES: Rules = Rules { passes_whole, lists: Lists::ChangedItems, can_delete: true };
 
-const BAD_NAME: &str = "a part of a name has only ASCII letters, digits, `_`, `-` and `$`, and starts with no digit";
+const INVALID_NAME: &str =
+    "a part of a name has only ASCII letters, digits, `_`, `-` and `$`, and starts with no digit";
 
-/// Hydra cannot set a key beneath a null.
-fn sends_whole(_: &Table, place: &Place<'_>) -> bool {
-    place.is_replaced() || matches!(place.base, Some(Value::Null))
+/// A table is passed whole if it is replaced, or if `base` has a null there, since Hydra cannot set a key beneath a
+/// null.
+fn passes_whole(_: &Table, state: &KeyState<'_>) -> bool {
+    state.is_replaced() || matches!(state.base, Some(Value::Null))
 }
 
 pub struct Hydra {
-    /// The words that carry out `unset`.
+    /// The arguments that delete the keys in `unset`.
     deletions: Vec<String>,
-    /// The setting that decides the output folder, unless `command` has it.
+    /// Hydra's setting for the output folder, or `None` if `command` already sets it.
     folder_key: Option<&'static str>,
 }
 
@@ -39,14 +41,14 @@ impl Hydra {
                 diagnostics.push(error.hint("choose a group's option by its name, as in grid.db = [\"mysql\"]"));
             }
         }
-        let deletions = variant.unset.iter().filter_map(|(path, _)| diagnostics.keep(deletion(options, path)));
+        let deletions = variant.unset.iter().filter_map(|(path, _)| diagnostics.keep(deletion_words(options, path)));
         let deletions = deletions.flatten().collect();
 
         let command = || variant.command.0.iter().map(|word| word.written());
         let is_multirun = command().any(|word| word == "--multirun")
             || command().skip_while(|word| !word.ends_with(".py")).any(|word| word == "-m");
         let folder_key = if is_multirun { "hydra.sweep.dir" } else { "hydra.run.dir" };
-        // It may be inside a script for `sh -c`.
+        // The setting may be inside a script for `sh -c`, so any part of an argument counts.
         let is_set = command().any(|word| word.contains(&format!("{folder_key}=")));
         Self { deletions, folder_key: (!is_set).then_some(folder_key) }
     }
@@ -63,12 +65,15 @@ impl Hydra {
             write_entry(options, config, &entry, words)?;
         }
         self.deletions.iter().for_each(|word| words.push(word));
-        // A name that passed the check above has no dot within a part, so only a rename can repeat one.
+        // `write_entry` allows no dot within a part of a name, so only a rename can make two names equal.
         if options.spec.args.rename.is_some() {
             selection.refuse_clashes(options, |entry, names| _ = names.push_with(|out| entry.write_name(out)))?;
         }
-        // Hydra's own choice is the time to the second, which runs that start together would share.
-        let Some(key) = self.folder_key.filter(|key| !sets(options, config, selection, key)) else { return Ok(()) };
+        // By default Hydra names the folder after the current second, which runs that start together would share.
+        let Some(key) = self.folder_key else { return Ok(()) };
+        if is_passed(options, config, selection, key) {
+            return Ok(());
+        }
         if run_dir.contains("${") {
             let error = Diagnostic::error("Hydra resolves `${…}` in its output folder, however it is escaped");
             let output = options.spec.output.as_ref().map(|output| &output.span);
@@ -76,12 +81,13 @@ impl Hydra {
         }
         options.push_word(words, key, |out| {
             out.extend([key, "="]);
-            quoted(out, run_dir).map_err(|(why, remedy)| options.refuse(key, why, remedy))
+            quoted(out, run_dir).map_err(|(reason, hint)| options.refuse(key, reason, hint))
         })
     }
 }
 
-fn sets(options: &Options<'_>, config: &Table, selection: &Selection<'_>, key: &str) -> bool {
+/// Returns whether the config already passes a value under the name `key`, directly or through `rename`.
+fn is_passed(options: &Options<'_>, config: &Table, selection: &Selection<'_>, key: &str) -> bool {
     let is_in_config = config.get("hydra").is_some() && config.at(&KeyPath::parse(key)).is_some();
     let mut renamed = selection.iter().take_while(Entry::is_renamed);
     (is_in_config && !options.omits(key) && !options.renames(key))
@@ -91,16 +97,16 @@ fn sets(options: &Options<'_>, config: &Table, selection: &Selection<'_>, key: &
 fn write_entry(options: &Options<'_>, config: &Table, entry: &Entry<'_>, words: &mut Words) -> Result<(), Diagnostic> {
     let first = entry.keys().next().unwrap_or_default();
     // A name from `rename` may bring its own `+`, as a group that is new to the defaults list needs.
-    let bare = if entry.is_renamed() { first.trim_start_matches('+') } else { first };
-    if !entry.is_plain() && !is_name([bare].into_iter().chain(entry.keys().skip(1))) {
-        return Err(options.refuse(entry.key, BAD_NAME, "give it another name with `rename`").hint(USE_A_FILE));
+    let without_plus = if entry.is_renamed() { first.trim_start_matches('+') } else { first };
+    if !entry.is_plain() && !is_name([without_plus].into_iter().chain(entry.keys().skip(1))) {
+        return Err(options.refuse(entry.key, INVALID_NAME, "give it another name with `rename`").hint(USE_A_FILE));
     }
-    // `++` is an error before a group.
+    // Hydra refuses `++` before a config group.
     let is_group = || {
-        let is_also_a_parent = entry.name.len() == 1 && matches!(config.get(bare), Some(Value::Table(_)));
-        bare.contains(['/', '@']) || (entry.is_renamed() && is_also_a_parent)
+        let is_also_a_parent = entry.name.len() == 1 && matches!(config.get(without_plus), Some(Value::Table(_)));
+        without_plus.contains(['/', '@']) || (entry.is_renamed() && is_also_a_parent)
     };
-    let plus = if options.adds(entry.key) && bare == first && !is_group() { "++" } else { "" };
+    let plus = if options.adds(entry.key) && without_plus == first && !is_group() { "++" } else { "" };
     let mut push = |value: &Value| {
         options.push_word(words, entry.key, |out| {
             out.push_str(plus);
@@ -109,16 +115,16 @@ fn write_entry(options: &Options<'_>, config: &Table, entry: &Entry<'_>, words: 
             SYNTAX.write(out, options, entry.key, value)
         })
     };
-    // Hydra merges a table into the one that is there, and refuses to merge a list into it.
-    match (entry.value, entry.place.base) {
-        (Value::Table(_), _) if entry.place.is_replaced() => push(&Value::Null)?,
+    // Hydra merges a table into the existing one, and refuses to merge a list into it. A null clears it first.
+    match (entry.value, entry.state.base) {
+        (Value::Table(_), _) if entry.state.is_replaced() => push(&Value::Null)?,
         (Value::List(_), Some(Value::Table(_))) => push(&Value::Null)?,
         _ => {}
     }
     push(entry.value)
 }
 
-/// The dotted name of `path` after `rename`.
+/// Returns the dotted name of `path` after `rename`.
 fn passed_name(options: &Options<'_>, path: &KeyPath) -> String {
     let mut marks = Some(&options.marks);
     let mut name = Vec::new();
@@ -132,54 +138,56 @@ fn passed_name(options: &Options<'_>, path: &KeyPath) -> String {
     name.join(".")
 }
 
-/// The words that delete `path`; none if a value that is passed whole already lacks it.
-fn deletion(options: &Options<'_>, path: &KeyPath) -> Result<Vec<String>, Diagnostic> {
+/// Returns the arguments that delete `path`. There are none if a value that is passed whole already lacks the key.
+fn deletion_words(options: &Options<'_>, path: &KeyPath) -> Result<Vec<String>, Diagnostic> {
     let (variant, key, name) = (options.variant, path.to_string(), passed_name(options, path));
     let in_base = |path: &KeyPath| options.base.as_table().and_then(|base| base.at(path));
     let mut parents = (1..path.segments().len()).map(|depth| KeyPath::from(&path.segments()[..depth]));
-    let goes_whole = |parent: KeyPath| {
+    let covers_deletion = |parent: KeyPath| {
         matches!(in_base(&parent), Some(Value::List(_))) || variant.unset.iter().any(|(other, _)| *other == parent)
     };
-    let is_set_anew = variant.changes().any(|(changed, ..)| changed.overlaps(path));
-    if options.omits(&key) || name.starts_with('+') || is_set_anew || parents.any(goes_whole) {
+    let is_set_again = variant.changes().any(|(changed, ..)| changed.overlaps(path));
+    if options.omits(&key) || name.starts_with('+') || is_set_again || parents.any(covers_deletion) {
         return Ok(Vec::new());
     }
     let (node, depth) = options.spec.base.toward(path);
     if !is_name(name.split('.')) || (depth == path.segments().len() && has_dotted_key(&options.base, path)) {
-        return Err(options.refuse(&key, BAD_NAME, USE_A_FILE).label(&node.key, "this cannot be deleted"));
+        return Err(options.refuse(&key, INVALID_NAME, USE_A_FILE).label(&node.key, "this cannot be deleted"));
     }
-    // `~` fails on a key that is absent, missing or null, or that refers to a null.
-    let may_be_nothing = match in_base(path) {
+    // `~` fails on a key that is absent, `???` or null, or that refers to a null. Such a key is given a value first.
+    let may_lack_value = match in_base(path) {
         Some(Value::Null) => true,
         Some(Value::Str(text)) if &**text == "???" || text.contains("${") => true,
         _ => options.adds(&key) && name == key && !name.contains(['/', '@']),
     };
-    Ok(may_be_nothing.then(|| format!("++{name}=0")).into_iter().chain([format!("~{name}")]).collect())
+    let delete = format!("~{name}");
+    Ok(if may_lack_value { vec![format!("++{name}=0"), delete] } else { vec![delete] })
 }
 
-/// Whether `path`, which `base` has, goes through a key that holds a dot.
+/// Returns whether `path` goes through a key that holds a dot. `path` must exist in `base`.
 fn has_dotted_key(base: &Value, path: &KeyPath) -> bool {
     path.segments().iter().try_fold(base, |value, segment| value.as_table()?.get(segment)).is_none()
 }
 
-/// Hydra takes its overrides as one unbroken run of words, and ours come last.
+/// Fails if `command` has a flag after an override. Hydra needs all overrides in a row, and the config's come last.
 fn check_command(variant: &Variant) -> Result<(), Diagnostic> {
-    let (mut first_override, mut flag, mut follows_flag) = (None, None, false);
+    let (mut first_override, mut late_flag, mut follows_flag) = (None, None, false);
     for word in &variant.command.0[1..] {
         let text = word.written();
         if text.starts_with('-') {
-            flag = flag.or(first_override.map(|first| (first, word)));
+            if let Some(first) = first_override {
+                late_flag.get_or_insert((first, word));
+            }
         } else if overridden_key(text).is_some() {
-            first_override = first_override.or(Some(text));
+            first_override.get_or_insert(text);
         } else if !follows_flag || text.ends_with(".py") {
             // A program starts here, so what came before was for a launcher such as `env`.
-            (first_override, flag) = (None, None);
+            (first_override, late_flag) = (None, None);
         }
         follows_flag = text.starts_with('-') && !text.contains('=');
     }
-    flag.map_or(Ok(()), |(first, flag)| {
-        Err(Diagnostic::error(format!("Hydra takes no more overrides after `{first}` and then `{}`", flag.written()))
-            .at(flag.span())
-            .hint("in `command`, put the flags before the overrides"))
-    })
+    let Some((first, flag)) = late_flag else { return Ok(()) };
+    Err(Diagnostic::error(format!("Hydra takes no more overrides after `{first}` and then `{}`", flag.written()))
+        .at(flag.span())
+        .hint("in `command`, put the flags before the overrides"))
 }

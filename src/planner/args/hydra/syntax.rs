@@ -2,31 +2,32 @@
 
 use crate::model::value::text;
 use crate::planner::args::literal::{Refusal, Syntax, verbatim};
-use crate::planner::args::omegaconf::{escape_each, final_backslashes, shield};
+use crate::planner::args::omegaconf::{escape_each, escape_references, trailing_backslashes};
 use crate::planner::args::options::USE_A_FILE;
 
-pub const SYNTAX: Syntax = Syntax { spelling: text::PLAIN, string, raw: verbatim, key };
+pub const SYNTAX: Syntax = Syntax { spelling: text::PLAIN, string: write_string, raw: verbatim, key: write_key };
 
-/// Anything else could be read as a number, a sweep or a function, or not at all.
+/// Returns whether `text` needs no quotes. Hydra could read other text as a number, a sweep or a function, or reject
+/// it.
 fn is_bare(text: &str) -> bool {
     text.starts_with(|c: char| c.is_ascii_alphabetic() || c == '_')
         && text.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_./-".contains(&byte))
         && !["true", "false", "null", "inf", "nan"].iter().any(|word| text.eq_ignore_ascii_case(word))
 }
 
-fn string(out: &mut String, text: &str) -> Result<(), Refusal> {
+fn write_string(out: &mut String, text: &str) -> Result<(), Refusal> {
     if is_bare(text) { verbatim(out, text) } else { quoted(out, text) }
 }
 
 pub fn quoted(out: &mut String, text: &str) -> Result<(), Refusal> {
-    let text = shield(text)?;
+    let text = escape_references(text)?;
     out.push('"');
     escape_each(out, &text, "\"");
-    out.extend([final_backslashes(&text), "\""]);
+    out.extend([trailing_backslashes(&text), "\""]);
     Ok(())
 }
 
-fn key(out: &mut String, name: &str) -> Result<(), Refusal> {
+fn write_key(out: &mut String, name: &str) -> Result<(), Refusal> {
     if !is_bare(name) {
         return Err(("Hydra has no quotes for a table's keys, and would misread this one", USE_A_FILE));
     }
@@ -34,22 +35,26 @@ fn key(out: &mut String, name: &str) -> Result<(), Refusal> {
     Ok(())
 }
 
-/// Whether these are the parts of a key, or of a group such as `server/db@backup`.
+/// Returns whether `parts` form the name of a key, or of a config group such as `server/db@backup`.
 pub fn is_name<'a>(parts: impl Iterator<Item = &'a str>) -> bool {
-    let is_word = |word: &str| {
+    let is_identifier = |word: &str| {
         word.starts_with(|c: char| c.is_ascii_alphabetic() || "_$".contains(c))
             && word.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_$-".contains(&byte))
     };
     let is_index = |part: &str| part.parse::<u64>().is_ok_and(|index| index.to_string() == part);
     parts.enumerate().all(|(depth, part)| match depth {
-        0 => part.splitn(2, '@').flat_map(|half| half.split('/')).all(is_word),
-        _ => is_word(part) || is_index(part),
+        0 => part.splitn(2, '@').flat_map(|half| half.split('/')).all(is_identifier),
+        _ => is_identifier(part) || is_index(part),
     })
 }
 
-/// The key of a word that has the form of an override.
+/// Returns the key that `word` sets or deletes, if it has the form of an override.
 pub fn overridden_key(word: &str) -> Option<&str> {
-    let key = word.split_once('=').map(|(key, _)| key).or(word.starts_with('~').then_some(word))?;
+    let key = match word.split_once('=') {
+        Some((key, _)) => key,
+        None if word.starts_with('~') => word,
+        None => return None,
+    };
     let key = key.trim_start_matches(['+', '~']);
     is_name(key.split('.')).then_some(key)
 }
