@@ -1,4 +1,4 @@
-//! Which item goes in which bin: like durations together, and otherwise neighbouring indices.
+//! Decides which item goes in which bin. Similar durations go together, and otherwise neighbouring indices do.
 
 use std::cmp::Reverse;
 
@@ -9,10 +9,10 @@ use super::item::Item;
 use super::sizes::RepeatedPattern;
 use super::solve::solve;
 
-/// How many patterns are weighed for a bin, and how many classes of each; keeps dealing linear.
+/// How many patterns are compared for a bin, and how many classes of each. The limit keeps `fill_patterns` linear.
 const LOOKAHEAD: usize = 8;
 
-/// Packs `items` into bins of capacity 1. Also gives a proved lower bound on the number of bins.
+/// Packs `items` into bins of capacity 1. Returns the bins and a proved lower bound on their number.
 pub fn into_bins(items: &[Item]) -> (Bins, usize) {
     let inventory = Inventory::new(items);
     let mut queues = vec![Vec::new(); inventory.sizes.units.len()];
@@ -22,15 +22,15 @@ pub fn into_bins(items: &[Item]) -> (Bins, usize) {
     let demand: Vec<u64> = queues.iter().map(|queue| queue.len() as u64).collect();
     let solution = solve(&inventory.sizes, &demand);
 
-    let dealt = deal(&inventory, solution.batches, &queues);
+    let from_patterns = fill_patterns(&inventory, solution.patterns, &queues);
     let in_order = fill_in_order(&inventory);
-    let bins = std::cmp::min_by_key(in_order, dealt, |bins| cost(&inventory, bins));
+    let bins = std::cmp::min_by_key(in_order, from_patterns, |bins| cost(&inventory, bins));
     let mut bins = gather_long_items(&inventory, bins);
-    bins.renumber(&inventory.given_index);
+    bins.renumber(&inventory.original_index);
     (bins, solution.lower_bound as usize)
 }
 
-/// The number of bins, then the time for which they are held, then the part-filled ones.
+/// Returns what to minimize, in order: the number of bins, their total time, and the number that are not full.
 fn cost(inventory: &Inventory, bins: &Bins) -> (usize, u128, usize) {
     (
         bins.count(),
@@ -39,7 +39,7 @@ fn cost(inventory: &Inventory, bins: &Bins) -> (usize, u128, usize) {
     )
 }
 
-/// Next-fit: the tidiest arrangement, whenever it costs no more.
+/// Packs by next-fit. That is the tidiest arrangement, so it is used whenever it costs no more.
 fn fill_in_order(inventory: &Inventory) -> Bins {
     let mut bins = Bins::default();
     let mut open = Vec::new();
@@ -58,14 +58,14 @@ fn fill_in_order(inventory: &Inventory) -> Bins {
     bins
 }
 
-/// Lets the first item not yet placed pick a pattern, which is filled from the head of each
-/// class's queue.
-fn deal(inventory: &Inventory, mut batches: Vec<RepeatedPattern>, queues: &[Vec<usize>]) -> Bins {
+/// Assigns items to the bins of `patterns`. The first item without a bin picks a pattern, which is then filled from the
+/// front of each class's queue.
+fn fill_patterns(inventory: &Inventory, mut patterns: Vec<RepeatedPattern>, queues: &[Vec<usize>]) -> Bins {
     let mut queues: Vec<&[usize]> = queues.iter().map(Vec::as_slice).collect();
-    let mut batches_with = vec![Vec::new(); queues.len()];
-    for (index, batch) in batches.iter().enumerate() {
-        for &(class, _) in &batch.pattern {
-            batches_with[class].push(index);
+    let mut patterns_by_class = vec![Vec::new(); queues.len()];
+    for (index, repeated) in patterns.iter().enumerate() {
+        for &(class, _) in &repeated.pattern {
+            patterns_by_class[class].push(index);
         }
     }
     let mut bins = Bins::default();
@@ -73,16 +73,16 @@ fn deal(inventory: &Inventory, mut batches: Vec<RepeatedPattern>, queues: &[Vec<
         if queues[class].first() != Some(&item) {
             continue;
         }
-        let offers = &mut batches_with[class];
-        drop_leading_spent(offers, &batches);
-        let chosen = offers
+        let candidates = &mut patterns_by_class[class];
+        drop_used_up(candidates, &patterns);
+        let chosen = candidates
             .iter()
             .take(LOOKAHEAD)
-            .min_by_key(|&&offer| Reverse(work_done(inventory, &batches[offer], &queues)))
-            .expect("the batches have a place for every item");
-        let batch = &mut batches[*chosen];
-        batch.bins -= 1;
-        bins.push(batch.pattern.iter().flat_map(|&(class, count)| {
+            .min_by_key(|&&candidate| Reverse(work_done(inventory, &patterns[candidate], &queues)))
+            .expect("the patterns have room for every item");
+        let repeated = &mut patterns[*chosen];
+        repeated.bins -= 1;
+        bins.push(repeated.pattern.iter().flat_map(|&(class, count)| {
             let (taken, rest) = queues[class].split_at(count as usize);
             queues[class] = rest;
             taken.iter().copied()
@@ -91,23 +91,23 @@ fn deal(inventory: &Inventory, mut batches: Vec<RepeatedPattern>, queues: &[Vec<
     bins
 }
 
-/// Roughly the size × time of the next bin of `batch`; with no durations, its load.
-fn work_done(inventory: &Inventory, batch: &RepeatedPattern, queues: &[&[usize]]) -> u128 {
+/// Estimates the size × time that the next bin of `repeated` would hold. Without durations, this is its load.
+fn work_done(inventory: &Inventory, repeated: &RepeatedPattern, queues: &[&[usize]]) -> u128 {
     let work = |&(class, count): &(usize, u64)| {
         let shortest = inventory.seconds(queues[class][count as usize - 1]);
         u128::from(inventory.sizes.units[class] * count) * (u128::from(shortest) + 1)
     };
-    batch.pattern.iter().take(LOOKAHEAD).map(work).sum()
+    repeated.pattern.iter().take(LOOKAHEAD).map(work).sum()
 }
 
-/// Removes batches with no bins left, until the first `LOOKAHEAD` offers all have one.
-fn drop_leading_spent(offers: &mut Vec<usize>, batches: &[RepeatedPattern]) {
-    let mut live = 0;
-    while live < offers.len().min(LOOKAHEAD) {
-        if batches[offers[live]].bins == 0 {
-            offers.swap_remove(live);
+/// Removes the patterns that have no bins left, until the first `LOOKAHEAD` candidates all have one.
+fn drop_used_up(candidates: &mut Vec<usize>, patterns: &[RepeatedPattern]) {
+    let mut kept = 0;
+    while kept < candidates.len().min(LOOKAHEAD) {
+        if patterns[candidates[kept]].bins == 0 {
+            candidates.swap_remove(kept);
         } else {
-            live += 1;
+            kept += 1;
         }
     }
 }

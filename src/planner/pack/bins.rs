@@ -12,6 +12,7 @@ impl Bins {
         self.ends.push(self.members.len());
     }
 
+    /// Replaces each item `i` with `new_index[i]`.
     pub fn renumber(&mut self, new_index: &[usize]) {
         for member in &mut self.members {
             *member = new_index[*member];

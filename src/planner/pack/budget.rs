@@ -9,7 +9,7 @@ impl Budget {
         Self { steps }
     }
 
-    /// `None` once the steps have run out, so that `?` abandons the work.
+    /// Uses up `steps`. Returns `None` once none are left, so that `?` abandons the work.
     pub fn spend(&mut self, steps: usize) -> Option<()> {
         self.steps = self.steps.saturating_sub(steps);
         (self.steps > 0).then_some(())

@@ -1,7 +1,7 @@
-//! Packing on nodes with GPUs: runs into devices, then devices into containers.
+//! Packs for nodes with GPUs: first runs onto devices, then devices into containers.
 //!
-//! Splitting the problem loses nothing. A shared device fills any free slot of any container,
-//! so fewer of them never need more containers.
+//! Splitting the problem loses nothing. A shared device fills any free slot of any container, so fewer shared devices
+//! never need more containers.
 
 use itertools::Itertools;
 
@@ -13,7 +13,7 @@ use super::packing::{Packing, Placement};
 
 pub fn pack_onto_devices(items: &[Item], gpus: u32) -> Packing {
     let gpus = u64::from(gpus);
-    let (groups, least_devices) = group_by_device(items, gpus);
+    let (groups, min_devices) = group_by_device(items, gpus);
     let width = |group: &[usize]| devices_needed(&items[group[0]], gpus);
     let blocks: Vec<Item> = groups
         .iter()
@@ -25,13 +25,13 @@ pub fn pack_onto_devices(items: &[Item], gpus: u32) -> Packing {
     let (containers, block_bound) = into_bins(&blocks);
     drop(blocks);
 
-    // `block_bound` takes the shared devices as given, though fewer might do. Where it exceeds
-    // their volume, it is due to the wide runs alone, and holds regardless.
+    // `block_bound` assumes this number of shared devices, though fewer might do. If it exceeds the bound by volume, it
+    // is due to the runs with several devices alone, and so holds for every packing.
     let by_volume = |devices: u64| devices.div_ceil(gpus) as usize;
     let lower_bound =
-        if block_bound > by_volume(groups.iter().map(width).sum()) { block_bound } else { by_volume(least_devices) };
+        if block_bound > by_volume(groups.iter().map(width).sum()) { block_bound } else { by_volume(min_devices) };
 
-    let number_devices = |container: &[usize]| {
+    let assign_devices = |container: &[usize]| {
         let mut members: Vec<&[usize]> = container.iter().map(|&group| groups.get(group)).collect();
         members.sort_unstable_by_key(|group| group[0]);
         let mut placements = Vec::with_capacity(members.iter().map(|group| group.len()).sum());
@@ -42,15 +42,15 @@ pub fn pack_onto_devices(items: &[Item], gpus: u32) -> Packing {
         }
         placements
     };
-    Packing { containers: containers.iter().map(number_devices).collect(), lower_bound }
+    Packing { containers: containers.iter().map(assign_devices).collect(), lower_bound }
 }
 
 fn devices_needed(item: &Item, gpus: u64) -> u64 {
     (item.fraction.numer() * gpus).div_ceil(*item.fraction.denom())
 }
 
-/// Groups of items with the same devices, in item order: several that share one device, or one
-/// that has whole devices. Also gives a lower bound on the devices that any packing uses.
+/// Groups the items that use the same devices, in item order. A group is several items that share one device, or one
+/// item that has whole devices. Also returns a lower bound on the devices that any packing uses.
 fn group_by_device(items: &[Item], gpus: u64) -> (Bins, u64) {
     let (sharing, whole): (Vec<usize>, Vec<usize>) = (0..items.len()).partition(|&item| {
         let (numer, denom) = items[item].fraction.into_raw();
@@ -60,7 +60,7 @@ fn group_by_device(items: &[Item], gpus: u64) -> (Bins, u64) {
         let (numer, denom) = items[item].fraction.into_raw();
         Item { fraction: Fraction::new_raw(numer * gpus, denom), ..items[item] }
     };
-    let (shared, least_shared) = into_bins(&sharing.iter().map(share_of_device).collect_vec());
+    let (shared, min_shared) = into_bins(&sharing.iter().map(share_of_device).collect_vec());
     let whole_devices: u64 = whole.iter().map(|&item| devices_needed(&items[item], gpus)).sum();
 
     let mut members: Vec<usize> = Vec::new();
@@ -78,5 +78,5 @@ fn group_by_device(items: &[Item], gpus: u64) -> (Bins, u64) {
     for item in whole {
         groups.push([item]);
     }
-    (groups, least_shared as u64 + whole_devices)
+    (groups, min_shared as u64 + whole_devices)
 }

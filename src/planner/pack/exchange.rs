@@ -18,25 +18,26 @@ pub fn gather_long_items(inventory: &Inventory, bins: Bins) -> Bins {
     if !bins.iter().any(is_mixed) {
         return bins;
     }
-    let mut loose: Vec<Vec<usize>> = bins.iter().map(<[usize]>::to_vec).collect();
-    for bin in &mut loose {
+    let mut contents: Vec<Vec<usize>> = bins.iter().map(<[usize]>::to_vec).collect();
+    for bin in &mut contents {
         bin.sort_by_key(|&item| priority(inventory, item));
     }
     let mut budget = Budget::new(STEPS);
-    while trade_all_pairs(inventory, &mut loose, &mut budget) == Some(true) {}
+    while trade_all_pairs(inventory, &mut contents, &mut budget) == Some(true) {}
     let mut gathered = Bins::default();
-    for bin in loose.into_iter().filter(|bin| !bin.is_empty()) {
+    for bin in contents.into_iter().filter(|bin| !bin.is_empty()) {
         gathered.push(bin);
     }
     gathered
 }
 
-/// Each bin is kept in this order: longest first, then largest.
+/// Returns the sort key of the items within a bin: longest first, then largest.
 fn priority(inventory: &Inventory, item: usize) -> Reverse<(u64, u64)> {
     Reverse((inventory.seconds(item), inventory.units(item)))
 }
 
-/// Whether any pair traded. Near pairs come first, so that a short budget still reaches many bins.
+/// Returns whether any pair of bins traded, or `None` if the budget ran out. Near pairs come first, so that a small
+/// budget still reaches many bins.
 fn trade_all_pairs(inventory: &Inventory, bins: &mut [Vec<usize>], budget: &mut Budget) -> Option<bool> {
     bins.sort_by_cached_key(|bin| Reverse(inventory.longest(bin)));
     let mut traded = false;
@@ -47,10 +48,10 @@ fn trade_all_pairs(inventory: &Inventory, bins: &mut [Vec<usize>], budget: &mut 
             let (Some(&shortest), Some(&longest)) = (early.last(), late.first()) else {
                 continue;
             };
-            let overlap = inventory.seconds(shortest) < inventory.seconds(longest);
+            let durations_overlap = inventory.seconds(shortest) < inventory.seconds(longest);
             let has_room = inventory.load(early) + inventory.units(longest) <= inventory.sizes.capacity;
             budget.spend(early.len())?;
-            if (overlap || has_room)
+            if (durations_overlap || has_room)
                 && let Some(split) = trade(inventory, early, late, budget)
             {
                 (bins[first], bins[first + gap]) = split;
@@ -61,7 +62,7 @@ fn trade_all_pairs(inventory: &Inventory, bins: &mut [Vec<usize>], budget: &mut 
     Some(traded)
 }
 
-/// New contents for two bins, if `early` can get items of higher priority than it has.
+/// Returns new contents for the two bins, if `early` can get items of higher priority than it has.
 fn trade(
     inventory: &Inventory,
     early: &[usize],
@@ -74,38 +75,39 @@ fn trade(
     let (new_early, new_late) = first_split(inventory, &pool, budget)?;
     let rank = |&item: &usize| priority(inventory, item).0;
     let improved = new_early.iter().map(rank).gt(early.iter().map(rank));
-    (improved && inventory.fits(&new_early) && inventory.fits(&new_late)).then_some((new_early, new_late))
+    if improved && inventory.fits(&new_early) && inventory.fits(&new_late) { Some((new_early, new_late)) } else { None }
 }
 
-/// Backtracks to the split of `pool` in two that puts its earliest items in the first bin.
+/// Splits `pool` between two bins by backtracking, with its earliest items in the first bin wherever possible.
 fn first_split(inventory: &Inventory, pool: &[usize], budget: &mut Budget) -> Option<(Vec<usize>, Vec<usize>)> {
     let mut rooms = [inventory.sizes.capacity; 2];
+    // `sides[i]` is the bin, 0 or 1, that `pool[i]` is in.
     let mut sides: Vec<usize> = Vec::with_capacity(pool.len());
-    let mut untried = 0;
+    let mut next_side = 0;
     for _ in 0..pool.len() + STEPS_PER_PAIR {
         budget.spend(1)?;
         let Some(&item) = pool.get(sides.len()) else {
-            let on = |side| {
-                let placed = pool.iter().zip(&sides);
-                placed.filter(|&(_, &at)| at == side).map(|(&item, _)| item).collect()
+            let items_on = |side| {
+                let assigned = pool.iter().zip(&sides);
+                assigned.filter(|&(_, &at)| at == side).map(|(&item, _)| item).collect()
             };
-            return Some((on(0), on(1)));
+            return Some((items_on(0), items_on(1)));
         };
         // Interchangeable items need only be tried in one order.
         if let Some(&side) = sides.last()
             && priority(inventory, pool[sides.len() - 1]) == priority(inventory, item)
         {
-            untried = untried.max(side);
+            next_side = next_side.max(side);
         }
         let units = inventory.units(item);
-        if let Some(side) = (untried..2).find(|&side| units <= rooms[side]) {
+        if let Some(side) = (next_side..2).find(|&side| units <= rooms[side]) {
             rooms[side] -= units;
             sides.push(side);
-            untried = 0;
+            next_side = 0;
         } else {
             let side = sides.pop()?;
             rooms[side] += inventory.units(pool[sides.len()]);
-            untried = side + 1;
+            next_side = side + 1;
         }
     }
     None

@@ -1,8 +1,8 @@
-//! Exact fractions: finding one for a float, and comparing a sum of many with 1.
+//! Finds the exact fraction that a float stands for, and compares a sum of many fractions with 1.
 
 use itertools::Itertools;
 
-/// A share of a node: in (0, 1], with a denominator of at most 1,000,000,000.
+/// A share of a node. It lies in (0, 1], and its denominator is at most 1,000,000,000.
 pub type Fraction = num_rational::Ratio<u64>;
 
 const BILLION: u128 = 1_000_000_000;
@@ -11,7 +11,7 @@ pub fn as_float(fraction: Fraction) -> f64 {
     *fraction.numer() as f64 / *fraction.denom() as f64
 }
 
-/// The simplest ratio within 1e-9 of `x`; `None` if `x` is not finite or that is not in (0, 1].
+/// Returns the simplest ratio within 1e-9 of `x`, or `None` if `x` is not finite or the ratio is not in (0, 1].
 pub fn simplest_fraction(x: f64) -> Option<Fraction> {
     // Every float in this range is a whole multiple of 2^-90.
     const SCALE: u128 = 1 << 90;
@@ -23,7 +23,8 @@ pub fn simplest_fraction(x: f64) -> Option<Fraction> {
     (numer <= denom).then(|| Fraction::new(numer as u64, denom as u64))
 }
 
-/// Follows the continued fractions of two ends, each a numerator and denominator, until they part.
+/// Returns the simplest ratio between `low` and `high`, by following their continued fractions until they differ. Each
+/// ratio is a numerator and a denominator.
 fn simplest_between(low: (u128, u128), high: (u128, u128)) -> (u128, u128) {
     let ceiling = low.0.div_ceil(low.1);
     if ceiling <= high.0 / high.1 {
@@ -33,9 +34,9 @@ fn simplest_between(low: (u128, u128), high: (u128, u128)) -> (u128, u128) {
     ((ceiling - 1) * denom + rest, denom)
 }
 
-/// Whether the sum of `fraction × count` is at most 1, exactly.
+/// Returns whether the sum of `fraction × count` is at most 1, exactly.
 ///
-/// The common denominator can be any length, so this long-divides all the terms side by side.
+/// The common denominator can have any number of digits, so this long-divides all the terms side by side.
 pub fn sum_is_at_most_one(terms: impl Iterator<Item = (Fraction, u64)>) -> bool {
     const DIGIT_BITS: u32 = 32;
     let mut remainders: Vec<(u128, u128)> = terms

@@ -7,9 +7,10 @@ use super::sizes::Sizes;
 
 pub struct Inventory {
     pub sizes: Sizes,
+    /// The size class of each item, as an index into `sizes`.
     pub class_of: Vec<usize>,
-    /// The index by which the caller knows each item. Items of equal length keep that order.
-    pub given_index: Vec<usize>,
+    /// The index by which the caller knows each item. Items of equal duration stay in the caller's order.
+    pub original_index: Vec<usize>,
     seconds: Vec<u64>,
 }
 
@@ -22,7 +23,7 @@ impl Inventory {
         Self {
             sizes,
             class_of: order.iter().map(|&(_, index)| class_of[index]).collect(),
-            given_index: order.iter().map(|&(_, index)| index).collect(),
+            original_index: order.iter().map(|&(_, index)| index).collect(),
             seconds: order.iter().map(|&(Reverse(seconds), _)| seconds).collect(),
         }
     }
@@ -35,7 +36,7 @@ impl Inventory {
         self.sizes.units[self.class_of[item]]
     }
 
-    /// How long a bin is held.
+    /// Returns the duration of the bin's longest item, which is how long the bin is held.
     pub fn longest(&self, bin: &[usize]) -> u64 {
         bin.iter().map(|&item| self.seconds(item)).fold(0, u64::max)
     }

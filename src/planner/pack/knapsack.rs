@@ -1,4 +1,4 @@
-//! The most valuable single bin, in exact integers: lower bounds rest on it.
+//! Finds the most valuable single bin. It uses exact integers, because the lower bounds depend on it.
 
 use std::collections::BTreeMap;
 
@@ -7,7 +7,7 @@ use itertools::Itertools;
 use super::budget::Budget;
 use super::sizes::{Pattern, Sizes};
 
-/// Bounds the memory, since the fronts can double with each lot.
+/// This limit bounds the memory, since a front can double with each lot.
 const MAX_FILLINGS: usize = 1_000_000;
 
 /// Some items of one class, taken all or none.
@@ -18,17 +18,18 @@ struct Lot {
     value: u64,
 }
 
+/// The total size and value of some lots in one bin.
 #[derive(Clone, Copy, Default)]
 struct Filling {
     load: u64,
     value: u64,
 }
 
-/// The pattern within `demand` with the greatest sum of `values`, and that sum. `None` if finding
+/// Returns the pattern within `demand` that has the greatest sum of `values`, and that sum. Returns `None` if finding
 /// it takes too much work.
 pub fn most_valuable(sizes: &Sizes, demand: &[u64], values: &[u64], budget: &mut Budget) -> Option<(Pattern, u64)> {
     let lots = lots_by_density(sizes, demand, values);
-    // `fronts[i]` holds the fillings from the first `i` lots that outvalue every lighter one.
+    // `fronts[i]` is the Pareto front of the first `i` lots: the fillings that are worth more than every lighter one.
     let mut fronts = vec![vec![Filling::default()]];
     let mut best = Filling::default();
     let mut memory = Budget::new(MAX_FILLINGS);
@@ -38,7 +39,7 @@ pub fn most_valuable(sizes: &Sizes, demand: &[u64], values: &[u64], budget: &mut
         memory.spend(2 * front.len())?;
         let front = extend(front, lot, sizes.capacity);
         best = *front.last()?;
-        // No later lot is denser than this one.
+        // No later lot is denser than this one, which limits what a filling can still gain.
         let may_win = |filling: &Filling| {
             u128::from(sizes.capacity - filling.load) * u128::from(lot.value)
                 >= u128::from(best.value - filling.value) * u128::from(lot.load)
@@ -48,7 +49,8 @@ pub fn most_valuable(sizes: &Sizes, demand: &[u64], values: &[u64], budget: &mut
     Some((trace_back(best, &lots, &fronts), best.value))
 }
 
-/// Splits each class into lots of 1, 2, 4, … items, from which any count can be made.
+/// Splits each class into lots of 1, 2, 4, etc. items, from which any count can be made. The lots with the most value
+/// per unit come first.
 fn lots_by_density(sizes: &Sizes, demand: &[u64], values: &[u64]) -> Vec<Lot> {
     let mut lots = Vec::new();
     for class in (0..demand.len()).filter(|&class| values[class] > 0) {
@@ -65,7 +67,7 @@ fn lots_by_density(sizes: &Sizes, demand: &[u64], values: &[u64]) -> Vec<Lot> {
     lots
 }
 
-/// The front, lightest first, once `lot` may be taken too.
+/// Returns the front, lightest first, that results when `lot` may be taken too.
 fn extend(front: &[Filling], lot: &Lot, capacity: u64) -> Vec<Filling> {
     let with_lot = front
         .iter()
@@ -81,6 +83,7 @@ fn extend(front: &[Filling], lot: &Lot, capacity: u64) -> Vec<Filling> {
     extended
 }
 
+/// Recovers the pattern that `filling` was made from.
 fn trace_back(mut filling: Filling, lots: &[Lot], fronts: &[Vec<Filling>]) -> Pattern {
     let mut counts = BTreeMap::new();
     for (lot, before) in lots.iter().zip(fronts).rev() {

@@ -1,9 +1,9 @@
-//! Node fractions and durations go in. Containers of item indices come out, each item pinned to
-//! its devices, with a proved lower bound on the number of containers.
+//! Packs runs into containers by their node fractions and durations. The result pins each run to its devices, and has a
+//! proved lower bound on the number of containers.
 //!
-//! Runs into devices and devices into containers (`devices`) are both bin packing: `solve` finds
-//! the fewest bins from the sizes alone, and `arrange` decides which item takes which place.
-//! Work is bounded by steps, so the result is the same on every machine.
+//! Putting runs on devices and devices in containers (`devices`) are both bin packing. `solve` finds the fewest bins
+//! from the sizes alone, and `arrange` decides which item goes in which bin. Work is limited by a count of steps, so
+//! the result is the same on every machine.
 
 mod arrange;
 mod bins;
@@ -43,6 +43,6 @@ pub fn pack(items: &[Item], gpus: u32) -> Packing {
 
 fn pack_without_devices(items: &[Item]) -> Packing {
     let (bins, lower_bound) = arrange::into_bins(items);
-    let place = |&item| Placement { item, devices: 0..0 };
-    Packing { containers: bins.iter().map(|bin| bin.iter().map(place).collect()).collect(), lower_bound }
+    let placement = |&item| Placement { item, devices: 0..0 };
+    Packing { containers: bins.iter().map(|bin| bin.iter().map(placement).collect()).collect(), lower_bound }
 }

@@ -15,7 +15,7 @@ const TOLERANCE: f64 = 1e-9;
 pub struct Relaxation {
     /// Patterns that together meet the demand, each with a fractional number of bins.
     pub usage: Vec<(Pattern, f64)>,
-    /// Valid even if the budget ran out before the optimum.
+    /// These prices prove a bound even if the budget ran out before the optimum.
     pub prices: Prices,
 }
 
@@ -26,7 +26,7 @@ struct Row {
     inverse: Vec<f64>,
 }
 
-/// Solves by column generation. Stops early on proving that `enough` bins are needed.
+/// Solves the linear program by column generation. It stops early once it has proved that `enough` bins are needed.
 pub fn relax(sizes: &Sizes, demand: &[u64], enough: u64, budget: &mut Budget) -> Relaxation {
     let mut basis = one_class_per_bin(sizes, demand);
     let mut prices = Prices::by_volume(sizes);
@@ -35,7 +35,7 @@ pub fn relax(sizes: &Sizes, demand: &[u64], enough: u64, budget: &mut Budget) ->
         let Some((pattern, best_value)) = most_valuable(sizes, demand, &values, budget) else {
             break;
         };
-        let latest = Prices { values, best_bin: best_value.max(1) };
+        let latest = Prices { values, max_bin_value: best_value.max(1) };
         if latest.strength(demand) > prices.strength(demand) {
             prices = latest;
         }
@@ -47,6 +47,7 @@ pub fn relax(sizes: &Sizes, demand: &[u64], enough: u64, budget: &mut Budget) ->
     Relaxation { usage: basis.into_iter().map(|row| (row.pattern, row.bins)).collect(), prices }
 }
 
+/// Returns the starting basis, in which each pattern holds items of only one class.
 fn one_class_per_bin(sizes: &Sizes, demand: &[u64]) -> Vec<Row> {
     let row = |class: usize| {
         let count = demand[class].min(sizes.capacity / sizes.units[class]);
@@ -57,7 +58,7 @@ fn one_class_per_bin(sizes: &Sizes, demand: &[u64]) -> Vec<Row> {
     (0..demand.len()).filter(|&class| demand[class] > 0).map(row).collect()
 }
 
-/// The dual prices as integers, capped so that no bin's total can overflow.
+/// Returns the dual prices as integers, capped so that no bin's total can overflow.
 fn class_values(basis: &[Row], sizes: &Sizes, demand: &[u64]) -> Vec<u64> {
     let value = |class: usize| {
         let price: f64 = basis.iter().map(|row| row.inverse[class]).sum();
@@ -68,7 +69,7 @@ fn class_values(basis: &[Row], sizes: &Sizes, demand: &[u64]) -> Vec<u64> {
     (0..demand.len()).map(value).collect()
 }
 
-/// Brings `pattern` into the basis; `None` if rounding errors leave no row for it to replace.
+/// Brings `pattern` into the basis. Returns `None` if rounding errors leave no row for it to replace.
 fn pivot(basis: &mut [Row], pattern: Pattern) -> Option<()> {
     let rate = |row: &Row| -> f64 {
         let terms = pattern.iter();

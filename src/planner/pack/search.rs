@@ -1,4 +1,4 @@
-//! Exhaustive search: do a few items fit in a given number of bins?
+//! Decides by exhaustive search whether a few items fit in a given number of bins.
 
 use std::collections::BTreeSet;
 
@@ -6,16 +6,17 @@ use super::budget::Budget;
 use super::prices::Prices;
 use super::sizes::{Pattern, RepeatedPattern, Sizes};
 
-/// Bounds the depth of the recursion.
+/// This limit bounds the depth of the recursion.
 const MAX_ITEMS: u64 = 256;
 
 pub enum Outcome {
     Packed(Vec<RepeatedPattern>),
     Impossible,
+    /// There were too many items, or the budget ran out.
     Unknown,
 }
 
-/// The stronger the `prices`, the sooner a wasteful bin is seen to be hopeless.
+/// Tries to pack `demand` into `bins` bins. The stronger the `prices`, the sooner a wasteful bin is ruled out.
 pub fn search(sizes: &Sizes, prices: &Prices, demand: &[u64], bins: u64, budget: &mut Budget) -> Outcome {
     let Some(slack) = prices.slack(demand, bins) else {
         return Outcome::Impossible;
@@ -32,8 +33,8 @@ pub fn search(sizes: &Sizes, prices: &Prices, demand: &[u64], bins: u64, budget:
     }
 }
 
-/// Its methods say whether the remaining `demand` can be packed in bins that waste at most
-/// `slack` in value, or give `None` when the budget runs out.
+/// The state of one search. Each method returns whether the remaining `demand` can be packed into bins that waste at
+/// most `slack` in value, or `None` if the budget runs out.
 struct Search<'a> {
     sizes: &'a Sizes,
     prices: &'a Prices,
@@ -44,7 +45,7 @@ struct Search<'a> {
 }
 
 impl Search<'_> {
-    /// The largest item left must go somewhere, so it opens the next bin.
+    /// Opens the next bin with the largest remaining item, which has to go somewhere.
     fn open_bin(&mut self, slack: u128) -> Option<bool> {
         let Some(largest) = self.demand.iter().position(|&count| count > 0) else {
             return Some(true);
@@ -56,7 +57,7 @@ impl Search<'_> {
         self.add(largest, &mut Pattern::new(), self.sizes.capacity, slack)
     }
 
-    /// Puts one item of `class` in the open bin, then tries each way to go on with no larger item.
+    /// Puts one item of `class` in the open bin, then tries each way to continue with items that are no larger.
     fn add(&mut self, class: usize, bin: &mut Pattern, room: u64, slack: u128) -> Option<bool> {
         self.budget.spend(self.demand.len())?;
         let room = room - self.sizes.units[class];
@@ -82,13 +83,13 @@ impl Search<'_> {
 
     fn close_bin(&mut self, bin: &Pattern, slack: u128) -> Option<bool> {
         let value: u64 = bin.iter().map(|&(class, _)| self.prices.values[class]).sum();
-        let Some(slack) = slack.checked_sub((self.prices.best_bin - value).into()) else {
+        let Some(slack) = slack.checked_sub((self.prices.max_bin_value - value).into()) else {
             return Some(false);
         };
         let packed = self.open_bin(slack)?;
         if packed {
             let classes = bin.chunk_by(|a, b| a.0 == b.0);
-            let pattern = classes.map(|run| (run[0].0, run.len() as u64)).collect();
+            let pattern = classes.map(|same| (same[0].0, same.len() as u64)).collect();
             self.closed.push(RepeatedPattern { pattern, bins: 1 });
         }
         Some(packed)

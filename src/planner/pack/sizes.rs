@@ -1,11 +1,13 @@
-//! The distinct fractions (*classes*) as integers on one scale, and what fits in a bin.
+//! Scales the distinct fractions, called *classes*, to integers, and decides what fits in a bin.
+//!
+//! Throughout the packer, a *demand* is the number of items in each class.
 
 use std::collections::BTreeMap;
 
 use super::fraction::{Fraction, sum_is_at_most_one};
 use super::item::Item;
 
-/// Leaves room to add the loads of two bins.
+/// This limit leaves room to add the loads of two bins without overflow.
 const MAX_CAPACITY: u64 = 1 << 62;
 
 /// The contents of one bin, as `(class, count)` pairs.
@@ -20,17 +22,17 @@ pub struct RepeatedPattern {
 
 pub struct Sizes {
     pub capacity: u64,
-    /// By class, largest first. With no common denominator in reach they are rounded down: bounds
-    /// drawn from them still hold, but only [`Sizes::fits`] can say that a bin is not overfull.
+    /// The size of each class, largest first. If the common denominator is too large, the sizes are rounded down. Lower
+    /// bounds from them still hold, but only [`Sizes::fits`] can say that a bin is not overfull.
     pub units: Vec<u64>,
     fractions: Vec<Fraction>,
-    rounded: bool,
+    is_rounded: bool,
 }
 
 impl Sizes {
-    /// The sizes among `items`, and the class of each item.
+    /// Returns the sizes among `items`, and the class of each item.
     pub fn classify(items: &[Item]) -> (Self, Vec<usize>) {
-        // Keyed by the raw parts, because comparing ratios costs divisions.
+        // The map is keyed by numerator and denominator, because comparing ratios costs divisions.
         let mut classes = BTreeMap::new();
         for item in items {
             classes.insert(item.fraction.into_raw(), 0);
@@ -60,11 +62,11 @@ impl Sizes {
             capacity,
             units: fractions.iter().map(scale).collect(),
             fractions,
-            rounded: common_denominator.is_none(),
+            is_rounded: common_denominator.is_none(),
         }
     }
 
-    /// Whether `(class, count)` pairs fit in one bin, exactly.
+    /// Returns whether the `(class, count)` pairs fit in one bin, by exact arithmetic.
     pub fn fits(&self, contents: impl Iterator<Item = (usize, u64)> + Clone) -> bool {
         let (load, items) = contents
             .clone()
@@ -73,9 +75,10 @@ impl Sizes {
             || load <= self.capacity && sum_is_at_most_one(contents.map(|(class, n)| (self.fractions[class], n)))
     }
 
-    /// Whether so many items with this total `load` fit, whatever rounding took off each.
+    /// Returns whether this many items with this total `load` fit, however much each was rounded down.
     pub fn surely_fits(&self, load: u64, items: u64) -> bool {
-        load + if self.rounded { items } else { 0 } <= self.capacity
+        let max_rounding = if self.is_rounded { items } else { 0 };
+        load + max_rounding <= self.capacity
     }
 }
 
@@ -90,6 +93,6 @@ impl RepeatedPattern {
     }
 }
 
-pub fn bin_count(batches: &[RepeatedPattern]) -> u64 {
-    batches.iter().map(|batch| batch.bins).sum()
+pub fn bin_count(patterns: &[RepeatedPattern]) -> u64 {
+    patterns.iter().map(|repeated| repeated.bins).sum()
 }

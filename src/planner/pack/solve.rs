@@ -1,4 +1,4 @@
-//! The fewest bins for a count of each size: cheap methods first, until one meets the bound.
+//! Finds the fewest bins for a count of each size. It tries the cheap methods first, until one meets the lower bound.
 
 use super::budget::Budget;
 use super::first_fit::first_fit_decreasing;
@@ -14,25 +14,26 @@ const LEFTOVER_STEPS: usize = 200_000;
 const SEARCH_STEPS: usize = 4_000_000;
 
 pub struct Solution {
-    pub batches: Vec<RepeatedPattern>,
+    pub patterns: Vec<RepeatedPattern>,
     pub lower_bound: u64,
 }
 
 pub fn solve(sizes: &Sizes, demand: &[u64]) -> Solution {
     let mut solution =
-        Solution { batches: first_fit_decreasing(sizes, demand), lower_bound: simple_bound(sizes, demand) };
+        Solution { patterns: first_fit_decreasing(sizes, demand), lower_bound: simple_bound(sizes, demand) };
     if !solution.is_optimal() && demand.len() <= MAX_CLASSES {
         let mut budget = Budget::new(RELAXATION_STEPS);
-        let relaxation = relax(sizes, demand, bin_count(&solution.batches), &mut budget);
+        let relaxation = relax(sizes, demand, bin_count(&solution.patterns), &mut budget);
         let prices = relaxation.prices;
         solution.lower_bound = solution.lower_bound.max(prices.bins_needed(demand));
-        solution.round(sizes, &prices, demand, relaxation.usage, &mut budget);
-        solution.search_everything(sizes, &prices, demand);
+        solution.round_relaxation(sizes, &prices, demand, relaxation.usage, &mut budget);
+        solution.search_exhaustively(sizes, &prices, demand);
     }
     solution
 }
 
-/// The total volume; and, for each size, how few items at least that large share a bin.
+/// Returns the best of the cheap lower bounds. One is the total volume. Each size gives another, since only so many
+/// items at least that large fit in a bin.
 fn simple_bound(sizes: &Sizes, demand: &[u64]) -> u64 {
     let mut bound = Prices::by_volume(sizes).bins_needed(demand);
     let mut at_least_as_large = 0;
@@ -45,22 +46,22 @@ fn simple_bound(sizes: &Sizes, demand: &[u64]) -> u64 {
 
 impl Solution {
     fn is_optimal(&self) -> bool {
-        bin_count(&self.batches) == self.lower_bound
+        bin_count(&self.patterns) == self.lower_bound
     }
 
-    /// Keeps `batches` if they are fewer bins, and fit in exact fractions as well as in units.
-    fn offer(&mut self, sizes: &Sizes, batches: Vec<RepeatedPattern>) -> bool {
-        let fits = |batch: &RepeatedPattern| sizes.fits(batch.pattern.iter().copied());
-        let better = bin_count(&batches) < bin_count(&self.batches) && batches.iter().all(fits);
+    /// Keeps `patterns` if they use fewer bins, and fit in exact fractions as well as in units. Returns whether it did.
+    fn keep_if_better(&mut self, sizes: &Sizes, patterns: Vec<RepeatedPattern>) -> bool {
+        let fits = |repeated: &RepeatedPattern| sizes.fits(repeated.pattern.iter().copied());
+        let better = bin_count(&patterns) < bin_count(&self.patterns) && patterns.iter().all(fits);
         if better {
-            self.batches = batches;
+            self.patterns = patterns;
         }
         better
     }
 
-    /// Fixes the whole bins of `usage` and packs what is left over. While that falls short,
-    /// solves the linear program for the leftovers and does the same again.
-    fn round(
+    /// Fixes the whole bins of `usage` and packs what is left over. Until that is optimal, it solves the linear program
+    /// for the leftovers and repeats.
+    fn round_relaxation(
         &mut self,
         sizes: &Sizes,
         prices: &Prices,
@@ -78,14 +79,14 @@ impl Solution {
             }
             fixed.extend(whole);
             let rest = first_fit_decreasing(sizes, &leftover);
-            self.offer(sizes, [&fixed[..], &rest].concat());
+            self.keep_if_better(sizes, [&fixed[..], &rest].concat());
             if !self.is_optimal()
                 && let Some(bins) = self.lower_bound.checked_sub(bin_count(&fixed))
                 && let Outcome::Packed(rest) = search(sizes, prices, &leftover, bins, &mut leftover_budget)
             {
-                self.offer(sizes, [&fixed[..], &rest].concat());
+                self.keep_if_better(sizes, [&fixed[..], &rest].concat());
             }
-            let to_beat = bin_count(&self.batches).saturating_sub(bin_count(&fixed));
+            let to_beat = bin_count(&self.patterns).saturating_sub(bin_count(&fixed));
             let relaxation = relax(sizes, &leftover, to_beat, budget);
             if relaxation.prices.bins_needed(&leftover) >= to_beat || budget.spend(1).is_none() {
                 return;
@@ -94,14 +95,15 @@ impl Solution {
         }
     }
 
-    /// Closes the gap from above, or proves that it cannot be closed.
-    fn search_everything(&mut self, sizes: &Sizes, prices: &Prices, demand: &[u64]) {
+    /// Searches for a packing with one bin fewer, until it meets the lower bound, proves that there is none, or gives
+    /// up.
+    fn search_exhaustively(&mut self, sizes: &Sizes, prices: &Prices, demand: &[u64]) {
         let mut budget = Budget::new(SEARCH_STEPS);
         while !self.is_optimal() {
-            let bins = bin_count(&self.batches);
+            let bins = bin_count(&self.patterns);
             match search(sizes, prices, demand, bins - 1, &mut budget) {
-                Outcome::Packed(batches) => {
-                    if !self.offer(sizes, batches) {
+                Outcome::Packed(patterns) => {
+                    if !self.keep_if_better(sizes, patterns) {
                         return;
                     }
                 }
@@ -116,13 +118,14 @@ impl Solution {
 fn take_whole_bins(mut usage: Vec<(Pattern, f64)>, demand: &mut [u64]) -> Vec<RepeatedPattern> {
     const ROUNDING_ERROR: f64 = 1e-6;
     usage.sort_by(|a, b| b.1.total_cmp(&a.1));
-    let mut batches = Vec::new();
+    let mut patterns = Vec::new();
     for (pattern, bins) in usage {
-        let limit = ((bins + ROUNDING_ERROR) as u64).max(batches.is_empty().into());
-        let batch = RepeatedPattern::take(pattern, limit, demand);
-        if batch.bins > 0 {
-            batches.push(batch);
+        let rounded_down = (bins + ROUNDING_ERROR) as u64;
+        let limit = if patterns.is_empty() { rounded_down.max(1) } else { rounded_down };
+        let repeated = RepeatedPattern::take(pattern, limit, demand);
+        if repeated.bins > 0 {
+            patterns.push(repeated);
         }
     }
-    batches
+    patterns
 }

@@ -9,7 +9,7 @@ use super::{Item, Packing, pack};
 
 type Exact = Ratio<u128>;
 
-/// Items from `(fraction, count, seconds)`.
+/// Makes items from `(fraction, count, seconds)`.
 fn timed(runs: &[(&str, usize, Option<u64>)]) -> Vec<Item> {
     let expand = |&(fraction, count, seconds): &(&str, usize, Option<u64>)| {
         let fraction = fraction.parse().unwrap();
@@ -26,13 +26,13 @@ fn item(numer: u64, denom: u64) -> Item {
     Item { fraction: Fraction::new(numer, denom), seconds: None }
 }
 
-/// The devices that `item` needs, with a node of no GPUs as one device.
+/// Returns how many devices `item` needs. A node without GPUs counts as one device.
 fn need(item: &Item, gpus: u32) -> Exact {
     let (numer, denom) = item.fraction.into_raw();
     Exact::new(u128::from(numer) * u128::from(gpus.max(1)), denom.into())
 }
 
-/// Packs, and checks all that must hold of every packing.
+/// Packs the items, and checks everything that must hold for any packing.
 fn checked(items: &[Item], gpus: u32) -> Packing {
     let packing = pack(items, gpus);
     let members = members(&packing);
@@ -85,7 +85,7 @@ fn plain_first_fit_decreasing(items: &[Item]) -> usize {
     bins.len()
 }
 
-/// Whether `needs`, largest first, can be added to containers whose devices have these `loads`.
+/// Returns whether `needs`, largest first, can be added to containers whose devices have these `loads`.
 fn brute_force(needs: &[Exact], loads: &mut [Vec<Exact>]) -> bool {
     let Some((need, rest)) = needs.split_first() else {
         return true;
@@ -198,8 +198,8 @@ fn durations_never_cost_a_container() {
 }
 
 #[test]
-fn sums_a_hair_from_one_are_told_apart() {
-    // Four prime denominators, and sums that miss 1 by one over their product: about 1e-36.
+fn sums_just_below_and_above_one_are_told_apart() {
+    // Each sum has four prime denominators, and misses 1 by one over their product, which is about 1e-36.
     let under = [
         item(294_695_709, 999_999_001),
         item(636_017_003, 999_999_017),
