@@ -1,4 +1,4 @@
-//! A sweep file before it is text. All strings in it are data, unless their type says otherwise.
+//! A sweep file before it is written as text. Every string in it is literal data, unless its type says otherwise.
 
 use std::collections::HashSet;
 
@@ -7,28 +7,30 @@ use indexmap::IndexMap;
 use crate::model::error::{Diagnostic, Diagnostics, Span};
 use crate::model::value::{KeyPath, Value, text};
 
-/// For searches that never end by themselves.
+/// How many runs are drawn for a search that would never end by itself.
 pub const DEFAULT_SAMPLES: i64 = 20;
 
 #[derive(Default)]
 pub struct Draft {
     pub comment: Option<String>,
     pub name: Option<String>,
-    pub command: Vec<Word>,
+    pub command: Vec<CommandWord>,
     pub args: Args,
-    /// Further top-level keys.
+    /// The other top-level keys.
     pub settings: Settings,
+    /// The parameters that all overrides share.
     pub common: Level,
     pub overrides: Vec<(String, Level)>,
     /// Whole tables, such as `[resources]`.
     pub tables: Vec<(&'static str, Settings)>,
 }
 
-/// Strings here are text in places that take templates, and are escaped as such.
+/// The keys and values of a table. These keys accept templates, so their strings are escaped when they are written.
 pub type Settings = Vec<(String, Value)>;
 
+/// One argument of `command`.
 #[derive(PartialEq)]
-pub enum Word {
+pub enum CommandWord {
     Text(String),
     Template(&'static str),
 }
@@ -42,7 +44,7 @@ pub struct Args {
     pub rename: IndexMap<String, String>,
 }
 
-/// The top level, or one override.
+/// The parameters of the top level, or of one override.
 #[derive(Default)]
 pub struct Level {
     pub parameters: Vec<Parameter>,
@@ -51,33 +53,37 @@ pub struct Level {
 
 #[derive(Clone, PartialEq)]
 pub struct Parameter {
-    /// Dotted.
+    /// The dotted key.
     pub key: String,
     pub span: Span,
-    pub place: Place,
+    pub variation: Variation,
     pub values: Values,
 }
 
+/// How a parameter varies from run to run, which decides the table that it is written in.
 #[derive(Clone, PartialEq)]
-pub enum Place {
+pub enum Variation {
     Fixed,
     Grid,
+    /// The parameter varies together with the others that have this group id.
     Zip(String),
     Random,
 }
 
 #[derive(Clone, PartialEq)]
 pub enum Values {
-    /// A fixed key has exactly one.
+    /// A list of values. A fixed key has exactly one.
     Listed(Vec<Value>),
+    /// The values, and a weight for each.
     Weighted(Vec<Value>, Vec<Value>),
     /// An expression that gives a list of this length.
     Generated(String, u128),
+    /// An expression that gives a distribution.
     Distribution(String),
 }
 
 impl Values {
-    /// Those that are spelled out.
+    /// Returns the values that are spelled out. An expression has none.
     pub fn listed(&self) -> &[Value] {
         match self {
             Self::Listed(values) | Self::Weighted(values, _) => values,
@@ -85,6 +91,7 @@ impl Values {
         }
     }
 
+    /// Returns the number of values, or `None` for a distribution.
     pub fn count(&self) -> Option<u128> {
         match self {
             Self::Listed(values) | Self::Weighted(values, _) => Some(values.len() as u128),
@@ -95,15 +102,15 @@ impl Values {
 }
 
 impl Parameter {
-    /// One fixed key for each leaf of `value`.
+    /// Returns one fixed parameter for each leaf of `value`.
     pub fn fixed(key: &str, span: &Span, value: &Value) -> Vec<Self> {
-        match value.as_table().filter(|table| !table.is_empty()) {
-            Some(table) => {
+        match value {
+            Value::Table(table) if !table.is_empty() => {
                 table.iter().flat_map(|(name, value)| Self::fixed(&format!("{key}.{name}"), span, value)).collect()
             }
-            None => {
+            _ => {
                 let values = Values::Listed(vec![value.clone()]);
-                vec![Self { key: key.to_owned(), span: span.clone(), place: Place::Fixed, values }]
+                vec![Self { key: key.to_owned(), span: span.clone(), variation: Variation::Fixed, values }]
             }
         }
     }
@@ -114,17 +121,19 @@ pub fn is_beneath(key: &str, parent: &str) -> bool {
 }
 
 impl Draft {
-    /// A name is one short line, and no template.
+    /// Sets the sweep's name. A name must be one short line without a template, so any other is reduced to a slug.
     pub fn set_name(&mut self, written: &str, span: &Span, diagnostics: &mut Diagnostics) {
         let is_usable = written.len() <= 250 && !written.contains("{{") && !written.contains(char::is_control);
-        let name = if is_usable { written.to_owned() } else { text::slug(written).chars().take(250).collect() };
+        let mut name = written.to_owned();
         if !is_usable {
+            name = text::slug(written).chars().take(250).collect();
             diagnostics.push(Diagnostic::notice(format!("a sweep cannot have this name, so it is `{name}`")).at(span));
         }
-        self.name = Some(name).filter(|name| !name.trim().is_empty());
+        self.name = if name.trim().is_empty() { None } else { Some(name) };
     }
 
-    /// Gives the parameter at `index` a free key like `wanted`, and has it passed as `passed`.
+    /// Gives the parameter at `index` the key `wanted`, or a similar one if that is taken. The program still gets it
+    /// under the name `passed`.
     pub fn pass_as(&mut self, index: usize, wanted: &str, passed: String) {
         let parameters = &mut self.common.parameters;
         let is_taken = |key: &str| {
@@ -145,9 +154,10 @@ impl Draft {
         self.common.parameters.iter().any(|other| is_beneath(&other.key, key))
     }
 
+    /// Reports the keys that are invalid, repeated, or beneath a key that has its own value.
     pub fn check(&self, diagnostics: &mut Diagnostics) {
-        let plain = Level::default();
-        for own in self.overrides.iter().map(|(_, own)| own).chain([&plain]) {
+        let no_override = Level::default();
+        for own in self.overrides.iter().map(|(_, own)| own).chain([&no_override]) {
             let mut seen: IndexMap<&str, &Span> = IndexMap::new();
             let parameters = || self.common.parameters.iter().chain(&own.parameters);
             for parameter in parameters() {
@@ -167,7 +177,7 @@ impl Draft {
     }
 }
 
-fn check_parameter(Parameter { key, span, place, values }: &Parameter, diagnostics: &mut Diagnostics) {
+fn check_parameter(Parameter { key, span, variation, values }: &Parameter, diagnostics: &mut Diagnostics) {
     if KeyPath::parse(key).segments().iter().any(String::is_empty) {
         diagnostics.push(Diagnostic::error(format!("the key `{key}` has an empty part")).at(span).hint("rename it"));
     }
@@ -176,7 +186,7 @@ fn check_parameter(Parameter { key, span, place, values }: &Parameter, diagnosti
         diagnostics.push(error.hint("give it one, or remove it"));
     }
     let mut seen = HashSet::new();
-    if *place == Place::Grid && !values.listed().iter().all(|value| seen.insert(text::json(value))) {
+    if *variation == Variation::Grid && !values.listed().iter().all(|value| seen.insert(text::json(value))) {
         let warning = Diagnostic::warning(format!("`{key}` repeats a value, but equal configs run only once here"));
         diagnostics.push(warning.at(span).hint("to repeat a config, sweep a seed"));
     }

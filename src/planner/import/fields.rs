@@ -1,14 +1,14 @@
-//! Typed fields of another tool's YAML, with errors that point into it.
+//! Reads typed fields from another tool's YAML, with errors that point into that file.
 
 use crate::model::error::{Diagnostic, did_you_mean};
 use crate::model::value::{Value, text};
 use crate::planner::document::{Content, Entries, Node};
 
-fn expected(what: &str, node: &Node, remedy: &str) -> Diagnostic {
-    Diagnostic::error(format!("expected {what}, found {}", node.kind())).at(&node.span).hint(remedy)
+fn expected(what: &str, node: &Node, hint: &str) -> Diagnostic {
+    Diagnostic::error(format!("expected {what}, found {}", node.kind())).at(&node.span).hint(hint)
 }
 
-/// A key that is there and not null.
+/// Returns the value of `key`, unless it is missing or null.
 pub fn optional<'a>(node: &'a Node, key: &str) -> Option<&'a Node> {
     node.get(key).filter(|value| value.scalar() != Some(&Value::Null))
 }
@@ -34,8 +34,8 @@ pub fn values(node: &Node) -> Result<Vec<Value>, Diagnostic> {
     Ok(list(node)?.iter().map(Node::to_value).collect())
 }
 
-/// A scalar as a word. A float keeps the digits that were typed.
-pub fn word(node: &Node) -> Result<String, Diagnostic> {
+/// Reads a scalar as text. A float keeps the digits that were typed.
+pub fn string(node: &Node) -> Result<String, Diagnostic> {
     match node.scalar() {
         None | Some(Value::Null) => Err(expected("text", node, "give one value, in quotes")),
         Some(Value::Float(_)) if node.span.text().parse::<f64>().is_ok() => Ok(node.span.text().to_owned()),
@@ -43,16 +43,20 @@ pub fn word(node: &Node) -> Result<String, Diagnostic> {
     }
 }
 
-/// An integer or a finite float. Tools have taught people to quote `"1e-4"`, so that counts too.
+/// Reads an integer or a finite float. Tools have taught people to quote `"1e-4"`, so a quoted number counts too.
 pub fn number(node: &Node) -> Result<Value, Diagnostic> {
-    let quoted = |text: &str| text.parse().map(Value::Int).or(text.parse().map(Value::Float)).ok();
-    let value = node.as_str().map_or_else(|| node.scalar().cloned(), quoted);
-    let value = value.filter(|value| value.as_number().is_some_and(f64::is_finite));
-    value.ok_or_else(|| expected("a finite number", node, "write it like 3, 0.5 or 1e-4"))
+    let value = match node.as_str() {
+        Some(text) => text.parse().map(Value::Int).or(text.parse().map(Value::Float)).ok(),
+        None => node.scalar().cloned(),
+    };
+    match value {
+        Some(value) if value.as_number().is_some_and(f64::is_finite) => Ok(value),
+        _ => Err(expected("a finite number", node, "write it like 3, 0.5 or 1e-4")),
+    }
 }
 
-/// The size of what `number` gave.
-pub fn size(number: &Value) -> f64 {
+/// Returns a number as a float. Any other value gives 0.
+pub fn as_float(number: &Value) -> f64 {
     number.as_number().unwrap_or_default()
 }
 
@@ -65,15 +69,18 @@ pub fn integer(node: &Node) -> Result<i64, Diagnostic> {
 }
 
 pub fn positive_integer(node: &Node) -> Result<i64, Diagnostic> {
-    let error = || Diagnostic::error("this must be 1 or more").at(&node.span).hint("raise it");
-    Some(integer(node)?).filter(|number| *number > 0).ok_or_else(error)
+    let number = integer(node)?;
+    if number <= 0 {
+        return Err(Diagnostic::error("this must be 1 or more").at(&node.span).hint("raise it"));
+    }
+    Ok(number)
 }
 
-/// `min` and `max`, in order.
+/// Reads `min` and `max`, and checks that they are in order.
 pub fn bounds(node: &Node) -> Result<(Value, Value), Diagnostic> {
     let (low, high) = (required(node, "min")?, required(node, "max")?);
     let (min, max) = (number(low)?, number(high)?);
-    if size(&min) > size(&max) {
+    if as_float(&min) > as_float(&max) {
         return Err(Diagnostic::error("`min` is above `max`")
             .at(&low.span)
             .label(&high.span, "`max`")
@@ -82,14 +89,17 @@ pub fn bounds(node: &Node) -> Result<(Value, Value), Diagnostic> {
     Ok((min, max))
 }
 
-/// A number that a logarithm is taken of, or that scales something.
+/// Reads a number that must be above 0, because it is a scale or its logarithm is taken.
 pub fn positive(node: &Node) -> Result<Value, Diagnostic> {
-    let error = || Diagnostic::error("this must be above 0").at(&node.span).hint("give a value, not an exponent");
-    Some(number(node)?).filter(|number| size(number) > 0.0).ok_or_else(error)
+    let number = number(node)?;
+    if as_float(&number) <= 0.0 {
+        return Err(Diagnostic::error("this must be above 0").at(&node.span).hint("give a value, not an exponent"));
+    }
+    Ok(number)
 }
 
-/// A misspelt key would otherwise silently take its default.
-pub fn only_keys(node: &Node, known: &[&str]) -> Result<(), Diagnostic> {
+/// Fails on a key that is not `known`. Otherwise a misspelt key would silently take its default.
+pub fn check_keys(node: &Node, known: &[&str]) -> Result<(), Diagnostic> {
     match table(node)?.iter().find(|(key, _)| !known.contains(&key.as_str())) {
         None => Ok(()),
         Some((key, value)) => Err(Diagnostic::error(format!("`{key}` has no meaning here"))
@@ -98,11 +108,13 @@ pub fn only_keys(node: &Node, known: &[&str]) -> Result<(), Diagnostic> {
     }
 }
 
-pub fn unknown_word<'a>(node: &Node, what: &str, known: impl IntoIterator<Item = &'a str>) -> Diagnostic {
+/// Returns the error for a value that is none of the `known` choices. `what` names them, as in "a method".
+pub fn unknown_choice<'a>(node: &Node, what: &str, known: impl IntoIterator<Item = &'a str>) -> Diagnostic {
     let written = node.as_str().unwrap_or(node.span.text());
     Diagnostic::error(format!("`{written}` is not {what}")).at(&node.span).hint(did_you_mean(written, known))
 }
 
+/// Returns the warning that `key` has no counterpart in the sweep file.
 pub fn left_out(key: &str, node: &Node) -> Diagnostic {
     Diagnostic::warning(format!("`{key}` is not carried over")).at(&node.key)
 }

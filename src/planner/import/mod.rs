@@ -1,6 +1,6 @@
-//! Another tool's sweep in, as a parsed file or a command line; the text of a sweep file with the same runs out.
+//! Converts another tool's sweep, given as a parsed file or a command line, to a sweep file with the same runs.
 //!
-//! Each reader fills a `Draft` and reports what it could not carry over. `write` alone produces TOML.
+//! Each reader fills a `Draft` and reports what it could not carry over. Only `write` produces TOML.
 
 mod draft;
 mod fields;
@@ -16,18 +16,19 @@ use draft::Draft;
 use crate::model::error::{Diagnostic, Diagnostics, Result};
 use crate::planner::document::Node;
 
-/// A W&B or seml file, told apart by its keys.
+/// Imports a W&B or seml file, which are told apart by their keys. Returns the text of the sweep file.
 pub fn from_file(root: &Node, diagnostics: &mut Diagnostics) -> Result<String> {
-    let has = |keys: &[&str]| keys.iter().any(|key| root.get(key).is_some());
-    let draft = if has(&["seml"]) {
+    let has_any = |keys: &[&str]| keys.iter().any(|key| root.get(key).is_some());
+    let draft = if has_any(&["seml"]) {
         seml::read(root, diagnostics)
-    } else if has(&["method", "parameters"]) && !has(&["hydra", "defaults"]) {
+    } else if has_any(&["method", "parameters"]) && !has_any(&["hydra", "defaults"]) {
         wandb::read(root, diagnostics)
     } else {
         let name = &root.span.source().name;
-        let hint = match has(&["hydra", "defaults"]) {
-            true => format!("a Hydra config needs its command line too: sweep import {name} -- python train.py -m"),
-            false => "a W&B sweep has `method` and `parameters`, and a seml file has `seml`".to_owned(),
+        let hint = if has_any(&["hydra", "defaults"]) {
+            format!("a Hydra config needs its command line too: sweep import {name} -- python train.py -m")
+        } else {
+            "a W&B sweep has `method` and `parameters`, and a seml file has `seml`".to_owned()
         };
         diagnostics.push(Diagnostic::error("this is neither a W&B sweep nor a seml file").at(&root.span).hint(hint));
         return Err(diagnostics.fail());
@@ -35,7 +36,8 @@ pub fn from_file(root: &Node, diagnostics: &mut Diagnostics) -> Result<String> {
     finish(&draft, diagnostics)
 }
 
-/// A Hydra multirun, as words or as one string. `config` is the program's config, for `hydra.sweeper.params`.
+/// Imports a Hydra multirun, given as separate words or as one string. Returns the text of the sweep file. `config` is
+/// the program's config, which is read for `hydra.sweeper.params`.
 pub fn from_command_line(words: &[String], config: Option<&Node>, diagnostics: &mut Diagnostics) -> Result<String> {
     let draft = hydra::read(words, config, diagnostics);
     finish(&draft, diagnostics)

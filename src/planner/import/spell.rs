@@ -1,10 +1,10 @@
-//! Keys and values as a sweep file spells them, so that text stays text.
+//! Spells keys and values for a sweep file, so that text is read back as the same text.
 
 use itertools::Itertools;
 
 use crate::model::value::{Value, text};
 
-/// Unquoted, these are taken for top-level keys that were typed below a header.
+/// Without quotes, these keys are mistaken for top-level keys that were typed below a table's header.
 const USUALLY_MISPLACED: [&str; 3] = ["node_fraction", "max_parallel", "where"];
 
 fn double_quoted(text: &str) -> String {
@@ -13,32 +13,38 @@ fn double_quoted(text: &str) -> String {
     out
 }
 
-/// Single quotes mean the same in TOML and in expressions as long as there is nothing to escape.
+/// Returns `text` in single quotes if it has nothing to escape. Then it means the same in TOML and in an expression.
 fn single_quoted(text: &str) -> Option<String> {
     let is_plain = |c: char| !c.is_control() && !"'\\\u{2028}\u{2029}\u{feff}".contains(c);
     text.chars().all(is_plain).then(|| format!("'{text}'"))
 }
 
+/// Spells a TOML string. It uses double quotes, unless single ones avoid escaping.
 pub fn string(text: &str) -> String {
-    single_quoted(text).filter(|_| text.contains('"')).unwrap_or_else(|| double_quoted(text))
+    if text.contains('"')
+        && let Some(quoted) = single_quoted(text)
+    {
+        return quoted;
+    }
+    double_quoted(text)
 }
 
-/// One key, in which a dot is a character like any other.
+/// Spells one key, in which a dot is a character like any other.
 pub fn name(name: &str) -> String {
     let is_bare = !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_' || c == '-');
     if is_bare { name.to_owned() } else { string(name) }
 }
 
+/// Spells a dotted key, in which each dot starts a nested table.
 pub fn path(dotted: &str) -> String {
-    let part = |(depth, part): (usize, &str)| match depth == 0 && USUALLY_MISPLACED.contains(&part) {
-        true => string(part),
-        false => name(part),
+    let part = |(depth, part): (usize, &str)| {
+        if depth == 0 && USUALLY_MISPLACED.contains(&part) { string(part) } else { name(part) }
     };
     dotted.split('.').enumerate().map(part).join(".")
 }
 
-/// Text for a place that takes a template.
-pub fn untemplated(text: &str) -> String {
+/// Escapes text for a key that accepts a template, so that it stays literal.
+pub fn escape_template(text: &str) -> String {
     text.replace("{{", "{{ '{{' }}")
 }
 
@@ -51,7 +57,7 @@ fn scalar(value: &Value) -> String {
     text::plain(value).replace(".0e", "e")
 }
 
-/// `None` if it holds a null, which TOML lacks.
+/// Spells a value as TOML. Returns `None` if it holds a null, which TOML lacks.
 pub fn toml(value: &Value) -> Option<String> {
     Some(match value {
         Value::Null => return None,
@@ -66,6 +72,7 @@ pub fn toml(value: &Value) -> Option<String> {
     })
 }
 
+/// Spells a value as an expression, which unlike TOML can hold a null.
 pub fn expression(value: &Value) -> String {
     let quoted = |text: &str| single_quoted(text).unwrap_or_else(|| double_quoted(text));
     match value {

@@ -1,24 +1,24 @@
-//! A draft as TOML, laid out as a person would write it.
+//! Writes a draft as TOML, laid out as a person would write it.
 
 use itertools::Itertools;
 
-use super::draft::{Args, Draft, Level, Parameter, Place, Settings, Values, Word};
+use super::draft::{Args, CommandWord, Draft, Level, Parameter, Settings, Values, Variation};
 use super::spell;
 use crate::model::error::{Diagnostic, Diagnostics};
 use crate::model::value::{Table, Value};
 
 const WIDTH: usize = 100;
-/// In bytes, as the sweep language limits it.
+/// The longest expression that a sweep file accepts, in bytes.
 const MAX_EXPRESSION: usize = 4096;
 
 pub fn sweep_file(draft: &Draft, diagnostics: &mut Diagnostics) -> String {
-    let mut file = File { text: draft.comment.as_deref().map(spell::comment).unwrap_or_default(), diagnostics };
+    let mut file = TomlWriter { text: draft.comment.as_deref().map(spell::comment).unwrap_or_default(), diagnostics };
     if let Some(name) = &draft.name {
         file.line("name", &spell::string(name));
     }
-    let word = |word: &Word| match word {
-        Word::Text(text) => spell::string(&spell::untemplated(text)),
-        Word::Template(template) => spell::string(template),
+    let word = |word: &CommandWord| match word {
+        CommandWord::Text(text) => spell::string(&spell::escape_template(text)),
+        CommandWord::Template(template) => spell::string(template),
     };
     file.list("command", &draft.command.iter().map(word).collect_vec());
     let options = options(&draft.args);
@@ -58,12 +58,12 @@ fn options(args: &Args) -> Vec<(&'static str, Value)> {
     options
 }
 
-struct File<'a> {
+struct TomlWriter<'a> {
     text: String,
     diagnostics: &'a mut Diagnostics,
 }
 
-impl File<'_> {
+impl TomlWriter<'_> {
     fn header(&mut self, header: &str) {
         self.text.extend(["\n", header, "\n"]);
     }
@@ -79,15 +79,15 @@ impl File<'_> {
         }
         let mut lines: Vec<String> = Vec::new();
         for item in items {
-            match lines.last_mut().filter(|line| line.len() + item.len() < WIDTH) {
-                Some(line) => line.extend([" ", item, ","]),
-                None => lines.push(format!("    {item},")),
+            match lines.last_mut() {
+                Some(line) if line.len() + item.len() < WIDTH => line.extend([" ", item, ","]),
+                _ => lines.push(format!("    {item},")),
             }
         }
         self.line(key, &format!("[\n{}\n]", lines.join("\n")));
     }
 
-    /// `value` holds no null.
+    /// Writes a key and its value, which must hold no null.
     fn value(&mut self, key: &str, value: &Value) {
         match value {
             Value::List(items) => self.list(key, &items.iter().filter_map(spell::toml).collect_vec()),
@@ -97,7 +97,7 @@ impl File<'_> {
 
     fn settings(&mut self, settings: &Settings) {
         for (key, value) in settings {
-            self.value(&spell::name(key), &value.map_strings(&spell::untemplated));
+            self.value(&spell::name(key), &value.map_strings(&spell::escape_template));
         }
     }
 
@@ -107,30 +107,37 @@ impl File<'_> {
         }
     }
 
-    /// The top level has a header for each table; an override has dotted keys, which keep it in one piece.
+    /// Writes the parameters of one level. The top level gets a header for each table. An override, which has a
+    /// `parent`, gets dotted keys instead, so that it stays in one piece.
     fn level(&mut self, level: &Level, parent: Option<&str>) {
-        let table_of = |parameter: &Parameter| match (&parameter.place, parameter.values.listed()) {
-            (Place::Fixed, [value]) if spell::toml(value).is_none() => "derived",
+        let table_of = |parameter: &Parameter| match (&parameter.variation, parameter.values.listed()) {
+            (Variation::Fixed, [value]) if spell::toml(value).is_none() => "derived",
             // In `set`, an empty table would set nothing.
-            (Place::Fixed, [Value::Table(_)]) if parent.is_some() => "grid",
-            (Place::Fixed, _) => parent.map_or("base", |_| "set"),
-            (Place::Grid, _) => "grid",
-            (Place::Random, _) => "random",
-            (Place::Zip(_), _) => "zip",
+            (Variation::Fixed, [Value::Table(_)]) if parent.is_some() => "grid",
+            (Variation::Fixed, _) => {
+                if parent.is_some() {
+                    "set"
+                } else {
+                    "base"
+                }
+            }
+            (Variation::Grid, _) => "grid",
+            (Variation::Random, _) => "random",
+            (Variation::Zip(_), _) => "zip",
         };
         for table in ["base", "set", "grid", "random", "derived"] {
             let members = level.parameters.iter().filter(|parameter| table_of(parameter) == table).collect_vec();
             if parent.is_none() && !members.is_empty() {
                 self.header(&format!("[{table}]"));
             }
-            let prefix = parent.map(|_| format!("{table}.")).unwrap_or_default();
+            let prefix = if parent.is_some() { format!("{table}.") } else { String::new() };
             members.into_iter().for_each(|parameter| self.parameter(&prefix, parameter, table));
         }
         let zipped = level.parameters.iter().filter(|parameter| table_of(parameter) == "zip").collect_vec();
         for (position, first) in zipped.iter().enumerate() {
-            if zipped[..position].iter().all(|earlier| earlier.place != first.place) {
+            if zipped[..position].iter().all(|earlier| earlier.variation != first.variation) {
                 self.header(&format!("[[{}]]", parent.into_iter().chain(["zip"]).join(".")));
-                let group = zipped.iter().filter(|parameter| parameter.place == first.place);
+                let group = zipped.iter().filter(|parameter| parameter.variation == first.variation);
                 group.for_each(|parameter| self.parameter("", parameter, "zip"));
             }
         }

@@ -7,9 +7,9 @@ use itertools::Itertools;
 use super::term::{Parsed, Term, plain_values};
 use crate::model::error::{Diagnostic, did_you_mean};
 use crate::model::value::{Table, Value, text};
-use crate::planner::import::fields::size;
+use crate::planner::import::fields::as_float;
 
-/// Each function with its form, and the names that its arguments may be given by, in order.
+/// Each function's name, its usage for a hint, and the keywords of its arguments in order.
 const FUNCTIONS: [(&str, &str, &[&str]); 10] = [
     ("choice", "choice(a, b)", &[]),
     ("range", "range(start, stop, step), with finite numbers", &["start", "stop", "step"]),
@@ -28,7 +28,7 @@ pub fn call(name: &str, arguments: Vec<(Option<&str>, Term)>, notices: &mut Vec<
         let error = Diagnostic::error("`glob` picks from the program's config folder, which is not read");
         return Err(error.hint("list the options, as in db=mysql,postgresql"));
     }
-    let Some((_, form, keywords)) = FUNCTIONS.into_iter().find(|(known, ..)| *known == name) else {
+    let Some((_, usage, keywords)) = FUNCTIONS.into_iter().find(|(known, ..)| *known == name) else {
         let error = Diagnostic::error(format!("Hydra has no function `{name}`"));
         return Err(error.hint(did_you_mean(name, FUNCTIONS.map(|(name, ..)| name))));
     };
@@ -39,13 +39,15 @@ pub fn call(name: &str, arguments: Vec<(Option<&str>, Term)>, notices: &mut Vec<
         )),
         _ => {}
     }
-    let result = in_order(name, keywords, arguments).and_then(|(terms, reverse)| apply(name, terms, reverse));
-    result
-        .ok_or_else(|| Diagnostic::error(format!("`{name}` cannot take these arguments")).hint(format!("write {form}")))
+    let result = to_positional(name, keywords, arguments).and_then(|(terms, reverse)| apply(name, terms, reverse));
+    result.ok_or_else(|| {
+        Diagnostic::error(format!("`{name}` cannot take these arguments")).hint(format!("write {usage}"))
+    })
 }
 
-/// The arguments as positional ones, and the value of `reverse`.
-fn in_order(name: &str, keywords: &[&str], arguments: Vec<(Option<&str>, Term)>) -> Option<(Vec<Term>, bool)> {
+/// Returns the arguments as positional ones, and the value of `reverse`. Returns `None` if they do not fit the
+/// function.
+fn to_positional(name: &str, keywords: &[&str], arguments: Vec<(Option<&str>, Term)>) -> Option<(Vec<Term>, bool)> {
     let (mut terms, mut named, mut reverse) = (Vec::new(), Vec::new(), false);
     for (keyword, term) in arguments {
         match (keyword, term) {
@@ -57,7 +59,8 @@ fn in_order(name: &str, keywords: &[&str], arguments: Vec<(Option<&str>, Term)>)
     }
     named.sort_by_key(|(position, _)| *position);
     for (position, term) in named {
-        if let ("range", [_], 2) = (name, &terms[..], position) {
+        // In `range(stop, step=2)`, the start is left out.
+        if name == "range" && terms.len() == 1 && position == 2 {
             terms.insert(0, Term::One(Value::Int(0)));
         }
         if ["range", "interval"].contains(&name) && position != terms.len() {
@@ -68,19 +71,21 @@ fn in_order(name: &str, keywords: &[&str], arguments: Vec<(Option<&str>, Term)>)
     Some((terms, reverse))
 }
 
+/// Returns the function's result, or `None` if it cannot take these arguments.
 fn apply(name: &str, mut terms: Vec<Term>, reverse: bool) -> Option<Term> {
     let numbers = |terms| {
         let is_finite = |value: &Value| value.as_number().is_some_and(f64::is_finite);
         plain_values(terms).ok().filter(|values| values.iter().all(is_finite))
     };
-    let together = |mut terms: Vec<Term>| match terms.len() {
+    let as_one_term = |mut terms: Vec<Term>| match terms.len() {
         0 | 1 => terms.pop(),
         _ => plain_values(terms).ok().map(Term::Choice),
     };
     match name {
-        "choice" => match together(terms)? {
+        "choice" => match as_one_term(terms)? {
             Term::One(value) => Some(Term::Choice(vec![value])),
-            sweep => matches!(sweep, Term::Choice(_)).then_some(sweep),
+            choice @ Term::Choice(_) => Some(choice),
+            Term::Range(_) | Term::Interval { .. } => None,
         },
         "range" => Some(Term::Range(match &numbers(terms)?[..] {
             [stop] => [Value::Int(0), stop.clone(), Value::Int(1)],
@@ -88,7 +93,7 @@ fn apply(name: &str, mut terms: Vec<Term>, reverse: bool) -> Option<Term> {
             all => <&[Value; 3]>::try_from(all).ok()?.clone(),
         })),
         "interval" => {
-            let (low, high) = numbers(terms)?.iter().map(size).collect_tuple().filter(|(low, high)| low <= high)?;
+            let (low, high) = numbers(terms)?.iter().map(as_float).collect_tuple().filter(|(low, high)| low <= high)?;
             Some(Term::Interval { low: Value::Float(low), high: Value::Float(high), log: false })
         }
         "tag" => match terms.pop()? {
@@ -98,9 +103,9 @@ fn apply(name: &str, mut terms: Vec<Term>, reverse: bool) -> Option<Term> {
             }
             sweep => Some(sweep),
         },
-        "shuffle" => together(terms).filter(|term| matches!(term, Term::Choice(_) | Term::Range(_))),
-        "sort" => sort(together(terms)?, reverse),
-        _ => cast_term(name, together(terms)?),
+        "shuffle" => as_one_term(terms).filter(|term| matches!(term, Term::Choice(_) | Term::Range(_))),
+        "sort" => sort(as_one_term(terms)?, reverse),
+        _ => cast_term(name, as_one_term(terms)?),
     }
 }
 
@@ -109,20 +114,23 @@ fn sort(term: Term, reverse: bool) -> Option<Term> {
         let are_numbers = values.iter().all(|value| value.as_number().is_some_and(|number| !number.is_nan()));
         let ascending = |a: &Value, b: &Value| match (a, b) {
             (Value::Int(a), Value::Int(b)) => a.cmp(b),
-            _ => (size(a), a.as_str()).partial_cmp(&(size(b), b.as_str())).unwrap_or(Ordering::Equal),
+            _ => (as_float(a), a.as_str()).partial_cmp(&(as_float(b), b.as_str())).unwrap_or(Ordering::Equal),
         };
         let order = |a: &Value, b: &Value| if reverse { ascending(b, a) } else { ascending(a, b) };
-        (are_numbers || values.iter().all(|value| value.as_str().is_some()))
-            .then(|| values.iter().cloned().sorted_by(order).collect_vec())
+        let are_strings = values.iter().all(|value| value.as_str().is_some());
+        if are_numbers || are_strings { Some(values.iter().cloned().sorted_by(order).collect_vec()) } else { None }
     };
     match term {
         Term::Choice(values) => sorted(&values).map(Term::Choice),
         Term::One(Value::List(items)) => Some(Term::One(sorted(&items)?.into_iter().collect())),
-        // Hydra turns a range around by its ends, which moves the values unless the step divides the distance.
-        Term::Range([start, stop, step]) if (size(&start) < size(&stop)) == reverse => {
+        // Hydra reverses a range by swapping its ends, which shifts the values unless the step divides the distance.
+        Term::Range([start, stop, step]) if (as_float(&start) < as_float(&stop)) == reverse => {
             let minus_step = |end: &Value| match (end, &step) {
                 (Value::Int(end), Value::Int(step)) => end.checked_sub(*step).map(Value::Int),
-                _ => Some(size(end) - size(&step)).filter(|end| end.is_finite()).map(Value::Float),
+                _ => {
+                    let difference = as_float(end) - as_float(&step);
+                    difference.is_finite().then_some(Value::Float(difference))
+                }
             };
             Some(Term::Range([minus_step(&stop)?, minus_step(&start)?, minus_step(&Value::Int(0))?]))
         }
@@ -141,6 +149,7 @@ fn cast_term(kind: &str, term: Term) -> Option<Term> {
     })
 }
 
+/// Applies the cast named `kind`, which is `int`, `float`, `str` or `bool`, to every scalar in `value`.
 fn cast(kind: &str, value: &Value) -> Option<Value> {
     Some(match (kind, value) {
         (_, Value::Null) => return None,
@@ -152,15 +161,16 @@ fn cast(kind: &str, value: &Value) -> Option<Value> {
         ("str", _) => text::plain(value).into(),
         ("bool", Value::Str(text)) => Value::Bool(text.to_lowercase().parse().ok()?),
         ("bool", Value::Bool(_)) | ("int", Value::Int(_)) => value.clone(),
-        ("bool", _) => Value::Bool(size(value) != 0.0),
+        ("bool", _) => Value::Bool(as_float(value) != 0.0),
         (_, Value::Bool(value)) => cast(kind, &Value::Int((*value).into()))?,
         ("int", Value::Str(text)) => Value::Int(text.trim().parse().ok()?),
         ("int", _) => Value::Int(value.as_number().filter(|number| number.abs() < 9e18)? as i64),
         (_, Value::Str(text)) => Value::Float(text.trim().parse().ok()?),
-        _ => Value::Float(size(value)),
+        _ => Value::Float(as_float(value)),
     })
 }
 
+/// Formats a float as Python does, with a sign and at least two digits in any exponent.
 fn python_float(number: f64) -> String {
     let text = format!("{number:?}");
     match text.split_once('e').and_then(|(digits, exponent)| Some((digits, exponent.parse::<i32>().ok()?))) {

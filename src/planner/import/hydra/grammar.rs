@@ -1,4 +1,5 @@
-//! Hydra's override grammar: the text after `=` in, a value or a sweep out; and values back to text.
+//! Parses the text after an override's `=` into a value or a sweep, by Hydra's grammar. It also spells values as such
+//! text.
 
 use std::sync::LazyLock;
 
@@ -20,7 +21,7 @@ static FLOAT: LazyLock<Regex> = LazyLock::new(|| {
 
 const BLANKS: [char; 2] = [' ', '\t'];
 
-/// `notices` gets what a function does differently here.
+/// Parses an override's value. A notice is added for each function that behaves differently after the import.
 pub fn parse(text: &str, notices: &mut Vec<Diagnostic>) -> Parsed<Term> {
     if text.trim_matches(BLANKS).is_empty() {
         return Ok(Term::One("".into()));
@@ -42,9 +43,12 @@ struct Parser<'a> {
 }
 
 impl<'a> Parser<'a> {
+    /// Skips blanks, then consumes `wanted` if it comes next. Returns whether it did.
     fn eat(&mut self, wanted: char) -> bool {
         self.rest = self.rest.trim_start_matches(BLANKS);
-        self.rest.strip_prefix(wanted).map(|rest| self.rest = rest).is_some()
+        let Some(rest) = self.rest.strip_prefix(wanted) else { return false };
+        self.rest = rest;
+        true
     }
 
     fn unexpected(&self) -> Diagnostic {
@@ -56,14 +60,18 @@ impl<'a> Parser<'a> {
         }
     }
 
-    /// A name, if `follower` comes after it. Both are consumed.
+    /// Consumes a name and the `follower` after it, and returns the name. Consumes nothing unless both are there.
     fn name_before(&mut self, follower: char) -> Option<&'a str> {
         let rest = self.rest.trim_start_matches(BLANKS);
         let (name, after) = rest.split_at(rest.find(|c: char| !c.is_ascii_alphanumeric() && c != '_')?);
-        self.rest = after.trim_start_matches(BLANKS).strip_prefix(follower).filter(|_| !name.is_empty())?;
+        if name.is_empty() {
+            return None;
+        }
+        self.rest = after.trim_start_matches(BLANKS).strip_prefix(follower)?;
         Some(name)
     }
 
+    /// Parses comma-separated items up to and including `close`.
     fn items<T>(&mut self, close: char, mut item: impl FnMut(&mut Self) -> Parsed<T>) -> Parsed<Vec<T>> {
         let mut items = Vec::new();
         while !self.eat(close) {
@@ -96,14 +104,15 @@ impl<'a> Parser<'a> {
             let arguments = self.items(')', |parser| Ok((parser.name_before('='), parser.element(depth + 1)?)))?;
             return functions::call(name, arguments, self.notices);
         }
-        match ['"', '\''].into_iter().find(|quote| self.eat(*quote)) {
-            Some(quote) => self.quoted(quote),
-            None => self.unquoted(false),
-        }
-        .map(Term::One)
+        let value = match ['"', '\''].into_iter().find(|quote| self.eat(*quote)) {
+            Some(quote) => self.quoted(quote)?,
+            None => self.unquoted(false)?,
+        };
+        Ok(Term::One(value))
     }
 
-    /// Backslashes escape only when they stand just before a quote of the same kind.
+    /// Parses the rest of a quoted string. Backslashes escape only when they stand just before a quote of the same
+    /// kind.
     fn quoted(&mut self, quote: char) -> Parsed<Value> {
         let mut text = String::new();
         while let Some((before, after)) = self.rest.split_once(quote) {
@@ -121,25 +130,28 @@ impl<'a> Parser<'a> {
 
     fn unquoted(&mut self, is_key: bool) -> Parsed<Value> {
         self.rest = self.rest.trim_start_matches(BLANKS);
-        let (mut text, mut kept) = (String::new(), 0);
+        let (mut text, mut trimmed_length) = (String::new(), 0);
         while let Some(c) = self.rest.chars().next() {
-            let reference = self.rest.strip_prefix("${").and_then(|inside| inside.find('}')).filter(|_| !is_key);
+            let reference = self.rest.strip_prefix("${").and_then(|inside| inside.find('}'));
             let (skipped, end) = match reference {
-                Some(length) if length > 0 => (0, length + 3),
+                Some(length) if length > 0 && !is_key => (0, length + 3),
                 _ if c == '\\' && self.rest[1..].starts_with(|next| "\\()[]{}:=, \t".contains(next)) => (1, 2),
                 _ if c.is_ascii_alphanumeric() || "_/-\\+.$%*@?| \t".contains(c) || (c == ':' && !is_key) => (0, 1),
                 _ => break,
             };
             text.push_str(&self.rest[skipped..end]);
             self.rest = &self.rest[end..];
-            kept = if BLANKS.contains(&c) { kept } else { text.len() };
+            if !BLANKS.contains(&c) {
+                trimmed_length = text.len();
+            }
         }
-        text.truncate(kept);
-        if text.is_empty() { Err(self.unexpected()) } else { typed(&text) }
+        text.truncate(trimmed_length);
+        if text.is_empty() { Err(self.unexpected()) } else { infer_type(&text) }
     }
 }
 
-fn typed(text: &str) -> Parsed<Value> {
+/// Reads unquoted text as null, a boolean or a number if it looks like one, and otherwise as a string.
+fn infer_type(text: &str) -> Parsed<Value> {
     let digits = text.replace('_', "");
     let too_large = || Diagnostic::error("this integer does not fit in 64 bits").hint("quote it to pass it on as text");
     Ok(match text.to_ascii_lowercase().as_str() {
@@ -147,11 +159,14 @@ fn typed(text: &str) -> Parsed<Value> {
         "true" => Value::Bool(true),
         "false" => Value::Bool(false),
         _ if INTEGER.is_match(text) => Value::Int(digits.parse().map_err(|_| too_large())?),
-        _ => digits.parse().ok().filter(|_| FLOAT.is_match(text)).map_or_else(|| text.into(), Value::Float),
+        _ => match digits.parse() {
+            Ok(number) if FLOAT.is_match(text) => Value::Float(number),
+            _ => text.into(),
+        },
     })
 }
 
-/// Text that Hydra parses as `value`. Any `${reference}` in it stays one.
+/// Returns text that Hydra parses as `value`. Any `${reference}` in it stays a reference.
 pub fn spell(value: &Value) -> String {
     match value {
         Value::Str(text) if !text.is_empty() && parse(text, &mut Vec::new()) == Ok(Term::One(value.clone())) => {

@@ -1,4 +1,4 @@
-//! A command line, split into variables, the program, Hydra's flags and its overrides.
+//! Splits a command line into environment variables, the program, Hydra's flags and its overrides.
 
 use std::sync::LazyLock;
 
@@ -25,7 +25,7 @@ pub struct Line {
 }
 
 pub fn read(words: &[String], diagnostics: &mut Diagnostics) -> Result<Line, Diagnostic> {
-    let (span, words) = located(&split(words, diagnostics)?);
+    let (span, words) = with_spans(&split(words, diagnostics)?);
     let mut words = &words[..];
     let mut line = Line { span, env: Vec::new(), command: Vec::new(), is_multirun: false, overrides: Vec::new() };
     if let Some((word, span)) = words.iter().find(|(word, _)| OPERATORS.contains(&word.as_str())) {
@@ -39,7 +39,7 @@ pub fn read(words: &[String], diagnostics: &mut Diagnostics) -> Result<Line, Dia
         words = rest;
     }
     let (program, arguments) = words.split_at(program_length(words));
-    if program.first().is_none_or(|(word, _)| !is_plain(word)) {
+    if program.first().is_none_or(|(word, _)| !is_program_word(word)) {
         let error = Diagnostic::error("this command line does not start with a program").at(&line.span);
         return Err(error.hint(format!("give all of it: {EXAMPLE}")));
     }
@@ -66,7 +66,7 @@ pub fn read(words: &[String], diagnostics: &mut Diagnostics) -> Result<Line, Dia
     Ok(line)
 }
 
-/// One word is a whole command line in quotes.
+/// Returns the words of the command line. A single word is taken as a whole quoted line, and split as a shell would.
 fn split(words: &[String], diagnostics: &mut Diagnostics) -> Result<Vec<String>, Diagnostic> {
     let [line] = words else { return Ok(words.to_vec()) };
     let source = Source::inline(SOURCE, line);
@@ -79,8 +79,8 @@ fn split(words: &[String], diagnostics: &mut Diagnostics) -> Result<Vec<String>,
     })
 }
 
-/// The words as one line that messages can point into.
-fn located(words: &[String]) -> (Span, Vec<(String, Span)>) {
+/// Joins the words into one line that messages can point into. Returns the line's span, and each word with its own.
+fn with_spans(words: &[String]) -> (Span, Vec<(String, Span)>) {
     let source = Source::inline(SOURCE, text::shell_words(words.iter().map(String::as_str)));
     let mut start = 0;
     let locate = |word: &String| {
@@ -91,19 +91,23 @@ fn located(words: &[String]) -> (Span, Vec<(String, Span)>) {
     (Span::whole(&source), words.iter().map(locate).collect())
 }
 
-fn is_plain(word: &str) -> bool {
+/// Returns whether `word` is neither a flag nor an override, and so may be part of the program.
+fn is_program_word(word: &str) -> bool {
     !word.is_empty()
         && !word.starts_with('-')
         && !word.contains('=')
         && (!word.starts_with('~') || word.starts_with("~/"))
 }
 
-/// The program ends with a script or with Python's own `-m module`; else where flags and overrides begin.
+/// Returns how many words name the program. It ends with a script or with Python's own `-m module`, or else where the
+/// flags and overrides begin.
 fn program_length(words: &[(String, Span)]) -> usize {
-    let is_last = |at: usize| {
+    let ends_program = |at: usize| {
         let (word, before) = (words[at].0.as_str(), at.checked_sub(1).map(|at| words[at].0.as_str()));
-        is_plain(word) && (word.ends_with(".py") || before == Some("-m"))
+        is_program_word(word) && (word.ends_with(".py") || before == Some("-m"))
     };
-    let plain = || words.iter().take_while(|(word, _)| is_plain(word)).count();
-    (0..words.len()).find(|at| is_last(*at)).map_or_else(plain, |at| at + 1)
+    match (0..words.len()).find(|at| ends_program(*at)) {
+        Some(last) => last + 1,
+        None => words.iter().take_while(|(word, _)| is_program_word(word)).count(),
+    }
 }

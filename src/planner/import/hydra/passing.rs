@@ -1,18 +1,19 @@
-//! The `args` under which a Hydra program gets the overrides that it got before.
+//! Chooses the `args` options that give a Hydra program the same overrides as before the import.
 
 use super::grammar;
 use super::term::Term;
 use crate::model::value::{Value, text};
 use crate::planner::import::draft::{Draft, Values};
 
-/// `prefix` gives the `+` or `++` of the parameter at an index.
+/// Makes each parameter reach Hydra under its original name. `prefix` returns the `+` or `++` of the parameter at an
+/// index.
 ///
-/// `add` sends `++`, which Hydra refuses for a config group, and only the program knows its groups.
-/// So a single `+` is kept by `rename`, as is every key that a config cannot hold as it is.
+/// `add` sends `++`, which Hydra refuses for a config group, and only the program knows its groups. So a single `+` is
+/// kept by `rename`, as is every key that a config cannot hold as it is.
 pub fn pass_keys<'a>(draft: &mut Draft, prefix: impl Fn(usize) -> &'a str) {
     let written: Vec<String> = draft.common.parameters.iter().map(|parameter| parameter.key.clone()).collect();
     let mut order: Vec<usize> = (0..written.len()).collect();
-    // Parents give way first, so that the keys beneath them keep their names.
+    // Parents are renamed first, so that the keys beneath them keep their names.
     order.sort_by_key(|index| !draft.has_keys_beneath(&written[*index]));
     for index in order {
         let key = &written[index];
@@ -36,7 +37,8 @@ pub fn pass_keys<'a>(draft: &mut Draft, prefix: impl Fn(usize) -> &'a str) {
     }
 }
 
-/// Quoted as data, a reference or `???` would lose its meaning; sent key by key, a table would not merge.
+/// Passes references, `???` and tables raw. Quoted as data, the first two would lose their meaning. Passed key by key,
+/// a table would not merge.
 pub fn keep_references_and_tables(draft: &mut Draft) {
     let is_special = |value: &Value| {
         let json = text::json(value);
@@ -45,14 +47,14 @@ pub fn keep_references_and_tables(draft: &mut Draft) {
     make_raw(draft, is_special, grammar::spell);
 }
 
-/// For strings that reached Hydra unquoted, where `"[1,2]"` was a list and `"null"` was null.
+/// Passes a string raw if Hydra gave it another meaning when it came unquoted, as with `"[1,2]"`, a list, or `"null"`.
 pub fn keep_unquoted_meaning(draft: &mut Draft) {
     let is_special = |value: &Value| {
-        let is_retyped = |text: &str| match grammar::parse(text, &mut Vec::new()) {
-            Ok(Term::One(read)) => read != *value || text.contains("${") || text == "???",
+        let Some(text) = value.as_str() else { return false };
+        match grammar::parse(text, &mut Vec::new()) {
+            Ok(Term::One(parsed)) => parsed != *value || text.contains("${") || text == "???",
             _ => false,
-        };
-        value.as_str().is_some_and(is_retyped)
+        }
     };
     make_raw(draft, is_special, |value| if is_special(value) { text::plain(value) } else { grammar::spell(value) });
 }

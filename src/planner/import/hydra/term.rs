@@ -7,7 +7,7 @@ use crate::model::value::Value;
 pub enum Term {
     One(Value),
     Choice(Vec<Value>),
-    /// Start, stop and step, all finite.
+    /// A range's start, stop and step, which are all finite.
     Range([Value; 3]),
     Interval {
         low: Value,
@@ -16,9 +16,10 @@ pub enum Term {
     },
 }
 
-/// The diagnostics have no place yet.
+/// The result of parsing. An error has no span yet, so the caller must add one.
 pub type Parsed<T> = Result<T, Diagnostic>;
 
+/// Returns the value of each term. Fails if one of them is a sweep.
 pub fn plain_values(terms: Vec<Term>) -> Parsed<Vec<Value>> {
     let value = |term| match term {
         Term::One(value) => Ok(value),

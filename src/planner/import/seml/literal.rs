@@ -1,4 +1,4 @@
-//! seml retries every string in its file as a Python literal, so `"1e-5"` is a float and `None` is null.
+//! seml tries to read every string in its file as a Python literal, so `"1e-5"` is a float and `None` is null.
 
 use std::sync::LazyLock;
 
@@ -14,21 +14,26 @@ static NUMBER: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(&format!("(?i)^[+-]? *(0x(_?[0-9a-f])+|0o(_?[0-7])+|0b(_?[01])+|{decimal})")).expect("it is valid")
 });
 
+/// Replaces each string in `node` that is a Python literal with the literal's value.
 pub fn evaluate_strings(node: &mut Node, diagnostics: &mut Diagnostics) {
     match &mut node.content {
         Content::List(items) => items.iter_mut().for_each(|item| evaluate_strings(item, diagnostics)),
         Content::Table(entries) => entries.values_mut().for_each(|entry| evaluate_strings(entry, diagnostics)),
         Content::Scalar(Value::Str(text)) => {
-            let mut parser = Parser { rest: text, is_foreign: false };
-            let value = parser.tuple(0).filter(|_| parser.rest.trim().is_empty() || parser.eat('#'));
-            match value {
-                Some(_) if parser.is_foreign => diagnostics.push(
+            let mut parser = Parser { rest: text, is_unsupported: false };
+            let Some(value) = parser.tuple(0) else { return };
+            // Only a comment may follow the literal.
+            if !parser.rest.trim().is_empty() && !parser.eat('#') {
+                return;
+            }
+            if parser.is_unsupported {
+                diagnostics.push(
                     Diagnostic::error("seml reads this as a Python value that a config cannot hold")
                         .at(&node.span)
                         .hint("write it in plain YAML; to keep it as text, put Python's quotes inside YAML's"),
-                ),
-                Some(value) => node.content = content(&value, &node.span),
-                None => {}
+                );
+            } else {
+                node.content = content(&value, &node.span);
             }
         }
         Content::Scalar(_) => {}
@@ -44,25 +49,30 @@ fn content(value: &Value, span: &Span) -> Content {
     }
 }
 
-/// Each method gives `None` for what is no literal.
+/// A parser of Python literals. Its methods return `None` if the text is not a literal.
 struct Parser<'a> {
     rest: &'a str,
-    /// It holds a set, bytes, a complex or vast number, a key that is not text, or a rare escape.
-    is_foreign: bool,
+    /// Whether the literal holds what a config cannot: a set, bytes, a complex or huge number, a key that is not text,
+    /// or a rare escape.
+    is_unsupported: bool,
 }
 
 impl Parser<'_> {
+    /// Skips white space, then consumes `wanted` if it comes next. Returns whether it did.
     fn eat(&mut self, wanted: char) -> bool {
         self.rest = self.rest.trim_start();
-        self.rest.strip_prefix(wanted).map(|rest| self.rest = rest).is_some()
+        let Some(rest) = self.rest.strip_prefix(wanted) else { return false };
+        self.rest = rest;
+        true
     }
 
-    fn foreign(&mut self) -> Value {
-        self.is_foreign = true;
+    /// Marks the literal as unsupported, and returns a placeholder so that parsing can go on.
+    fn unsupported(&mut self) -> Value {
+        self.is_unsupported = true;
         Value::Null
     }
 
-    /// Items between commas, and whether there was a comma.
+    /// Parses comma-separated items. Returns them, and whether there was a comma.
     fn items<T>(&mut self, mut item: impl FnMut(&mut Self) -> Option<T>) -> Option<(Vec<T>, bool)> {
         let (mut items, mut has_comma) = (Vec::new(), false);
         while !self.rest.trim().is_empty() && !self.rest.trim_start().starts_with([')', ']', '}']) {
@@ -75,7 +85,7 @@ impl Parser<'_> {
         Some((items, has_comma))
     }
 
-    /// A tuple is a list, as it is once seml has stored it.
+    /// Parses a tuple, or one value without a comma. A tuple becomes a list, as it does once seml has stored it.
     fn tuple(&mut self, depth: usize) -> Option<Value> {
         match self.items(|parser| parser.value(depth))? {
             (mut items, false) if depth == 0 || !items.is_empty() => items.pop(),
@@ -88,7 +98,8 @@ impl Parser<'_> {
             return None;
         }
         if self.eat('(') {
-            return self.tuple(depth + 1).filter(|_| self.eat(')'));
+            let tuple = self.tuple(depth + 1)?;
+            return self.eat(')').then_some(tuple);
         }
         if self.eat('[') {
             let (items, _) = self.items(|parser| parser.value(depth + 1))?;
@@ -97,14 +108,14 @@ impl Parser<'_> {
         if self.eat('{') {
             let (entries, _) = self.items(|parser| {
                 let key = parser.value(depth + 1)?;
-                let value = if parser.eat(':') { parser.value(depth + 1)? } else { parser.foreign() };
-                parser.is_foreign |= key.as_str().is_none();
+                let value = if parser.eat(':') { parser.value(depth + 1)? } else { parser.unsupported() };
+                parser.is_unsupported |= key.as_str().is_none();
                 Some((key.as_str().unwrap_or_default().to_owned(), value))
             })?;
             return self.eat('}').then(|| entries.into_iter().collect::<Table>().into());
         }
-        for (word, value) in [("None", Value::Null), ("True", Value::Bool(true)), ("False", Value::Bool(false))] {
-            if let Some(rest) = self.rest.strip_prefix(word) {
+        for (keyword, value) in [("None", Value::Null), ("True", Value::Bool(true)), ("False", Value::Bool(false))] {
+            if let Some(rest) = self.rest.strip_prefix(keyword) {
                 self.rest = rest;
                 return Some(value);
             }
@@ -124,12 +135,12 @@ impl Parser<'_> {
             None if digits.starts_with('0') && digits.contains(|c| c != '0') => return None,
             None => text.parse().ok().map(Value::Int),
         };
-        Some(value.unwrap_or_else(|| self.foreign()))
+        Some(value.unwrap_or_else(|| self.unsupported()))
     }
 
     fn string(&mut self) -> Option<Value> {
         let is_raw = self.eat('r');
-        self.is_foreign |= self.eat('b');
+        self.is_unsupported |= self.eat('b');
         let quote = ['\'', '"'].into_iter().find(|quote| self.eat(*quote))?;
         let (mut text, mut chars) = (String::new(), self.rest.chars());
         loop {
@@ -139,7 +150,7 @@ impl Parser<'_> {
                     'n' => text.push('\n'),
                     't' => text.push('\t'),
                     c @ ('\\' | '\'' | '"') => text.push(c),
-                    c if "abfrvxuUN01234567\n".contains(c) => self.is_foreign = true,
+                    c if "abfrvxuUN01234567\n".contains(c) => self.is_unsupported = true,
                     c => text.extend(['\\', c]),
                 },
                 c if c == quote => break,

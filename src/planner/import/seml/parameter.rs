@@ -1,11 +1,11 @@
-//! The `fixed`, `grid` and `random` blocks of one level of a seml file.
+//! Reads the `fixed`, `grid` and `random` blocks of one level of a seml file.
 
 use indexmap::IndexMap;
 
 use crate::model::error::{Diagnostic, Diagnostics};
 use crate::model::value::{Value, text};
 use crate::planner::document::{Content, Node};
-use crate::planner::import::draft::{Parameter, Place, Values};
+use crate::planner::import::draft::{Parameter, Values, Variation};
 use crate::planner::import::fields::{self, required};
 use crate::planner::import::ranges::{self, Arithmetic};
 use crate::planner::import::spell;
@@ -40,13 +40,15 @@ pub fn read_block(block: &str, node: &Node, diagnostics: &mut Diagnostics) -> Ve
     }
     let mut parameters = Vec::new();
     for (key, node) in definitions {
-        let values = if block == "grid" { in_grid(&node, diagnostics) } else { drawn(&node) };
-        let place = match node.get("zip_id") {
-            _ if block == "random" => Place::Random,
-            Some(id) => Place::Zip(text::plain(&id.to_value())),
-            None => Place::Grid,
+        let values = if block == "grid" { grid_values(&node, diagnostics) } else { random_values(&node) };
+        let variation = if block == "random" {
+            Variation::Random
+        } else if let Some(id) = node.get("zip_id") {
+            Variation::Zip(text::plain(&id.to_value()))
+        } else {
+            Variation::Grid
         };
-        let parameter = |values| Parameter { key: key.to_owned(), span: node.key.clone(), place, values };
+        let parameter = |values| Parameter { key: key.to_owned(), span: node.key.clone(), variation, values };
         parameters.extend(diagnostics.keep(values).map(parameter));
     }
     parameters
@@ -55,7 +57,7 @@ pub fn read_block(block: &str, node: &Node, diagnostics: &mut Diagnostics) -> Ve
 /// Collects each leaf with its dotted key and the table that holds it.
 fn flatten<'a>(key: String, node: &'a Node, parent: &'a Node, out: &mut Vec<(String, &'a Node, &'a Node)>) {
     let is_collection = node.get("type").and_then(Node::as_str) == Some("parameter_collection");
-    let inner = node.get("params").filter(|_| is_collection).unwrap_or(node);
+    let inner = if is_collection { node.get("params").unwrap_or(node) } else { node };
     match inner.entries().filter(|entries| !entries.is_empty()) {
         Some(entries) => entries.iter().for_each(|(name, child)| flatten(format!("{key}.{name}"), child, node, out)),
         None => out.push((key, node, parent)),
@@ -74,22 +76,27 @@ fn refuse_seml_features(key: &str, leaf: &Node) -> Result<(), Diagnostic> {
     Ok(())
 }
 
-/// The parameter's `type`, once its keys are those of that type.
-fn kind<'a>(node: &Node, kinds: &[(&'a str, &[&str])], extra: &str) -> Result<&'a str, Diagnostic> {
-    let named = required(node, "type")?;
-    let Some((name, keys)) = kinds.iter().find(|(name, _)| Some(*name) == named.as_str()) else {
-        return Err(fields::unknown_word(named, "a type of this block", kinds.iter().map(|(name, _)| *name)));
+/// Returns the parameter's `type`. It must be one of `types`, and the parameter may have only that type's keys and
+/// `extra_key`.
+fn read_type<'a>(node: &Node, types: &[(&'a str, &[&str])], extra_key: &str) -> Result<&'a str, Diagnostic> {
+    let type_node = required(node, "type")?;
+    let Some((name, keys)) = types.iter().find(|(name, _)| Some(*name) == type_node.as_str()) else {
+        return Err(fields::unknown_choice(type_node, "a type of this block", types.iter().map(|(name, _)| *name)));
     };
-    fields::only_keys(node, &[keys, &["type", extra][..]].concat()).map(|()| *name)
+    fields::check_keys(node, &[keys, &["type", extra_key][..]].concat()).map(|()| *name)
 }
 
-fn in_grid(node: &Node, diagnostics: &mut Diagnostics) -> Result<Values, Diagnostic> {
-    let spaced: &[&str] = &["min", "max", "num"];
-    let kinds =
-        [("choice", &["options"][..]), ("range", &["min", "max", "step"]), ("uniform", spaced), ("loguniform", spaced)];
+fn grid_values(node: &Node, diagnostics: &mut Diagnostics) -> Result<Values, Diagnostic> {
+    let spacing_keys: &[&str] = &["min", "max", "num"];
+    let types = [
+        ("choice", &["options"][..]),
+        ("range", &["min", "max", "step"]),
+        ("uniform", spacing_keys),
+        ("loguniform", spacing_keys),
+    ];
     let number = |key| fields::number(required(node, key)?);
     let positive = |key| fields::positive(required(node, key)?);
-    let (function, min, max) = match kind(node, &kinds, "zip_id")? {
+    let (function, min, max) = match read_type(node, &types, "zip_id")? {
         "choice" => return Ok(Values::Listed(fields::values(required(node, "options")?)?)),
         "range" => {
             let numbers = [number("min")?, number("max")?, number("step")?];
@@ -102,14 +109,15 @@ fn in_grid(node: &Node, diagnostics: &mut Diagnostics) -> Result<Values, Diagnos
     Ok(Values::Generated(spell::call(function, &[&min, &max, &Value::Int(count)], None), count as u128))
 }
 
-fn drawn(node: &Node) -> Result<Values, Diagnostic> {
-    if let Some(named) = node.get("type").filter(|named| named.as_str() == Some("randint_unique")) {
-        let error = Diagnostic::error("a sweep file cannot draw without repeats").at(&named.span);
+fn random_values(node: &Node) -> Result<Values, Diagnostic> {
+    if let Some(type_node) = node.get("type").filter(|type_node| type_node.as_str() == Some("randint_unique")) {
+        let error = Diagnostic::error("a sweep file cannot draw without repeats").at(&type_node.span);
         return Err(error.hint("use `randint`, or a `range` under `grid`"));
     }
-    let bounded: &[&str] = &["min", "max"];
-    let kinds = [("choice", &["options"][..]), ("uniform", bounded), ("loguniform", bounded), ("randint", bounded)];
-    let function = kind(node, &kinds, "seed")?;
+    let bound_keys: &[&str] = &["min", "max"];
+    let types =
+        [("choice", &["options"][..]), ("uniform", bound_keys), ("loguniform", bound_keys), ("randint", bound_keys)];
+    let function = read_type(node, &types, "seed")?;
     let (min, max) = match function {
         "choice" => return Ok(Values::Listed(fields::values(required(node, "options")?)?)),
         "uniform" => fields::bounds(node)?,

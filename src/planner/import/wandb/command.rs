@@ -1,16 +1,16 @@
-//! W&B's `command` and its macros, as `command` and `args`.
+//! Converts W&B's `command` and its macros to `command` and `args`.
 
 use crate::model::error::{Diagnostic, Diagnostics, Span};
 use crate::model::value::{Value, text};
 use crate::planner::document::Node;
-use crate::planner::import::draft::{Draft, Parameter, Word};
+use crate::planner::import::draft::{CommandWord, Draft, Parameter};
 use crate::planner::import::{fields, hydra};
 
-const DEFAULT: [&str; 4] = ["${env}", "${interpreter}", "${program}", "${args}"];
+const DEFAULT_COMMAND: [&str; 4] = ["${env}", "${interpreter}", "${program}", "${args}"];
 const UNKNOWN_PROGRAM: &str = "PROGRAM.py";
 
-/// Each macro that passes the parameters, with the style that takes its place.
-const ARGUMENTS: [(&str, &str); 8] = [
+/// Each macro that passes the parameters, with the `args` style that replaces it.
+const ARGS_MACROS: [(&str, &str); 8] = [
     ("${args}", "flags"),
     ("${args_no_equals}", "flags"),
     ("${args_no_boolean_flags}", "flags"),
@@ -22,50 +22,51 @@ const ARGUMENTS: [(&str, &str); 8] = [
 ];
 
 pub fn read(root: &Node, draft: &mut Draft, diagnostics: &mut Diagnostics) {
-    let fallback = fields::optional(root, "program").or(root.get("parameters")).map_or(&root.span, |node| &node.key);
+    let default_span =
+        fields::optional(root, "program").or(root.get("parameters")).map_or(&root.span, |node| &node.key);
     let words = match fields::optional(root, "command") {
         Some(command) => diagnostics.keep(written_words(command)).unwrap_or_default(),
-        None => DEFAULT.map(|word| (word.to_owned(), fallback)).to_vec(),
+        None => DEFAULT_COMMAND.map(|word| (word.to_owned(), default_span)).to_vec(),
     };
-    let mut passing = None;
+    let mut args_macro = None;
     draft.args.style = "none";
     for (position, &(ref word, span)) in words.iter().enumerate() {
         let next = words.get(position + 1).map(|(next, _)| next.as_str());
-        let Some(&(name, style)) = ARGUMENTS.iter().find(|(name, _)| name == word) else {
+        let Some(&(name, style)) = ARGS_MACROS.iter().find(|(name, _)| name == word) else {
             let word = expand(word, span, position == 0, next, root, diagnostics);
-            draft.command.extend(word.map(Word::Text));
+            draft.command.extend(word.map(CommandWord::Text));
             continue;
         };
-        if passing.replace((name, span)).is_some() {
+        if args_macro.replace((name, span)).is_some() {
             let error = Diagnostic::error("the parameters can be passed in only one way").at(span);
             diagnostics.push(error.hint("keep one ${args…} macro"));
         }
         draft.args.style = style;
         match (name, next) {
-            ("${args_json_file}", _) => draft.command.push(Word::Template("{{ run.config_file }}")),
-            ("${args_json}", _) => draft.command.push(Word::Template("{{ config }}")),
+            ("${args_json_file}", _) => draft.command.push(CommandWord::Template("{{ run.config_file }}")),
+            ("${args_json}", _) => draft.command.push(CommandWord::Template("{{ config }}")),
             (_, Some(next)) => diagnostics.push(moved_to_the_end(next, span)),
             (_, None) => {}
         }
     }
-    if diagnostics.errors() == 0 && !matches!(draft.command.first(), Some(Word::Text(_))) {
+    if diagnostics.errors() == 0 && !matches!(draft.command.first(), Some(CommandWord::Text(_))) {
         let command = root.get("command").map(|command| &command.key);
         diagnostics.push(Diagnostic::error("this command has no program").at(command).hint("start it with one"));
     }
-    let remedy = "have it parse its arguments and give them to wandb.init(config=…)";
-    match passing {
+    let hint = "have it parse its arguments and give them to wandb.init(config=…)";
+    match args_macro {
         Some((name, span)) => {
             let warning =
                 Diagnostic::warning("a program that reads only `wandb.config` will run its defaults every time");
-            diagnostics.push(warning.at(span).hint(remedy));
-            pass(name, span, root, draft, diagnostics);
+            diagnostics.push(warning.at(span).hint(hint));
+            configure_args(name, span, root, draft, diagnostics);
         }
         None if diagnostics.errors() > 0 => {}
         None => {
             let warning = Diagnostic::warning("no parameter reaches the program: nothing fills `wandb.config` here");
             let warning = warning.at(root.get("command").map(|command| &command.key));
-            diagnostics.push(warning.hint(format!("remove args = \"none\", and {remedy}")));
-            separate_parents(draft);
+            diagnostics.push(warning.hint(format!("remove args = \"none\", and {hint}")));
+            rename_parents(draft);
         }
     }
 }
@@ -73,12 +74,12 @@ pub fn read(root: &Node, draft: &mut Draft, diagnostics: &mut Diagnostics) {
 fn written_words(command: &Node) -> Result<Vec<(String, &Span)>, Diagnostic> {
     let word = |node: &Node| match node.scalar() {
         Some(Value::Bool(value)) => Ok(if *value { "True" } else { "False" }.to_owned()),
-        _ => fields::word(node),
+        _ => fields::string(node),
     };
     fields::list(command)?.iter().map(|node| Ok((word(node)?, &node.span))).collect()
 }
 
-/// The word that takes a word's place, if one is needed.
+/// Expands a macro other than those in `ARGS_MACROS`. Returns the word to write, or `None` if none is needed.
 fn expand(
     word: &str,
     span: &Span,
@@ -97,14 +98,14 @@ fn expand(
                 diagnostics.push(warning.hint(format!("replace {UNKNOWN_PROGRAM} in `command`")));
                 return Some(UNKNOWN_PROGRAM.to_owned());
             };
-            return diagnostics.keep(fields::word(program));
+            return diagnostics.keep(fields::string(program));
         }
         _ if word.contains("${envvar:") => diagnostics.push(
             Diagnostic::error("a word of `command` cannot read an environment variable")
                 .at(span)
                 .hint("write the value in its place, or have the program read the variable"),
         ),
-        _ if word.contains("${args") || DEFAULT.iter().any(|name| word.contains(name)) => diagnostics.push(
+        _ if word.contains("${args") || DEFAULT_COMMAND.iter().any(|name| word.contains(name)) => diagnostics.push(
             Diagnostic::warning("this stays as it is written: only a known macro that is a whole word is replaced")
                 .at(span),
         ),
@@ -113,7 +114,8 @@ fn expand(
     Some(word.to_owned())
 }
 
-/// Options can usually change places; a subcommand or a positional argument cannot.
+/// Returns the warning or error for a command in which `next` follows the parameters, which will now come last. Options
+/// can usually be reordered, but a subcommand or a positional argument cannot.
 fn moved_to_the_end(next: &str, span: &Span) -> Diagnostic {
     if (next.starts_with('-') && next != "--") || next.contains('=') {
         let warning = Diagnostic::warning("the parameters are passed last, after the words that follow this");
@@ -124,10 +126,11 @@ fn moved_to_the_end(next: &str, span: &Span) -> Diagnostic {
         .hint("move this macro to the end, if the program allows that")
 }
 
-fn pass(name: &str, span: &Span, root: &Node, draft: &mut Draft, diagnostics: &mut Diagnostics) {
+/// Sets the `args` options that imitate the macro `name`, and reports the remaining differences.
+fn configure_args(name: &str, span: &Span, root: &Node, draft: &mut Draft, diagnostics: &mut Diagnostics) {
     let written = || root.get("parameters").and_then(Node::entries).into_iter().flatten();
-    if let Some((_, node)) =
-        written().find(|(key, _)| name == "${args_json}" && key.split('.').next() == Some("config"))
+    if name == "${args_json}"
+        && let Some((_, node)) = written().find(|(key, _)| key.split('.').next() == Some("config"))
     {
         let error = Diagnostic::error("a parameter of this name would hide the whole config from `command`");
         diagnostics.push(error.at(&node.key).hint("rename it, or use ${args_json_file}"));
@@ -148,9 +151,9 @@ fn pass(name: &str, span: &Span, root: &Node, draft: &mut Draft, diagnostics: &m
         diagnostics.push(Diagnostic::warning(message).at(&node.key).hint("have the program take dotted names"));
     }
     if draft.args.style == "flags" {
-        python_flags(name, draft);
-        separate_parents(draft);
-        return allow_doubtful_words(name, draft, diagnostics);
+        use_python_forms(name, draft);
+        rename_parents(draft);
+        return allow_ambiguous_values(name, draft, diagnostics);
     }
     if name == "${args_no_hyphens}" {
         let notice = Diagnostic::notice("this is taken to be a Hydra program, so strings are quoted for Hydra");
@@ -165,33 +168,38 @@ fn pass(name: &str, span: &Span, root: &Node, draft: &mut Draft, diagnostics: &m
     hydra::keep_unquoted_meaning(draft);
 }
 
-/// W&B prints values as Python does. Only the options that these values need are written.
-fn python_flags(name: &str, draft: &mut Draft) {
-    fn holds(value: &Value, is_wanted: fn(&Value) -> bool) -> bool {
-        is_wanted(value) || value.as_table().is_some_and(|table| table.iter().any(|(_, item)| holds(item, is_wanted)))
+/// Makes `flags` print values as Python does, like W&B. It sets only the options that this sweep's values need.
+fn use_python_forms(name: &str, draft: &mut Draft) {
+    fn contains_value(value: &Value, is_wanted: fn(&Value) -> bool) -> bool {
+        is_wanted(value)
+            || value.as_table().is_some_and(|table| table.iter().any(|(_, item)| contains_value(item, is_wanted)))
     }
     let any = |is_wanted: fn(&Value) -> bool| {
         let mut values = draft.common.parameters.iter().flat_map(|parameter| parameter.values.listed());
-        values.any(|value| holds(value, is_wanted))
+        values.any(|value| contains_value(value, is_wanted))
     };
-    let options = [
-        ("separator", " ", name == "${args_no_equals}"),
-        (
-            "bool",
-            if name == "${args_no_boolean_flags}" { "flag" } else { "python" },
-            any(|value| matches!(value, Value::Bool(_))),
-        ),
-        ("list", "python", any(|value| matches!(value, Value::List(_)))),
-        ("null", "python", any(|value| matches!(value, Value::Null))),
-    ];
-    let needed = options.into_iter().filter(|(.., is_needed)| *is_needed);
-    draft.args.options = needed.map(|(option, value, _)| (option, value.into())).collect();
+    let mut options = Vec::new();
+    if name == "${args_no_equals}" {
+        options.push(("separator", " ".into()));
+    }
+    if any(|value| matches!(value, Value::Bool(_))) {
+        let form = if name == "${args_no_boolean_flags}" { "flag" } else { "python" };
+        options.push(("bool", form.into()));
+    }
+    if any(|value| matches!(value, Value::List(_))) {
+        options.push(("list", "python".into()));
+    }
+    if any(|value| matches!(value, Value::Null)) {
+        options.push(("null", "python".into()));
+    }
+    draft.args.options = options;
 }
 
-/// `flags` refuses a word that a parser might misread, but this program has been getting these very words.
-fn allow_doubtful_words(name: &str, draft: &mut Draft, diagnostics: &mut Diagnostics) {
+/// Lists in `raw` the keys whose values `flags` would refuse because a parser might misread them. This program has been
+/// getting exactly these values from W&B.
+fn allow_ambiguous_values(name: &str, draft: &mut Draft, diagnostics: &mut Diagnostics) {
     let has_nulls = draft.args.options.iter().any(|(option, _)| *option == "null");
-    let is_doubtful = |value: &Value| match text::plain(value).as_str() {
+    let is_ambiguous = |value: &Value| match text::plain(value).as_str() {
         "None" => has_nulls,
         word => word == "--" || (name == "${args_no_equals}" && word.starts_with('-')),
     };
@@ -202,14 +210,15 @@ fn allow_doubtful_words(name: &str, draft: &mut Draft, diagnostics: &mut Diagnos
         }
         // `raw` would also unquote the strings in a list.
         let has_lists = values.listed().iter().any(|value| matches!(value, Value::List(_)));
-        if !has_lists && values.listed().iter().any(is_doubtful) {
+        if !has_lists && values.listed().iter().any(is_ambiguous) {
             draft.args.raw.push(globset::escape(key));
         }
     }
 }
 
-/// To W&B, `a` and `a.b` are two unrelated names.
-fn separate_parents(draft: &mut Draft) {
+/// Renames each key that has others beneath it. To W&B, `a` and `a.b` are unrelated names, but a config cannot hold
+/// both.
+fn rename_parents(draft: &mut Draft) {
     for index in 0..draft.common.parameters.len() {
         let key = draft.common.parameters[index].key.clone();
         if draft.has_keys_beneath(&key) {

@@ -1,4 +1,4 @@
-//! W&B's `parameters`: constants, lists, and distributions as a grid or a random search reads them.
+//! Reads W&B's `parameters`: constants, lists and distributions, each as a grid or a random search understands it.
 
 use indexmap::IndexMap;
 use itertools::Itertools;
@@ -6,8 +6,8 @@ use itertools::Itertools;
 use crate::model::error::{Diagnostic, Diagnostics};
 use crate::model::value::{Value, text};
 use crate::planner::document::Node;
-use crate::planner::import::draft::{Parameter, Place, Values};
-use crate::planner::import::fields::{self, optional, required, size};
+use crate::planner::import::draft::{Parameter, Values, Variation};
+use crate::planner::import::fields::{self, as_float, optional, required};
 use crate::planner::import::ranges::{self, Arithmetic, rounded};
 use crate::planner::import::spell;
 
@@ -31,41 +31,57 @@ const DISTRIBUTIONS: [(&str, &[&str]); 16] = [
     ("q_log_normal", &["mu", "sigma", "q"]),
 ];
 
-/// A grid's keys are sorted by name, which decides the order of its runs.
-pub fn read_all(parameters: &Node, prefix: &str, place: &Place, diagnostics: &mut Diagnostics) -> Vec<Parameter> {
+/// Reads a table of parameters, whose keys get `prefix`. A grid's keys are sorted by name, which decides the order of
+/// its runs.
+pub fn read_all(
+    parameters: &Node,
+    prefix: &str,
+    variation: &Variation,
+    diagnostics: &mut Diagnostics,
+) -> Vec<Parameter> {
     let mut entries = diagnostics.keep(fields::table(parameters)).into_iter().flatten().collect_vec();
-    if *place == Place::Grid {
+    if *variation == Variation::Grid {
         entries.sort_by_key(|(name, _)| *name);
     }
     let mut all = Vec::new();
     for (name, node) in entries {
-        let read = read(&format!("{prefix}{name}"), node, place, diagnostics);
+        let read = read(&format!("{prefix}{name}"), node, variation, diagnostics);
         all.extend(diagnostics.keep(read).into_iter().flatten());
     }
     all
 }
 
-fn read(key: &str, node: &Node, place: &Place, diagnostics: &mut Diagnostics) -> Result<Vec<Parameter>, Diagnostic> {
+fn read(
+    key: &str,
+    node: &Node,
+    variation: &Variation,
+    diagnostics: &mut Diagnostics,
+) -> Result<Vec<Parameter>, Diagnostic> {
     if node.entries().is_none() {
         let error = Diagnostic::error(format!("`{key}` needs a table, and this is {}", node.kind())).at(&node.span);
         return Err(error.hint("write `value: …`, `values: […]`, or `min` and `max` beneath it"));
     }
     if let Some(nested) = node.get("parameters") {
-        fields::only_keys(node, &["parameters"])?;
-        return Ok(read_all(nested, &format!("{key}."), place, diagnostics));
+        fields::check_keys(node, &["parameters"])?;
+        return Ok(read_all(nested, &format!("{key}."), variation, diagnostics));
     }
     let distribution = distribution(node)?;
-    let values = match (distribution, place) {
+    let values = match (distribution, variation) {
         ("constant", _) => {
-            let value = node.get("value").map_or_else(|| required(node, "value"), Ok)?;
+            // A constant may be null, which `required` would refuse.
+            let value = match node.get("value") {
+                Some(value) => value,
+                None => required(node, "value")?,
+            };
             return Ok(Parameter::fixed(key, &node.key, &value.to_value()));
         }
-        (_, Place::Grid) => in_grid(distribution, node, diagnostics)?,
-        _ => drawn(distribution, node, diagnostics)?,
+        (_, Variation::Grid) => grid_values(distribution, node, diagnostics)?,
+        _ => random_values(distribution, node, diagnostics)?,
     };
-    Ok(vec![Parameter { key: key.to_owned(), span: node.key.clone(), place: place.clone(), values }])
+    Ok(vec![Parameter { key: key.to_owned(), span: node.key.clone(), variation: variation.clone(), values }])
 }
 
+/// Returns the parameter's distribution, named or implied by its keys, and checks that it has no other keys.
 fn distribution(node: &Node) -> Result<&'static str, Diagnostic> {
     let has = |key: &str| node.get(key).is_some();
     let name = match optional(node, "distribution").map(|named| named.as_str().unwrap_or_default()) {
@@ -78,7 +94,7 @@ fn distribution(node: &Node) -> Result<&'static str, Diagnostic> {
             _ => "uniform",
         },
         None => {
-            fields::only_keys(node, &["value", "values", "min", "max", "distribution", "parameters"])?;
+            fields::check_keys(node, &["value", "values", "min", "max", "distribution", "parameters"])?;
             return Err(Diagnostic::error("this parameter has no values").at(&node.key).hint("add `values: […]`"));
         }
     };
@@ -88,10 +104,10 @@ fn distribution(node: &Node) -> Result<&'static str, Diagnostic> {
             "beta" | "q_beta" => Diagnostic::error("a sweep file has no beta distribution")
                 .at(&named.span)
                 .hint("use uniform or normal, or list `values` with `probabilities`"),
-            _ => fields::unknown_word(named, "a distribution", DISTRIBUTIONS.map(|(name, _)| name)),
+            _ => fields::unknown_choice(named, "a distribution", DISTRIBUTIONS.map(|(name, _)| name)),
         });
     };
-    fields::only_keys(node, &[keys, &["distribution"]].concat()).map(|()| name)
+    fields::check_keys(node, &[keys, &["distribution"]].concat()).map(|()| name)
 }
 
 fn integer_bounds(node: &Node) -> Result<(i64, i64), Diagnostic> {
@@ -99,14 +115,15 @@ fn integer_bounds(node: &Node) -> Result<(i64, i64), Diagnostic> {
     Ok((fields::integer(required(node, "min")?)?, fields::integer(required(node, "max")?)?))
 }
 
-fn quantum(node: &Node) -> Result<Value, Diagnostic> {
+/// Reads `q`, the step that values are rounded to. It is 1 unless given.
+fn read_step(node: &Node) -> Result<Value, Diagnostic> {
     optional(node, "q").map_or(Ok(Value::Float(1.0)), fields::positive)
 }
 
-fn in_grid(distribution: &str, node: &Node, diagnostics: &mut Diagnostics) -> Result<Values, Diagnostic> {
+fn grid_values(distribution: &str, node: &Node, diagnostics: &mut Diagnostics) -> Result<Values, Diagnostic> {
     match distribution {
         "categorical" => {
-            // W&B counts 1 and 1.0 as one value, in the place of the first and with the type of the last.
+            // W&B counts 1 and 1.0 as one value, at the position of the first and with the type of the last.
             let identity = |value: &Value| match *value {
                 Value::Float(number) if number.fract() == 0.0 => format!("{:.0}", number + 0.0),
                 _ => text::json(value),
@@ -117,7 +134,7 @@ fn in_grid(distribution: &str, node: &Node, diagnostics: &mut Diagnostics) -> Re
         "int_uniform" => integer_bounds(node).map(|(min, max)| ranges::integers(min, max.saturating_add(1), 1)),
         "q_uniform" => {
             let (min, max) = fields::bounds(node)?;
-            ranges::range(&[min, max, quantum(node)?], Arithmetic::Numpy, &node.key, diagnostics)
+            ranges::range(&[min, max, read_step(node)?], Arithmetic::Numpy, &node.key, diagnostics)
         }
         _ => Err(Diagnostic::error(format!("a grid cannot hold `{distribution}`, in W&B or here"))
             .at(&node.key)
@@ -125,10 +142,10 @@ fn in_grid(distribution: &str, node: &Node, diagnostics: &mut Diagnostics) -> Re
     }
 }
 
-fn drawn(distribution: &str, node: &Node, diagnostics: &mut Diagnostics) -> Result<Values, Diagnostic> {
-    let step = distribution.starts_with("q_").then(|| quantum(node)).transpose()?;
-    let law = distribution.trim_start_matches("q_");
-    let (function, (first, second)) = match law {
+fn random_values(distribution: &str, node: &Node, diagnostics: &mut Diagnostics) -> Result<Values, Diagnostic> {
+    let step = if distribution.starts_with("q_") { Some(read_step(node)?) } else { None };
+    let unquantized = distribution.trim_start_matches("q_");
+    let (function, (first, second)) = match unquantized {
         "categorical" => return Ok(Values::Listed(fields::values(required(node, "values")?)?)),
         "categorical_w_probabilities" => return weighted(node),
         "int_uniform" => ("randint", integer_bounds(node).map(|(min, max)| (Value::Int(min), Value::Int(max)))?),
@@ -137,12 +154,14 @@ fn drawn(distribution: &str, node: &Node, diagnostics: &mut Diagnostics) -> Resu
         "normal" | "log_normal" => {
             let mu = optional(node, "mu").map_or(Ok(Value::Int(0)), fields::number)?;
             let sigma = optional(node, "sigma").map_or(Ok(Value::Int(1)), fields::positive)?;
-            (if law == "normal" { "normal" } else { "lognormal" }, (mu, sigma))
+            (if unquantized == "normal" { "normal" } else { "lognormal" }, (mu, sigma))
         }
         _ => ("loguniform", fields::positive(required(node, "min")?).and_then(|_| fields::bounds(node))?),
     };
-    if let Some(step) = step.as_ref().filter(|_| function.ends_with("uniform")) {
-        compare_rounding(size(&first), size(&second), size(step), node, diagnostics)?;
+    if let Some(step) = &step
+        && function.ends_with("uniform")
+    {
+        compare_rounding(as_float(&first), as_float(&second), as_float(step), node, diagnostics)?;
     }
     Ok(Values::Distribution(spell::call(function, &[&first, &second], step.as_ref())))
 }
@@ -150,41 +169,50 @@ fn drawn(distribution: &str, node: &Node, diagnostics: &mut Diagnostics) -> Resu
 fn weighted(node: &Node) -> Result<Values, Diagnostic> {
     let (values, probabilities) = (fields::values(required(node, "values")?)?, required(node, "probabilities")?);
     let weights: Vec<Value> = fields::list(probabilities)?.iter().map(fields::number).try_collect()?;
-    let sum: f64 = weights.iter().map(size).sum();
-    if weights.len() != values.len() || (sum - 1.0).abs() > 1e-6 || weights.iter().any(|weight| size(weight) < 0.0) {
+    let sum: f64 = weights.iter().map(as_float).sum();
+    if weights.len() != values.len() || (sum - 1.0).abs() > 1e-6 || weights.iter().any(|weight| as_float(weight) < 0.0)
+    {
         let error = Diagnostic::error("these probabilities do not fit `values`").at(&probabilities.span);
         return Err(error.hint("give one for each value, none below 0, that add up to 1"));
     }
     Ok(Values::Weighted(values, weights))
 }
 
+/// Returns the bounds as values, for the distributions whose `min` and `max` are natural logarithms.
 fn from_exponents(name: &str, node: &Node, diagnostics: &mut Diagnostics) -> Result<(Value, Value), Diagnostic> {
-    let (min, max) = fields::bounds(node).map(|(min, max)| (size(&min), size(&max)))?;
+    let (min, max) = fields::bounds(node).map(|(min, max)| (as_float(&min), as_float(&max)))?;
     let exponents = if name.starts_with("inv_") { [-max, -min] } else { [min, max] };
     let [low, high] = exponents.map(|exponent| rounded(libm::exp(exponent)));
-    let remedy = format!("if they are meant as values, import it with `distribution: {name}_values`");
+    let hint = format!("if they are meant as values, import it with `distribution: {name}_values`");
     if !(low.is_normal() && high.is_normal()) {
         let error = Diagnostic::error(format!("the bounds of `{name}` are exponents, and these overflow a float"));
-        return Err(error.at(&node.key).hint(remedy));
+        return Err(error.at(&node.key).hint(hint));
     }
     if 0.0 < min && min < max && max <= 1.0 {
         let message = format!("the bounds of `{name}` are exponents, so this draws from {low:.4} to {high:.4}");
-        diagnostics.push(Diagnostic::warning(message).at(&node.key).hint(remedy));
+        diagnostics.push(Diagnostic::warning(message).at(&node.key).hint(hint));
     }
     Ok((Value::Float(low), Value::Float(high)))
 }
 
-/// W&B rounds to the nearest multiple even if that lies outside the bounds, and `step=` never leaves them.
+/// Warns of the values that only W&B would draw. W&B rounds to the nearest multiple of `q` even if that lies outside
+/// the bounds, whereas `step=` stays within them.
 fn compare_rounding(low: f64, high: f64, q: f64, node: &Node, diagnostics: &mut Diagnostics) -> Result<(), Diagnostic> {
     let (low, high) = (rounded(low / q), rounded(high / q));
     if low.ceil() > high.floor() {
         let error = Diagnostic::error("no multiple of `q` lies between `min` and `max`").at(&node.key);
         return Err(error.hint("make `q` smaller; it is 1 unless given"));
     }
-    let outside = [(low.ceil() - low > 0.5, low.floor()), (high - high.floor() > 0.5, high.ceil())];
-    let outside = outside.into_iter().filter(|(is_drawn, _)| *is_drawn).map(|(_, steps)| rounded(steps * q) + 0.0);
-    let outside = outside.into_iter().join(" and ");
-    if !outside.is_empty() {
+    let mut steps_outside = Vec::new();
+    if low.ceil() - low > 0.5 {
+        steps_outside.push(low.floor());
+    }
+    if high - high.floor() > 0.5 {
+        steps_outside.push(high.ceil());
+    }
+    if !steps_outside.is_empty() {
+        // Adding zero turns -0.0 into 0.0.
+        let outside = steps_outside.iter().map(|steps| rounded(steps * q) + 0.0).join(" and ");
         let warning = Diagnostic::warning(format!("W&B also draws {outside}, but `step=` stays within the bounds"));
         diagnostics.push(warning.at(&node.key).hint("widen the bounds if you want that"));
     }
