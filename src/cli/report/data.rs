@@ -1,6 +1,6 @@
-//! What the page is told, as JSON. A run is known by its position in run order.
+//! Builds the JSON that the page draws. A run is identified by its position in run order.
 //!
-//! Runs are ranked here and not in the page, so that it cannot disagree with `sweep results`.
+//! Runs are ranked here and not in the page, so that the page cannot disagree with `sweep results`.
 
 use std::collections::HashMap;
 
@@ -13,25 +13,33 @@ use crate::analysis::results::{Results, Row};
 use crate::model::error::Diagnostic;
 use crate::planner::plan::Plan;
 
-/// What `sweep results` says beneath its table, given results that are ranked by the metric at a position.
+/// Returns what `sweep results` prints beneath its table. It takes the results and the position of the metric that they
+/// are ranked by.
 pub type Remarks<'a> = dyn Fn(&Results, usize) -> Vec<Diagnostic> + 'a;
 
 pub fn describe(mut results: Results, plan: &Plan, remarks: &Remarks<'_>) -> Json {
     let positions: HashMap<_, _> = plan.runs.iter().enumerate().map(|(at, placed)| (placed.run.index, at)).collect();
-    let metrics =
-        (0..results.metrics.len()).map(|metric| self::metric(&mut results, metric, &positions, remarks)).collect_vec();
+    let metrics = (0..results.metrics.len())
+        .map(|metric| describe_metric(&mut results, metric, &positions, remarks))
+        .collect_vec();
     results.rows.sort_by_key(|row| row.index);
     json!({
         "title": results.sweep,
         "facts": facts(&results),
-        "runs": results.rows.iter().map(run).collect_vec(),
+        "runs": results.rows.iter().map(describe_run).collect_vec(),
         "keys": keys::describe(&results),
         "metrics": metrics,
         "packing": packing::describe(plan),
     })
 }
 
-fn metric(results: &mut Results, metric: usize, positions: &HashMap<usize, usize>, remarks: &Remarks<'_>) -> Json {
+/// Ranks the results by one metric, and describes it. `positions` maps a run's index to its position in the page.
+fn describe_metric(
+    results: &mut Results,
+    metric: usize,
+    positions: &HashMap<usize, usize>,
+    remarks: &Remarks<'_>,
+) -> Json {
     results.rank(metric);
     let (name, settings) = &results.metrics[metric];
     let position = |row: &Row| positions[&row.index];
@@ -50,8 +58,9 @@ fn metric(results: &mut Results, metric: usize, positions: &HashMap<usize, usize
     })
 }
 
-fn run(row: &Row) -> Json {
-    let known = [
+/// Describes one run, leaving out the fields that have no value.
+fn describe_run(row: &Row) -> Json {
+    let fields = [
         ("name", Some(json!(row.name))),
         ("id", Some(json!(row.id.to_string()))),
         ("state", Some(json!(row.state_word()))),
@@ -61,17 +70,18 @@ fn run(row: &Row) -> Json {
         ("commit", row.commit.as_deref().map(Json::from)),
         ("seconds", row.seconds.map(Json::from)),
     ];
-    known.into_iter().filter_map(|(field, value)| Some((field, value?))).collect()
+    fields.into_iter().filter_map(|(field, value)| Some((field, value?))).collect()
 }
 
+/// Returns the labels and texts that say where the results came from.
 fn facts(results: &Results) -> Vec<[String; 2]> {
-    let distinct = |one: &str, several: &str, of: fn(&Row) -> Option<&str>| {
-        let all = results.rows.iter().filter_map(of).unique().collect_vec();
+    let distinct = |singular: &str, plural: &str, field: fn(&Row) -> Option<&str>| {
+        let all = results.rows.iter().filter_map(field).unique().collect_vec();
         match all.len() {
             0 => None,
-            1 => Some([one.to_owned(), all[0].to_owned()]),
-            2..=3 => Some([several.to_owned(), all.join(", ")]),
-            many => Some([several.to_owned(), format!("{many}, named in the table")]),
+            1 => Some([singular.to_owned(), all[0].to_owned()]),
+            2..=3 => Some([plural.to_owned(), all.join(", ")]),
+            many => Some([plural.to_owned(), format!("{many}, named in the table")]),
         }
     };
     let facts = [

@@ -1,4 +1,4 @@
-//! Results in; one HTML page out. The page's own code is in `templates/report`, and draws what `data` gives it.
+//! Renders results as one HTML page. The page's own code is in `templates/report`, and draws what `data` gives it.
 
 mod curves;
 mod data;
@@ -6,7 +6,7 @@ mod keys;
 mod number;
 mod packing;
 
-use base64::Engine;
+use base64::Engine as _;
 use base64::prelude::BASE64_STANDARD;
 use sha2::{Digest, Sha256};
 
@@ -24,7 +24,7 @@ macro_rules! template {
     ($($name:literal),+) => { concat!($(include_str!(concat!("../../../templates/report/", $name))),+) };
 }
 
-/// They share one scope, and only the last one acts on the page.
+/// The page's scripts. They share one scope, and only the last one acts on the page.
 const SCRIPTS: &str = template!(
     "text.js",
     "data.js",
@@ -44,13 +44,14 @@ const SCRIPTS: &str = template!(
 pub fn page(results: Results, plan: &Plan, remarks: &Remarks<'_>) -> Result<String> {
     check_size(results.rows.len())?;
     let title = results.sweep.replace('&', "&amp;").replace('<', "&lt;");
-    // With no `<` in it, nothing in the data can end its element or start a comment.
+    // Once every `<` is escaped, nothing in the data can end its element or start a comment.
     let data = data::describe(results, plan, remarks).to_string().replace('<', "\\u003c");
     // Browsers hash a script after turning CRLF, which a checkout may have brought, into LF.
-    let ours = format!("(() => {{\n\"use strict\";\n{SCRIPTS}}})();").replace('\r', "");
+    let page_script = format!("(() => {{\n\"use strict\";\n{SCRIPTS}}})();").replace('\r', "");
     let plotly = plotly_js().replace('\r', "");
-    let allowed = [&ours, &plotly].map(|script| format!("'sha256-{}'", BASE64_STANDARD.encode(Sha256::digest(script))));
-    let (scripts, style, body) = (allowed.join(" "), template!("page.css"), template!("body.html"));
+    let script_hashes =
+        [&page_script, &plotly].map(|script| format!("'sha256-{}'", BASE64_STANDARD.encode(Sha256::digest(script))));
+    let (scripts, style, body) = (script_hashes.join(" "), template!("page.css"), template!("body.html"));
     Ok(format!(
         r#"{REPORT_START}<html lang="en">
 <meta charset="utf-8">
@@ -61,7 +62,7 @@ pub fn page(results: Results, plan: &Plan, remarks: &Remarks<'_>) -> Result<Stri
 <style>
 {style}</style>
 {body}<script type="application/json" id="data">{data}</script>
-<script>{ours}</script>
+<script>{page_script}</script>
 <script>{plotly}</script>
 </html>
 "#
@@ -72,12 +73,12 @@ fn check_size(runs: usize) -> Result<(), Diagnostic> {
     if runs <= MAX_RUNS {
         return Ok(());
     }
-    let [runs, most] = [runs, MAX_RUNS].map(|number| grouped(number as u128));
-    Err(Diagnostic::error(format!("a report holds up to {most} runs, and these are {runs}"))
+    let [runs, limit] = [runs, MAX_RUNS].map(|number| grouped(number as u128));
+    Err(Diagnostic::error(format!("a report holds up to {limit} runs, and these are {runs}"))
         .hint("choose some with --only, or take them all from `sweep results -o csv`"))
 }
 
-/// The crate gives two script elements: plotly.js, and then MathJax, which would read `$` in a label as TeX.
+/// Returns plotly.js alone. The crate also gives a second script, MathJax, which would read `$` in a label as TeX.
 fn plotly_js() -> String {
     let elements = plotly::Plot::offline_js_sources();
     let first = elements.split("</script>").next().and_then(|element| element.split_once('>'));

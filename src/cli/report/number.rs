@@ -4,7 +4,7 @@ use serde_json::Value as Json;
 
 use crate::model::value::{Value, text};
 
-/// JSON has no word for NaN or infinity, so they are strings.
+/// Converts a float to JSON. JSON has no NaN or infinity, so those become strings.
 pub fn number(value: f64) -> Json {
     if value.is_finite() { value.into() } else { text::plain(&Value::Float(value)).into() }
 }

@@ -1,4 +1,5 @@
-//! The packing, as blocks in rows: along a container's GPUs, or from 0 to 1 if it has none.
+//! Describes the packing as one row of blocks for each container. A row runs along its GPUs, or from 0 to 1 if it has
+//! none.
 
 use std::collections::HashMap;
 
@@ -22,12 +23,12 @@ pub fn describe(plan: &Plan) -> Json {
 }
 
 fn row(plan: &Plan, container: &Container) -> Json {
-    let node = plan.shape_of(container).resources.gpu.max(1);
-    // How much of each device the blocks so far have taken.
+    let node_width = plan.shape_of(container).resources.gpu.max(1);
+    // This maps each device to how much of it the earlier blocks have taken.
     let mut taken = HashMap::<u32, f64>::new();
     let block = |&position: &usize| {
         let (fraction, devices) = (plan.runs[position].run.fraction, &plan.runs[position].devices);
-        let needed = f64::from(node) * *fraction.numer() as f64 / *fraction.denom() as f64;
+        let needed = f64::from(node_width) * *fraction.numer() as f64 / *fraction.denom() as f64;
         let taken = taken.entry(devices.start).or_default();
         let start = f64::from(devices.start) + *taken;
         *taken += needed;

@@ -1,4 +1,4 @@
-//! The winning config, as a file that can be another sweep's `base`.
+//! Writes the best config as a file that can be another sweep's `base`.
 
 use super::ranking::{Entry, Ranking};
 use super::text::{number, tally};
@@ -15,7 +15,7 @@ pub enum Language {
 }
 
 impl Ranking<'_> {
-    /// A line on who has won, and the file. The entries must still be best first.
+    /// Returns a line that names the best entry, and the text of its config file. The entries must still be best first.
     pub fn best(&self, plan: &Plan, language: Language) -> Result<(String, String), Diagnostic> {
         let Some((name, _)) = self.results.metrics.get(self.metric) else {
             return Err(Diagnostic::error("without a metric, no run is the best"));
@@ -25,40 +25,40 @@ impl Ranking<'_> {
             let error = Diagnostic::error(format!("no run has succeeded with a number for `{name}`"));
             return Err(error.hint("without `--best`, the table shows what became of each"));
         };
-        let (first, score, of) = (entry.rows()[0], number(Some(score), 6), tally(self.results.rows.iter()));
+        let (first, score, states) = (entry.rows()[0], number(Some(score), 6), tally(self.results.rows.iter()));
         let stale = if entry.rows().iter().any(|row| row.stale) { " (stale)" } else { "" };
-        let mut who = match entry {
-            Entry::Run(row) => format!("the best is {}{stale}, with {name} = {score}, of {of}", row.name),
+        let mut summary = match entry {
+            Entry::Run(row) => format!("the best is {}{stale}, with {name} = {score}, of {states}", row.name),
             Entry::Group(group) => {
                 let n = group.means[self.metric].n;
                 format!(
-                    "the best is the group of {}{stale}, with a mean {name} of {score} (n = {n}), of {of}",
+                    "the best is the group of {}{stale}, with a mean {name} of {score} (n = {n}), of {states}",
                     first.name
                 )
             }
         };
         let ties = self.leaders().count() - 1;
         if ties > 0 {
-            who += &format!("; it ties with {}", count(ties, "other"));
+            summary += &format!("; it ties with {}", count(ties, "other"));
         }
-        // Keys that are made from a run's id or folder would send the next sweep's runs to this one's.
+        // Keys that are made from a run's id or folder are dropped, or the next sweep's runs would point at this run.
         let placed = plan.runs.iter().find(|placed| placed.run.id == first.id);
         let config =
             plan.without_late_keys(placed.map_or(0, |placed| placed.run.variant), &entry.config().clone().into());
-        Ok((who, write(&config, language)?))
+        Ok((summary, write(&config, language)?))
     }
 }
 
 fn write(config: &Table, language: Language) -> Result<String, Diagnostic> {
-    let lacks = |what: &str| {
+    let unsupported = |what: &str| {
         Diagnostic::error(format!("the best config holds {what}")).hint("add `-o yaml`, and name the file best.yaml")
     };
-    let holds = |test: fn(&Value) -> bool| config.iter().any(|(_, value)| holds(value, test));
+    let config_has = |test: fn(&Value) -> bool| config.iter().any(|(_, value)| any_scalar(value, test));
     match language {
-        Language::Toml if holds(|value| *value == Value::Null) => Err(lacks("a null, which TOML lacks")),
-        Language::Toml => toml::to_string(config).map_err(|error| lacks(&format!("what TOML lacks: {error}"))),
-        Language::Json if holds(|value| value.as_number().is_some_and(|number| !number.is_finite())) => {
-            Err(lacks("a NaN or an infinity, which JSON lacks"))
+        Language::Toml if config_has(|value| *value == Value::Null) => Err(unsupported("a null, which TOML lacks")),
+        Language::Toml => toml::to_string(config).map_err(|error| unsupported(&format!("what TOML lacks: {error}"))),
+        Language::Json if config_has(|value| value.as_number().is_some_and(|number| !number.is_finite())) => {
+            Err(unsupported("a NaN or an infinity, which JSON lacks"))
         }
         Language::Json => Ok(serde_json::to_string_pretty(config).unwrap_or_default() + "\n"),
         Language::Yaml if config.is_empty() => Ok("{}\n".to_owned()),
@@ -70,25 +70,25 @@ fn write(config: &Table, language: Language) -> Result<String, Diagnostic> {
     }
 }
 
-fn holds(value: &Value, test: fn(&Value) -> bool) -> bool {
+fn any_scalar(value: &Value, test: fn(&Value) -> bool) -> bool {
     match value {
-        Value::List(items) => items.iter().any(|item| holds(item, test)),
-        Value::Table(table) => table.iter().any(|(_, value)| holds(value, test)),
+        Value::List(items) => items.iter().any(|item| any_scalar(item, test)),
+        Value::Table(table) => table.iter().any(|(_, value)| any_scalar(value, test)),
         scalar => test(scalar),
     }
 }
 
-/// Every key and string is quoted, since a bare `on` is a boolean to some readers.
+/// Writes a table as YAML. Every key and string is quoted, since a bare `on` is a boolean to some readers.
 fn write_yaml(out: &mut String, table: &Table, depth: usize) {
     for (key, value) in table.iter() {
         out.push_str(&"  ".repeat(depth));
         write_escaped(out, key);
-        match value.as_table().filter(|table| !table.is_empty()) {
-            Some(table) => {
+        match value {
+            Value::Table(table) if !table.is_empty() => {
                 out.push_str(":\n");
                 write_yaml(out, table, depth + 1);
             }
-            None => {
+            _ => {
                 out.push_str(": ");
                 write_literal(out, value, &YAML);
                 out.push('\n');

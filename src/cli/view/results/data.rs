@@ -1,4 +1,4 @@
-//! Results as JSON and as CSV, with every digit.
+//! Formats results as JSON and as CSV, with every digit.
 
 use itertools::Itertools;
 
@@ -9,14 +9,14 @@ use crate::model::value::{Table, Value};
 use crate::planner::expr::table;
 
 impl Ranking<'_> {
-    /// One entry to a line.
+    /// Returns a JSON array with one entry on each line.
     pub fn json(&self, with_series: bool) -> String {
         let mut out = "[".to_owned();
         for (position, entry) in self.shown().iter().enumerate() {
-            let mut fields = about(entry);
+            let mut fields = describe(entry);
             fields.insert("config", entry.config().clone().into());
-            fields.insert("metrics", self.by_metric(values(entry)));
-            if let (Entry::Run(row), true) = (entry, with_series) {
+            fields.insert("metrics", self.by_metric(metric_values(entry)));
+            if with_series && let Entry::Run(row) = entry {
                 fields.insert("series", self.by_metric(row.series.iter().map(series).collect()));
             }
             out.push_str(if position == 0 { "\n" } else { ",\n" });
@@ -29,14 +29,16 @@ impl Ranking<'_> {
         self.results.metrics.iter().map(|(name, _)| name).zip(values).collect::<Table>().into()
     }
 
-    /// The columns are named as the JSON's fields are nested, so no key can clash with a metric or be a formula.
+    /// Returns the CSV. Each column is named by its JSON field's path, so that no key can clash with a metric or be
+    /// read as a formula.
     pub fn csv(&self) -> Vec<u8> {
         let mut writer = csv::Writer::from_writer(Vec::new());
         for (position, entry) in self.shown().iter().enumerate() {
-            let mut cells = about(entry).iter().map(|(name, value)| (name.to_owned(), csv_cell(value))).collect_vec();
+            let mut cells =
+                describe(entry).iter().map(|(name, value)| (name.to_owned(), csv_cell(value))).collect_vec();
             let config = |key| entry.config().at(key).map(csv_cell).unwrap_or_default();
             cells.extend(self.keys.iter().map(|key| (format!("config.{key}"), config(key))));
-            for ((name, _), value) in self.results.metrics.iter().zip(values(entry)) {
+            for ((name, _), value) in self.results.metrics.iter().zip(metric_values(entry)) {
                 match value.as_table() {
                     Some(parts) => {
                         cells.extend(
@@ -56,9 +58,10 @@ impl Ranking<'_> {
     }
 }
 
-fn about(entry: &Entry<'_>) -> Table {
+/// Returns the fields that identify an entry and give its state.
+fn describe(entry: &Entry<'_>) -> Table {
     let text = |text: &Option<String>| text.as_deref().map_or(Value::Null, Value::from);
-    let number =
+    let count_rows =
         |is_counted: fn(&Row) -> bool| Value::Int(entry.rows().iter().filter(|row| is_counted(row)).count() as i64);
     match entry {
         Entry::Run(row) => Table::from_iter([
@@ -75,14 +78,15 @@ fn about(entry: &Entry<'_>) -> Table {
         Entry::Group(group) => Table::from_iter([
             ("ids", group.rows.iter().map(|row| row.id.to_string().into()).collect()),
             ("override", text(&group.rows[0].variant)),
-            ("runs", number(|_| true)),
-            ("succeeded", number(Row::has_succeeded)),
-            ("stale", number(|row| row.stale)),
+            ("runs", count_rows(|_| true)),
+            ("succeeded", count_rows(Row::has_succeeded)),
+            ("stale", count_rows(|row| row.stale)),
         ]),
     }
 }
 
-fn values(entry: &Entry<'_>) -> Vec<Value> {
+/// Returns one value for each metric: a run's number, or a group's mean, deviation and count.
+fn metric_values(entry: &Entry<'_>) -> Vec<Value> {
     let float = |value: Option<f64>| value.map_or(Value::Null, Value::Float);
     let parts = |&Mean { mean, deviation, n }| {
         table([("mean", float(mean)), ("std", float(deviation)), ("n", Value::Int(n as i64))])
@@ -101,7 +105,8 @@ fn series(Series { axis, points }: &Series) -> Value {
     ])
 }
 
-/// A spreadsheet takes text for a formula by its first character, and an apostrophe before that keeps it text.
+/// Formats one cell. A spreadsheet reads text as a formula by its first character, so such text gets a leading
+/// apostrophe.
 fn csv_cell(value: &Value) -> String {
     match value {
         Value::Null => String::new(),

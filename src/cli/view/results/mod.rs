@@ -1,4 +1,4 @@
-//! Results for reading and for other programs: each run, or the means of groups of them.
+//! Formats results for people and for other programs, either run by run or as the means of groups of runs.
 
 mod best;
 mod data;

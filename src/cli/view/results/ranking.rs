@@ -27,7 +27,7 @@ impl<'a> Entry<'a> {
         }
     }
 
-    /// The value with which it competes for the first place.
+    /// Returns the value that the entry is ranked by, or `None` if it cannot be the best.
     pub(super) fn score(&self, metric: usize) -> Option<f64> {
         match self {
             Self::Run(row) => (*row.values.get(metric)?).filter(|value| row.has_succeeded() && !value.is_nan()),
@@ -43,7 +43,7 @@ pub struct Ranking<'a> {
     pub(super) metric: usize,
     pub(super) is_grouped: bool,
     pub(super) entries: Vec<Entry<'a>>,
-    /// How many of them are shown.
+    /// How many of the entries are shown.
     pub(super) shown: usize,
 }
 
@@ -58,11 +58,12 @@ impl<'a> Ranking<'a> {
         Self { results, keys: &means.keys, metric, is_grouped: true, entries, shown: means.groups.len() }
     }
 
+    /// Shows only the first `count` entries.
     pub fn top(self, count: usize) -> Self {
         Self { shown: self.shown.min(count), ..self }
     }
 
-    /// Orders the entries that are shown. Those with one value of the key stay best first.
+    /// Sorts the shown entries by `key`. Entries with the same value stay best first.
     pub fn sorted_by(mut self, key: &KeyPath) -> Self {
         self.entries[..self.shown].sort_by(|one, other| order(one.config().at(key), other.config().at(key)));
         self
@@ -72,7 +73,7 @@ impl<'a> Ranking<'a> {
         &self.entries[..self.shown]
     }
 
-    /// The entries that share the best value.
+    /// Returns the entries that share the best value.
     pub(super) fn leaders(&self) -> impl Iterator<Item = &Entry<'_>> {
         let score = self.entries.first().and_then(|first| first.score(self.metric));
         self.entries.iter().take_while(move |entry| score.is_some() && entry.score(self.metric) == score)
@@ -83,7 +84,7 @@ impl<'a> Ranking<'a> {
     }
 }
 
-/// Numbers, then other values by their text, and last the runs that lack the key.
+/// Sorts numbers first, then other values by their text, and last the runs that lack the key.
 fn order(one: Option<&Value>, other: Option<&Value>) -> Ordering {
     match (one.and_then(Value::as_number), other.and_then(Value::as_number)) {
         (Some(one), Some(other)) => one.total_cmp(&other),

@@ -1,4 +1,4 @@
-//! What someone should know before they trust the first line of the table.
+//! Remarks say what a reader should know before trusting the first line of the table.
 
 use itertools::Itertools;
 
@@ -9,7 +9,7 @@ use crate::model::value::text::plain;
 use crate::planner::plan::Plan;
 
 impl Ranking<'_> {
-    /// The entries must still be best first.
+    /// Returns the notices and warnings to print beneath the table. The entries must still be best first.
     pub fn remarks(&self, plan: &Plan) -> Vec<Diagnostic> {
         let (rows, metrics) = (&self.results.rows, &self.results.metrics);
         let mut remarks = Vec::new();
@@ -18,9 +18,10 @@ impl Ranking<'_> {
             remarks.push(Diagnostic::notice("the sweep names no metric, so the runs are not ranked").hint(hint));
         }
         for (position, (name, metric)) in metrics.iter().enumerate() {
-            let is_lost = |row: &Row| row.has_succeeded() && row.reason.is_some();
+            // A succeeded run has a reason if its log is gone or cut, and then it may well have printed the metric.
+            let has_lost_log = |row: &Row| row.has_succeeded() && row.reason.is_some();
             if rows.iter().any(Row::has_succeeded)
-                && rows.iter().all(|row| row.values[position].is_none() && !is_lost(row))
+                && rows.iter().all(|row| row.values[position].is_none() && !has_lost_log(row))
             {
                 remarks.push(Diagnostic::warning(format!("no run gave `{name}` a value")).hint(match metric.pattern {
                     Some(_) => {
@@ -45,27 +46,36 @@ impl Ranking<'_> {
                 format!("{} had another image, code, env, setup or args than the file has", count(stale, "stale run"));
             remarks.push(Diagnostic::notice(notice).hint("`sweep apply --rerun stale` repeats them"));
         }
-        remarks.extend(self.unranked().into_iter().chain(self.partial_mean()));
+        remarks.extend(self.unranked_remark().into_iter().chain(self.partial_mean_remark()));
         remarks.extend(self.edges(plan).iter().map(edge_remark));
         remarks
     }
 
-    /// `--best` and `--top` do not show these runs, and one of them may have been the best.
-    fn unranked(&self) -> Option<Diagnostic> {
+    /// Returns a notice if some runs succeeded with no value. `--best` and `--top` do not show these runs, and one of
+    /// them may have been the best.
+    fn unranked_remark(&self) -> Option<Diagnostic> {
         let (name, _) = self.results.metrics.get(self.metric)?;
         self.leaders().next()?;
         let lacking = self.results.rows.iter().filter(|row| row.has_succeeded() && row.values[self.metric].is_none());
-        let runs = count(Some(lacking.count()).filter(|runs| *runs > 0)?, "run");
+        let runs = match lacking.count() {
+            0 => return None,
+            lacking => count(lacking, "run"),
+        };
         Some(Diagnostic::notice(format!("the ranking lacks {runs} that succeeded with no value for `{name}`")))
     }
 
-    /// Seeds that crash are often the ones that would have done badly.
-    fn partial_mean(&self) -> Option<Diagnostic> {
+    /// Returns a notice if the best mean lacks some of its runs. Seeds that crash are often those that would have done
+    /// badly.
+    fn partial_mean_remark(&self) -> Option<Diagnostic> {
         let Entry::Group(group) = self.leaders().next()? else { return None };
         let (n, total) = (group.means[self.metric].n, group.rows.len());
-        (n < total).then(|| Diagnostic::notice(format!("the best mean is of only {n} of its {total} runs")))
+        if n >= total {
+            return None;
+        }
+        Some(Diagnostic::notice(format!("the best mean is of only {n} of its {total} runs")))
     }
 
+    /// Returns the keys whose best value lies at an end of the range that was tried.
     fn edges(&self, plan: &Plan) -> Vec<Edge> {
         let tried = self.entries.iter().filter(|entry| entry.rows().iter().any(|row| row.state.is_some()));
         edges(
@@ -78,11 +88,11 @@ impl Ranking<'_> {
 }
 
 fn edge_remark(Edge { key, value, is_low, is_outermost }: &Edge) -> Diagnostic {
-    let (end, way) = if *is_low { ("lowest", "below") } else { ("highest", "above") };
+    let (end, direction) = if *is_low { ("lowest", "below") } else { ("highest", "above") };
     let among = if *is_outermost { "" } else { "among " };
     Diagnostic::notice(format!(
         "the best `{key}` is on the edge of its range: {} is {among}the {end} tried",
         plain(value)
     ))
-    .hint(format!("a better one may lie {way} it"))
+    .hint(format!("a better one may lie {direction} it"))
 }
