@@ -2,6 +2,7 @@
 
 mod command;
 mod parameter;
+mod passing;
 
 use crate::model::error::{Diagnostic, Diagnostics, did_you_mean, grouped};
 use crate::planner::document::Node;
