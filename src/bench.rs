@@ -6,13 +6,14 @@ use std::path::Path;
 use criterion::{BatchSize, Criterion};
 
 use crate::cli::view::plan_json;
+use crate::engine::disk::Disk;
 use crate::model::error::Diagnostics;
-use crate::model::run::{Header, Member};
+use crate::model::run::Header;
 use crate::planner::expand::expand;
 use crate::planner::load::{Request, load};
 use crate::planner::pack::{Fraction, Item, pack};
-use crate::planner::plan::{Batch, Plan};
-use crate::planner::spec::{Facts, Spec};
+use crate::planner::plan::{Batch, Placed, Plan};
+use crate::planner::spec::Settings;
 use crate::targets::kubernetes::render::{Marks, SCRATCH, manifests};
 
 /// Each stage on 1,000 runs of `benches/wide.toml`.
@@ -20,9 +21,8 @@ pub fn stages(criterion: &mut Criterion) {
     let sets = ["grid.seed=range(10)".to_owned()];
     let request = Request { file: Path::new("benches/wide.toml"), user_config: None, profiles: &[], sets: &sets };
     let read = || {
-        let loaded = load(&request, &mut Diagnostics::default()).unwrap();
-        let facts = Facts { launch_id: "bench".to_owned(), user: "bench".to_owned(), git: None };
-        Spec::read(&loaded, facts, &mut Diagnostics::default()).unwrap()
+        let loaded = load(&Disk, &request, &mut Diagnostics::default()).unwrap();
+        Settings::read(loaded, "bench".to_owned(), None, &mut Diagnostics::default()).unwrap().spec
     };
     criterion.bench_function("load and check", |bencher| bencher.iter(read));
 
@@ -43,17 +43,11 @@ pub fn stages(criterion: &mut Criterion) {
         bencher.iter(|| plan_json::write(&plan, None, &mut discard).unwrap())
     });
 
-    let member = |placed: &crate::planner::plan::Placed| Member {
-        index: placed.run.index,
-        id: placed.run.id,
-        environment_hash: 0,
-        earlier_attempts: 0,
-        reset_output_dir: false,
-    };
+    let member = |placed: &Placed| placed.run.member(0);
     let header = Header { id: "bench".to_owned(), sweep: spec.name.clone(), ..Header::default() };
     let batch =
         Batch { members: plan.runs.iter().map(member).collect(), plan, header, recipe: String::new(), snapshot: None };
-    let render = || manifests(&batch, &Marks::default(), &mut Diagnostics::default()).unwrap();
+    let render = || manifests(&batch, &Marks::default()).unwrap();
     criterion.bench_function("render 250 Jobs", |bencher| bencher.iter(render));
 }
 

@@ -7,6 +7,7 @@ use std::sync::Arc;
 use crate::analysis::results;
 use crate::cli::commands::shell::ports::Port;
 use crate::cli::ui;
+use crate::engine::disk::Disk;
 use crate::engine::project;
 use crate::model::error::{Diagnostics, Result, Source, Span};
 use crate::model::run::record::Line;
@@ -18,10 +19,10 @@ use crate::planner::expr::{Expr, Scope, Template};
 use crate::planner::import;
 use crate::planner::load::Loaded;
 use crate::planner::plan::{Batch, Plan};
-use crate::planner::spec::{Facts, Seconds, Spec};
-use crate::targets;
+use crate::planner::spec::{Seconds, Settings, Spec};
 use crate::targets::compress::unpack_recipe;
 use crate::targets::kubernetes::render::{Marks, SCRATCH, manifests};
+use crate::targets::registry;
 
 type Parser = fn(&str, &mut Diagnostics) -> Result<()>;
 
@@ -49,14 +50,14 @@ fn source(text: &str) -> Arc<Source> {
     Source::new("input".to_owned(), text.to_owned(), "/nowhere".into())
 }
 
-fn facts() -> Facts {
-    Facts { launch_id: "id".into(), user: "ada".into(), git: None }
+fn settings(loaded: &Loaded, diagnostics: &mut Diagnostics) -> Result<Settings> {
+    Settings::read(loaded.clone(), "ada".to_owned(), None, diagnostics)
 }
 
 /// A sweep file, down to its manifests. Its recipe must give the same runs, and a last line `--set …` is laid over that.
 fn sweep(text: &str, diagnostics: &mut Diagnostics) -> Result<()> {
     let read = |loaded: &Loaded, diagnostics: &mut Diagnostics| -> Result<(Spec, Vec<Run>)> {
-        let spec = Spec::read(loaded, facts(), diagnostics)?;
+        let spec = settings(loaded, diagnostics)?.bind("id")?;
         expand(&spec, diagnostics).map(|runs| (spec, runs))
     };
     // Sweeps of up to a million runs are allowed, and would take all the time.
@@ -64,30 +65,24 @@ fn sweep(text: &str, diagnostics: &mut Diagnostics) -> Result<()> {
         return Ok(());
     }
     let (text, set) = text.split_once("\n--set ").unwrap_or((text, "retries=1"));
-    let loaded = Loaded::from_source(&source(text), diagnostics)?;
+    let loaded = Loaded::from_source(&Disk, &source(text), diagnostics)?;
     let (spec, runs) = read(&loaded, diagnostics)?;
     if runs.len() > 100 {
         return Ok(());
     }
-    let member = |run: &Run| Member {
-        index: run.index,
-        id: run.id,
-        environment_hash: 0,
-        earlier_attempts: 0,
-        reset_output_dir: false,
-    };
+    let member = |run: &Run| run.member(0);
     let members: Vec<Member> = runs.iter().map(member).collect();
     let header = Header { id: "id".to_owned(), sweep: spec.name.clone(), ..Header::default() };
     let plan = Plan::new(spec, runs, SCRATCH.to_owned(), diagnostics)?;
 
-    let recipe = loaded.recipe();
-    let recalled = Loaded::from_recipe(&recipe, &[], diagnostics).and_then(|loaded| read(&loaded, diagnostics));
+    let recipe = loaded.recipe(&[]);
+    let recalled = Loaded::from_recipe(&Disk, &recipe, &[], diagnostics).and_then(|loaded| read(&loaded, diagnostics));
     let recalled = recalled.unwrap_or_else(|error| panic!("{recipe} cannot be retried: {:?}", error.diagnostics));
     assert_eq!(recalled.1.iter().map(member).collect::<Vec<_>>(), members, "{recipe}");
-    read(&Loaded::from_recipe(&recipe, &[set.to_owned()], diagnostics)?, diagnostics)?;
+    read(&Loaded::from_recipe(&Disk, &recipe, &[set.to_owned()], diagnostics)?, diagnostics)?;
 
     let batch = Batch { plan, header, members, recipe, snapshot: None };
-    for manifest in manifests(&batch, &Marks::default(), diagnostics)? {
+    for manifest in manifests(&batch, &Marks::default())? {
         serde_json::from_str::<serde_json::Value>(&manifest.json).expect("a manifest is JSON");
     }
     Ok(())
@@ -163,9 +158,9 @@ fn outside(text: &str, diagnostics: &mut Diagnostics) -> Result<()> {
         ("secret", text) => project::fuzz::secret(text),
         ("ignore", text) => project::fuzz::ignore(text),
         ("digest", text) => project::fuzz::digest(text),
-        ("engine", text) => targets::fuzz_docker::engine(text, member),
-        ("vertex", text) => targets::fuzz_vertex::job(text, member),
-        ("cluster", text) => targets::fuzz_kubernetes::object(text, member),
+        ("engine", text) => registry::fuzz::engine(text, member),
+        ("vertex", text) => registry::fuzz::job(text, member),
+        ("cluster", text) => registry::fuzz::object(text, member),
         ("word", text) => word(text, diagnostics)?,
         _ => {}
     }
@@ -177,8 +172,8 @@ fn word(text: &str, diagnostics: &mut Diagnostics) -> Result<()> {
     _ = (Port::parse(text), RunId::parse(text), check_launch_id(text), Seconds::parse(text), unpack_recipe(text));
     let file = "command = 'true'\nimage = @\nbuild = {}\ntimeout = @\nidentity.links = @\ncode.cache.url = @\n\
         resources = { cpu = @, memory = @, accelerator = @ }\nvertex = { project = @, region = @, machine_type = @ }";
-    let loaded = Loaded::from_source(&source(&file.replace('@', &text::json(&text.into()))), diagnostics)?;
-    Spec::read(&loaded, facts(), diagnostics).map(drop)
+    let loaded = Loaded::from_source(&Disk, &source(&file.replace('@', &text::json(&text.into()))), diagnostics)?;
+    settings(&loaded, diagnostics).map(drop)
 }
 
 #[cfg(test)]

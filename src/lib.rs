@@ -34,4 +34,4 @@ mod targets;
 // For `src/main.rs` alone, and no part of what is promised.
 #[doc(hidden)]
 pub use crate::cli::commands::main;
-pub use crate::library::{Error, Options, Plan, Run, Sweep};
+pub use crate::library::{Error, ErrorKind, Options, Plan, Run, Sweep};

@@ -1,43 +1,104 @@
-//! The library's whole public surface: load, plan, render. It shows nothing of the stages, so that they can change.
+//! The library's whole public surface: load, plan, render. It shows nothing of the engine, so that that can change.
 
 use std::fmt;
 use std::path::Path;
+use std::sync::Arc;
 
-use crate::cli::commands::shared::machine::Machine;
-use crate::cli::commands::shared::sweep;
+use itertools::Itertools;
+
 use crate::cli::ui;
-use crate::model::error::{self, Diagnostics};
+use crate::engine::event::Event;
+use crate::engine::instance::{Engine, current_user, usual_state_dir};
+use crate::engine::launching::plan_offline;
+use crate::engine::sweep::{self, SweepOptions};
+use crate::model::error::{self, Diagnostic, Result};
 use crate::model::run::check_launch_id;
 use crate::model::value::text;
 use crate::planner::expand;
-use crate::planner::load::{Request, load};
 use crate::planner::plan::{Batch, Invoker, Placed};
-use crate::targets::Target;
+use crate::targets::address::Address;
+use crate::targets::environment::{Environment, NoInterrupt, SystemClock};
+use crate::targets::render::Format;
 
-/// What went wrong, as the command would print it: each mistake with its file, line and remedy.
+/// What went wrong. Its text is what the command would print: each mistake with its file, line and remedy.
 #[derive(Clone)]
-pub struct Error(String);
+pub struct Error {
+    kind: ErrorKind,
+    text: String,
+}
+
+/// What sort of thing went wrong. Programs should look at this, since the text of an [`Error`] may change.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum ErrorKind {
+    /// An argument is wrong, such as a launch id with a space in it.
+    Usage,
+    /// The sweep file, a file that it names, or an option that is laid over it has a mistake.
+    InvalidSweep,
+    /// The sweep file, or a file that it names, is not there.
+    NotFound,
+    /// There is no folder to keep state in.
+    Storage,
+    /// Anything else. A later release may give such an error a kind of its own.
+    Other,
+}
 
 impl Error {
-    fn new(error: impl Into<error::Error>) -> Self {
-        Self(plain_texts(&error.into().diagnostics).join("\n"))
+    /// Returns what sort of thing went wrong.
+    pub fn kind(&self) -> ErrorKind {
+        self.kind
+    }
+
+    /// The warnings that came before the error are part of its text.
+    fn new(error: impl Into<error::Error>, earlier_warnings: Vec<String>) -> Self {
+        let error = error.into();
+        let kind = match error.kind {
+            error::ErrorKind::Usage => ErrorKind::Usage,
+            error::ErrorKind::InvalidSweep => ErrorKind::InvalidSweep,
+            error::ErrorKind::NotFound => ErrorKind::NotFound,
+            error::ErrorKind::Storage => ErrorKind::Storage,
+            _ => ErrorKind::Other,
+        };
+        Self { kind, text: earlier_warnings.into_iter().chain(error.diagnostics.iter().map(plain_text)).join("\n") }
     }
 }
 
-fn plain_texts(diagnostics: &[error::Diagnostic]) -> Vec<String> {
-    diagnostics.iter().map(|diagnostic| anstream::adapter::strip_str(&ui::render(diagnostic)).to_string()).collect()
+/// Does some work with an engine that launches nothing. Returns the result and the warnings.
+fn with_engine<T>(work: impl FnOnce(&Engine) -> error::Result<T>) -> Result<(T, Vec<String>), Error> {
+    let (sender, warnings) = std::sync::mpsc::channel();
+    let listener = move |event: Event<'_>| {
+        if let Event::Diagnostic(diagnostic) = event {
+            _ = sender.send(plain_text(diagnostic));
+        }
+    };
+    let environment = Environment {
+        state_dir: usual_state_dir().map_err(|error| Error::new(error, Vec::new()))?,
+        clock: Arc::new(SystemClock::default()),
+        interrupt: Arc::new(NoInterrupt),
+        supervisor: None,
+    };
+    let result = work(&Engine::new(current_user(), environment, Arc::new(listener)));
+    let warnings = warnings.try_iter().collect();
+    match result {
+        Ok(value) => Ok((value, warnings)),
+        Err(error) => Err(Error::new(error, warnings)),
+    }
+}
+
+fn plain_text(diagnostic: &Diagnostic) -> String {
+    anstream::adapter::strip_str(&ui::render(diagnostic)).to_string()
 }
 
 impl fmt::Display for Error {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.0)
+        f.write_str(&self.text)
     }
 }
 
 /// The same text, so that `unwrap` and `main` show it as it is meant to be read.
 impl fmt::Debug for Error {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.0)
+        f.write_str(&self.text)
     }
 }
 
@@ -70,38 +131,33 @@ impl Options {
 pub struct Sweep {
     sweep: sweep::Sweep,
     runs: Vec<expand::Run>,
-    machine: Machine,
+
     warnings: Vec<String>,
 }
 
 impl Sweep {
     /// Reads a sweep file and the files that it names. Unlike the command, this leaves the user's own config out.
     pub fn load(path: impl AsRef<Path>, options: &Options) -> Result<Self, Error> {
-        let read = |file: &Path| -> error::Result<Self> {
-            let (machine, diagnostics) = (Machine::new()?, &mut Diagnostics::default());
-            let request = Request { file, user_config: None, profiles: &options.profiles, sets: &options.sets };
-            let (sweep, runs) =
-                sweep::Sweep::from_loaded(&machine, load(&request, diagnostics)?, file, &[], diagnostics)?;
-            Ok(Self { sweep, runs, machine, warnings: plain_texts(&diagnostics.take()) })
-        };
-        read(path.as_ref()).map_err(Error::new)
+        let Options { profiles, sets } = options.clone();
+        let options = SweepOptions { profiles, sets, ..SweepOptions::default() };
+        let ((sweep, runs), warnings) = with_engine(|engine| sweep::Sweep::read(engine, path.as_ref(), &options))?;
+        Ok(Self { sweep, runs, warnings })
     }
 
     /// Packs all of the sweep's runs, as the launch `launch_id`. This uses no network and no ledger.
     pub fn plan(&self, launch_id: &str) -> Result<Plan, Error> {
-        check_launch_id(launch_id).map_err(Error::new)?;
-        let (target, diagnostics) =
-            (self.sweep.target(&self.machine, &Default::default()), &mut Diagnostics::default());
-        let launch = self.sweep.unsent(&*target, launch_id, self.runs.clone(), diagnostics);
-        let launch = launch.map_err(Error::new)?;
-        Ok(Plan { launch, target, warnings: [self.warnings.clone(), plain_texts(&diagnostics.take())].concat() })
+        let (batch, warnings) = with_engine(|engine| {
+            check_launch_id(launch_id).map_err(error::Error::usage)?;
+            plan_offline(engine, &self.sweep, launch_id, self.runs.clone())
+        })?;
+        Ok(Plan { batch, address: self.sweep.address.clone(), warnings: [self.warnings.clone(), warnings].concat() })
     }
 }
 
 /// A sweep's runs, packed into containers.
 pub struct Plan {
-    launch: Batch,
-    target: Box<dyn Target>,
+    batch: Batch,
+    address: Address,
     warnings: Vec<String>,
 }
 
@@ -126,7 +182,7 @@ pub struct Run {
 impl Plan {
     /// The runs in order. Each is made as it is asked for, since there may be a million.
     pub fn runs(&self) -> impl ExactSizeIterator<Item = Run> + '_ {
-        let (plan, mut invoker) = (&self.launch.plan, Invoker::quiet(&self.launch.plan));
+        let (plan, mut invoker) = (&self.batch.plan, Invoker::quiet(&self.batch.plan));
         plan.runs.iter().map(move |placed: &Placed| {
             let words = &invoker.invocation(placed).expect("planning has made every command line once").words;
             let mut config_json = String::new();
@@ -144,7 +200,7 @@ impl Plan {
 
     /// How many containers the runs take.
     pub fn containers(&self) -> usize {
-        self.launch.plan.containers.len()
+        self.batch.plan.containers.len()
     }
 
     /// The warnings and notices that the command would print.
@@ -159,7 +215,7 @@ impl Plan {
             rendered.push_str(text);
             Ok(())
         };
-        self.target.preview(&self.launch, false, &mut write).map_err(Error::new)?;
+        with_engine(|engine| engine.renderer(&self.address).render(&self.batch, Format::Text, &mut write))?;
         Ok(rendered)
     }
 }

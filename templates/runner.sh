@@ -4,8 +4,8 @@
 #
 # Its arguments, joined, are the plan: shell text that sets the sweep_* settings, calls sweep_add
 # for each run and defines sweep_run_INDEX. It also holds those parts in `runner/` that the sweep
-# needs. `src/render/script/` writes the plan, and
-# `src/run/record.rs` reads the lines that this prints.
+# needs. `src/targets/runner/` writes the plan, and
+# `src/model/run/record.rs` reads the lines that this prints.
 #
 # shellcheck disable=SC2154 # the plan sets the settings
 # shellcheck disable=SC2086 # lists of numbers are split on purpose
@@ -204,7 +204,7 @@ sweep_supervise() {
   sweep_record $sweep_why $sweep_code
 }
 
-# WORD MESSAGE: fails the container's runs before they start. `src/run/obstacle.rs` explains the words.
+# WORD MESSAGE: fails the container's runs before they start. `src/model/run/obstacle.rs` explains the words.
 sweep_give_up() {
   echo "$2"
   echo ":$1" >"$sweep_work/obstacle"

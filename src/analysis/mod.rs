@@ -1,3 +1,4 @@
 //! What is known of runs, and what follows from it: history, metrics and rankings. It does no I/O and reads no clock.
 
+pub mod history;
 pub mod results;

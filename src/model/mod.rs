@@ -2,4 +2,5 @@
 
 pub mod error;
 pub mod run;
+pub mod secret_values;
 pub mod value;

@@ -20,6 +20,18 @@ pub struct Finding {
     pub remedies: Vec<String>,
 }
 
+/// What a target finds out about a batch.
+pub struct Diagnosis {
+    /// The things that the batch needs there, one at a time.
+    pub needs: Vec<Finding>,
+    /// Whether the target would take it. This is empty if one of `needs` is a problem, which it would only repeat.
+    pub acceptance: Vec<Finding>,
+}
+
+pub fn has_problem(findings: &[Finding]) -> bool {
+    findings.iter().any(|finding| finding.severity == Severity::Problem)
+}
+
 impl Severity {
     pub fn word(self) -> &'static str {
         match self {
@@ -44,6 +56,13 @@ impl Finding {
     pub fn from_diagnostic(subject: &'static str, diagnostic: Diagnostic) -> Self {
         let severity = if diagnostic.level == Level::Error { Severity::Problem } else { Severity::Warning };
         Self { subject, severity, detail: diagnostic.message, remedies: diagnostic.hints }
+    }
+
+    /// Runs the checks that `apply` has a target make.
+    pub fn of_validation(validate: impl FnOnce(&mut Diagnostics) -> Result<()>) -> Vec<Self> {
+        Self::of_step("launch", |diagnostics| {
+            validate(diagnostics).map(|()| "it passes the checks that `apply` makes".to_owned())
+        })
     }
 
     /// Runs a step of `apply`, which says what is fine if it has nothing to complain of.

@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use rustix::process::{Pid, Signal, kill_process};
 
-use super::interrupt;
+use super::environment::{Interrupt, interrupted};
 use crate::model::error::{Diagnostic, Diagnostics, Result};
 
 /// How often a session looks whether it has been interrupted.
@@ -26,9 +26,10 @@ pub struct Session<'a> {
     pub command: &'a [String],
     /// Whether the command gets a terminal, whose size follows this one's. Otherwise it gets three plain streams.
     pub has_terminal: bool,
+    pub interrupt: &'a dyn Interrupt,
 }
 
-pub trait Terminal: Sync {
+pub trait Terminal: Send + Sync {
     /// Finds, before a machine is taken, whether this user may attach to it, and forward its ports.
     fn check_access(&self, _forwards: bool, _: &mut Diagnostics) -> Result<()> {
         Ok(())
@@ -48,16 +49,16 @@ pub trait Terminal: Sync {
 }
 
 /// `attach`, for a target where a program of this machine does the work.
-pub fn attach_through(program: &mut Command) -> Result<i32> {
+pub fn attach_through(program: &mut Command, interrupt: &dyn Interrupt) -> Result<i32> {
     let name = program.get_program().to_string_lossy().into_owned();
     let failed = |error| Diagnostic::error(format!("cannot run `{name}`: {error}"));
     let (mut child, mut has_hung_up) = (program.spawn().map_err(failed)?, false);
     loop {
         match child.try_wait().map_err(failed)? {
-            Some(_) if interrupt::happened() => return Err(interrupt::error()),
+            Some(_) if interrupt.happened() => return Err(interrupted()),
             Some(status) => return Ok(status.code().unwrap_or_else(|| 128 + status.signal().unwrap_or(0))),
             // Left behind, it would go on reading this terminal.
-            None if interrupt::happened() && !has_hung_up => {
+            None if interrupt.happened() && !has_hung_up => {
                 has_hung_up = kill_process(Pid::from_child(&child), Signal::HUP).is_ok();
             }
             None => std::thread::sleep(TICK),

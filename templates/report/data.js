@@ -1,4 +1,4 @@
-// What src/report/data.rs wrote, and what the reader has chosen to see of it. A run is a position in `runs`.
+// What src/cli/report/data.rs wrote, and what the reader has chosen to see of it. A run is a position in `runs`.
 
 const report = JSON.parse(byId("data").textContent);
 const { runs, keys, metrics } = report;

@@ -1,6 +1,6 @@
 # shellcheck shell=sh disable=SC2154,SC2086,SC2034,SC2030,SC2031
 # A part of the runner: finds the last, lowest and highest value of each of [metrics], for the records to carry.
-# `src/results/line.rs` reads a line in the same way, and one table of cases holds both to that.
+# `src/analysis/results/line.rs` reads a line in the same way, and one table of cases holds both to that.
 #
 # The plan defines `sweep_each F`, which calls `F SLOT NAME FIELD` for each metric, and `sweep_mentions TEXT`.
 # Lines are taken apart by field splitting, since cutting off a long prefix takes these shells quadratic time.

@@ -1,7 +1,7 @@
 # shellcheck shell=sh disable=SC2154,SC2034
 # A part of the runner, for Vertex AI. That service starts a container again after any exit code but 0,
 # even as it shuts the job down, and starts the whole job again after four of them.
-# `src/target/vertex/journal.rs` reads the `#sweep-job/1` lines.
+# `src/targets/vertex/journal.rs` reads the `#sweep-job/1` lines.
 
 # Cloud Logging does not rotate, and every repeat has to be read. So only the values of [metrics] are said again,
 # and after ten minutes only in every tenth.

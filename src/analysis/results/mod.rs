@@ -10,7 +10,7 @@ mod table;
 
 pub use edges::{Edge, edges};
 pub use means::{Group, Mean, Means};
-pub use reader::Reader;
+pub use reader::{Reader, Sample};
 pub use reading::{Metrics, Readings, from_runner};
 pub use series::Series;
 pub use table::{Results, Row};

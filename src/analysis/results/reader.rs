@@ -7,6 +7,15 @@ use crate::model::run::RunStatus;
 use crate::model::run::record::{Event, Record, RunnerMetrics};
 use crate::planner::spec::metrics::last_part;
 
+/// One value that a line has given a metric.
+pub struct Sample {
+    /// The metric's position.
+    pub metric: usize,
+    /// The step, iteration or epoch that the same line named.
+    pub step: Option<f64>,
+    pub value: f64,
+}
+
 /// Takes one run's lines and records, in the order of the log.
 pub struct Reader<'a> {
     metrics: &'a Metrics,
@@ -33,7 +42,13 @@ impl<'a> Reader<'a> {
         }
     }
 
-    pub fn line(&mut self, line: &[u8]) {
+    /// Returns the number of the attempt that the log has come to.
+    pub fn attempt(&self) -> u32 {
+        self.record.as_ref().map_or(0, |record| record.attempt).max(self.first_attempt)
+    }
+
+    /// Returns the values that this line has.
+    pub fn line(&mut self, line: &[u8]) -> Vec<Sample> {
         self.has_lines = true;
         let line = String::from_utf8_lossy(line);
         let is_mentioned =
@@ -48,14 +63,15 @@ impl<'a> Reader<'a> {
             found.extend(numbers.map(|value| (position, value)));
         }
         if !is_mentioned && found.is_empty() {
-            return;
+            return Vec::new();
         }
         let (named, steps): (Vec<_>, Vec<_>) =
             values(&line, &self.names).into_iter().partition(|(position, _)| *position < self.metrics.len());
         found.extend(named.into_iter().filter(|(position, _)| self.metrics[*position].1.pattern.is_none()));
         let steps = steps.into_iter().filter(|(_, step)| step.is_finite());
         let step = steps.map(|(position, step)| (position - self.metrics.len(), step)).min_by_key(|(axis, _)| *axis);
-        found.into_iter().for_each(|(position, value)| self.collectors[position].add(value, step));
+        found.iter().for_each(|&(position, value)| self.collectors[position].add(value, step));
+        found.into_iter().map(|(metric, value)| Sample { metric, step: step.map(|(_, step)| step), value }).collect()
     }
 
     pub fn record(&mut self, record: Record) {
@@ -133,7 +149,7 @@ mod tests {
         for line in log {
             match Record::parse(line.as_bytes()) {
                 Some(record) => reader.record(record),
-                None => reader.line(line.as_bytes()),
+                None => _ = reader.line(line.as_bytes()),
             }
         }
         Readings::stored(Some(&reader.finish(run).to_json()), run)

@@ -6,9 +6,9 @@ use clap_complete::env::Shells;
 use clap_complete::{ArgValueCompleter, CompleteEnv, CompletionCandidate, PathCompleter};
 use itertools::Itertools;
 
-use super::shared::find::LAST;
-use super::shared::machine::Machine;
 use crate::cli::ui;
+use crate::engine::find::LAST;
+use crate::engine::instance::usual_state_dir;
 use crate::engine::ledger::Ledger;
 use crate::model::error::Result;
 
@@ -48,10 +48,10 @@ pub fn answer(command: fn() -> clap::Command) {
     CompleteEnv::with_factory(completing).var(VARIABLE).complete();
 }
 
-/// From the ledger alone, newest first: a key press must not wait for a cluster, nor print a warning.
+/// Returns the ids that the ledger has, newest first. A key press must not wait for a cluster, nor print a warning.
 fn launch_ids() -> Vec<CompletionCandidate> {
-    let machine = Machine::new().ok().filter(|machine| Ledger::path(&machine.state_dir).exists());
-    let entries = machine.and_then(|machine| machine.ledger().ok()?.entries().ok()).unwrap_or_default();
+    let state_dir = usual_state_dir().ok().filter(|state_dir| Ledger::path(state_dir).exists());
+    let entries = state_dir.and_then(|state_dir| Ledger::open(&state_dir).ok()?.entries().ok()).unwrap_or_default();
     let headers = entries.into_iter().rev().filter(|entry| !entry.deleted).map(|entry| entry.header);
     let ids = headers.unique_by(|header| header.id.clone());
     let ids = ids.map(|header| CompletionCandidate::new(header.id).help(Some(ui::printable(&header.sweep).into())));

@@ -2,15 +2,15 @@
 
 use std::path::{Path, PathBuf};
 
-use super::shared::sweep::NO_ID;
 use crate::cli::ui;
+use crate::engine::disk::Disk;
 use crate::model::error::{Diagnostic, Diagnostics, Level, Result, Source};
 use crate::planner::document::{Node, parse_yaml};
 use crate::planner::expand::expand;
 use crate::planner::import::{from_command_line, from_file};
-use crate::planner::load::{Loaded, read_source};
+use crate::planner::load::{Files, Loaded};
 use crate::planner::plan::Plan;
-use crate::planner::spec::{Facts, Spec};
+use crate::planner::spec::Settings;
 
 #[derive(Debug, clap::Args)]
 pub struct Args {
@@ -38,8 +38,8 @@ pub fn run(args: &Args) -> Result<()> {
 
 fn try_planning(text: &str) -> Result<Plan> {
     let diagnostics = &mut Diagnostics::default();
-    let loaded = Loaded::from_source(&Source::inline("imported.toml", text), diagnostics)?;
-    let spec = Spec::read(&loaded, Facts { launch_id: NO_ID.to_owned(), user: String::new(), git: None }, diagnostics)?;
+    let loaded = Loaded::from_source(&Disk, &Source::inline("imported.toml", text), diagnostics)?;
+    let spec = Settings::read(loaded, String::new(), None, diagnostics)?.spec;
     let runs = expand(&spec, diagnostics)?;
     Plan::new(spec, runs, "runs".to_owned(), diagnostics)
 }
@@ -58,5 +58,5 @@ fn sweep_file(args: &Args, diagnostics: &mut Diagnostics) -> Result<String> {
 }
 
 fn read_yaml(file: &Path, diagnostics: &mut Diagnostics) -> Result<Node> {
-    parse_yaml(&read_source(file, None)?, diagnostics).ok_or_else(|| diagnostics.fail())
+    parse_yaml(&Disk.read(file, None)?, diagnostics).ok_or_else(|| diagnostics.fail())
 }

@@ -1,21 +1,17 @@
-use std::collections::HashSet;
-use std::sync::atomic::AtomicBool;
-
-use indexmap::IndexMap;
-
-use super::shared::find::{self, Found};
-use super::shared::flags::Where;
-use super::shared::log_printer::LogPrinter;
-use super::shared::machine::Machine;
-use super::shared::watching::Watch;
+use crate::cli::flags::AddressFlags;
+use crate::cli::log_printer::LogPrinter;
+use crate::cli::setup::open_engine;
 use crate::cli::ui;
-use crate::model::error::{Diagnostic, Error, Result, count};
-use crate::model::run::{LaunchStatus, RunStatus, State};
-use crate::targets::Detail;
+use crate::cli::waiting::Waiter;
+use crate::engine::find::{Purpose, find_launch, find_run};
+use crate::engine::logs::{LogReader, Unread, read_runs, read_worker};
+use crate::model::error::{Diagnostic, ErrorKind, Result, count};
+use crate::model::run::State;
+use crate::targets::target::Detail;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// A launch id, the start of one, or `last`
+    /// A launch id, the start of one, a sweep's name, or `last`
     id: String,
     /// A run's name, its index, or the start of its id [default: all, each line marked with its run]
     run: Option<String>,
@@ -32,103 +28,44 @@ pub struct Args {
     #[arg(long, value_name = "N")]
     worker: Option<usize>,
     #[command(flatten)]
-    destination: Where,
+    address: AddressFlags,
 }
 
 pub fn run(args: &Args) -> Result<()> {
-    let machine = Machine::new()?;
-    let found = Found::new(&machine, &args.id, &args.destination)?;
-    let report = found.look(if args.failed { Detail::Runs } else { Detail::Containers })?;
+    let engine = open_engine()?;
+    let launch = find_launch(&engine, &args.id, &args.address.partial(), Purpose::Reading)?;
+    let status = launch.look(if args.failed { Detail::Runs } else { Detail::Containers })?;
     let runs = match &args.run {
-        Some(typed) => vec![find::run(&report, typed)?],
-        None => report.runs.iter().filter(|run| !args.failed || run.state == State::Failed).collect(),
+        Some(typed) => vec![find_run(&status, typed)?],
+        None => status.runs.iter().filter(|run| !args.failed || run.state == State::Failed).collect(),
     };
     if runs.is_empty() {
-        ui::report(&[Diagnostic::notice(if args.failed {
-            "no run has failed"
-        } else {
-            "nothing is left of its runs"
-        })]);
+        let notice = if args.failed { "no run has failed" } else { "nothing is left of its runs" };
+        ui::report(&[Diagnostic::notice(notice)]);
         return Ok(());
     }
-    let sweep = &report.header.sweep;
-    let printer = LogPrinter {
-        names_runs: args.run.is_none(),
-        tail: args.tail,
-        to_stderr: false,
-        ..LogPrinter::beside_progress(&found, sweep)
-    };
+    let printer = LogPrinter { names_runs: args.run.is_none(), to_stderr: false };
+    let print = |run, text: &[u8]| printer.print(&status.header.sweep, run, text);
+    let mut reader = LogReader::new(launch.connection.target.clone(), &status.header);
+    reader.tail = args.tail;
     if let Some(worker) = args.worker {
-        return print_worker(&printer, &report, &runs, worker, args.follow);
+        return read_worker(&reader, &status, &runs, worker, args.follow, &print);
     }
     if args.follow && runs.iter().any(|run| !run.state.has_ended()) {
         let only = Some(runs.iter().map(|run| run.member.index).collect());
-        return Watch { logs: Some(printer), only, ..Watch::default() }.run(&found).map(drop);
+        return Waiter { logs: Some(printer), tail: args.tail, only, ..Waiter::default() }.wait(&launch).map(drop);
     }
 
-    let (begun, waiting): (Vec<_>, Vec<_>) =
-        runs.into_iter().partition(|run| run.log_container().is_some() || run.attempts > run.member.earlier_attempts);
-    let mut container_ids: IndexMap<Option<&str>, HashSet<usize>> = IndexMap::new();
-    begun
-        .iter()
-        .for_each(|run| _ = container_ids.entry(run.container_id.as_deref()).or_default().insert(run.member.index));
-    let mut gone = 0;
-    for (container_id, runs) in &container_ids {
-        if !container_id.map_or(Ok(false), |container_id| printer.print(container_id, runs, None, &mut drop))? {
-            gone += runs.len();
-        }
-    }
-    if !waiting.is_empty() {
+    let Unread { not_started, gone } = read_runs(&reader, &runs, &print)?;
+    if not_started > 0 {
         ui::report(&[Diagnostic::notice(format!(
             "there is no log of {} that did not start",
-            count(waiting.len(), "run")
+            count(not_started, "run")
         ))]);
     }
     if gone > 0 {
-        let error = Diagnostic::error(format!("the log of {} is gone", count(gone, "run")));
+        let error = Diagnostic::error(format!("the log of {} is gone", count(gone, "run"))).kind(ErrorKind::NotFound);
         return Err(error.hint("logs go with their container: on `delete`, after a `ttl`, or with its node").into());
     }
     Ok(())
-}
-
-/// A run on one node is its own worker 0.
-fn print_worker(
-    printer: &LogPrinter<'_>,
-    report: &LaunchStatus,
-    runs: &[&RunStatus],
-    worker: usize,
-    follow: bool,
-) -> Result<()> {
-    let mut container_ids: IndexMap<&str, HashSet<usize>> = IndexMap::new();
-    let missing = |name: &str| {
-        Diagnostic::error(format!("there is no log of worker {worker} of {name}")).hint(
-            "it has not started, or its pod is gone: when one worker fails, Kubernetes removes those that still run",
-        )
-    };
-    for run in runs {
-        let workers = if run.workers.is_empty() { std::slice::from_ref(&run.container_id) } else { &run.workers };
-        let container_id = workers.get(worker).ok_or_else(|| {
-            let message = format!("{} has {}, counted from 0", report.name_of(run), count(workers.len(), "worker"));
-            Error::usage(Diagnostic::error(message))
-        })?;
-        container_ids
-            .entry(container_id.as_deref().ok_or_else(|| missing(&report.name_of(run)))?)
-            .or_default()
-            .insert(run.member.index);
-    }
-    let never = AtomicBool::new(false);
-    let print = |(container_id, runs): (&&str, &HashSet<usize>)| -> Result<()> {
-        let was_there = printer.print(container_id, runs, follow.then_some(&never), &mut drop)?;
-        if was_there { Ok(()) } else { Err(missing(container_id).into()) }
-    };
-    if !follow {
-        return container_ids.iter().try_for_each(print);
-    }
-    std::thread::scope(|scope| {
-        let threads: Vec<_> =
-            container_ids.iter().map(|container_id| scope.spawn(move || print(container_id))).collect();
-        threads
-            .into_iter()
-            .try_for_each(|thread| thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
-    })
 }

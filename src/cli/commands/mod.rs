@@ -1,4 +1,4 @@
-//! The command line: a thin file for each command, which calls the stages and prints.
+//! The command line: a thin file for each command, which calls the engine and prints.
 
 mod apply;
 mod cancel;
@@ -10,14 +10,15 @@ mod import;
 mod init;
 mod list;
 mod logs;
+mod pipe;
 mod plan;
 mod report;
 mod results;
 mod retry;
 mod run;
-pub mod shared;
 pub mod shell;
 mod status;
+mod supervise;
 mod wait;
 
 use std::path::PathBuf;
@@ -25,10 +26,10 @@ use std::process::ExitCode;
 
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
+use crate::cli::logging::start_logging;
 use crate::cli::ui;
 use crate::model::error::Result;
-use crate::planner::spec;
-use crate::targets;
+use crate::planner::spec::json_schema;
 
 /// Plan experiment sweeps in one TOML file, and run them in as few containers as possible.
 #[derive(Parser)]
@@ -36,6 +37,9 @@ use crate::targets;
 struct Cli {
     #[command(subcommand)]
     command: Command,
+    /// Log what is decided, on stderr; -vv also logs each request
+    #[arg(short, long, global = true, action = clap::ArgAction::Count, help_heading = "Global")]
+    verbose: u8,
 }
 
 #[derive(Subcommand)]
@@ -76,15 +80,19 @@ enum Command {
     Completions(completions::Args),
     /// Print the sweep file's JSON Schema, for completion in editors
     Schema,
-    /// Run one round of a local launch; `apply` starts this
+    /// Run one batch of a launch on this machine; `apply` starts this
     #[command(hide = true)]
     Supervise { folder: PathBuf },
+    /// Watch a launch as JSON lines, and take runs to add or cancel from stdin; this is for tests, and may change
+    #[command(hide = true)]
+    Pipe(pipe::Args),
 }
 
 /// Runs the `sweep` command with this process's arguments.
 pub fn main() -> ExitCode {
     completions::answer(Cli::command);
     let cli = Cli::from_arg_matches(&examples::add(Cli::command()).get_matches()).unwrap_or_else(|error| error.exit());
+    start_logging(cli.verbose);
     match run(cli.command) {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {
@@ -113,7 +121,8 @@ fn run(command: Command) -> Result<()> {
         Command::Import(args) => import::run(&args),
         Command::Doctor(args) => doctor::run(&args),
         Command::Completions(args) => completions::run(&args),
-        Command::Schema => ui::print_json(&spec::json_schema()),
-        Command::Supervise { folder } => targets::supervise(&folder),
+        Command::Schema => ui::print_json(&json_schema()),
+        Command::Supervise { folder } => supervise::run(&folder),
+        Command::Pipe(args) => pipe::run(&args),
     }
 }

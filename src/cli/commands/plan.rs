@@ -1,13 +1,14 @@
-use super::shared::choose_file;
-use super::shared::flags::{Format, Output, SweepFlags};
-use super::shared::history::last_seen;
-use super::shared::machine::Machine;
-use super::shared::sweep::{NO_ID, Sweep};
+use crate::analysis::history::Standing;
+use crate::cli::default_file;
+use crate::cli::flags::{Format, Output, SweepFlags};
+use crate::cli::setup::open_engine;
 use crate::cli::ui::{self, Out};
 use crate::cli::view::plan::PlanView;
 use crate::cli::view::plan_json;
-use crate::model::error::{Diagnostics, Result};
-use crate::planner::plan::select::{Standing, standings};
+use crate::engine::launching::plan_offline;
+use crate::engine::sweep::Sweep;
+use crate::model::error::Result;
+use crate::planner::spec::Facts;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -21,25 +22,22 @@ pub struct Args {
 }
 
 pub fn run(args: &Args) -> Result<()> {
-    let machine = Machine::new()?;
-    let file = choose_file::for_plan(&machine, &args.sweep)?;
-    let mut diagnostics = Diagnostics::default();
-    let (sweep, runs) = Sweep::read(&machine, &file, &args.sweep, &mut diagnostics)?;
-    let target = sweep.target(&machine, &args.sweep);
-    let standings = standings(runs.iter(), &sweep.environment_hashes, &last_seen(&machine, &*target, &sweep.spec.name));
-    let standings =
-        Some(&standings[..]).filter(|standings| standings.iter().any(|standing| *standing != Standing::New));
-    let launch = sweep.unsent(&*target, NO_ID, runs, &mut diagnostics)?;
-    ui::flush(&mut diagnostics);
+    let engine = open_engine()?;
+    let file = default_file::for_plan(&engine, &args.sweep)?;
+    let (sweep, runs) = Sweep::read(&engine, &file, &args.sweep.options())?;
+    let standings = sweep.last_standings(&engine, &runs);
+    let has_history = standings.iter().any(|standing| *standing != Standing::New);
+    let standings = has_history.then_some(&standings[..]);
+    let batch = plan_offline(&engine, &sweep, Facts::NO_LAUNCH_ID, runs)?;
 
     let mut out = Out::new();
     match args.output.format {
         Format::Text => {
-            out.write(PlanView { plan: &launch.plan, standings, width: ui::width(), all: args.all }.render())?
+            out.write(PlanView { plan: &batch.plan, standings, width: ui::width(), all: args.all }.render())?
         }
-        Format::Json => plan_json::write(&launch.plan, standings, &mut |text| out.write(text))?,
+        Format::Json => plan_json::write(&batch.plan, standings, &mut |text| out.write(text))?,
     }
     // The process is about to end, and freeing a large plan takes a tenth of its time.
-    std::mem::forget(launch);
+    std::mem::forget(batch);
     out.flush()
 }

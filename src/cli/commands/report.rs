@@ -3,10 +3,10 @@ use std::io::{self, Write};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
-use super::shared::machine::Machine;
-use super::shared::results::{Depth, Subject, gather};
+use crate::cli::subject::Subject;
 use crate::cli::view::results::Ranking;
 use crate::cli::{report, ui};
+use crate::engine::results::Depth;
 use crate::model::error::{Diagnostic, Result, count};
 
 #[derive(clap::Args)]
@@ -27,7 +27,7 @@ pub fn run(args: &Args) -> Result<()> {
             .hint("name another file: --out report.html")
             .into());
     }
-    let (results, plan) = gather(&Machine::new()?, &args.subject, Depth::Series)?;
+    let (results, plan) = args.subject.results(Depth::Series)?;
     let runs = results.rows.len();
     let page = report::page(results, &plan, &|results, metric| Ranking::of_runs(results, metric).remarks(&plan))?;
     if args.out == Path::new("-") {

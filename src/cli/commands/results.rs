@@ -3,11 +3,11 @@ use std::num::NonZeroUsize;
 use clap::ValueEnum;
 use itertools::Itertools;
 
-use super::shared::machine::Machine;
-use super::shared::results::{Depth, Subject, gather};
 use crate::analysis::results::{Means, Results};
+use crate::cli::subject::Subject;
 use crate::cli::ui;
 use crate::cli::view::results::{Language, Ranking};
+use crate::engine::results::Depth;
 use crate::model::error::{Diagnostic, Error, Result, did_you_mean};
 use crate::model::value::KeyPath;
 
@@ -49,7 +49,7 @@ enum Format {
 pub fn run(args: &Args) -> Result<()> {
     let language = language(args).map_err(Error::usage)?;
     let depth = if args.series { Depth::Series } else { Depth::Values };
-    let (mut results, plan) = gather(&Machine::new()?, &args.subject, depth)?;
+    let (mut results, plan) = args.subject.results(depth)?;
     let sorted_metric = results.metrics.iter().position(|(name, _)| Some(name) == args.sort.as_ref());
     let sorted_key = args.sort.as_ref().filter(|_| sorted_metric.is_none());
     let metric_names = results.metrics.iter().map(|(name, _)| name.as_str()).collect_vec();
@@ -89,7 +89,7 @@ pub fn run(args: &Args) -> Result<()> {
     Ok(())
 }
 
-/// That of the file which `--best` prints, if it is given.
+/// Returns the language of the file that `--best` prints, if it is given.
 fn language(args: &Args) -> Result<Option<Language>, Diagnostic> {
     match (args.best, args.format) {
         (true, None | Some(Format::Toml)) => Ok(Some(Language::Toml)),

@@ -1,9 +1,8 @@
-use super::apply;
-use super::shared::flags::{CodeFlags, LaunchFlags, SweepFlags, Waiting, Where};
-use super::shared::machine::Machine;
-use super::shared::one_off::{self, Request, Settings, Work};
+use crate::cli::flags::{AddressFlags, Waiting};
+use crate::cli::one_off_flags::{Launching, MachineFlags};
+use crate::cli::setup::open_engine;
+use crate::engine::sweep::Work;
 use crate::model::error::Result;
-use crate::planner::plan::select::Rerun;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -16,57 +15,17 @@ pub struct Args {
     #[command(flatten)]
     launching: Launching,
     #[command(flatten)]
-    settings: Settings,
+    machine: MachineFlags,
     #[command(flatten)]
-    destination: Where,
+    address: AddressFlags,
     #[command(flatten)]
     waiting: Waiting,
 }
 
-/// The flags of `apply` that mean something without a file.
-#[derive(clap::Args)]
-#[command(about = None, long_about = None)]
-// clap leaves the group of a struct empty if that flattens another, and `shell ID` conflicts with this group.
-#[group(multiple = true, args = ["dry_run", "launch_id", "yes", "format", "sets", "profiles", "only", "allow_dirty", "no_build"])]
-pub(super) struct Launching {
-    #[command(flatten)]
-    pub(super) launch: LaunchFlags,
-    /// Set any key of a sweep file, as in setup='pip install -e .'
-    #[arg(long = "set", value_name = "KEY=VALUE")]
-    sets: Vec<String>,
-    /// Use [profiles.NAME] of your config
-    #[arg(long = "profile", value_name = "NAME")]
-    profiles: Vec<String>,
-    /// If --set makes several runs, keep only those for which this holds
-    #[arg(long, value_name = "EXPR")]
-    only: Vec<String>,
-    #[command(flatten)]
-    code_flags: CodeFlags,
-}
-
-impl Launching {
-    pub(super) fn for_apply(&self, destination: &Where, waiting: Waiting) -> apply::Args {
-        let (sets, profiles, only) = (self.sets.clone(), self.profiles.clone(), self.only.clone());
-        apply::Args {
-            // A deleted launch of this id had the same run id, which must not count as done.
-            rerun: self.launch.launch_id.iter().map(|_| Rerun::All).collect(),
-            launch: self.launch.clone(),
-            sweep: SweepFlags { file: None, sets, profiles, only, destination: destination.clone() },
-            code: self.code_flags.clone(),
-            waiting,
-        }
-    }
-}
-
 pub fn run(args: &Args) -> Result<()> {
-    let machine = Machine::new()?;
-    let applying = args.launching.for_apply(&args.destination, args.waiting);
-    let request = Request {
-        work: Work::Command { words: &args.command, interactive: args.interactive },
-        settings: &args.settings,
-        flags: &applying.sweep,
-        launch_id: applying.launch.launch_id.as_deref(),
-    };
-    let (sweep, runs) = one_off::read(&machine, &request)?;
-    apply::apply(&machine, &applying, sweep, runs).map(drop)
+    let engine = open_engine()?;
+    let applying = args.launching.applying(args.waiting);
+    let work = Work::Command { words: &args.command, interactive: args.interactive };
+    let (sweep, runs) = args.launching.read(&engine, work, &args.machine, &args.address)?;
+    applying.apply(&engine, sweep, runs).map(drop)
 }

@@ -1,17 +1,17 @@
 use std::time::Duration;
 
-use super::shared::find::Found;
-use super::shared::flags::{Format, Output, Where};
-use super::shared::machine::Machine;
+use crate::cli::flags::{AddressFlags, Format, Output};
+use crate::cli::setup::open_engine;
 use crate::cli::{ui, view};
+use crate::engine::find::{Purpose, find_launch};
 use crate::model::error::{Diagnostic, Result};
-use crate::targets::{Detail, now_millis};
+use crate::targets::target::Detail;
 
 const REFRESH: Duration = Duration::from_secs(2);
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// A launch id, the start of one, or `last`
+    /// A launch id, the start of one, a sweep's name, or `last`
     id: String,
     /// Keep it up to date until the launch ends
     #[arg(short, long)]
@@ -22,41 +22,41 @@ pub struct Args {
     #[command(flatten)]
     output: Output,
     #[command(flatten)]
-    destination: Where,
+    address: AddressFlags,
 }
 
 pub fn run(args: &Args) -> Result<()> {
-    let machine = Machine::new()?;
-    let found = Found::new(&machine, &args.id, &args.destination)?;
+    let engine = open_engine()?;
+    let launch = find_launch(&engine, &args.id, &args.address.partial(), Purpose::Reading)?;
     let redraws = args.watch && !args.all && args.output.format == Format::Text && screen_height().is_some();
     let mut shown = None;
     loop {
-        let report = found.look(Detail::Reasons)?;
-        if redraws || shown.as_ref() != Some(&report.runs) {
-            let (now, width) = (now_millis() / 1000, ui::width());
+        let status = launch.look(Detail::Reasons)?;
+        if redraws || shown.as_ref() != Some(&status.runs) {
+            let (now, width) = (engine.now_millis() / 1000, ui::width());
             ui::print(match (args.output.format, screen_height().filter(|_| redraws)) {
-                (Format::Json, _) if args.watch => format!("{}\n", view::status::json(&report)),
-                (Format::Json, _) => format!("{:#}\n", view::status::json(&report)),
+                (Format::Json, _) if args.watch => format!("{}\n", view::status::json(&status)),
+                (Format::Json, _) => format!("{:#}\n", view::status::json(&status)),
                 // Drawing over the old text, and erasing only what is left of it, does not flicker.
                 (Format::Text, Some(height)) => {
                     let clear = if shown.is_none() { "\x1b[2J" } else { "" };
-                    let text = view::status::screenful(&report, now, width, height);
+                    let text = view::status::screenful(&status, now, width, height);
                     format!("{clear}\x1b[H\x1b[K{}\x1b[J", text.replace('\n', "\n\x1b[K"))
                 }
                 (Format::Text, None) => {
                     let gap = if shown.is_some() { "\n" } else { "" };
-                    gap.to_owned() + &view::status::render(&report, now, width, args.all)
+                    gap.to_owned() + &view::status::render(&status, now, width, args.all)
                 }
             })?;
-            ui::report(&report.notes);
-            if found.deleted && found.known.as_ref().is_some_and(|known| known.is_same_launch(&report.header)) {
-                ui::report(&[Diagnostic::notice(format!("`{}` was deleted; this is what the ledger kept", found.id))]);
+            ui::report(&status.notes);
+            if launch.was_deleted(&status) {
+                ui::report(&[Diagnostic::notice(format!("`{}` was deleted; this is what the ledger kept", launch.id))]);
             }
         }
-        if !args.watch || (!report.active && report.state().has_ended()) {
+        if !args.watch || (!status.active && status.state().has_ended()) {
             return Ok(());
         }
-        shown = Some(report.runs);
+        shown = Some(status.runs);
         std::thread::sleep(REFRESH);
     }
 }

@@ -3,26 +3,12 @@
 use serde_json::{Map, Value, json};
 
 use crate::cli::ui::{Table, clip, duration};
-use crate::model::run::{Destination, LaunchStatus, State};
+use crate::engine::list::ListedLaunch;
+use crate::model::run::State;
 
-pub struct Row {
-    pub destination: Destination,
-    pub launch: LaunchStatus,
-    pub deleted: bool,
-    /// Whether its target was asked just now.
-    pub is_current: bool,
-}
-
-impl Row {
-    /// Whether its state may have changed since it was seen.
-    pub fn is_dated(&self) -> bool {
-        !self.is_current && !self.launch.state().has_ended()
-    }
-}
-
-pub fn table(rows: &[Row], now_millis: i64) -> String {
+pub fn table(rows: &[ListedLaunch], now_millis: i64) -> String {
     let mut table = Table::new(["LAUNCH", "SWEEP", "USER", "AGE", "STATE", "SUCCEEDED", "WHERE"]);
-    for row @ Row { launch, .. } in rows {
+    for row @ ListedLaunch { launch, .. } in rows {
         let header = &launch.header;
         table.row([
             header.id.clone(),
@@ -37,9 +23,9 @@ pub fn table(rows: &[Row], now_millis: i64) -> String {
     table.render(usize::MAX)
 }
 
-pub fn json(rows: &[Row]) -> Value {
+pub fn json(rows: &[ListedLaunch]) -> Value {
     let unless_empty = |text: &String| Some(text.clone()).filter(|text| !text.is_empty());
-    let launch = |Row { destination, launch, deleted, is_current }: &Row| {
+    let launch = |ListedLaunch { destination, launch, deleted, is_current }: &ListedLaunch| {
         let counts = State::ALL.map(|state| (state.word().to_owned(), launch.count(state).into()));
         json!({
             "launch_id": launch.header.id,

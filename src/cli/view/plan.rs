@@ -3,12 +3,12 @@
 use itertools::Itertools;
 
 use super::{MAX_CELL, MAX_ROWS, left_out, ranges};
+use crate::analysis::history::{Rerun, Standing};
 use crate::cli::ui::{Table, clip, wrap};
 use crate::model::error::{count, grouped};
 use crate::model::run::run_name;
 use crate::model::value::KeyPath;
 use crate::model::value::text::cell;
-use crate::planner::plan::select::Standing;
 use crate::planner::plan::{Container, Placed, Plan};
 
 /// How many rows a table that is too long keeps at its start and at its end.
@@ -180,10 +180,10 @@ impl PlanView<'_> {
             lines.push(format!("and {}", count(totals.tpu_chips as usize, "TPU chip")));
         }
         if let Some(standings) = self.standings {
-            let due = standings.iter().filter(|standing| standing.is_due(&[])).count();
+            let due = standings.iter().filter(|standing| standing.is_due(Rerun::default())).count();
             lines.push(format!(
                 "as last seen: {}; apply would launch {}",
-                tally(standings.iter().copied()),
+                tally(standings.iter().copied().counts()),
                 count(due, "run")
             ));
         }
@@ -208,13 +208,9 @@ pub fn headline(plan: &Plan) -> String {
 }
 
 /// `3 new, 12 done`.
-pub fn tally(standings: impl Iterator<Item = Standing>) -> String {
-    standings
-        .counts()
-        .into_iter()
-        .sorted()
-        .map(|(standing, number)| format!("{} {}", grouped(number as u128), standing.word()))
-        .join(", ")
+pub fn tally(counts: impl IntoIterator<Item = (Standing, usize)>) -> String {
+    let words = |(standing, number): (Standing, usize)| format!("{} {}", grouped(number as u128), standing.word());
+    counts.into_iter().sorted().map(words).join(", ")
 }
 
 /// Rounded down, so that 100% means full.

@@ -5,10 +5,10 @@ use std::fmt::Write;
 use itertools::Itertools;
 use serde_json::json;
 
+use crate::analysis::history::Standing;
 use crate::model::error::Result;
 use crate::model::value::text::{STRICT_JSON, write_escaped, write_table_literal};
-use crate::planner::plan::select::Standing;
-use crate::planner::plan::{Invoker, Placed, Plan, side_by_side};
+use crate::planner::plan::{Invoker, Placed, Plan, in_parallel};
 
 /// About how much of the runs' arguments is held as text at a time.
 const BATCH_BYTES: usize = 8 << 20;
@@ -26,7 +26,7 @@ pub fn write(plan: &Plan, standings: Option<&[Standing]>, out: &mut dyn FnMut(&s
     out(&format!("{},\n\"runs\":[", head.to_string().trim_end_matches('}')))?;
     let largest = plan.runs.iter().map(|placed| placed.size).max().unwrap_or(0);
     for batch in plan.runs.chunks(BATCH_BYTES / (largest + 1) + 1) {
-        side_by_side(batch, |runs| lines(plan, runs, standings)).into_iter().try_for_each(|text| out(&text?))?;
+        in_parallel(batch, |runs| lines(plan, runs, standings)).into_iter().try_for_each(|text| out(&text?))?;
     }
     out("\n],\n\"containers\":[")?;
     for (index, container) in plan.containers.iter().enumerate() {

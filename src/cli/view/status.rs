@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use super::{MAX_ROWS, left_out, origin, ranges};
 use crate::cli::ui::{Table, clip, duration, printable, wrap};
 use crate::model::error::{count, grouped};
-use crate::model::run::{LaunchStatus, ReasonCode, RunStatus, State, run_name};
+use crate::model::run::{Header, LaunchStatus, ReasonCode, RunStatus, State, run_name};
 
 /// `3 succeeded, 1 failed`.
 pub fn tally(launch: &LaunchStatus) -> String {
@@ -19,8 +19,8 @@ pub fn summary(launch: &LaunchStatus) -> String {
 }
 
 /// The reason, with what a lost container means for this run.
-fn reason(launch: &LaunchStatus, run: &RunStatus) -> Option<String> {
-    let restart = match (run.restarted && !run.state.has_ended(), launch.header.output) {
+fn reason(header: &Header, run: &RunStatus) -> Option<String> {
+    let restart = match (run.restarted && !run.state.has_ended(), header.output) {
         (false, _) => None,
         (true, true) => Some("restarted after a lost container, with its folder kept"),
         (true, false) => Some("restarted after a lost container: without `output`, all of its runs start over"),
@@ -30,13 +30,13 @@ fn reason(launch: &LaunchStatus, run: &RunStatus) -> Option<String> {
 }
 
 /// `s-003 failed (exit code 143): timeout`.
-pub fn ending(launch: &LaunchStatus, run: &RunStatus) -> String {
+pub fn ending(header: &Header, run: &RunStatus) -> String {
     let code = run.exit_code.map(|code| format!(" (exit code {code})")).unwrap_or_default();
-    let why = reason(launch, run)
+    let why = reason(header, run)
         .filter(|_| run.reason_code() != Some(ReasonCode::ProgramFailed))
         .map(|why| format!(": {why}"))
         .unwrap_or_default();
-    format!("{} {}{code}{why}", launch.name_of(run), run.state.word())
+    format!("{} {}{code}{why}", run_name(&header.sweep, run.member.index), run.state.word())
 }
 
 /// `s-004 and 29 more are queued: unschedulable: …`.
@@ -77,7 +77,7 @@ fn with_rows(launch: &LaunchStatus, now: i64, width: usize, rows: usize) -> Stri
             [name, run.state.word().to_owned()]
                 .into_iter()
                 .chain(cells)
-                .chain([reason(launch, run).unwrap_or_default()]),
+                .chain([reason(&launch.header, run).unwrap_or_default()]),
         );
     }
     if shown.len() < launch.runs.len() {
@@ -99,7 +99,7 @@ fn with_rows(launch: &LaunchStatus, now: i64, width: usize, rows: usize) -> Stri
 fn explanations(launch: &LaunchStatus, table: &str, width: usize) -> String {
     let mut by_reason: indexmap::IndexMap<(String, Option<&str>), Vec<usize>> = indexmap::IndexMap::new();
     for run in &launch.runs {
-        if let Some(reason) = reason(launch, run) {
+        if let Some(reason) = reason(&launch.header, run) {
             by_reason.entry((reason, run.remedy.as_deref())).or_default().push(run.member.index);
         }
     }
@@ -121,7 +121,7 @@ pub fn json(launch: &LaunchStatus) -> Value {
             "name": launch.name_of(run),
             "state": run.state.word(),
             "exit_code": run.exit_code,
-            "reason": reason(launch, run),
+            "reason": reason(&launch.header, run),
             "attempts": run.attempts,
             "remedy": run.remedy,
             "started": run.started,

@@ -1,5 +1,6 @@
 //! A launch as the ledger has it.
 
+use crate::analysis::history::Submitted;
 use crate::model::run::{Destination, Header};
 
 #[derive(Clone, Debug)]
@@ -7,9 +8,8 @@ pub struct Entry {
     pub(super) key: i64,
     pub destination: Destination,
     pub header: Header,
-    /// Whether `apply` saw it through. If not, parts of it may never have been made.
-    pub submitted: bool,
-    /// Whether this machine made it, and did not just see it.
-    pub is_own: bool,
+    /// Orders launches by when they were first made.
+    pub sequence: i64,
+    pub submitted: Submitted,
     pub deleted: bool,
 }

@@ -1,38 +1,53 @@
-//! What results are made from once a launch is gone: its sweep, and what was read from its logs.
+//! What results are made from once a launch is gone: its recipes, and what was read from its logs.
 
 use std::collections::HashMap;
 
-use rusqlite::params;
+use rusqlite::{OptionalExtension, Row, named_params};
 
-use super::{Ledger, Result, rows};
+use super::launches;
+use super::store::{Ledger, Result};
 use crate::model::run::{Destination, Header};
 
+pub struct Recipe {
+    pub batch: u32,
+    pub text: String,
+    /// Whether this machine made the batch. Anyone who can edit the launch may have changed another's recipe.
+    pub is_own: bool,
+}
+
 impl Ledger {
-    /// The latest recipe that this machine has made or seen. Only `recipe` may be launched from.
-    pub fn known_recipe(&self, at: &Destination, header: &Header) -> Result<Option<String>> {
+    /// Returns the recipe of the latest batch up to number `batch` for which the ledger has one.
+    pub fn recipe_up_to(&self, at: &Destination, header: &Header, batch: u32) -> Result<Option<Recipe>> {
         self.read(|connection| {
-            let Some(entry) = rows::find_launch(connection, at, header)? else { return Ok(None) };
-            let select = "SELECT coalesce(recipe, seen_recipe) FROM launches WHERE key = ?";
-            connection.query_row(select, [entry.key], |row| row.get(0))
+            let Some(entry) = launches::find(connection, at, header)? else { return Ok(None) };
+            let select = "SELECT number, recipe, is_own FROM batches
+                WHERE launch = :launch AND number <= :number AND recipe IS NOT NULL ORDER BY number DESC LIMIT 1";
+            let recipe = |row: &Row<'_>| {
+                Ok(Recipe { batch: row.get("number")?, text: row.get("recipe")?, is_own: row.get("is_own")? })
+            };
+            connection.query_row(select, named_params! { ":launch": entry.key, ":number": batch }, recipe).optional()
         })
     }
 
-    pub fn note_recipe(&self, at: &Destination, header: &Header, recipe: &str) -> Result<()> {
+    /// Keeps the recipe of a batch that was made elsewhere, so that its configs outlive it.
+    pub fn note_recipe(&self, at: &Destination, header: &Header, batch: u32, recipe: &str) -> Result<()> {
         self.write(|connection| {
-            let Some(entry) = rows::find_launch(connection, at, header)? else { return Ok(()) };
-            connection
-                .execute("UPDATE launches SET seen_recipe = ? WHERE key = ?", params![recipe, entry.key])
-                .map(drop)
+            let Some(entry) = launches::find(connection, at, header)? else { return Ok(()) };
+            let update =
+                "UPDATE batches SET recipe = :recipe WHERE launch = :launch AND number = :number AND NOT is_own";
+            let values = named_params! { ":recipe": recipe, ":launch": entry.key, ":number": batch };
+            connection.execute(update, values).map(drop)
         })
     }
 
-    /// By the run's index.
+    /// Returns what was read from each run's log, as JSON, by the run's index.
     pub fn readings(&self, at: &Destination, header: &Header) -> Result<HashMap<usize, String>> {
         self.read(|connection| {
-            let Some(entry) = rows::find_launch(connection, at, header)? else { return Ok(HashMap::new()) };
+            let Some(entry) = launches::find(connection, at, header)? else { return Ok(HashMap::new()) };
+            let reading = |row: &Row<'_>| Ok((row.get::<_, u32>("run_index")? as usize, row.get("json")?));
             connection
-                .prepare("SELECT run_index, json FROM readings WHERE launch = ?")?
-                .query_map([entry.key], |row| Ok((row.get::<_, u32>(0)? as usize, row.get(1)?)))?
+                .prepare("SELECT run_index, json FROM readings WHERE launch = :launch")?
+                .query_map(named_params! { ":launch": entry.key }, reading)?
                 .collect()
         })
     }
@@ -44,10 +59,12 @@ impl Ledger {
         readings: impl Iterator<Item = (usize, String)>,
     ) -> Result<()> {
         self.write(|connection| {
-            let Some(entry) = rows::find_launch(connection, at, header)? else { return Ok(()) };
-            let mut put = connection.prepare("INSERT OR REPLACE INTO readings VALUES (?, ?, ?)")?;
+            let Some(entry) = launches::find(connection, at, header)? else { return Ok(()) };
+            let mut put = connection.prepare(
+                "INSERT OR REPLACE INTO readings (launch, run_index, json) VALUES (:launch, :run_index, :json)",
+            )?;
             for (index, json) in readings {
-                put.execute(params![entry.key, index as u32, json])?;
+                put.execute(named_params! { ":launch": entry.key, ":run_index": index as u32, ":json": json })?;
             }
             Ok(())
         })

@@ -3,36 +3,14 @@
 use std::path::Path;
 use std::time::Duration;
 
+use rusqlite::backup::Backup;
 use rusqlite::{Connection, ErrorCode, TransactionBehavior};
 
-use crate::engine::project::make_private_folder;
-use crate::model::error::{Diagnostic, ErrorKind};
+use crate::model::error::{Diagnostic, ErrorKind, Result};
+use crate::targets::host::home::make_private_folder;
 
 /// Each entry takes the schema one version further. Released entries never change.
-const MIGRATIONS: [&str; 1] = ["
-    CREATE TABLE launches (
-        key INTEGER PRIMARY KEY AUTOINCREMENT,
-        target TEXT NOT NULL, server TEXT NOT NULL, namespace TEXT NOT NULL, context TEXT,
-        id TEXT NOT NULL, created INTEGER NOT NULL, sweep TEXT NOT NULL,
-        header TEXT NOT NULL,
-        recipe TEXT, recipe_round INTEGER, seen_recipe TEXT,
-        submitted INTEGER NOT NULL, deleted INTEGER NOT NULL DEFAULT 0,
-        UNIQUE (id, created, target, server, namespace)
-    );
-    CREATE INDEX launches_by_sweep ON launches (sweep);
-    CREATE TABLE runs (
-        launch INTEGER NOT NULL, run_index INTEGER NOT NULL,
-        id TEXT NOT NULL, stamp INTEGER NOT NULL, earlier_attempts INTEGER NOT NULL, afresh INTEGER NOT NULL,
-        round INTEGER NOT NULL, state TEXT NOT NULL, exit_code INTEGER, reason TEXT, remedy TEXT,
-        attempts INTEGER NOT NULL, started INTEGER, ended INTEGER, place TEXT,
-        recorded INTEGER NOT NULL, restarted INTEGER NOT NULL, metrics TEXT NOT NULL,
-        PRIMARY KEY (launch, run_index)
-    ) WITHOUT ROWID;
-    CREATE TABLE readings (
-        launch INTEGER NOT NULL, run_index INTEGER NOT NULL, json TEXT NOT NULL,
-        PRIMARY KEY (launch, run_index)
-    );
-"];
+const MIGRATIONS: [&str; 2] = [include_str!("version_1.sql"), include_str!("version_2.sql")];
 
 /// The default rollback journal is kept, since write-ahead logging fails on a home that is on NFS.
 pub fn open(path: &Path) -> Result<Connection, Diagnostic> {
@@ -46,20 +24,42 @@ pub fn open(path: &Path) -> Result<Connection, Diagnostic> {
     let failed = |error| explain(path, &error);
     let mut connection = Connection::open(path).map_err(failed)?;
     connection.busy_timeout(Duration::from_secs(60)).map_err(failed)?;
-    let version =
-        |connection: &Connection| connection.pragma_query_value(None, "user_version", |row| row.get::<_, u32>(0));
-    if version(&connection).map_err(failed)? as usize == MIGRATIONS.len() {
-        return Ok(connection);
-    }
-    let transaction = connection.transaction_with_behavior(TransactionBehavior::Immediate).map_err(failed)?;
-    let Some(pending) = MIGRATIONS.get(version(&transaction).map_err(failed)? as usize..) else {
+    if version(&connection).map_err(failed)? > MIGRATIONS.len() {
         let error = Diagnostic::error(format!("the ledger {} was written by a newer sweep", path.display()));
         return Err(error.kind(ErrorKind::Storage).hint("upgrade sweep, or set SWEEP_STATE_DIR to another folder"));
-    };
-    pending.iter().try_for_each(|migration| transaction.execute_batch(migration)).map_err(failed)?;
-    transaction.pragma_update(None, "user_version", MIGRATIONS.len() as u32).map_err(failed)?;
-    transaction.commit().map_err(failed)?;
-    Ok(connection)
+    }
+    match migrate(&mut connection) {
+        Err(error) if error.sqlite_error_code() == Some(ErrorCode::ReadOnly) => read_only_copy(&connection),
+        migrated => migrated.map(|()| connection),
+    }
+    .map_err(failed)
+}
+
+fn version(connection: &Connection) -> rusqlite::Result<usize> {
+    connection.pragma_query_value(None, "user_version", |row| row.get::<_, u32>(0)).map(|version| version as usize)
+}
+
+fn migrate(connection: &mut Connection) -> rusqlite::Result<()> {
+    if version(connection)? == MIGRATIONS.len() {
+        return Ok(());
+    }
+    // Another process may be at it too, so the version is read again under the lock.
+    let transaction = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
+    for (position, migration) in MIGRATIONS.iter().enumerate().skip(version(&transaction)?) {
+        tracing::debug!(version = position + 1, "migrating the ledger");
+        transaction.execute_batch(migration)?;
+        transaction.pragma_update(None, "user_version", position as u32 + 1)?;
+    }
+    transaction.commit()
+}
+
+/// An old ledger that cannot be written, as in an archive, is migrated in memory so that it can still be read.
+pub(super) fn read_only_copy(original: &Connection) -> rusqlite::Result<Connection> {
+    let mut copy = Connection::open_in_memory()?;
+    Backup::new(original, &mut copy)?.run_to_completion(i32::MAX, Duration::from_millis(10), None)?;
+    migrate(&mut copy)?;
+    copy.pragma_update(None, "query_only", true)?;
+    Ok(copy)
 }
 
 pub fn explain(path: &Path, error: &rusqlite::Error) -> Diagnostic {

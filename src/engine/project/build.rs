@@ -1,13 +1,17 @@
 //! Builds and pushes the image, and finds the name under which it can never change.
 
-use std::io::{self, BufRead, BufReader, Write};
+use std::io::{self, BufRead, BufReader};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
 use super::build_inputs::{context, dockerfile};
-use crate::model::error::Diagnostic;
+use crate::model::error::{Diagnostic, Result};
 use crate::model::run::Built;
 use crate::planner::spec::Build;
+use crate::targets::host::container_engine::find_container_engine;
+
+/// Takes each line that the build prints.
+type OnOutput<'a> = dyn Fn(&[u8]) + 'a;
 
 pub struct Builder {
     build: Build,
@@ -22,31 +26,31 @@ pub struct Builder {
 impl Builder {
     /// Runs nothing yet.
     pub fn new(build: &Build, root: &Path, engine: Option<&str>, pushes: bool) -> Result<Self, Diagnostic> {
-        let engine = super::engine(build.engine.as_deref().or(engine));
+        let engine = find_container_engine(build.engine.as_deref().or(engine));
         let dockerfile = build.script.is_none().then(|| engine.clone().and(dockerfile(root, build))).transpose()?;
         Ok(Self { build: build.clone(), context: context(root, build)?, dockerfile, engine, pushes })
     }
 
-    /// What `run` will do.
+    /// Says what `run` will do.
     pub fn describe(&self) -> String {
         let (image, pushed) = (&self.build.image, if self.pushes { " and pushed" } else { "" });
         let by = self.engine.as_deref().ok().filter(|_| self.build.script.is_none()).unwrap_or("this script");
         format!("{image} is built{pushed} on this machine, in {}, by {by}", self.context.display())
     }
 
-    /// The lines that the sweep file has `run` execute.
+    /// Returns the lines that the sweep file has `run` execute.
     pub fn script(&self) -> Vec<String> {
         self.build.script.iter().flat_map(|script| script.lines()).map(str::to_owned).collect()
     }
 
-    pub fn run(&self) -> Result<Built, Diagnostic> {
+    pub fn run(&self, on_output: &OnOutput<'_>) -> Result<Built, Diagnostic> {
         let digest_file = tempfile::NamedTempFile::new()
             .map_err(|error| Diagnostic::error(format!("cannot make a temporary file: {error}")))?;
         let (build, digest_file) = (&self.build, digest_file.path());
         let written = || find_digest(&std::fs::read_to_string(digest_file).unwrap_or_default());
         let digest = if let Some(dockerfile) = &self.dockerfile {
-            self.build_with_engine(dockerfile)?;
-            self.pushes.then(|| self.push(digest_file).map(|said| written().or(said))).transpose()?.flatten()
+            self.build_with_engine(dockerfile, on_output)?;
+            self.pushes.then(|| self.push(digest_file, on_output).map(|said| written().or(said))).transpose()?.flatten()
         } else {
             let mut script = Command::new("sh");
             script
@@ -54,9 +58,9 @@ impl Builder {
                 .args(&build.script)
                 .env("SWEEP_IMAGE", &build.image)
                 .env("SWEEP_DIGEST_FILE", digest_file);
-            self.show("`build.script`", script.env("SWEEP_PUSH", if self.pushes { "1" } else { "" }))?;
+            self.show("`build.script`", script.env("SWEEP_PUSH", if self.pushes { "1" } else { "" }), on_output)?;
             match written() {
-                None if self.pushes => self.pushed_by_script()?,
+                None if self.pushes => self.pushed_by_script(on_output)?,
                 written => written,
             }
         };
@@ -82,7 +86,7 @@ impl Builder {
         self.engine.clone().map(Command::new)
     }
 
-    fn build_with_engine(&self, dockerfile: &Path) -> Result<(), Diagnostic> {
+    fn build_with_engine(&self, dockerfile: &Path, on_output: &OnOutput<'_>) -> Result<(), Diagnostic> {
         let (build, mut engine) = (&self.build, self.engine()?);
         // Another builder of docker's would keep the image to itself, and an older one of that name would be pushed.
         let load = (!self.is_podman() && self.ask(&["buildx", "version"]).is_some()).then_some("--load");
@@ -90,24 +94,28 @@ impl Builder {
         engine.args(build.args.iter().map(|(name, value)| format!("--build-arg={name}={value}")));
         engine.args(build.stage.iter().map(|stage| format!("--target={stage}")));
         engine.args(build.platform.iter().map(|platform| format!("--platform={platform}")));
-        self.show("the build", engine.arg(".")).map(drop)
+        self.show("the build", engine.arg("."), on_output).map(drop)
     }
 
-    /// Gives the digest, if the engine says it. podman writes it to the file instead.
-    fn push(&self, digest_file: &Path) -> Result<Option<String>, Diagnostic> {
+    /// Returns the digest, if the engine says it. podman writes it to the file instead.
+    fn push(&self, digest_file: &Path, on_output: &OnOutput<'_>) -> Result<Option<String>, Diagnostic> {
         let mut engine = self.engine()?;
         engine.arg("push");
         if self.is_podman() {
             engine.arg("--digestfile").arg(digest_file);
         }
-        self.show("the push", engine.arg("--").arg(&self.build.image))
+        self.show("the push", engine.arg("--").arg(&self.build.image), on_output)
             .map_err(|error| error.hint("check that you are logged in to the registry that `image` names"))
     }
 
-    /// The registry's digest, if what it has is what the engine has. Either alone may be an older image.
-    fn pushed_by_script(&self) -> Result<Option<String>, Diagnostic> {
+    /// Returns the registry's digest, if what it has is what the engine has. Either alone may be an older image.
+    fn pushed_by_script(&self, on_output: &OnOutput<'_>) -> Result<Option<String>, Diagnostic> {
         let Some(built) = self.inspect("{{.Id}}") else { return Ok(None) };
-        let said = self.show("looking for the pushed image", self.engine()?.args(["pull", "--", &self.build.image]))?;
+        let said = self.show(
+            "looking for the pushed image",
+            self.engine()?.args(["pull", "--", &self.build.image]),
+            on_output,
+        )?;
         let listed = || {
             let names = self.inspect("{{range .RepoDigests}}{{println .}}{{end}}")?;
             let prefix = format!("{}@", self.build.repository());
@@ -132,9 +140,11 @@ impl Builder {
         output.status.success().then(|| String::from_utf8_lossy(&output.stdout).trim().to_owned())
     }
 
-    /// Runs it with all its output on stderr, since stdout is the launch id's. Gives the last digest that it announced.
-    fn show(&self, what: &str, command: &mut Command) -> Result<Option<String>, Diagnostic> {
+    /// Runs the command, and returns the last digest that it announced. Its stderr is this process's.
+    fn show(&self, what: &str, command: &mut Command, on_output: &OnOutput<'_>) -> Result<Option<String>, Diagnostic> {
         let program = command.get_program().display().to_string();
+        // Its arguments are not logged, since build arguments may hold a token.
+        tracing::debug!(program, what, "starting a step of the build");
         let failed =
             |error: io::Error| Diagnostic::error(format!("cannot run {program}: {error}")).at(&self.build.span);
         let child = command.current_dir(&self.context).stdin(Stdio::null()).stdout(Stdio::piped()).spawn();
@@ -142,7 +152,7 @@ impl Builder {
         for line in
             child.stdout.take().into_iter().flat_map(|stdout| BufReader::new(stdout).split(b'\n')).map_while(Result::ok)
         {
-            _ = io::stderr().write_all(&[&line[..], b"\n"].concat());
+            on_output(&line);
             let line = String::from_utf8_lossy(&line).to_lowercase();
             digest = line.split_once("digest: ").and_then(|(_, rest)| find_digest(rest)).or(digest);
         }

@@ -9,7 +9,7 @@ use sha2::{Digest, Sha256};
 
 use super::dockerignore::Ignored;
 use super::files::{files, start_of};
-use crate::model::error::{Diagnostic, Diagnostics};
+use crate::model::error::{Diagnostic, Diagnostics, Result};
 use crate::model::value::{Value, hex, write_canonical};
 use crate::planner::spec::Build;
 
@@ -37,54 +37,63 @@ pub(super) fn dockerfile(root: &Path, build: &Build) -> Result<PathBuf, Diagnost
     })
 }
 
-/// Refuses to hand one of `secrets` to the engine, since a `COPY . .` would put it in the image for all who can pull it.
-pub fn check_build_context(
-    root: &Path,
-    build: &Build,
-    secrets: impl Iterator<Item = PathBuf>,
-    diagnostics: &mut Diagnostics,
-) {
-    // `build_fingerprint` says what is missing.
-    let Some(context) = context(root, build).ok().and_then(|context| context.canonicalize().ok()) else { return };
-    let ignored = Ignored::read(&context, dockerfile(root, build).ok().as_deref());
-    let (mut inside, mut rules_file) = (Vec::new(), None);
-    for secret in secrets {
-        let Ok(path) = secret.strip_prefix(&context) else { continue };
-        if let Some(file) = ignored.let_through_by(path, false) {
-            inside.push(format!("`{}`", path.display()));
-            rules_file.get_or_insert(file);
-        }
-    }
-    let Some(rules_file) = rules_file else { return };
-    // A script may build from somewhere else altogether.
-    let level = if build.script.is_some() { Diagnostic::warning } else { Diagnostic::error };
-    let said = level(format!(
-        "the build's context has a secret, which may end up in the image: {}",
-        inside.iter().unique().join(", ")
-    ));
-    let remedy =
-        format!("move it out of {}, or add it as the last line of {}", context.display(), rules_file.display());
-    diagnostics.push(said.at(&build.span).hint(remedy));
+pub struct BuildInputs<'a> {
+    root: &'a Path,
+    build: &'a Build,
+    context: PathBuf,
+    /// `None` if a script builds.
+    dockerfile: Option<PathBuf>,
+    ignored: Ignored,
 }
 
-/// A hash of the settings, the Dockerfile, and the files of the context that neither git nor the engine ignores.
-pub fn build_fingerprint(root: &Path, build: &Build, left_out: &[PathBuf]) -> Result<String, Diagnostic> {
-    let context = context(root, build)?;
-    let dockerfile = build.script.is_none().then(|| dockerfile(root, build)).transpose()?;
-    let rules = Ignored::read(&context, dockerfile.as_deref());
-    let is_wanted = |path: &Path, is_folder| {
-        !left_out.contains(&context.join(path)) && rules.let_through_by(path, is_folder).is_some()
-    };
-    let found = files(&context, &is_wanted).into_iter().flatten().map(|file| context.join(file));
-    // The engine reads through a link to the Dockerfile, and copies any other as a link.
-    let dockerfile = dockerfile.map(|file| file.canonicalize().unwrap_or(file));
-    let files = dockerfile.into_iter().chain(found);
-    let optional = |text: &Option<String>| text.as_deref().map_or(Value::Null, Value::from);
-    let args = build.args.iter().flat_map(|(name, value)| [name, value]).map(|text| Value::from(text.as_str()));
-    let settings = [&build.stage, &build.platform, &build.script].map(optional).into_iter().chain([args.collect()]);
-    let mut bytes = Vec::new();
-    write_canonical(&mut bytes, &settings.chain(files.map(|file| describe(root, &file))).collect());
-    Ok(hex(&Sha256::digest(bytes)))
+impl<'a> BuildInputs<'a> {
+    pub fn find(root: &'a Path, build: &'a Build) -> Result<Self, Diagnostic> {
+        let context = context(root, build)?;
+        let dockerfile = if build.script.is_some() { None } else { Some(dockerfile(root, build)?) };
+        let ignored = Ignored::read(&context, dockerfile.as_deref());
+        Ok(Self { root, build, context, dockerfile, ignored })
+    }
+
+    /// Refuses to hand a secret to the engine, since a `COPY . .` would put it in the image for all who can pull it.
+    pub fn refuse_secrets(&self, secrets: impl Iterator<Item = PathBuf>, diagnostics: &mut Diagnostics) {
+        let Ok(context) = self.context.canonicalize() else { return };
+        let (mut exposed, mut ignore_file) = (Vec::new(), None);
+        for secret in secrets {
+            let Ok(path) = secret.strip_prefix(&context) else { continue };
+            if let Some(file) = self.ignored.let_through_by(path, false) {
+                exposed.push(format!("`{}`", path.display()));
+                ignore_file.get_or_insert(file);
+            }
+        }
+        let Some(ignore_file) = ignore_file else { return };
+        // A script may build from somewhere else altogether.
+        let level = if self.build.script.is_some() { Diagnostic::warning } else { Diagnostic::error };
+        let exposed = exposed.iter().unique().join(", ");
+        let found = level(format!("the build's context has a secret, which may end up in the image: {exposed}"));
+        let remedy =
+            format!("move it out of {}, or add it as the last line of {}", context.display(), ignore_file.display());
+        diagnostics.push(found.at(&self.build.span).hint(remedy));
+    }
+
+    /// Returns a hash of the settings, the Dockerfile, and the files of the context that no ignore file hides.
+    pub fn fingerprint(&self, left_out: &[PathBuf]) -> String {
+        let Self { root, build, context, dockerfile, ignored } = self;
+        let is_wanted = |path: &Path, is_folder| {
+            !left_out.contains(&context.join(path)) && ignored.let_through_by(path, is_folder).is_some()
+        };
+        let found = files(context, &is_wanted).into_iter().flatten().map(|file| context.join(file));
+        // The engine reads through a link to the Dockerfile, and copies any other as a link.
+        let dockerfile = dockerfile.iter().map(|file| file.canonicalize().unwrap_or_else(|_| file.clone()));
+        let optional = |text: &Option<String>| text.as_deref().map_or(Value::Null, Value::from);
+        let args = build.args.iter().flat_map(|(name, value)| [name, value]).map(|text| Value::from(text.as_str()));
+        let settings = [&build.stage, &build.platform, &build.script].map(optional).into_iter().chain([args.collect()]);
+        let mut bytes = Vec::new();
+        write_canonical(
+            &mut bytes,
+            &settings.chain(dockerfile.chain(found).map(|file| describe(root, &file))).collect(),
+        );
+        hex(&Sha256::digest(bytes))
+    }
 }
 
 fn describe(root: &Path, file: &Path) -> Value {

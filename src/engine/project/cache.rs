@@ -6,14 +6,14 @@ use std::time::Duration;
 use reqwest::blocking::{Client, Response};
 use reqwest::{Method, StatusCode};
 
-use crate::model::error::Diagnostic;
+use crate::model::error::{Diagnostic, ErrorKind, Result};
 use crate::model::value::url::Url;
 use crate::planner::spec::code::CacheTable;
 use crate::targets::http;
+use crate::targets::retry::Retry;
 
 const VARIABLE: &str = "REMOTE_CACHE_ADDRESS";
-/// The pause before each attempt, in milliseconds.
-const PAUSES: [u64; 4] = [0, 200, 1_000, 4_000];
+const MOST_REPEATS: u32 = 3;
 const PATIENCE: Duration = Duration::from_secs(10);
 /// An upload gets a second for each this many bytes.
 const SLOWEST_UPLOAD: usize = 50_000;
@@ -26,14 +26,20 @@ pub struct Cache {
     client: Client,
 }
 
-/// The variable's value, which is often written with no scheme.
+#[derive(Clone)]
+struct Failure {
+    diagnostic: Diagnostic,
+    may_pass: bool,
+}
+
+/// Returns the variable's value, which is often written with no scheme.
 fn from_environment() -> Option<String> {
     let text = std::env::var(VARIABLE).ok().filter(|text| !text.is_empty())?;
     Some(if text.contains("://") { text } else { format!("http://{text}") })
 }
 
 impl Cache {
-    /// The containers' URL, unless it has to be found from a Service.
+    /// Returns the containers' URL, unless it has to be found from a Service.
     pub fn given_url(settings: &CacheTable) -> Result<Option<String>, Diagnostic> {
         if settings.url.is_some() || settings.names_a_service() {
             return Ok(settings.url.as_ref().map(|url| url.0.clone()));
@@ -82,34 +88,46 @@ impl Cache {
         }
     }
 
-    /// Repeats the request through faults that may pass. Gives the status, and the start of the reply.
+    /// Repeats the request through faults that may pass. Returns the status, and the start of the reply.
     fn send(&self, method: Method, sha256: &str, body: Option<&[u8]>) -> Result<(StatusCode, String), Diagnostic> {
         let limit = PATIENCE + Duration::from_secs((body.map_or(0, <[u8]>::len) / SLOWEST_UPLOAD) as u64);
-        let mut pauses = PAUSES.into_iter().map(Duration::from_millis).peekable();
-        loop {
-            std::thread::sleep(pauses.next().unwrap_or_default());
-            let request = self.client.request(method.clone(), format!("{}/cas/{sha256}", self.private_url));
-            // Whole, and so with its length: the cache takes no chunks.
-            let request = body.iter().fold(request.timeout(limit), |request, body| request.body(body.to_vec()));
-            let reply = request.send().map(|reply| (reply.status(), first_line(reply)));
-            let may_pass = match &reply {
-                Ok((status, _)) => status.is_server_error() || *status == StatusCode::TOO_MANY_REQUESTS,
-                Err(error) => !(error.is_connect() || error.is_timeout() || error.is_builder()),
-            };
-            if !may_pass || pauses.peek().is_none() {
-                return reply.map_err(|error| {
-                    Diagnostic::error(format!(
-                        "cannot reach the cache at {}: {}",
-                        self.url,
-                        cause(&error.without_url())
-                    ))
-                    .hint("if only containers reach it there, forward a port to it and set `code.cache.upload_url`")
-                });
+        let attempt = || {
+            let mut request = self.client.request(method.clone(), format!("{}/cas/{sha256}", self.private_url));
+            if let Some(body) = body {
+                // The body is sent whole, with its length, since the cache takes no chunks.
+                request = request.body(body.to_vec());
             }
-        }
+            let reply = http::send(request.timeout(limit)).map_err(|error| self.no_reply(error))?;
+            let (status, said) = (reply.status(), first_line(reply));
+            if status.is_server_error() || status == StatusCode::TOO_MANY_REQUESTS {
+                return Err(Failure { diagnostic: self.refusal(status, &said), may_pass: true });
+            }
+            Ok((status, said))
+        };
+        let retry = Retry {
+            first_pause: Duration::from_millis(500),
+            longest_pause: Duration::from_secs(4),
+            decide: &|failure: &Failure, tries| {
+                (failure.may_pass && tries.repeats < MOST_REPEATS).then_some(Duration::ZERO)
+            },
+            is_abandoned: &|| false,
+        };
+        retry.run_blocking(attempt).map_err(|failure| failure.diagnostic)
+    }
+
+    fn no_reply(&self, error: reqwest::Error) -> Failure {
+        let may_pass = !(error.is_connect() || error.is_timeout() || error.is_builder());
+        let message = format!("cannot reach the cache at {}: {}", self.url, cause(&error.without_url()));
+        let remedy = "if only containers reach it there, forward a port to it and set `code.cache.upload_url`";
+        Failure { diagnostic: Diagnostic::error(message).kind(ErrorKind::Unreachable).hint(remedy), may_pass }
     }
 
     fn refusal(&self, status: StatusCode, said: &str) -> Diagnostic {
+        let kind = match status.as_u16() {
+            401 | 403 => ErrorKind::Denied,
+            429 | 500.. => ErrorKind::Unreachable,
+            _ => ErrorKind::Refused,
+        };
         let remedy = match status.as_u16() {
             401 | 403 => format!("put the login in {VARIABLE}, as in https://USER:PASSWORD@HOST"),
             400 | 413 => "if the snapshot is too large for it or for a proxy, narrow `code.include`".to_owned(),
@@ -117,7 +135,7 @@ impl Cache {
             _ => "check that this is the HTTP port of a bazel-remote".to_owned(),
         };
         let colon = if said.is_empty() { "" } else { ": " };
-        Diagnostic::error(format!("the cache at {} answers {status}{colon}{said}", self.url)).hint(remedy)
+        Diagnostic::error(format!("the cache at {} answers {status}{colon}{said}", self.url)).kind(kind).hint(remedy)
     }
 }
 
@@ -127,7 +145,7 @@ fn first_line(reply: Response) -> String {
     String::from_utf8_lossy(&start).lines().next().unwrap_or_default().trim().to_owned()
 }
 
-/// The innermost error, which is the one that says what happened.
+/// Returns the innermost error, which is the one that says what happened.
 fn cause(error: &dyn Error) -> String {
     error.source().map_or_else(|| error.to_string(), cause)
 }

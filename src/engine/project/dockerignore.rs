@@ -1,4 +1,5 @@
-//! What is sure to be kept from a build, whichever engine does it.
+//! Which files of a build's context count as ignored. There is one rule, whatever the engine: a file is ignored only if
+//! a plain glob hides it in every ignore file that is there.
 
 use std::path::{Path, PathBuf};
 
@@ -7,21 +8,23 @@ use itertools::Itertools;
 use super::files::rules_text;
 use super::pattern::{Pattern, with_plain_braces};
 
-const USUAL: &str = ".dockerignore";
-const PODMANS: &str = ".containerignore";
+const DOCKERIGNORE: &str = ".dockerignore";
+const CONTAINERIGNORE: &str = ".containerignore";
 
-/// An engine reads only one ignore file, and engines choose differently. So all of them have to agree.
+/// Each ignore file, with its rules.
 pub struct Ignored(Vec<(PathBuf, Rules)>);
 
 impl Ignored {
     pub fn read(context: &Path, dockerfile: Option<&Path>) -> Self {
-        let beside = |file: &Path| [USUAL, PODMANS].map(|name| PathBuf::from(format!("{}{name}", file.display())));
-        let preferred = dockerfile.into_iter().flat_map(beside).chain([context.join(PODMANS)]);
-        let files = preferred.filter(|file| file.exists()).chain([context.join(USUAL)]);
+        let beside = |file: &Path| {
+            [DOCKERIGNORE, CONTAINERIGNORE].map(|name| PathBuf::from(format!("{}{name}", file.display())))
+        };
+        let preferred = dockerfile.into_iter().flat_map(beside).chain([context.join(CONTAINERIGNORE)]);
+        let files = preferred.filter(|file| file.exists()).chain([context.join(DOCKERIGNORE)]);
         Self(files.map(|file| (file.clone(), Rules::parse(&rules_text(&file)))).collect())
     }
 
-    /// The first ignore file that lets this path of the context through.
+    /// Returns the first ignore file that lets this path of the context through.
     pub fn let_through_by(&self, path: &Path, is_folder: bool) -> Option<&Path> {
         self.0.iter().find(|(_, rules)| !rules.cover(path, is_folder)).map(|(file, _)| file.as_path())
     }
@@ -31,7 +34,7 @@ impl Ignored {
 pub struct Rules(Vec<Rule>);
 
 struct Rule {
-    /// `None` if the engines may take it in different ways.
+    /// `None` if the line is no plain glob. It then hides nothing, and as an exception it lets everything through.
     pattern: Option<Pattern>,
     is_exception: bool,
 }
@@ -42,7 +45,7 @@ impl Rules {
             Some(glob) => Rule { pattern: pattern(glob.trim()), is_exception: true },
             None => Rule { pattern: pattern(line), is_exception: false },
         };
-        // A byte-order mark stays, since podman takes it for part of the first pattern.
+
         Self(
             text.lines()
                 .map(str::trim_end)
@@ -62,13 +65,12 @@ impl Rules {
     }
 }
 
-/// podman keeps a slash that comes after blanks, and takes some signs as in a regular expression.
+/// A plain glob is a path with `*`, `?` and `[a-z]` in its names, and `**` in place of folders.
 fn pattern(glob: &str) -> Option<Pattern> {
-    let parts = glob.trim_start().split('/').filter(|part| !["", "."].contains(part)).collect_vec();
-    let is_odd = |part: &&str| *part == ".." || part.contains("[!") || (part.contains("**") && *part != "**");
-    let has_late_slash = glob.trim_start().starts_with('/') && !glob.starts_with('/');
-    if parts.iter().any(is_odd) || has_late_slash || glob.contains(['(', ')', '+', '|']) {
+    let names = glob.split('/').filter(|name| !["", "."].contains(name)).collect_vec();
+    let is_plain = |name: &&str| *name == "**" || !(name.contains("**") || name.contains(['!', '(', ')', '+', '|']));
+    if !names.iter().all(is_plain) || names.contains(&"..") {
         return None;
     }
-    Pattern::compile(&with_plain_braces(&parts.join("/"))).ok()
+    Pattern::compile(&with_plain_braces(&names.join("/"))).ok()
 }

@@ -15,6 +15,7 @@ use itertools::Itertools;
 use super::git;
 use super::pattern::with_plain_braces;
 use super::root::work_tree;
+use crate::model::error::Result;
 
 const MAX_RULES: u64 = 1 << 20;
 

@@ -22,7 +22,7 @@ pub fn secret(text: &str) {
     if !text.contains('\r') {
         assert_eq!(password, secrets::netrc_password(&text.replace('\n', "\r\n"), "example.com"));
     }
-    assert!(text.contains(&secrets::without_editors_marks(text.to_owned())));
+    assert!(text.contains(&secrets::without_last_blanks(text.to_owned())));
 }
 
 /// A `.gitignore`, a `.dockerignore`, and a glob of `code.include`.

@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use itertools::Itertools;
 
-use crate::model::error::{Diagnostic, Diagnostics, count};
+use crate::model::error::{Diagnostic, Diagnostics, Result, count};
 use crate::model::run::{Fetch, Git};
 use crate::model::value::text::shell_words;
 use crate::model::value::url::Url;
@@ -213,6 +213,7 @@ fn git(folder: &Path) -> Command {
 /// For commands that only read. With no protocol allowed, not even a partial clone that lacks an object can
 /// make git start a program of its config, so a stranger's repository is safe.
 fn ask(folder: &Path, args: &[&str]) -> Option<String> {
+    tracing::trace!(command = args.first(), "asking git");
     let output = git(folder).env("GIT_ALLOW_PROTOCOL", "").args(args).output().ok()?;
     output.status.success().then(|| String::from_utf8_lossy(&output.stdout).trim_end_matches('\n').to_owned())
 }

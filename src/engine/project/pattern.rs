@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use globset::{GlobBuilder, GlobMatcher};
 
-use crate::model::error::Diagnostic;
+use crate::model::error::{Diagnostic, Result};
 use crate::planner::spec::At;
 
 #[derive(Clone)]

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use crate::model::error::Diagnostic;
+use crate::model::error::{Diagnostic, Result};
 use crate::planner::spec::{Code, CodeSource};
 
 const SYSTEM_FOLDERS: [&str; 6] = ["/dev", "/etc", "/private/etc", "/proc", "/run", "/sys"];

@@ -6,43 +6,35 @@ use std::path::{Path, PathBuf};
 
 use itertools::Itertools;
 
-use super::home::expand_home;
 use crate::model::error::{Diagnostic, Diagnostics, Result, grouped};
+use crate::model::secret_values::SecretValues;
 use crate::planner::spec::{Secret, SecretSource, Spec};
+use crate::targets::host::home::expand_home;
 
 /// One variable holds at most 131,071 bytes.
 const MAX_VALUE: usize = 100_000;
 
-/// Variables and their values. It has no `Debug`, so that it cannot be printed by accident.
-#[derive(Default)]
-pub struct SecretValues(Vec<(String, String)>);
-
-impl SecretValues {
-    /// An optional secret that has no value is empty, and the runner then leaves it out.
-    pub fn read(secrets: &[Secret]) -> Result<Self> {
-        let (mut values, mut diagnostics) = (Vec::new(), Diagnostics::default());
-        for secret in secrets.iter().filter(|secret| secret.is_from_this_machine()) {
-            let refuse = |why: &str| {
-                Diagnostic::error(format!("cannot read the secret {}: {} {why}", secret.name, secret.source))
-                    .at(&secret.span)
-            };
-            match find(&secret.source).map(|value| value.filter(|value| !value.is_empty())) {
-                Ok(Some(value)) => values.push((secret.name.clone(), value)),
-                Ok(None) if secret.optional => values.push((secret.name.clone(), String::new())),
-                Ok(None) => diagnostics
-                    .push(refuse("is missing or empty").hint("provide it, or add `optional = true` to go without")),
-                Err(why) => diagnostics.push(refuse(&why).hint("a secret is one variable; a volume suits all else")),
-            }
+/// An optional secret that has no value is empty, and the runner then leaves it out.
+pub fn read_secrets(secrets: &[Secret]) -> Result<SecretValues> {
+    let (mut values, mut diagnostics) = (Vec::new(), Diagnostics::default());
+    for secret in secrets.iter().filter(|secret| secret.is_from_this_machine()) {
+        tracing::debug!(name = secret.name, "reading a secret");
+        let refuse = |why: &str| {
+            Diagnostic::error(format!("cannot read the secret {}: {} {why}", secret.name, secret.source))
+                .at(&secret.span)
+        };
+        match find(&secret.source).map(|value| value.filter(|value| !value.is_empty())) {
+            Ok(Some(value)) => values.push((secret.name.clone(), value)),
+            Ok(None) if secret.optional => values.push((secret.name.clone(), String::new())),
+            Ok(None) => diagnostics
+                .push(refuse("is missing or empty").hint("provide it, or add `optional = true` to go without")),
+            Err(why) => diagnostics.push(refuse(&why).hint("a secret is one variable; a volume suits all else")),
         }
-        diagnostics.check().map(|()| Self(values))
     }
-
-    pub fn iter(&self) -> impl Iterator<Item = (&str, &str)> {
-        self.0.iter().map(|(name, value)| (name.as_str(), value.as_str()))
-    }
+    diagnostics.check().map(|()| SecretValues::new(values))
 }
 
-/// The files that hold the sweep's secrets and credentials, wherever links lead. None is opened.
+/// Returns the files that hold the sweep's secrets and credentials, wherever links lead. None is opened.
 pub fn secret_files(spec: &Spec) -> impl Iterator<Item = PathBuf> {
     let file = |secret: &Secret| match &secret.source {
         SecretSource::File(path) => Some(expand_home(path)),
@@ -62,7 +54,7 @@ fn find(source: &SecretSource) -> Result<Option<String>, String> {
     match source {
         SecretSource::Cluster { .. } => Ok(None),
         SecretSource::Env(name) => std::env::var_os(name).map(|value| as_text(value.into_encoded_bytes())).transpose(),
-        SecretSource::File(path) => Ok(read_file(&expand_home(path))?.map(without_editors_marks)),
+        SecretSource::File(path) => Ok(read_file(&expand_home(path))?.map(without_last_blanks)),
         SecretSource::Netrc(host) => {
             let path = netrc_path();
             let Some(text) = read_file(&expand_home(&path))? else { return Ok(None) };
@@ -72,7 +64,7 @@ fn find(source: &SecretSource) -> Result<Option<String>, String> {
 }
 
 pub(super) fn netrc_password(text: &str, host: &str) -> Result<Option<String>, ()> {
-    let text = text.trim_start_matches('\u{feff}').replace("\r\n", "\n");
+    let text = text.replace("\r\n", "\n");
     // The parser takes the words of some comments for entries, and so an old password for the present one.
     let mut lines = text.split(['\n', '\r']).filter(|line| !line.trim_start().starts_with('#'));
     // Its errors quote the file.
@@ -98,14 +90,14 @@ fn as_text(bytes: Vec<u8>) -> Result<String, String> {
     if bytes.len() > MAX_VALUE {
         return Err(format!("has more than {} bytes", grouped(MAX_VALUE as u128)));
     }
-    String::from_utf8(bytes).ok().filter(|text| !text.contains('\0')).ok_or_else(|| "is not UTF-8 text".to_owned())
+    let (text, _, is_malformed) = encoding_rs::UTF_8.decode(&bytes);
+    if is_malformed || text.contains('\0') { Err("is not UTF-8 text".to_owned()) } else { Ok(text.into_owned()) }
 }
 
-/// A token loses the byte-order mark and last blanks that an editor gave it. A key of several lines needs its last.
-pub(super) fn without_editors_marks(text: String) -> String {
-    let text = text.trim_start_matches('\u{feff}');
+/// A token loses the last blanks that an editor gave it. A key of several lines needs its last line break.
+pub(super) fn without_last_blanks(text: String) -> String {
     let line = text.trim_end();
-    if line.contains('\n') { text } else { line }.to_owned()
+    if line.contains('\n') { text } else { line.to_owned() }
 }
 
 #[cfg(test)]

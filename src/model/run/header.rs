@@ -1,39 +1,40 @@
 //! How a launch describes itself, on cluster objects, in local folders and in the ledger alike.
 
+use std::path::PathBuf;
+
 use serde::{Deserialize, Serialize};
 
+use super::batch::{BatchHeader, BatchKind};
 use super::origin::{Git, Origin};
 use crate::model::error::Diagnostic;
 use crate::model::value::is_dns_label;
 
-/// What all parts of one round have in common. `apply` makes round 0, and each `retry` the next.
+/// Describes a launch as of one of its batches. Every container of that batch carries it.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Header {
     pub version: u32,
     pub id: String,
-    /// Milliseconds since 1970. With the id, this tells a launch from an earlier one of that id.
+    /// Milliseconds since 1970. With the id, this tells a launch from an earlier one of that id. It orders nothing.
     pub created: i64,
     pub sweep: String,
     pub user: String,
     pub git: Option<Git>,
     #[serde(default, skip_serializing_if = "Origin::is_empty")]
     pub origin: Origin,
-    #[serde(rename = "round")]
-    pub batch: u32,
-    /// When this round was made, if it is a retry.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub retried: Option<i64>,
-    /// How many runs the launch has, so that one that was cut short shows as partial.
+    #[serde(flatten)]
+    pub batch: BatchHeader,
+    /// How many runs the launch has with this batch, so that one that was cut short shows as partial.
     pub runs: usize,
-    /// A hash of all that the first round was made from.
+    /// A hash of all that the first batch was made from.
     pub digest: String,
-    /// What stands for the code in its runs' stamps: the commit, or hashes of the files of a snapshot and a build.
+    /// The version of the code: the commit, or hashes of the files of a snapshot and a build.
     pub code: Option<String>,
     /// The SHA-256 of the archive, if that travels with the launch.
     pub snapshot: Option<String>,
     /// Whether runs have folders that outlive their container.
     pub output: bool,
-    /// Whether a running container may hold more news than that it runs: there is `setup`, code to fetch, or `retries`.
+    /// Whether a running container's run may be doing something other than its first attempt, which only its log
+    /// tells. That is so with `setup`, code to fetch, or `retries`.
     #[serde(rename = "eventful")]
     pub needs_log_for_status: bool,
     /// Whether the image's entrypoint starts the runner, so that a container's exit code need not be the runner's.
@@ -41,9 +42,12 @@ pub struct Header {
     pub entrypoint: bool,
     /// Where runs start, if that is a folder of this machine.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub project: Option<std::path::PathBuf>,
+    pub project: Option<PathBuf>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub one_off: Option<OneOff>,
+    /// Optional fields that a later build has added to this version. They are kept, and passed on to later batches.
+    #[serde(flatten)]
+    pub unknown_fields: serde_json::Map<String, serde_json::Value>,
 }
 
 /// A launch with no sweep file. Its runs are its own, whatever other launches have its name.
@@ -58,28 +62,47 @@ pub enum OneOff {
 }
 
 impl Header {
-    pub const VERSION: u32 = 1;
+    pub const VERSION: u32 = 2;
 
-    /// Whether both describe one launch, in whichever rounds.
+    /// Whether both describe one launch, as of whichever batches.
     pub fn is_same_launch(&self, other: &Self) -> bool {
         self.id == other.id && self.created == other.created
+    }
+
+    /// Gives a time to a header from a dry run's manifests, which cannot know when they will be created.
+    pub fn date_if_undated(&mut self, created: i64) {
+        if self.created == 0 {
+            self.created = created;
+            self.batch.sequence = created;
+        }
     }
 
     pub fn to_json(&self) -> String {
         serde_json::to_string(self).unwrap_or_default()
     }
 
+    /// Reads any version up to this build's.
     pub fn from_json(text: &str) -> Result<Self, Diagnostic> {
-        let version =
-            serde_json::from_str::<serde_json::Value>(text).ok().and_then(|header| header["version"].as_u64());
-        if version.is_some_and(|version| version > Self::VERSION.into()) {
+        #[derive(Deserialize)]
+        struct Versioned {
+            version: u64,
+        }
+        if serde_json::from_str(text).is_ok_and(|Versioned { version }| version > Self::VERSION.into()) {
             return Err(
                 Diagnostic::error("a newer sweep made it").hint("upgrade sweep; `sweep delete` works without that")
             );
         }
-        serde_json::from_str(text).map_err(|_| {
+        let header: Self = serde_json::from_str(text).map_err(|_| {
             Diagnostic::error("its description has been changed or removed").hint("`sweep delete` still works")
-        })
+        })?;
+        Ok(if header.version == 1 { header.upgraded() } else { header })
+    }
+
+    /// Version 1 ordered batches by their times alone, and each batch after the first was a retry.
+    fn upgraded(self) -> Self {
+        let kind = if self.batch.number == 0 { BatchKind::First } else { BatchKind::Retry };
+        let sequence = self.created.max(self.batch.added.unwrap_or(0));
+        Self { version: Self::VERSION, batch: BatchHeader { kind, sequence, ..self.batch }, ..self }
     }
 }
 
@@ -92,4 +115,28 @@ pub fn check_launch_id(id: &str) -> Result<(), Diagnostic> {
         if id.is_empty() { "the launch id is empty".to_owned() } else { format!("`{id}` is not a launch id") };
     Err(Diagnostic::error(message)
         .hint("an id has up to 32 lower-case letters, digits and inner dashes, such as brave-otter"))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const RETRY_OF_VERSION_1: &str = r#"{"version":1,"id":"a","created":5,"sweep":"s","user":"u","git":null,"round":2,
+        "retried":9,"runs":4,"digest":"d","code":null,"snapshot":null,"output":false,"eventful":true}"#;
+
+    #[test]
+    fn version_1_gets_its_order_from_its_times() {
+        let header = Header::from_json(RETRY_OF_VERSION_1).unwrap();
+        let batch = BatchHeader { number: 2, kind: BatchKind::Retry, added: Some(9), sequence: 9, came_after: 0 };
+        assert_eq!((header.batch, header.needs_log_for_status), (batch, true));
+        assert!(header.unknown_fields.is_empty());
+        assert_eq!(Header::from_json(&header.to_json()).unwrap(), header);
+    }
+
+    #[test]
+    fn a_field_that_this_build_does_not_know_is_kept() {
+        let written = Header { version: Header::VERSION, ..Header::default() }.to_json();
+        let extended = format!("{},\"note\":\"warm start\"}}", written.strip_suffix('}').unwrap());
+        assert_eq!(Header::from_json(&extended).unwrap().to_json(), extended);
+    }
 }

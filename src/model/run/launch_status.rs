@@ -1,5 +1,8 @@
-//! A launch with the state of each of its runs.
+//! A launch with its batches and the state of each of its runs.
 
+use std::cmp::Reverse;
+
+use super::batch::BatchHeader;
 use super::header::Header;
 use super::id::run_name;
 use super::status::{RunStatus, State};
@@ -8,24 +11,45 @@ use crate::model::error::Diagnostic;
 /// A launch at one moment.
 #[derive(Clone, Debug)]
 pub struct LaunchStatus {
-    /// Of the latest round.
+    /// The header of its latest batch.
     pub header: Header,
-    /// Each run's latest round, by index.
+    /// The batches that are known, by number.
+    pub batches: Vec<BatchHeader>,
+    /// Each run as its latest batch has it, by index.
     pub runs: Vec<RunStatus>,
     /// Whether the target is still at work on it, which it may be for a moment after its last run has ended.
     pub active: bool,
     pub notes: Vec<Diagnostic>,
+    /// The names of the objects that the target showed, if knowing them lets it delete the launch sooner.
+    pub objects: Vec<String>,
 }
 
 impl LaunchStatus {
-    /// From the runs of all rounds, in any order.
-    pub fn new(header: Header, mut runs: Vec<RunStatus>) -> Self {
-        runs.sort_by_key(|run| (run.member.index, std::cmp::Reverse(run.batch)));
+    /// `batches` and `runs` may come in any order and repeat. Of two descriptions of one batch, the first is kept.
+    pub fn new(header: Header, batches: impl IntoIterator<Item = BatchHeader>, mut runs: Vec<RunStatus>) -> Self {
+        let mut batches: Vec<BatchHeader> = batches.into_iter().chain([header.batch]).collect();
+        batches.sort_by_key(|batch| batch.number);
+        batches.dedup_by_key(|batch| batch.number);
+        runs.sort_by_key(|run| (run.member.index, Reverse(run.batch)));
         runs.dedup_by_key(|run| run.member.index);
-        Self { header, runs, active: false, notes: Vec::new() }
+        Self { header, batches, runs, active: false, notes: Vec::new(), objects: Vec::new() }
     }
 
-    /// Runs that the launch has, but of which nothing is left to see.
+    /// Returns the batch with this number. If that is not known, the next one that is stands in for it.
+    pub fn batch(&self, number: u32) -> &BatchHeader {
+        self.batches.get(self.batches.partition_point(|batch| batch.number < number)).unwrap_or(&self.header.batch)
+    }
+
+    /// Orders launches by when they were first made.
+    pub fn sequence(&self) -> i64 {
+        self.batch(0).sequence
+    }
+
+    pub fn run(&self, index: usize) -> Option<&RunStatus> {
+        self.runs.binary_search_by_key(&index, |run| run.member.index).ok().map(|at| &self.runs[at])
+    }
+
+    /// How many runs the launch has of which nothing is left to see.
     pub fn missing(&self) -> usize {
         self.header.runs.saturating_sub(self.runs.len())
     }

@@ -1,5 +1,6 @@
 //! What every stage says about runs and launches: ids, states, and the formats that are stored.
 
+mod batch;
 mod destination;
 mod header;
 mod id;
@@ -11,8 +12,8 @@ mod reason;
 pub mod record;
 mod runner_metrics;
 mod status;
-mod update;
 
+pub use batch::{BatchHeader, BatchKind};
 pub use destination::Destination;
 pub use header::{Header, OneOff, check_launch_id};
 pub use id::{RunId, run_name};
@@ -20,4 +21,5 @@ pub use launch_status::LaunchStatus;
 pub use member::Member;
 pub use origin::{Built, Fetch, Git, Origin};
 pub use reason::{Reason, ReasonCode};
+pub use runner_metrics::RunnerMetrics;
 pub use status::{RunStatus, State};

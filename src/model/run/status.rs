@@ -1,8 +1,7 @@
 //! The state of one run, and what the runner's records mean for it.
 
-use super::ReasonCode;
 use super::member::Member;
-use super::reason::Reason;
+use super::reason::{Reason, ReasonCode};
 use super::record::{Event, Record, RunnerMetrics};
 
 /// The most pressing first.

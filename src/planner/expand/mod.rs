@@ -1,5 +1,6 @@
 //! A checked sweep in; its runs out, in order, each with its resolved config, its id and its needs.
 
+mod added;
 mod axes;
 mod derived;
 mod describe;
@@ -7,6 +8,7 @@ mod identity;
 mod keys;
 mod needs;
 mod overlaps;
+mod run;
 mod sampling;
 mod unknown;
 
@@ -14,6 +16,7 @@ use std::collections::HashMap;
 use std::collections::hash_map::Entry;
 use std::sync::Arc;
 
+pub use added::expand_added;
 use axes::Space;
 use derived::Budget;
 pub use derived::late_keys;
@@ -21,30 +24,18 @@ pub use describe::describe;
 use identity::Hasher;
 pub use keys::assign;
 use needs::Needs;
+pub use run::Run;
 use unknown::Unknown;
 
 use crate::model::error::{Diagnostic, Diagnostics, Result, count, grouped};
 use crate::model::run::RunId;
-use crate::model::value::Table;
 use crate::planner::expr::{Scope, Template};
-use crate::planner::pack::Fraction;
 use crate::planner::spec::{Keyed, Spec, Variant};
 
 /// How many combinations a sweep may have, before `where` drops any.
 const MAX_RUNS: u128 = 1_000_000;
 /// How many config values its runs may hold in all, which bounds time and memory.
 const MAX_VALUES: u128 = 200_000_000;
-
-#[derive(Clone, Debug)]
-pub struct Run {
-    pub index: usize,
-    pub id: RunId,
-    /// Which of the sweep's variants it comes from.
-    pub variant: usize,
-    pub config: Arc<Table>,
-    pub fraction: Fraction,
-    pub seconds: Option<u32>,
-}
 
 /// Fails if `diagnostics` holds an error, whether from here or from an earlier stage.
 pub fn expand(spec: &Spec, diagnostics: &mut Diagnostics) -> Result<Vec<Run>> {
@@ -152,7 +143,8 @@ impl Collected<'_> {
                 let seconds = diagnostics.keep(needs.seconds(&scope).map_err(blame));
                 if let (Some(fraction), Some(seconds)) = (fraction, seconds) {
                     let (id, check) = hasher.hash(&config);
-                    let run = Run { index: self.runs.len(), id, variant: index, config, fraction, seconds };
+                    let run =
+                        Run { index: self.runs.len(), id, variant: index, config, fraction, seconds, is_added: false };
                     diagnostics.keep(self.add(run, check));
                     kept += 1;
                 }

@@ -2,7 +2,10 @@
 
 use std::path::Path;
 
-use super::{Loaded, Stack, base};
+use super::base;
+use super::files::Files;
+use super::loaded::Loaded;
+use super::stack::Stack;
 use crate::model::error::{Diagnostics, Result, Source, Span};
 use crate::model::value::KeyPath;
 use crate::planner::document::Node;
@@ -29,9 +32,9 @@ const ABOUT_RUNS: [&str; 15] = [
 pub struct Fileless<'a>(Stack<'a>);
 
 impl<'a> Fileless<'a> {
-    pub fn over(user_config: Option<&Path>, diagnostics: &'a mut Diagnostics) -> Result<Self> {
+    pub fn over(files: &'a dyn Files, user_config: Option<&Path>, diagnostics: &'a mut Diagnostics) -> Result<Self> {
         let nowhere = Span::whole(&Source::inline("the command line", ""));
-        let mut stack = Stack::on(Node::empty_table(nowhere), diagnostics);
+        let mut stack = Stack::on(files, Node::empty_table(nowhere), diagnostics);
         stack.add_user_config(user_config)?;
         stack.diagnostics.check()?;
         stack.root.entries_mut().into_iter().for_each(|keys| keys.retain(|key, _| !ABOUT_RUNS.contains(&key.as_str())));

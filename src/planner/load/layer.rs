@@ -4,8 +4,7 @@
 //! in file order. What has the wrong type is left alone, for `spec` to report.
 
 use super::base::Part;
-use super::file::read_tree;
-use super::named_path;
+use super::files::{Files, named_path, read_tree};
 use crate::model::error::{Diagnostic, Diagnostics};
 use crate::model::value::{Value, text};
 use crate::planner::document::{Content, Entries, MAX_DEPTH, Node, insert_once, too_deep};
@@ -13,10 +12,10 @@ use crate::planner::document::{Content, Entries, MAX_DEPTH, Node, insert_once, t
 /// Typed below a header, these would silently become config keys.
 const USUALLY_MISPLACED: [&str; 3] = ["node_fraction", "max_parallel", "where"];
 
-pub fn normalize(layer: &mut Node, diagnostics: &mut Diagnostics) {
+pub fn normalize(files: &dyn Files, layer: &mut Node, diagnostics: &mut Diagnostics) {
     for (key, node) in layer.entries_mut().into_iter().flatten() {
         match key.as_str() {
-            "overrides" => groups(node).into_iter().for_each(|group| normalize(group, diagnostics)),
+            "overrides" => groups(node).into_iter().for_each(|group| normalize(files, group, diagnostics)),
             "set" => flatten(node, diagnostics),
             "grid" | "zip" | "random" | "derived" => {
                 for group in groups(node) {
@@ -33,7 +32,11 @@ pub fn normalize(layer: &mut Node, diagnostics: &mut Diagnostics) {
                 let selector = node.entries_mut().and_then(|entries| entries.get_mut("node_selector"));
                 selector.into_iter().for_each(|selector| dotted_names(selector, diagnostics));
             }
-            "secrets" => node.entries_mut().into_iter().flat_map(Entries::values_mut).for_each(settle_secret),
+            "secrets" => node
+                .entries_mut()
+                .into_iter()
+                .flat_map(Entries::values_mut)
+                .for_each(|secret| settle_secret(files, secret)),
             "command" => scalars_to_text(node),
             // As a table, the preset stays when a later layer changes one of its fields.
             "resources" if node.as_str().is_some() => {
@@ -46,11 +49,11 @@ pub fn normalize(layer: &mut Node, diagnostics: &mut Diagnostics) {
 }
 
 /// A secret has one source, so a later layer's replaces it. Its file is found again by a retry from any folder.
-fn settle_secret(secret: &mut Node) {
+fn settle_secret(files: &dyn Files, secret: &mut Node) {
     secret.replaces = ["secret", "env", "file", "netrc"].iter().any(|source| secret.get(source).is_some());
     let Some(file) = secret.entries_mut().and_then(|entries| entries.get_mut("file")) else { return };
     let path = named_path(file).filter(|_| !file.as_str().is_some_and(|path| path.starts_with("~/")));
-    if let Some(path) = path.and_then(|(path, _)| std::path::absolute(path).ok()) {
+    if let Some(path) = path.map(|(path, _)| files.absolute(&path)) {
         file.content = Content::Scalar((*path.to_string_lossy()).into());
     }
 }
@@ -139,12 +142,12 @@ fn scalars_to_text(node: &mut Node) {
 }
 
 /// Makes one table of a layer's `base`, and gives what it was made of.
-pub fn resolve_base(node: &mut Node, diagnostics: &mut Diagnostics) -> Vec<Part> {
+pub fn resolve_base(files: &dyn Files, node: &mut Node, diagnostics: &mut Diagnostics) -> Vec<Part> {
     let mut parts = Vec::new();
     let mut merged = Node { replaces: false, content: Content::Table(Entries::new()), ..node.clone() };
     for part in node.one_or_many() {
         let table = match named_path(part) {
-            Some((path, span)) => read_tree(&path, Some(span), diagnostics),
+            Some((path, span)) => read_tree(files, &path, span, diagnostics),
             None => Some(nest_dotted_keys(part.clone(), diagnostics)),
         };
         match table {

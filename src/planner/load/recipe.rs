@@ -1,16 +1,21 @@
 //! A loaded sweep as one text, from which the same runs can be planned again without its files.
 
+use super::added::{self, AddedRun};
 use super::base::BaseChange;
-use super::{Loaded, Stack, layer, set};
+use super::files::{Files, named_path};
+use super::loaded::Loaded;
+use super::stack::Stack;
+use super::{layer, set};
 use crate::model::error::{Diagnostic, Diagnostics, Result, Source};
 use crate::model::value::text::{self, YAML};
 use crate::model::value::{KeyPath, Table, Value};
 use crate::planner::document::{Content, Node, parse_yaml};
+use crate::planner::target_tables::{TARGET_TABLES, TargetTable};
 
 /// The keys that a retry may change and an override may have too. The retry's value beats the override's.
 const PER_OVERRIDE: [&str; 6] = ["node_fraction", "duration", "resources", "image", "env", "setup"];
-/// The others that it may change. The rest decide which runs there are, or where the launch is.
-const PER_LAUNCH: [&str; 20] = [
+/// Those about the containers that it may change too, as it may the targets' own tables. The rest decide which runs there are, or where the launch is.
+const PER_LAUNCH: [&str; 11] = [
     "timeout",
     "retries",
     "grace",
@@ -22,30 +27,14 @@ const PER_LAUNCH: [&str; 20] = [
     "secrets",
     "container",
     "identity",
-    "kubernetes",
-    "jobset",
-    "runai",
-    "vertex",
-    "docker",
-    "vars",
-    "args",
-    "wandb",
-    "metrics",
 ];
-
-/// The keys of those tables that say where the launch is.
-const PLACES: [(&str, &str); 6] = [
-    ("kubernetes", "context"),
-    ("kubernetes", "namespace"),
-    ("runai", "project"),
-    ("vertex", "project"),
-    ("vertex", "region"),
-    ("docker", "engine"),
-];
+/// Those about what the program is told and what it prints.
+const ABOUT_THE_PROGRAM: [&str; 4] = ["vars", "args", "wandb", "metrics"];
 
 impl Loaded {
-    /// The merged layers and the template, as one line of YAML. It is stored with the launch.
-    pub fn recipe(&self) -> String {
+    /// The merged layers, the template and the batch's `added` runs, as one line of YAML.
+    /// It is stored with the batch.
+    pub fn recipe(&self, added: &[AddedRun]) -> String {
         // Profiles that were not chosen are no part of the launch, and the schema has done its work.
         let table = self.root.to_table();
         let kept = table.iter().filter(|(key, _)| !["profiles", "schema"].contains(key));
@@ -62,26 +51,34 @@ impl Loaded {
             let keys = |layer: &Vec<KeyPath>| layer.iter().map(key).collect::<Value>();
             recipe.insert("derived_layers", self.derived_layers.iter().map(keys).collect());
         }
+        if !added.is_empty() {
+            recipe.insert(added::KEY, added.iter().map(AddedRun::to_value).collect());
+        }
         let mut out = String::new();
         text::write_table_literal(&mut out, &recipe, &YAML);
         out
     }
 
-    pub fn from_recipe(recipe: &str, sets: &[String], diagnostics: &mut Diagnostics) -> Result<Self> {
+    pub fn from_recipe(
+        files: &dyn Files,
+        recipe: &str,
+        sets: &[String],
+        diagnostics: &mut Diagnostics,
+    ) -> Result<Self> {
         let stored =
             parse_yaml(&Source::inline("the launch's sweep", recipe), diagnostics).ok_or_else(|| diagnostics.fail())?;
         let root = stored.get("sweep").cloned().unwrap_or_else(|| Node::empty_table(stored.span.clone()));
         let mut template =
             stored.get("template").and_then(Node::as_str).map(|text| Source::inline("the launch's template", text));
-        let mut stack = Stack::on(root, diagnostics);
+        let mut stack = Stack::on(files, root, diagnostics);
         for assignment in sets {
             let mut change = set::layer(assignment, &stack.root, stack.diagnostics)?;
             refuse_fixed_keys(&change)?;
-            layer::normalize(&mut change, stack.diagnostics);
+            layer::normalize(files, &mut change, stack.diagnostics);
             if let Some((path, span)) =
-                change.get("kubernetes").and_then(|table| table.get("template")).and_then(super::named_path)
+                change.get("kubernetes").and_then(|table| table.get("template")).and_then(named_path)
             {
-                template = Some(super::read_source(&path, Some(span))?);
+                template = Some(files.read(&path, Some(span))?);
             }
             let overrides = stack.root.entries_mut().and_then(|entries| entries.get_mut("overrides"));
             if let Some(Node { content: Content::List(overrides), .. }) = overrides {
@@ -104,18 +101,18 @@ impl Loaded {
 }
 
 fn refuse_fixed_keys(change: &Node) -> Result<(), Diagnostic> {
-    let moves = PLACES.into_iter().find_map(|(table, key)| change.get(table)?.get(key));
-    let is_fixed = |key: &&String| !PER_OVERRIDE.contains(&key.as_str()) && !PER_LAUNCH.contains(&key.as_str());
-    let Some(node) =
-        change.entries().into_iter().flatten().find(|(key, _)| is_fixed(key)).map(|(_, node)| node).or(moves)
-    else {
+    let tables = TARGET_TABLES.map(|table| table.name);
+    let changeable = [&PER_OVERRIDE[..], &PER_LAUNCH, &tables, &ABOUT_THE_PROGRAM].concat();
+    let fixed = change.entries().into_iter().flatten().find(|(key, _)| !changeable.contains(&key.as_str()));
+    let moves_the_launch =
+        |table: &TargetTable| table.address_keys.iter().find_map(|key| change.get(table.name)?.get(key));
+    let Some(node) = fixed.map(|(_, node)| node).or(TARGET_TABLES.iter().find_map(moves_the_launch)) else {
         return Ok(());
     };
-    Err(Diagnostic::error(format!(
-        "a retry keeps its runs' ids, code and destination, so it cannot change `{}`",
-        node.key.text()
-    ))
-    .at(&node.key)
-    .hint(format!("it can change: {}, {}", PER_OVERRIDE.join(", "), PER_LAUNCH.join(", ")))
-    .hint("for other runs, edit the sweep file and `sweep apply`"))
+    let message =
+        format!("a retry keeps its runs' ids, code and destination, so it cannot change `{}`", node.key.text());
+    Err(Diagnostic::error(message)
+        .at(&node.key)
+        .hint(format!("it can change: {}", changeable.join(", ")))
+        .hint("for other runs, edit the sweep file and `sweep apply`"))
 }

@@ -1,16 +1,16 @@
 //! A plan together with all else that a target needs to start it.
 
 use super::placed::Plan;
-use crate::model::run::Member;
+use crate::model::run::{Header, Member};
 
-/// A plan as it is submitted: one round of a launch.
+/// One batch of a launch, as it is submitted.
 pub struct Batch {
     pub plan: Plan,
-    pub header: crate::model::run::Header,
+    pub header: Header,
     /// One for each of the plan's runs.
     pub members: Vec<Member>,
-    /// What `retry` plans from.
+    /// What later batches and results are planned from.
     pub recipe: String,
-    /// The code, unless there is none to send or an earlier round has sent it.
+    /// The code, unless there is none to send or an earlier batch has sent it.
     pub snapshot: Option<Vec<u8>>,
 }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::parallel::side_by_side;
+use super::parallel::in_parallel;
 use super::placed::{Placed, Plan};
 use crate::model::error::{Diagnostic, Diagnostics, grouped};
 use crate::planner::args::{Words, Writer};
@@ -111,7 +111,7 @@ impl<'a> Invoker<'a> {
             let mut invoker = Invoker::quiet(plan);
             runs.iter().map(|placed| Some(invoker.invocation(placed).ok()?.size())).collect::<Option<Vec<usize>>>()
         };
-        if let Some(sizes) = side_by_side(&plan.runs, sizes_of).into_iter().collect::<Option<Vec<_>>>() {
+        if let Some(sizes) = in_parallel(&plan.runs, sizes_of).into_iter().collect::<Option<Vec<_>>>() {
             return sizes.concat();
         }
         // One mistake usually fails every run, and finding its place is slow.

@@ -88,7 +88,8 @@ impl Plan {
         while position < self.runs.len() {
             let first = &self.runs[position].run;
             let variant = &self.spec.variants[first.variant];
-            let end = position + self.runs[position..].partition_point(|placed| placed.run.variant == first.variant);
+            let end = position
+                + self.runs[position..].iter().take_while(|placed| placed.run.variant == first.variant).count();
             let late = late_keys(variant, &first.config);
             for position in (position..end).take_while(|_| !late.is_empty()) {
                 let given = Arc::new(self.names_for(&self.runs[position], None));

@@ -1,7 +1,10 @@
 //! What templates know of the launch.
 
+use std::sync::Arc;
+
 use crate::model::run::Git;
 use crate::model::value::Table;
+use crate::planner::expr::Scope;
 use crate::planner::expr::table;
 
 /// What templates know besides the config. It comes from outside, so that planning stays pure.
@@ -13,6 +16,17 @@ pub struct Facts {
 }
 
 impl Facts {
+    /// Stands for the launch id until there is one. Environment hashes are made with it, so it must never change.
+    pub const NO_LAUNCH_ID: &str = "launch-id";
+
+    pub fn without_launch(user: String, git: Option<Git>) -> Self {
+        Self { launch_id: Self::NO_LAUNCH_ID.to_owned(), user, git }
+    }
+
+    pub(super) fn scope(&self) -> Scope {
+        Scope { config: None, given: Arc::new(self.names()) }
+    }
+
     /// `launch`, `user` and `git`, as templates see them.
     pub fn names(&self) -> Table {
         let git = self

@@ -1,5 +1,7 @@
 //! The kinds of setting that not every target can honour.
 
+use std::fmt;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Feature {
     Image,
@@ -7,42 +9,25 @@ pub enum Feature {
     Limits,
     /// More than one node or slice for a run.
     Nodes,
-    Kubernetes,
     Claims,
     HostPaths,
-    Labels,
-    Annotations,
-    Build,
-    Container,
-    Identity,
     ClusterSecrets,
     MachineSecrets,
-    Jobset,
-    Runai,
-    Vertex,
-    Docker,
+    /// A whole table, such as `[labels]` or a target's own.
+    Table(&'static str),
 }
 
-impl Feature {
-    pub fn name(self) -> &'static str {
-        match self {
+impl fmt::Display for Feature {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
             Self::Image => "`image`",
             Self::Limits => "the limits in [resources]",
             Self::Nodes => "several `nodes` or `slices`",
-            Self::Kubernetes => "[kubernetes]",
             Self::Claims => "`pvc` mounts",
             Self::HostPaths => "`host_path` mounts",
-            Self::Labels => "[labels]",
-            Self::Annotations => "[annotations]",
-            Self::Build => "[build]",
-            Self::Container => "[container]",
-            Self::Identity => "[identity]",
             Self::ClusterSecrets => "a cluster's [secrets]",
             Self::MachineSecrets => "[secrets] from this machine",
-            Self::Jobset => "[jobset]",
-            Self::Runai => "[runai]",
-            Self::Vertex => "[vertex]",
-            Self::Docker => "[docker]",
-        }
+            Self::Table(name) => return write!(f, "[{name}]"),
+        })
     }
 }

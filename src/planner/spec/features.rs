@@ -5,16 +5,17 @@ use super::mounts::Volume;
 use super::resources::Resources;
 use super::sweep::Spec;
 use crate::planner::document::Node;
+use crate::planner::target_tables::TARGET_TABLES;
 
-/// The features that are a whole table, of those that `root` has.
+/// Returns the tables of `root` that not every target uses, if they say anything. Even an empty `[build]` does.
 pub fn tables(root: &Node) -> Vec<Feature> {
-    use super::feature::Feature::*;
-    let tables = [Kubernetes, Labels, Annotations, Build, Container, Identity, Jobset, Runai, Vertex, Docker];
-    let is_filled = |table: &Feature| {
-        let entries = root.get(table.name().trim_matches(['[', ']'])).and_then(Node::entries);
-        entries.is_some_and(|entries| !entries.is_empty() || *table == Build)
+    let general = ["labels", "annotations", "build", "container", "identity"];
+    let [of_default_target, of_others @ ..] = TARGET_TABLES.map(|table| table.name);
+    let names = [of_default_target].into_iter().chain(general).chain(of_others);
+    let is_filled = |name: &&str| {
+        root.get(name).and_then(Node::entries).is_some_and(|entries| !entries.is_empty() || *name == "build")
     };
-    tables.into_iter().filter(is_filled).collect()
+    names.filter(is_filled).map(Feature::Table).collect()
 }
 
 impl Spec {

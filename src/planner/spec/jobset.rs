@@ -71,12 +71,6 @@ impl Setting for Bucket {
     }
 }
 
-/// The kubeconfig context that gcloud makes for the cluster. `setting` looks up a table's key.
-pub(super) fn default_context(setting: impl Fn(&str, &str) -> Option<String>) -> Option<String> {
-    let [project, location, cluster] = ["project", "location", "cluster"].map(|key| setting("jobset", key));
-    Some(format!("gke_{}_{}_{}", project?, location?, cluster?))
-}
-
 impl Jobset {
     pub(super) fn check(&self, diagnostics: &mut Diagnostics) {
         let mut require = |is_given: bool, span: Option<&Span>, message: &str, hint: &str| {

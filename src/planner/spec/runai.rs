@@ -35,12 +35,6 @@ section! {
     }
 }
 
-/// The namespace of the project. KAI's queues have none. `setting` looks up a table's key.
-pub(super) fn default_namespace(setting: impl Fn(&str, &str) -> Option<String>) -> Option<String> {
-    let is_for_kai = setting("kubernetes", "scheduler").as_deref() == Some(KAI_SCHEDULER);
-    setting("runai", "project").filter(|_| !is_for_kai).map(|project| format!("runai-{project}"))
-}
-
 choice! {
     pub enum RunaiForm {
         Workloads = "workloads",

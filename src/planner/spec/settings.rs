@@ -1,35 +1,77 @@
-//! Reads a sweep's settings from its tree.
-
-use std::sync::Arc;
+//! Reads a sweep's settings from its tree, and binds them to a launch id.
 
 use super::build::Build;
 use super::facts::Facts;
 use super::file::File;
 use super::flaws::Flaws;
-use super::place::Place;
-use super::read::{At, Many, Reader};
-use super::scalars::Seconds;
+use super::read::{At, Many, Reader, peek};
+use super::scalars::{Seconds, Text};
 use super::sweep::Spec;
 use super::{features, levels};
 use crate::model::error::{Diagnostic, Diagnostics, Result};
+use crate::model::run::Git;
 use crate::model::value::Value;
 use crate::planner::document::Node;
-use crate::planner::expr::Scope;
-use crate::planner::load::Loaded;
+use crate::planner::load::{Loaded, mentions};
+
+/// A sweep's settings, read once. The launch id is not known then, so `Facts::NO_LAUNCH_ID` stands for it.
+pub struct Settings {
+    pub loaded: Loaded,
+    /// The settings as they are with the stand-in.
+    pub spec: Spec,
+    file: File,
+}
+
+impl Settings {
+    /// Goes on after a mistake, with that setting left out, so that later stages can report theirs too.
+    pub fn read(loaded: Loaded, user: String, git: Option<Git>, diagnostics: &mut Diagnostics) -> Result<Self> {
+        let facts = Facts::without_launch(user, git);
+        let (scope, loaded_well) = (facts.scope(), diagnostics.errors() == 0);
+        let mut reader = Reader { scope: &scope, top_level_keys: File::KEYS, diagnostics };
+        let file: File = reader.read(&loaded.root).unwrap_or_default();
+        let flaws = if diagnostics.errors() == 0 { Flaws::default() } else { Flaws::find(&loaded.root, &scope) };
+        let mut spec = Spec::new(file.clone(), &loaded, facts, &flaws, diagnostics)?;
+        spec.configs_are_whole &= loaded_well;
+        Ok(Self { loaded, spec, file })
+    }
+
+    /// Returns the settings of one launch. Only the keys that name `launch` are evaluated with its id, and the only
+    /// errors are those that the id brings, such as a label that it makes too long.
+    pub fn bind(&self, launch_id: &str) -> Result<Spec> {
+        let facts = Facts { launch_id: launch_id.to_owned(), ..self.spec.facts.clone() };
+        let entries = self.loaded.root.entries().into_iter().flatten();
+        let dependent: Vec<_> = entries.filter(|(_, node)| mentions(node, "launch")).collect();
+        if dependent.is_empty() {
+            return Ok(Spec { facts, ..self.spec.clone() });
+        }
+        let (mut file, scope, diagnostics) = (self.file.clone(), facts.scope(), &mut Diagnostics::default());
+        let mut reader = Reader { scope: &scope, top_level_keys: File::KEYS, diagnostics };
+        dependent.into_iter().for_each(|(key, node)| file.read_key(key, node, &mut reader));
+        diagnostics.check()?;
+        let spec = Spec::new(file, &self.loaded, facts, &Flaws::default(), diagnostics)?;
+        diagnostics.check().map(|()| spec)
+    }
+}
+
+/// Returns one text of a table, from a sweep or from the user's config alone, or `None` if it has a mistake.
+pub fn peek_text(root: &Node, table: &str, key: &str, facts: &Facts) -> Option<String> {
+    peek::<Text>(root.get(table)?.get(key)?, &facts.scope()).map(|text| text.0)
+}
 
 impl Spec {
-    /// Goes on after a mistake, with that setting left out, so that later stages can report theirs too.
-    pub fn read(loaded: &Loaded, facts: Facts, diagnostics: &mut Diagnostics) -> Result<Self> {
-        let scope = Scope { config: None, given: Arc::new(facts.names()) };
-        let loaded_well = diagnostics.errors() == 0;
-        let mut file: File =
-            Reader { scope: &scope, top_level_keys: File::KEYS, diagnostics }.read(&loaded.root).unwrap_or_default();
-        let flaws = if diagnostics.errors() == 0 { Flaws::default() } else { Flaws::find(&loaded.root, &scope) };
+    /// Checks the keys against each other, and fills in the defaults.
+    fn new(
+        mut file: File,
+        loaded: &Loaded,
+        facts: Facts,
+        flaws: &Flaws,
+        diagnostics: &mut Diagnostics,
+    ) -> Result<Self> {
         let name = file.name.take().and_then(|name| diagnostics.keep(checked_name(name))).unwrap_or_default();
         let build = file.build.take().filter(|_| !flaws.touch(&["image", "build"]));
         let build = build.and_then(|table| Build::new(table, file.image.as_mut(), facts.git.as_ref(), diagnostics));
         let variants =
-            levels::variants(&mut file, &name, loaded, &flaws, diagnostics).ok_or_else(|| diagnostics.fail())?;
+            levels::variants(&mut file, &name, loaded, flaws, diagnostics).ok_or_else(|| diagnostics.fail())?;
         if let Some(timeout) = file.timeout.as_ref().filter(|timeout| timeout.0 == 0) {
             let error = Diagnostic::error("a `timeout` of zero would stop every run at once").at(&timeout.span);
             diagnostics.push(error.hint("leave it out for no limit"));
@@ -46,12 +88,12 @@ impl Spec {
         });
         Ok(Self {
             name,
-            place: Place::read(&loaded.root, target, &facts),
+
             facts,
             target,
             base: file.base.unwrap_or_else(|| Node::empty_table(loaded.root.span.clone())),
             base_changes: loaded.base_changes.clone(),
-            configs_are_whole: loaded_well && !flaws.touch_configs(),
+            configs_are_whole: !flaws.touch_configs(),
             variants,
             sampler: file.sampler.unwrap_or_default(),
             sample_seed: file.sample_seed.map_or(0, |seed| seed.0),

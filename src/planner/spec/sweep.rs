@@ -14,7 +14,6 @@ use super::file::Sampler;
 use super::identity::Identity;
 use super::kubernetes::Kubernetes;
 use super::mounts::Mount;
-use super::place::Place;
 use super::read::At;
 use super::scalars::Seconds;
 use super::secrets::Secret;
@@ -31,7 +30,7 @@ pub struct Spec {
     pub name: String,
     pub facts: Facts,
     pub target: TargetName,
-    pub place: Place,
+
     pub base: Node,
     pub base_changes: Vec<BaseChange>,
     /// False after a mistake in one of the keys that decide what the configs are.

@@ -14,7 +14,3 @@ choice! {
         Vertex = "vertex",
     }
 }
-
-impl TargetName {
-    pub const ON_THIS_MACHINE: [Self; 2] = [Self::Local, Self::Docker];
-}

@@ -9,7 +9,7 @@ use super::options::{self, INPUT, OWN, WORK};
 use crate::model::error::{Diagnostic, Diagnostics, Result};
 use crate::planner::plan::Batch;
 use crate::planner::spec::{Spec, Volume};
-use crate::targets::host::runtime::Placement;
+use crate::targets::host::placement::Placement;
 
 pub fn no_image(batch: &Batch, level: fn(&'static str) -> Diagnostic) -> Option<Diagnostic> {
     batch.plan.spec.lacks_an_image().then(|| {

@@ -11,14 +11,14 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::model::error::{Diagnostic, ErrorKind};
-use crate::targets::host::folder::{BatchFolder, write_whole};
+use crate::targets::host::folder::{BatchFolder, damaged, write_whole};
 
 /// The variables that choose which daemon a client talks to.
 pub const ADDRESSES: [&str; 4] = ["DOCKER_HOST", "DOCKER_CONTEXT", "CONTAINER_HOST", "CONTAINER_CONNECTION"];
 const FILE: &str = "engine.json";
 const PATIENCE: Duration = Duration::from_secs(120);
 
-/// Kept with each round, so that any shell finds its containers.
+/// It is kept with each batch, so that any shell finds its containers.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct ContainerEngine {
     pub program: String,
@@ -73,8 +73,7 @@ impl ContainerEngine {
     }
 
     pub fn of(batch_folder: &BatchFolder) -> Result<Self, Diagnostic> {
-        serde_json::from_str(&batch_folder.read(FILE)?)
-            .map_err(|error| Diagnostic::error(format!("{} is damaged: {error}", batch_folder.0.join(FILE).display())))
+        serde_json::from_str(&batch_folder.read(FILE)?).map_err(|error| damaged(&batch_folder.0.join(FILE), &error))
     }
 
     pub fn save(&self, batch_folder: &BatchFolder) -> Result<(), Diagnostic> {

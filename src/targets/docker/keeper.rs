@@ -53,7 +53,7 @@ impl Keeper {
         loop {
             match liveness {
                 Liveness::Ended => return,
-                // Nothing more will start, so there is no place to keep.
+                // Nothing more will start. The claim names the container, so its GPUs stay held without this process.
                 Liveness::Unseen(_) if batch_folder.is_cancelled() || !batch_folder.0.exists() => return,
                 Liveness::Unseen(_) => {}
                 Liveness::Alive => _ = self.engine.run(&["wait", &self.name], || !batch_folder.0.exists()),

@@ -6,14 +6,15 @@ use itertools::Itertools;
 use sha2::{Digest, Sha256};
 
 use super::engine::ContainerEngine;
-use crate::engine::project::expand_home;
 use crate::model::run::Header;
 use crate::model::value::hex;
 use crate::planner::plan;
 use crate::planner::spec::{Identity, Resources, Spec, Volume};
 use crate::targets::host::folder::BatchFolder;
-use crate::targets::host::runtime::Placement;
-use crate::targets::kubernetes::render::names::{LAUNCH_LABEL, MANAGED_LABEL, SWEEP_LABEL, USER_LABEL};
+use crate::targets::host::home::expand_home;
+use crate::targets::host::placement::Placement;
+use crate::targets::host::runtime::REPORTING_SECONDS;
+use crate::targets::labels::{LAUNCH_LABEL, MANAGED_LABEL, SWEEP_LABEL, USER_LABEL};
 use crate::targets::runner::Script;
 
 /// In the container's own layer, where any user may write. A folder of this machine would not do: the runner's
@@ -26,14 +27,12 @@ pub const SCRATCH: &str = "/sweep/runs";
 pub const RUNNER_FILE: &str = "runner.sh";
 const PLAN: &str = "/sweep/plan";
 const CREDENTIALS: &str = "/sweep/credentials.json";
-/// Time for the runner to report after it has killed its runs.
-pub const REPORTING_SECONDS: u32 = 10;
 /// As good as no limit, which is what a pod has. The engines' own 64 MB breaks data loaders.
 const ROOMY_SHM: u64 = 1 << 40;
 
 /// Ids can be used again, and a container that was left behind must never answer for a new one.
 pub fn name(header: &Header, index: usize) -> String {
-    format!("sweep-{}-{}-{index}-{:x}", header.id, header.batch, header.created)
+    format!("sweep-{}-{}-{index}-{:x}", header.id, header.batch.number, header.created)
 }
 
 /// Tells a launch's containers from those of the same id in another state directory.
@@ -51,7 +50,7 @@ pub fn homes(batch_folder: &BatchFolder) -> PathBuf {
 }
 
 pub fn home(at: &Placement<'_>, index: usize) -> PathBuf {
-    homes(at.batch_folder).join(format!("{}-{index}", at.batch.header.batch))
+    homes(&at.batch_folder).join(format!("{}-{index}", at.batch.header.batch.number))
 }
 
 /// All arguments of the engine. GPUs are claimed only as a container starts, so they are not among its `options`.
@@ -145,7 +144,7 @@ pub fn own_mount(source: &Path, path: &str, mode: &str) -> String {
 }
 
 fn mounts(at: &Placement<'_>, index: usize) -> Vec<String> {
-    let (batch_folder, spec) = (at.batch_folder, &at.batch.plan.spec);
+    let (batch_folder, spec) = (&at.batch_folder, &at.batch.plan.spec);
     let mut words = vec![
         own_mount(&batch_folder.0.join(BatchFolder::INPUT), INPUT, "ro"),
         own_mount(&batch_folder.container(index).plan(), PLAN, "ro"),

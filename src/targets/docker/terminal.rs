@@ -5,10 +5,10 @@ use std::os::fd::OwnedFd;
 use std::os::unix::net::UnixStream;
 use std::process::Stdio;
 
-use super::Docker;
 use super::keeper::Keeper;
+use super::runtime::Docker;
 use crate::model::error::{Diagnostic, Result};
-use crate::targets::host::container_at;
+use crate::targets::host::folder::Container;
 use crate::targets::terminal::{RunningContainer, Session, Terminal, attach_through, forward_to, relay};
 
 /// Joins its standard streams to the port `$1` of the container's loopback, which publishing cannot reach.
@@ -29,7 +29,7 @@ else exit 1; fi"#;
 impl Docker {
     fn keeper(&self, running: RunningContainer<'_>) -> Result<Keeper, Diagnostic> {
         let container =
-            container_at(&self.launches.join(running.launch_id), running.container_id).ok_or_else(|| {
+            Container::from_id(&self.launches.join(running.launch_id), running.container_id).ok_or_else(|| {
                 Diagnostic::error(format!("`{}` has no container {}", running.launch_id, running.container_id))
             })?;
         Keeper::new(&container)
@@ -41,7 +41,7 @@ impl Terminal for Docker {
         let Keeper { engine, name, .. } = self.keeper(container)?;
         let mut exec = engine.command();
         exec.args(["exec", "--interactive"]).args(session.has_terminal.then_some("--tty"));
-        attach_through(exec.arg(name).args(session.command).stdin(Stdio::inherit()))
+        attach_through(exec.arg(name).args(session.command).stdin(Stdio::inherit()), session.interrupt)
     }
 
     fn forward(&self, container: RunningContainer<'_>, port: u16, connection: TcpStream) -> Result<()> {

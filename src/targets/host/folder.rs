@@ -1,15 +1,29 @@
-//! A launch on disk, which is a stored format: `TARGET/ID/round-N/` holds one round.
+//! A launch on disk, which is a stored format: `TARGET/ID/round-N/` holds one batch.
 
 use std::fs::{self, File, TryLockError};
 use std::io::{self, Write};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
+use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
 use crate::model::error::{Diagnostic, ErrorKind};
 use crate::model::run::record::Records;
-use crate::model::run::{Header, Member};
+use crate::model::run::{Header, Member, check_launch_id};
+use crate::planner::spec::TargetName;
+
+/// Returns the folder with a target's launches.
+pub fn launches(state_dir: &Path, target: TargetName) -> PathBuf {
+    state_dir.join(target.to_string())
+}
+
+/// Returns the names of the launches' folders in order, also of those that hold no batch.
+pub fn launch_ids(launches: &Path) -> Vec<String> {
+    let folders = fs::read_dir(launches).into_iter().flatten().flatten().filter(|entry| entry.path().is_dir());
+    let names = folders.filter_map(|entry| entry.file_name().into_string().ok());
+    names.filter(|name| check_launch_id(name).is_ok()).sorted().collect()
+}
 
 /// One line of the `containers` file.
 #[derive(Serialize, Deserialize)]
@@ -23,22 +37,41 @@ pub struct ContainerEntry {
 
 #[derive(Serialize, Deserialize)]
 pub struct Settings {
-    /// Containers at once, counting those of the sweep's other rounds and launches.
+    /// Containers at once, counting those of the sweep's other batches and launches.
     pub max_parallel: usize,
     /// What `CUDA_VISIBLE_DEVICES` may name.
     pub devices: Vec<String>,
+    /// The seconds between TERM and KILL, for stopping a run whose runner is gone. Release 0.1 did not store it.
+    #[serde(default)]
+    pub grace: u32,
+}
+
+/// The words of all of a batch's cancel lists. Each is a run's index, or `all`.
+pub struct CancelLists(Vec<String>);
+
+impl CancelLists {
+    pub fn include_all(&self) -> bool {
+        self.0.iter().any(|word| word == "all")
+    }
+
+    pub fn include(&self, run: usize) -> bool {
+        self.0.iter().any(|word| word == "all" || word.parse() == Ok(run))
+    }
 }
 
 #[derive(Clone)]
 pub struct BatchFolder(pub PathBuf);
 
 impl BatchFolder {
-    pub const HEADER: &str = "launch.json";
+    /// A folder without this file holds no batch.
+    const HEADER: &str = "launch.json";
+    /// The header has this name until the supervisor commits the batch.
+    pub const PENDING_HEADER: &str = "pending.json";
     pub const SETTINGS: &str = "settings.json";
     pub const MEMBERS: &str = "runs";
     pub const CONTAINERS: &str = "containers";
     pub const RECIPE: &str = "recipe";
-    /// Held by the supervisor and by every runner that is its child. Unlike a process id, it cannot outlive them.
+    /// The supervisor holds this lock, as did the runners of release 0.1. Unlike a process id, it cannot outlive them.
     pub const LOCK: &str = "lock";
     /// Holds the cancel lists, where the runner looks for them.
     pub const INPUT: &str = "input";
@@ -48,11 +81,19 @@ impl BatchFolder {
         Self(launch_folder.join(format!("round-{number}")))
     }
 
-    /// The rounds that were written whole: the header comes last.
+    /// Returns the launch's committed batches in order.
     pub fn all(launch_folder: &Path) -> impl Iterator<Item = Self> {
-        (0..)
-            .map(|number| Self::new(launch_folder, number))
-            .take_while(|batch_folder| batch_folder.0.join(Self::HEADER).exists())
+        (0..).map(|number| Self::new(launch_folder, number)).take_while(Self::is_committed)
+    }
+
+    pub fn is_committed(&self) -> bool {
+        self.0.join(Self::HEADER).exists()
+    }
+
+    /// Makes the batch visible to every command.
+    pub fn commit(&self) -> Result<(), Diagnostic> {
+        let pending = self.0.join(Self::PENDING_HEADER);
+        fs::rename(&pending, self.0.join(Self::HEADER)).map_err(|error| io_error(&pending, &error))
     }
 
     /// The folder of its launch.
@@ -73,6 +114,15 @@ impl BatchFolder {
         Header::from_json(&self.read(Self::HEADER)?)
     }
 
+    pub fn settings(&self) -> Result<Settings, Diagnostic> {
+        serde_json::from_str(&self.read(Self::SETTINGS)?).map_err(|error| damaged(&self.0, &error))
+    }
+
+    /// Returns why the supervisor gave up, if it did.
+    pub fn supervisor_error(&self) -> Option<String> {
+        self.read(Self::SUPERVISOR_LOG).ok()?.lines().next().map(str::to_owned)
+    }
+
     pub fn members(&self) -> Result<Vec<Vec<Member>>, Diagnostic> {
         Member::parse_lines(&self.read(Self::MEMBERS)?)
     }
@@ -90,16 +140,15 @@ impl BatchFolder {
         is_locked(&self.0.join(Self::LOCK))
     }
 
-    /// The words of all cancel lists.
-    pub fn cancelled(&self) -> Vec<String> {
+    pub fn cancel_lists(&self) -> CancelLists {
         let files = fs::read_dir(self.0.join(Self::INPUT)).into_iter().flatten().flatten();
         let files = files.filter(|file| file.file_name().as_encoded_bytes().starts_with(b"cancel"));
         let lists = files.filter_map(|file| fs::read_to_string(file.path()).ok());
-        lists.flat_map(|list| list.split_whitespace().map(str::to_owned).collect::<Vec<_>>()).collect()
+        CancelLists(lists.flat_map(|list| list.split_whitespace().map(str::to_owned).collect_vec()).collect())
     }
 
     pub fn is_cancelled(&self) -> bool {
-        self.cancelled().iter().any(|word| word == "all")
+        self.cancel_lists().include_all()
     }
 
     pub fn cancel(&self, list: &str) -> Result<(), Diagnostic> {
@@ -119,6 +168,12 @@ pub struct Container {
 }
 
 impl Container {
+    /// Returns the container that `RunStatus::container_id` names.
+    pub fn from_id(launch_folder: &Path, container_id: &str) -> Option<Self> {
+        let (batch, index) = container_id.split_once('/')?;
+        Some(BatchFolder::new(launch_folder, batch.parse().ok()?).container(index.parse().ok()?))
+    }
+
     /// Locked for as long as anything can write to it.
     pub fn log(&self) -> PathBuf {
         self.folder.join("log")
@@ -148,7 +203,7 @@ impl Container {
     }
 }
 
-fn is_locked(path: &Path) -> bool {
+pub fn is_locked(path: &Path) -> bool {
     File::open(path).is_ok_and(|file| matches!(file.try_lock_shared(), Err(TryLockError::WouldBlock)))
 }
 
@@ -167,6 +222,10 @@ pub fn write_whole(path: &Path, content: &[u8]) -> Result<(), Diagnostic> {
 /// A folder that a container can use as any user, whatever this one's umask.
 pub fn make_open_folder(path: &Path, mode: u32) -> io::Result<()> {
     fs::create_dir_all(path).and_then(|()| fs::set_permissions(path, fs::Permissions::from_mode(mode)))
+}
+
+pub fn damaged(path: &Path, error: &serde_json::Error) -> Diagnostic {
+    Diagnostic::error(format!("{} is damaged: {error}", path.display())).kind(ErrorKind::Storage)
 }
 
 pub fn io_error(path: &Path, error: &io::Error) -> Diagnostic {

@@ -3,36 +3,20 @@
 use std::fs::File;
 use std::path::Path;
 
-use super::folder::{BatchFolder, Container};
-use super::hardware::VISIBLE_DEVICES;
+use super::folder::Container;
+use super::placement::Placement;
+use super::renderer::Preview;
 use crate::model::error::{Diagnostic, Diagnostics, Result};
 use crate::model::run::RunStatus;
-use crate::planner::plan::{self, Batch};
-use crate::planner::spec::{Spec, TargetName};
+use crate::planner::plan;
+use crate::planner::spec::TargetName;
 use crate::targets::runner::RunnerOptions;
 use crate::targets::terminal::Terminal;
 
-/// A launch, and where on this machine it goes.
-pub struct Placement<'a> {
-    pub batch_folder: &'a BatchFolder,
-    pub batch: &'a Batch,
-    /// Whether there are GPUs to hand out.
-    pub has_gpus: bool,
-}
+/// The time that a runner gets to write its records after it has killed its runs.
+pub const REPORTING_SECONDS: u32 = 10;
 
-impl Placement<'_> {
-    pub fn at_once(&self) -> usize {
-        super::max_parallel(self.batch).min(self.batch.plan.containers.len())
-    }
-
-    /// A list of devices in `[env]` says which to hand out, so no container gets it whole.
-    pub fn without_devices<'e>(&self, mut env: Vec<(&'e str, &'e str)>) -> Vec<(&'e str, &'e str)> {
-        env.retain(|(name, _)| *name != VISIBLE_DEVICES || !self.has_gpus);
-        env
-    }
-}
-
-/// Of a container that has begun.
+/// The state of a container that has begun.
 pub enum Liveness {
     Alive,
     /// Its records are complete.
@@ -41,67 +25,57 @@ pub enum Liveness {
     Unseen(Diagnostic),
 }
 
-/// Says what becomes of a run, given what its runner has recorded.
-pub type Verdict = Box<dyn Fn(RunStatus) -> RunStatus>;
+/// Takes a run as its runner has recorded it, and adds what follows from the state of its container.
+pub type Inference = Box<dyn Fn(RunStatus) -> RunStatus>;
+
+/// Returns the options that `Runtime::start` is to be given for a container.
+pub type StartOptions<'a> = Box<dyn Fn(&plan::Container) -> Vec<String> + 'a>;
+
+/// Waits for the end of a container, and clears up after it.
+pub type WaitForEnd = Box<dyn FnOnce() + Send>;
+
+/// Returns the runtime of the batch in a folder, whichever target on this machine it belongs to.
+pub type RuntimeOf<'a> = dyn Fn(&Path) -> Option<Box<dyn Runtime>> + 'a;
 
 pub trait Runtime: Terminal {
     fn target(&self) -> TargetName;
 
-    /// As `Target::run_dirs`, given the launch's scratch folder on this machine.
-    fn run_dirs(&self, spec: &Spec, project: &Path, scratch: &Path) -> String;
+    /// Finds what this machine lacks for the batch. Returns a preview that knows what was found out.
+    fn validate_on_server(&self, placement: &Placement<'_>, diagnostics: &mut Diagnostics) -> Result<Box<dyn Preview>>;
 
-    fn validate_offline(&self, _: &Batch, _: &mut Diagnostics) -> Result<()> {
-        Ok(())
-    }
-
-    /// The text or the JSON value of each thing that a dry run shows.
-    fn preview(&self, _: &Placement<'_>, as_json: bool, item: &mut dyn FnMut(&str) -> Result<()>) -> Result<()>;
-
-    fn check(&self, _: &Placement<'_>, _: &mut Diagnostics) -> Result<()> {
-        Ok(())
-    }
-
-    /// What the runner is told, given the round's input folder on this machine.
+    /// `input` is the batch's input folder on this machine.
     fn runner_options<'a>(&self, input: &'a str) -> RunnerOptions<'a>;
 
-    /// Adds to the round's folder what all its containers need.
-    fn prepare(&self, _: &Placement<'_>) -> Result<()> {
-        Ok(())
+    /// Adds to the batch's folder what all its containers need.
+    fn prepare<'a>(&self, _: &'a Placement<'a>) -> Result<StartOptions<'a>> {
+        Ok(Box::new(|_| Vec::new()))
     }
 
-    /// What `start` is to be given for this container.
-    fn options(&self, _: &Placement<'_>, _: &plan::Container) -> Vec<String> {
-        Vec::new()
-    }
+    /// Starts a container whose plan is in its folder. `log` is locked.
+    fn start(&self, container: Container, options: Vec<String>, devices: &[String], log: File) -> Result<WaitForEnd>;
 
-    /// Starts a container whose plan is in its folder, and gives what waits for its end and clears up after it.
-    /// `log` is locked.
-    fn start(
-        &self,
-        container: Container,
-        options: Vec<String>,
-        devices: &[String],
-        log: File,
-    ) -> Result<Box<dyn FnOnce() + Send>>;
-
-    /// Brings its log and records up to date, if nothing else is doing so.
+    /// If the container's supervisor is gone, this also updates its log and records, and clears up after its end.
     fn look(&self, container: &Container) -> Liveness;
 
-    /// For the runs of a container that `look` has just found alive or ended.
-    fn verdict(&self, container: &Container, launch_id: &str, is_alive: bool) -> Verdict;
+    /// `is_alive` is what `look` has just found.
+    fn inference(&self, container: &Container, launch_id: &str, is_alive: bool) -> Inference;
 
-    /// Called for a cancelled container that is still alive, with the time since it was cancelled.
-    fn hurry(&self, _: &Container, _seconds: u64) {}
+    /// Signals the cancelled runs that have outlived their runner, which would otherwise do so.
+    /// Returns whether there are any, in which case it has to be called again.
+    fn stop_orphaned_runs(&self, _: &Container) -> bool {
+        false
+    }
 
-    /// Removes what a launch that has ended has outside its folder, and what only a container can remove from it.
+    /// Stops by force a container that is still alive `seconds` after it was cancelled, if that is too long.
+    fn stop_if_overdue(&self, container: &Container, seconds: u64);
+
+    /// Removes what an ended launch has outside its folder, and the files in it that only a container can remove.
     fn clear(&self, _launch_folder: &Path, _: &mut Diagnostics) {}
 
-    /// What `delete` removes.
+    /// Says in words what `delete` removes.
     fn belongings(&self) -> &'static str;
 
     fn native_commands(&self, _launch_folder: &Path) -> Vec<String> {
         Vec::new()
     }
-
-    fn snapshot_room(&self) -> usize;
 }

@@ -1,4 +1,4 @@
-//! Writes a round's folder and starts its supervisor.
+//! Writes a batch's folder and starts its supervisor.
 
 use std::fs::{self, File};
 use std::io::{self, BufWriter, Read, Write};
@@ -7,48 +7,52 @@ use std::process::{Command, Stdio};
 
 use super::folder::{BatchFolder, ContainerEntry, Settings, io_error, make_open_folder, write_whole};
 use super::hardware;
-use super::runtime::{Placement, Runtime};
-use crate::engine::project::make_private_folder;
-use crate::model::error::{Diagnostic, Result};
+use super::home::make_private_folder;
+use super::placement::Placement;
+use super::runtime::Runtime;
+use super::submit_lock::SubmitLock;
+use crate::model::error::{Diagnostic, ErrorKind, Result};
 use crate::model::run::Member;
-use crate::planner::plan::Batch;
-use crate::targets::Submission;
+use crate::model::secret_values::SecretValues;
 use crate::targets::runner::{RunnerOptions, Script};
 
-/// Only one command at a time may call this.
 pub fn start(
     runtime: &dyn Runtime,
-    batch_folder: &BatchFolder,
-    submission: &Submission<'_>,
-    devices: &[String],
+    placement: &Placement<'_>,
+    devices: Vec<String>,
+    secrets: &SecretValues,
+    supervisor: &Path,
+    _: &SubmitLock,
 ) -> Result<()> {
-    let (folder, batch) = (batch_folder.launch_folder(), submission.batch);
-    make_private_folder(folder).map_err(|error| io_error(folder, &error))?;
-    if batch_folder.0.join(BatchFolder::HEADER).exists() {
-        let error = Diagnostic::error(format!("another command has just started `{}`", batch.header.id));
-        return Err(error.hint(format!("see `sweep status {}`", batch.header.id)).into());
+    let (batch_folder, header) = (&placement.batch_folder, &placement.batch.header);
+    let launch_folder = batch_folder.launch_folder();
+    if batch_folder.is_committed() {
+        return Err(Diagnostic::error(format!("another command has just started `{}`", header.id))
+            .kind(ErrorKind::Conflict)
+            .hint(format!("see `sweep status {}`", header.id))
+            .into());
     }
-    // A round with no header is what a killed command left, and nothing of it has run.
+    make_private_folder(launch_folder).map_err(|error| io_error(launch_folder, &error))?;
+    // A folder that was never committed is what a killed command left, and nothing of it has run.
     _ = fs::remove_dir_all(&batch_folder.0);
     fs::create_dir(&batch_folder.0).map_err(|error| io_error(&batch_folder.0, &error))?;
-    write_containers(runtime, batch_folder, batch, devices)
-        .and_then(|()| describe_and_spawn(batch_folder, submission, devices))
-        .inspect_err(|_| _ = fs::remove_dir_all(if batch.header.batch == 0 { folder } else { &batch_folder.0 }))
+    let started = write_containers(runtime, placement)
+        .and_then(|()| write_description(placement, devices))
+        .and_then(|()| start_supervisor(supervisor, placement, secrets));
+    if started.is_err() {
+        _ = fs::remove_dir_all(if header.batch.number == 0 { launch_folder } else { &batch_folder.0 });
+    }
+    started
 }
 
-fn write_containers(
-    runtime: &dyn Runtime,
-    batch_folder: &BatchFolder,
-    batch: &Batch,
-    devices: &[String],
-) -> Result<()> {
+fn write_containers(runtime: &dyn Runtime, placement: &Placement<'_>) -> Result<()> {
+    let Placement { batch_folder, batch, has_gpus } = placement;
     let (plan, failed) = (&batch.plan, |error: io::Error| io_error(&batch_folder.0, &error));
-    let placement = Placement { batch_folder, batch, has_gpus: !devices.is_empty() };
-    let (at_once, has_gpus, input) = (placement.at_once(), placement.has_gpus, batch_folder.0.join(BatchFolder::INPUT));
+    let (at_once, input) = (placement.at_once(), batch_folder.0.join(BatchFolder::INPUT));
     make_open_folder(&input, 0o755).map_err(failed)?;
     let input = input.to_string_lossy();
     let options = RunnerOptions { crowded: at_once > 1, ..runtime.runner_options(&input) };
-    runtime.prepare(&placement)?;
+    let start_options = runtime.prepare(placement)?;
 
     let mut script = Script::new(batch);
     let mut containers = BufWriter::new(File::create(batch_folder.0.join(BatchFolder::CONTAINERS)).map_err(failed)?);
@@ -57,19 +61,17 @@ fn write_containers(
         let node = &plan.shape_of(container).resources;
         let mut text = String::new();
         let millicpus = node.cpu.map_or(own_cpus, |cpu| cpu.0.min(own_cpus));
-        script.write_settings(container, &options, if has_gpus { node.gpu } else { 0 }, Some(millicpus), &mut text);
+        script.write_settings(container, &options, if *has_gpus { node.gpu } else { 0 }, Some(millicpus), &mut text);
         // A real container has its variables before its entrypoint starts.
         if !options.is_container {
             text.push('\n');
             Script::write_exports(&placement.without_devices(script.shared_env()), &mut text);
         }
         script.write_runs(container, '\n', &mut text)?;
-        let gpus = if has_gpus { plan.devices_used(container) } else { 0 };
-        let entry = ContainerEntry { gpus, plan: text + "\n", options: runtime.options(&placement, container) };
-        serde_json::to_writer(&mut containers, &entry)
-            .map_err(io::Error::from)
-            .and_then(|()| writeln!(containers))
-            .map_err(failed)?;
+        let gpus = if *has_gpus { plan.devices_used(container) } else { 0 };
+        let entry = ContainerEntry { gpus, plan: text + "\n", options: start_options(container) };
+        serde_json::to_writer(&mut containers, &entry).map_err(|error| failed(error.into()))?;
+        writeln!(containers).map_err(failed)?;
         Member::write_line(container.runs.iter().map(|&position| batch.members[position]), &mut members);
         members.push('\n');
     }
@@ -77,35 +79,49 @@ fn write_containers(
     Ok(write_whole(&batch_folder.0.join(BatchFolder::MEMBERS), members.as_bytes())?)
 }
 
-fn describe_and_spawn(batch_folder: &BatchFolder, submission: &Submission<'_>, devices: &[String]) -> Result<()> {
-    let (Submission { batch, secrets, .. }, failed) =
-        (submission, |error: io::Error| io_error(&batch_folder.0, &error));
-    let settings = Settings { max_parallel: super::max_parallel(batch), devices: devices.to_vec() };
-    let lock = File::create(batch_folder.0.join(BatchFolder::LOCK)).map_err(failed)?;
-    lock.lock().map_err(failed)?;
-    let settings = serde_json::to_string(&settings).unwrap_or_default();
+fn write_description(placement: &Placement<'_>, devices: Vec<String>) -> Result<()> {
+    let batch = placement.batch;
+    let settings = Settings { max_parallel: placement.max_parallel(), devices, grace: batch.plan.spec.grace.0 };
     for (name, text) in [
         (BatchFolder::RECIPE, &batch.recipe),
-        (BatchFolder::SETTINGS, &settings),
-        (BatchFolder::HEADER, &batch.header.to_json()),
+        (BatchFolder::SETTINGS, &serde_json::to_string(&settings).unwrap_or_default()),
+        (BatchFolder::PENDING_HEADER, &batch.header.to_json()),
     ] {
-        write_whole(&batch_folder.0.join(name), text.as_bytes())?;
+        write_whole(&placement.batch_folder.0.join(name), text.as_bytes())?;
     }
-    let project = batch.header.project.as_deref().unwrap_or(Path::new("."));
+    Ok(())
+}
+
+/// Returns once the supervisor has left this terminal and committed the batch.
+fn start_supervisor(program: &Path, placement: &Placement<'_>, secrets: &SecretValues) -> Result<()> {
+    let batch_folder = &placement.batch_folder;
+    let project = placement.batch.header.project.as_deref().unwrap_or(Path::new("."));
+    let failed = |error: io::Error| io_error(&batch_folder.0, &error);
+    let cannot_start = |why: &str| Diagnostic::error(format!("cannot start the runs in {}: {why}", project.display()));
+
+    let lock = File::create(batch_folder.0.join(BatchFolder::LOCK)).map_err(failed)?;
+    lock.lock().map_err(failed)?;
     let errors = File::create(batch_folder.0.join(BatchFolder::SUPERVISOR_LOG)).map_err(failed)?;
-    let mut supervisor = Command::new(std::env::current_exe().map_err(failed)?);
-    supervisor
+    let mut supervisor = Command::new(program)
         .arg("supervise")
         .arg(&batch_folder.0)
         .current_dir(project)
+        .envs(secrets.iter())
         .stdin(lock)
         .stdout(Stdio::piped())
-        .stderr(errors);
-    let supervisor = supervisor
-        .envs(secrets.iter())
+        .stderr(errors)
         .spawn()
-        .map_err(|error| Diagnostic::error(format!("cannot start the runs in {}: {error}", project.display())))?;
-    // Until it says that it has left this terminal, closing the terminal would end it.
-    _ = supervisor.stdout.map(|mut said| said.read(&mut [0]));
+        .map_err(|error| cannot_start(&error.to_string()))?;
+    if let Some(mut output) = supervisor.stdout.take() {
+        _ = output.read_exact(&mut [0]);
+    }
+    if !batch_folder.is_committed() {
+        _ = supervisor.kill();
+        _ = supervisor.wait();
+        let why = batch_folder.supervisor_error().unwrap_or_else(|| "their supervisor ended at once".to_owned());
+        return Err(cannot_start(&why).into());
+    }
+    // Otherwise a program that submits many batches would collect a zombie for each.
+    _ = std::thread::Builder::new().spawn(move || supervisor.wait());
     Ok(())
 }

@@ -25,7 +25,7 @@ use super::workload::{self, Workload};
 use super::{jobset, kinds, kueue, listing, runai};
 use crate::model::error::{Diagnostic, Diagnostics, Result};
 use crate::model::run::Header;
-use crate::targets::Which;
+use crate::targets::target::Which;
 
 /// How long a kubelet may take to bring a cancel list into a pod.
 const KUBELET_DELAY: Duration = Duration::from_secs(90);
@@ -55,7 +55,7 @@ pub async fn cancel(
     let mut later: BTreeMap<u32, (&Header, Vec<&str>)> = BTreeMap::new();
     for cancellation in cancellations.iter().filter(may_get_pods) {
         later
-            .entry(cancellation.job.header.batch)
+            .entry(cancellation.job.header.batch.number)
             .or_insert((&cancellation.job.header, Vec::new()))
             .1
             .push(&cancellation.added);

@@ -8,36 +8,45 @@ use super::failure::Failure;
 use super::kinds::{self, naming_absence, resource_of};
 use super::render::{Kind, Manifest, names};
 use super::{kueue, secrets};
-use crate::model::error::{Diagnostic, Diagnostics, Result};
+use crate::model::error::{Diagnostic, Diagnostics, ErrorKind, Result};
 use crate::planner::plan::Batch;
 
-/// `is_examined` is whether `doctor` has looked up the queue and the cluster's Secrets already.
-pub async fn check(
+/// Tries the objects, and looks up the queue and the Secrets that the sweep names.
+pub async fn objects_and_names(
     client: &Client,
     batch: &Batch,
     manifests: &[Manifest],
-    is_examined: bool,
     diagnostics: &mut Diagnostics,
 ) -> Result<()> {
+    let settings = &batch.plan.spec.kubernetes;
+    let (about_objects, about_queue, about_priority, required_secrets) = tokio::join!(
+        objects(client, batch, manifests),
+        async { kueue::check_queue(client, &settings.queue.as_ref()?.0).await },
+        async { kueue::check_priority(client, &settings.queue_priority.as_ref()?.0).await },
+        secrets::check_required(client, batch),
+    );
+    about_objects?.into_iter().chain(about_queue).chain(about_priority).for_each(|found| diagnostics.push(found));
+    required_secrets
+}
+
+/// Has the server try one object of each sort, and returns its warnings.
+pub async fn objects(client: &Client, batch: &Batch, manifests: &[Manifest]) -> Result<Vec<Diagnostic>> {
     let config_map = manifests.iter().find(|manifest| manifest.kind == Kind::ConfigMap);
     let samples = manifests.iter().filter(|manifest| manifest.is_sample).chain(config_map);
     let (id, selector) = (&batch.header.id, names::selector(&batch.header.id));
-    let settings = Some(&batch.plan.spec.kubernetes).filter(|_| !is_examined);
-    let (about_objects, about_queue, about_priority, required_secrets, own_secret, neighbours) = tokio::join!(
+    let (warnings, own_secret, neighbours) = tokio::join!(
         stream::iter(samples).map(|sample| check_one(client, sample)).buffered(CONCURRENCY).try_concat(),
-        async { kueue::check_queue(client, &settings?.queue.as_ref()?.0).await },
-        async { kueue::check_priority(client, &settings?.queue_priority.as_ref()?.0).await },
-        async { if is_examined { Ok(()) } else { secrets::check_required(client, batch).await } },
         secrets::check_own(client, batch),
         kinds::neighbours(client, &selector)
     );
     if let Some(other) = neighbours.first() {
-        let error = Diagnostic::error(format!("the {other} target has a launch `{id}` in this namespace"));
-        return Err(error.hint(format!("choose another id, or `sweep delete {id} --target {other}` first")).into());
+        return Err(Diagnostic::error(format!("the {other} target has a launch `{id}` in this namespace"))
+            .kind(ErrorKind::Conflict)
+            .hint(format!("choose another id, or `sweep delete {id} --target {other}` first"))
+            .into());
     }
-    let about_objects = about_objects.map_err(|failure| client.error(failure))?;
-    about_objects.into_iter().chain(about_queue).chain(about_priority).for_each(|found| diagnostics.push(found));
-    required_secrets.and(own_secret)
+    let warnings = warnings.map_err(|failure| client.error(failure))?;
+    own_secret.map(|()| warnings)
 }
 
 /// A Job's dry run says nothing about whether its pods would be admitted, so a Pod is tried too.

@@ -17,7 +17,6 @@ use super::objects::{self, age_seconds, name};
 use super::render::names;
 use super::waiting::Clue;
 use crate::model::run::State;
-use crate::targets::now_millis;
 
 /// Before this age, having no pod or no container is just the cluster at work.
 const SETTLING_SECONDS: i64 = 3;
@@ -30,14 +29,19 @@ pub async fn fetch(client: &Client, jobs: &[Described<'_>]) -> HashMap<String, C
     let open: Vec<&Described<'_>> = jobs.iter().filter(|job| !objects::has_ended(job.job)).collect();
     let (queue, admission, mounts) =
         tokio::join!(from_workloads(client, &open), from_admission(client, &open), from_events(client, &open));
-    queue.into_iter().chain(admission).chain(mounts).chain(open.into_iter().flat_map(before_their_secret)).collect()
+    queue
+        .into_iter()
+        .chain(admission)
+        .chain(mounts)
+        .chain(open.into_iter().flat_map(|job| before_their_secret(client, job)))
+        .collect()
 }
 
-fn before_their_secret(job: &Described<'_>) -> Vec<(String, Clue)> {
+fn before_their_secret(client: &Client, job: &Described<'_>) -> Vec<(String, Clue)> {
     let is_early = |pod: &&&Pod| {
         let message = objects::runner_state(pod).and_then(|state| state.waiting.as_ref()?.message.as_deref());
         message.is_some_and(|message| message.contains(&names::secret(&job.header)))
-            && age_seconds(&pod.metadata, now_millis()) < SECRET_SECONDS
+            && age_seconds(&pod.metadata, client.now_millis()) < SECRET_SECONDS
     };
     job.pods.iter().filter(is_early).map(|pod| (name(&pod.metadata).to_owned(), Clue::awaits_secret())).collect()
 }
@@ -63,7 +67,7 @@ async fn from_workloads(client: &Client, jobs: &[&Described<'_>]) -> Vec<(String
 
 /// Kueue makes no Workload for a Job whose priority class is missing, but it may also only be busy.
 async fn without_workloads(client: &Client, jobs: impl Iterator<Item = &Job>) -> Vec<(String, Clue)> {
-    let settled = jobs.filter(|job| age_seconds(&job.metadata, now_millis()) >= SETTLING_SECONDS);
+    let settled = jobs.filter(|job| age_seconds(&job.metadata, client.now_millis()) >= SETTLING_SECONDS);
     let by_class = settled
         .filter_map(|job| Some((objects::label(&job.metadata, names::QUEUE_PRIORITY_LABEL)?, name(&job.metadata))))
         .into_group_map();
@@ -115,14 +119,14 @@ async fn from_admission(client: &Client, jobs: &[&Described<'_>]) -> Vec<(String
         let is_due = job.workload.has_pod_template()
             && !objects::is_suspended(job.job)
             && live_pods(job) < objects::pods_wanted(job.job);
-        is_due && age_seconds(&job.job.metadata, now_millis()) >= SETTLING_SECONDS
+        is_due && age_seconds(&job.job.metadata, client.now_millis()) >= SETTLING_SECONDS
     };
     let mut answers: HashMap<String, Option<Clue>> = HashMap::new();
     let mut clues = Vec::new();
     for job in jobs.iter().filter(lacks_pods) {
         let Some(template) = job.job.spec.as_ref().map(|spec| &spec.template) else { continue };
         let resources = template.spec.iter().flat_map(|spec| &spec.containers).map(|container| &container.resources);
-        let shape = format!("{} {} {:?}", job.header.id, job.header.batch, resources.collect::<Vec<_>>());
+        let shape = format!("{} {} {:?}", job.header.id, job.header.batch.number, resources.collect::<Vec<_>>());
         if !answers.contains_key(&shape) {
             let refusal = try_pod(client, name(&job.job.metadata), &serde_json::json!(template)).await.err();
             let clue =
@@ -152,7 +156,7 @@ async fn from_events(client: &Client, jobs: &[&Described<'_>]) -> Vec<(String, C
         jobs.iter().flat_map(|job| &job.pods).filter(move |pod| {
             objects::runner_state(pod).is_some_and(|state| state.waiting.is_some())
                 && objects::pod_condition(pod, "PodReadyToStartContainers", "True").is_none()
-                && age_seconds(&pod.metadata, now_millis()) >= seconds
+                && age_seconds(&pod.metadata, client.now_millis()) >= seconds
         })
     };
     if creating_for(SETTLING_SECONDS).next().is_none() {

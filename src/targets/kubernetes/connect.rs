@@ -9,7 +9,7 @@ use kube::config::{KubeConfigOptions, Kubeconfig, KubeconfigError};
 
 use crate::model::error::{Diagnostic, did_you_mean};
 use crate::model::run::Destination;
-use crate::targets::Address;
+use crate::targets::address::Address;
 
 pub const NO_CLUSTER: &str = "to run on this machine instead, add `--target local`";
 

@@ -1,7 +1,5 @@
 //! Which kinds of object each target has, and which of them a cluster serves. The targets share a namespace.
 
-use std::sync::atomic::Ordering;
-
 use futures::future::{join_all, try_join_all};
 use http::Method;
 use itertools::Itertools;
@@ -10,7 +8,7 @@ use super::client::{Client, Metadata, Partial, Request, Resource};
 use super::failure::Failure;
 use super::render::{Kind, names};
 use crate::planner::spec::TargetName;
-use crate::targets::Which;
+use crate::targets::target::Which;
 
 pub const TARGETS: [TargetName; 3] = [TargetName::Kubernetes, TargetName::Jobset, TargetName::Runai];
 /// The kinds whose controllers make Jobs or pods.
@@ -146,10 +144,6 @@ pub async fn list_metadata(client: &Client, selector: &str) -> Result<Vec<(Kind,
 
 /// The other targets that have something in this namespace, as far as can be seen.
 pub async fn neighbours(client: &Client, selector: &str) -> Vec<TargetName> {
-    // Only a server that has answered is asked, so that a silent one is not waited for twice.
-    if !client.reached.load(Ordering::Relaxed) {
-        return Vec::new();
-    }
     let others = TARGETS.into_iter().filter(|target| *target != client.target());
     let searches =
         others.flat_map(|target| of_target(target).iter().chain(&[Kind::ConfigMap]).map(move |kind| (target, *kind)));

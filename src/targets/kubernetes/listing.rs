@@ -17,7 +17,6 @@ use super::workload::{self, Workload};
 use super::{jobset, kinds, runai};
 use crate::model::error::Diagnostic;
 use crate::model::run::{Header, Member, RunStatus};
-use crate::targets::now_millis;
 
 impl Workload {
     pub fn parse(kind: Kind, text: &str) -> serde_json::Result<Self> {
@@ -78,14 +77,18 @@ pub async fn list_pods(client: &Client, selector: &str) -> Result<Vec<Pod>, Fail
 }
 
 /// Adds to each JobSet what its Jobs say, and drops those; adds to each workload what its pods say.
-pub fn complete<'a>(listed: Vec<Rc<Workload>>, pods: impl Iterator<Item = &'a Pod>) -> Vec<Rc<Workload>> {
+pub fn complete<'a>(
+    listed: Vec<Rc<Workload>>,
+    pods: impl Iterator<Item = &'a Pod>,
+    now_millis: i64,
+) -> Vec<Rc<Workload>> {
     let owner = |workload: &Workload| label(&workload.job.metadata, names::OWNER_LABEL).map(str::to_owned);
     let (children, workloads): (Vec<_>, Vec<_>) = listed.into_iter().partition(|workload| owner(workload).is_some());
     let children: HashMap<_, _> = children.iter().filter_map(|child| Some((owner(child)?, &child.job))).collect();
     let pods =
         if workloads.iter().any(|workload| workload.is_runai()) { workload::by_owner(pods) } else { HashMap::new() };
     let complete = |workload: Rc<Workload>| {
-        let age = objects::age_seconds(&workload.job.metadata, now_millis());
+        let age = objects::age_seconds(&workload.job.metadata, now_millis);
         match workload.kind {
             Kind::JobSet => jobset::with_job(&workload, children.get(workload.name()).copied(), age).into(),
             Kind::Training | Kind::Interactive => {

@@ -10,9 +10,9 @@ use tokio::time::{sleep, timeout};
 use super::client::{Client, Request, Resource};
 use super::failure::Failure;
 use super::objects;
-use super::watch::OUTAGE;
 use crate::model::error::{Error, Result};
-use crate::targets::LogRequest;
+use crate::targets::target::LogRequest;
+use crate::targets::watch::LONGEST_OUTAGE;
 
 /// A quiet log and a dead connection look the same, so after this long the log is opened anew.
 const QUIET: Duration = Duration::from_secs(120);
@@ -52,7 +52,7 @@ async fn read_to_end(
     line: &mut dyn FnMut(&[u8]) -> Result<()>,
 ) -> Result<bool> {
     let (mut position, mut healthy_at) = (Position::default(), Instant::now());
-    let patience = if request.follow_until.is_some() { OUTAGE } else { Duration::from_secs(30) };
+    let patience = if request.follow_until.is_some() { LONGEST_OUTAGE } else { Duration::from_secs(30) };
     loop {
         match read_once(client, request, &mut position, &mut healthy_at, line).await {
             Ok(true) => return Ok(true),

@@ -5,6 +5,7 @@ use std::io::Read;
 use std::rc::Rc;
 
 use futures::{StreamExt, stream};
+use itertools::Itertools;
 use k8s_openapi::api::batch::v1::Job;
 use k8s_openapi::api::core::v1::{ConfigMap, Pod};
 
@@ -12,14 +13,14 @@ use super::client::{CONCURRENCY, Client, Request, Resource};
 use super::described::Described;
 use super::failure::Failure;
 use super::objects::{self, annotation, name};
-use super::render::names;
+use super::render::{Kind, names};
 use super::states::Evidence;
 use super::workload::{self, Workload};
 use super::{clues, listing};
 use crate::model::error::{Diagnostic, Diagnostics, Result, count};
 use crate::model::run::record::Records;
 use crate::model::run::{Header, LaunchStatus, Member};
-use crate::targets::{Detail, Which, now_millis};
+use crate::targets::target::{Detail, Which};
 
 /// The runner repeats its records every minute.
 const RECENT_SECONDS: u32 = 90;
@@ -31,7 +32,7 @@ pub async fn fetch(client: &Client, selector: &str) -> Result<(Vec<Rc<Workload>>
     let kinds = listing::kinds_to_read(client).await?;
     let (listed, pods) =
         tokio::try_join!(listing::list(client, &kinds, selector), listing::list_pods(client, selector))?;
-    Ok((listing::complete(listed, pods.iter()), pods))
+    Ok((listing::complete(listed, pods.iter(), client.now_millis()), pods))
 }
 
 /// Keeps what never changes from one look to the next.
@@ -79,10 +80,7 @@ impl<'a> Observer<'a> {
 
     async fn read_description(&mut self, job: &Job) -> Result<Header, Diagnostic> {
         let mut header = Header::from_json(annotation(&job.metadata, names::HEADER).unwrap_or_default())?;
-        // Manifests from a dry run cannot know when they will be created.
-        if header.created == 0 {
-            header.created = job.metadata.creation_timestamp.as_ref().map_or(0, |time| time.0.as_millisecond());
-        }
+        header.date_if_undated(job.metadata.creation_timestamp.as_ref().map_or(0, |time| time.0.as_millisecond()));
         let uid = job.metadata.uid.clone().unwrap_or_default();
         if !self.members.contains_key(&uid) {
             let mut text = annotation(&job.metadata, names::MEMBERS).unwrap_or_default().to_owned();
@@ -117,15 +115,20 @@ impl<'a> Observer<'a> {
     fn status(&self, jobs: &[&Described<'_>]) -> Option<LaunchStatus> {
         let created = jobs.iter().map(|job| job.header.created).min()?;
         let header =
-            Header { created, ..jobs.iter().map(|job| &job.header).max_by_key(|header| header.batch)?.clone() };
+            Header { created, ..jobs.iter().map(|job| &job.header).max_by_key(|header| header.batch.number)?.clone() };
         let (mut runs, mut active) = (Vec::new(), false);
         for Described { workload, job, header, pods } in jobs {
             let own = workload.runs(header, self.members(job), pods, &self.evidence);
-            let is_orphan = own.is_empty() && objects::age_seconds(&job.metadata, now_millis()) > SUBMITTING_SECONDS;
+            let is_orphan =
+                own.is_empty() && objects::age_seconds(&job.metadata, self.client.now_millis()) > SUBMITTING_SECONDS;
             active |= !is_orphan && workload.is_active(pods, &own);
             runs.extend(own);
         }
-        let mut launch = LaunchStatus { active, ..LaunchStatus::new(header, runs) };
+        // The Jobs of a dry run's manifests each have their own time, and the earliest counts.
+        let batches = jobs.iter().map(|job| job.header.batch).sorted_by_key(|batch| batch.sequence);
+        let plain_jobs = jobs.iter().filter(|job| job.workload.kind == Kind::Job);
+        let objects = plain_jobs.map(|job| job.workload.name().to_owned()).collect();
+        let mut launch = LaunchStatus { active, objects, ..LaunchStatus::new(header, batches, runs) };
         let expires =
             jobs.iter().any(|job| job.job.spec.as_ref().is_some_and(|spec| spec.ttl_seconds_after_finished.is_some()));
         if launch.missing() > 0 && !expires {

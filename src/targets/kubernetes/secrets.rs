@@ -12,9 +12,9 @@ use super::client::{Client, Metadata, Request, Resource};
 use super::failure::Failure;
 use super::kinds;
 use super::render::{Kind, labels, names};
-use crate::engine::project::SecretValues;
 use crate::model::error::{Diagnostic, Diagnostics, Error, Result, Span, did_you_mean};
 use crate::model::run::Header;
+use crate::model::secret_values::SecretValues;
 use crate::planner::plan::Batch;
 use crate::planner::spec::{Secret, SecretSource};
 
@@ -115,7 +115,7 @@ async fn send(client: &Client, secret: &str) -> Result<(), Failure> {
 async fn jobs_of_batch(client: &Client, header: &Header) -> Result<Vec<(Kind, Metadata)>> {
     let jobs = kinds::list_metadata(client, &names::selector(&header.id)).await;
     let mut jobs = jobs.map_err(|failure| client.error(failure))?;
-    jobs.retain(|(_, job)| job.header().is_some_and(|own| own.batch == header.batch));
+    jobs.retain(|(_, job)| job.header().is_some_and(|own| own.batch.number == header.batch.number));
     Ok(jobs)
 }
 

@@ -5,8 +5,8 @@ use itertools::Itertools;
 use k8s_openapi::api::core::v1 as core;
 use k8s_openapi::api::discovery::v1::EndpointSlice;
 
-use super::Kubernetes;
 use super::client::{Request, Resource};
+use super::connection::Connection;
 use crate::model::error::{Diagnostic, Result};
 use crate::planner::spec::code::Service;
 use crate::targets::services::Services;
@@ -16,7 +16,7 @@ const SERVICES: Resource = Resource::Other("api/v1", "services");
 /// Every Job carries the addresses.
 const MAX_REPLICAS: usize = 8;
 
-impl Services for Kubernetes {
+impl Services for Connection {
     fn addresses(&self, service: Service<'_>) -> Result<Vec<String>> {
         let Service { name, namespace, port } = service;
         let refuse =

@@ -17,13 +17,15 @@ use super::failure::Failure;
 use super::kinds::{self, resource_of};
 use super::render::{Kind, Manifest, names};
 use super::{native, remove, secrets};
-use crate::model::error::{self, Diagnostic, Error, Result, count};
+use crate::model::error::{self, Diagnostic, Error, ErrorKind, Result, count};
 use crate::model::run::Header;
-use crate::targets::{Submission, Which, interrupt};
+use crate::targets::environment::interrupted;
+use crate::targets::submission::{Progress, Submission};
+use crate::targets::target::Which;
 
 pub async fn submit(client: &Client, submission: &Submission<'_>, manifests: &[Manifest], call: &str) -> Result<()> {
     let header = &submission.batch.header;
-    let resumes = submission.known.iter().any(|known| known.id == header.id && known.batch == header.batch);
+    let resumes = submission.resumes();
     let existing = if resumes { existing_names(client, header, manifests).await? } else { HashSet::new() };
     let wanted: Vec<&Manifest> = manifests.iter().filter(|manifest| !existing.contains(&manifest.name)).collect();
     let creator = Creator {
@@ -38,10 +40,10 @@ pub async fn submit(client: &Client, submission: &Submission<'_>, manifests: &[M
     };
     // Requests in flight are never dropped: one that landed after the rollback would be left behind.
     let on_interrupt = async {
-        while !interrupt::happened() {
+        while !client.environment.interrupt.happened() {
             tokio::time::sleep(Duration::from_millis(20)).await;
         }
-        creator.stop(interrupt::error());
+        creator.stop(interrupted());
         std::future::pending().await
     };
     tokio::select! {
@@ -83,7 +85,7 @@ struct Creator<'a> {
 impl Creator<'_> {
     fn stop(&self, cause: Error) {
         if self.cause.set(cause).is_ok() {
-            (self.submission.on_rollback)();
+            (self.submission.on_progress)(Progress::RollingBack);
         }
         self.stopped.store(true, Relaxed);
     }
@@ -95,13 +97,13 @@ impl Creator<'_> {
         self.create(first).await;
         let Submission { batch, secrets: values, .. } = self.submission;
         self.for_secret(secrets::create(self.client, &batch.header, self.call, values)).await;
-        tokio::join!(self.create(config_maps), async {
-            if let Err(rival) = self.refuse_rivals().await {
-                self.stop(rival);
-            }
-        });
+        tokio::join!(self.create(config_maps), self.stop_if_outdated());
         self.create(rest).await;
         self.for_secret(secrets::hand_to_all_jobs(self.client, &batch.header, self.call, values)).await;
+        // A `delete` that began meanwhile may have looked for Jobs before the last of these was made.
+        if batch.header.batch.number > 0 && !rest.is_empty() {
+            self.stop_if_outdated().await;
+        }
     }
 
     async fn for_secret(&self, step: impl Future<Output = Result<()>>) {
@@ -116,7 +118,10 @@ impl Creator<'_> {
     async fn create(&self, manifests: &[&Manifest]) {
         let wanted = stream::iter(manifests).take_while(|_| std::future::ready(!self.stopped.load(Relaxed)));
         let create = async |manifest: &&Manifest| match self.create_one(manifest).await {
-            Ok(()) => (self.submission.progress)(self.made.fetch_add(1, Relaxed) + 1, self.total),
+            Ok(()) => (self.submission.on_progress)(Progress::Made {
+                objects: self.made.fetch_add(1, Relaxed) + 1,
+                of: self.total,
+            }),
             Err(error) => self.stop(error),
         };
         wanted.for_each_concurrent(CONCURRENCY, create).await;
@@ -140,6 +145,7 @@ impl Creator<'_> {
                 "`{}` already exists, and this command did not make it",
                 manifest.name
             ))
+            .kind(ErrorKind::Conflict)
             .hint("someone else may be launching the same thing; see `sweep list`, or choose another `--launch-id`")
             .into()),
             Err(Failure::Refused { code: 404, .. }) => Err(client.error(failure)),
@@ -148,15 +154,20 @@ impl Creator<'_> {
     }
 
     /// Two applies of one sweep have different ids, so both would succeed, and do every run twice.
-    async fn refuse_rivals(&self) -> Result<()> {
-        let own = &self.submission.batch.header;
+    async fn stop_if_outdated(&self) {
         if self.stopped.load(Relaxed) {
-            return Ok(());
+            return;
         }
-        let jobs = kinds::list_metadata(self.client, &kinds::selector(Which::Sweep(&own.sweep))).await;
-        let jobs = jobs.map_err(|failure| self.client.error(failure))?;
-        let mut headers = jobs.iter().filter_map(|(_, job)| job.header());
-        headers.try_for_each(|other| self.submission.refuse_rival(&other))
+        let selector = kinds::selector(Which::Sweep(&self.submission.batch.header.sweep));
+        let checked = match kinds::list_metadata(self.client, &selector).await {
+            Ok(jobs) => {
+                self.submission.refuse_if_outdated(&jobs.iter().filter_map(|(_, job)| job.header()).collect_vec())
+            }
+            Err(failure) => Err(self.client.error(failure)),
+        };
+        if let Err(error) = checked {
+            self.stop(error);
+        }
     }
 }
 
@@ -166,7 +177,7 @@ async fn roll_back(client: &Client, header: &Header, call: &str, resumes: bool, 
         // A create that got no reply may still be on its way.
         tokio::time::sleep(Duration::from_secs(2)).await;
     }
-    let adds_to_a_launch = resumes || header.batch > 0;
+    let adds_to_a_launch = resumes || header.batch.number > 0;
     let (id, flags) = (&header.id, native::kubectl_flags(&client.destination));
     let why = match remove::remove(client, &selector, Vec::new()).await {
         Err(failure) => failure.message().to_owned(),

@@ -17,10 +17,11 @@ use tokio::signal::unix::{SignalKind, signal};
 use tokio::time::{sleep, timeout};
 
 use super::client::{Client, Request, Resource};
+use super::connection::Connection;
 use super::failure::Failure;
 use super::{access, objects};
 use crate::model::error::{Diagnostic, Diagnostics, Error, ErrorKind, Result};
-use crate::targets::interrupt;
+use crate::targets::environment::interrupted;
 use crate::targets::terminal::{RunningContainer, Session, TICK, Terminal};
 
 const EXEC: &str = "pods/exec";
@@ -30,7 +31,7 @@ const PATIENCE: Duration = Duration::from_secs(30);
 const LINGER: Duration = Duration::from_secs(5);
 const CHUNK: usize = 32 << 10;
 
-impl Terminal for super::Kubernetes {
+impl Terminal for Connection {
     fn check_access(&self, forwards: bool, _: &mut Diagnostics) -> Result<()> {
         self.run(async |client| {
             for subresource in [EXEC].into_iter().chain(forwards.then_some(PORT_FORWARD)) {
@@ -58,14 +59,14 @@ impl Terminal for super::Kubernetes {
             if session.has_terminal {
                 make_raw().map_err(|error| Diagnostic::error(format!("cannot set up this terminal: {error}")))?;
             }
-            let interrupted = async {
-                while !interrupt::happened() {
+            let until_interrupted = async {
+                while !session.interrupt.happened() {
                     sleep(TICK).await;
                 }
             };
             tokio::select! {
                 status = converse(process) => exit_code(status?),
-                () = interrupted => Err(interrupt::error()),
+                () = until_interrupted => Err(interrupted()),
             }
         })
     }

@@ -3,12 +3,13 @@
 use std::net::{Ipv4Addr, TcpStream};
 use std::process::Command;
 
+use super::runtime::Local;
 use crate::model::error::Result;
 use crate::targets::terminal::{RunningContainer, Session, Terminal, attach_through, forward_to};
 
-impl Terminal for super::Local {
+impl Terminal for Local {
     fn attach(&self, _: RunningContainer<'_>, session: &Session<'_>) -> Result<i32> {
-        attach_through(Command::new(&session.command[0]).args(&session.command[1..]))
+        attach_through(Command::new(&session.command[0]).args(&session.command[1..]), session.interrupt)
     }
 
     fn forward(&self, _: RunningContainer<'_>, port: u16, connection: TcpStream) -> Result<()> {

@@ -113,7 +113,7 @@ impl<'a> Script<'a> {
             ("keeps", flag(header.output)),
             ("crowded", flag(options.crowded)),
             ("token", Some(format!("{}.{}", header.id, header.created))),
-            ("round", Some(header.batch.to_string())),
+            ("round", Some(header.batch.number.to_string())),
             ("gpus", Some(gpus.to_string())),
             ("millicpus", millicpus.map(|millicpus| millicpus.to_string())),
             ("timeout", Some(plan.spec.timeout.map_or(0, |timeout| timeout.0).to_string())),

@@ -1,10 +1,11 @@
 //! Sends requests to Google, within its quotas, and repeats those that are safe to repeat.
 
+use std::cell::Cell;
 use std::collections::VecDeque;
 use std::sync::Mutex;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
-use std::time::{Duration, Instant};
+use std::time::{Duration, Instant, SystemTime};
 
 use itertools::Itertools;
 use reqwest::blocking::RequestBuilder;
@@ -14,13 +15,13 @@ use serde_json::Value;
 use super::lock::lock;
 use super::site::Site;
 use super::token::Tokens;
-use crate::model::error::{Diagnostic, Error, Result};
-use crate::targets::interrupt;
+use crate::model::error::{Diagnostic, Error, ErrorKind, Result};
+use crate::targets::environment::{Environment, interrupted};
+use crate::targets::retry::{Retry, Tries};
 
 /// A quota is counted by the minute, so a refusal for it is waited out for longer than that.
 const MOST_WAITS_FOR_QUOTA: u32 = 12;
 const MOST_REPEATS: u32 = 5;
-const CONCURRENCY: usize = 8;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Call {
@@ -31,7 +32,10 @@ pub enum Call {
     Other,
 }
 
+#[derive(Clone)]
 pub enum Failure {
+    /// A quota of calls is used up for this minute.
+    TooManyCalls(Error),
     /// The service said no, with this HTTP status.
     Refused(u16, Error),
     /// It may or may not have been done.
@@ -41,7 +45,10 @@ pub enum Failure {
 
 impl From<Failure> for Error {
     fn from(failure: Failure) -> Self {
-        let (Failure::Refused(_, error) | Failure::InDoubt(error) | Failure::NotSent(error)) = failure;
+        let (Failure::TooManyCalls(error)
+        | Failure::Refused(_, error)
+        | Failure::InDoubt(error)
+        | Failure::NotSent(error)) = failure;
         error
     }
 }
@@ -69,8 +76,9 @@ impl Pace {
 
 pub struct Client {
     pub site: Site,
-    /// Once set, Ctrl-C no longer ends a wait.
+    /// While this is set, Ctrl-C does not end a wait.
     pub is_cleaning_up: AtomicBool,
+    environment: Environment,
     http: reqwest::blocking::Client,
     tokens: Tokens,
     writes: Mutex<Pace>,
@@ -79,7 +87,7 @@ pub struct Client {
 }
 
 impl Client {
-    pub fn new(site: Site) -> Result<Self, Diagnostic> {
+    pub fn new(site: Site, environment: Environment) -> Result<Self, Diagnostic> {
         let mut http = crate::targets::http::client()
             .connect_timeout(Duration::from_secs(15))
             .timeout(Duration::from_secs(90))
@@ -90,6 +98,7 @@ impl Client {
         }
         Ok(Self {
             site,
+            environment,
             is_cleaning_up: AtomicBool::new(false),
             http: http.build().map_err(|error| Diagnostic::error(format!("cannot set up HTTPS: {error}")))?,
             tokens: Tokens::new()?,
@@ -100,11 +109,19 @@ impl Client {
         })
     }
 
+    pub fn now(&self) -> SystemTime {
+        SystemTime::UNIX_EPOCH + Duration::from_millis(self.environment.clock.now_millis().unsigned_abs())
+    }
+
+    fn is_interrupted(&self) -> bool {
+        self.environment.interrupt.happened() && !self.is_cleaning_up.load(Relaxed)
+    }
+
     pub fn pause(&self, time: Duration) -> Result<()> {
         let until = Instant::now() + time;
         loop {
-            if interrupt::happened() && !self.is_cleaning_up.load(Relaxed) {
-                return Err(interrupt::error());
+            if self.is_interrupted() {
+                return Err(interrupted());
             }
             match until.checked_duration_since(Instant::now()) {
                 Some(left) if !left.is_zero() => std::thread::sleep(left.min(Duration::from_millis(50))),
@@ -118,42 +135,46 @@ impl Client {
         call: Call,
         request: impl Fn(&reqwest::blocking::Client) -> RequestBuilder,
     ) -> Result<T, Failure> {
-        let (mut tries, mut has_renewed) = (0, false);
-        loop {
-            let pace = match call {
-                Call::Create | Call::Delete => &self.writes,
-                Call::Logs => &self.logs,
-                Call::Other => &self.others,
+        let has_renewed = Cell::new(false);
+        let decide = |failure: &Failure, tries: Tries| {
+            let goes_on = match failure {
+                Failure::Refused(401, _) => !has_renewed.replace(true) && self.tokens.renew(),
+                Failure::Refused(..) => false,
+                Failure::TooManyCalls(_) => tries.repeats < MOST_WAITS_FOR_QUOTA,
+                Failure::InDoubt(_) => call != Call::Create && tries.repeats < MOST_REPEATS,
+                Failure::NotSent(error) => error.kind == ErrorKind::Unreachable && tries.repeats < MOST_REPEATS,
             };
+            goes_on.then_some(Duration::ZERO)
+        };
+        let retry = Retry {
+            first_pause: Duration::from_millis(150),
+            longest_pause: Duration::from_secs(15),
+            decide: &decide,
+            is_abandoned: &|| self.is_interrupted(),
+        };
+        let pace = match call {
+            Call::Create | Call::Delete => &self.writes,
+            Call::Logs => &self.logs,
+            Call::Other => &self.others,
+        };
+        let reply = retry.run_blocking(|| {
             let wait = lock(pace).book(Instant::now());
             self.pause(wait).map_err(Failure::NotSent)?;
             let token = self.tokens.get().map_err(|error| Failure::NotSent(error.into()))?;
-            let failure = match self.send_once(call, request(&self.http), &token) {
-                Ok(reply) => return Ok(reply),
-                Err(failure) => failure,
-            };
-            let most = match &failure {
-                Failure::Refused(401, _) if !has_renewed && self.tokens.renew() => {
-                    has_renewed = true;
-                    continue;
-                }
-                Failure::Refused(429, error) if !lacks_machines(&error.diagnostics[0].message) => MOST_WAITS_FOR_QUOTA,
-                Failure::Refused(..) => 0,
-                Failure::InDoubt(_) if call == Call::Create => 0,
-                Failure::InDoubt(_) | Failure::NotSent(_) => MOST_REPEATS,
-            };
-            if tries >= most {
-                return Err(failure);
-            }
-            let backoff = Duration::from_millis(200 << tries).min(Duration::from_secs(20));
-            self.pause(backoff.mul_f64(1.0 + fastrand::f64() / 4.0)).map_err(Failure::NotSent)?;
-            tries += 1;
+            self.send_once(call, request(&self.http), &token)
+        });
+        match reply {
+            // The caller must learn of a create that may have been carried out, interrupted or not.
+            Err(Failure::InDoubt(_)) if call == Call::Create => reply,
+            Err(_) if self.is_interrupted() => Err(Failure::NotSent(interrupted())),
+            reply => reply,
         }
     }
 
     fn send_once<T: DeserializeOwned>(&self, call: Call, request: RequestBuilder, token: &str) -> Result<T, Failure> {
         let service = if call == Call::Logs { "Cloud Logging" } else { "Vertex AI" };
-        let reply = request.bearer_auth(token).send().and_then(|reply| Ok((reply.status(), reply.bytes()?)));
+        let reply = crate::targets::http::send(request.bearer_auth(token))
+            .and_then(|reply| Ok((reply.status(), reply.bytes()?)));
         let (status, body) = reply.map_err(|error| {
             let was_sent = !error.is_connect();
             let error = error.without_url();
@@ -161,12 +182,13 @@ impl Client {
             let error =
                 Diagnostic::error(format!("cannot reach {service}: {}", causes.map(ToString::to_string).join(": ")));
             let error = error
+                .kind(ErrorKind::Unreachable)
                 .hint(format!("check the network, and that `{}` is a region of Vertex AI", self.site.region))
                 .into();
             if was_sent { Failure::InDoubt(error) } else { Failure::NotSent(error) }
         })?;
         if status.is_success() {
-            let garbled = Diagnostic::error(format!("cannot read the reply of {service}"));
+            let garbled = Diagnostic::error(format!("cannot read the reply of {service}")).kind(ErrorKind::Unreachable);
             return serde_json::from_slice(&body).map_err(|_| Failure::InDoubt(garbled.into()));
         }
         let said: Value = serde_json::from_slice(&body).unwrap_or_default();
@@ -184,11 +206,12 @@ impl Client {
             }
             _ => None,
         };
-        let error = Diagnostic::error(format!("{service} says: {message}")).maybe_hint(remedy).into();
-        Err(if code >= 500 || code == 408 || code == 499 {
-            Failure::InDoubt(error)
-        } else {
-            Failure::Refused(code, error)
+        let error = |kind| Diagnostic::error(format!("{service} says: {message}")).kind(kind).maybe_hint(remedy).into();
+        Err(match code {
+            408 | 499 | 500.. => Failure::InDoubt(error(ErrorKind::Unreachable)),
+            429 if !lacks_machines(&message) => Failure::TooManyCalls(error(ErrorKind::Unreachable)),
+            401 | 403 => Failure::Refused(code, error(ErrorKind::Denied)),
+            _ => Failure::Refused(code, error(ErrorKind::Refused)),
         })
     }
 }
@@ -196,24 +219,6 @@ impl Client {
 /// A 429 about such a quota does not pass by waiting.
 fn lacks_machines(message: &str) -> bool {
     message.contains("custom_model_training_")
-}
-
-/// Does `work` for several items at a time. After a failure no more are begun, but none is left half done.
-pub fn for_each<T: Send>(items: impl Iterator<Item = T> + Send, work: impl Fn(T) -> Result<()> + Sync) -> Result<()> {
-    let (items, failure) = (Mutex::new(items), Mutex::new(None));
-    let next = || if lock(&failure).is_some() { None } else { lock(&items).next() };
-    std::thread::scope(|scope| {
-        for _ in 0..CONCURRENCY {
-            scope.spawn(|| {
-                while let Some(item) = next() {
-                    if let Err(error) = work(item) {
-                        lock(&failure).get_or_insert(error);
-                    }
-                }
-            });
-        }
-    });
-    lock(&failure).take().map_or(Ok(()), Err)
 }
 
 #[cfg(test)]

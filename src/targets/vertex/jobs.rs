@@ -12,7 +12,7 @@ use super::lock::lock;
 use super::render::names;
 use crate::model::error::{Diagnostic, Result};
 use crate::model::run::{Header, Member};
-use crate::targets::Which;
+use crate::targets::target::Which;
 
 /// All but `jobSpec`, which is large and never changes.
 const CHANGING_FIELDS: &str = "name,labels,state,error,createTime,startTime,endTime,updateTime,webAccessUris";

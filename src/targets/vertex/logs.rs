@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::time::{Duration, Instant, SystemTime};
+use std::time::{Duration, Instant};
 
 use itertools::Itertools;
 
@@ -38,8 +38,8 @@ impl Progress {
     }
 
     /// A log that is empty has expired only if it has had time to arrive.
-    fn was_there(&self, job: &Job) -> bool {
-        self.has_lines || !is_long_over(job) || !job.may_have_begun()
+    fn was_there(&self, client: &Client, job: &Job) -> bool {
+        self.has_lines || !is_long_over(client, job) || !job.may_have_begun()
     }
 }
 
@@ -47,8 +47,8 @@ fn is_ending(entry: &Written) -> bool {
     entry.lines().all(|line| Record::parse(line.as_bytes()).is_some_and(|record| record.has_ended()))
 }
 
-fn is_long_over(job: &Job) -> bool {
-    job.ended().is_some_and(|ended| ended.age(SystemTime::now()) >= LATE)
+fn is_long_over(client: &Client, job: &Job) -> bool {
+    job.ended().is_some_and(|ended| ended.age(client.now()) >= LATE)
 }
 
 /// What is there now. Says whether the log was still there.
@@ -56,7 +56,7 @@ pub fn read(client: &Client, job: &Job, line: &mut OnLine<'_>) -> Result<bool> {
     let mut progress = Progress::default();
     let on_page = &mut |cursor: &mut Cursor| progress.pass_on(std::mem::take(&mut cursor.fresh), line);
     entries::read(client, &mut [&mut Cursor::new(job)], Wanted::All, on_page)?;
-    Ok(progress.was_there(job))
+    Ok(progress.was_there(client, job))
 }
 
 #[derive(Default)]
@@ -70,12 +70,12 @@ struct Followed {
 }
 
 impl Feed {
-    /// Goes on until the log has ended or `unwanted` is set. `current` gives the job as it was last listed.
+    /// Goes on until the log has ended or `unwanted` is set. `current` gives the job as it is now.
     pub fn follow(
         &self,
         client: &Client,
         job: &Job,
-        current: &dyn Fn() -> Option<Job>,
+        current: &dyn Fn() -> Result<Option<Job>>,
         unwanted: &AtomicBool,
         line: &mut OnLine<'_>,
     ) -> Result<bool> {
@@ -86,7 +86,7 @@ impl Feed {
             while !unwanted.load(Ordering::Relaxed) {
                 // Long enough for those who start together to share their first call.
                 std::thread::sleep(Duration::from_millis(50));
-                let now = current();
+                let now = current()?;
                 let Some(mut entries) = self.take(client, &job.id)? else { continue };
                 // Earlier lines can come after the last one, so a read that brings nothing must follow it.
                 let is_quiet = entries.is_empty();
@@ -97,7 +97,7 @@ impl Feed {
                 progress.pass_on(std::mem::replace(&mut endings, held), line)?;
                 let is_through =
                     |job: Job| job.has_ended() && is_quiet && (progress.has_last_line || !job.may_have_begun());
-                if now.is_none_or(|job| is_long_over(&job) || is_through(job)) {
+                if now.is_none_or(|job| is_long_over(client, &job) || is_through(job)) {
                     break;
                 }
             }
@@ -105,7 +105,7 @@ impl Feed {
         };
         let followed = follow();
         lock(&self.0).cursors.remove(&job.id);
-        followed.map(|()| progress.was_there(job))
+        followed.map(|()| progress.was_there(client, job))
     }
 
     /// What is new for one job, if there has been a read. Whoever finds that one is due makes it for all.

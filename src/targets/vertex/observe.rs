@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 use std::sync::Mutex;
-use std::time::SystemTime;
+use std::time::{Instant, SystemTime};
 
 use itertools::Itertools;
 
@@ -15,7 +15,7 @@ use super::render::names;
 use super::states::Seen;
 use crate::model::error::{Diagnostic, Diagnostics, ErrorKind, Level, Result};
 use crate::model::run::LaunchStatus;
-use crate::targets::{Detail, Which};
+use crate::targets::target::{Detail, Which};
 
 /// What has been read of one job's records.
 struct Kept {
@@ -29,11 +29,27 @@ struct Kept {
 pub struct Observer {
     pub catalogue: Catalogue,
     kept: Mutex<HashMap<String, Kept>>,
-    /// The jobs as they were last listed, for those who read their logs.
-    pub latest: Mutex<HashMap<String, Job>>,
+    /// By launch id: when its jobs were last listed, and those jobs. The readers of their logs share that list.
+    recent: Mutex<HashMap<String, (Instant, Vec<Job>)>>,
 }
 
 impl Observer {
+    /// Returns a job as it was at most two polls ago. While a watch is at work, this makes no call of its own.
+    pub fn recent_job(&self, client: &Client, launch_id: &str, job_id: &str) -> Result<Option<Job>> {
+        let mut recent = lock(&self.recent);
+        let find = |jobs: &[Job]| jobs.iter().find(|job| job.id == job_id).cloned();
+        if let Some((listed_at, jobs)) = recent.get(launch_id)
+            && listed_at.elapsed() < 2 * client.site.poll
+            && let Some(job) = find(jobs)
+        {
+            return Ok(Some(job));
+        }
+        let jobs = client.list(&jobs::filter(Which::Launch(launch_id)))?;
+        let job = find(&jobs);
+        recent.insert(launch_id.to_owned(), (Instant::now(), jobs));
+        Ok(job)
+    }
+
     pub fn observe(
         &self,
         client: &Client,
@@ -42,11 +58,12 @@ impl Observer {
         diagnostics: &mut Diagnostics,
     ) -> Result<Vec<LaunchStatus>> {
         let listed = self.catalogue.list(client, &jobs::filter(which))?;
-        {
-            let mut latest = lock(&self.latest);
-            latest.retain(|_, job| !matches!(which, Which::Launch(id) if job.label(names::LAUNCH_LABEL) == id));
-            latest.extend(listed.iter().map(|(job, _)| (job.id.clone(), job.clone())));
+        let mut by_launch =
+            listed.iter().map(|(job, _)| (job.label(names::LAUNCH_LABEL), job.clone())).into_group_map();
+        if let Which::Launch(id) = which {
+            by_launch.entry(id).or_default();
         }
+        lock(&self.recent).extend(by_launch.into_iter().map(|(id, jobs)| (id.to_owned(), (Instant::now(), jobs))));
         let mut readable: Vec<(&Job, &Description)> = Vec::new();
         for (job, description) in &listed {
             match description {
@@ -59,7 +76,7 @@ impl Observer {
         // Of two jobs for one container, the first is the one that stays.
         readable.sort_by_key(|(job, _)| job.create_time);
 
-        let (mut kept, now) = (lock(&self.kept), SystemTime::now());
+        let (mut kept, now) = (lock(&self.kept), client.now());
         let is_wanted = |(job, description): &&(&Job, &Description)| match detail {
             // A list of all launches need not search the logs of jobs whose exit code says all.
             Detail::Containers if matches!(which, Which::All) => {
@@ -115,7 +132,7 @@ fn read_records(
 }
 
 fn status(jobs: &[Seen<'_>]) -> Option<LaunchStatus> {
-    let header = jobs.iter().map(|seen| &seen.description.header).max_by_key(|header| header.batch)?;
+    let header = jobs.iter().map(|seen| &seen.description.header).max_by_key(|header| header.batch.number)?;
     let shells = jobs.iter().filter(|seen| !seen.job.has_ended()).flat_map(|seen| {
         let runs = seen.description.members.iter().map(|member| member.index).join(", ");
         let notice = move |address| Diagnostic::notice(format!("a shell beside run {runs}: https://{address}"));
@@ -124,6 +141,10 @@ fn status(jobs: &[Seen<'_>]) -> Option<LaunchStatus> {
     Some(LaunchStatus {
         active: jobs.iter().any(Seen::is_active),
         notes: shells.collect(),
-        ..LaunchStatus::new(header.clone(), jobs.iter().flat_map(Seen::runs).collect())
+        ..LaunchStatus::new(
+            header.clone(),
+            jobs.iter().map(|seen| seen.description.header.batch),
+            jobs.iter().flat_map(Seen::runs).collect(),
+        )
     })
 }

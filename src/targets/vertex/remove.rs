@@ -6,9 +6,10 @@ use std::time::{Duration, Instant};
 use serde::de::IgnoredAny;
 use serde_json::json;
 
-use super::client::{Call, Client, Failure, for_each};
+use super::client::{Call, Client, Failure};
 use super::jobs::Job;
 use crate::model::error::{Diagnostic, Result, count};
+use crate::targets::threads;
 
 const PATIENCE: Duration = Duration::from_secs(600);
 
@@ -64,7 +65,7 @@ impl Chosen<'_> {
             let Some(first) = left.first() else { return Ok(asked.len()) };
             let new: Vec<&Job> = left.iter().filter(|job| asked.insert(job.id.clone())).collect();
             if !new.is_empty() {
-                for_each(new.into_iter(), &ask)?;
+                threads::try_for_each(&new, |job| ask(job))?;
                 since = Instant::now();
             } else if since.elapsed() > PATIENCE {
                 let error = Diagnostic::error(format!("{} did not {verb} in time", count(left.len(), "job")));

@@ -8,7 +8,7 @@ use crate::model::error::Diagnostic;
 use crate::model::run::Destination;
 use crate::planner::spec::TargetName;
 use crate::planner::spec::vertex::{Project, Region};
-use crate::targets::Address;
+use crate::targets::address::Address;
 
 const JOBS_OVERRIDE: &str = "CLOUDSDK_API_ENDPOINT_OVERRIDES_AIPLATFORM";
 const LOGS_OVERRIDE: &str = "CLOUDSDK_API_ENDPOINT_OVERRIDES_LOGGING";

@@ -52,7 +52,7 @@ impl Seen<'_> {
         let queued = RunStatus {
             container_id: Some(job.id.clone()),
             restarted: self.journal.is_some_and(Journal::was_restarted),
-            ..RunStatus::queued(member, self.description.header.batch)
+            ..RunStatus::queued(member, self.description.header.batch.number)
         };
         let ending = match job.state() {
             "SUCCEEDED" if self.description.exit_code_is_the_runners => {

@@ -7,17 +7,19 @@ use std::collections::HashSet;
 use std::sync::Mutex;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
-use std::time::{Duration, SystemTime};
+use std::time::Duration;
 
 use itertools::Itertools;
 
-use super::client::{Call, Client, Failure, for_each};
+use super::client::{Call, Client, Failure};
 use super::jobs::{self, Catalogue, Described, Job, labelled};
 use super::lock::lock;
 use super::remove::Chosen;
 use super::render::{Renderer, container_label, names};
 use crate::model::error::{Diagnostic, Error, ErrorKind, Result};
-use crate::targets::{Submission, Which};
+use crate::targets::submission::{Progress, Submission};
+use crate::targets::target::Which;
+use crate::targets::threads;
 
 /// How often a create that got no answer is looked for, a polling interval apart, before it is taken for lost.
 const LOOKS: u32 = 6;
@@ -55,7 +57,7 @@ impl<'a> Creator<'a> {
         let there = self.look_around()?;
         let own = there.iter().map(|(job, _)| job).filter(|job| job.label(names::LAUNCH_LABEL) == batch.header.id);
         let taken: HashSet<&str> = own.map(|job| job.label(names::CONTAINER_LABEL)).collect();
-        let is_missing = |number: &usize| !taken.contains(&*container_label(batch.header.batch, *number));
+        let is_missing = |number: &usize| !taken.contains(&*container_label(batch.header.batch.number, *number));
         match self.create_all(&(0..batch.plan.containers.len()).filter(is_missing).collect_vec()) {
             Ok(()) => Ok(lock(&self.made).clone()),
             Err(cause) => Err(self.roll_back(cause, !taken.is_empty())),
@@ -68,12 +70,16 @@ impl<'a> Creator<'a> {
             let id = self.create(number)?;
             let mut made = lock(&self.made);
             made.push(id);
-            (self.submission.progress)(made.len(), numbers.len());
+            (self.submission.on_progress)(Progress::Made { objects: made.len(), of: numbers.len() });
             Ok(())
         };
         create(first)?;
         self.look_around()?;
-        for_each(rest.iter().copied(), create)?;
+        threads::try_for_each(rest, |number| create(*number))?;
+        // A `delete` that began meanwhile may have looked for jobs before the last of these was made.
+        if self.submission.batch.header.batch.number > 0 && !rest.is_empty() {
+            self.look_around()?;
+        }
         if self.in_doubt.load(Relaxed) {
             let made = lock(&self.made).clone();
             self.remove_own(&|job| !made.contains(&job.id))?;
@@ -83,7 +89,7 @@ impl<'a> Creator<'a> {
 
     fn create(&self, number: usize) -> Result<String> {
         let (client, body) = (self.client, lock(&self.renderer).job(number)?);
-        let label = container_label(self.submission.batch.header.batch, number);
+        let label = container_label(self.submission.batch.header.batch.number, number);
         let filter =
             format!("{} AND {}", labelled(names::CALL_LABEL, self.call), labelled(names::CONTAINER_LABEL, &label));
         let mut sends = 0;
@@ -113,32 +119,35 @@ impl<'a> Creator<'a> {
         let filter = [Which::Sweep(&own.sweep), Which::Launch(&own.id)].map(jobs::filter).join(" OR ");
         let there = self.catalogue.list(self.client, &filter)?;
         let readable = there.iter().filter_map(|(job, description)| Some((job, description.as_ref().ok()?)));
-        let resumes = self.submission.known.iter().any(|known| known.id == own.id && known.batch == own.batch);
+        let resumes = self.submission.resumes();
         let (ours, others): (Vec<_>, Vec<_>) = readable.partition(|(job, _)| job.label(names::CALL_LABEL) == self.call);
         for (job, other) in &others {
             let header = &other.header;
             let is_twin =
                 ours.iter().any(|(own, _)| own.label(names::CONTAINER_LABEL) == job.label(names::CONTAINER_LABEL));
             if header.id == own.id
-                && (!header.is_same_launch(own) || (header.batch == own.batch && (is_twin || !resumes)))
+                && (!header.is_same_launch(own) || (header.batch.number == own.batch.number && (is_twin || !resumes)))
             {
                 let error = Diagnostic::error(format!("`{}` has jobs that this command did not make", own.id));
                 let remedy =
                     "someone else may be launching the same thing; see `sweep list`, or choose another `--launch-id`";
-                return Err(error.hint(remedy).into());
+                return Err(error.kind(ErrorKind::Conflict).hint(remedy).into());
             }
-            self.submission.refuse_rival(header)?;
         }
+        self.submission.refuse_if_outdated(&others.iter().map(|(_, other)| other.header.clone()).collect_vec())?;
         // A large launch takes many minutes to make, and meanwhile its remaining runs look as if no one had them.
         let first_batches = others
             .iter()
-            .filter(|(_, other)| other.header.batch == 0 && other.header.id != own.id && own.one_off.is_none());
+            .filter(|(_, other)| other.header.batch.number == 0 && other.header.id != own.id && own.one_off.is_none());
         for (id, jobs) in first_batches.into_group_map_by(|(_, other)| &other.header.id) {
             let (runs, header) = (jobs.iter().map(|(_, other)| other.members.len()).sum::<usize>(), &jobs[0].1.header);
-            let is_new = |job: &Job| job.create_time.is_some_and(|time| time.age(SystemTime::now()) < STILL_BEING_MADE);
+            let is_new = |job: &Job| job.create_time.is_some_and(|time| time.age(self.client.now()) < STILL_BEING_MADE);
             if runs < header.runs && jobs.iter().any(|(job, _)| is_new(job)) {
                 let error = Diagnostic::error(format!("{} is launching this sweep right now, as `{id}`", header.user));
-                return Err(error.hint("apply again when that is done, to launch only what it leaves").into());
+                return Err(error
+                    .kind(ErrorKind::Conflict)
+                    .hint("apply again when that is done, to launch only what it leaves")
+                    .into());
             }
         }
         Ok(there)
@@ -154,10 +163,12 @@ impl<'a> Creator<'a> {
         if lock(&self.made).is_empty() && !in_doubt {
             return cause;
         }
-        (self.submission.on_rollback)();
+        (self.submission.on_progress)(Progress::RollingBack);
         client.is_cleaning_up.store(true, Relaxed);
         let settled = client.pause(if in_doubt { client.site.poll } else { Duration::ZERO });
-        let failure = match settled.and_then(|()| self.remove_own(&|_| true)) {
+        let removed = settled.and_then(|()| self.remove_own(&|_| true));
+        client.is_cleaning_up.store(false, Relaxed);
+        let failure = match removed {
             Ok(_) if adds_to_a_launch => return cause.and(Diagnostic::notice(format!("`{id}` is as it was before"))),
             Ok(_) => return cause.and(Diagnostic::notice("nothing of the launch is left")),
             Err(failure) => failure.diagnostics.into_iter().map(|diagnostic| diagnostic.message).join("; "),

@@ -1,5 +1,6 @@
 //! Access tokens: the one in the environment, or else those of Application Default Credentials.
 
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
@@ -8,7 +9,7 @@ use tokio::runtime::Runtime;
 
 use super::lock::lock;
 use super::site::variable;
-use crate::model::error::Diagnostic;
+use crate::model::error::{Diagnostic, ErrorKind};
 
 const GIVEN: &str = "CLOUDSDK_AUTH_ACCESS_TOKEN";
 const KEY_FILE: &str = "GOOGLE_APPLICATION_CREDENTIALS";
@@ -17,8 +18,8 @@ const PATIENCE: Duration = Duration::from_secs(60);
 
 pub enum Tokens {
     Given(String),
-    /// The provider keeps its token, and renews it as it expires.
-    Default(Box<Runtime>, Mutex<Option<Arc<dyn TokenProvider>>>),
+    /// The provider keeps its token, and renews it as it expires. The flag says whether it has ever given one.
+    Default(Box<Runtime>, Mutex<Option<Arc<dyn TokenProvider>>>, AtomicBool),
 }
 
 impl Tokens {
@@ -32,15 +33,15 @@ impl Tokens {
             None => {
                 let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build();
                 let runtime = runtime.map_err(|error| Diagnostic::error(format!("cannot start threads: {error}")))?;
-                Ok(Self::Default(Box::new(runtime), Mutex::default()))
+                Ok(Self::Default(Box::new(runtime), Mutex::default(), AtomicBool::new(false)))
             }
         }
     }
 
     pub fn get(&self) -> Result<String, Diagnostic> {
-        let (runtime, mut kept) = match self {
+        let (runtime, mut kept, has_worked) = match self {
             Self::Given(token) => return Ok(token.clone()),
-            Self::Default(runtime, kept) => (runtime, lock(kept)),
+            Self::Default(runtime, kept, has_worked) => (runtime, lock(kept), has_worked),
         };
         let fetch = async {
             let provider = match &*kept {
@@ -50,18 +51,23 @@ impl Tokens {
             provider.token(&[SCOPE]).await
         };
         let why = match runtime.block_on(async { tokio::time::timeout(PATIENCE, fetch).await }) {
-            Ok(Ok(token)) => return Ok(token.as_str().to_owned()),
+            Ok(Ok(token)) => {
+                has_worked.store(true, Ordering::Relaxed);
+                return Ok(token.as_str().to_owned());
+            }
             // The parser's own message may quote the credentials.
             Ok(Err(gcp_auth::Error::Json(what, _))) => what.to_owned(),
             Ok(Err(error)) => error.to_string(),
             Err(_) => "there was no answer".to_owned(),
         };
-        Err(Diagnostic::error(format!("cannot get a token for Google Cloud: {why}")).hint(self.remedy()))
+        // A token that worked before is most likely held up by the network.
+        let kind = if has_worked.load(Ordering::Relaxed) { ErrorKind::Unreachable } else { ErrorKind::Denied };
+        Err(Diagnostic::error(format!("cannot get a token for Google Cloud: {why}")).kind(kind).hint(self.remedy()))
     }
 
     /// Drops a token that was refused before its time. Says whether there can be another.
     pub fn renew(&self) -> bool {
-        let Self::Default(_, kept) = self else { return false };
+        let Self::Default(_, kept, _) = self else { return false };
         *lock(kept) = None;
         true
     }

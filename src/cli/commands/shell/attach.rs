@@ -6,58 +6,53 @@ use std::time::{Duration, Instant};
 use itertools::Itertools;
 use rustix::termios::{OptionalActions, Termios, tcgetattr, tcgetpgrp, tcsetattr};
 
-use super::Args;
-use crate::cli::commands::shared::find::{self, Found};
-use crate::cli::commands::shared::flags::deadline;
-use crate::cli::commands::shared::log_printer::LogPrinter;
-use crate::cli::commands::shared::watching::{Until, Watch, conclude};
+use super::ports::Port;
+use crate::cli::signals::defer_hangup;
 use crate::cli::ui;
 use crate::cli::view::status::ending;
+use crate::cli::waiting::{Waiter, conclude};
+use crate::engine::find::{Launch, find_run};
+use crate::engine::watch::Until;
 use crate::model::error::{Diagnostic, Error, ErrorKind, Result};
 use crate::model::run::{LaunchStatus, OneOff, RunStatus, State};
 use crate::targets::runner::attach_command;
+use crate::targets::target::Detail;
 use crate::targets::terminal::{RunningContainer, Session, Terminal};
-use crate::targets::{Detail, interrupt, now_millis};
 
 /// A cluster cuts the connection a moment before it says that the container has ended.
 const SETTLING: Duration = Duration::from_secs(10);
 /// What a shell exits with when it is hung up on, killed or terminated.
 const CUT_OFF: [i32; 3] = [129, 137, 143];
 
-/// The launch, and the run that is meant, once that is running.
-pub fn wait(found: &Found<'_>, args: &Args) -> Result<(LaunchStatus, RunStatus)> {
-    let before = found.look(Detail::Runs)?;
-    let index = choose_run(&before, args.run.as_deref())?.member.index;
-    let is_new = args.id.is_none();
-    let watch = Watch {
-        until: Until::Started,
-        deadline: args.timeout.map(deadline),
-        logs: args.follow.then(|| LogPrinter::beside_progress(found, &before.header.sweep)),
-        only: (before.runs.len() > 1).then(|| [index].into()),
-        owns_launch: is_new,
-    };
-    let report = watch.run(found)?;
-    let run = find::run(&report, &index.to_string())?.clone();
+/// Returns the launch, and the run that is meant, once that is running.
+pub fn wait_for_run(launch: &Launch<'_>, typed: Option<&str>, mut waiter: Waiter) -> Result<(LaunchStatus, RunStatus)> {
+    let before = launch.look(Detail::Runs)?;
+    let index = choose_run(&before, typed)?.member.index;
+    if before.runs.len() > 1 {
+        waiter.only = Some([index].into());
+    }
+    let status = waiter.wait(launch)?;
+    let run = find_run(&status, &index.to_string())?.clone();
     if !run.state.has_ended() {
-        return Ok((report, run));
+        return Ok((status, run));
     }
-    if is_new {
-        conclude(found, &report, Until::Finished)?;
+    if waiter.owns_launch {
+        conclude(launch, &status, Until::Finished)?;
     }
-    let error = Diagnostic::error(format!("there is nothing to attach to: {}", last_words(&report, &run)));
+    let error = Diagnostic::error(format!("there is nothing to attach to: {}", last_words(&status, &run)));
     Err(error.hint("`sweep shell` with no id starts a new machine").into())
 }
 
-fn choose_run<'r>(report: &'r LaunchStatus, typed: Option<&str>) -> Result<&'r RunStatus> {
-    let open = report.runs.iter().filter(|run| !run.state.has_ended()).collect_vec();
+fn choose_run<'r>(status: &'r LaunchStatus, typed: Option<&str>) -> Result<&'r RunStatus> {
+    let open = status.runs.iter().filter(|run| !run.state.has_ended()).collect_vec();
     match (typed, &open[..]) {
-        (Some(typed), _) => find::run(report, typed),
+        (Some(typed), _) => find_run(status, typed),
         (None, [run]) => Ok(run),
         (None, []) => {
-            Ok(report.runs.first().ok_or_else(|| Diagnostic::error(format!("`{}` is gone", report.header.id)))?)
+            Ok(status.runs.first().ok_or_else(|| Diagnostic::error(format!("`{}` is gone", status.header.id)))?)
         }
         (None, several) => {
-            let id = &report.header.id;
+            let id = &status.header.id;
             let example = several.iter().min_by_key(|run| run.state).map_or(0, |run| run.member.index);
             let error = Diagnostic::error(format!("`{id}` has several runs that have not ended"));
             Err(Error::usage(error.hint(format!("name one, as in `sweep shell {id} {example}`"))))
@@ -65,31 +60,40 @@ fn choose_run<'r>(report: &'r LaunchStatus, typed: Option<&str>) -> Result<&'r R
     }
 }
 
-/// The threads that forward ports are never waited for, so what they use must last.
-pub fn attach(found: &'static Found<'_>, terminal: &'static dyn Terminal, args: &Args) -> Result<()> {
-    let (report, run) = wait(found, args)?;
+pub fn attach(
+    launch: &Launch<'_>,
+    terminal: &dyn Terminal,
+    (status, run): (LaunchStatus, RunStatus),
+    words: &[String],
+    ports: &[Port],
+) -> Result<()> {
     let container_id =
         run.container_id.clone().ok_or_else(|| Diagnostic::error("the run's container is not known yet"))?;
-    let container = RunningContainer { launch_id: &found.id, container_id: container_id.leak() };
+    let container = RunningContainer { launch_id: &launch.id, container_id: &container_id };
     let has_terminal = io::stdin().is_terminal() && io::stdout().is_terminal();
     let kind = std::env::var("TERM").ok().filter(|kind| !kind.is_empty()).unwrap_or_else(|| "xterm".to_owned());
-    let command = attach_command(&report.header, &run, has_terminal.then_some(&kind), &args.command);
-    let outcome = args.ports.iter().try_for_each(|port| port.forward(terminal, container)).and_then(|()| {
-        ui::say(format!("attaching to {} of `{}`", report.name_of(&run), found.id));
+    let command = attach_command(&status.header, &run, has_terminal.then_some(&kind), words);
+    let outcome = ports.iter().try_for_each(|port| port.forward(&launch.connection.target, container)).and_then(|()| {
+        ui::say(format!("attaching to {} of `{}`", status.name_of(&run), launch.id));
         let _modes = has_terminal.then(SavedModes::save);
-        terminal.attach(container, &Session { command: &command, has_terminal })
+        terminal.attach(
+            container,
+            &Session { command: &command, has_terminal, interrupt: &*launch.engine.environment.interrupt },
+        )
     });
 
-    let was_cut_off =
-        outcome.as_ref().map_or_else(|error| error.kind == ErrorKind::Other, |code| CUT_OFF.contains(code));
-    let (report, run) = look_again(found, &run, was_cut_off).unwrap_or((report, run));
+    let was_cut_off = outcome.as_ref().map_or_else(
+        |error| !matches!(error.kind, ErrorKind::Interrupted | ErrorKind::ClosedPipe),
+        |code| CUT_OFF.contains(code),
+    );
+    let (status, run) = look_again(launch, &run, was_cut_off).unwrap_or((status, run));
     if !run.state.has_ended() {
-        say_how_to_go_on(&report, &run);
+        say_how_to_go_on(&status, &run, launch.engine.now_millis() / 1000);
     } else {
-        ui::say(last_words(&report, &run));
-        if was_cut_off && ran_out_of_time(&report, &run) {
+        ui::say(last_words(&status, &run));
+        if was_cut_off && ran_out_of_time(&status, &run) {
             // Someone who was typing has not failed, but a script has not come to its end.
-            let is_typed = has_terminal && args.command.is_empty();
+            let is_typed = has_terminal & words.is_empty();
             return if is_typed { Ok(()) } else { Err(Error { kind: ErrorKind::TimedOut, diagnostics: Vec::new() }) };
         }
     }
@@ -99,35 +103,35 @@ pub fn attach(found: &'static Found<'_>, terminal: &'static dyn Terminal, args: 
     }
 }
 
-fn look_again(found: &Found<'_>, run: &RunStatus, may_be_ending: bool) -> Option<(LaunchStatus, RunStatus)> {
+fn look_again(launch: &Launch<'_>, run: &RunStatus, may_be_ending: bool) -> Option<(LaunchStatus, RunStatus)> {
     let began = Instant::now();
     loop {
-        let report = found.look(Detail::Runs).ok()?;
-        let now = report.runs.iter().find(|now| now.member.index == run.member.index)?.clone();
+        let status = launch.look(Detail::Runs).ok()?;
+        let now = status.run(run.member.index)?.clone();
         if !may_be_ending || now.state != State::Running || began.elapsed() > SETTLING {
-            return Some((report, now));
+            return Some((status, now));
         }
         std::thread::sleep(Duration::from_millis(250));
     }
 }
 
-fn ran_out_of_time(report: &LaunchStatus, run: &RunStatus) -> bool {
-    matches!(report.header.one_off, Some(OneOff::Shell { .. })) && run.state == State::Succeeded
+fn ran_out_of_time(status: &LaunchStatus, run: &RunStatus) -> bool {
+    matches!(status.header.one_off, Some(OneOff::Shell { .. })) && run.state == State::Succeeded
 }
 
-fn last_words(report: &LaunchStatus, run: &RunStatus) -> String {
-    match ran_out_of_time(report, run) {
-        true => format!("`{}` has reached its time limit", report.header.id),
-        false => ending(report, run),
+fn last_words(status: &LaunchStatus, run: &RunStatus) -> String {
+    match ran_out_of_time(status, run) {
+        true => format!("`{}` has reached its time limit", status.header.id),
+        false => ending(&status.header, run),
     }
 }
 
-fn say_how_to_go_on(report: &LaunchStatus, run: &RunStatus) {
-    let id = &report.header.id;
-    let Some(OneOff::Shell { seconds }) = report.header.one_off else {
-        return ui::say(format!("{} goes on; `sweep cancel {id} {}` stops it", report.name_of(run), run.member.index));
+fn say_how_to_go_on(status: &LaunchStatus, run: &RunStatus, now: i64) {
+    let id = &status.header.id;
+    let Some(OneOff::Shell { seconds }) = status.header.one_off else {
+        return ui::say(format!("{} goes on; `sweep cancel {id} {}` stops it", status.name_of(run), run.member.index));
     };
-    let used = run.started.map_or(0, |started| now_millis() / 1000 - started);
+    let used = run.started.map_or(0, |started| now - started);
     ui::say(format!("`{id}` stays up for another {}", ui::duration(i64::from(seconds) - used)));
     ui::say(format!("  sweep shell {id}   # attach again"));
     ui::say(format!("  sweep delete {id}  # end it now"));
@@ -138,7 +142,7 @@ struct SavedModes(Option<Termios>);
 
 impl SavedModes {
     fn save() -> Self {
-        interrupt::defer_all();
+        defer_hangup();
         Self(tcgetattr(io::stdin()).ok())
     }
 }

@@ -3,23 +3,25 @@ pub mod ports;
 
 use ports::Port;
 
-use crate::cli::commands::apply;
-use crate::cli::commands::run::Launching;
-use crate::cli::commands::shared::find::Found;
-use crate::cli::commands::shared::flags::{DryRun, Format, Waiting, Where, seconds};
-use crate::cli::commands::shared::machine::Machine;
-use crate::cli::commands::shared::one_off::{self, Request, Settings, Work};
-use crate::cli::commands::shared::submit::print_id;
+use crate::cli::asking::print_id;
+use crate::cli::flags::{AddressFlags, DryRun, Format, Waiting, seconds};
+use crate::cli::log_printer::LogPrinter;
+use crate::cli::one_off_flags::{Launching, MachineFlags};
+use crate::cli::setup::open_engine;
 use crate::cli::ui;
-use crate::model::error::{Diagnostic, Diagnostics, Error, Result};
+use crate::cli::waiting::{Waiter, deadline};
+use crate::engine::find::{Launch, Purpose, find_launch};
+use crate::engine::instance::{Connection, Engine};
+use crate::engine::sweep::Work;
+use crate::engine::watch::Until;
+use crate::model::error::{Diagnostic, Error, Result};
 use crate::planner::spec::Seconds;
-use crate::targets::Target;
 use crate::targets::terminal::Terminal;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// Attach to this launch: its id, the start of one, or `last` [default: start a new machine]
-    #[arg(conflicts_with_all = ["Settings", "Launching", "detach"])]
+    /// Attach to this launch: its id, the start of one, a sweep's name, or `last` [default: start a new machine]
+    #[arg(conflicts_with_all = ["MachineFlags", "Launching", "detach"])]
     id: Option<String>,
     /// A run's name, its index, or the start of its id [default: the only one that has not ended]
     run: Option<String>,
@@ -44,9 +46,9 @@ pub struct Args {
     #[command(flatten)]
     launching: Launching,
     #[command(flatten)]
-    settings: Settings,
+    machine: MachineFlags,
     #[command(flatten)]
-    destination: Where,
+    address: AddressFlags,
 }
 
 pub fn run(args: &Args) -> Result<()> {
@@ -54,52 +56,53 @@ pub fn run(args: &Args) -> Result<()> {
     if flags.format == Format::Json && !args.detach && flags.dry_run.is_none() {
         return Err(Error::usage(Diagnostic::error("a shell prints no JSON").hint("add `--detach` or `--dry-run`")));
     }
-    let machine = Box::leak(Box::new(Machine::new()?));
-    let found = match &args.id {
-        Some(id) => Some(Found::new(machine, id, &args.destination)?),
-        None => launch(machine, args)?,
+    let engine = open_engine()?;
+    let launch = match &args.id {
+        Some(id) => Some(find_launch(&engine, id, &args.address.partial(), Purpose::Acting)?),
+        None => start_machine(&engine, args)?,
     };
-    let Some(found) = found else { return Ok(()) };
+    let Some(launch) = launch else { return Ok(()) };
+    let waiter = Waiter {
+        until: Until::Started,
+        deadline: deadline(&engine, args.timeout),
+        logs: args.follow.then_some(LogPrinter::BESIDE_PROGRESS),
+        owns_launch: args.id.is_none(),
+        ..Waiter::default()
+    };
+    let run = args.run.as_deref();
     if args.detach {
         let waits = args.wait || args.follow || args.timeout.is_some();
-        print_id(flags.format, Some(&found.id), waits)?;
-        ui::say(format!("`sweep shell {}` attaches to it", found.id));
-        return if waits { attach::wait(&found, args).map(drop) } else { Ok(()) };
+        print_id(flags.format, Some(&launch.id), waits)?;
+        ui::say(format!("`sweep shell {}` attaches to it", launch.id));
+        return if waits { attach::wait_for_run(&launch, run, waiter).map(drop) } else { Ok(()) };
     }
-    let found: &Found<'_> = Box::leak(Box::new(found));
-    let terminal = terminal_of(&*found.target, &found.destination.target)?;
+    let terminal = terminal_of(&launch.connection)?;
     if args.id.is_some() {
-        check_access(terminal, args)?;
+        check_access(&engine, terminal, args)?;
     }
-    attach::attach(found, terminal, args)
+    let (status, run) = attach::wait_for_run(&launch, run, waiter)?;
+    attach::attach(&launch, terminal, (status, run), &args.command, &args.ports)
 }
 
-/// `None` under a dry run.
-fn launch<'m>(machine: &'m Machine, args: &Args) -> Result<Option<Found<'m>>> {
-    let applying = args.launching.for_apply(&args.destination, Waiting::default());
-    let (flags, launch_id) = (&applying.sweep, applying.launch.launch_id.as_deref());
-    let (sweep, runs) =
-        one_off::read(machine, &Request { work: Work::Shell, settings: &args.settings, flags, launch_id })?;
-    let (target, name) = (sweep.target(machine, flags), sweep.spec.name.clone());
-    let terminal = terminal_of(&*target, &sweep.spec.target.to_string())?;
-    if applying.launch.dry_run != Some(DryRun::Client) {
-        check_access(terminal, args)?;
+/// Returns `None` under a dry run.
+fn start_machine<'e>(engine: &'e Engine, args: &Args) -> Result<Option<Launch<'e>>> {
+    let (sweep, runs) = args.launching.read(engine, Work::Shell, &args.machine, &args.address)?;
+    let connection = engine.connect(&sweep.address);
+    let terminal = terminal_of(&connection)?;
+    if args.launching.launch.dry_run != Some(DryRun::Client) {
+        check_access(engine, terminal, args)?;
         args.ports.iter().try_for_each(|port| port.listen().map(drop))?;
     }
-    let Some(id) = apply::apply(machine, &applying, sweep, runs)? else { return Ok(None) };
-    Found::at(machine, target.into(), &id, &machine.read_ledger(|ledger| ledger.entries_of(&name))).map(Some)
+    args.launching.applying(Waiting::default()).apply(engine, sweep, runs)
 }
 
-fn terminal_of<'t>(target: &'t dyn Target, name: &str) -> Result<&'t dyn Terminal, Diagnostic> {
-    target.terminal().ok_or_else(|| {
-        Diagnostic::error(format!("the {name} target has no terminal to attach"))
+fn terminal_of(connection: &Connection) -> Result<&dyn Terminal, Diagnostic> {
+    connection.target.terminal().ok_or_else(|| {
+        Diagnostic::error(format!("the {} target has no terminal to attach", connection.address.target))
             .hint("`sweep run -- COMMAND` works there; for a shell, choose another `--target`")
     })
 }
 
-fn check_access(terminal: &dyn Terminal, args: &Args) -> Result<()> {
-    let mut diagnostics = Diagnostics::default();
-    terminal.check_access(!args.ports.is_empty(), &mut diagnostics)?;
-    ui::flush(&mut diagnostics);
-    Ok(())
+fn check_access(engine: &Engine, terminal: &dyn Terminal, args: &Args) -> Result<()> {
+    engine.telling(|diagnostics| terminal.check_access(!args.ports.is_empty(), diagnostics))
 }

@@ -8,7 +8,8 @@ use std::time::Duration;
 
 use crate::cli::ui;
 use crate::model::error::{Diagnostic, Result};
-use crate::targets::terminal::{RunningContainer, Terminal};
+use crate::targets::target::Target;
+use crate::targets::terminal::RunningContainer;
 
 #[derive(Clone, Copy)]
 pub struct Port {
@@ -34,9 +35,9 @@ impl Port {
         })
     }
 
-    pub fn forward(self, terminal: &'static dyn Terminal, container: RunningContainer<'static>) -> Result<()> {
+    pub fn forward(self, target: &Arc<dyn Target>, container: RunningContainer<'_>) -> Result<()> {
         let far = self.far;
-        if self.near == far && terminal.shares_loopback(container) {
+        if self.near == far && target.terminal().is_some_and(|terminal| terminal.shares_loopback(container)) {
             ui::say(format!("port {far} is this machine's own, at 127.0.0.1:{far}"));
             return Ok(());
         }
@@ -45,15 +46,21 @@ impl Port {
         ui::say(format!("forwarding {address} to port {far}"));
         // A browser tries again and again, and the shell needs its screen.
         let has_warned = Arc::new(AtomicBool::new(false));
+        // These threads are never waited for, so they own all that they use.
+        let (target, launch_id, container_id) =
+            (target.clone(), container.launch_id.to_owned(), container.container_id.to_owned());
         std::thread::spawn(move || {
             for connection in listener.incoming() {
                 let Ok(connection) = connection else {
                     std::thread::sleep(Duration::from_millis(100));
                     continue;
                 };
-                let has_warned = has_warned.clone();
+                let (has_warned, target) = (has_warned.clone(), target.clone());
+                let (launch_id, container_id) = (launch_id.clone(), container_id.clone());
                 std::thread::spawn(move || {
-                    let outcome = terminal.forward(container, far, connection);
+                    let container = RunningContainer { launch_id: &launch_id, container_id: &container_id };
+                    let outcome =
+                        target.terminal().map_or(Ok(()), |terminal| terminal.forward(container, far, connection));
                     if !has_warned.swap(outcome.is_err(), Ordering::Relaxed) {
                         outcome.err().iter().flat_map(|error| &error.diagnostics).for_each(warn);
                     }

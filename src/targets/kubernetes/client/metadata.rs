@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use serde::Deserialize;
 
 use crate::model::run::Header;
@@ -21,6 +21,7 @@ pub struct Metadata {
     pub uid: String,
     pub labels: BTreeMap<String, String>,
     pub annotations: BTreeMap<String, String>,
+    pub creation_timestamp: Option<Time>,
     pub resource_version: String,
     pub r#continue: String,
 }
@@ -28,17 +29,8 @@ pub struct Metadata {
 impl Metadata {
     /// `None` if the object's description is missing or cannot be read.
     pub fn header(&self) -> Option<Header> {
-        Header::from_json(self.annotations.get(names::HEADER)?).ok()
-    }
-}
-
-impl From<ObjectMeta> for Metadata {
-    fn from(ObjectMeta { name, labels, annotations, .. }: ObjectMeta) -> Self {
-        Self {
-            name: name.unwrap_or_default(),
-            labels: labels.unwrap_or_default(),
-            annotations: annotations.unwrap_or_default(),
-            ..Self::default()
-        }
+        let mut header = Header::from_json(self.annotations.get(names::HEADER)?).ok()?;
+        header.date_if_undated(self.creation_timestamp.as_ref().map_or(0, |time| time.0.as_millisecond()));
+        Some(header)
     }
 }

@@ -22,8 +22,10 @@ pub use request::{CORE, Request, Resource};
 use crate::model::error::{Diagnostic, Error};
 use crate::model::run::Destination;
 use crate::planner::spec::TargetName;
+use crate::targets::environment::Environment;
 use crate::targets::kubernetes::failure::Failure;
 use crate::targets::kubernetes::render::Kind;
+use crate::targets::retry::{Retry, Tries};
 
 /// HTTP/1.1 takes a connection for each request in flight.
 pub const CONCURRENCY: usize = 48;
@@ -43,8 +45,9 @@ pub struct Reply {
 pub struct Client {
     pub inner: kube::Client,
     pub destination: Destination,
+    pub environment: Environment,
     /// Whether the server has ever answered. Until it has, a fault most likely means a wrong address.
-    pub reached: AtomicBool,
+    reached: AtomicBool,
     /// Whether a request ever went unanswered, so that the server may yet act on it.
     pub in_doubt: AtomicBool,
     /// What `kinds::served` has found.
@@ -52,15 +55,20 @@ pub struct Client {
 }
 
 impl Client {
-    pub fn new(config: kube::Config, destination: Destination) -> Result<Self, Diagnostic> {
+    pub fn new(config: kube::Config, destination: Destination, environment: Environment) -> Result<Self, Diagnostic> {
         let inner = kube::Client::try_from(config).map_err(|error| Failure::from(error).explain(&destination))?;
         Ok(Self {
             inner,
             destination,
+            environment,
             reached: AtomicBool::new(false),
             in_doubt: AtomicBool::new(false),
             served: OnceCell::new(),
         })
+    }
+
+    pub fn now_millis(&self) -> i64 {
+        self.environment.clock.now_millis()
     }
 
     pub fn target(&self) -> TargetName {
@@ -124,45 +132,43 @@ impl Client {
         Ok(items.into_iter().map(|item| item.metadata).collect())
     }
 
-    async fn repeat<T, F: Future<Output = Result<T, Failure>>>(
+    async fn repeat<T>(
         &self,
         request: &Request<'_>,
-        attempt: impl Fn() -> F,
+        attempt: impl AsyncFn() -> Result<T, Failure>,
     ) -> Result<T, Failure> {
-        let (began, mut round) = (Instant::now(), 0);
-        loop {
-            let failure = match attempt().await {
-                Ok(reply) => return Ok(reply),
-                Err(failure) => failure,
-            };
-            let goes_on = match &failure {
-                _ if failure.means_later() => began.elapsed() < WHEN_BUSY,
-                _ if !failure.may_pass() => false,
-                _ if !self.reached.load(Ordering::Relaxed) => round < 4 && began.elapsed() < FIRST_PATIENCE / 2,
-                _ => began.elapsed() < WHEN_FAILING,
-            };
+        let decide = |failure: &Failure, Tries { repeats, elapsed }| {
             if failure.may_pass() && request.method == Method::POST {
                 self.in_doubt.store(true, Ordering::Relaxed);
             }
-            let backoff = Duration::from_millis(40 << round.min(6)).mul_f32(0.5 + fastrand::f32());
-            let resume = Instant::now() + failure.retry_after().unwrap_or_default() + backoff;
-            let is_abandoned = || request.abandoned.is_some_and(|flag| flag.load(Ordering::Relaxed));
-            while goes_on && !is_abandoned() && Instant::now() < resume {
-                tokio::time::sleep(resume.saturating_duration_since(Instant::now()).min(Duration::from_millis(100)))
-                    .await;
-            }
-            if !goes_on || is_abandoned() {
-                return Err(failure);
-            }
-            round += 1;
-        }
+            let goes_on = if failure.means_later() {
+                elapsed < WHEN_BUSY
+            } else if self.reached.load(Ordering::Relaxed) {
+                failure.may_pass() && elapsed < WHEN_FAILING
+            } else {
+                failure.may_pass() && repeats < 4 && elapsed < FIRST_PATIENCE / 2
+            };
+            goes_on.then(|| failure.retry_after().unwrap_or_default())
+        };
+        let retry = Retry {
+            first_pause: Duration::from_millis(25),
+            longest_pause: Duration::from_millis(1600),
+            decide: &decide,
+            is_abandoned: &|| request.abandoned.is_some_and(|flag| flag.load(Ordering::Relaxed)),
+        };
+        retry.run(attempt).await
     }
 
     async fn open_once(&self, request: &Request<'_>) -> Result<http::Response<Body>, Failure> {
         let built =
             request.build(&self.destination.namespace).map_err(|error| Failure::Unexpected(error.to_string()))?;
         let patience = if self.reached.load(Ordering::Relaxed) { PATIENCE } else { FIRST_PATIENCE };
-        let mut response = timeout(patience, self.inner.send(built)).await.map_err(|_| Failure::silence())??;
+        let (uri, began) = (built.uri().clone(), Instant::now());
+        let reply = timeout(patience, self.inner.send(built)).await;
+        // Bodies, headers and errors may hold a secret or a token, so none of them is logged.
+        let status = reply.as_ref().ok().and_then(|reply| Some(reply.as_ref().ok()?.status().as_u16()));
+        tracing::trace!(method = %request.method, %uri, status, took = ?began.elapsed(), "asked the cluster");
+        let mut response = reply.map_err(|_| Failure::silence())??;
         self.reached.store(true, Ordering::Relaxed);
         let code: StatusCode = response.status();
         if code.is_success() {

@@ -64,7 +64,7 @@ impl Gang {
         let (runners, servers): (Vec<&Pod>, Vec<&Pod>) = (pods.iter().filter(|pod| number(pod, RESTART) == restarts))
             .partition(|pod| annotation(&pod.metadata, JOB_NAME) == Some(&self.job));
         let attempts = member.earlier_attempts + restarts;
-        let base = RunStatus { attempts, restarted: restarts > 0, ..RunStatus::queued(member, header.batch) };
+        let base = RunStatus { attempts, restarted: restarts > 0, ..RunStatus::queued(member, header.batch.number) };
         let is_cancelled = objects::is_cancelled(&objects::cancelled(set), member.index);
 
         let mut by_number = vec![Vec::new(); self.workers];

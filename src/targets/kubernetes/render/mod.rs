@@ -23,6 +23,7 @@ mod volumes;
 use itertools::Itertools;
 
 pub use documents::write_documents;
+#[cfg(any(test, fuzzing, feature = "bench"))]
 pub use folders::SCRATCH;
 pub use forms::scratch;
 use layout::Group;
@@ -33,15 +34,38 @@ use renderer::Renderer;
 use crate::model::error::{Diagnostics, Result};
 use crate::planner::plan::Batch;
 
-/// The launch's ConfigMaps, and then its Jobs.
-pub fn manifests(batch: &Batch, marks: &Marks<'_>, diagnostics: &mut Diagnostics) -> Result<Vec<Manifest>> {
+/// Returns the batch's ConfigMaps, and then its Jobs. `check` has given the notices.
+pub fn manifests(batch: &Batch, marks: &Marks<'_>) -> Result<Vec<Manifest>> {
+    some_manifests(batch, marks, |_| true)
+}
+
+/// As `manifests`, with only the first Job of each shape. The server is asked about those beforehand.
+pub fn samples(batch: &Batch, marks: &Marks<'_>) -> Result<Vec<Manifest>> {
+    let (plan, mut sampled) = (&batch.plan, Vec::new());
+    some_manifests(batch, marks, |group| {
+        let container = &plan.containers[group.first()];
+        let sample = (plan.resources_of(container), plan.shape_of(container));
+        let is_new = !sampled.contains(&sample);
+        if is_new {
+            sampled.push(sample);
+        }
+        is_new
+    })
+}
+
+fn some_manifests(
+    batch: &Batch,
+    marks: &Marks<'_>,
+    mut is_wanted: impl FnMut(&Group) -> bool,
+) -> Result<Vec<Manifest>> {
+    let diagnostics = &mut Diagnostics::default();
     let groups = groups(batch, marks, diagnostics)?;
     let mut renderer = Renderer::new(batch, marks, groups.len(), diagnostics)?;
     if let Some(archive) = &batch.snapshot {
         renderer.add_config_map(names::code_config_map(&batch.header), &[(folders::CODE_KEY, archive)]);
     }
-    let jobs: Vec<Manifest> =
-        groups.iter().enumerate().map(|(number, group)| renderer.job(number, group)).try_collect()?;
+    let wanted = groups.iter().enumerate().filter(|(_, group)| is_wanted(group));
+    let jobs: Vec<Manifest> = wanted.map(|(number, group)| renderer.job(number, group)).try_collect()?;
     Ok(renderer.config_maps.into_iter().chain(jobs).collect())
 }
 

@@ -6,12 +6,8 @@ use crate::model::run::Header;
 use crate::model::value::text::slug;
 use crate::model::value::{hex, is_label_word};
 use crate::planner::spec::TargetName;
+pub use crate::targets::labels::{LAUNCH_LABEL, MANAGED_LABEL, SWEEP_LABEL, USER_LABEL};
 
-pub const LAUNCH_LABEL: &str = "launch-id";
-/// Other tools use a bare `launch-id` too, so every selector has this as well.
-pub const MANAGED_LABEL: (&str, &str) = ("app.kubernetes.io/managed-by", "sweep");
-pub const SWEEP_LABEL: &str = "sweep-planner/name";
-pub const USER_LABEL: &str = "sweep-planner/user";
 /// Marks what one call made, which is what it may roll back.
 pub const CALL_LABEL: &str = "sweep-planner/call";
 /// Tells apart the targets that share a namespace. Plain Jobs have none.
@@ -41,11 +37,21 @@ const LONGEST_SUFFIX: usize = "-r99-i999-99999".len();
 
 /// How the names of a launch's objects start.
 pub fn prefix(header: &Header) -> String {
-    format!("{}-{}", fit(&header.sweep, 63 - LONGEST_SUFFIX - 1 - header.id.len()), header.id)
+    prefix_leaving(header, LONGEST_SUFFIX)
 }
 
+fn prefix_leaving(header: &Header, room: usize) -> String {
+    format!("{}-{}", fit(&header.sweep, 63 - room - 1 - header.id.len()), header.id)
+}
+
+/// How the names of one batch's objects start.
 pub fn batch_prefix(header: &Header) -> String {
-    if header.batch == 0 { prefix(header) } else { format!("{}-r{}", prefix(header), header.batch) }
+    match header.batch.number {
+        0 => prefix(header),
+        number @ 1..100 => format!("{}-r{number}", prefix(header)),
+        // The sweep's name gives up the room for two more digits.
+        number => format!("{}-r{number}", prefix_leaving(header, LONGEST_SUFFIX + 2)),
+    }
 }
 
 /// A controller makes longer names from a JobSet's or a workload's, and some of those must start with a letter.
@@ -102,8 +108,10 @@ mod tests {
 
     proptest! {
         #[test]
-        fn any_name_gives_valid_names_and_labels(name in "\\PC{1,120}", id_length in 1..=32_usize) {
-            let longest = format!("{}-{}-r99-i999-99999", fit(&name, 63 - LONGEST_SUFFIX - 1 - id_length), "a".repeat(id_length));
+        fn any_name_gives_valid_names_and_labels(name in "\\PC{1,120}", id_length in 1..=32_usize, number in 0..=9_999_u32) {
+            let mut header = Header { id: "a".repeat(id_length), sweep: name.clone(), ..Header::default() };
+            header.batch.number = number;
+            let longest = format!("{}-i999-99999", batch_prefix(&header));
             prop_assert!(is_dns_label(&longest), "{longest}");
             prop_assert!(is_label_word(&label_value(&name)));
         }

@@ -2,8 +2,7 @@
 
 use k8s_openapi::api::batch::v1::{Job, JobCondition};
 
-use super::objects::job_condition;
-use crate::targets::kubernetes::objects;
+use crate::targets::kubernetes::objects::{self, job_condition};
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum JobOutcome {

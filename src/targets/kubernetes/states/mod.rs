@@ -55,7 +55,7 @@ pub fn runs_of(
             let base = RunStatus {
                 container_id: pod.map(|pod| name(&pod.metadata).to_owned()),
                 restarted: pods.len() > 1,
-                ..RunStatus::queued(*member, header.batch)
+                ..RunStatus::queued(*member, header.batch.number)
             };
             let run = container.run(base, position);
             runs.push(if objects::is_cancelled(&cancelled, member.index) { as_cancelled(run, pod) } else { run });

@@ -122,7 +122,7 @@ impl<'a> Renderer<'a> {
             "nfsMounts": shares,
             "containerSpec": self.container(number)?,
         }));
-        let label = container_label(header.batch, number);
+        let label = container_label(header.batch.number, number);
         let mut labels = present(json!({
             names::MANAGED_LABEL.0: names::MANAGED_LABEL.1,
             names::LAUNCH_LABEL: header.id,
@@ -132,7 +132,7 @@ impl<'a> Renderer<'a> {
             names::CALL_LABEL: self.call,
         }));
         user_labels(&plan.spec).into_iter().for_each(|(key, value)| labels[key] = value.into());
-        let batch_suffix = if header.batch == 0 { String::new() } else { format!("-r{}", header.batch) };
+        let batch_suffix = if header.batch.number == 0 { String::new() } else { format!("-r{}", header.batch.number) };
         Ok(json!({
             "displayName": format!("{:.80}-{}{batch_suffix}-{number}", header.sweep, header.id),
             "labels": labels,

@@ -78,7 +78,7 @@ impl Form for RunaiWorkload {
     }
 
     fn kind(&self, spec: &Spec) -> Kind {
-        super::workload_kind(spec)
+        super::rules::workload_kind(spec)
     }
 
     fn runner_options(&self) -> RunnerOptions<'static> {

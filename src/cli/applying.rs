@@ -1,0 +1,149 @@
+//! All that `apply`, `run` and `shell` do once they have read their sweep.
+
+use super::asking::{ask_and_commit, print_id};
+use super::flags::{CodeFlags, DryRun, Format, LaunchFlags, Waiting};
+use super::ui::{self, Out};
+use super::waiting::{Waiter, conclude};
+use crate::analysis::history::{Rerun, Skipped};
+use crate::cli::view::plan::headline;
+use crate::engine::find::Launch;
+use crate::engine::instance::{Connection, Engine};
+use crate::engine::launching::{ApplyOptions, Prepared, Step, judge_skipped, plan_dry_run, prepare, validate};
+use crate::engine::sweep::Sweep;
+use crate::engine::watch::Until;
+use crate::model::error::{Diagnostic, Result};
+use crate::model::run::OneOff;
+use crate::planner::expand::Run;
+use crate::planner::plan::Batch;
+use crate::targets::render::{self, Render};
+use crate::targets::submission::Receipt;
+
+pub struct Applying<'a> {
+    pub launch: &'a LaunchFlags,
+    pub code: &'a CodeFlags,
+    pub rerun: Rerun,
+    pub waiting: Waiting,
+}
+
+impl Applying<'_> {
+    /// Returns the launch, unless nothing was due or this is a dry run.
+    pub fn apply<'e>(&self, engine: &'e Engine, mut sweep: Sweep, runs: Vec<Run>) -> Result<Option<Launch<'e>>> {
+        if self.code.no_build {
+            sweep.skip_build();
+        }
+        let (launch_id, allow_dirty) = (self.launch.launch_id.clone(), self.code.allow_dirty);
+        let options = ApplyOptions { launch_id, rerun: self.rerun, allow_dirty };
+        if self.launch.dry_run == Some(DryRun::Client) {
+            let batch = plan_dry_run(engine, &sweep, runs, &options)?;
+            self.print_manifests(&*engine.renderer(&sweep.address), &batch)?;
+            let headline = headline(&batch.plan);
+            ui::say(format!("{headline}; a client dry run cannot ask what is done already, so this is the whole plan"));
+            return Ok(None);
+        }
+        let prepared = prepare(engine, &sweep, runs, &options)?;
+        if matches!(prepared.step, Step::NothingDue) {
+            ui::say(format!("nothing to launch on {}", prepared.destination));
+        }
+        if self.launch.dry_run == Some(DryRun::Server) {
+            return self.show_server_dry_run(engine, prepared).map(|()| None);
+        }
+
+        let Prepared { connection, destination, skipped, step } = prepared;
+        let launched = match step {
+            Step::NothingDue => None,
+            Step::AlreadyLaunched(batch) => {
+                let id = &batch.header.id;
+                ui::say(format!("`{id}` has been launched already; `sweep status {id}` shows what is there of it"));
+                let native_commands = engine.renderer(&sweep.address).native_commands(&destination, id);
+                Some((Launch::at(engine, connection.clone(), id)?, Receipt { native_commands }))
+            }
+            Step::Commit(proposal) => {
+                let (launch, receipt) = ask_and_commit(*proposal, self.launch.yes)?;
+                ui::say(format!("launched `{}`", launch.id));
+                Some((launch, receipt))
+            }
+        };
+        let (launch, receipt) = launched.unzip();
+        // A shell's stdout belongs to what is typed in it.
+        if matches!(sweep.one_off, Some(OneOff::Shell { .. })) {
+            return Ok(launch);
+        }
+        print_id(self.launch.format, launch.as_ref().map(|launch| launch.id.as_str()), self.waiting.is_wanted())?;
+        if self.waiting.is_wanted() {
+            self.wait_for_sweep(engine, &connection, launch.as_ref(), &skipped)?;
+        } else if let (Some(launch), Some(receipt)) = (&launch, &receipt) {
+            say_next_steps(&launch.id, receipt);
+        }
+        Ok(launch)
+    }
+
+    fn show_server_dry_run(&self, engine: &Engine, prepared: Prepared<'_>) -> Result<()> {
+        let (batch, renderer) = match prepared.step {
+            Step::NothingDue => return Ok(()),
+            Step::AlreadyLaunched(batch) => {
+                let renderer = validate(engine, &*prepared.connection.target, &batch)?;
+                (*batch, renderer)
+            }
+            Step::Commit(proposal) => {
+                for action in proposal.delivery.actions() {
+                    ui::report(&[Diagnostic::notice(format!("without --dry-run, {}", action.what))]);
+                }
+                (proposal.batch, proposal.renderer)
+            }
+        };
+        self.print_manifests(&*renderer, &batch)?;
+        ui::say(format!("{}; {} accepts it", headline(&batch.plan), prepared.destination));
+        Ok(())
+    }
+
+    fn print_manifests(&self, renderer: &dyn Render, batch: &Batch) -> Result<()> {
+        let format = match self.launch.format {
+            Format::Text => render::Format::Text,
+            Format::Json => render::Format::Json,
+        };
+        let mut out = Out::new();
+        renderer.render(batch, format, &mut |text| out.write(text))?;
+        out.flush()
+    }
+
+    /// Exit code 0 must mean that the sweep's runs succeeded, whichever launch has them.
+    fn wait_for_sweep(
+        &self,
+        engine: &Engine,
+        connection: &Connection,
+        launched: Option<&Launch<'_>>,
+        skipped: &Skipped,
+    ) -> Result<()> {
+        let waiter = Waiter::from_flags(engine, &self.waiting);
+        if let Some(launch) = launched {
+            let status = Waiter { owns_launch: true, ..waiter.clone() }.wait(launch)?;
+            conclude(launch, &status, Until::Finished)?;
+        }
+        for (id, indices) in &skipped.under_way {
+            let launch = Launch::at(engine, connection.clone(), id)?;
+            // Of another launch, only the runs that this one has left to it count.
+            let mut status = waiter.wait(&launch)?;
+            status.runs.retain(|run| indices.contains(&run.member.index));
+            status.header.runs = indices.len();
+            conclude(&launch, &status, Until::Finished)?;
+        }
+        judge_skipped(skipped, self.rerun)
+    }
+}
+
+fn say_next_steps(id: &str, receipt: &Receipt) {
+    ui::say("");
+    for (command, what) in [
+        ("status", "each run's state"),
+        ("logs", "what they print; -f follows"),
+        ("wait", "until they end"),
+        ("results", "the runs, ranked by their metrics"),
+        ("delete", "stop and remove it"),
+    ] {
+        ui::say(format!("  {:<width$}  # {what}", format!("sweep {command} {id}"), width = id.len() + 14));
+    }
+    if !receipt.native_commands.is_empty() {
+        ui::say("");
+        receipt.native_commands.iter().for_each(|command| ui::say(format!("  {command}")));
+    }
+}

@@ -1,0 +1,45 @@
+use crate::analysis::history::Rerun;
+use crate::cli::applying::Applying;
+use crate::cli::default_file;
+use crate::cli::flags::{CodeFlags, LaunchFlags, SweepFlags, Waiting};
+use crate::cli::setup::open_engine;
+use crate::engine::sweep::Sweep;
+use crate::model::error::Result;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Also launch runs that would be skipped; their old folders are moved aside
+    #[arg(long, value_enum, value_name = "WHICH", value_delimiter = ',')]
+    rerun: Vec<RerunFlag>,
+    #[command(flatten)]
+    launch: LaunchFlags,
+    #[command(flatten)]
+    sweep: SweepFlags,
+    #[command(flatten)]
+    code: CodeFlags,
+    #[command(flatten)]
+    waiting: Waiting,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
+enum RerunFlag {
+    /// Also runs that succeeded with another image, code, env, setup or args
+    Stale,
+    /// Also runs whose outcome is not known
+    Unknown,
+    /// Every run that is not under way
+    All,
+}
+
+pub fn run(args: &Args) -> Result<()> {
+    let engine = open_engine()?;
+    let file = default_file::for_apply(&engine, &args.sweep)?;
+    let (sweep, runs) = Sweep::read(&engine, &file, &args.sweep.options())?;
+    let rerun = Rerun {
+        stale: args.rerun.contains(&RerunFlag::Stale),
+        unknown: args.rerun.contains(&RerunFlag::Unknown),
+        all: args.rerun.contains(&RerunFlag::All),
+    };
+    let applying = Applying { launch: &args.launch, code: &args.code, rerun, waiting: args.waiting };
+    applying.apply(&engine, sweep, runs).map(drop)
+}

@@ -1,0 +1,11 @@
+use std::path::Path;
+
+use crate::cli::signals::Signals;
+use crate::cli::ui;
+use crate::model::error::Result;
+use crate::targets::registry;
+
+pub fn run(folder: &Path) -> Result<()> {
+    // `apply` waits for this empty line.
+    registry::supervise(folder, &Signals, || _ = ui::print("\n"))
+}

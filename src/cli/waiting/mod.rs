@@ -1,0 +1,8 @@
+//! Shows a wait: its progress, its failures, its logs if they are asked for, and how it ended.
+
+mod conclusion;
+mod progress;
+mod waiter;
+
+pub use conclusion::conclude;
+pub use waiter::{Waiter, deadline};

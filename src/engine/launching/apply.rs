@@ -1,0 +1,120 @@
+//! Prepares a launch's first batch: those of a sweep's runs that are due.
+
+use super::batch::{Position, next_sequence, plan_batch};
+use super::delivery::Delivery;
+use super::digest::Ingredients;
+use super::id::{check_chosen_id, refuse_id_in_use, unused_id};
+use super::proposal::Proposal;
+use crate::analysis::history::{Due, Rerun, Resumed, Skipped, Standing, choose_due};
+use crate::engine::event::Event;
+use crate::engine::find::Launch;
+use crate::engine::history::{Relatives, fetch_history};
+use crate::engine::instance::{Connection, Engine};
+use crate::engine::sweep::Sweep;
+use crate::model::error::{Diagnostic, Error, ErrorKind, Result, count};
+use crate::model::run::{Destination, Header};
+use crate::planner::expand::Run;
+use crate::planner::plan::Batch;
+
+#[derive(Clone, Debug, Default)]
+pub struct ApplyOptions {
+    /// Names the launch. If that launch was cut short, it is completed.
+    pub launch_id: Option<String>,
+    pub rerun: Rerun,
+    /// With code from git, the commit is launched although the work tree has changes.
+    pub allow_dirty: bool,
+}
+
+pub struct Prepared<'e> {
+    pub connection: Connection,
+    pub destination: Destination,
+    pub skipped: Skipped,
+    pub step: Step<'e>,
+}
+
+/// What there is to do.
+pub enum Step<'e> {
+    NothingDue,
+    /// The launch that `launch_id` names is this very batch, and all of it has been made.
+    AlreadyLaunched(Box<Batch>),
+    Commit(Box<Proposal<'e>>),
+}
+
+/// Chooses the runs, plans them, and has the target check the result. It changes nothing on the target.
+pub fn prepare<'e>(engine: &'e Engine, sweep: &Sweep, runs: Vec<Run>, options: &ApplyOptions) -> Result<Prepared<'e>> {
+    let named_id = options.launch_id.as_deref();
+    named_id.map_or(Ok(()), check_chosen_id)?;
+    let connection = engine.connect(&sweep.address);
+    let (target, name) = (&*connection.target, &sweep.spec().name);
+    let destination = target.destination()?;
+    let relatives = if sweep.one_off.is_some() { Relatives::OneOff(name) } else { Relatives::Sweep(name) };
+    let history = fetch_history(engine, target, &destination, relatives, named_id)?;
+    history.refuse_if_being_launched()?;
+    history.refuse_if_cut_short()?;
+    for header in &history.never_made {
+        engine.ledger()?.forget(&destination, header)?;
+    }
+    if sweep.address.namespace.is_some() && destination.namespace.is_empty() {
+        engine.tell(Diagnostic::notice(format!("{destination} has no namespaces, so `-n` does nothing")));
+    }
+
+    let Due { runs, members, skipped } = choose_due(runs, &sweep.environment_hashes(), &history, options.rerun);
+    engine.emit(Event::Skipping(&skipped));
+    if runs.is_empty() {
+        return Ok(Prepared { connection, destination, skipped, step: Step::NothingDue });
+    }
+    let (launch_id, created, sequence) = match (&history.resumed, named_id) {
+        (Some(Resumed { status, .. }), _) => {
+            (status.header.id.clone(), status.header.created, status.batch(0).sequence)
+        }
+        (None, Some(id)) => {
+            refuse_id_in_use(id, target, &destination)?;
+            (id.to_owned(), engine.now_millis(), next_sequence(engine, &history)?)
+        }
+        (None, None) => (unused_id(engine, target)?, engine.now_millis(), next_sequence(engine, &history)?),
+    };
+    let position = Position::First { launch_id: &launch_id, created, sequence };
+    let mut batch = plan_batch(engine, sweep, position, runs, members)?;
+
+    let delivery = match &history.resumed {
+        None => {
+            engine.telling(|diagnostics| Delivery::new(sweep, target, &mut batch, options.allow_dirty, diagnostics))?
+        }
+        Some(resumed) => {
+            refuse_another_plan(&batch, &resumed.status.header, &destination)?;
+            let expiry = engine.renderer(&sweep.address).expiry(&batch.plan.spec).map(|seconds| seconds.0);
+            if resumed.is_complete(expiry, engine.now_millis()) {
+                return Ok(Prepared { connection, destination, skipped, step: Step::AlreadyLaunched(Box::new(batch)) });
+            }
+            Delivery::to_complete(sweep, &mut batch, &resumed.status.header)?
+        }
+    };
+    let proposal = Proposal::new(Launch::at(engine, connection.clone(), &launch_id)?, batch, delivery, &history)?;
+    Ok(Prepared { connection, destination, skipped, step: Step::Commit(Box::new(proposal)) })
+}
+
+fn refuse_another_plan(batch: &Batch, there: &Header, destination: &Destination) -> Result<(), Diagnostic> {
+    if Ingredients::of(batch).give(&there.digest) {
+        return Ok(());
+    }
+    Err(Diagnostic::error(format!("the launch id `{}` is in use on {destination}, for another plan", there.id))
+        .kind(ErrorKind::Conflict)
+        .hint("to complete that launch, apply the same file and code with the same flags")
+        .hint(format!("otherwise choose another id, or `sweep delete {}` first", there.id)))
+}
+
+/// Once every run that was launched or under way has succeeded, this says whether the whole sweep has.
+pub fn judge_skipped(skipped: &Skipped, rerun: Rerun) -> Result<()> {
+    let unknown = skipped.count(Standing::Unknown);
+    if unknown > 0 {
+        let error = Diagnostic::error(format!("the outcome of {} is unknown", count(unknown, "skipped run")));
+        return Err(Error::new(ErrorKind::RunsFailed, error.hint("add `--rerun unknown`")));
+    }
+    // Whoever asks for stale runs to be repeated takes success to mean that this very code has succeeded.
+    if skipped.outdated > 0 && Standing::Stale.is_due(rerun) {
+        let runs = count(skipped.outdated, "run");
+        let error = Diagnostic::error(format!("{runs} under way succeeded, but with {}", Standing::STALE_BY));
+        return Err(Error::new(ErrorKind::RunsFailed, error.hint("the same command now launches them")));
+    }
+    Ok(())
+}

@@ -1,0 +1,96 @@
+//! Plans runs as one batch of a launch, and writes its header. This uses no network and no ledger.
+
+use super::digest::Ingredients;
+use crate::analysis::history::History;
+use crate::engine::instance::Engine;
+use crate::engine::sweep::Sweep;
+use crate::model::error::{ErrorKind, Result};
+use crate::model::run::{BatchHeader, BatchKind, Header, Member, Origin};
+use crate::planner::expand::Run;
+use crate::planner::load::AddedRun;
+use crate::planner::plan::{Batch, Plan};
+use crate::planner::spec::{Feature, Spec};
+
+/// Where a batch stands in its launch.
+#[derive(Clone, Copy)]
+pub enum Position<'a> {
+    /// `created` is 0 for a batch that is only shown or checked.
+    First { launch_id: &'a str, created: i64, sequence: i64 },
+    /// `last` is the header of the launch's latest batch so far.
+    After { last: &'a Header, batch: BatchHeader },
+}
+
+/// `members` has one for each of `runs`.
+pub fn plan_batch(
+    engine: &Engine,
+    sweep: &Sweep,
+    position: Position<'_>,
+    runs: Vec<Run>,
+    members: Vec<Member>,
+) -> Result<Batch> {
+    let planned = engine.telling(|diagnostics| {
+        let spec = sweep.settings.bind(match position {
+            Position::First { launch_id, .. } => launch_id,
+            Position::After { last, .. } => &last.id,
+        })?;
+        sweep.definition().validate_features(&spec, diagnostics)?;
+        let (fetch, archive) = sweep.sources.route(&spec, diagnostics)?;
+        let header = match position {
+            Position::First { created, sequence, .. } => Header {
+                version: Header::VERSION,
+                id: spec.facts.launch_id.clone(),
+                created,
+                sweep: spec.name.clone(),
+                user: spec.facts.user.clone(),
+                git: spec.facts.git.clone(),
+                origin: Origin { fetch, ..Origin::default() },
+                batch: BatchHeader { sequence, ..BatchHeader::default() },
+                runs: runs.len(),
+                code: sweep.sources.version(),
+                snapshot: archive.map(|archive| archive.sha256.clone()),
+                project: if sweep.definition().uses(Feature::Image) { None } else { Some(sweep.project.clone()) },
+                one_off: sweep.one_off,
+                ..Header::default()
+            },
+            Position::After { last, batch } => {
+                let new_runs = if batch.kind == BatchKind::Addition { runs.len() } else { 0 };
+                Header { batch, runs: last.runs + new_runs, ..last.clone() }
+            }
+        };
+        let header = with_container_facts(header, &spec);
+        let recipe = sweep.settings.loaded.recipe(&added_among(&runs));
+        let renderer = engine.renderer(&sweep.address);
+        let run_dirs = renderer.run_dirs(&spec, &sweep.project);
+        let plan = Plan::new(spec, runs, run_dirs, diagnostics)?;
+        let mut batch = Batch { plan, header, members, recipe, snapshot: archive.map(|archive| archive.bytes.clone()) };
+        if matches!(position, Position::First { .. }) {
+            batch.header.digest = Ingredients::of(&batch).digest();
+        }
+        renderer.validate_offline(&batch, diagnostics)?;
+        tracing::debug!(runs = batch.members.len(), containers = batch.plan.containers.len(), "planned a batch");
+        Ok(batch)
+    });
+    planned.map_err(|error| error.or_kind(ErrorKind::InvalidSweep))
+}
+
+/// Returns the sequence of a batch that is made now, after all that this machine has seen anywhere.
+pub fn next_sequence(engine: &Engine, history: &History) -> Result<i64> {
+    let highest = history.highest_sequence().max(engine.ledger()?.highest_sequence()?);
+    Ok(BatchHeader::next_sequence(highest, engine.now_millis()))
+}
+
+/// Sets what a reader must know of the batch's containers. A retry's `--set` may change any of it.
+fn with_container_facts(header: Header, spec: &Spec) -> Header {
+    let has_setup = spec.variants.iter().any(|variant| !variant.shape.setup.is_empty());
+    Header {
+        output: spec.output.is_some(),
+        needs_log_for_status: has_setup || header.origin.fetch.is_some() || spec.retries > 0 || spec.interactive,
+        entrypoint: spec.container.keep_entrypoint,
+        ..header
+    }
+}
+
+fn added_among(runs: &[Run]) -> Vec<AddedRun> {
+    let stored = |run: &Run| AddedRun { index: run.index, variant: run.variant, config: (*run.config).clone() };
+    runs.iter().filter(|run| run.is_added).map(stored).collect()
+}

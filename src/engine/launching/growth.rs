@@ -1,0 +1,110 @@
+//! What a retry and an addition have in common: each appends a batch to a launch that exists.
+
+use super::batch::{Position, next_sequence, plan_batch};
+use super::delivery::Delivery;
+use super::proposal::Proposal;
+use crate::analysis::history::History;
+use crate::engine::find::Launch;
+use crate::engine::history::{Relatives, fetch_history};
+use crate::engine::ledger::Recipe;
+use crate::engine::sweep::{Sweep, recall};
+use crate::model::error::{Diagnostic, ErrorKind, Result};
+use crate::model::run::{BatchHeader, BatchKind, Header, LaunchStatus, Member};
+use crate::planner::expand::Run;
+use crate::planner::spec::{Secret, Spec};
+use crate::targets::target::Detail;
+
+pub struct Growth<'e> {
+    launch: Launch<'e>,
+    kind: BatchKind,
+    pub status: LaunchStatus,
+    pub history: History,
+}
+
+impl<'e> Growth<'e> {
+    /// Looks at the launch and at its sweep's history. One look serves if the ledger knows which sweep that is.
+    pub fn look(launch: &Launch<'e>, kind: BatchKind) -> Result<Self> {
+        let fetch = |header: &Header| -> Result<History> {
+            let relatives = Relatives::Sweep(&header.sweep);
+            let history = fetch_history(launch.engine, launch.target(), &launch.destination, relatives, None)?;
+            history.refuse_if_being_launched()?;
+            Ok(history)
+        };
+        if let Some(known) = &launch.known {
+            let history = fetch(&known.header)?;
+            if let Some(status) = history.present_launch(&launch.id).cloned() {
+                return Ok(Self { launch: launch.clone(), kind, status, history });
+            }
+        }
+        let status = launch.look(Detail::Runs)?;
+        let history = fetch(&status.header)?;
+        let status = history.present_launch(&launch.id).cloned().unwrap_or(status);
+        Ok(Self { launch: launch.clone(), kind, status, history })
+    }
+
+    pub fn refusal(&self, why: &str) -> Diagnostic {
+        let id = &self.launch.id;
+        let refusal = match self.kind {
+            BatchKind::Retry => Diagnostic::error(format!("cannot retry `{id}`: {why}"))
+                .hint("`sweep apply` launches the failed runs anew"),
+            _ => {
+                Diagnostic::error(format!("cannot add runs to `{id}`: {why}")).hint("`sweep apply` makes a new launch")
+            }
+        };
+        refusal.kind(ErrorKind::Conflict)
+    }
+
+    /// Returns the sweep as the launch's latest batch had it, with `sets` laid over it, and the runs that it makes.
+    pub fn recall_sweep(&self, sets: &[String]) -> Result<(Sweep, Vec<Run>)> {
+        let (Launch { engine, destination, connection, .. }, header) = (&self.launch, &self.status.header);
+        if engine.ledger()?.entry(destination, header)?.is_some_and(|entry| entry.deleted) {
+            return Err(self.refusal("it has been deleted").into());
+        }
+        if header.batch.number >= BatchHeader::MAX_NUMBER {
+            return Err(self.refusal("it has as many batches as a launch can have").into());
+        }
+        let Some(recipe) = self.recipe(header.batch.number)? else {
+            return Err(self.refusal("neither this machine nor what is left of it has its sweep file").into());
+        };
+        let (sweep, runs) = recall(&recipe.text, header, &connection.address, sets)?;
+        if !recipe.is_own {
+            self.refuse_secrets_of_this_machine(sweep.spec(), sets)?;
+        }
+        Ok((sweep, runs))
+    }
+
+    /// Returns this machine's own copy if it made the batch, and otherwise the target's.
+    pub fn recipe(&self, batch: u32) -> Result<Option<Recipe>> {
+        let header = &self.status.header;
+        let stored = self.launch.engine.ledger()?.recipe_up_to(&self.launch.destination, header, batch)?;
+        let stored = stored.filter(|stored| stored.batch == batch);
+        if stored.as_ref().is_some_and(|stored| stored.is_own) {
+            return Ok(stored);
+        }
+        let on_target = self.launch.target().recipe(header, batch)?;
+        Ok(on_target.map(|text| Recipe { batch, text, is_own: false }).or(stored))
+    }
+
+    /// Whoever can edit the launch could otherwise choose which of this machine's files are sent to it.
+    fn refuse_secrets_of_this_machine(&self, spec: &Spec, sets: &[String]) -> Result<(), Diagnostic> {
+        let is_set_here = |name: &str| sets.iter().any(|set| set.split(['.', '=']).take(2).eq(["secrets", name]));
+        let unasked = spec.secrets.iter().find(|secret| secret.is_from_this_machine() && !is_set_here(&secret.name));
+        let Some(Secret { name, .. }) = unasked else { return Ok(()) };
+        let why = format!("it was made on another machine, and would read the secret {name} from this one");
+        Err(self.refusal(&why).hint(format!("or say where it is, as in --set secrets.{name}.env={name}")))
+    }
+
+    pub fn propose(&self, sweep: &Sweep, runs: Vec<Run>, members: Vec<Member>) -> Result<Proposal<'e>> {
+        let (engine, last) = (self.launch.engine, &self.status.header);
+        let batch = BatchHeader {
+            number: last.batch.number + 1,
+            kind: self.kind,
+            added: Some(engine.now_millis()),
+            sequence: next_sequence(engine, &self.history)?,
+            came_after: 0,
+        };
+        let mut batch = plan_batch(engine, sweep, Position::After { last, batch }, runs, members)?;
+        let delivery = Delivery::for_later_batch(engine, self.launch.target(), &mut batch)?;
+        Proposal::new(self.launch.clone(), batch, delivery, &self.history)
+    }
+}

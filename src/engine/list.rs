@@ -1,0 +1,85 @@
+//! Lists launches. This machine and the current cluster are asked, and launches elsewhere come from the ledger.
+
+use std::cmp::Reverse;
+
+use super::find::{PartialAddress, targets_to_search};
+use super::instance::{Connection, Engine};
+use super::ledger::Entry;
+use crate::model::error::{Diagnostics, ErrorKind, Result};
+use crate::model::run::{Destination, LaunchStatus};
+use crate::targets::target::{Detail, Which};
+
+pub struct ListedLaunch {
+    pub destination: Destination,
+    pub launch: LaunchStatus,
+    pub deleted: bool,
+    /// Whether its target was asked just now.
+    pub is_current: bool,
+}
+
+impl ListedLaunch {
+    /// Whether its state may have changed since it was seen.
+    pub fn is_dated(&self) -> bool {
+        !self.is_current && !self.launch.state().has_ended()
+    }
+}
+
+/// Returns the launches, newest first.
+pub fn list_launches(engine: &Engine, wanted: &PartialAddress, with_deleted: bool) -> Result<Vec<ListedLaunch>> {
+    let mut entries: Vec<Entry> = engine.read_ledger(|ledger| ledger.entries());
+    entries.retain(|entry| wanted.admits(&entry.destination) && (with_deleted || !entry.deleted));
+    let answers = engine.telling(|diagnostics| ask_targets(engine, wanted, diagnostics))?;
+
+    let mut listed = Vec::new();
+    for (destination, launches) in &answers {
+        for seen in launches {
+            entries.retain(|entry| !(entry.destination.is(destination) && entry.header.is_same_launch(&seen.header)));
+            let noted = engine.try_ledger(|ledger| ledger.note(destination, &seen.header, Some(seen.clone())));
+            let launch = noted.unwrap_or_else(|| seen.clone());
+            listed.push(ListedLaunch { destination: destination.clone(), launch, deleted: false, is_current: true });
+        }
+    }
+    for entry in entries {
+        let is_current = answers.iter().any(|(asked, _)| asked.is(&entry.destination));
+        let launch = engine.try_ledger(|ledger| {
+            if is_current { ledger.note(&entry.destination, &entry.header, None) } else { ledger.status(&entry) }
+        });
+        if let Some(launch) = launch {
+            listed.push(ListedLaunch { destination: entry.destination, launch, deleted: entry.deleted, is_current });
+        }
+    }
+    listed.sort_by_key(|listed| Reverse(listed.launch.sequence()));
+    Ok(listed)
+}
+
+/// A target that fails is a warning, unless the user named it and no other has answered.
+fn ask_targets(
+    engine: &Engine,
+    wanted: &PartialAddress,
+    diagnostics: &mut Diagnostics,
+) -> Result<Vec<(Destination, Vec<LaunchStatus>)>> {
+    let (mut answers, mut failures) = (Vec::new(), Vec::new());
+    for Connection { target, .. } in targets_to_search(engine, wanted) {
+        let destination = match target.destination() {
+            Ok(destination) if wanted.admits(&destination) => destination,
+            Err(error) if !wanted.is_empty() => return Err(error),
+            // Someone with no cluster at all needs no warning about it.
+            _ => continue,
+        };
+        match target.observe(Which::All, Detail::Containers, diagnostics) {
+            Ok(launches) => answers.push((destination, launches)),
+            Err(error) => failures.push(error),
+        }
+        // The targets that follow share its server.
+        if failures.last().is_some_and(|error| error.kind == ErrorKind::Unreachable) {
+            break;
+        }
+    }
+    for failure in failures {
+        if !wanted.is_empty() && answers.is_empty() {
+            return Err(failure);
+        }
+        failure.diagnostics.into_iter().for_each(|error| diagnostics.push(error.into_warning()));
+    }
+    Ok(answers)
+}

@@ -1,0 +1,73 @@
+//! The results of a sweep file: each of its runs, as its latest launch at the file's destination left it.
+
+use std::collections::HashMap;
+use std::path::Path;
+
+use super::readings::Depth;
+use super::site::{Site, warn_of_old_news};
+use super::table::{fill_rows, plan_rows};
+use crate::analysis::history::latest_statuses;
+use crate::analysis::results::Results;
+use crate::engine::history::{Relatives, fetch_history, last_seen};
+use crate::engine::instance::Engine;
+use crate::engine::ledger::Entry;
+use crate::engine::sweep::{Sweep, SweepOptions};
+use crate::model::error::{Diagnostic, Result, count};
+use crate::model::run::{LaunchStatus, RunId, RunStatus};
+use crate::planner::expand::Run;
+use crate::planner::plan::Plan;
+
+pub fn results_of_file(engine: &Engine, file: &Path, options: &SweepOptions, depth: Depth) -> Result<(Results, Plan)> {
+    // All runs are read at first, to tell which launched ones the file no longer has.
+    let (sweep, runs) = Sweep::read(engine, file, &SweepOptions { only: Vec::new(), ..options.clone() })?;
+    let (site, launches) = launches_of(engine, &sweep);
+    let latest = latest_statuses(&launches);
+    tell_what_is_left_out(engine, &sweep, &runs, &latest);
+
+    let plan = plan_rows(&site, &sweep, runs, &options.only)?;
+    let destination = Some(site.destination.to_string()).filter(|destination| !destination.is_empty());
+    let mut results = Results::new(&plan, destination.unwrap_or_else(|| sweep.spec().target.to_string()));
+    for launch in &launches {
+        let is_latest = |run: &&RunStatus| std::ptr::eq(latest[&run.member.id], *run);
+        fill_rows(&site, &mut results, &launch.header, launch.runs.iter().filter(is_latest), depth);
+    }
+    let hashes = sweep.environment_hashes();
+    for (row, placed) in results.rows.iter_mut().zip(&plan.runs) {
+        row.stale = latest.get(&row.id).is_some_and(|run| run.member.environment_hash != hashes[placed.run.variant]);
+        // Keys such as `run.dir` would get their values from a launch that never was.
+        row.config = plan.without_late_keys(placed.run.variant, &row.config);
+    }
+    results.rank(0);
+    Ok((results, plan))
+}
+
+/// If the target cannot be asked, the ledger stands in for it.
+fn launches_of<'e>(engine: &'e Engine, sweep: &Sweep) -> (Site<'e>, Vec<LaunchStatus>) {
+    let connection = engine.connect(&sweep.address);
+    let (target, name) = (&*connection.target, &sweep.spec().name);
+    let destination = target.destination();
+    let fetch = |destination| fetch_history(engine, target, &destination, Relatives::Sweep(name), None);
+    let (present, launches) = match destination.clone().and_then(fetch) {
+        Ok(history) => (history.present, history.others),
+        Err(error) => {
+            warn_of_old_news(engine, error);
+            (Vec::new(), last_seen(engine, target, name))
+        }
+    };
+    (Site { engine, connection, destination: destination.unwrap_or_default(), present }, launches)
+}
+
+fn tell_what_is_left_out(engine: &Engine, sweep: &Sweep, runs: &[Run], latest: &HashMap<RunId, &RunStatus>) {
+    let others = latest.len() - runs.iter().filter(|run| latest.contains_key(&run.id)).count();
+    if others > 0 {
+        let notice = format!("the file no longer has {} that this sweep has launched", count(others, "run"));
+        let hint = "pass the `--set` and `--profile` that they had, or a launch id from `sweep list --all`";
+        engine.tell(Diagnostic::notice(notice).hint(hint));
+    }
+    let entries: Vec<Entry> = engine.read_ledger(|ledger| ledger.entries_of(&sweep.spec().name));
+    if let Some(Entry { destination, header, .. }) = entries.last().filter(|_| latest.is_empty()) {
+        let notice = format!("this sweep was launched on {destination}, and runs count only where they ran");
+        let hint = format!("add `--target {}`, or ask for the launch `{}`", destination.target, header.id);
+        engine.tell(Diagnostic::notice(notice).hint(hint));
+    }
+}

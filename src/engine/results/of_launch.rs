@@ -1,0 +1,115 @@
+//! The results of one launch, from its recipes.
+
+use itertools::Itertools;
+
+use super::readings::{Depth, readings};
+use super::site::{Site, warn_of_old_news};
+use super::table::{fill_rows, plan_rows};
+use crate::analysis::results::Results;
+use crate::engine::find::{Launch, PartialAddress, Purpose, find_launch, remembered_launch};
+use crate::engine::instance::Engine;
+use crate::engine::sweep::{SweepOptions, recall, recall_added_runs};
+use crate::model::error::{Diagnostic, Error, ErrorKind, Result, count};
+use crate::model::run::{BatchKind, LaunchStatus};
+use crate::planner::plan::Plan;
+use crate::planner::spec::TargetName;
+use crate::planner::spec::metrics::Metric;
+use crate::targets::address::Address;
+use crate::targets::target::Detail;
+
+/// `typed` names the launch. Results outlive their cluster, so the ledger may stand in for it.
+pub fn results_of_launch(
+    engine: &Engine,
+    typed: &str,
+    options: &SweepOptions,
+    depth: Depth,
+) -> Result<(Results, Plan)> {
+    let is_about_metrics = |set: &String| set.split(['.', '=']).next() == Some("metrics");
+    if !options.profiles.is_empty() || !options.sets.iter().all(is_about_metrics) {
+        let error = Diagnostic::error("a launch has been made, so only its metrics can be changed");
+        return Err(Error::usage(error.hint("use --set metrics.NAME=min, or name the sweep file instead")));
+    }
+    let (site, status) =
+        look(engine, typed, &options.address).or_else(|error| remember(engine, typed, options, error))?;
+    tabulate(&site, &status, options, depth)
+}
+
+/// Returns the results of a launch that has just been looked at.
+pub fn results_of_status(launch: &Launch<'_>, status: &LaunchStatus) -> Result<(Results, Plan)> {
+    tabulate(&Site::of(launch, status), status, &SweepOptions::default(), Depth::Values)
+}
+
+fn look<'e>(engine: &'e Engine, typed: &str, wanted: &PartialAddress) -> Result<(Site<'e>, LaunchStatus)> {
+    let launch = find_launch(engine, typed, wanted, Purpose::Reading)?;
+    let seen = launch.observe(Detail::Runs)?;
+    let present = seen.iter().map(|seen| seen.header.clone()).collect();
+    let status = launch.note(seen, None)?;
+    Ok((Site { present, ..Site::of(&launch, &status) }, status))
+}
+
+/// Returns the launch as the ledger has it, or else `error`, which says why the target could not show it.
+fn remember<'e>(
+    engine: &'e Engine,
+    typed: &str,
+    options: &SweepOptions,
+    error: Error,
+) -> Result<(Site<'e>, LaunchStatus)> {
+    let Some(entry) = remembered_launch(engine, typed, &options.address) else { return Err(error) };
+    let Some(target) = TargetName::from_word(&entry.destination.target) else { return Err(error) };
+    if !entry.deleted {
+        warn_of_old_news(engine, error);
+    }
+    let (status, connection) =
+        (engine.ledger()?.status(&entry)?, engine.connect(&Address { target, ..Address::default() }));
+    Ok((Site { engine, connection, destination: entry.destination, present: Vec::new() }, status))
+}
+
+fn tabulate(site: &Site<'_>, status: &LaunchStatus, options: &SweepOptions, depth: Depth) -> Result<(Results, Plan)> {
+    let header = &status.header;
+    let is_gone = |what: &str| {
+        Diagnostic::error(format!("neither this machine nor what is left of `{}` has its {what}", header.id))
+            .kind(ErrorKind::NotFound)
+            .hint("name the sweep file instead")
+    };
+    let recipe = site.any_recipe(header)?.ok_or_else(|| is_gone("configs"))?;
+    let (mut sweep, mut runs) = recall(&recipe, header, &site.connection.address, &options.sets)?;
+    runs.extend(recall_added_runs(sweep.spec(), &runs, &status.runs, |batch| site.recipe_of_batch(header, batch))?);
+    runs.retain(|run| status.run(run.index).is_some_and(|launched| launched.member.id == run.id));
+    if runs.is_empty() {
+        return Err(is_gone("runs").into());
+    }
+    if runs.len() < header.runs {
+        let missing = count(header.runs - runs.len(), "run");
+        site.engine.tell(Diagnostic::warning(format!("the results lack {missing} of which nothing is left to see")));
+    }
+    // Configs may hold the launch id.
+    sweep.settings.spec.facts.launch_id = header.id.clone();
+    let plan = plan_rows(site, &sweep, runs, &options.only)?;
+    let mut results = Results::new(&plan, site.destination.to_string());
+    results.launch = Some(header.id.clone());
+    fill_rows(site, &mut results, header, status.runs.iter(), depth);
+    results.rank(0);
+    Ok((results, plan))
+}
+
+/// Returns the metrics that the launch was made with. Where there are none, this costs only a look at its recipe.
+pub fn metrics_of(launch: &Launch<'_>, status: &LaunchStatus) -> Result<Vec<(String, Metric)>> {
+    let recipe = Site::of(launch, status).any_recipe(&status.header)?;
+    let Some(recipe) = recipe.filter(|recipe| recipe.contains("\"metrics\":")) else { return Ok(Vec::new()) };
+    let (sweep, _) = recall(&recipe, &status.header, &launch.connection.address, &[])?;
+    Ok(sweep.settings.spec.metrics.into_iter().collect())
+}
+
+/// Copies into the ledger what would go with the launch: its configs, and what only its logs hold.
+pub fn preserve(launch: &Launch<'_>, status: &LaunchStatus) -> Result<()> {
+    let (site, header) = (Site::of(launch, status), &status.header);
+    // Any batch after an addition may have the configs of added runs.
+    for batch in status.batches.iter().skip_while(|batch| batch.kind != BatchKind::Addition) {
+        site.recipe_of_batch(header, batch.number)?;
+    }
+    let metrics = metrics_of(launch, status)?;
+    if !metrics.is_empty() {
+        readings(&site, header, &status.runs.iter().collect_vec(), &metrics, Depth::Series);
+    }
+    Ok(())
+}

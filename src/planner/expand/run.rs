@@ -1,0 +1,27 @@
+//! One run of a sweep.
+
+use std::sync::Arc;
+
+use crate::model::run::{Member, RunId};
+use crate::model::value::Table;
+use crate::planner::pack::Fraction;
+
+#[derive(Clone, Debug)]
+pub struct Run {
+    pub index: usize,
+    pub id: RunId,
+    /// Which of the sweep's variants it comes from.
+    pub variant: usize,
+    pub config: Arc<Table>,
+    pub fraction: Fraction,
+    pub seconds: Option<u32>,
+    /// Whether it was added to a launch with its config, and is none that the sweep file makes.
+    pub is_added: bool,
+}
+
+impl Run {
+    /// Returns the run as a batch records it, for its first attempt.
+    pub fn member(&self, environment_hash: u32) -> Member {
+        Member { index: self.index, id: self.id, environment_hash, earlier_attempts: 0, reset_output_dir: false }
+    }
+}

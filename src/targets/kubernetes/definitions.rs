@@ -1,0 +1,82 @@
+//! The three targets that share this folder: what each can do, and where its launches go.
+
+use std::sync::Arc;
+
+use super::offline::Offline;
+use super::target::Kubernetes;
+use crate::planner::spec::runai::KAI_SCHEDULER;
+use crate::planner::spec::{Feature, TargetName};
+use crate::targets::address::{Address, Setting};
+use crate::targets::definition::{Capabilities, Definition, ONLY_ONE_NODE};
+
+/// What all three use, and then the given features.
+macro_rules! features {
+    ($($own:expr),*) => {
+        &[
+            Feature::Image,
+            Feature::Limits,
+            Feature::Claims,
+            Feature::HostPaths,
+            Feature::ClusterSecrets,
+            Feature::MachineSecrets,
+            Feature::Table("labels"),
+            Feature::Table("annotations"),
+            Feature::Table("build"),
+            Feature::Table("container"),
+            Feature::Table("identity"),
+            Feature::Table("kubernetes"),
+            $($own),*
+        ]
+    };
+}
+
+/// A snapshot travels in one ConfigMap.
+const PLAIN: Capabilities =
+    Capabilities { uses: features![], refuses: &[ONLY_ONE_NODE], snapshot_room: 1_000_000, has_services: true };
+
+pub static KUBERNETES: Definition = Definition {
+    name: TargetName::Kubernetes,
+    capabilities: PLAIN,
+    address: |setting| plain_address(TargetName::Kubernetes, setting),
+    renderer: |address, _| Box::new(Offline(address.clone())),
+    connect: |address, environment| Arc::new(Kubernetes::new(address, environment)),
+    runtime: None,
+};
+
+pub static JOBSET: Definition = Definition {
+    name: TargetName::Jobset,
+    capabilities: Capabilities { uses: features![Feature::Nodes, Feature::Table("jobset")], refuses: &[], ..PLAIN },
+    address: jobset_address,
+    ..KUBERNETES
+};
+
+pub static RUNAI: Definition = Definition {
+    name: TargetName::Runai,
+    capabilities: Capabilities { uses: features![Feature::Table("runai")], ..PLAIN },
+    address: runai_address,
+    ..KUBERNETES
+};
+
+fn plain_address(target: TargetName, setting: &Setting<'_>) -> Address {
+    Address { target, context: setting("kubernetes", "context"), namespace: setting("kubernetes", "namespace") }
+}
+
+/// The default context is the one that gcloud writes for the GKE cluster which `[jobset]` names.
+fn jobset_address(setting: &Setting<'_>) -> Address {
+    let gke_context = || {
+        let [project, location, cluster] = ["project", "location", "cluster"].map(|key| setting("jobset", key));
+        Some(format!("gke_{}_{}_{}", project?, location?, cluster?))
+    };
+    let plain = plain_address(TargetName::Jobset, setting);
+    Address { context: plain.context.or_else(gke_context), ..plain }
+}
+
+/// Run:ai gives each project a namespace. KAI does not.
+fn runai_address(setting: &Setting<'_>) -> Address {
+    let mut address = plain_address(TargetName::Runai, setting);
+    let is_for_kai = setting("kubernetes", "scheduler").as_deref() == Some(KAI_SCHEDULER);
+    if address.namespace.is_none() && !is_for_kai {
+        address.namespace = setting("runai", "project").map(|project| format!("runai-{project}"));
+    }
+    address
+}

@@ -1,0 +1,164 @@
+//! Hands each of a target's jobs to the file that does it.
+
+use std::sync::Arc;
+
+use super::client::{Client, Metadata, Resource};
+use super::connection::Connection;
+use super::observe::{self, Observer};
+use super::offline::{Offline, require_image};
+use super::render::{self, Kind, Marks, names};
+use super::{cancel, check, doctor, kinds, logs, native, remove, runai, submit, watch};
+use crate::model::error::{Diagnostics, Result};
+use crate::model::run::{Destination, Header, LaunchStatus};
+use crate::planner::plan::Batch;
+use crate::planner::spec::TargetName;
+use crate::targets::address::Address;
+use crate::targets::compress::unpack_recipe;
+use crate::targets::environment::Environment;
+use crate::targets::finding::{Diagnosis, Finding, has_problem};
+use crate::targets::render::Render;
+use crate::targets::services::Services;
+use crate::targets::submission::{Receipt, Submission, new_call_id};
+use crate::targets::target::{Detail, Listed, LogRequest, Target, Which};
+use crate::targets::terminal::Terminal;
+use crate::targets::watch::{InBackground, Watch};
+
+pub struct Kubernetes(Arc<Connection>);
+
+impl Kubernetes {
+    pub fn new(address: Address, environment: Environment) -> Self {
+        Self(Arc::new(Connection::new(address, environment)))
+    }
+
+    /// The form of a batch can depend on the server, so this is also what finds that its kinds are missing.
+    fn marks<'a>(&self, batch: &Batch, call: &'a str) -> Result<Marks<'a>> {
+        require_image(batch)?;
+        let has_runai_workloads =
+            self.0.run(async |client| runai::has_runai_workloads(client, &batch.plan.spec).await)?;
+        Ok(Marks { namespace: None, call: Some(call), has_runai_workloads })
+    }
+}
+
+impl Target for Kubernetes {
+    fn destination(&self) -> Result<Destination> {
+        self.0.destination()
+    }
+
+    fn validate_on_server(&self, batch: &Batch, diagnostics: &mut Diagnostics) -> Result<Box<dyn Render>> {
+        let samples = render::samples(batch, &self.marks(batch, &new_call_id())?)?;
+        self.0.run(async |client| check::objects_and_names(client, batch, &samples, diagnostics).await)?;
+        Ok(Box::new(Offline(self.0.address.clone())))
+    }
+
+    fn submit(&self, submission: &Submission<'_>) -> Result<Receipt> {
+        let (batch, call) = (submission.batch, new_call_id());
+        let manifests = render::manifests(batch, &self.marks(batch, &call)?)?;
+        self.0.run(async |client| {
+            submit::submit(client, submission, &manifests, &call).await?;
+            let first = manifests.iter().find(|manifest| manifest.kind != Kind::ConfigMap);
+            let commands = first.map(|first| native::of_submitted(&client.destination, batch, first));
+            Ok(Receipt { native_commands: commands.unwrap_or_default() })
+        })
+    }
+
+    fn list(&self, which: Which<'_>) -> Result<Vec<Listed>> {
+        self.0.run(async |client| list(client, which).await)
+    }
+
+    fn observe(&self, which: Which<'_>, detail: Detail, diagnostics: &mut Diagnostics) -> Result<Vec<LaunchStatus>> {
+        self.0.run(async |client| {
+            let selector = kinds::within(client.target(), &kinds::selector(which));
+            let (workloads, pods) = observe::fetch(client, &selector).await.map_err(|failure| client.error(failure))?;
+            let mut observer = Observer::new(client);
+            let described = observer.describe(workloads.iter(), pods.iter(), which, diagnostics).await?;
+            if detail == Detail::Reasons {
+                observer.look_for_clues(&described).await;
+            }
+            Ok(observer.statuses(&described, detail).await)
+        })
+    }
+
+    fn watch(&self, launch_id: &str, detail: Detail) -> Result<Box<dyn Watch>> {
+        let (connection, id) = (self.0.clone(), launch_id.to_owned());
+        Ok(InBackground::start(move |sender| {
+            if let Err(error) = connection.run(async |client| watch::watch(client, &id, detail, &sender).await) {
+                _ = sender.blocking_send(Err(error));
+            }
+        }))
+    }
+
+    fn logs(&self, request: &LogRequest<'_>, line: &mut dyn FnMut(&[u8]) -> Result<()>) -> Result<bool> {
+        self.0.run(async |client| logs::read(client, request, line).await)
+    }
+
+    fn recipe(&self, launch: &Header, batch: u32) -> Result<Option<String>> {
+        self.0.run(async |client| {
+            let workloads = kinds::list_metadata(client, &names::selector(&launch.id)).await;
+            let recipe = |(_, workload): &(Kind, Metadata)| {
+                workload.header().filter(|own| own.batch.number == batch)?;
+                unpack_recipe(workload.annotations.get(names::RECIPE)?)
+            };
+            Ok(workloads.map_err(|failure| client.error(failure))?.iter().find_map(recipe))
+        })
+    }
+
+    fn cancel(&self, launch_id: &str, runs: Option<&[usize]>, diagnostics: &mut Diagnostics) -> Result<()> {
+        self.0.run(async |client| cancel::cancel(client, launch_id, runs, &new_call_id(), diagnostics).await)
+    }
+
+    fn delete(
+        &self,
+        launch_id: &str,
+        seen: Option<&LaunchStatus>,
+        diagnostics: &mut Diagnostics,
+    ) -> Result<Option<String>> {
+        let jobs = seen.iter().flat_map(|seen| &seen.objects);
+        let jobs = jobs.map(|name| Metadata { name: name.clone(), ..Metadata::default() }).collect();
+        let mut removed = self.0.run(async |client| {
+            remove::remove(client, &names::selector(launch_id), jobs).await.map_err(|failure| client.error(failure))
+        })?;
+        removed.used_config_maps |= seen.is_some_and(|seen| !seen.objects.is_empty() && seen.header.snapshot.is_some());
+        removed.summary(launch_id, diagnostics)
+    }
+
+    fn diagnose(&self, batch: &Batch) -> Result<Diagnosis> {
+        let manifests = render::manifests(batch, &self.marks(batch, &new_call_id())?)?;
+        let needs = self.0.run(async |client| doctor::diagnose(client, batch, &manifests).await)?;
+        if has_problem(&needs) {
+            return Ok(Diagnosis { needs, acceptance: Vec::new() });
+        }
+        // What the sweep names is among `needs`, so only the objects are left to try.
+        let acceptance = Finding::of_validation(|diagnostics| {
+            self.0.run(async |client| {
+                check::objects(client, batch, &manifests).await?.into_iter().for_each(|found| diagnostics.push(found));
+                list(client, Which::Launch(&batch.header.id)).await.map(drop)
+            })
+        });
+        Ok(Diagnosis { needs, acceptance })
+    }
+
+    fn neighbours(&self) -> Vec<TargetName> {
+        self.0.run(async |client| Ok(kinds::neighbours(client, &kinds::selector(Which::All)).await)).unwrap_or_default()
+    }
+
+    fn services(&self) -> Option<&dyn Services> {
+        Some(&*self.0)
+    }
+
+    fn terminal(&self) -> Option<&dyn Terminal> {
+        Some(&*self.0)
+    }
+}
+
+async fn list(client: &Client, which: Which<'_>) -> Result<Vec<Listed>> {
+    let selector = kinds::selector(which);
+    // A `ttl` takes a launch's Jobs and leaves its ConfigMaps, which still hold its id.
+    let own = kinds::within(client.target(), &selector);
+    let (workloads, config_maps) =
+        tokio::join!(kinds::list_metadata(client, &selector), client.list_metadata(Resource::ConfigMaps, &own));
+    let workloads = workloads.map_err(|failure| client.error(failure))?.into_iter().map(|(_, workload)| workload);
+    let listed = |object: Metadata| {
+        Some(Listed { id: object.labels.get(names::LAUNCH_LABEL)?.clone(), header: object.header() })
+    };
+    Ok(Listed::by_launch(workloads.chain(config_maps.unwrap_or_default()).filter_map(listed).collect()))
+}
