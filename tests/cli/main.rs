@@ -6,10 +6,6 @@ mod code;
 mod converging;
 mod docker;
 mod examples;
-#[path = "../support/git.rs"]
-mod git;
-#[path = "../support/http.rs"]
-mod http;
 mod identity;
 mod import;
 mod jobset;
@@ -25,16 +21,12 @@ mod one_off;
 mod origin;
 mod overlaps;
 mod plan_table;
-#[path = "../support/pty.rs"]
-mod pty;
 mod releases;
 mod report;
 mod results;
 mod runai;
 mod sampling;
 mod saved_forms;
-#[path = "../support/scripted.rs"]
-mod scripted;
 mod secrets;
 #[cfg(target_os = "linux")] // A local shell reads /proc.
 mod shell;
@@ -45,3 +37,5 @@ mod stranger;
 mod support;
 mod targets;
 mod terminal;
+
+use support::{http, pty, scripted};

@@ -11,26 +11,16 @@ mod credentials;
 mod disks;
 mod docker;
 mod doctor;
-#[path = "../support/engine.rs"]
-mod engine;
 mod following;
-#[path = "../support/git.rs"]
-mod git;
-#[path = "../support/http.rs"]
-mod http;
 mod jobset;
 mod kueue;
 mod large;
 mod lost;
 mod main_job;
 mod outcomes;
-#[path = "../support/pty.rs"]
-mod pty;
 mod relay;
 mod results;
 mod runai;
-#[path = "../support/scripted.rs"]
-mod scripted;
 mod shell;
 mod steering;
 mod stuck;
@@ -38,3 +28,5 @@ mod submitting;
 #[path = "../support/mod.rs"]
 mod support;
 mod vertex;
+
+use support::{engine, git, http, pty, scripted};

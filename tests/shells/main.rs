@@ -1,7 +1,5 @@
 //! The runner under real shells, through `sweep apply --target local`. Every shell gets the same scenarios.
 
-#[path = "../support/scripted.rs"]
-mod scripted;
 #[path = "../support/mod.rs"]
 mod support;
 
@@ -11,6 +9,8 @@ mod environment;
 mod lines;
 mod metrics;
 mod shell;
+
+use support::scripted;
 
 macro_rules! under {
     ($module:ident, $shell:ident $(, #[$ignore:meta])?) => {

@@ -1,8 +1,6 @@
 //! A real podman with a configuration and a store of its own, and the real docker client talking to it.
 //! It needs root, podman, runc and a static busybox, which `tests/end-to-end` installs.
 
-#![allow(dead_code, reason = "each test binary uses its own part")]
-
 use std::fs;
 use std::os::unix::fs::{PermissionsExt, symlink};
 use std::os::unix::net::UnixStream;
@@ -11,7 +9,7 @@ use std::process::{Child, Command, Stdio};
 
 use tempfile::TempDir;
 
-use crate::support::{Output, Sandbox, eventually};
+use super::{Output, Sandbox, eventually};
 
 /// Static busybox, which every engine starts with.
 pub const IMAGE: &str = "localhost/busybox:test";

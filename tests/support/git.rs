@@ -1,7 +1,5 @@
 //! Git in a sandbox, and git's own HTTP server on loopback.
 
-#![allow(dead_code, reason = "each test binary uses its own part")]
-
 use std::io::Write;
 use std::path::PathBuf;
 use std::process::{Command, Stdio};
@@ -9,8 +7,8 @@ use std::process::{Command, Stdio};
 use base64::Engine;
 use tiny_http::{Header, Request, Response};
 
-use crate::http::{Server, header};
-use crate::support::Sandbox;
+use super::Sandbox;
+use super::http::{Server, header};
 
 impl Sandbox {
     /// Runs shell lines in the project, as someone who can commit, and gives what they print.

@@ -1,7 +1,5 @@
 //! An HTTP server that lives as long as its test.
 
-#![allow(dead_code, reason = "each test binary uses its own part")]
-
 use std::io::Cursor;
 use std::sync::Arc;
 

@@ -1,6 +1,13 @@
-//! A sealed place to run the real `sweep` in: its own folder, home, state and kubeconfig.
+//! What the suites share, starting with a sealed place to run the real `sweep` in: its own folder, home, state and
+//! kubeconfig.
 
 #![allow(dead_code, reason = "each test binary uses its own part")]
+
+pub mod engine;
+pub mod git;
+pub mod http;
+pub mod pty;
+pub mod scripted;
 
 use std::fs;
 use std::path::{Path, PathBuf};

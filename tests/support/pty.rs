@@ -1,7 +1,5 @@
 //! `sweep` on a real terminal, which a test types on, reads and resizes.
 
-#![allow(dead_code, reason = "each test binary uses its own part")]
-
 use std::fs::File;
 use std::io::{Read, Write};
 use std::net::TcpStream;
@@ -12,7 +10,7 @@ use rustix::fs::{Mode, OFlags};
 use rustix::pty::{grantpt, ptsname, unlockpt};
 use rustix::termios::{Winsize, tcgetattr, tcsetwinsize};
 
-use crate::support::{Output, Sandbox, eventually};
+use super::{Output, Sandbox, eventually};
 
 pub struct Pty {
     pub child: Child,

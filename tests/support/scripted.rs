@@ -1,11 +1,9 @@
 //! Local sweeps whose runs are a shell script, which a test steers through files and never by the clock.
 
-#![allow(dead_code, reason = "each test binary uses its own part")]
-
 use rustix::process::{Pid, Signal, kill_process, test_kill_process};
 use serde_json::Value;
 
-use crate::support::{Output, Sandbox, column, eventually};
+use super::{Output, Sandbox, column, eventually};
 
 /// `await FILE` gives up once the sandbox is gone, so that a failed test leaves no process.
 const PRELUDE: &str = r#"i=$SWEEP_RUN_INDEX
