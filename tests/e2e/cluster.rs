@@ -2,10 +2,12 @@
 
 use std::io::Write;
 use std::ops::Deref;
-use std::process::Stdio;
+use std::process::{Command, Stdio};
+use std::sync::LazyLock;
 
 use serde_json::{Value, json};
 
+use crate::api::{self, Api, Proxy, items};
 use crate::support::{Output, REPOSITORY, Sandbox, eventually};
 
 fn setting(name: &str) -> String {
@@ -31,7 +33,58 @@ pub fn slim_image() -> String {
 /// Top-level lines that keep Jobs from making pods, for tests that are only about submitting.
 pub const SUSPENDED: &str = "kubernetes.patch.spec.suspend = true\n";
 
+/// The kinds that sweep makes, and the query that picks its own objects.
+const KINDS: [&str; 7] = [
+    api::JOBS,
+    api::PODS,
+    "api/v1/configmaps",
+    "api/v1/secrets",
+    api::JOBSETS,
+    api::TRAINING_WORKLOADS,
+    api::INTERACTIVE_WORKLOADS,
+];
+const MADE_BY_SWEEP: &str = "?labelSelector=app.kubernetes.io/managed-by%3Dsweep";
+
+const ROLES: &str = "apis/rbac.authorization.k8s.io/v1/roles";
+const ROLE_BINDINGS: &str = "apis/rbac.authorization.k8s.io/v1/rolebindings";
+const ACCESS_REVIEWS: &str = "apis/authorization.k8s.io/v1/subjectaccessreviews";
+
+static ADMIN: LazyLock<Value> = LazyLock::new(|| read_context(None).expect("the kubeconfig has no current context"));
+
+/// A cluster that has no such user lets its administrator act as one.
+static MEMBER: LazyLock<Value> = LazyLock::new(|| {
+    read_context(Some("member")).unwrap_or_else(|| {
+        let mut config = ADMIN.clone();
+        config["users"][0]["user"]["as"] = "member".into();
+        config
+    })
+});
+
+/// One context of the given kubeconfig, whole in itself.
+fn read_context(context: Option<&str>) -> Option<Value> {
+    let sandbox = Sandbox::new().env("KUBECONFIG", setting("SWEEP_TEST_KUBECONFIG"));
+    let mut view = sandbox.program("kubectl");
+    view.args(["config", "view", "--raw", "--minify", "--flatten", "-o", "json"]);
+    view.args(context.map(|context| format!("--context={context}")));
+    let output = sandbox.finish(view.spawn().expect("kubectl is needed"));
+    (output.code == 0).then(|| output.json())
+}
+
+fn in_namespace(config: &Value, namespace: &str) -> String {
+    let mut config = config.clone();
+    config["contexts"][0]["context"]["namespace"] = namespace.into();
+    config.to_string()
+}
+
+fn kubectl_in(sandbox: &Sandbox) -> Command {
+    let mut command = sandbox.program("kubectl");
+    // Left to itself, it spends much of its short life on collecting garbage and on idle threads.
+    command.env("KUBECONFIG", sandbox.path("../home/admin")).env("GOGC", "800").env("GOMAXPROCS", "1");
+    command
+}
+
 pub struct Cluster {
+    pub api: Api,
     sandbox: Sandbox,
     pub namespace: String,
 }
@@ -48,35 +101,15 @@ impl Cluster {
     /// `sweep.toml` is `text`, after a line that sets `image` to busybox.
     pub fn with(text: &str) -> Self {
         let sandbox = Sandbox::with(&format!("image = \"{}\"\n{text}", busybox_image()));
-        let cluster = Self { sandbox, namespace: format!("sweep-test-{:08x}", fastrand::u32(..)) };
-        cluster.write(
-            "../home/admin",
-            cluster.kubeconfig(None).expect("the kubeconfig has no current context").to_string(),
-        );
+        let namespace = format!("sweep-test-{:08x}", fastrand::u32(..));
+        sandbox.write("../home/admin", in_namespace(&ADMIN, &namespace));
+        let api = Api::new(Proxy::start(kubectl_in(&sandbox)), &namespace);
+        api.demand("POST", "api/v1/namespaces", &json!({ "metadata": { "name": namespace } }));
+        let cluster = Self { api, sandbox, namespace };
         cluster.use_admin();
-        cluster.kubectl(&["create", "namespace", &cluster.namespace]).success();
-        eventually("the namespace is ready", || cluster.kubectl(&["get", "serviceaccount", "default"]).code == 0);
+        let account = cluster.api.path("api/v1/serviceaccounts", "/default");
+        eventually("the namespace is ready", || cluster.api.read(&account).is_some());
         cluster
-    }
-
-    /// One context of the given kubeconfig, whole in itself and set to this test's namespace.
-    fn kubeconfig(&self, context: Option<&str>) -> Option<Value> {
-        let mut view = self.program("kubectl");
-        view.env("KUBECONFIG", setting("SWEEP_TEST_KUBECONFIG")).args([
-            "config",
-            "view",
-            "--raw",
-            "--minify",
-            "--flatten",
-            "-o",
-            "json",
-        ]);
-        let output = self.finish(
-            view.args(context.map(|context| format!("--context={context}"))).spawn().expect("kubectl is needed"),
-        );
-        let mut config = (output.code == 0).then(|| output.json())?;
-        config["contexts"][0]["context"]["namespace"] = self.namespace.as_str().into();
-        Some(config)
     }
 
     pub fn use_admin(&self) {
@@ -87,23 +120,23 @@ impl Cluster {
     pub fn use_member(&self, roles: &[&str]) {
         let manual = std::fs::read_to_string(format!("{REPOSITORY}/docs/targets/kubernetes.md")).unwrap();
         let blocks = manual.split("```yaml\n").skip(1).map(|block| block.split("```").next().unwrap());
-        blocks
-            .filter(|block| block.contains("kind: Role\n"))
-            .for_each(|block| _ = self.feed(&["apply", "-f", "-"], block).success());
+        let manifests: Vec<&str> = blocks.filter(|block| block.contains("kind: Role\n")).collect();
+        self.feed(&["apply", "-f", "-"], &manifests.join("---\n")).success();
         for role in roles {
-            self.kubectl(&["get", "role", role]).success();
-            self.kubectl(&["create", "rolebinding", role, "--role", role, "--user", "member"]).success();
+            self.api.demand("GET", &self.api.path(ROLES, &format!("/{role}")), &Value::Null);
+            let binding = json!({
+                "metadata": { "name": role },
+                "roleRef": { "kind": "Role", "name": role },
+                "subjects": [{ "kind": "User", "name": "member" }],
+            });
+            self.api.demand("POST", &self.api.path(ROLE_BINDINGS, ""), &binding);
         }
-        // A cluster that has no such user lets its administrator act as one.
-        let config = self.kubeconfig(Some("member")).unwrap_or_else(|| {
-            let mut config = self.kubeconfig(None).unwrap();
-            config["users"][0]["user"]["as"] = "member".into();
-            config
-        });
-        self.write("../home/kubeconfig", config.to_string());
+        self.write("../home/kubeconfig", in_namespace(&MEMBER, &self.namespace));
         if !roles.is_empty() {
+            let action = json!({ "namespace": self.namespace, "verb": "create", "group": "batch", "resource": "jobs" });
+            let review = json!({ "spec": { "user": "member", "resourceAttributes": action } });
             eventually("the rights hold", || {
-                self.kubectl(&["auth", "can-i", "create", "jobs", "--as", "member"]).code == 0
+                self.api.demand("POST", ACCESS_REVIEWS, &review)["status"]["allowed"] == true
             });
         }
     }
@@ -129,11 +162,8 @@ impl Cluster {
     }
 
     /// kubectl as the administrator, whoever `sweep` is.
-    pub fn kubectl_command(&self) -> std::process::Command {
-        let mut command = self.program("kubectl");
-        // It is started thousands of times, and would spend a fifth of its time collecting garbage.
-        command.env("KUBECONFIG", self.path("../home/admin")).env("GOGC", "800");
-        command
+    pub fn kubectl_command(&self) -> Command {
+        kubectl_in(self)
     }
 
     pub fn kubectl(&self, args: &[&str]) -> Output {
@@ -149,9 +179,20 @@ impl Cluster {
     /// The objects of these kinds, such as `jobs,pods`, that sweep made.
     #[track_caller]
     pub fn get(&self, kinds: &str) -> Vec<Value> {
-        let list =
-            self.kubectl(&["get", kinds, "-l", "app.kubernetes.io/managed-by=sweep", "-o", "json"]).success().json();
-        list["items"].as_array().unwrap().clone()
+        let mut objects = Vec::new();
+        for plural in kinds.split(',') {
+            let kind = KINDS.iter().find(|kind| kind.rsplit('/').next() == Some(plural));
+            let kind = kind.expect("sweep makes no such kind");
+            let list = self.api.demand("GET", &self.api.path(kind, MADE_BY_SWEEP), &Value::Null);
+            // As kubectl gives them.
+            for mut object in items(&list["items"]).iter().cloned() {
+                object["apiVersion"] = list["apiVersion"].clone();
+                object["kind"] = list["kind"].as_str().unwrap().trim_end_matches("List").into();
+                object["metadata"].as_object_mut().unwrap().shift_remove("managedFields");
+                objects.push(object);
+            }
+        }
+        objects
     }
 
     #[track_caller]
@@ -172,16 +213,21 @@ impl Cluster {
         self.sweep(&["status", id, "-o", "json"]).success().json()
     }
 
-    /// The logs of all pods, as kubectl gives them. Left to itself, it stops at a pod that has none yet or is going.
+    /// The logs of each pod's default container. A pod that has none yet, or is going, adds nothing.
     pub fn pod_logs(&self) -> String {
-        let logs = self.kubectl(&["logs", "-l", "app.kubernetes.io/managed-by=sweep", "--tail=-1", "--ignore-errors"]);
-        logs.stdout.split_inclusive('\n').filter(|line| !line.starts_with("error: ")).collect()
+        let log_of = |pod: &Value| {
+            let name = pod["metadata"]["name"].as_str().unwrap();
+            let default = pod["metadata"]["annotations"]["kubectl.kubernetes.io/default-container"].as_str();
+            let container = default.or(pod["spec"]["containers"][0]["name"].as_str()).unwrap();
+            self.api.read(&self.api.path(api::PODS, &format!("/{name}/log?container={container}")))
+        };
+        self.get("pods").iter().filter_map(log_of).collect()
     }
 }
 
 impl Drop for Cluster {
     fn drop(&mut self) {
-        self.kubectl(&["delete", "namespace", &self.namespace, "--wait=false"]);
+        self.api.request("DELETE", &format!("api/v1/namespaces/{}", self.namespace), &Value::Null);
     }
 }
 

@@ -160,8 +160,7 @@ fn runs_that_share_a_node_are_packed_and_other_targets_do_not_count_them_with_ou
 fn kueue_says_why_a_set_is_queued_and_it_can_be_cancelled_there_by_stand_in_with_outside_data() {
     let (_controller, cluster) =
         sweep(1, "true", &format!("{TWO_NODES}kubernetes.queue = 'team'\njobset.patch.spec.suspend = true"));
-    let crd = format!("{}/kueue.x-k8s.io_workloads.yaml", std::env::var("SWEEP_TEST_DATA").unwrap());
-    cluster.kubectl(&["apply", "--server-side", "-f", &crd]).success();
+    crate::controllers::install_kueue_crd(&cluster, "workloads");
     let id = cluster.apply(&[]);
     let set = cluster.get("jobsets").remove(0);
     let template = &set["spec"]["replicatedJobs"][0]["template"]["spec"]["template"];

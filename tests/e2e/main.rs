@@ -1,6 +1,7 @@
 //! `sweep` against a real cluster, on which pods really run. `tests/end-to-end` starts one and runs these.
 
 mod abuse;
+mod api;
 mod cancelling;
 mod cluster;
 mod code;

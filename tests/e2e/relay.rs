@@ -4,11 +4,11 @@
 
 use std::io::{self, BufRead, BufReader, Read, Write};
 use std::net::{Shutdown, TcpListener, TcpStream};
-use std::process::Child;
 use std::sync::{Arc, Mutex};
 use std::thread;
 use std::time::Duration;
 
+use crate::api::Proxy;
 use crate::cluster::Cluster;
 
 #[derive(Clone, Debug)]
@@ -49,22 +49,15 @@ struct Shared {
 }
 
 pub struct Relay {
-    proxy: Child,
+    _proxy: Proxy,
     shared: Arc<Mutex<Shared>>,
 }
 
 impl Relay {
     /// Starts it, and points the cluster's `sweep` at it.
     pub fn start(cluster: &Cluster, rule: impl FnMut(&Request) -> Fault + Send + 'static) -> Self {
-        let mut command = cluster.kubectl_command();
-        let mut proxy = command
-            .args(["proxy", "--address=127.0.0.1", "--port=0"])
-            .stderr(std::process::Stdio::null())
-            .spawn()
-            .unwrap();
-        let mut greeting = String::new();
-        BufReader::new(proxy.stdout.as_mut().unwrap()).read_line(&mut greeting).unwrap();
-        let upstream = greeting.trim().rsplit(' ').next().unwrap().to_owned();
+        let proxy = Proxy::start(cluster.kubectl_command());
+        let upstream = proxy.address.clone();
 
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
         cluster.use_server(&format!("http://{}", listener.local_addr().unwrap()));
@@ -84,7 +77,7 @@ impl Relay {
                 });
             }
         });
-        Self { proxy, shared }
+        Self { _proxy: proxy, shared }
     }
 
     pub fn set_rule(&self, rule: impl FnMut(&Request) -> Fault + Send + 'static) {
@@ -105,13 +98,6 @@ impl Relay {
     /// Cuts every watch and followed log, as a restart of the relay would.
     pub fn cut_streams(&self) {
         self.shared.lock().unwrap().open.drain(..).for_each(|client| _ = client.shutdown(Shutdown::Both));
-    }
-}
-
-impl Drop for Relay {
-    fn drop(&mut self) {
-        _ = self.proxy.kill();
-        _ = self.proxy.wait();
     }
 }
 

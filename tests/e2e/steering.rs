@@ -5,6 +5,7 @@ use std::process::Child;
 
 use serde_json::{Value, json};
 
+use crate::api::JOBS;
 use crate::cluster::Cluster;
 use crate::support::{column, eventually};
 
@@ -45,7 +46,7 @@ pub fn sweep_of(layout: &str, runs: usize, script: &str, more: &str) -> Cluster 
     ))
 }
 
-/// As `eventually`, but asks less often: kubectl would otherwise take the CPU that the cluster needs.
+/// As `eventually`, but asks less often: what it waits for takes seconds, and needs the CPU.
 #[track_caller]
 pub fn poll(what: &str, mut holds: impl FnMut() -> bool) {
     eventually(what, || {
@@ -107,7 +108,7 @@ impl Cluster {
     #[track_caller]
     pub fn patch_jobs(&self, patch: &Value) {
         for job in self.get("jobs") {
-            self.kubectl(&["patch", "job", &name_of(&job), "--type=merge", "-p", &patch.to_string()]).success();
+            self.api.demand("PATCH", &self.api.path(JOBS, &format!("/{}", name_of(&job))), patch);
         }
     }
 

@@ -95,9 +95,8 @@ fn an_image_without_a_shell_fails_its_runs(layout: &str) {
 #[test]
 #[ignore = "needs a cluster"]
 fn kueue_says_why_a_job_is_queued_by_stand_in_with_outside_data() {
-    let data = std::env::var("SWEEP_TEST_DATA").expect("SWEEP_TEST_DATA must name the folder with Kueue's CRDs");
     let cluster = sweep_of("jobs", 1, "true", &format!("kubernetes.queue = 'team'\n{SUSPENDED}"));
-    cluster.kubectl(&["apply", "--server-side", "-f", &format!("{data}/kueue.x-k8s.io_workloads.yaml")]).success();
+    crate::controllers::install_kueue_crd(&cluster, "workloads");
     let id = cluster.apply(&[]);
     cluster.await_reason(&id, 0, "its Job is suspended");
 

@@ -3,21 +3,17 @@
 
 use serde_json::{Value, json};
 
-use super::{Api, JOBS, install, is_owned_by, items, owned_by};
+use super::{install_outside, is_owned_by, owned_by};
+use crate::api::{Api, JOBS, JOBSETS, items};
 use crate::cluster::{Cluster, has_condition};
 use crate::steering::name_of;
 
-const SETS: &str = "apis/jobset.x-k8s.io/v1alpha2/jobsets";
-
 pub fn install_crd(cluster: &Cluster) {
-    let data = std::env::var("SWEEP_TEST_DATA").expect("SWEEP_TEST_DATA must name the folder with the JobSet CRD");
-    install(cluster, "jobsets.jobset.x-k8s.io", || {
-        std::fs::read_to_string(format!("{data}/jobset.x-k8s.io_jobsets.yaml")).unwrap()
-    });
+    install_outside(cluster, JOBSETS, "jobset.x-k8s.io_jobsets.yaml");
 }
 
 pub(super) fn reconcile(api: &Api) {
-    let (sets, jobs) = (api.list(SETS), api.list(JOBS));
+    let (sets, jobs) = (api.list(JOBSETS), api.list(JOBS));
     for set in &sets {
         reconcile_one(api, set, jobs.iter().filter(|job| is_owned_by(job, set)).collect());
     }
@@ -37,7 +33,7 @@ fn reconcile_one(api: &Api, set: &Value, jobs: Vec<&Value>) {
     }
     previous.iter().for_each(|job| api.delete(JOBS, &name_of(job)));
 
-    let update = |status: Value| api.patch(SETS, &format!("{}/status", name_of(set)), &json!({ "status": status }));
+    let update = |status: Value| api.patch(JOBSETS, &format!("{}/status", name_of(set)), &json!({ "status": status }));
     if let Some(failed) = current.iter().find(|job| has_condition(job, "Failed")) {
         return update(after_failure(set, failed, restarts));
     }

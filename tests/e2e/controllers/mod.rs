@@ -3,10 +3,8 @@
 mod jobset;
 mod runai;
 
-use std::io::{BufRead, BufReader, Read, Write};
-use std::net::TcpStream;
-use std::process::{Child, Stdio};
 use std::sync::mpsc::{RecvTimeoutError, Sender, channel};
+use std::sync::{Mutex, PoisonError};
 use std::thread::{self, JoinHandle};
 use std::time::Duration;
 
@@ -14,14 +12,11 @@ use serde_json::{Value, json};
 
 pub use jobset::install_crd as install_jobset_crd;
 
+use crate::api::Api;
 use crate::cluster::Cluster;
-use crate::steering::poll;
-
-const JOBS: &str = "apis/batch/v1/jobs";
-const PODS: &str = "api/v1/pods";
+use crate::support::eventually;
 
 pub struct Controller {
-    proxy: Child,
     running: Option<(Sender<()>, JoinHandle<()>)>,
 }
 
@@ -29,8 +24,9 @@ impl Controller {
     /// Needs the real CRD, from `SWEEP_TEST_DATA`. A cluster that has JobSet's own controller gets no stand-in.
     pub fn jobset(cluster: &Cluster) -> Option<Self> {
         jobset::install_crd(cluster);
-        let webhook = ["get", "validatingwebhookconfiguration", "jobset-validating-webhook-configuration"];
-        (cluster.kubectl(&webhook).code != 0).then(|| Self::start(cluster, jobset::reconcile))
+        let webhooks = "apis/admissionregistration.k8s.io/v1/validatingwebhookconfigurations";
+        let webhook = cluster.api.read(&format!("{webhooks}/jobset-validating-webhook-configuration"));
+        webhook.is_none().then(|| Self::start(cluster, jobset::reconcile))
     }
 
     /// Makes the pods of workloads, and schedules those of plain Jobs.
@@ -40,19 +36,13 @@ impl Controller {
     }
 
     fn start(cluster: &Cluster, reconcile: fn(&Api)) -> Self {
-        let mut command = cluster.kubectl_command();
-        let mut proxy =
-            command.args(["proxy", "--address=127.0.0.1", "--port=0"]).stderr(Stdio::null()).spawn().unwrap();
-        let mut greeting = String::new();
-        BufReader::new(proxy.stdout.as_mut().unwrap()).read_line(&mut greeting).unwrap();
-        let address = greeting.trim().rsplit(' ').next().unwrap().to_owned();
-        let (api, (stop, stopped)) = (Api { address, namespace: cluster.namespace.clone() }, channel());
+        let (api, (stop, stopped)) = (cluster.api.clone(), channel());
         let thread = thread::spawn(move || {
             while stopped.recv_timeout(Duration::from_millis(400)) == Err(RecvTimeoutError::Timeout) {
                 reconcile(&api);
             }
         });
-        Self { proxy, running: Some((stop, thread)) }
+        Self { running: Some((stop, thread)) }
     }
 }
 
@@ -62,68 +52,38 @@ impl Drop for Controller {
             drop(stop);
             thread.join()
         });
-        _ = self.proxy.kill();
-        _ = self.proxy.wait();
         assert!(thread::panicking() || matches!(ended, Some(Ok(()))), "the stand-in controller failed");
     }
 }
 
-/// CRDs belong to the whole cluster, where other tests may be installing them too.
-fn install(cluster: &Cluster, plural: &str, crd: impl Fn() -> String) {
-    poll(&format!("{plural} are served"), || {
-        let is_served = cluster.kubectl(&["get", plural]).code == 0;
-        if !is_served {
-            cluster.feed(&["create", "-f", "-"], &crd());
-        }
-        is_served
-    });
-}
-
-/// The API server behind `kubectl proxy`. A kind is given as its path without the namespace.
-struct Api {
-    address: String,
-    namespace: String,
-}
-
-impl Api {
-    fn send(&self, method: &str, path: &str, body: &Value) -> Value {
-        let (body, mut reply) = (if body.is_null() { String::new() } else { body.to_string() }, String::new());
-        let content = if method == "PATCH" { "application/merge-patch+json" } else { "application/json" };
-        let head = format!("{method} /{path} HTTP/1.0\r\nhost: 127.0.0.1\r\ncontent-type: {content}");
-        let mut stream = TcpStream::connect(&self.address).unwrap();
-        stream.write_all(format!("{head}\r\ncontent-length: {}\r\n\r\n{body}", body.len()).as_bytes()).unwrap();
-        stream.read_to_string(&mut reply).unwrap();
-        let reply: Value = serde_json::from_str(reply.split_once("\r\n\r\n").unwrap().1).unwrap_or_default();
-        // Anything else is a race with the test or another controller, and the next round sees to it.
-        assert!(reply["code"] != 400 && reply["code"] != 422, "{method} {path}: {}", reply["message"]);
-        reply
-    }
-
-    fn path(&self, kind: &str, rest: &str) -> String {
-        let (group, plural) = kind.rsplit_once('/').unwrap();
-        format!("{group}/namespaces/{}/{plural}{rest}", self.namespace)
-    }
-
-    fn list(&self, kind: &str) -> Vec<Value> {
-        items(&self.send("GET", &self.path(kind, ""), &Value::Null)["items"]).to_vec()
-    }
-
-    fn create(&self, kind: &str, object: &Value) {
-        self.send("POST", &self.path(kind, "?fieldValidation=Strict"), object);
-    }
-
-    /// `name` may go on to a subresource.
-    fn patch(&self, kind: &str, name: &str, change: &Value) {
-        self.send("PATCH", &self.path(kind, &format!("/{name}")), change);
-    }
-
-    fn delete(&self, kind: &str, name: &str) {
-        self.send("DELETE", &self.path(kind, &format!("/{name}")), &json!({ "propagationPolicy": "Foreground" }));
+/// Installs the CRD of `kind` unless it is served. Tests take turns, since the server works for seconds on a large one.
+fn install(cluster: &Cluster, kind: &str, crd: impl Fn() -> String) {
+    static TURN: Mutex<()> = Mutex::new(());
+    let _turn = TURN.lock().unwrap_or_else(PoisonError::into_inner);
+    let (version, plural) = kind.rsplit_once('/').unwrap();
+    let is_discovered = || cluster.api.read(version).is_some_and(|kinds| kinds.contains(&format!("\"{plural}\"")));
+    let is_served = || is_discovered() && cluster.api.read(&cluster.api.path(kind, "")).is_some();
+    if !is_served() {
+        // Another process may be installing it too.
+        let created = cluster.feed(&["create", "--validate=false", "-f", "-"], &crd());
+        assert!(created.code == 0 || created.stderr.contains("AlreadyExists"), "{}", created.stderr);
+        eventually(&format!("{plural} are served"), is_served);
     }
 }
 
-fn items(list: &Value) -> &[Value] {
-    list.as_array().map_or(&[], Vec::as_slice)
+/// Installs a real CRD, from this file of `SWEEP_TEST_DATA`.
+fn install_outside(cluster: &Cluster, kind: &str, file: &str) {
+    let data = std::env::var("SWEEP_TEST_DATA").expect("SWEEP_TEST_DATA must name the folder with the CRDs");
+    install(cluster, kind, || std::fs::read_to_string(format!("{data}/{file}")).unwrap());
+}
+
+/// Installs the real CRD of one of Kueue's kinds, such as `workloads`.
+pub fn install_kueue_crd(cluster: &Cluster, plural: &str) {
+    install_outside(
+        cluster,
+        &format!("apis/kueue.x-k8s.io/v1beta2/{plural}"),
+        &format!("kueue.x-k8s.io_{plural}.yaml"),
+    );
 }
 
 fn owned_by(owner: &Value) -> Value {

@@ -3,18 +3,20 @@
 
 use serde_json::{Map, Value, json};
 
-use super::{Api, JOBS, PODS, install, is_owned_by, owned_by};
+use super::{install, is_owned_by, owned_by};
+use crate::api::{Api, INTERACTIVE_WORKLOADS, JOBS, PODS, TRAINING_WORKLOADS};
 use crate::cluster::Cluster;
 use crate::steering::name_of;
 
 const SCHEDULERS: [&str; 2] = ["runai-scheduler", "kai-scheduler"];
 
 pub(super) fn install_crds(cluster: &Cluster) {
-    for (kind, own_field) in
-        [("TrainingWorkload", ("backoffLimit", "integer")), ("InteractiveWorkload", ("preemptible", "boolean"))]
-    {
+    for (path, kind, own_field) in [
+        (TRAINING_WORKLOADS, "TrainingWorkload", ("backoffLimit", "integer")),
+        (INTERACTIVE_WORKLOADS, "InteractiveWorkload", ("preemptible", "boolean")),
+    ] {
         let name = format!("{}s.run.ai", kind.to_lowercase());
-        install(cluster, &name, || crd(&name, kind, own_field).to_string());
+        install(cluster, path, || crd(&name, kind, own_field).to_string());
     }
 }
 
@@ -67,7 +69,7 @@ fn crd(name: &str, kind: &str, own_field: (&str, &str)) -> Value {
 pub(super) fn reconcile(api: &Api) {
     let (jobs, pods) = (api.list(JOBS), api.list(PODS));
     // A Job stands for the RunaiJob, and like it has none of the workload's labels.
-    for workload in api.list("apis/run.ai/v2alpha1/trainingworkloads") {
+    for workload in api.list(TRAINING_WORKLOADS) {
         let (name, is_suspended) = (name_of(&workload), workload["spec"]["active"]["value"] == false);
         match jobs.iter().find(|job| is_owned_by(job, &workload)) {
             Some(job) if job["spec"]["suspend"] == is_suspended => {}
@@ -86,7 +88,7 @@ pub(super) fn reconcile(api: &Api) {
             }
         }
     }
-    for workload in api.list("apis/run.ai/v2alpha1/interactiveworkloads") {
+    for workload in api.list(INTERACTIVE_WORKLOADS) {
         let name = format!("{}-0-0", name_of(&workload));
         match (workload["spec"]["active"]["value"] != false, pods.iter().any(|pod| name_of(pod) == name)) {
             (true, false) => {
