@@ -3,6 +3,8 @@
 use serde_json::Value;
 
 use crate::cluster::Cluster;
+use crate::controllers::install_kueue_crd;
+use crate::relay::{Fault, Relay};
 use crate::support::{Output, assert_contains, eventually};
 
 /// Each finding that is not `ok`, as `check: result`.
@@ -43,10 +45,29 @@ fn each_miss_is_found_with_a_remedy_and_nothing_is_made() {
     ] {
         assert_eq!(misses(&doctor(&cluster, &[set]).exits(1)), [format!("{miss}: problem")], "{set}");
     }
-    // Another test may have installed Kueue's CRDs.
-    let queue = misses(&doctor(&cluster, &["kubernetes.queue=nope"]).exits(1));
-    assert!(queue == ["CRD: problem"] || queue == ["queue: problem"], "{queue:?}");
     assert_contains(&doctor(&cluster, &["resources.memory=900T"]).stdout, "1 with only ");
+    cluster.assert_nothing_is_left();
+}
+
+/// Other tests install Kueue's CRDs for the whole cluster, so the relay hides them.
+#[test]
+#[ignore = "needs a cluster"]
+fn a_queue_on_a_cluster_that_lacks_kueue_is_a_missing_crd() {
+    let cluster = Cluster::with("command = 'true'\nkubernetes.queue = 'nope'");
+    let _relay = Relay::start(&cluster, |request| match request.path.contains("/apis/kueue.x-k8s.io") {
+        true => Fault::Refuse(404, "NotFound"),
+        false => Fault::None,
+    });
+    assert_eq!(misses(&doctor(&cluster, &[]).exits(1)), ["CRD: problem"]);
+    cluster.assert_nothing_is_left();
+}
+
+#[test]
+#[ignore = "needs a cluster"]
+fn a_queue_that_kueue_lacks_is_a_missing_queue_with_outside_data() {
+    let cluster = Cluster::with("command = 'true'\nkubernetes.queue = 'nope'");
+    install_kueue_crd(&cluster, "localqueues");
+    assert_eq!(misses(&doctor(&cluster, &[]).exits(1)), ["queue: problem"]);
     cluster.assert_nothing_is_left();
 }
 
