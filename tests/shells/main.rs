@@ -60,6 +60,5 @@ macro_rules! under {
 
 under!(own_sh, Own);
 under!(bash_without_setsid, BashWithoutSetsid);
-under!(dash, Dash, #[ignore = "needs dash and setsid"]);
 under!(busybox, Busybox, #[ignore = "needs busybox"]);
 under!(bash_without_proc, BashWithoutProc, #[ignore = "needs unshare and mount namespaces"]);

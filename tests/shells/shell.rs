@@ -13,8 +13,8 @@ const OPTIONAL_TOOLS: &str = "getconf nproc stdbuf";
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Shell {
+    /// The system's `sh`, which on Debian and Ubuntu is dash.
     Own,
-    Dash,
     Busybox,
     BashWithoutSetsid,
     /// As on macOS.
@@ -36,7 +36,6 @@ impl Shell {
         let (bin, real) = (sandbox.path("../bin"), sandbox.path("../sh"));
         let (shell, setsid) = match self {
             Self::Own => ("sh", find("setsid")),
-            Self::Dash => ("dash", Some(require("setsid"))),
             Self::Busybox => ("busybox", Some(require("busybox"))),
             Self::BashWithoutSetsid | Self::BashWithoutProc => ("bash", None),
         };
