@@ -22,10 +22,6 @@ fn apply_with_output(cluster: &Cluster, more: &[&str]) -> String {
     cluster.apply(&[&["--set", &mount, "--set", "output=/data"], more].concat())
 }
 
-fn await_lines(cluster: &Cluster, text: &str, number: usize) {
-    poll(&format!("{number} workers say `{text}`"), || cluster.pod_logs().matches(text).count() == number);
-}
-
 fn pod_of(cluster: &Cluster, worker: usize) -> String {
     cluster.running_pods().into_iter().find(|pod| pod.contains(&format!("-worker-0-{worker}-"))).unwrap()
 }
@@ -39,7 +35,7 @@ fn each_worker_has_its_rank_and_all_must_succeed_with_outside_data() {
     cluster.write("token", "a-long-secret");
     let id = cluster.apply(&["--launch-id", "two"]);
     poll("worker 0 is done", || cluster.get("pods").iter().any(|pod| pod["status"]["phase"] == "Succeeded"));
-    await_lines(&cluster, "] rank", 2);
+    cluster.await_lines("] rank", 2);
     assert_eq!(cluster.field(&id, "state"), json!(["running"]));
     assert_eq!(cluster.get("secrets")[0]["metadata"]["ownerReferences"][0]["kind"], "JobSet");
     let wait = begin_wait(&cluster, &id);
@@ -102,13 +98,13 @@ fn an_eviction_restarts_all_and_a_cancel_stops_all_and_keeps_their_logs_with_out
     let script = r#"trap 'sleep $w; echo saved $w; exit 0' TERM; echo attempt $SWEEP_ATTEMPT; gate"#;
     let (_controller, cluster) = sweep(1, script, TWO_NODES);
     let id = cluster.apply(&[]);
-    await_lines(&cluster, "] attempt 1", 2);
+    cluster.await_lines("] attempt 1", 2);
     let wait = begin_wait(&cluster, &id);
     let pod = pod_of(&cluster, 1);
     let eviction = json!({ "apiVersion": "policy/v1", "kind": "Eviction", "metadata": { "name": pod } });
     let path = format!("/api/v1/namespaces/{}/pods/{pod}/eviction", cluster.namespace);
     cluster.feed(&["create", "--raw", &path, "-f", "-"], &eviction.to_string()).success();
-    await_lines(&cluster, "] attempt 2", 2);
+    cluster.await_lines("] attempt 2", 2);
 
     cluster.sweep(&["cancel", &id]).success().says("1 cancelled");
     cluster.finish(wait).exits(3).says("1 cancelled");

@@ -51,9 +51,8 @@ impl Drop for Queue {
     }
 }
 
-fn await_lines(cluster: &Cluster, text: &str) {
-    let pods = || cluster.running_pods().len();
-    poll(&format!("every pod says `{text}`"), || cluster.pod_logs().matches(text).count() >= pods());
+fn pods_per_run(form: &str) -> usize {
+    if form.starts_with("sets") { 2 } else { 1 }
 }
 
 fn runs_trickle_through_a_quota(form: &str) {
@@ -69,7 +68,7 @@ fn runs_trickle_through_a_quota(form: &str) {
 fn a_preempted_run_waits_again_and_has_not_succeeded(form: &str) {
     let Queue(cluster) = &Queue::new(form, 1, "trap 'exit 0' TERM; echo ready $SWEEP_LAUNCH_ID; gate");
     cluster.apply(&["--launch-id", "low"]);
-    await_lines(cluster, "ready low");
+    cluster.await_lines("] ready low", pods_per_run(form));
     let wait = begin_wait(cluster, "low");
 
     let priority = format!("kubernetes.queue_priority={}", cluster.namespace);
@@ -86,7 +85,7 @@ fn a_preempted_run_waits_again_and_has_not_succeeded(form: &str) {
 fn a_queued_run_stays_cancelled(form: &str) {
     let Queue(cluster) = &Queue::new(form, 1, "echo ready $SWEEP_LAUNCH_ID; [ $SWEEP_LAUNCH_ID = third ] || gate");
     cluster.apply(&["--launch-id", "first"]);
-    await_lines(cluster, "ready first");
+    cluster.await_lines("] ready first", pods_per_run(form));
     cluster.apply(&["--launch-id", "second", "--set", "name=b"]);
     let run = cluster.await_reason("second", 0, "insufficient unused quota for nvidia.com/gpu");
     assert_contains(run["remedy"].as_str().unwrap(), "when the queue has room");

@@ -81,6 +81,12 @@ impl Cluster {
         seen
     }
 
+    /// Waits until the pods' logs hold `text` exactly `number` times.
+    #[track_caller]
+    pub fn await_lines(&self, text: &str, number: usize) {
+        poll(&format!("{number} lines say `{text}`"), || self.pod_logs().matches(text).count() == number);
+    }
+
     /// The names of the pods that run and are not being deleted, once there is one.
     #[track_caller]
     pub fn running_pods(&self) -> Vec<String> {
