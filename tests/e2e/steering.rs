@@ -2,6 +2,7 @@
 
 use std::io::{BufRead, BufReader, Read};
 use std::process::Child;
+use std::time::{Duration, Instant};
 
 use serde_json::{Value, json};
 
@@ -49,11 +50,13 @@ pub fn sweep_of(layout: &str, runs: usize, script: &str, more: &str) -> Cluster 
 /// As `eventually`, but asks less often: what it waits for takes seconds, and needs the CPU.
 #[track_caller]
 pub fn poll(what: &str, mut holds: impl FnMut() -> bool) {
+    let mut next_look = Instant::now();
     eventually(what, || {
-        let held = holds();
-        if !held {
-            std::thread::sleep(std::time::Duration::from_millis(600));
+        if Instant::now() < next_look {
+            return false;
         }
+        let held = holds();
+        next_look = Instant::now() + Duration::from_millis(600);
         held
     });
 }

@@ -166,12 +166,19 @@ pub fn column(list: &serde_json::Value, field: &str) -> serde_json::Value {
 }
 
 /// Waits for something that must happen. The limit only ends a test that has already failed.
+///
+/// The longer a look takes, the longer the pause after it, which leaves the CPU to whatever is awaited.
 #[track_caller]
 pub fn eventually(what: &str, mut holds: impl FnMut() -> bool) {
-    let deadline = Instant::now() + Duration::from_secs(180);
-    while !holds() {
-        assert!(Instant::now() < deadline, "gave up waiting until {what}");
-        std::thread::sleep(Duration::from_millis(100));
+    let start = Instant::now();
+    loop {
+        let look = Instant::now();
+        if holds() {
+            return;
+        }
+        assert!(start.elapsed() < Duration::from_secs(180), "gave up waiting until {what}");
+        let shortest = start.elapsed().clamp(Duration::from_millis(10), Duration::from_millis(100));
+        std::thread::sleep((look.elapsed() * 3).clamp(shortest, Duration::from_millis(500)));
     }
 }
 
