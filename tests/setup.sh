@@ -1,10 +1,12 @@
 # shellcheck shell=bash
-# What the test and benchmark scripts share. Source it from the repository's root.
+# What the test and benchmark scripts share. `start_cluster` must be called from the repository's root.
 
 cache=${XDG_CACHE_HOME:-$HOME/.cache}/sweep-tests
 
+# apt_install PACKAGE...: the package lists are fetched once for a script and those that it starts.
 apt_install() {
-  apt-get update -qq
+  [[ -n ${SWEEP_TEST_APT_UPDATED:-} ]] || apt-get update -qq
+  export SWEEP_TEST_APT_UPDATED=1
   DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "$@"
 }
 
