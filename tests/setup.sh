@@ -24,6 +24,23 @@ use_python() {
   python=$venv/bin/python
 }
 
+# start_background COMMAND...: runs one command at a time beside the caller, and holds back its output.
+start_background() {
+  background_log=$(mktemp)
+  # Without the trap, the command and all that it starts would ignore Ctrl-C.
+  (trap - INT QUIT && "$@") &>"$background_log" &
+  background_job=$!
+}
+
+# Waits for that command, prints its output and returns its status.
+finish_background() {
+  local status=0
+  wait "$background_job" || status=$?
+  cat "$background_log"
+  rm "$background_log"
+  return "$status"
+}
+
 # start_cluster --node|--no-node: sets $kubeconfig, puts kubectl on PATH, and stops the cluster when the script ends.
 start_cluster() {
   cluster_folder=$(mktemp -d /tmp/sweep.XXXXXX)
