@@ -56,7 +56,9 @@ impl Submission<'_> {
         let covers_other = |known: &Header| known.id == other.id && known.batch.number >= other.batch.number;
         let may_share_runs =
             other.sweep == own.sweep && (other.id == own.id || own.one_off.or(other.one_off).is_none());
-        if !may_share_runs || self.known.iter().chain([own]).any(covers_other) {
+        // A rival that adds to the same launch gives its batch the same number, but another time.
+        let is_own = other.is_same_launch(own) && other.batch == own.batch;
+        if !may_share_runs || is_own || self.known.iter().any(covers_other) {
             return Ok(());
         }
         Err(Diagnostic::error(format!("{} has just launched runs of this sweep too, in `{}`", other.user, other.id))

@@ -9,6 +9,7 @@ mod examples;
 mod identity;
 mod import;
 mod jobset;
+mod killed;
 mod kubeconfig;
 mod layers;
 mod ledger;
@@ -37,5 +38,6 @@ mod stranger;
 mod support;
 mod targets;
 mod terminal;
+mod verbose;
 
 use support::{http, pty, scripted};

@@ -170,6 +170,20 @@ fn a_prefix_or_last_serves_and_a_typo_gets_a_suggestion() {
 }
 
 #[test]
+fn a_sweeps_name_means_its_newest_launch_and_never_another_sweeps_id() {
+    let sandbox = scripted("await go", "");
+    sandbox.write("lr.toml", sandbox.read("sweep.toml").replace("name = 't'", "name = 'lr'"));
+    sandbox.sweep(&["apply", "sweep.toml", "--launch-id", "lr-warmup-final"]).success();
+    for command in ["cancel", "retry", "shell"] {
+        sandbox.sweep(&[command, "lr"]).exits(2).says("it may also mean the sweep `lr`");
+    }
+    sandbox.sweep(&["apply", "lr.toml", "--launch-id", ID]).success();
+    sandbox.sweep(&["cancel", "lr"]).success();
+    sandbox.write("go", "").sweep(&["wait", "lr-warmup-final"]).success();
+    assert_eq!(sandbox.of_runs(ID, "state"), json!(["cancelled"]));
+}
+
+#[test]
 fn last_is_never_another_users_launch() {
     let sandbox = scripted("", "");
     sandbox.apply_and_wait().success();

@@ -74,3 +74,12 @@ fn what_was_retried_while_the_question_stood_is_not_launched_too() {
     assert_contains(&on_terminal(&sandbox, &["apply", "sweep.toml"], "y\n").exits(1).stdout, "has just launched");
     assert_eq!(sandbox.read("ran"), "x\nx\n");
 }
+
+#[test]
+fn a_launch_that_was_deleted_while_the_question_stood_is_not_retried() {
+    let delete = format!("'{}' delete {ID} --yes", env!("CARGO_BIN_EXE_sweep"));
+    let sandbox = scripted("echo x >>ran; false", "").env("BEFORE_ANSWER", delete);
+    sandbox.apply_and_wait().exits(3);
+    assert_contains(&on_terminal(&sandbox, &["retry", ID], "y\n").exits(1).stdout, "has been deleted meanwhile");
+    assert_eq!((sandbox.read("ran").as_str(), sandbox.has(&format!("../state/local/{ID}"))), ("x\n", false));
+}

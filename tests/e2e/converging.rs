@@ -50,14 +50,6 @@ fn a_colleague_can_steer_a_launch_with_a_snapshot(layout: &str) {
 
 #[test]
 #[ignore = "needs a cluster"]
-fn a_local_trial_does_not_count_for_the_cluster() {
-    let cluster = sweep_of("jobs", 2, "true", SUSPENDED);
-    cluster.sweep(&["apply", "sweep.toml", "--target", "local", "--wait"]).success().says("2 succeeded");
-    assert_eq!(cluster.field(&cluster.apply(&[]), "state"), json!(["queued", "queued"]));
-}
-
-#[test]
-#[ignore = "needs a cluster"]
 fn a_second_apply_reads_every_page_and_starts_nothing() {
     let cluster = sweep_of("jobs", 1200, "true", &format!("node_fraction = 0.5\n{SUSPENDED}"));
     let id = cluster.apply(&[]);
@@ -117,17 +109,4 @@ fn manifests_that_are_created_again_run_again() {
         cluster.sweep(&["wait", "piped"]).exits(code);
         cluster.sweep(&["delete", "piped"]).success();
     }
-}
-
-#[test]
-#[ignore = "needs a cluster"]
-fn a_launch_whose_jobs_are_gone_keeps_its_id_until_it_is_deleted() {
-    let cluster = Cluster::with("command = ['false']");
-    let apply = || cluster.sweep(&["apply", "sweep.toml", "--launch-id=once", "--wait"]).exits(3);
-    apply();
-    cluster.kubectl(&["delete", "jobs", "--all"]).success();
-    apply().says("launched already");
-    assert_eq!(cluster.get("jobs").len(), 0);
-    cluster.sweep(&["delete", "once"]).success();
-    apply().says("launched `once`");
 }

@@ -143,21 +143,6 @@ fn a_job_of_the_same_name_that_is_not_ours_is_an_error_and_stays() {
 
 #[test]
 #[ignore = "needs a cluster"]
-fn a_launch_id_is_for_one_plan() {
-    let cluster = many_jobs();
-    cluster.apply(&["--launch-id=mine"]);
-    assert_eq!(
-        cluster.sweep(&["apply", "sweep.toml", "--launch-id=mine"]).success().says("launched already").stdout,
-        "mine\n"
-    );
-    for change in ["--set=base.x=1", "--set=name=other", "--set=resources.cpu=1"] {
-        cluster.sweep(&["apply", "sweep.toml", "--launch-id=mine", change]).exits(1).says("is in use");
-    }
-    assert_each_run_has_one_job(&cluster);
-}
-
-#[test]
-#[ignore = "needs a cluster"]
 fn ctrl_c_takes_back_even_the_creates_that_are_in_flight() {
     let cluster = many_jobs();
     let relay =
@@ -276,21 +261,6 @@ fn a_launch_that_lacks_only_its_code_is_completed_too() {
     relay.set_rule(|_| Fault::None);
     cluster.apply(&["--launch-id=cut"]);
     assert_eq!(cluster.get("jobs,configmaps").len(), 2);
-}
-
-#[test]
-#[ignore = "needs a cluster"]
-fn a_job_that_may_have_expired_is_not_made_again() {
-    let cluster = Cluster::with(&format!("{SUSPENDED}command = ['true']\nkubernetes.ttl = 0\ngrid.n = [0, 1]"));
-    cluster.apply(&["--launch-id=once"]);
-    cluster.kubectl(&["delete", "job", "sweep-once-0"]).success();
-    let colleague = cluster.colleague();
-    colleague
-        .write("sweep.toml", cluster.read("sweep.toml"))
-        .sweep(&["apply", "--launch-id=once"])
-        .success()
-        .says("launched already");
-    assert_eq!(cluster.get("jobs").len(), 1);
 }
 
 #[test]

@@ -67,8 +67,8 @@ mod tests {
         let members =
             [Member { index: 0, id: RunId([1; 6]), environment_hash: 2, earlier_attempts: 0, reset_output_dir: false }];
         let ingredients = Ingredients { recipe: "{}", git: Some(&git), snapshot: Some("ab"), members: &members };
-        assert_eq!(ingredients.digest(), "V2DIGEST");
-        assert!(ingredients.give("V1DIGEST"));
-        assert!(!Ingredients { git: None, ..ingredients }.give("V1DIGEST"));
+        assert_eq!(ingredients.digest(), "ae3020426b05dbcc");
+        assert!(ingredients.give("84d46f3389288ed1"));
+        assert!(!Ingredients { git: None, ..ingredients }.give("84d46f3389288ed1"));
     }
 }

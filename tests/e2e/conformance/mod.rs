@@ -28,6 +28,7 @@ macro_rules! conform {
             one_run_is_cancelled_and_then_all,
             a_run_that_is_out_of_time_fails_whatever_its_exit_code,
             one_command_runs_without_a_file,
+            a_watcher_sees_live_metrics_and_adds_and_cancels_runs,
         );)*
     };
     (@each $target:ident, $site:expr, $($scenario:ident,)*) => {

@@ -1,5 +1,8 @@
 //! What every target must do. Launches are slow, so each serves several checks.
 
+use std::io::{BufRead, BufReader, Write};
+use std::process::Stdio;
+
 use serde_json::{Value, json};
 
 use super::Site;
@@ -119,4 +122,31 @@ pub fn one_command_runs_without_a_file(site: &dyn Site, _: &str) {
     // A launch can also be deleted while it runs.
     sandbox.sweep(&["delete", ID]).success();
     assert_eq!(site.belongings(), Vec::<String>::new());
+}
+
+pub fn a_watcher_sees_live_metrics_and_adds_and_cancels_runs(site: &dyn Site, _: &str) {
+    let sandbox = site.sandbox();
+    let script = "echo step=3 loss=${1#--x=}; [ $i = 1 ] || { trap exit TERM; sleep 170 & wait; }";
+    define(sandbox, script, "metrics.loss = 'min'\ngrid.x = [0.5]");
+    sandbox.start();
+    let mut pipe = sandbox.program(env!("CARGO_BIN_EXE_sweep"));
+    let mut pipe = pipe.args(["pipe", ID]).stdin(Stdio::piped()).stderr(Stdio::inherit()).spawn().unwrap();
+    let (mut orders, news) = (pipe.stdin.take().unwrap(), BufReader::new(pipe.stdout.take().unwrap()));
+    let news = news.lines().map(|line| serde_json::from_str::<Value>(&line.unwrap()).unwrap());
+    let mut metrics = news.filter(|line| line["metric"] == "loss");
+    let loss =
+        |run: usize, value: f64| json!({ "run": run, "attempt": 1, "metric": "loss", "step": 3.0, "value": value });
+
+    assert_eq!(metrics.next(), Some(loss(0, 0.5)));
+    writeln!(orders, r#"{{"add": [{{"x": 0.25}}]}}"#).unwrap();
+    assert_eq!(metrics.next(), Some(loss(1, 0.25)));
+    writeln!(orders, r#"{{"cancel": [0]}}"#).unwrap();
+    drop(orders);
+    assert_eq!((metrics.next(), pipe.wait().unwrap().code()), (None, Some(0)));
+    assert_eq!(sandbox.of_runs(ID, "state"), json!(["cancelled", "succeeded"]));
+
+    sandbox.sweep(&["delete", ID]).success();
+    assert_eq!(site.belongings(), Vec::<String>::new());
+    let best = &sandbox.sweep(&["results", ID, "-o", "json"]).success().json()[0];
+    assert_eq!([&best["config"], &best["metrics"]], [&json!({ "x": 0.25 }), &json!({ "loss": 0.25 })]);
 }

@@ -38,6 +38,14 @@ fn a_given_token_that_has_expired_is_explained_and_never_shown() {
 
 #[test]
 #[ignore = "needs tests/end-to-end"]
+fn requests_are_logged_without_the_token() {
+    let (_fake, sandbox) = on_vertex("true", "");
+    let said = sandbox.sweep(&["-vv", "apply", "sweep.toml"]).success().says("/customJobs").stderr;
+    assert!(!said.contains(TOKEN), "{said}");
+}
+
+#[test]
+#[ignore = "needs tests/end-to-end"]
 fn a_bad_place_or_endpoint_is_refused_before_any_request() {
     let (fake, sandbox) = on_vertex("true", "");
     sandbox.sweep(&["apply", "sweep.toml", "--context", "us-central1-a"]).exits(1).says("is not a region");
