@@ -26,7 +26,8 @@ sweep_load() {
   eval "$(PATH=$sweep_tools; gzip -dc "$sweep_input/plan-$sweep_first.gz" | sed -n "$((JOB_COMPLETION_INDEX - sweep_first + 1)){p;q;}")"
 }
 
-sweep_pause() { sleep 0.1 2>/dev/null || sleep 1; }
+# On this machine, stdin is a lock that says that the runner is alive, so `sleep` must not keep it.
+sweep_pause() { sleep 0.1 2>/dev/null || sleep 1; } </dev/null
 
 # Repeats a command while it succeeds, until the time $sweep_until.
 sweep_while() { while "$@" && [ "$(date +%s)" -le "$sweep_until" ]; do sweep_pause; done; }

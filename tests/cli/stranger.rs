@@ -2,7 +2,7 @@
 
 use std::io::Read;
 
-use sweep_planner::{Options, Sweep};
+use sweep_planner::{ErrorKind, Options, Sweep};
 
 use crate::support::{REPOSITORY, Sandbox, assert_contains};
 
@@ -74,4 +74,17 @@ fn the_library_plans_and_renders_as_the_command_does() {
 
     let error = Sweep::load(&file, &Options::default().set("imge=x")).err().unwrap().to_string();
     assert!(error.contains("did you mean `image`") && !error.contains('\u{1b}'), "{error}");
+}
+
+#[test]
+fn the_librarys_errors_have_kinds() {
+    let kind = |file: &str, set: &str, launch_id: &str| {
+        let sweep = Sweep::load(format!("{REPOSITORY}/sweeps/{file}"), &Options::default().set(set));
+        sweep.and_then(|sweep| sweep.plan(launch_id)).err().map(|error| error.kind())
+    };
+    assert_eq!(kind("lr.toml", "name=a", "x"), None);
+    assert_eq!(kind("absent.toml", "name=a", "x"), Some(ErrorKind::NotFound));
+    assert_eq!(kind("lr.toml", "imge=a", "x"), Some(ErrorKind::InvalidSweep));
+    assert_eq!(kind("lr.toml", "nodes=2", "x"), Some(ErrorKind::InvalidSweep));
+    assert_eq!(kind("lr.toml", "name=a", "no id"), Some(ErrorKind::Usage));
 }

@@ -10,7 +10,7 @@ use crate::support::Sandbox;
 #[test]
 fn decisions_are_logged_on_stderr_and_only_on_request() {
     let sandbox = scripted("echo $KEY", "grid.x = [0, 1]\nsecrets.KEY = { env = 'MINE' }");
-    let sandbox = sandbox.env("MINE", "s3cr3t").env("RUST_LOG", "trace");
+    let sandbox = sandbox.env("MINE", "s3cr3t-value").env("RUST_LOG", "trace");
     let apply = |id: &str, flags: &[&str]| {
         let args = [&["apply", "sweep.toml", "--rerun=all", "--follow", "--launch-id", id], flags].concat();
         let output = sandbox.sweep(&args).success();

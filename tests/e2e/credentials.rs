@@ -29,7 +29,10 @@ fn secrets_reach_the_pod_and_go_with_the_launch() {
     eventually("the rights hold", || {
         cluster.kubectl(&["auth", "can-i", "create", "secrets", "--as", "member"]).code == 0
     });
-    let id = cluster.apply(&["--wait"]);
+    let id = "x".to_owned();
+    let said = cluster.sweep(&["-vv", "apply", "sweep.toml", "--launch-id", &id, "--wait"]).success().says("/secrets");
+    // The second is the start of the value in base64, as the Secret has it.
+    assert!(["s3cr3t", "czNjcjN0", "Bearer"].iter().all(|secret| !said.stderr.contains(secret)), "{}", said.stderr);
     assert_eq!(cluster.sweep(&["logs", &id, "1"]).success().stdout, "[secret]\nS3CR3T $$ $(HOME) é|THEIRS|UNSET\n");
     assert!(!json!(cluster.get("jobs,pods")).to_string().contains("s3cr3t"));
     assert_eq!(cluster.get("secrets")[0]["metadata"]["ownerReferences"].as_array().unwrap().len(), 2);

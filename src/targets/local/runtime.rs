@@ -51,7 +51,11 @@ impl Runtime for Local {
     fn look(&self, container: &Container) -> Liveness {
         match Custody::of(container) {
             Custody::RunnerOrSupervisor => return Liveness::Alive,
-            Custody::Nobody(orphan) if orphan.is_at_work() => return Liveness::Alive,
+            Custody::Nobody(orphan) if orphan.is_at_work() => {
+                // The runner may have died after a run was cancelled, and before it had stopped that run.
+                orphan.stop_cancelled_runs();
+                return Liveness::Alive;
+            }
             Custody::Nobody(orphan) => orphan.clear_up(),
             Custody::Untracked => {}
         }

@@ -66,7 +66,8 @@ impl Sources {
         let read = |path: std::path::PathBuf| {
             (path.strip_prefix(&src).unwrap().to_str().unwrap().to_owned(), fs::read_to_string(&path).unwrap())
         };
-        let files: Vec<_> = files_beneath(&src).into_iter().map(read).collect();
+        let files: Vec<_> =
+            files_beneath(&src).into_iter().filter(|path| path.extension() == Some("rs".as_ref())).map(read).collect();
         Self::new(files.iter().map(|(file, text)| (file.as_str(), text.as_str())))
     }
 
