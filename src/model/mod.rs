@@ -1,4 +1,4 @@
-//! The words that every other wing uses: values, errors, runs, launches and their stored formats. It does no I/O.
+//! The types that every other part uses: values, errors, runs, launches and their stored formats. It does no I/O.
 
 pub mod error;
 pub mod run;

@@ -24,7 +24,7 @@ pub struct Diagnostic {
     /// The kind of the error that this becomes.
     pub kind: ErrorKind,
     pub message: String,
-    /// The first is the culprit; the others explain it.
+    /// The first label points at the mistake, and the others explain it.
     pub labels: Vec<(Span, String)>,
     pub hints: Vec<String>,
 }
@@ -50,7 +50,7 @@ impl Diagnostic {
         Self { kind, ..self }
     }
 
-    /// The same message, for a fault that the command can go on in spite of.
+    /// Turns this into a warning, for a fault that need not stop the command.
     pub fn into_warning(self) -> Self {
         Self { level: Level::Warning, ..self }
     }
@@ -83,7 +83,7 @@ pub struct Diagnostics {
 }
 
 impl Diagnostics {
-    /// More than anyone reads; it also keeps a mistake in each of a million runs cheap.
+    /// Nobody reads more than this. The limit also keeps it cheap to report a mistake in each of a million runs.
     const KEPT: usize = 50;
 
     /// Adds a diagnostic, unless the same text is already blamed at the same level.
@@ -101,17 +101,17 @@ impl Diagnostics {
         }
     }
 
-    /// The value, or `None` with its failure recorded.
+    /// Returns the value, or records the failure and returns `None`.
     pub fn keep<T>(&mut self, result: Result<T, Diagnostic>) -> Option<T> {
         result.map_err(|diagnostic| self.push(diagnostic)).ok()
     }
 
-    /// How many errors were pushed, repeats included.
+    /// Returns how many errors were pushed, repeats included.
     pub fn errors(&self) -> usize {
         self.errors
     }
 
-    /// Stops here with all that was found, if any of it is an error.
+    /// Fails with all the diagnostics so far, if any of them is an error.
     pub fn check(&mut self) -> Result<()> {
         if self.errors == 0 { Ok(()) } else { Err(self.fail()) }
     }
@@ -158,12 +158,12 @@ impl From<Diagnostic> for Error {
     }
 }
 
-/// `1 run`, `30,000 runs`.
+/// Formats a number with its noun, as in `1 run` or `30,000 runs`.
 pub fn count(number: usize, noun: &str) -> String {
     format!("{} {noun}{}", grouped(number as u128), if number == 1 { "" } else { "s" })
 }
 
-/// A number with commas between its thousands.
+/// Formats a number with commas between its thousands.
 pub fn grouped(number: u128) -> String {
     match number {
         0..1000 => number.to_string(),

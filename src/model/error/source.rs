@@ -1,4 +1,4 @@
-//! Texts that were read, and places in them.
+//! Texts that were read, and spans of them.
 
 use std::fmt;
 use std::ops::Range;
@@ -7,12 +7,12 @@ use std::sync::{Arc, OnceLock};
 
 #[derive(Debug)]
 pub struct Source {
-    /// As shown to the user: a path, or a flag such as `--set`.
+    /// The name that the user sees: a path, or a flag such as `--set`.
     pub name: String,
     pub text: String,
     /// What paths in this text are relative to.
     pub folder: PathBuf,
-    /// A copy to quote from, if this text is not safe to.
+    /// A copy to quote from, if this text is not safe to print.
     shown: OnceLock<Option<Arc<Source>>>,
 }
 
@@ -21,7 +21,7 @@ impl Source {
         Arc::new(Self { name, text, folder, shown: OnceLock::new() })
     }
 
-    /// A text that is no file. Paths in it are relative to the working directory.
+    /// Makes a source that is not a file. Paths in it are relative to the working directory.
     pub fn inline(name: impl Into<String>, text: impl Into<String>) -> Arc<Self> {
         Self::new(name.into(), text.into(), PathBuf::new())
     }
@@ -45,7 +45,7 @@ impl Span {
         Self::new(source, 0..source.text.len())
     }
 
-    /// The text of a line, counted from 1, without its indentation.
+    /// Returns the span of a line, counted from 1, without its indentation.
     pub fn line(source: &Arc<Source>, number: usize) -> Self {
         let mut lines = source.text.split_inclusive('\n');
         let start: usize = lines.by_ref().take(number.saturating_sub(1)).map(str::len).sum();
@@ -53,8 +53,8 @@ impl Span {
         Self::new(source, start + line.len() - line.trim_start().len()..start + line.len())
     }
 
-    /// The same place, to be quoted. The renderer spells out other control characters, but passes on
-    /// U+0080 to U+009F, which terminals obey. What stands in for them has as many bytes.
+    /// Returns the same span in a text that is safe to quote. The renderer spells out other control characters, but
+    /// passes on U+0080 to U+009F, which terminals obey. Their replacement has as many bytes, so ranges stay valid.
     pub(super) fn shown(&self) -> Self {
         let is_obeyed = |c| ('\u{80}'..='\u{9f}').contains(&c);
         let Source { name, text, folder, shown } = &*self.source;
@@ -75,7 +75,7 @@ impl Span {
         &self.source.text[self.range()]
     }
 
-    /// The whole lines that this span touches.
+    /// Returns the whole lines that this span touches.
     pub fn lines(&self) -> Self {
         let text = &self.source.text;
         let start = text[..self.range.start].rfind('\n').map_or(0, |at| at + 1);

@@ -1,6 +1,6 @@
 //! Finding the name that the user probably meant.
 
-/// The candidate closest to `name`, if it is close enough to be a slip of the keyboard.
+/// Returns the candidate closest to `name`, if it is close enough to be a slip of the keyboard.
 pub fn nearest<'a>(name: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
     let fold = |text: &str| text.to_lowercase().replace('-', "_");
     let folded = fold(name);
@@ -15,7 +15,7 @@ pub fn nearest<'a>(name: &str, candidates: impl IntoIterator<Item = &'a str>) ->
         .map(|(_, candidate)| candidate)
 }
 
-/// A hint that offers the nearest candidate, or else lists them.
+/// Returns a hint that offers the nearest candidate, or else lists them.
 pub fn did_you_mean<'a>(name: &str, candidates: impl IntoIterator<Item = &'a str>) -> String {
     const LISTED: usize = 40;
     let candidates: Vec<&str> = candidates.into_iter().collect();

@@ -49,7 +49,7 @@ impl BatchHeader {
         now_millis.max(highest_seen.saturating_add(1))
     }
 
-    /// Of two batches that have the same run, the one with the greater order came later.
+    /// Returns a key that sorts batches. When two batches have the same run, the one with the greater key came later.
     pub fn order(&self) -> (i64, i64) {
         (self.sequence.max(self.came_after.saturating_add(1)), self.sequence)
     }

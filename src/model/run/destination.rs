@@ -2,14 +2,14 @@
 
 use std::fmt;
 
-/// Where launches go. Runs are done, or under way, only at one destination.
+/// Where launches go. A run counts as done, or as under way, only at the destination where it was launched.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Destination {
     pub target: String,
-    /// A cluster goes by its URL, because the names of contexts differ between machines.
+    /// A cluster is identified by its URL, because the names of contexts differ between machines.
     pub server: String,
     pub namespace: String,
-    /// How this machine reached it; no part of its identity.
+    /// The context by which this machine reached it. It is ignored when destinations are compared.
     pub context: Option<String>,
 }
 

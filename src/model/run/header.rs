@@ -64,7 +64,7 @@ pub enum OneOff {
 impl Header {
     pub const VERSION: u32 = 2;
 
-    /// Whether both describe one launch, as of whichever batches.
+    /// Returns whether both headers describe the same launch, even if they come from different batches.
     pub fn is_same_launch(&self, other: &Self) -> bool {
         self.id == other.id && self.created == other.created
     }
@@ -106,7 +106,8 @@ impl Header {
     }
 }
 
-/// An id goes into names, paths and label selectors, so nothing in it may mean anything there.
+/// Checks a launch id. It goes into names, paths and label selectors, so it may hold no character that is special
+/// there.
 pub fn check_launch_id(id: &str) -> Result<(), Diagnostic> {
     if id.len() <= 32 && is_dns_label(id) {
         return Ok(());

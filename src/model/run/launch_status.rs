@@ -15,7 +15,7 @@ pub struct LaunchStatus {
     pub header: Header,
     /// The batches that are known, by number.
     pub batches: Vec<BatchHeader>,
-    /// Each run as its latest batch has it, by index.
+    /// The status of each run in the latest batch that has it, sorted by index.
     pub runs: Vec<RunStatus>,
     /// Whether the target is still at work on it, which it may be for a moment after its last run has ended.
     pub active: bool,
@@ -25,7 +25,7 @@ pub struct LaunchStatus {
 }
 
 impl LaunchStatus {
-    /// `batches` and `runs` may come in any order and repeat. Of two descriptions of one batch, the first is kept.
+    /// `batches` and `runs` may come in any order and repeat. If a batch is described twice, the first is kept.
     pub fn new(header: Header, batches: impl IntoIterator<Item = BatchHeader>, mut runs: Vec<RunStatus>) -> Self {
         let mut batches: Vec<BatchHeader> = batches.into_iter().chain([header.batch]).collect();
         batches.sort_by_key(|batch| batch.number);
@@ -49,7 +49,7 @@ impl LaunchStatus {
         self.runs.binary_search_by_key(&index, |run| run.member.index).ok().map(|at| &self.runs[at])
     }
 
-    /// How many runs the launch has of which nothing is left to see.
+    /// Returns how many of the launch's runs have left no trace.
     pub fn missing(&self) -> usize {
         self.header.runs.saturating_sub(self.runs.len())
     }
@@ -59,7 +59,7 @@ impl LaunchStatus {
             + if state == State::Unknown { self.missing() } else { 0 }
     }
 
-    /// The most pressing state of any run: `succeeded` only if that is true of all.
+    /// Returns the most pressing state of any run. It is `succeeded` only if all runs have succeeded.
     pub fn state(&self) -> State {
         let unseen = (self.missing() > 0).then_some(State::Unknown);
         self.runs.iter().map(|run| run.state).chain(unseen).min().unwrap_or(State::Unknown)

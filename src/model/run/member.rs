@@ -5,7 +5,7 @@ use std::fmt::Write;
 use super::id::RunId;
 use crate::model::error::Diagnostic;
 
-/// A run's place in a round.
+/// One run as a member of a batch.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Member {
     pub index: usize,
@@ -18,7 +18,8 @@ pub struct Member {
 }
 
 impl Member {
-    /// One line for a container: `index:id:stamp:attempts:reset_output_dir`, with spaces between runs.
+    /// Writes the line of one container. Each run is `index:id:environment_hash:earlier_attempts:reset_output_dir`,
+    /// with spaces between runs.
     pub fn write_line(members: impl IntoIterator<Item = Self>, out: &mut String) {
         for (position, Self { index, id, environment_hash, earlier_attempts, reset_output_dir }) in
             members.into_iter().enumerate()
@@ -32,7 +33,7 @@ impl Member {
         }
     }
 
-    /// The runs of each container, a line for each.
+    /// Parses the runs of each container, which has one line.
     pub fn parse_lines(text: &str) -> Result<Vec<Vec<Self>>, Diagnostic> {
         let members = text.lines().map(Self::parse_line).collect::<Option<_>>();
         members.ok_or_else(|| Diagnostic::error("its list of runs has been changed").hint("`sweep delete` still works"))

@@ -1,6 +1,6 @@
 //! What can keep a container's runs from starting, as the runner's `sweep_give_up` names it.
 
-/// The word in a record, the reason, and its remedy.
+/// Each entry has the word that a record uses, the reason, and its remedy.
 const OBSTACLES: &[(&str, &str, &str)] = &[
     ("no-git", "the image has no git", "add git to the image, or set `code.from = \"snapshot\"`"),
     (

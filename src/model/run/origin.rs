@@ -5,14 +5,14 @@ use serde::{Deserialize, Serialize};
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Git {
     pub commit: String,
-    /// `HEAD` if that is detached.
+    /// This is `HEAD` when no branch is checked out.
     pub branch: String,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Origin {
-    /// Whether the work tree differed from its commit. Unknown to a client dry run.
+    /// Whether the work tree differed from its commit. A client dry run does not know.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub dirty: Option<bool>,
     /// Whether `--allow-dirty` was given.
@@ -37,9 +37,9 @@ pub enum Fetch {
 /// An image that `[build]` made.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Built {
-    /// With its tag.
+    /// The image's name, with its tag.
     pub name: String,
-    /// What containers start from instead, which no later build can move.
+    /// The reference that containers start from. Unlike the tag, no later build can move it.
     pub pinned: String,
 }
 

@@ -63,7 +63,7 @@ codes! {
     NeverStarted = "never-started",
     /// The launch was deleted.
     Deleted = "deleted",
-    /// Release 0.1 stored only the sentence.
+    /// The code is not known. Release 0.1 stored only the sentence.
     Other = "other",
 }
 

@@ -10,10 +10,10 @@ use std::ops::RangeInclusive;
 use super::obstacle::Obstacle;
 pub use super::runner_metrics::{RunnerMetrics, Summary};
 
-/// The runner ended by itself, and not all runs succeeded.
+/// These exit codes mean that the runner ended by itself, and not all runs succeeded.
 pub const FAILURE_CODES: RangeInclusive<i32> = 65..=96;
 
-/// From the runner's exit code: whether the run at `position` in its container succeeded, if the code tells.
+/// Returns whether the run at `position` in its container succeeded, if the runner's exit code tells.
 pub fn succeeded_by_exit_code(code: i32, position: usize) -> Option<bool> {
     match code {
         0 => Some(true),
@@ -47,7 +47,7 @@ pub struct Record {
     pub attempt: u32,
     pub started: Option<i64>,
     pub seconds: i64,
-    /// Final if the attempt has ended, and otherwise its values so far.
+    /// The values are final if the attempt has ended, and otherwise they are those so far.
     pub metrics: RunnerMetrics,
 }
 
@@ -78,7 +78,8 @@ impl Record {
         Some(Self { run, event, exit_code, attempt, started, seconds: seconds.parse().ok()?, metrics })
     }
 
-    /// A repeat can be printed after the record that outdates it, so order alone does not decide.
+    /// Returns a key that is greater for a newer record. The order in the log does not tell, since a repeat can be
+    /// printed after the record that outdates it.
     pub fn rank(&self) -> (bool, u32) {
         (self.has_ended(), self.attempt)
     }
@@ -119,7 +120,7 @@ pub enum Line<'a> {
         continues: bool,
     },
     Record(Record),
-    /// What `setup` printed, or the container itself: it concerns all of the container's runs.
+    /// A line from `setup` or from the container itself, which concerns all of the container's runs.
     Shared(&'a [u8]),
 }
 

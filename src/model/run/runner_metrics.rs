@@ -20,7 +20,7 @@ impl Summary {
         Self { last: later.last, min: self.min.min(later.min), max: self.max.max(later.max) }
     }
 
-    /// `LAST,MIN,MAX`, or one number for all three.
+    /// Parses `LAST,MIN,MAX`, or one number for all three.
     fn parse(text: &str) -> Option<Self> {
         match text.split(',').map(|number| number.parse().ok()).collect::<Option<Vec<f64>>>()?[..] {
             [only] => Some(Self::of(only)),
@@ -44,7 +44,8 @@ impl TryFrom<String> for Summary {
     }
 }
 
-/// `loss=0.2,0.1,0.9 val%2Facc=`: a field for each metric that the runner looked for, empty if it found nothing.
+/// One field for each metric that the runner looked for, as in `loss=0.2,0.1,0.9 val%2Facc=`. A field is empty if the
+/// runner found no value.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct RunnerMetrics(pub String);
 
@@ -53,7 +54,7 @@ impl RunnerMetrics {
         form_urlencoded::byte_serialize(metric.as_bytes()).collect()
     }
 
-    /// `None` if this says nothing of the metric, and `Some(None)` if the run gave it no value.
+    /// Returns `None` if this says nothing of the metric, and `Some(None)` if the run gave it no value.
     pub fn get(&self, metric: &str) -> Option<Option<Summary>> {
         let name = Self::field_name(metric);
         match self.0.split(' ').find_map(|field| field.strip_prefix(&name)?.strip_prefix('='))? {
@@ -62,7 +63,8 @@ impl RunnerMetrics {
         }
     }
 
-    /// Of two words on one attempt. Where room is short, the runner leaves out the last fields.
+    /// Keeps whichever of two records of one attempt has more metrics. Where room is short, the runner leaves out the
+    /// last fields.
     pub fn or_fuller(self, other: &Self) -> Self {
         let fields = |from_runner: &Self| from_runner.0.split_whitespace().count();
         if fields(other) > fields(&self) { other.clone() } else { self }

@@ -4,7 +4,7 @@ use super::member::Member;
 use super::reason::{Reason, ReasonCode};
 use super::record::{Event, Record, RunnerMetrics};
 
-/// The most pressing first.
+/// The states are ordered with the most pressing first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum State {
     Running,
@@ -52,14 +52,14 @@ pub struct RunStatus {
     pub ended: Option<i64>,
     /// The target's name for the container that holds its log.
     pub container_id: Option<String>,
-    /// If the run takes several containers, the place of each one that is there; `container_id` is then the first to have
-    /// failed, or else the first. This is not stored.
+    /// For a run with several workers, the container id of each worker that has one. `container_id` is then that of the
+    /// first to have failed, or else of the first worker. This is not stored.
     pub workers: Vec<Option<String>>,
-    /// Whether the runner said so. Otherwise it is inferred from the container's state.
+    /// Whether the runner recorded this state. Otherwise it is inferred from the container's state.
     pub recorded: bool,
     /// Whether its container cannot start without someone's help.
     pub stuck: bool,
-    /// Whether an earlier container of this round was lost.
+    /// Whether an earlier container of this batch was lost.
     pub restarted: bool,
     /// The final values, from the record of its ending.
     pub metrics: RunnerMetrics,
@@ -86,13 +86,14 @@ impl RunStatus {
         }
     }
 
-    /// The container that holds its log, once that container has started.
+    /// Returns the container that holds its log, once that container has started.
     pub fn log_container(&self) -> Option<&str> {
         let may_not_have_begun = matches!(self.state, State::Queued | State::Starting | State::Cancelled);
         self.container_id.as_deref().filter(|_| self.recorded || self.started.is_some() || !may_not_have_begun)
     }
 
-    /// The log that has its metrics. Among workers that is always worker 0's, even if another has failed.
+    /// Returns the container whose log has the run's metrics. Among workers that is always worker 0, even if another
+    /// has failed.
     pub fn metrics_container(&self) -> Option<&str> {
         let shown = self.log_container()?;
         self.workers.first().map_or(Some(shown), Option::as_deref)
@@ -102,7 +103,7 @@ impl RunStatus {
         self.reason.as_ref().map(|reason| reason.code)
     }
 
-    /// The reason's sentence, or nothing.
+    /// Returns the reason's sentence, which is empty if there is no reason.
     pub fn reason_text(&self) -> &str {
         self.reason.as_ref().map_or("", |reason| &reason.text)
     }
@@ -117,7 +118,7 @@ impl RunStatus {
         Self { state: State::Cancelled, reason: None, remedy: None, recorded: false, stuck: false, ..self }
     }
 
-    /// No one can say which of a container's runs took the memory.
+    /// Fails the run because its container ran out of memory. No one can say which of the container's runs took it.
     pub fn out_of_memory(self, launch_id: &str) -> Self {
         let remedy = format!(
             "`sweep retry {launch_id} --set node_fraction=…` with a larger share, or `--set resources.memory=…`"
@@ -137,7 +138,7 @@ impl RunStatus {
                 Event::Unprepared(Some(obstacle)) => Some(obstacle.remedy.to_owned()),
                 _ => self.remedy,
             },
-            // Without an attempt of its own, the code is that of `setup`.
+            // If the run never started, the exit code is that of `setup`.
             exit_code: record.exit_code.filter(|_| record.started.is_some() || record.event == Event::Unprepared(None)),
             attempts: record.attempt.max(self.member.earlier_attempts),
             started: record.started,
