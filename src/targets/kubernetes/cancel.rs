@@ -109,7 +109,8 @@ async fn tell_later_pods(client: &Client, header: &Header, list: &str, call: &st
     }
 }
 
-/// Every Job is told before any is waited for, so that nothing more starts while others use their grace time.
+/// Records and delivers the cancel lists, and ends the workloads that have no run left. Every Job is told before any is
+/// waited for, so that nothing more starts while others use their grace time.
 async fn carry_out(
     client: &Client,
     selector: &str,
@@ -129,7 +130,7 @@ async fn carry_out(
     };
     side_by_side(cancellations.iter().map(record)).await?;
 
-    // Listed only now, so that every pod is either among these or made after the ConfigMap.
+    // The pods are listed only now, so that every pod is either among these or made after the ConfigMap.
     let mut pods = listing::list_pods(client, selector).await?;
     let by_key: HashMap<&str, &Cancellation<'_>> =
         cancellations.iter().map(|cancellation| (cancellation.job.workload.key(), cancellation)).collect();
@@ -190,7 +191,7 @@ async fn tell_directly(
     }
 }
 
-/// Keeps the workload from making further pods. `pods` are its own.
+/// Keeps the workload from making further pods. `pods` are the workload's own.
 async fn end(client: &Client, workload: &Workload, pods: &[&Pod]) -> Result<(), Failure> {
     let jobs = match workload.kind {
         Kind::JobSet => jobset::job_names(client, workload).await?,

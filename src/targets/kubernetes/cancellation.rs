@@ -4,10 +4,10 @@ use std::cell::Cell;
 
 use super::described::Described;
 
-/// What is cancelled of one Job.
+/// The runs of one workload that are being cancelled.
 pub struct Cancellation<'a> {
     pub job: &'a Described<'a>,
-    /// The runs to add to its list, and then the whole list.
+    /// The runs to add to the workload's cancel list. `list` is the whole list, including them.
     pub added: String,
     pub list: String,
     /// Whether none of its runs is left.

@@ -81,7 +81,7 @@ async fn check_one(client: &Client, manifest: &Manifest) -> Result<Vec<Diagnosti
     Ok(found)
 }
 
-/// Wherever in the object its kind has them.
+/// Returns the pod templates, wherever in the object its kind keeps them.
 pub fn pod_templates(object: &Value) -> Vec<&Value> {
     match object {
         _ if object["spec"]["containers"].is_array() => vec![object],

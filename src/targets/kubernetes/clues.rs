@@ -139,7 +139,7 @@ async fn from_admission(client: &Client, jobs: &[&Described<'_>]) -> Vec<(String
                 });
             answers.insert(shape.clone(), clue);
         }
-        // A Job that has pods gets past whatever refuses ours.
+        // If a Job has pods, then whatever refuses our trial pod does not refuse the Job's own.
         let clue = answers[&shape].clone().filter(|clue| !clue.is_stuck() || live_pods(job) == 0);
         clues.extend(clue.map(|clue| (name(&job.job.metadata).to_owned(), clue)));
     }

@@ -6,7 +6,7 @@ use k8s_openapi::api::core::v1::Pod;
 use super::workload::Workload;
 use crate::model::run::Header;
 
-/// A Job, or what stands for one, with its description read.
+/// A workload whose header has been read. `job` is the Job that the workload amounts to.
 pub struct Described<'a> {
     pub workload: &'a Workload,
     pub job: &'a Job,

@@ -13,10 +13,10 @@ pub enum Failure {
         reason: String,
         message: String,
         retry_after: Option<u64>,
-        /// Where the caller knows better than the message tells.
+        /// A remedy from a caller that knows more than the message tells.
         remedy: Option<&'static str>,
     },
-    /// No reply, or only part of one.
+    /// There was no reply, or only part of one.
     Transport(String),
     Credentials,
     Unexpected(String),
@@ -73,7 +73,7 @@ impl Failure {
         self
     }
 
-    /// The refusal without the name of the object that was tried.
+    /// Returns the refusal without the name of the object that was tried.
     pub fn cause(&self) -> &str {
         self.message().split_once("is forbidden: ").map_or(self.message(), |(_, cause)| cause)
     }
@@ -82,7 +82,7 @@ impl Failure {
         self.message().contains("exceeded quota")
     }
 
-    /// Whether the server has no such kind, rather than no such object or namespace, which it would name.
+    /// Returns whether the server has no such kind, rather than no such object or namespace, which it would name.
     pub fn lacks_kind(&self) -> bool {
         self.code() == Some(404) && !self.message().ends_with("\" not found")
     }
@@ -95,17 +95,17 @@ impl Failure {
         self.has_reason("AlreadyExists")
     }
 
-    /// Refused for who asks, not for what is asked.
+    /// Returns whether the request was refused because of who sent it, and not because of its content.
     pub fn lacks_rights(&self) -> bool {
         self.code() == Some(403) && self.message().contains(" cannot ") && self.message().contains(" resource ")
     }
 
-    /// The server did nothing and wants the request again. Quota answers `Conflict` when creates race.
+    /// Returns whether the server did nothing and wants the request again. Quota answers `Conflict` when creates race.
     pub fn means_later(&self) -> bool {
         self.code() == Some(429) || self.has_reason("Conflict") || self.message().contains("status unknown for quota")
     }
 
-    /// A fault after which the request may or may not have been carried out.
+    /// Returns whether this is a passing fault, after which the request may or may not have been carried out.
     pub fn may_pass(&self) -> bool {
         matches!(self, Self::Transport(_) | Self::Refused { code: 408 | 500.., .. })
     }
@@ -163,7 +163,7 @@ impl Failure {
         Diagnostic::error(message).kind(self.kind()).hint(remedy)
     }
 
-    /// For a refusal of what was asked.
+    /// Returns the remedy for a request that was refused because of its content.
     pub fn remedy(&self) -> &'static str {
         if let Self::Refused { remedy: Some(remedy), .. } = self {
             return remedy;

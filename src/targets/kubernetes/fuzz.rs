@@ -9,7 +9,7 @@ use super::states::Evidence;
 use super::workload::Workload;
 use crate::model::run::{Header, Member};
 
-/// A quantity, a refusal, or a Job, JobSet or workload and then its pods, one on each line.
+/// Parses a quantity, a refusal, or a Job, JobSet or workload and then its pods, one on each line.
 pub fn object(text: &str, member: Member) {
     quantity(&text.into());
     Failure::refusal(403, text.as_bytes(), None).lacks_rights();

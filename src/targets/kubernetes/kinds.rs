@@ -29,7 +29,7 @@ pub fn resource_of(kind: Kind) -> Resource {
     }
 }
 
-/// As in a manifest.
+/// Returns the kind's name as a manifest spells it.
 pub fn name_of(kind: Kind) -> &'static str {
     match kind {
         Kind::Job => "Job",
@@ -40,22 +40,22 @@ pub fn name_of(kind: Kind) -> &'static str {
     }
 }
 
-/// Such as `batch/v1`, or `v1`.
+/// Returns the API version, such as `batch/v1` or `v1`.
 pub fn api_version(resource: Resource) -> String {
     resource.group().split('/').skip(1).join("/")
 }
 
-/// Such as `batch`. The core kinds have none.
+/// Returns the API group, such as `batch`. The core kinds have none.
 pub fn api_group(resource: Resource) -> Option<String> {
     Some(api_version(resource).split_once('/')?.0.to_owned())
 }
 
-/// Whether its controller makes Jobs, and makes again one that is deleted.
+/// Returns whether its controller makes Jobs, and makes again one that is deleted.
 pub fn makes_jobs(kind: Kind) -> bool {
     kind == Kind::JobSet
 }
 
-/// The kinds that carry a launch's description.
+/// Returns the kinds that carry a launch's description.
 pub fn of_target(target: TargetName) -> &'static [Kind] {
     match target {
         TargetName::Jobset => &[Kind::JobSet],
@@ -95,7 +95,7 @@ async fn has_any(client: &Client, request: Request<'_>) -> Result<bool, Failure>
     }
 }
 
-/// Those of the target's kinds that this user can reach here. Some Run:ai sites give their users only
+/// Returns those of the target's kinds that this user can reach here. Some Run:ai sites give their users only
 /// workloads, and others only Jobs.
 pub async fn served(client: &Client) -> Result<&[Kind], Failure> {
     let kinds = of_target(client.target());
@@ -117,12 +117,12 @@ pub async fn served(client: &Client) -> Result<&[Kind], Failure> {
     client.served.get_or_try_init(find).await.map(Vec::as_slice)
 }
 
-/// Whether this is one of the target's kinds that it does without here.
+/// Returns whether this is one of the target's kinds, but not one that this user can reach here.
 pub async fn is_forgone(client: &Client, kind: Kind) -> Result<bool, Failure> {
     Ok(of_target(client.target()).contains(&kind) && !served(client).await?.contains(&kind))
 }
 
-/// A 404 for a whole kind says only "not found".
+/// Rewords a 404 for a whole kind, which by itself says only "not found".
 pub fn naming_absence(kind: Kind, failure: Failure) -> Failure {
     let remedy = match kind {
         Kind::JobSet if failure.lacks_kind() => IF_NO_JOBSETS,
@@ -132,7 +132,7 @@ pub fn naming_absence(kind: Kind, failure: Failure) -> Failure {
     failure.saying(format!("it has no {}s of {}", name_of(kind), api_version(resource_of(kind)))).with_remedy(remedy)
 }
 
-/// This target's objects that carry a description.
+/// Lists this target's objects that carry a description.
 pub async fn list_metadata(client: &Client, selector: &str) -> Result<Vec<(Kind, Metadata)>, Failure> {
     let selector = &within(client.target(), selector);
     let list = async |kind: &Kind| {
@@ -142,7 +142,7 @@ pub async fn list_metadata(client: &Client, selector: &str) -> Result<Vec<(Kind,
     Ok(try_join_all(served(client).await?.iter().map(list)).await?.into_iter().flatten().collect())
 }
 
-/// The other targets that have something in this namespace, as far as can be seen.
+/// Returns the other targets that have something in this namespace, as far as can be seen.
 pub async fn neighbours(client: &Client, selector: &str) -> Vec<TargetName> {
     let others = TARGETS.into_iter().filter(|target| *target != client.target());
     let searches =

@@ -16,7 +16,7 @@ pub const CHECK_QUEUE: &str = "check `kubernetes.queue` against `kubectl get loc
 pub const CHECK_PRIORITY: &str = "check `kubernetes.queue_priority` against `kubectl get workloadpriorityclasses`";
 pub const IF_INACTIVE: &str = "the queue is stopped or misconfigured: ask whoever runs it, or choose another";
 
-/// A failure that `lacks_kind` means that no version is served.
+/// Asks in each version in turn. A failure that `lacks_kind` means that no version is served.
 pub async fn ask<T>(
     plural: &'static str,
     question: impl AsyncFn(Resource) -> Result<T, Failure>,
@@ -28,7 +28,8 @@ pub async fn ask<T>(
     }
 }
 
-/// Anyone may ask this, whereas a kind that is not there is refused to those without rights on it.
+/// Returns whether Kueue's API group is missing. Anyone may ask that, whereas a request for a missing kind is refused
+/// to users without rights on it.
 pub async fn is_absent(client: &Client) -> bool {
     client.send(&Request::path("apis/kueue.x-k8s.io")).await.is_err_and(|failure| failure.lacks_kind())
 }
@@ -58,15 +59,16 @@ pub async fn check_queue(client: &Client, name: &str) -> Option<Diagnostic> {
     })
 }
 
-/// It does the same with a Job whose priority class does not exist, and makes no Workload that could say so.
+/// Kueue also never starts a Job whose priority class does not exist, and makes no Workload that could say so.
 pub async fn check_priority(client: &Client, name: &str) -> Option<Diagnostic> {
     priority(client, name).await.err().filter(|failure| failure.code() == Some(404) && !failure.lacks_kind())?;
     let warning = format!("there is no WorkloadPriorityClass `{name}`, so the Jobs will wait until there is");
     Some(Diagnostic::warning(warning).hint(CHECK_PRIORITY))
 }
 
-/// Keeps what is cancelled while it waits from blocking a strict queue, or preempting others when its turn comes.
-/// A Job that wants no pods is admitted at once, and meets its deadline. A JobSet cannot shrink, so it leaves the queue.
+/// Keeps a workload that is cancelled while it waits from blocking a strict queue, or preempting others when its turn
+/// comes. A Job that wants no pods is admitted at once, and meets its deadline. A JobSet cannot shrink, so it leaves
+/// the queue.
 pub async fn withdraw(client: &Client, workload: &Workload) {
     if !objects::is_suspended(&workload.job) || objects::label(&workload.job.metadata, names::QUEUE_LABEL).is_none() {
         return;

@@ -27,7 +27,7 @@ impl Workload {
         }
     }
 
-    /// What the user should know of it beyond the states of its runs.
+    /// Returns what the user should know of the workload beyond the states of its runs.
     pub fn note(&self, pods: &[&Pod]) -> Option<Diagnostic> {
         runai::lingering(self, pods)
     }
@@ -45,20 +45,20 @@ impl Workload {
         }
     }
 
-    /// Whether it may yet change the state of one of its `runs`.
+    /// Returns whether it may yet change the state of one of its `runs`.
     pub fn is_active(&self, pods: &[&Pod], runs: &[RunStatus]) -> bool {
         !(self.is_runai() && self.is_bare) && states::is_active(&self.job, pods, runs)
     }
 }
 
-/// The kinds to list or watch. A JobSet's own Jobs know more than it does.
+/// Returns the kinds to list or watch. A JobSet's own Jobs know more than it does.
 pub async fn kinds_to_read(client: &Client) -> Result<Vec<Kind>, Failure> {
     let served = kinds::served(client).await?;
     let has_own_jobs = served.iter().copied().any(kinds::makes_jobs);
     Ok(served.iter().copied().chain(has_own_jobs.then_some(Kind::Job)).collect())
 }
 
-/// `selector` is already within the target.
+/// Lists the workloads of these kinds. `selector` must already be narrowed to the target.
 pub async fn list(client: &Client, kinds: &[Kind], selector: &str) -> Result<Vec<Rc<Workload>>, Failure> {
     let list = async |kind: &Kind| -> Result<Vec<Workload>, Failure> {
         let request = Request::select(Method::GET, kinds::resource_of(*kind), selector);
@@ -76,7 +76,7 @@ pub async fn list_pods(client: &Client, selector: &str) -> Result<Vec<Pod>, Fail
     Ok(client.list(Request::select(Method::GET, Resource::Pods, selector)).await?.0)
 }
 
-/// Adds to each JobSet what its Jobs say, and drops those; adds to each workload what its pods say.
+/// Adds to each JobSet what its Jobs say, and drops those Jobs. Adds to each Run:ai workload what its pods say.
 pub fn complete<'a>(
     listed: Vec<Rc<Workload>>,
     pods: impl Iterator<Item = &'a Pod>,

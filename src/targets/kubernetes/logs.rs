@@ -68,8 +68,8 @@ async fn read_to_end(
     }
 }
 
-/// Says whether the log is complete. A followed stream that ends proves nothing by itself, so only
-/// one that was opened after the container's end counts.
+/// Returns whether the log is complete. A followed stream that ends proves nothing by itself, so only one that was
+/// opened after the container's end counts.
 async fn read_once(
     client: &Client,
     wanted: &LogRequest<'_>,
@@ -99,7 +99,7 @@ async fn read_once(
     {
         let (timestamp, text) =
             line_with_time.split_at(line_with_time.iter().position(|&byte| byte == b' ').unwrap_or(0));
-        // A line without a time is the kubelet's own excuse.
+        // A line without a time is an error message from the kubelet.
         let Some(time) = str::from_utf8(timestamp).ok().and_then(|timestamp| timestamp.parse::<Timestamp>().ok())
         else {
             continue;

@@ -28,7 +28,7 @@ pub struct Mirror<T> {
     pub changed: Cell<bool>,
     /// Why the objects may be out of date, for as long as the watch cannot be opened again.
     pub outage: RefCell<Option<Failure>>,
-    /// Such an object is kept when it is deleted: a `ttl` may remove it before anyone has seen how it ended.
+    /// An object that has ended is kept when it is deleted: a `ttl` may remove it before anyone has seen how it ended.
     has_ended: fn(&T) -> bool,
     metadata: fn(&T) -> &ObjectMeta,
     parse: Box<Parse<T>>,

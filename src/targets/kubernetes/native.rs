@@ -9,7 +9,7 @@ use crate::model::run::Destination;
 use crate::model::value::text::shell_words;
 use crate::planner::plan::Batch;
 
-/// The target's kinds, as kubectl takes them.
+/// Returns the target's kinds, as kubectl takes them.
 pub fn plurals(client: &Client) -> String {
     let kinds = client.served.get().map_or(kinds::of_target(client.target()), Vec::as_slice);
     kinds.iter().map(|kind| kinds::resource_of(*kind).plural()).join(",")
@@ -30,7 +30,7 @@ pub fn kubectl(destination: &Destination, id: &str, kind: Kind) -> Vec<String> {
     ]
 }
 
-/// Those that need a name take that of the launch's `first` object.
+/// Returns the commands for a submitted batch. Those that need an object's name use that of `first`.
 pub fn of_submitted(destination: &Destination, batch: &Batch, first: &Manifest) -> Vec<String> {
     runai::commands(&batch.plan.spec, destination, &first.name).unwrap_or_else(|| {
         let link = (first.kind == Kind::JobSet).then(|| jobset::console_link(destination, &first.name));

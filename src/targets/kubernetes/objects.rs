@@ -47,20 +47,20 @@ pub fn is_indexed(job: &Job) -> bool {
     annotation(&job.metadata, names::SHARDS).is_some()
 }
 
-/// How many pods the Job would have at work if nothing stood in its way.
+/// Returns how many pods the Job would have at work if nothing stood in its way.
 pub fn pods_wanted(job: &Job) -> usize {
     let (Some(spec), Some(status)) = (&job.spec, &job.status) else { return 1 };
     let left = spec.completions.unwrap_or(1) - status.succeeded.unwrap_or(0) - status.failed.unwrap_or(0);
     left.min(spec.parallelism.unwrap_or(1)).max(1) as usize
 }
 
-/// The words of all of a Job's cancel lists: run indices, or `all`.
+/// Returns the words of all of a Job's cancel lists: run indices, or `all`.
 pub fn cancelled(job: &Job) -> HashSet<&str> {
     let lists = job.metadata.annotations.iter().flatten().filter(|(key, _)| key.starts_with(names::CANCEL));
     lists.flat_map(|(_, list)| list.split(' ')).collect()
 }
 
-/// Whether such a list has the run.
+/// Returns whether the words from `cancelled` include the run.
 pub fn is_cancelled(cancelled: &HashSet<&str>, index: usize) -> bool {
     !cancelled.is_empty() && (cancelled.contains("all") || cancelled.contains(&*index.to_string()))
 }
@@ -77,38 +77,40 @@ pub fn index_set(text: Option<&String>, length: usize) -> Vec<bool> {
     set
 }
 
-/// The name of its JobSet or workload, or else the uid of its Job.
+/// Returns the name of the pod's JobSet or Run:ai workload, or else the uid of its Job.
 pub fn owner(pod: &Pod) -> Option<&str> {
     let job = || Some(&*pod.metadata.owner_references.as_ref()?.iter().find(|owner| owner.kind == "Job")?.uid);
     label(&pod.metadata, names::OWNER_LABEL).or_else(job)
 }
 
-/// Which of its Job's containers this pod is.
+/// Returns which of its Job's containers this pod is.
 pub fn completion_index(pod: &Pod) -> usize {
     annotation(&pod.metadata, "batch.kubernetes.io/job-completion-index")
         .and_then(|index| index.parse().ok())
         .unwrap_or(0)
 }
 
-/// How long the slowest of these pods may take to stop.
+/// Returns how long the slowest of these pods may take to stop.
 pub fn longest_grace<'a>(pods: impl IntoIterator<Item = &'a Pod>) -> Duration {
     let seconds = pods.into_iter().filter_map(|pod| pod.spec.as_ref()?.termination_grace_period_seconds).max();
     Duration::from_secs(seconds.unwrap_or(0).unsigned_abs())
 }
 
-/// From the metadata of a Job's template.
+/// Returns the name of the runner's container, given the metadata of a Job's pod template.
 pub fn runner_name(metadata: &ObjectMeta) -> &str {
     annotation(metadata, names::RUNNER_CONTAINER).unwrap_or("runs")
 }
 
-/// Run:ai names the container itself, so there it is known by its variables.
+/// Returns the name of the runner's container. Run:ai chooses that name itself, so there the container is found by its
+/// variables.
 pub fn runner_of(pod: &Pod) -> &str {
     let is_runner = |container: &&Container| container.env.iter().flatten().any(|own| own.name == "SWEEP_LAUNCH_ID");
     let by_variables = || Some(&*pod.spec.as_ref()?.containers.iter().find(is_runner)?.name);
     annotation(&pod.metadata, names::RUNNER_CONTAINER).or_else(by_variables).unwrap_or("runs")
 }
 
-/// Of a container that is started again in place, as an interactive workload's does, the state that it ended in.
+/// Returns the state of the runner's container. If that was restarted within its pod, as an interactive workload's is,
+/// this is the state that it ended in before.
 pub fn runner_state(pod: &Pod) -> Option<&ContainerState> {
     let (statuses, runner) = (pod.status.as_ref()?.container_statuses.as_ref()?, runner_of(pod));
     let status = statuses.iter().find(|status| status.name == runner)?;
@@ -129,14 +131,15 @@ pub fn termination_message(pod: &Pod) -> Option<&str> {
     runner_end(pod)?.message.as_deref()
 }
 
-/// The kubelet keeps 4,096 bytes of a termination message, and 12 KiB for all containers of a pod.
+/// Returns whether the termination message may be cut. The kubelet keeps 4,096 bytes of a termination message, and 12
+/// KiB for all containers of a pod.
 pub fn may_be_cut(pod: &Pod) -> bool {
     let count = |spec: &PodSpec| spec.containers.len() + spec.init_containers.as_ref().map_or(0, Vec::len);
     let room = (12 * 1024 / pod.spec.as_ref().map_or(1, count).max(1)).min(4096);
     termination_message(pod).is_some_and(|message| message.len() + 96 > room)
 }
 
-/// How the cluster took the pod away, if it did.
+/// Returns how the cluster took the pod away, if it did.
 pub fn disruption(pod: &Pod) -> Option<&'static str> {
     Some(match pod_condition(pod, "DisruptionTarget", "True")?.reason.as_deref() {
         Some("PreemptionByScheduler") => "preempted",
@@ -145,7 +148,7 @@ pub fn disruption(pod: &Pod) -> Option<&'static str> {
     })
 }
 
-/// Whether the runner has ended and another container has not.
+/// Returns whether the runner has ended and another container has not.
 pub fn is_held_by_sidecar(pod: &Pod) -> bool {
     let mut statuses = pod.status.iter().flat_map(|status| &status.container_statuses).flatten();
     runner_end(pod).is_some()
@@ -156,12 +159,12 @@ pub fn is_running(pod: &Pod) -> bool {
     !is_over(pod) && runner_state(pod).is_some_and(|state| state.running.is_some())
 }
 
-/// Whether the runner has ended, or now never will start.
+/// Returns whether the runner has ended, or now never will start.
 pub fn is_over(pod: &Pod) -> bool {
     has_final_phase(pod) || runner_end(pod).is_some()
 }
 
-/// Only from then on does its Job not count a pod as active.
+/// A Job counts a pod as active until the pod has a final phase.
 pub fn has_final_phase(pod: &Pod) -> bool {
     matches!(phase(pod), "Succeeded" | "Failed")
 }

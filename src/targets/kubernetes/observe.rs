@@ -27,7 +27,7 @@ const RECENT_SECONDS: u32 = 90;
 /// An Indexed Job that still lacks its ConfigMaps at this age will never get them.
 const SUBMITTING_SECONDS: i64 = 120;
 
-/// `selector` is already within the target.
+/// Fetches the workloads and their pods. `selector` must already be narrowed to the target.
 pub async fn fetch(client: &Client, selector: &str) -> Result<(Vec<Rc<Workload>>, Vec<Pod>), Failure> {
     let kinds = listing::kinds_to_read(client).await?;
     let (listed, pods) =
@@ -38,7 +38,7 @@ pub async fn fetch(client: &Client, selector: &str) -> Result<(Vec<Rc<Workload>>
 /// Keeps what never changes from one look to the next.
 pub struct Observer<'a> {
     client: &'a Client,
-    /// By the Job's uid: the runs of each of its containers.
+    /// The runs of each of a Job's containers, by the Job's uid.
     members: HashMap<String, Vec<Vec<Member>>>,
     evidence: Evidence,
 }

@@ -11,7 +11,7 @@ use crate::planner::spec::{Seconds, Spec};
 use crate::targets::address::Address;
 use crate::targets::render::{Format, Render, Sink};
 
-/// Longer than any create is repeated for.
+/// This is longer than any create is repeated for.
 const SHORT_TTL_SECONDS: u32 = 300;
 
 pub struct Offline(pub Address);

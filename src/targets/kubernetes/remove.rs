@@ -22,12 +22,12 @@ const LINGER: Duration = Duration::from_secs(30);
 
 #[derive(Default)]
 pub struct Removed {
-    /// How many of each of `kinds::CUSTOM`.
+    /// How many objects of each of `kinds::CUSTOM` were removed.
     pub custom: Vec<(Kind, usize)>,
-    /// Those that none of these has made.
+    /// How many Jobs were removed, not counting those that a custom object made.
     pub jobs: usize,
     pub pods: usize,
-    /// `None` without the right to see them.
+    /// This is `None` if the user has no right to see ConfigMaps.
     pub config_maps: Option<usize>,
     pub used_config_maps: bool,
     /// Pods, and objects with a finalizer, that were told to stop, and had not done so in time.
@@ -106,7 +106,7 @@ pub async fn remove(client: &Client, selector: &str, seen: Vec<Metadata>) -> Res
         removed.pods = removed.pods.max(pods.len());
         let has_owner = |pod: &Pod| objects::label(&pod.metadata, names::OWNER_LABEL).is_some();
         let was_owned = pods.iter().any(has_owner) || own_jobs < jobs.len();
-        // What made those is out of sight, and would make them again.
+        // The object that made those pods cannot be seen, and would make them again.
         if let Some(refusal) = unseen.as_ref().filter(|_| was_owned && custom.is_empty()) {
             return Err(refusal.clone());
         }
@@ -137,7 +137,7 @@ struct Custom {
     unseen: Option<Failure>,
 }
 
-/// Whichever target made them: an id is one launch's in the whole namespace.
+/// Removes the custom objects, whichever target made them, since an id names one launch in the whole namespace.
 async fn remove_custom(client: &Client, selector: &str) -> Result<Custom, Failure> {
     let (own, mut custom) = (kinds::served(client).await?, Custom::default());
     let listed = join_all(kinds::CUSTOM.map(|kind| client.list_metadata(resource_of(kind), selector))).await;
@@ -155,7 +155,8 @@ async fn remove_custom(client: &Client, selector: &str) -> Result<Custom, Failur
     Ok(custom)
 }
 
-/// One by one and side by side, which is no slower than `deletecollection` and needs no further right.
+/// Deletes the objects with concurrent single requests, which is no slower than `deletecollection` and needs no further
+/// right.
 async fn remove_kind(
     client: &Client,
     resource: Resource,

@@ -1,4 +1,5 @@
-//! The Secret that carries a round's values from this machine. The round's Jobs own it, so it goes with the last of them.
+//! The Secret that carries a batch's values from this machine. The batch's Jobs own it, so it goes with the last of
+//! them.
 
 use std::cmp::Reverse;
 
@@ -18,7 +19,7 @@ use crate::model::secret_values::SecretValues;
 use crate::planner::plan::Batch;
 use crate::planner::spec::{Secret, SecretSource};
 
-/// More would not fit in one object. The Secret of a larger round has no owner, and stays until `delete`.
+/// More owners would not fit in one object. The Secret of a larger batch has no owner, and stays until `delete`.
 const MAX_OWNERS: usize = 5_000;
 
 pub fn is_needed(batch: &Batch) -> bool {
@@ -60,7 +61,8 @@ impl Required<'_> {
     }
 }
 
-/// Without the right to read Secrets, nothing is known, and `status` tells.
+/// Checks the Secrets that the sweep names. Without the right to read them this passes, and `status` reports any that
+/// is missing.
 pub async fn check_required(client: &Client, batch: &Batch) -> Result<()> {
     let answers = join_all(required(batch).map(async |secret| secret.lack(client).await)).await;
     let mut diagnostics = Diagnostics::default();
@@ -68,7 +70,7 @@ pub async fn check_required(client: &Client, batch: &Batch) -> Result<()> {
     diagnostics.check()
 }
 
-/// Whether the server would take the launch's own Secret.
+/// Asks whether the server would accept the launch's own Secret.
 pub async fn check_own(client: &Client, batch: &Batch) -> Result<()> {
     if !is_needed(batch) {
         return Ok(());
@@ -80,7 +82,8 @@ pub async fn check_own(client: &Client, batch: &Batch) -> Result<()> {
     }
 }
 
-/// Owned by the Jobs that are there, so that a command which is killed leaves no Secret without one.
+/// Creates the Secret with the Jobs so far as its owners, so that a command which is killed leaves no Secret without an
+/// owner.
 pub async fn create(client: &Client, header: &Header, call: &str, values: &SecretValues) -> Result<()> {
     let secret = manifest(header, call, values, references(&jobs_of_batch(client, header).await?));
     send(client, &secret).await.map_err(|failure| without_values(client, failure, values))
@@ -90,7 +93,7 @@ pub async fn create(client: &Client, header: &Header, call: &str, values: &Secre
 /// and the pods that wait for it start by themselves.
 pub async fn hand_to_all_jobs(client: &Client, header: &Header, call: &str, values: &SecretValues) -> Result<()> {
     let jobs = jobs_of_batch(client, header).await?;
-    // It is about to be collected, and would stay for ever if its owners were taken from it.
+    // The Secret is about to be collected, and would stay for ever if its owners were taken from it.
     if jobs.is_empty() {
         return Ok(());
     }
@@ -142,7 +145,8 @@ fn without_values(client: &Client, failure: Failure, values: &SecretValues) -> E
     client.error(failure.saying(message))
 }
 
-/// The longest go first: a short value that was replaced inside a long one would leave the rest of that to be read.
+/// Masks the longest values first, since a short value that was replaced inside a long one would leave the rest of that
+/// to be read.
 fn masked<'a>(message: &str, values: impl Iterator<Item = &'a str>) -> String {
     let forms = values.flat_map(|value| value.lines().map(str::to_owned).chain([BASE64_STANDARD.encode(value)]));
     let forms = forms.filter(|form| !form.is_empty()).sorted_by_key(|form| Reverse(form.len()));

@@ -64,7 +64,8 @@ fn ready(slice: &EndpointSlice, port: &str) -> Vec<String> {
     ready.filter_map(|endpoint| endpoint.addresses.first()).filter_map(with_port).collect()
 }
 
-/// The port that goes with the Service's name. A headless one's name leads straight to the pod's.
+/// Returns the port that goes with the Service's name. A headless Service has none, since its name leads straight to
+/// the pod's address.
 fn own_port(service: core::Service, name: &str) -> Option<i32> {
     let spec = service.spec.filter(|spec| spec.cluster_ip.as_deref() != Some("None"))?;
     spec.ports?.into_iter().find(|port| port.name.as_deref() == Some(name)).map(|port| port.port)

@@ -78,7 +78,7 @@ struct Creator<'a> {
     tried: AtomicUsize,
     made: AtomicUsize,
     stopped: AtomicBool,
-    /// The first failure. The others are its echoes.
+    /// The first failure. Later ones only follow from it.
     cause: OnceLock<Error>,
 }
 

@@ -1,4 +1,4 @@
-//! Hands each of a target's jobs to the file that does it.
+//! Implements `Target` for the Kubernetes targets, by calling the other files of this folder.
 
 use std::sync::Arc;
 

@@ -27,7 +27,7 @@ use crate::targets::terminal::{RunningContainer, Session, TICK, Terminal};
 const EXEC: &str = "pods/exec";
 const PORT_FORWARD: &str = "pods/portforward";
 const PATIENCE: Duration = Duration::from_secs(30);
-/// The tunnel cannot be closed one way only, so a client that has said all gets this long for its answer.
+/// The tunnel cannot be closed one way only, so a client that has finished sending gets this long for its answer.
 const LINGER: Duration = Duration::from_secs(5);
 const CHUNK: usize = 32 << 10;
 
@@ -94,7 +94,7 @@ impl Terminal for Connection {
                 () = upward => {}
             }
             tunnel.abort();
-            // Only a connection that was never made is worth a word: the rest is how connections end.
+            // Only a connection that was never made is reported. The other errors are just how connections end.
             match refusal.await {
                 Some(why) if why.contains("connection refused") => Err(failed(&"nothing listens there").into()),
                 Some(why) if !why.contains("broken pipe") && !why.contains("reset by peer") => Err(failed(&why).into()),

@@ -1,4 +1,4 @@
-//! Why a container has not started, and whether it ever will by itself. Pure.
+//! Why a container has not started, and whether it ever will by itself. It does no I/O.
 
 use k8s_openapi::api::batch::v1::Job;
 use k8s_openapi::api::core::v1::Pod;

@@ -34,22 +34,22 @@ impl Workload {
         matches!(self.kind, Kind::Training | Kind::Interactive)
     }
 
-    /// Without one, its pods cannot be tried beforehand, and mount no cancel list.
+    /// Without a pod template, a workload's pods cannot be tried beforehand, and mount no cancel list.
     pub fn has_pod_template(&self) -> bool {
         !self.is_runai()
     }
 
-    /// Whether a pod that is cancelled whole may be followed by another before `end` stops that.
+    /// Returns whether a pod that is cancelled whole may be followed by another before `end` stops that.
     pub fn has_successive_pods(&self) -> bool {
         kinds::makes_jobs(self.kind) || objects::is_indexed(&self.job)
     }
 
-    /// Whether `end` would take this pod, and its log, away too early.
+    /// Returns whether `end` would take this pod, and its log, away too early.
     pub fn is_still_using(&self, pod: &Pod) -> bool {
         if self.is_runai() { !objects::is_over(pod) } else { !objects::has_final_phase(pod) }
     }
 
-    /// What `objects::owner` gives for its pods.
+    /// Returns the key that `objects::owner` gives for this workload's pods.
     pub fn key(&self) -> &str {
         if self.kind == Kind::Job { self.job.metadata.uid.as_deref().unwrap_or_default() } else { self.name() }
     }
@@ -60,7 +60,7 @@ impl Workload {
     }
 }
 
-/// `Complete` or `Failed`, as a Job would have it.
+/// Returns the condition `Complete` or `Failed`, as a Job would have it.
 pub fn ending(has_succeeded: bool) -> JobCondition {
     let type_ = if has_succeeded { "Complete" } else { "Failed" }.to_owned();
     JobCondition { type_, status: "True".to_owned(), ..JobCondition::default() }

@@ -16,7 +16,7 @@ impl Lines {
         Self { body, buffer: Vec::new(), start: 0 }
     }
 
-    /// The next whole line. One that a broken connection cut short is never given. Safe to cancel.
+    /// Returns the next whole line, and never one that a broken connection cut short. It is safe to cancel.
     pub async fn next(&mut self) -> Result<Option<&[u8]>, Failure> {
         let mut searched = self.start;
         loop {

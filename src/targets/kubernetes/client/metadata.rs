@@ -27,7 +27,7 @@ pub struct Metadata {
 }
 
 impl Metadata {
-    /// `None` if the object's description is missing or cannot be read.
+    /// Returns `None` if the object's description is missing or cannot be read.
     pub fn header(&self) -> Option<Header> {
         let mut header = Header::from_json(self.annotations.get(names::HEADER)?).ok()?;
         header.date_if_undated(self.creation_timestamp.as_ref().map_or(0, |time| time.0.as_millisecond()));

@@ -30,7 +30,7 @@ use crate::targets::retry::{Retry, Tries};
 /// HTTP/1.1 takes a connection for each request in flight.
 pub const CONCURRENCY: usize = 48;
 const PAGE: &str = "500";
-/// How long the server may be silent, and how long before it has ever answered.
+/// How long the server may be silent. The shorter limit holds until it has answered once.
 const PATIENCE: Duration = Duration::from_secs(15);
 const FIRST_PATIENCE: Duration = Duration::from_secs(7);
 /// For how long a request is repeated after a fault, and when the server only says "later".
@@ -75,7 +75,7 @@ impl Client {
         TargetName::from_word(&self.destination.target).unwrap_or_default()
     }
 
-    /// An object that is gone needs no change.
+    /// Sends a merge patch. An object that is gone needs no change, so that is not an error.
     pub async fn patch(&self, resource: Resource, name: &str, change: &serde_json::Value) -> Result<(), Failure> {
         match self.send(&Request::patch(resource, name, &change.to_string())).await {
             Err(failure) if failure.code() != Some(404) => Err(failure),
@@ -99,7 +99,7 @@ impl Client {
         .await
     }
 
-    /// For replies that keep coming: watches and logs.
+    /// Sends a request whose reply keeps coming, such as a watch or a log.
     pub async fn stream(&self, request: &Request<'_>) -> Result<Lines, Failure> {
         let response = self.repeat(request, async || self.open_once(request).await).await?;
         Ok(Lines::new(response.into_body()))
@@ -109,7 +109,7 @@ impl Client {
         serde_json::from_slice(&self.send(request).await?.body).map_err(|error| Failure::Unexpected(error.to_string()))
     }
 
-    /// Every page of a list, and the version to watch from.
+    /// Returns every page of a list, and the version to watch from.
     pub async fn list<T: DeserializeOwned>(&self, request: Request<'_>) -> Result<(Vec<T>, String), Failure> {
         #[derive(Deserialize)]
         struct Page<T> {

@@ -1,4 +1,4 @@
-//! A request as plain data, far from any socket.
+//! A request as plain data, which does no I/O.
 
 use std::sync::atomic::AtomicBool;
 
@@ -46,12 +46,12 @@ pub struct Request<'a> {
     pub(super) method: Method,
     resource: Resource,
     name: &'a str,
-    /// Another than the launch's, or empty for what is in none.
+    /// A namespace other than the launch's. It is empty for an object that has no namespace.
     namespace: Option<&'a str>,
     query: Vec<(&'a str, String)>,
     body: &'a str,
     only_metadata: bool,
-    /// Set when the caller no longer wants the request repeated.
+    /// This is set when the caller no longer wants the request repeated.
     pub(super) abandoned: Option<&'a AtomicBool>,
 }
 
@@ -108,7 +108,7 @@ impl<'a> Request<'a> {
         self.in_namespace("")
     }
 
-    /// Such as `version`, or an API group's.
+    /// Requests a path that is not a resource's, such as `version` or an API group's.
     pub fn path(path: &'a str) -> Self {
         Self::get(Resource::Other("", ""), path).in_cluster()
     }
@@ -121,7 +121,7 @@ impl<'a> Request<'a> {
         Self { only_metadata: true, ..self }
     }
 
-    /// For what is nice to know: a fault is not worth a wait.
+    /// Sends the request only once. This suits optional information, which is not worth waiting out a fault.
     pub fn once(self) -> Self {
         static ALWAYS: AtomicBool = AtomicBool::new(true);
         self.unless(&ALWAYS)

@@ -1,4 +1,4 @@
-//! Whether a pod fits on a node and in a quota. Objects in, findings out.
+//! Whether a pod fits on a node and in a quota. It does no I/O.
 
 use std::collections::BTreeMap;
 
@@ -8,7 +8,7 @@ use serde_json::Value;
 use crate::model::error::count;
 use crate::targets::finding::{Finding, Severity};
 
-/// Such as `500m`, `16Gi` or `1e3`.
+/// Parses a quantity, such as `500m`, `16Gi` or `1e3`.
 pub fn quantity(written: &Value) -> f64 {
     let text = written.as_str().map_or_else(|| written.to_string(), str::to_owned);
     let scaled = |(power, prefix): (i32, &str)| {
@@ -33,7 +33,7 @@ fn text(value: &Value) -> &str {
     value.as_str().unwrap_or_default()
 }
 
-/// The sums over a pod's containers and sidecars. A limit with no request is the request too.
+/// Sums the resources of a pod's containers and sidecars. A limit with no request counts as the request too.
 fn amounts<'a>(pod: &'a Value, bound: &str) -> BTreeMap<&'a str, f64> {
     let sidecars = items(&pod["initContainers"]).filter(|container| container["restartPolicy"] == "Always");
     let mut sums = BTreeMap::new();
@@ -44,7 +44,7 @@ fn amounts<'a>(pod: &'a Value, bound: &str) -> BTreeMap<&'a str, f64> {
     sums
 }
 
-/// Why this node cannot hold the pod even when it is empty.
+/// Returns why this node cannot hold the pod even when it is empty.
 fn objection(pod: &Value, node: &Value) -> Option<String> {
     let unmatched = entries(&pod["nodeSelector"]).find(|(key, value)| node["metadata"]["labels"][key] != **value);
     let tolerates = |taint: &Value, toleration: &Value| {

@@ -1,4 +1,4 @@
-//! The state of a run that has several workers. Pure.
+//! The state of a run that has several workers. It does no I/O.
 //!
 //! It has succeeded when all of them have, in one attempt. It has failed only when its JobSet has, since
 //! until then the set may restart.
@@ -24,7 +24,7 @@ pub struct Gang {
 struct Worker<'a> {
     number: usize,
     pod: &'a Pod,
-    /// As if it were the only one.
+    /// The run's status as if this were its only worker.
     run: RunStatus,
 }
 
@@ -37,7 +37,7 @@ impl Worker<'_> {
         self.pod.metadata.deletion_timestamp.is_some()
     }
 
-    /// Its own state as the run's.
+    /// Returns this worker's status as the whole run's, with the worker's number in the reason.
     fn speaks(&self) -> RunStatus {
         let reason = self.run.reason.as_ref().map(|reason| {
             let code = match reason.code {
@@ -50,7 +50,7 @@ impl Worker<'_> {
     }
 }
 
-/// One that failed by itself comes before those that were stopped because of it.
+/// A worker that failed by itself comes before those that were stopped because of it.
 fn first_to_fail<'a>(workers: &'a [Worker<'a>]) -> Option<&'a Worker<'a>> {
     let failed = workers.iter().filter(|worker| matches!(worker.run.state, State::Failed | State::Unknown));
     failed
@@ -91,7 +91,7 @@ impl Gang {
             None if header.entrypoint && objects::has_ended(set) => behind_entrypoint(first, &workers),
             None => self.under_way(set, first, &workers, &servers, evidence),
         };
-        // Another worker may speak for a failure, but its numbers are only its own.
+        // A failure may be any worker's, but the metrics are always worker 0's.
         let leader = workers.first().filter(|worker| worker.number == 0);
         RunStatus {
             workers: container_ids,
@@ -157,17 +157,18 @@ impl Gang {
     }
 }
 
-/// The run with nothing of what one worker has said, but the count of its attempts.
+/// Returns the run as queued, and keeps only its count of attempts and whether it has restarted.
 fn without_worker(first: &RunStatus) -> RunStatus {
     RunStatus { attempts: first.attempts, restarted: first.restarted, ..RunStatus::queued(first.member, first.batch) }
 }
 
-/// With no worker left to tell of it, the last attempt has not been counted yet.
+/// Returns the base status of a run whose ending no worker recorded. If no worker is left, the last attempt has not
+/// been counted yet, so it is added.
 fn ended_unseen(first: &RunStatus, workers: &[Worker<'_>]) -> RunStatus {
     RunStatus { attempts: first.attempts + u32::from(workers.is_empty()), ..without_worker(first) }
 }
 
-/// One worker's ending is not the run's.
+/// Marks the run as still running, since one worker's ending is not the run's.
 fn going_on(run: RunStatus) -> RunStatus {
     RunStatus { state: State::Running, exit_code: None, ended: None, stuck: false, ..run }
 }

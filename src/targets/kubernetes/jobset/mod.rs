@@ -52,7 +52,7 @@ struct Status {
     restarts: u32,
 }
 
-/// As the Job that its runners are in, which is its first.
+/// Reads a JobSet as its first Job, which is the one with the runners.
 pub fn read(text: &str) -> serde_json::Result<Workload> {
     let JobSet { metadata, spec: set, status } = serde_json::from_str(text)?;
     let Replicated { name, template } = set.replicated_jobs.into_iter().next().unwrap_or_default();
@@ -76,7 +76,8 @@ pub fn read(text: &str) -> serde_json::Result<Workload> {
     Ok(Workload { gang, ..Workload::new(Kind::JobSet, job) })
 }
 
-/// A set of one pod is its Job, whose verdict has the runner's exit code. `child` is any of the set's Jobs.
+/// Adds what a JobSet's Job says. A set of one pod takes that Job's conditions, which have the runner's exit code.
+/// `child` is any of the set's Jobs.
 pub fn with_job(set: &Workload, child: Option<&Job>, age_seconds: i64) -> Workload {
     let child = child.filter(|child| child.metadata.creation_timestamp >= set.job.metadata.creation_timestamp);
     let mut set = Workload { is_bare: child.is_none() && age_seconds > CONTROLLER_SECONDS, ..set.clone() };
@@ -97,13 +98,14 @@ pub fn explain(set: &Workload, mut runs: Vec<RunStatus>) -> Vec<RunStatus> {
     runs
 }
 
-/// A set has no deadline of its own, and fails with the first of its Jobs to reach one.
+/// Returns the names of a set's Jobs. A set has no deadline of its own, and fails with the first of its Jobs to reach
+/// one.
 pub async fn job_names(client: &Client, set: &Workload) -> Result<Vec<String>, Failure> {
     let jobs = client.list_metadata(Resource::Jobs, &format!("{}={}", names::OWNER_LABEL, set.name())).await?;
     Ok(jobs.into_iter().map(|job| job.name).collect())
 }
 
-/// The page of the set's Service, which lists its pods.
+/// Returns the console's page for the set's Service, which lists its pods.
 pub fn console_link(destination: &Destination, set: &str) -> Option<String> {
     let GkeCluster { project, location, name } = GkeCluster::of_context(destination.context.as_ref()?)?;
     let path = format!("{location}/{name}/{}/{set}", destination.namespace);

@@ -9,7 +9,7 @@ use crate::targets::kubernetes::render::jobset::{JOB_INDEX, JOB_NAME, RESTART};
 use crate::targets::kubernetes::render::names;
 use crate::targets::kubernetes::states::Evidence;
 
-/// Two slices of one node each.
+/// Makes a JobSet with two slices of one node each.
 fn set(condition: Option<&str>, restarts: u32) -> Value {
     let job =
         json!({ "name": "worker", "template": { "spec": { "completions": 1, "backoffLimit": 0, "template": {} } } });

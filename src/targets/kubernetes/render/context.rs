@@ -33,7 +33,7 @@ pub fn args(spec: &Spec, mut input: &str) -> Value {
     spec.container.keep_entrypoint.then(runner_words).into_iter().flatten().chain(pieces).collect()
 }
 
-/// `job`, without its name. `indexed` has the completions and the parallelism.
+/// Returns the template's `job`, without its name. `indexed` has the completions and the parallelism.
 pub fn job(spec: &Spec, indexed: Option<(usize, usize)>) -> Table {
     let (completions, parallelism) = indexed.unwrap_or((1, 1));
     Table::from_iter([
@@ -101,12 +101,12 @@ pub fn variable(name: &str, value: &str) -> Value {
     table([("name", name.into()), ("value", escape(value).into())])
 }
 
-/// A variable whose value is a field of its pod.
+/// Returns a variable whose value is a field of its pod.
 pub fn field_variable(name: &str, path: &str) -> Value {
     table([("name", name.into()), ("valueFrom", table([("fieldRef", table([("fieldPath", path.into())]))]))])
 }
 
-/// The Secret that has the value, and its key there.
+/// Returns the Secret that has the value, and its key there.
 pub fn secret_reference<'a>(batch: &Batch, secret: &'a Secret) -> (String, &'a String) {
     match &secret.source {
         SecretSource::Cluster { secret, key } => (secret.clone(), key),
@@ -123,7 +123,8 @@ fn secret_variable(batch: &Batch, secret: &Secret) -> Value {
     table([("name", secret.name.as_str().into()), ("valueFrom", table([("secretKeyRef", source.into())]))])
 }
 
-/// `container`, without its arguments. `shards` has the name and the key of each ConfigMap with runs.
+/// Returns the template's `container`, without its arguments. `shards` has the name and the key of each ConfigMap with
+/// runs.
 pub fn container(
     batch: &Batch,
     shape: &Shape,

@@ -9,7 +9,7 @@ use crate::planner::spec::{Resources, Spec, Tpu};
 const GPU: &str = "nvidia.com/gpu";
 const TPU: &str = "google.com/tpu";
 
-/// The resource, and how many of it. Since GKE 1.28, a TPU takes no privileged container besides.
+/// Returns the resource's name, and how many of it to ask for. Since GKE 1.28, a TPU needs no privileged container.
 pub fn request<'a>(spec: &'a Spec, resources: &Resources) -> (&'a str, u32) {
     match &resources.tpu {
         Some(tpu) => (TPU, tpu.chips_per_node()),
@@ -39,7 +39,7 @@ fn slice_selector(tpu: &Tpu) -> Table {
     .collect()
 }
 
-/// GKE taints the nodes of its own types.
+/// Returns the toleration that GKE's own accelerator types need, since it taints their nodes.
 pub fn toleration(resources: &Resources) -> Option<Value> {
     let key = resources.tpu.as_ref().map(|_| TPU).or(resources.gpu_machine().map(|_| GPU))?;
     Some(table([("key", key.into()), ("operator", "Exists".into())]))

@@ -23,7 +23,7 @@ pub trait Form {
     /// Finds what this form cannot honour.
     fn validate_offline(&self, _: &Batch, _: &mut Diagnostics) {}
 
-    /// The kind of object that carries the launch's description.
+    /// Returns the kind of object that carries the launch's description.
     fn kind(&self, _: &Spec) -> Kind {
         Kind::Job
     }
@@ -32,12 +32,12 @@ pub trait Form {
         RUNNER_OPTIONS
     }
 
-    /// The label of a pod that has the uid of that object.
+    /// Returns the label under which a pod has the uid of that object.
     fn uid_label(&self) -> &'static str {
         "batch.kubernetes.io/controller-uid"
     }
 
-    /// What the runner's own pod asks for.
+    /// Returns what the runner's own pod asks for.
     fn runner_resources(&self, _: &Spec, resources: &Resources) -> Resources {
         resources.clone()
     }

@@ -5,8 +5,8 @@ use crate::model::error::Diagnostic;
 use crate::model::value::{KeyPath, Table, Value};
 use crate::planner::plan::Batch;
 
-/// The name of the container that starts the runner. A Job that completes without having run it
-/// exactly once would be reported as a success, so such a Job is refused.
+/// Returns the name of the container that starts the runner. A Job that completes without having run it exactly once
+/// would be reported as a success, so such a Job is refused.
 pub fn check(batch: &Batch, job: &Table, variables: &Table) -> Result<String, Diagnostic> {
     let (expected_job, expected_container) =
         (&tree::table_at(variables, "job"), &tree::table_at(variables, "container"));
@@ -69,7 +69,8 @@ pub fn check(batch: &Batch, job: &Table, variables: &Table) -> Result<String, Di
     Ok(runner.to_owned())
 }
 
-/// A variable, volume or resource that the sweep file asks for, and without which runs would quietly do something else.
+/// Returns the first variable, volume or resource that the sweep file asks for and the container lacks. Without it,
+/// runs would quietly do something else.
 fn first_lack(batch: &Batch, container: &Table, expected: &Table, is_indexed: bool) -> Option<String> {
     let has = |list: &str, field: &str, wanted: &str| fields(container, list, field).any(|found| found == wanted);
     let mut variables = fields(expected, "env", "name");
@@ -83,7 +84,7 @@ fn first_lack(batch: &Batch, container: &Table, expected: &Table, is_indexed: bo
     variable.or(volume).or(resource.map(|name| format!("the resource {name}")))
 }
 
-/// A field of the Job that is missing although `[kubernetes]` gives it a value.
+/// Returns the first field of the Job that is missing although `[kubernetes]` gives it a value.
 fn first_dropped_setting(job: &Table, settings: &Table) -> Option<String> {
     let places = [
         ("service_account", "spec.template.spec.serviceAccountName"),
@@ -109,7 +110,7 @@ fn first_dropped_setting(job: &Table, settings: &Table) -> Option<String> {
     dropped.map(|(_, place)| place.to_owned())
 }
 
-/// One text field of each item of a list.
+/// Returns one text field of each item of a list.
 fn fields<'a>(table: &'a Table, list: &str, field: &'a str) -> impl Iterator<Item = &'a str> {
     let items = match table.get(list) {
         Some(Value::List(items)) => &items[..],

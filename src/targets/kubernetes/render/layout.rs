@@ -15,7 +15,7 @@ pub enum Group {
 }
 
 impl Group {
-    /// A container that stands for all in the Job.
+    /// Returns the Job's first container, which stands for all of them.
     pub fn first(&self) -> usize {
         match self {
             Self::Single(container) => *container,
@@ -24,7 +24,7 @@ impl Group {
     }
 }
 
-/// The setting that only Indexed Jobs can honour, if the plan has one.
+/// Returns the setting that only Indexed Jobs can honour, if the plan has one.
 pub fn needs_indexing(plan: &Plan) -> Option<(&'static str, &Span)> {
     let layout = plan.spec.kubernetes.layout.as_ref().filter(|layout| layout.value == Layout::Indexed);
     plan.limit().map(|(_, span)| ("`max_parallel`", span)).or(layout.map(|layout| ("the indexed layout", &layout.span)))

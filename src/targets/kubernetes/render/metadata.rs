@@ -6,7 +6,7 @@ use crate::model::run::Header;
 use crate::model::value::{KeyPath, Table, Value, text};
 use crate::planner::expr::table;
 
-/// The labels of every object and pod of a launch.
+/// Returns the labels of every object and pod of a launch.
 pub fn labels(header: &Header) -> Table {
     Table::from_iter([
         (names::LAUNCH_LABEL, header.id.as_str().into()),
@@ -16,7 +16,7 @@ pub fn labels(header: &Header) -> Table {
     ])
 }
 
-/// The user's labels or annotations, as a table.
+/// Returns the user's labels or annotations, as a table.
 pub fn texts(entries: &indexmap::IndexMap<String, String>) -> Table {
     entries.iter().map(|(key, value)| (key, value.as_str().into())).collect()
 }
@@ -29,19 +29,21 @@ pub fn add(object: &mut Table, path: &KeyPath, additions: &[&Table]) -> Option<(
     object.set(path, entries.map(|(key, value)| (key, as_text(value))).collect::<Table>().into()).ok()
 }
 
-/// From the spec of a Job that has been stamped.
+/// Returns the name of the runner's container, from the spec of a Job that already has sweep's annotations.
 pub fn runner_name(job_spec: &Table) -> Option<Value> {
     tree::table_at(job_spec, "template.metadata.annotations").get(names::RUNNER_CONTAINER).cloned()
 }
 
-/// A rule for such a Job: a pod whose runner exits with `code` is replaced, and has not failed.
+/// Returns a failure rule by which a pod whose runner exits with `code` is replaced, and has not failed. The Job must
+/// already have sweep's annotations.
 pub fn ignore_exit(job_spec: &Table, code: u32) -> Value {
     let runner = runner_name(job_spec).unwrap_or(Value::Null);
     let codes = table([("containerName", runner), ("operator", "In".into()), ("values", list([int(code)]))]);
     table([("action", "Ignore".into()), ("onExitCodes", codes)])
 }
 
-/// Left out of a template, the limit is six, and each new pod would repeat the runs that had succeeded.
+/// Sets the backoff limit to 0 if the template has none. By default the limit is six, and each new pod would repeat the
+/// runs that had succeeded.
 pub fn limit_backoff(job: &mut Table) {
     let has = |path| tree::get(job, path).is_some();
     if !has("spec.backoffLimit") && !has("spec.backoffLimitPerIndex") {

@@ -1,4 +1,4 @@
-//! A launch in; its Jobs, JobSets or workloads out, and its ConfigMaps.
+//! Renders a batch as Jobs, JobSets or Run:ai workloads, and their ConfigMaps.
 
 mod context;
 mod devices;
@@ -39,7 +39,7 @@ pub fn manifests(batch: &Batch, marks: &Marks<'_>) -> Result<Vec<Manifest>> {
     some_manifests(batch, marks, |_| true)
 }
 
-/// As `manifests`, with only the first Job of each shape. The server is asked about those beforehand.
+/// Does the same as `manifests`, with only the first Job of each shape. The server is asked about those beforehand.
 pub fn samples(batch: &Batch, marks: &Marks<'_>) -> Result<Vec<Manifest>> {
     let (plan, mut sampled) = (&batch.plan, Vec::new());
     some_manifests(batch, marks, |group| {

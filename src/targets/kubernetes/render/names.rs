@@ -8,7 +8,7 @@ use crate::model::value::{hex, is_label_word};
 use crate::planner::spec::TargetName;
 pub use crate::targets::labels::{LAUNCH_LABEL, MANAGED_LABEL, SWEEP_LABEL, USER_LABEL};
 
-/// Marks what one call made, which is what it may roll back.
+/// Marks what one call made, so that the call can roll back just that.
 pub const CALL_LABEL: &str = "sweep-planner/call";
 /// Tells apart the targets that share a namespace. Plain Jobs have none.
 pub const TARGET_LABEL: &str = "sweep-planner/target";
@@ -32,10 +32,10 @@ pub const CANCEL: &str = "sweep-planner/cancel";
 /// On a pod, the container with the runner in it. kubectl reads it too.
 pub const RUNNER_CONTAINER: &str = "kubectl.kubernetes.io/default-container";
 
-/// Room for a round, a Job's number and, in an Indexed Job, a pod's index.
+/// Room for a batch's number, a Job's number and, in an Indexed Job, a pod's index.
 const LONGEST_SUFFIX: usize = "-r99-i999-99999".len();
 
-/// How the names of a launch's objects start.
+/// Returns how the names of a launch's objects start.
 pub fn prefix(header: &Header) -> String {
     prefix_leaving(header, LONGEST_SUFFIX)
 }
@@ -44,7 +44,7 @@ fn prefix_leaving(header: &Header, room: usize) -> String {
     format!("{}-{}", fit(&header.sweep, 63 - room - 1 - header.id.len()), header.id)
 }
 
-/// How the names of one batch's objects start.
+/// Returns how the names of one batch's objects start.
 pub fn batch_prefix(header: &Header) -> String {
     match header.batch.number {
         0 => prefix(header),
@@ -74,12 +74,13 @@ pub fn cancel_config_map(header: &Header) -> String {
     format!("{}-cancel", batch_prefix(header))
 }
 
-/// With the launch's time in it, since the Secret of an earlier launch of this id may not have been collected yet.
+/// Returns the Secret's name. It holds the launch's time, since the Secret of an earlier launch of this id may not have
+/// been collected yet.
 pub fn secret(header: &Header) -> String {
     format!("{}-secrets-{:x}", batch_prefix(header), header.created)
 }
 
-/// The text itself if a label can hold it.
+/// Returns the text itself if a label can hold it, and otherwise a slug with a hash.
 pub fn label_value(text: &str) -> String {
     if is_label_word(text) { text.to_owned() } else { with_hash(text, 63) }
 }
@@ -88,7 +89,7 @@ fn fit(text: &str, room: usize) -> String {
     Some(slug(text)).filter(|slug| (1..=room).contains(&slug.len())).unwrap_or_else(|| with_hash(text, room))
 }
 
-/// The hash keeps apart names that differ only in what had to go.
+/// Shortens the text to a slug, and adds a hash to keep apart names that would then be equal.
 fn with_hash(text: &str, room: usize) -> String {
     let (slug, hash) = (slug(text), hex(&Sha256::digest(text)[..3]));
     let kept = slug[..slug.len().min(room - 1 - hash.len())].trim_end_matches('-');

@@ -24,7 +24,7 @@ const MAX_JOB_BYTES: usize = 1_200_000;
 /// All annotations of an object may take 262,144 bytes.
 const MAX_ANNOTATION_BYTES: usize = 260_000;
 const MAX_RECIPE_BYTES: usize = 150_000;
-/// Jobs come and go, so as many as fit in this carry the recipe.
+/// Any Job may be deleted, so the recipe is stored on as many Jobs as fit in this many bytes.
 const RECIPE_BUDGET: usize = 2_000_000;
 
 /// What Karpenter, its older releases and the Cluster Autoscaler heed on a pod.
@@ -151,7 +151,7 @@ impl<'a> Renderer<'a> {
         Ok(Manifest { kind, name, json, is_sample })
     }
 
-    /// Puts one container's runs in the Job itself, and gives its template's variables.
+    /// Puts one container's runs in the Job itself, and returns its template's variables.
     fn single(
         &mut self,
         container: &'a Container,
@@ -178,7 +178,7 @@ impl<'a> Renderer<'a> {
         Ok(variables)
     }
 
-    /// Puts an Indexed Job's runs in ConfigMaps, and gives the name and the key of each.
+    /// Puts an Indexed Job's runs in ConfigMaps, and returns the name and the key of each.
     fn add_shards(&mut self, name: &str, containers: &[usize], input: &mut String) -> Result<Vec<(String, String)>> {
         let shards = shards::cut(self.batch, &mut self.script, containers)?;
         *input += &format!("\nsweep_load {}", shards.iter().map(|shard| shard.first).join(" "));

@@ -1,7 +1,7 @@
 //! Turns a minijinja template of YAML into a tree, such that no value can change its structure or its own type.
 //!
-//! `{{ value }}` prints a numbered token. The text is parsed as YAML, and only then do the values
-//! take the tokens' places: whole where a token stands alone, and as text inside a longer string.
+//! `{{ value }}` prints a numbered token. The text is parsed as YAML, and only then do the values replace the tokens:
+//! whole where a token stands alone, and as text inside a longer string.
 
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, PoisonError};

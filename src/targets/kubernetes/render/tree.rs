@@ -17,7 +17,8 @@ pub fn list_at(object: &Table, path: &str) -> Vec<Value> {
     }
 }
 
-/// Where a template has put something else than a table on the way, the server's check says so.
+/// Sets the value at `path`. If a template has put something other than a table on the way, nothing is set, and the
+/// server's check reports it.
 pub fn set(object: &mut Table, path: &str, value: Value) {
     _ = object.set(&KeyPath::parse(path), value);
 }
@@ -52,7 +53,7 @@ pub fn present<'a>(entries: impl IntoIterator<Item = (&'a str, Value)>) -> Table
     entries.into_iter().filter(|(_, value)| *value != Value::Null).collect()
 }
 
-/// Null unless it is set, so that `present` leaves it out.
+/// Returns true, or else null so that `present` leaves it out.
 pub fn flag(is_set: bool) -> Value {
     if is_set { Value::Bool(true) } else { Value::Null }
 }

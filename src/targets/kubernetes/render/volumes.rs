@@ -13,7 +13,7 @@ use crate::planner::expr::table;
 use crate::planner::plan::Batch;
 use crate::planner::spec::{Resources, Spec, Volume};
 
-/// The volumes, and their mounts. `shards` has the name and the key of each ConfigMap with runs.
+/// Returns the volumes, and their mounts. `shards` has the name and the key of each ConfigMap with runs.
 pub fn of_pod(batch: &Batch, resources: &Resources, shards: &[(String, String)]) -> (Vec<Value>, Vec<Value>) {
     let annotation = table([("fieldPath", format!("metadata.annotations['{}']", names::CANCEL).into())]);
     let cancel_list = table([("items", list([table([("path", "cancel".into()), ("fieldRef", annotation)])]))]);

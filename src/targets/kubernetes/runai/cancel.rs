@@ -20,7 +20,8 @@ use crate::targets::kubernetes::{kinds, listing, objects};
 
 const PATIENCE: Duration = Duration::from_secs(30);
 
-/// Only a running pod can be told. Where that fails, a whole container is still stopped, by `end`.
+/// Writes the cancel lists into the pods, which works only if they are running. Where it fails, `end` still stops a
+/// container that is cancelled whole.
 pub async fn tell_all(
     client: &Client,
     selector: &str,
@@ -49,7 +50,7 @@ pub async fn tell_all(
     Ok(())
 }
 
-/// Says whether the list has arrived.
+/// Returns whether the list has arrived.
 async fn tell(client: &Client, pod: &Pod, list: &str) -> bool {
     let script = format!("mkdir -p {INPUT} && echo \"$1\" >{INPUT}/next && mv {INPUT}/next {INPUT}/cancel");
     let pods = Api::<Pod>::namespaced(client.inner.clone(), &client.destination.namespace);
@@ -62,7 +63,8 @@ async fn tell(client: &Client, pod: &Pod, list: &str) -> bool {
     timeout(PATIENCE, write).await.ok().flatten().as_deref() == Some("Success")
 }
 
-/// Suspends it, unless it has ended by itself: that takes its pod, and the log. An older Run:ai can only delete it.
+/// Suspends the workload, unless it has ended by itself, since suspending removes its pod and the log. An older Run:ai
+/// can only delete it.
 pub async fn end(client: &Client, workload: &Workload, pods: &[&Pod]) -> Result<(), Failure> {
     if workload.kind == Kind::Training && super::outcome(workload, pods).is_some() {
         return Ok(());

@@ -37,7 +37,8 @@ pub fn read(kind: Kind, text: &str) -> serde_json::Result<Workload> {
     Ok(Workload::new(kind, Job { metadata, spec: Some(spec), status: None }))
 }
 
-/// Whether it has succeeded, once it will make no further pod. One that was preempted gets another for free.
+/// Returns whether the workload has succeeded, or `None` while it may make another pod. A pod that was preempted is
+/// replaced, and does not count as a failure.
 fn outcome(workload: &Workload, pods: &[&Pod]) -> Option<bool> {
     let exit_code = |pod: &Pod| objects::runner_end(pod).map(|end| end.exit_code);
     let was_preempted = |pod: &Pod| {
@@ -87,7 +88,7 @@ pub fn lingering(workload: &Workload, pods: &[&Pod]) -> Option<Diagnostic> {
     })
 }
 
-/// Whether the cluster serves the kind of workload that this sweep would be.
+/// Returns whether the cluster serves the kind of workload that this sweep would be.
 pub async fn has_runai_workloads(client: &Client, spec: &Spec) -> Result<bool> {
     Ok(client.target() == TargetName::Runai
         && kinds::served(client).await.map_err(|failure| client.error(failure))?.contains(&workload_kind(spec)))

@@ -63,7 +63,7 @@ impl Container<'_> {
         RunStatus { reason: Some(ReasonCode::Stopping.because(format!("its container is being stopped{why}"))), ..run }
     }
 
-    /// A run without a record, in a container that has started.
+    /// Counts an attempt for a run that has no record, in a container that has started.
     fn as_attempt(&self, base: RunStatus) -> RunStatus {
         let ended = self.pod.and_then(runner_end);
         let started = self
@@ -163,7 +163,7 @@ impl Container<'_> {
         }
     }
 
-    /// Whether the run has succeeded, if the container's exit code is the runner's and says so.
+    /// Returns whether the run has succeeded, if the container's exit code is the runner's and says so.
     fn told_by(&self, exit_code: Option<i32>, position: usize) -> Option<bool> {
         succeeded_by_exit_code(exit_code.filter(|_| !self.header.entrypoint)?, position)
     }
@@ -199,7 +199,7 @@ impl Container<'_> {
     }
 }
 
-/// A run without a record of its ending, behind an entrypoint that ended well.
+/// Marks a run as unknown because it has no record of its ending, and its entrypoint ended with 0.
 pub fn untold(run: RunStatus) -> RunStatus {
     let run = run.inferred(
         State::Unknown,
@@ -209,7 +209,7 @@ pub fn untold(run: RunStatus) -> RunStatus {
     RunStatus { remedy: Some("a kept entrypoint must run its arguments, as `exec \"$@\"` does".to_owned()), ..run }
 }
 
-/// What ended a pod from outside the runner: its node, or an init container.
+/// Returns what ended a pod from outside the runner: its node, or an init container.
 fn pod_failure(pod: &Pod) -> Option<String> {
     let status = pod.status.as_ref()?;
     let by_init = status.init_container_statuses.iter().flatten().find_map(|init| {

@@ -35,7 +35,7 @@ fn failure(job: &Job) -> Option<&JobCondition> {
     job_condition(job, "Failed").or(job_condition(job, "FailureTarget"))
 }
 
-/// ` (DeadlineExceeded: Job was active longer than specified deadline)`, or nothing.
+/// Returns why the Job failed, as in ` (DeadlineExceeded: Job was active longer than specified deadline)`, or nothing.
 pub fn remark(job: &Job) -> String {
     let remark = |condition: &JobCondition| {
         Some(format!(" ({}: {})", condition.reason.as_ref()?, condition.message.as_deref().unwrap_or_default()))
@@ -48,7 +48,8 @@ pub struct Exit<'a> {
     pub code: i32,
 }
 
-/// The runner's exit, if a `FailJob` rule has copied it into the Job. Another container's code says nothing of runs.
+/// Returns the runner's exit, if a `FailJob` rule has copied it into the Job. Another container's code says nothing of
+/// runs.
 pub fn last_exit(job: &Job) -> Option<Exit<'_>> {
     let runner = objects::runner_name(job.spec.as_ref()?.template.metadata.as_ref()?);
     let message = failure(job).filter(|_| !objects::is_indexed(job))?.message.as_deref()?;

@@ -1,7 +1,7 @@
-//! A Job and its pods in; the state of each of its runs out. Pure.
+//! Works out the state of each run from a Job and its pods. It does no I/O.
 //!
-//! The runner's records count most, then the container's exit code, then the Job's verdict.
-//! What none of them tells is `unknown`. Jobs and pods are fetched apart, so either may be the older.
+//! The runner's records count most, then the container's exit code, then the Job's outcome. What none of them tells is
+//! `unknown`. Jobs and pods are fetched apart, so either may be the older.
 
 mod container;
 mod evidence;
@@ -64,7 +64,7 @@ pub fn runs_of(
     runs
 }
 
-/// The state of a pod's only run, by that pod alone: whether another will follow it is the caller's to say.
+/// Returns the state of a pod's only run from that pod alone. The caller decides whether another pod will follow.
 pub fn of_pod(header: &Header, job: &Job, pod: &Pod, base: RunStatus, evidence: &Evidence) -> RunStatus {
     let job_outcome = if objects::is_over(pod) { JobOutcome::Abandoned } else { JobOutcome::Open };
     let records = records_of(Some(pod), evidence);
@@ -72,7 +72,7 @@ pub fn of_pod(header: &Header, job: &Job, pod: &Pod, base: RunStatus, evidence: 
     Container { header, job, job_outcome, pod: Some(pod), records, size: 1, evidence }.run(base, 0)
 }
 
-/// Whether the Job may yet change the state of one of its `runs`. A Job that has not ended may have nothing
+/// Returns whether the Job may yet change the state of one of its `runs`. A Job that has not ended may have nothing
 /// left to say: a cancelled one stays suspended until its queue admits it, and a sidecar can outstay the runs.
 pub fn is_active(job: &Job, pods: &[&Pod], runs: &[RunStatus]) -> bool {
     let is_quiet = || runs.iter().all(|run| run.state.has_ended()) && !pods.iter().any(|pod| objects::is_running(pod));
@@ -80,7 +80,7 @@ pub fn is_active(job: &Job, pods: &[&Pod], runs: &[RunStatus]) -> bool {
     !(objects::has_ended(job) || (is_quiet() && lingers()))
 }
 
-/// Creation times are whole seconds, so a pod and its replacement may tie.
+/// Returns the newest pod. Creation times are whole seconds, so a pod and its replacement may tie.
 pub fn latest<'a>(pods: &[&'a Pod]) -> Option<&'a Pod> {
     pods.iter().copied().max_by_key(|pod| {
         let metadata = &pod.metadata;
@@ -88,7 +88,8 @@ pub fn latest<'a>(pods: &[&'a Pod]) -> Option<&'a Pod> {
     })
 }
 
-/// Whether the verdict is about a later pod than this one: a pod that was lost may outstay its replacement.
+/// Returns whether the Job's outcome is about a later pod than this one. A pod that was lost may outstay its
+/// replacement.
 fn was_replaced(job: &Job, job_outcome: JobOutcome, pod: &Pod) -> bool {
     let ignores_disruption = || job.spec.as_ref().is_some_and(|spec| spec.pod_failure_policy.is_some());
     match job_outcome {
@@ -102,7 +103,8 @@ fn was_replaced(job: &Job, job_outcome: JobOutcome, pod: &Pod) -> bool {
     }
 }
 
-/// An ending that came first stands: one that the runner recorded, or that of a pod which the cancel never reached.
+/// Applies a cancel to the run. An ending that came first stands: one that the runner recorded, or that of a pod which
+/// the cancel never reached.
 fn as_cancelled(run: RunStatus, pod: Option<&Pod>) -> RunStatus {
     let was_spared = pod.is_some_and(|pod| {
         pod.metadata.deletion_timestamp.is_none() && annotation(&pod.metadata, names::CANCEL).is_none()

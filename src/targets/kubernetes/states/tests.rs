@@ -47,7 +47,7 @@ fn cancelled(mut job: Value) -> Value {
     job
 }
 
-/// The states of two runs that share a container, and whether the Job is active.
+/// Returns the states of two runs that share a container, and whether the Job is active.
 fn look(job: Value, pods: &[Value]) -> ([State; 2], bool) {
     look_behind(false, job, pods)
 }

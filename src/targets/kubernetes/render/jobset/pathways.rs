@@ -33,7 +33,7 @@ pub fn client_variables(set: &str) -> Vec<(&'static str, String)> {
 struct Server<'a> {
     name: &'a str,
     image: String,
-    /// It serves on the first.
+    /// The server listens on the first of these ports.
     ports: &'a [u32],
     args: Vec<String>,
     env: &'a [(&'a str, &'a str)],
@@ -63,7 +63,7 @@ fn manager_flag(head: &str) -> String {
     format!("--resource_manager_address={head}:{MANAGER_PORT}")
 }
 
-/// Init containers that go on beside the run, and end with it.
+/// Returns the init containers that go on beside the run, and end with it.
 pub fn head_servers(unit: &Unit<'_>, settings: &Pathways) -> [Value; 2] {
     let head = &*address(unit.name, HEAD);
     let limits = |cpu: &str, memory: &str| table([("cpu", cpu.into()), ("memory", memory.into())]);
@@ -101,7 +101,7 @@ pub fn head_servers(unit: &Unit<'_>, settings: &Pathways) -> [Value; 2] {
     })
 }
 
-/// The spec of a slice's Job, from that of the head's.
+/// Makes the spec of a slice's Job from that of the head's Job.
 pub fn worker_job(unit: &Unit<'_>, settings: &Pathways, head_job: &Table) -> Table {
     let (spec, resources, head) = (&unit.batch.plan.spec, unit.resources, &*address(unit.name, HEAD));
     let (device, chips) = devices::request(spec, resources);

@@ -36,8 +36,8 @@ pub fn restart_together(retries: u32) -> Value {
     table([("maxRestarts", int(retries)), ("rules", rules)])
 }
 
-/// What must hold for a completed JobSet to mean that each worker has run, once, and succeeded; and for
-/// the set, its Jobs and its pods to be found again.
+/// Returns the fields that a patch may not change. They make a completed JobSet mean that each worker ran once and
+/// succeeded, and let the set, its Jobs and its pods be found again.
 pub fn essentials(set: &Table) -> Vec<Option<Value>> {
     let tables = |object: &Table, path| -> Vec<Table> {
         tree::list_at(object, path).iter().filter_map(Value::as_table).cloned().collect()

@@ -47,7 +47,8 @@ fn is_given(plan: &Plan, placed: &Placed, name: &str) -> bool {
     plan.variant_of(placed).env.0.contains_key(name) || plan.spec.secrets.iter().any(|secret| secret.name == name)
 }
 
-/// Each copies its usual variable, whether that is among our `own` or the user has given it.
+/// Exports each of torchrun's variables as a copy of its usual one, whether that is among our `own` or the user has
+/// given it.
 fn write_for_torchrun(plan: &Plan, placed: &Placed, own: &[(&str, String)], out: &mut String) {
     for (usual, copy) in FOR_TORCHRUN.into_iter().filter(|(_, copy)| !is_given(plan, placed, copy)) {
         let is_given = is_given(plan, placed, usual);

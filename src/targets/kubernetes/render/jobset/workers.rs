@@ -13,12 +13,12 @@ pub const RESTART: &str = "jobset.sigs.k8s.io/restart-attempt";
 
 pub const WORKER: &str = "worker";
 
-/// Whether the run has several pods, which start and fail together.
+/// Returns whether the run has several pods, which start and fail together.
 pub fn is_gang(spec: &Spec, resources: &Resources) -> bool {
     resources.workers() > 1 || spec.jobset.pathways.is_some()
 }
 
-/// The name of the first pod of a replicated job, in the cluster's DNS.
+/// Returns the name of the first pod of a replicated job, in the cluster's DNS.
 pub fn address(set: &str, job: &str) -> String {
     format!("{set}-{job}-0-0.{set}")
 }

@@ -14,7 +14,7 @@ const STOPPED: u32 = 143;
 
 pub struct RunaiJob;
 
-/// The settings that only a workload can honour.
+/// Returns the settings that only a workload can honour.
 pub fn beyond_it(spec: &Spec) -> impl Iterator<Item = (&'static str, &Span)> {
     let settings = &spec.runai;
     let pools = settings.node_pools.as_ref().filter(|pools| pools.0.len() > 1);
@@ -77,8 +77,8 @@ impl Form for RunaiJob {
         job
     }
 
-    /// These schedulers preempt by deleting the pod, which would otherwise count as its failure. The rule is
-    /// for the runner alone: a sidecar ends so in every pod, and a pod that failed would be replaced without end.
+    /// These schedulers preempt by deleting the pod, which would otherwise count as its failure. The rule is for the
+    /// runner alone: a sidecar ends with this code in every pod, and a pod that failed would be replaced without end.
     fn wrap(&self, _: &Unit<'_>, mut job: Table, _: &str) -> Result<Table> {
         let rule = metadata::ignore_exit(&tree::table_at(&job, "spec"), STOPPED);
         tree::append(&mut job, "spec.podFailurePolicy.rules", [rule]);

@@ -15,7 +15,7 @@ pub(super) fn form(batch: &Batch, has_runai_workloads: bool) -> &'static dyn For
     match batch.plan.spec.runai.form.as_deref() {
         Some(RunaiForm::Workloads) => &workload::RunaiWorkload,
         None if has_runai_workloads && workload::beyond_it(batch).is_empty() => &workload::RunaiWorkload,
-        // Only a workload has these, so they choose as `form` does.
+        // Only a workload can honour these settings, so using one chooses workloads, as `form` would.
         None if job::beyond_it(&batch.plan.spec).next().is_some() => &workload::RunaiWorkload,
         _ => &job::RunaiJob,
     }

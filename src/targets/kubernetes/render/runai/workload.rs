@@ -17,12 +17,12 @@ use crate::targets::kubernetes::render::tree::{self, flag, int, optional, presen
 use crate::targets::kubernetes::render::{context, layout, names, patch};
 use crate::targets::runner::{RunnerOptions, Script};
 
-/// A variable whose value starts so is read from a Secret.
+/// A variable whose value starts with this is read from a Secret.
 const FROM_SECRET: &str = "SECRET:";
 
 pub struct RunaiWorkload;
 
-/// The settings for which a workload has no documented field.
+/// Returns the settings for which a workload has no documented field.
 pub fn beyond_it(batch: &Batch) -> Vec<&'static str> {
     let (spec, settings) = (&batch.plan.spec, &batch.plan.spec.kubernetes);
     let found = [
@@ -147,7 +147,7 @@ fn node(unit: &Unit<'_>) -> [(&'static str, Value); 9] {
     let (spec, resources, settings) = (&unit.batch.plan.spec, unit.resources, &unit.batch.plan.spec.runai);
     let gpu = settings.gpu_fraction.as_ref().map_or(resources.gpu.to_string(), |fraction| fraction.0.to_string());
     let pools = settings.node_pools.as_ref().map(|pools| pools.0.iter().map(|pool| &pool.0).join(" "));
-    // Left out, the limit is six.
+    // If the limit were left out, it would be six.
     let backoff = (!spec.interactive).then(|| int(settings.backoff_limit.map_or(0, |limit| limit.0)));
     [
         ("gpu", gpu.into()),
@@ -189,7 +189,7 @@ fn identity(spec: &Spec) -> [(&'static str, Value); 6] {
     ]
 }
 
-/// Volumes and ports.
+/// Returns the fields for volumes and ports.
 fn attachments(batch: &Batch) -> [(&'static str, Value); 5] {
     let spec = &batch.plan.spec;
     let claims = spec.mounts.iter().filter_map(|mount| {
