@@ -25,7 +25,7 @@ const MOST_REPEATS: u32 = 5;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Call {
-    /// The one call that must not be repeated blindly.
+    /// This is the one call that must not be repeated blindly.
     Create,
     Delete,
     Logs,
@@ -38,7 +38,7 @@ pub enum Failure {
     TooManyCalls(Error),
     /// The service said no, with this HTTP status.
     Refused(u16, Error),
-    /// It may or may not have been done.
+    /// The request may or may not have been carried out.
     InDoubt(Error),
     NotSent(Error),
 }
@@ -65,7 +65,7 @@ impl Pace {
         Mutex::new(Self { calls, window: Duration::from_secs(seconds), turns: VecDeque::new() })
     }
 
-    /// Books the next turn, and says how long it is until then.
+    /// Books the next turn, and returns how long it is until then.
     fn book(&mut self, now: Instant) -> Duration {
         let oldest = (self.turns.len() == self.calls).then(|| self.turns.pop_front()).flatten();
         let turn = oldest.map_or(now, |oldest| now.max(oldest + self.window));
@@ -103,7 +103,8 @@ impl Client {
             http: http.build().map_err(|error| Diagnostic::error(format!("cannot set up HTTPS: {error}")))?,
             tokens: Tokens::new()?,
             writes: Pace::new(60, 61),
-            // Thirds of a minute, so that a follower is never silent for long. Others in the project get the rest.
+            // The window is a third of a minute, so that a followed log is never silent for long. The rest of the quota
+            // is left for others in the project.
             logs: Pace::new(18, 20),
             others: Pace::new(180, 20),
         })
@@ -216,7 +217,7 @@ impl Client {
     }
 }
 
-/// A 429 about such a quota does not pass by waiting.
+/// Returns whether a 429 is about a quota of machines, which waiting does not cure.
 fn lacks_machines(message: &str) -> bool {
     message.contains("custom_model_training_")
 }

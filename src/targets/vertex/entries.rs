@@ -79,7 +79,7 @@ impl Cursor {
         }
     }
 
-    /// Going by the time of receipt finds an entry however late it is.
+    /// Returns this job's part of the filter. It goes by the time of receipt, which finds an entry however late it is.
     pub(super) fn clause(&self) -> String {
         let since = self.newest.map(|newest| format!(" AND receiveTimestamp>=\"{}\"", before(newest, OVERLAP)));
         format!("(resource.labels.job_id=\"{}\"{})", self.job, since.unwrap_or_default())
@@ -121,7 +121,7 @@ fn before(time: SystemTime, margin: Duration) -> impl std::fmt::Display {
 #[derive(Clone, Copy, PartialEq)]
 pub enum Wanted {
     All,
-    /// The runner's own lines, and perhaps some others.
+    /// Only the runner's own lines are wanted, though some others may come too.
     Records,
 }
 

@@ -8,7 +8,7 @@ use super::journal::Journal;
 use super::states::Seen;
 use crate::model::run::{Header, Member};
 
-/// A job, and then its log's entries, one on each line.
+/// Parses a job, and then its log's entries, one on each line.
 pub fn job(text: &str, member: Member) {
     let (job, entries) = text.split_once('\n').unwrap_or((text, ""));
     let Ok(job) = serde_json::from_str::<Job>(job) else { return };

@@ -14,7 +14,7 @@ use crate::model::error::{Diagnostic, Result};
 use crate::model::run::{Header, Member};
 use crate::targets::target::Which;
 
-/// All but `jobSpec`, which is large and never changes.
+/// These are all fields but `jobSpec`, which is large and never changes.
 const CHANGING_FIELDS: &str = "name,labels,state,error,createTime,startTime,endTime,updateTime,webAccessUris";
 
 #[derive(Clone, Debug, Default, Deserialize)]
@@ -52,7 +52,7 @@ impl Time {
     }
 }
 
-/// The id goes into URLs and filters.
+/// Reads a job's id from the end of its name. It must be a number, because it goes into URLs and filters.
 fn last_number<'de, D: Deserializer<'de>>(deserializer: D) -> Result<String, D::Error> {
     let name = String::deserialize(deserializer)?;
     let id = name.rsplit('/').next().filter(|id| !id.is_empty() && id.bytes().all(|byte| byte.is_ascii_digit()));
@@ -65,7 +65,7 @@ pub struct Description {
     pub members: Vec<Member>,
     /// The seconds after which the service stops the job.
     pub timeout: Option<i64>,
-    /// An entrypoint in between may end with 0 without having started the runner.
+    /// This is false behind an entrypoint, which may end with 0 without having started the runner.
     pub exit_code_is_the_runners: bool,
 }
 
@@ -93,7 +93,7 @@ impl Job {
         self.end_time.or(self.update_time).or(self.create_time).filter(|_| self.has_ended())
     }
 
-    /// Without the link to the logs that the service ends it with.
+    /// Returns the job's error message, without the link to the logs that the service appends.
     pub fn message(&self) -> &str {
         let message = self.error["message"].as_str().unwrap_or_default();
         message.split(" To find out more").next().unwrap_or_default().trim()
@@ -104,7 +104,7 @@ impl Job {
         rest.split(|c: char| !c.is_ascii_digit()).next()?.parse().ok()
     }
 
-    /// One of the texts that a job carries in its variables, joined from its pieces.
+    /// Returns one of the texts that a job carries in its variables, joined from its pieces.
     pub fn carried(&self, name: &str) -> Option<String> {
         let variables = self.job_spec["workerPoolSpecs"][0]["containerSpec"]["env"].as_array()?;
         let piece = |number| {
@@ -144,14 +144,14 @@ struct Page {
 }
 
 impl Client {
-    /// The jobs that sweep made, of those that match, without their `job_spec`.
+    /// Returns the matching jobs that sweep made, without their `job_spec`.
     pub fn list(&self, filter: &str) -> Result<Vec<Job>> {
         let mut jobs = Vec::new();
         self.visit(filter, CHANGING_FIELDS, &mut |job| jobs.push(job))?;
         Ok(jobs)
     }
 
-    /// The first thing that `pick` finds in a whole job.
+    /// Returns the first result of `pick`, which is given each matching job with its `job_spec`.
     pub fn find<T>(&self, filter: &str, pick: impl Fn(&Job) -> Option<T>) -> Result<Option<T>> {
         let mut found = None;
         self.visit(filter, "", &mut |job| found = found.take().or_else(|| pick(&job)))?;

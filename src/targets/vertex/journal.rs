@@ -38,7 +38,7 @@ pub struct Journal {
 }
 
 impl Journal {
-    /// From lines in the order in which they were written.
+    /// Reads lines in the order in which they were written.
     pub fn new<'a>(lines: impl Iterator<Item = &'a str>) -> Self {
         let mut journal = Self::default();
         for line in lines.filter(|line| line.starts_with("#sweep")) {
@@ -56,7 +56,8 @@ impl Journal {
         journal
     }
 
-    /// A start after the runner has ended by itself is one that the service is about to kill.
+    /// Returns the starts up to the first in which the runner ended by itself. The service is about to kill any later
+    /// one.
     fn counted(&self) -> &[Start] {
         let finished = self.starts.iter().position(|start| start.end == Some(Mark::Exited));
         &self.starts[..finished.map_or(self.starts.len(), |position| position + 1)]
@@ -66,7 +67,7 @@ impl Journal {
         self.counted().len() > 1
     }
 
-    /// The run's latest ending of its own.
+    /// Returns the latest record in which the run ended by itself, and was not stopped or cancelled.
     pub fn ending(&self, run: usize) -> Option<&Record> {
         // `cancelled` is how a later start passes over a run that has failed before.
         let is_own =
@@ -74,12 +75,12 @@ impl Journal {
         self.counted().iter().rev().find_map(|start| start.records.get(run).filter(is_own))
     }
 
-    /// Its record in the latest start.
+    /// Returns the run's record in the latest start.
     pub fn latest(&self, run: usize) -> Option<&Record> {
         self.counted().last()?.records.get(run).filter(|record| record.event != Event::Cancelled)
     }
 
-    /// Its success in the very last start, which is the one that a job's own success speaks of.
+    /// Returns the run's record of success in the very last start. A job's own success refers to that start.
     pub fn success(&self, run: usize) -> Option<&Record> {
         self.starts.last()?.records.get(run).filter(|record| record.event == Event::Succeeded)
     }

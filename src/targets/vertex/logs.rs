@@ -17,7 +17,7 @@ use crate::model::run::record::Record;
 
 type OnLine<'a> = dyn FnMut(&[u8]) -> Result<()> + 'a;
 
-/// What has gone by in one log.
+/// What has been seen so far of one log.
 #[derive(Default)]
 struct Progress {
     has_lines: bool,
@@ -37,7 +37,7 @@ impl Progress {
         Ok(())
     }
 
-    /// A log that is empty has expired only if it has had time to arrive.
+    /// Returns false if the log has expired. An empty log counts as expired only if it has had time to arrive.
     fn was_there(&self, client: &Client, job: &Job) -> bool {
         self.has_lines || !is_long_over(client, job) || !job.may_have_begun()
     }
@@ -51,7 +51,7 @@ fn is_long_over(client: &Client, job: &Job) -> bool {
     job.ended().is_some_and(|ended| ended.age(client.now()) >= LATE)
 }
 
-/// What is there now. Says whether the log was still there.
+/// Reads the log as it is now. Returns whether it was still there.
 pub fn read(client: &Client, job: &Job, line: &mut OnLine<'_>) -> Result<bool> {
     let mut progress = Progress::default();
     let on_page = &mut |cursor: &mut Cursor| progress.pass_on(std::mem::take(&mut cursor.fresh), line);
@@ -64,7 +64,7 @@ pub struct Feed(Mutex<Followed>);
 
 #[derive(Default)]
 struct Followed {
-    /// By job, with whether it has been read since its follower last looked.
+    /// Each job's cursor, and whether its log has been read since its follower last looked.
     cursors: HashMap<String, (Cursor, bool)>,
     last_read: Option<Instant>,
 }
@@ -84,7 +84,7 @@ impl Feed {
         let mut follow = || -> Result<()> {
             let mut endings: Vec<Written> = Vec::new();
             while !unwanted.load(Ordering::Relaxed) {
-                // Long enough for those who start together to share their first call.
+                // This pause lets followers that start together share their first call.
                 std::thread::sleep(Duration::from_millis(50));
                 let now = current()?;
                 let Some(mut entries) = self.take(client, &job.id)? else { continue };
@@ -108,7 +108,8 @@ impl Feed {
         followed.map(|()| progress.was_there(client, job))
     }
 
-    /// What is new for one job, if there has been a read. Whoever finds that one is due makes it for all.
+    /// Returns one job's new entries, if there has been a read since the last call. The follower that finds a read due
+    /// makes it for all.
     fn take(&self, client: &Client, job: &str) -> Result<Option<Vec<Written>>> {
         let mut followed = lock(&self.0);
         if followed.last_read.is_none_or(|last| last.elapsed() >= client.site.poll) {

@@ -73,7 +73,7 @@ impl Observer {
                 Err(error) => which.pass_over(job.label(names::LAUNCH_LABEL), error.clone(), diagnostics)?,
             }
         }
-        // Of two jobs for one container, the first is the one that stays.
+        // If a container has two jobs, the first is the one that stays.
         readable.sort_by_key(|(job, _)| job.create_time);
 
         let (mut kept, now) = (lock(&self.kept), client.now());

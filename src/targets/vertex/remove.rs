@@ -39,7 +39,7 @@ impl Chosen<'_> {
         .map(drop)
     }
 
-    /// Stops and deletes them, and says how many there were.
+    /// Stops and deletes them, and returns how many there were.
     pub fn remove(&self) -> Result<usize> {
         let client = self.client;
         self.stop()?;

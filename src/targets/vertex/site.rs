@@ -30,7 +30,8 @@ pub fn variable(name: &str) -> Option<String> {
     std::env::var(name).ok().map(|value| value.trim().to_owned()).filter(|value| !value.is_empty())
 }
 
-/// Only the environment can name an endpoint: a sweep file that could would be sent the token.
+/// Reads an endpoint from the variable `name`. A sweep file must not be able to name one, since the token is sent
+/// there.
 fn endpoint(name: &str) -> Result<Option<String>, Diagnostic> {
     let Some(text) = variable(name) else { return Ok(None) };
     let is_sound = |url: &Url| {

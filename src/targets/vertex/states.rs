@@ -1,4 +1,4 @@
-//! A job and what its log has said in; the states of its runs out.
+//! Works out the states of a job's runs from the job and its log.
 
 use std::time::SystemTime;
 
@@ -17,7 +17,7 @@ pub struct Seen<'a> {
 }
 
 impl Seen<'_> {
-    /// Whether the job has ended, and its log lacks the last word on a run.
+    /// Returns whether the job has ended, and its log lacks the final record of a run.
     pub fn lacks_records(&self) -> bool {
         let is_told = |member: &Member| {
             self.journal.is_some_and(|journal| match self.job.state() {
@@ -97,7 +97,7 @@ impl Seen<'_> {
         }
     }
 
-    /// A run with no ending of its own, in a job that has ended.
+    /// Returns the status of a run that has no record of its ending, in a job that has ended.
     fn after_the_end(&self, run: RunStatus, position: usize, was_stopped: bool) -> RunStatus {
         let Self { job, description, .. } = self;
         let code = if job.state() == "SUCCEEDED" { Some(0) } else { job.exit_code() };
@@ -161,7 +161,8 @@ mod tests {
 
     const KILLED: &str = "The replica workerpool0-0 exited with a non-zero status of 137.";
 
-    /// Of two runs, `seconds` after the job's end. The log is marks, and records as `RUN EVENT`, between commas.
+    /// Returns the states of two runs, `seconds` after the job's end. The log is marks, and records as `RUN EVENT`,
+    /// between commas.
     fn states(state: &str, message: &str, log: &str, seconds: u64) -> Vec<State> {
         let job = json!({
             "name": "customJobs/1", "state": format!("JOB_STATE_{state}"), "error": { "message": message },

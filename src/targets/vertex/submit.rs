@@ -51,7 +51,7 @@ impl<'a> Creator<'a> {
         Self { client, catalogue, submission, call, renderer, made: Mutex::default(), in_doubt: AtomicBool::new(false) }
     }
 
-    /// Gives the ids of the new jobs.
+    /// Returns the ids of the new jobs.
     pub fn submit(&self) -> Result<Vec<String>> {
         let batch = self.submission.batch;
         let there = self.look_around()?;
@@ -113,7 +113,8 @@ impl<'a> Creator<'a> {
         }
     }
 
-    /// The jobs of this sweep and of this launch id, unless they show that someone else is doing the same.
+    /// Returns the jobs of this sweep and of this launch id. Fails if they show that someone else is launching the
+    /// same.
     fn look_around(&self) -> Result<Vec<Described>> {
         let own = &self.submission.batch.header;
         let filter = [Which::Sweep(&own.sweep), Which::Launch(&own.id)].map(jobs::filter).join(" OR ");

@@ -1,4 +1,4 @@
-//! Hands each of a target's jobs to the file that does it.
+//! Implements `Target` for Vertex AI, by calling the other files of this folder.
 
 use std::collections::HashSet;
 use std::sync::{Arc, OnceLock};
@@ -43,7 +43,7 @@ impl Vertex {
         Ok(self.client.get_or_init(connect).as_ref().map_err(Clone::clone)?)
     }
 
-    /// One of the texts that a launch's jobs carry, from a round that `is_wanted`.
+    /// Returns the text `name` from the variables of a launch's jobs, in a batch that `is_wanted`.
     fn carried(&self, header: &Header, name: &str, is_wanted: impl Fn(u32) -> bool) -> Result<Option<String>> {
         self.client()?.find(&jobs::filter(Which::Launch(&header.id)), |job| {
             let own = job.describe().ok()?.header;
@@ -51,7 +51,7 @@ impl Vertex {
         })
     }
 
-    /// The jobs that hold `runs`, if stopping them stops no other run.
+    /// Returns the jobs that hold `runs`. Fails if stopping them would stop another run too.
     fn jobs_of(&self, id: &str, runs: &[usize]) -> Result<HashSet<String>> {
         let Some(launch) = self.observe(Which::Launch(id), Detail::Runs, &mut Diagnostics::default())?.pop() else {
             return Ok(HashSet::new());

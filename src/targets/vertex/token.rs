@@ -65,7 +65,7 @@ impl Tokens {
         Err(Diagnostic::error(format!("cannot get a token for Google Cloud: {why}")).kind(kind).hint(self.remedy()))
     }
 
-    /// Drops a token that was refused before its time. Says whether there can be another.
+    /// Drops a token that was refused before its time. Returns whether there can be another.
     pub fn renew(&self) -> bool {
         let Self::Default(_, kept, _) = self else { return false };
         *lock(kept) = None;

@@ -14,7 +14,8 @@ const A100_80GB: &str = "NVIDIA_A100_80GB";
 const H100: &str = "NVIDIA_H100_80GB";
 const H100_MEGA: &str = "NVIDIA_H100_MEGA_80GB";
 
-/// Each with the words by which GKE's labels, NVIDIA's and Vertex AI's own names all tell it. The first match holds.
+/// Each kind of GPU, with the words that identify it in GKE's labels, NVIDIA's and Vertex AI's own names. The first
+/// match wins.
 const KINDS: [(&str, &[&str]); 6] = [
     (H100_MEGA, &["h100", "mega"]),
     (H100, &["h100"]),
@@ -37,7 +38,7 @@ struct Offer {
     gibibytes: f64,
 }
 
-/// For each kind and number of GPUs, the smallest comes first.
+/// Returns the known machines. For each kind and number of GPUs, the smallest comes first.
 fn offers() -> Vec<Offer> {
     let mut offers = Vec::new();
     let mut add = |name: String, cpus: u32, gibibytes_each: f64, gpus: Option<(&str, u32)>| {
@@ -69,7 +70,7 @@ impl Machine {
         self.gpus.as_ref().map_or(0, |(_, number)| *number)
     }
 
-    /// Whether sweep knows its CPUs and memory, and so has checked them.
+    /// Returns whether sweep knows its CPUs and memory, and so has checked them.
     pub fn is_known(&self) -> bool {
         offers().iter().any(|offer| offer.machine == *self)
     }
@@ -87,7 +88,7 @@ impl std::fmt::Display for Machine {
 }
 
 impl Offer {
-    /// What is left once the service has taken its part, by estimate.
+    /// Estimates the memory that is left once the service has taken its part.
     fn usable_gibibytes(&self) -> f64 {
         (self.gibibytes * 0.93 - 2.0).floor()
     }
@@ -104,7 +105,7 @@ fn cpus_by_name(name: &str) -> Option<u32> {
     number.parse().ok().filter(|_| ["standard", "highmem", "highcpu"].contains(&class))
 }
 
-/// The machine for a container that asks for `wanted`.
+/// Chooses the machine for a container that asks for `wanted`.
 pub fn choose(settings: &Vertex, wanted: &Resources) -> Result<Machine, Diagnostic> {
     let (given, accelerator) = (settings.machine_type.as_ref(), settings.accelerator.as_ref());
     let refuse = |message: String| {
@@ -128,7 +129,7 @@ pub fn choose(settings: &Vertex, wanted: &Resources) -> Result<Machine, Diagnost
     let mut offers = offers();
     offers.retain(|offer| given.is_none_or(|given| given.0 == offer.machine.name));
 
-    // What is not in the table is the service's to judge, if the file spells all of it out.
+    // A machine that is not in the table is left for the service to judge, if the file spells all of it out.
     let as_given = |gpus| given.map(|given| Machine { name: given.0.clone(), gpus });
     let spelled_out = match kind {
         Some(Err(name)) if accelerator.is_some() && name.starts_with("NVIDIA_") => {

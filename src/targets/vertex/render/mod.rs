@@ -1,4 +1,4 @@
-//! A launch in; a CustomJob for each of its containers out.
+//! Renders a CustomJob for each container of a batch.
 
 mod check;
 mod machines;
@@ -38,11 +38,12 @@ const MAX_ARGUMENT_BYTES: usize = 1_000_000;
 /// The most that one variable or argument holds.
 const PIECE: usize = 30_000;
 const MAX_RECIPE_BYTES: usize = 4 * PIECE;
-/// A larger recipe is only on a round's first job.
+/// A larger recipe is only on a batch's first job.
 const SMALL_RECIPE_BYTES: usize = 10_000;
 
-/// Google documents that `$$` becomes `$` in variables, and is silent on arguments. So the arguments are escaped, the
-/// first shows what became of that, and this, which has nothing to expand itself, does what the service did not.
+/// Starts the runner. Google documents that `$$` becomes `$` in variables, but is silent on arguments. So the arguments
+/// are escaped, and the first one shows whether the service unescaped them. If it did not, this script does. The script
+/// itself holds nothing that the service could expand.
 const START: &str = r#"if [ ${#1} = 2 ]; then for sweep_i; do shift; sweep_i=`printf %s. "$sweep_i" | sed 's/[$][$]/$/g'`; set -- "$@" "${sweep_i%.}"; done; fi; sweep_i=$2; shift 2; eval "$sweep_i""#;
 
 pub struct Renderer<'a> {
@@ -79,14 +80,14 @@ fn pieces(mut text: &str) -> impl Iterator<Item = &str> {
     })
 }
 
-/// The entries that have a value.
+/// Leaves out the entries that are null.
 fn present(mut object: Value) -> Value {
     object.as_object_mut().into_iter().for_each(|entries| entries.retain(|_, value| !value.is_null()));
     object
 }
 
 impl<'a> Renderer<'a> {
-    /// `earlier_code` is the snapshot as the first round's jobs have it, for a retry.
+    /// `earlier_code` is the snapshot as the first batch's jobs have it, for a retry.
     pub fn new(batch: &'a Batch, call: Option<&'a str>, earlier_code: Option<String>) -> Self {
         let recipe = Some(pack_recipe(&batch.recipe));
         let code = batch.snapshot.as_ref().map(|archive| BASE64_STANDARD.encode(archive));
@@ -99,7 +100,7 @@ impl<'a> Renderer<'a> {
         }
     }
 
-    /// The body of the request that creates the job of one container.
+    /// Returns the body of the request that creates the job of one container.
     pub fn job(&mut self, number: usize) -> Result<Value> {
         let Batch { plan, header, .. } = self.batch;
         let (container, settings) = (&plan.containers[number], &plan.spec.vertex);
@@ -149,7 +150,7 @@ impl<'a> Renderer<'a> {
         }))
     }
 
-    /// The variables that describe the launch, with no `$` in them for the service to expand.
+    /// Returns the variables that describe the launch, with no `$` in them for the service to expand.
     fn description(&self, number: usize) -> Vec<(String, String)> {
         let mut members = String::new();
         let positions = &self.batch.plan.containers[number].runs;
@@ -168,7 +169,8 @@ impl<'a> Renderer<'a> {
         let (container, description) = (&plan.containers[number], self.description(number));
         let shape = plan.shape_of(container);
 
-        // What the service would refuse or change, and a PATH that might lack the runner's tools, is left to the runner.
+        // The runner exports the variables that the service would refuse or change, and PATH, which might lack the
+        // runner's tools.
         let is_plain = |(name, value): &(&str, &str)| {
             (1..=PIECE).contains(&value.len()) && !value.contains('$') && *name != "PATH"
         };
@@ -214,7 +216,7 @@ impl<'a> Renderer<'a> {
     }
 }
 
-/// The jobs as a JSON list or as YAML documents, one at a time.
+/// Writes the jobs as a JSON list or as YAML documents, one at a time.
 pub fn write_documents(batch: &Batch, as_json: bool, write: &mut dyn FnMut(&str) -> Result<()>) -> Result<()> {
     let mut renderer = Renderer::new(batch, None, None);
     let options = serde_saphyr::ser_options! { folded_wrap_chars: usize::MAX, min_fold_chars: usize::MAX };

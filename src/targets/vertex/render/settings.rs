@@ -13,7 +13,7 @@ pub const MAX_LABELS: usize = 64;
 
 pub const DEFAULT_TIMEOUT: u64 = 7 * 86_400;
 
-/// For pulling the image, the code and `setup`.
+/// The time allowed for pulling the image, fetching the code and running `setup`.
 pub const PREPARING_SECONDS: u64 = 6 * 3600;
 
 pub fn machine_of(plan: &Plan, container: &Container) -> Result<Machine, Diagnostic> {
@@ -23,7 +23,7 @@ pub fn machine_of(plan: &Plan, container: &Container) -> Result<Machine, Diagnos
     }
 }
 
-/// Those of `[labels]` that Google Cloud takes, and `[vertex.labels]` over them.
+/// Returns the `[labels]` that Google Cloud accepts, with `[vertex.labels]` laid over them.
 pub fn user_labels(spec: &Spec) -> IndexMap<&str, &str> {
     let fits = |(key, value): &(&String, &String)| {
         LabelKey::new(key).is_ok() && LabelValue::new(value).is_ok() && !names::OWN_LABELS.contains(&key.as_str())
@@ -32,7 +32,7 @@ pub fn user_labels(spec: &Spec) -> IndexMap<&str, &str> {
     spec.labels.iter().filter(fits).chain(own).map(|(key, value)| (key.as_str(), value.as_str())).collect()
 }
 
-/// How long all attempts of a run may take, if that has a limit.
+/// Returns how long all attempts of a run may take, if that has a limit.
 pub fn needed_seconds(spec: &Spec) -> Option<u64> {
     spec.timeout.map(|timeout| (u64::from(timeout.0) + u64::from(spec.grace.0)) * (u64::from(spec.retries) + 1))
 }
