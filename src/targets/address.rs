@@ -2,7 +2,7 @@
 
 use crate::planner::spec::TargetName;
 
-/// Each target has its own words for the two parts, which `--context` and `-n` replace.
+/// Each target has its own names for the context and the namespace. `--context` and `-n` override them.
 #[derive(Clone, Debug, Default)]
 pub struct Address {
     pub target: TargetName,

@@ -18,7 +18,7 @@ pub fn unpack_recipe(packed: &str) -> Option<String> {
     Some(recipe)
 }
 
-/// Compresses the same bytes to the same bytes: no name and no time is stored.
+/// Compresses reproducibly: no file name and no time is stored.
 pub fn gzip(bytes: &[u8]) -> Vec<u8> {
     let mut encoder = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::new(4));
     encoder.write_all(bytes).and_then(|()| encoder.finish()).expect("writing to memory cannot fail")

@@ -18,9 +18,9 @@ pub struct Definition {
     pub capabilities: Capabilities,
     /// Finds the address in a sweep file or in the user's config.
     pub address: fn(&Setting<'_>) -> Address,
-    /// The path is the state directory.
+    /// Makes the target's renderer. The path is the state directory.
     pub renderer: fn(&Address, &Path) -> Box<dyn Render>,
-    /// This touches nothing yet. A target connects when a method first needs it to.
+    /// Makes the target without contacting it. It connects when a method first needs to.
     pub connect: fn(Address, Environment) -> Arc<dyn Target>,
     /// For a target on this machine, what its supervisor starts containers with. The path is the state directory.
     pub runtime: Option<MakeRuntime>,
@@ -47,7 +47,8 @@ impl Definition {
         self.capabilities.uses.contains(&feature)
     }
 
-    /// Such a target is searched first, gets built images without a registry, and has its launch cancelled by Ctrl-C.
+    /// A target on this machine is searched first, gets built images without a registry, and has its launch cancelled
+    /// by Ctrl-C.
     pub fn is_on_this_machine(&self) -> bool {
         self.runtime.is_some()
     }

@@ -50,13 +50,13 @@ impl Clock for SystemClock {
 
 /// A request to stop the work in hand, such as Ctrl-C. It is not `cancel`, which stops runs.
 pub trait Interrupt: Send + Sync {
-    /// Work is about to start that has to clean up after itself, so from now on an interrupt must only be noted.
+    /// From now on, an interrupt is only noted. This is called before work that has to clean up after itself.
     fn defer(&self);
 
     fn happened(&self) -> bool;
 }
 
-/// For a caller that never interrupts.
+/// This serves a caller that never interrupts.
 pub struct NoInterrupt;
 
 impl Interrupt for NoInterrupt {

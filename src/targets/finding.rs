@@ -5,7 +5,7 @@ use crate::model::error::{Diagnostic, Diagnostics, Level, Result};
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Severity {
     Fine,
-    /// It cannot be told, for want of rights as a rule.
+    /// The check could not be made, usually for lack of rights.
     Unknown,
     /// The sweep can run, but may wait or lack something.
     Warning,
@@ -22,7 +22,7 @@ pub struct Finding {
 
 /// What a target finds out about a batch.
 pub struct Diagnosis {
-    /// The things that the batch needs there, one at a time.
+    /// One finding for each thing that the batch needs there.
     pub needs: Vec<Finding>,
     /// Whether the target would take it. This is empty if one of `needs` is a problem, which it would only repeat.
     pub acceptance: Vec<Finding>,
@@ -65,7 +65,8 @@ impl Finding {
         })
     }
 
-    /// Runs a step of `apply`, which says what is fine if it has nothing to complain of.
+    /// Runs a step of `apply`, and turns its diagnostics into findings. A step that succeeds returns the text of a
+    /// finding that all is fine.
     pub fn of_step(subject: &'static str, step: impl FnOnce(&mut Diagnostics) -> Result<String>) -> Vec<Self> {
         let mut diagnostics = Diagnostics::default();
         let (fine, refusals) = match step(&mut diagnostics) {

@@ -30,7 +30,7 @@ impl<E: Clone> Retry<'_, E> {
         self.run_sleeping_with(tokio::time::sleep, attempt).await
     }
 
-    /// For a request that blocks its thread, which needs no runtime.
+    /// Does the same as `run` for a request that blocks its thread. It needs no async runtime.
     pub fn run_blocking<T>(&self, attempt: impl Fn() -> Result<T, E>) -> Result<T, E> {
         let sleep = |time| async move { std::thread::sleep(time) };
         futures::executor::block_on(self.run_sleeping_with(sleep, async || attempt()))

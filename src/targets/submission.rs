@@ -30,7 +30,7 @@ pub struct Receipt {
 }
 
 impl Submission<'_> {
-    /// Whether this completes a batch of which the target had parts already.
+    /// Returns whether this completes a batch of which the target had parts already.
     pub(super) fn resumes(&self) -> bool {
         let own = &self.batch.header;
         self.known.iter().any(|known| known.id == own.id && known.batch.number == own.batch.number)
@@ -38,8 +38,8 @@ impl Submission<'_> {
 
     /// Refuses if the choice of runs no longer holds, given the header of each batch of the sweep that is there now.
     ///
-    /// A target calls this once others can see the batch, or under a lock. Then of two commands that race,
-    /// at least one sees the other.
+    /// A target calls this once others can see the batch, or under a lock. So when two commands race, at least one sees
+    /// the other.
     pub(super) fn refuse_if_outdated(&self, present: &[Header]) -> Result<()> {
         present.iter().try_for_each(|other| self.refuse_rival(other))?;
         let own = &self.batch.header;
@@ -68,14 +68,15 @@ impl Submission<'_> {
     }
 }
 
-/// The refusal to add to a launch that went while the batch was being prepared. No command could find such a batch.
+/// Returns the error for a launch that was deleted while its next batch was being prepared. No command could find such
+/// a batch.
 pub fn launch_is_gone(id: &str) -> Diagnostic {
     Diagnostic::error(format!("`{id}` has been deleted meanwhile, so nothing can be added to it"))
         .kind(ErrorKind::Conflict)
         .hint("`sweep apply` launches the failed runs anew")
 }
 
-/// Returns a mark for what one call makes, which is what that call may roll back.
+/// Returns an id for labelling what one call makes, so that the call can roll back just that.
 pub(super) fn new_call_id() -> String {
     format!("{:012x}", fastrand::u64(..1 << 48))
 }

@@ -106,7 +106,7 @@ pub struct Listed {
 }
 
 impl Listed {
-    /// Returns one for each launch, from one for each of their objects.
+    /// Takes one entry for each object, and keeps one for each launch.
     pub(super) fn by_launch(mut objects: Vec<Self>) -> Vec<Self> {
         let batch = |listed: &Self| listed.header.as_ref().map_or(u32::MAX, |header| header.batch.number);
         objects.sort_by(|one, other| one.id.cmp(&other.id).then(batch(one).cmp(&batch(other))));

@@ -22,7 +22,7 @@ pub struct RunningContainer<'a> {
 }
 
 pub struct Session<'a> {
-    /// It finds the run's folder and variables by itself.
+    /// The command to run. It finds the run's folder and variables by itself.
     pub command: &'a [String],
     /// Whether the command gets a terminal, whose size follows this one's. Otherwise it gets three plain streams.
     pub has_terminal: bool,
@@ -35,20 +35,20 @@ pub trait Terminal: Send + Sync {
         Ok(())
     }
 
-    /// Runs the command as the container's user, on this process's standard streams, and gives its exit code.
-    /// The caller puts the terminal's modes back afterwards.
+    /// Runs the command as the container's user, on this process's standard streams, and returns its exit code. The
+    /// caller puts the terminal's modes back afterwards.
     fn attach(&self, container: RunningContainer<'_>, session: &Session<'_>) -> Result<i32>;
 
     /// Carries one connection to and from `port` on the container's loopback, until it ends.
     fn forward(&self, container: RunningContainer<'_>, port: u16, connection: TcpStream) -> Result<()>;
 
-    /// Whether the container's loopback is this machine's, so that a port needs no forwarding to itself.
+    /// Returns whether the container's loopback is this machine's, so that a port needs no forwarding to itself.
     fn shares_loopback(&self, _: RunningContainer<'_>) -> bool {
         false
     }
 }
 
-/// `attach`, for a target where a program of this machine does the work.
+/// Implements `attach` for a target where a program of this machine does the work.
 pub fn attach_through(program: &mut Command, interrupt: &dyn Interrupt) -> Result<i32> {
     let name = program.get_program().to_string_lossy().into_owned();
     let failed = |error| Diagnostic::error(format!("cannot run `{name}`: {error}"));
@@ -57,7 +57,7 @@ pub fn attach_through(program: &mut Command, interrupt: &dyn Interrupt) -> Resul
         match child.try_wait().map_err(failed)? {
             Some(_) if interrupt.happened() => return Err(interrupted()),
             Some(status) => return Ok(status.code().unwrap_or_else(|| 128 + status.signal().unwrap_or(0))),
-            // Left behind, it would go on reading this terminal.
+            // If the child were left behind, it would go on reading this terminal.
             None if interrupt.happened() && !has_hung_up => {
                 has_hung_up = kill_process(Pid::from_child(&child), Signal::HUP).is_ok();
             }
@@ -66,7 +66,7 @@ pub fn attach_through(program: &mut Command, interrupt: &dyn Interrupt) -> Resul
     }
 }
 
-/// `forward`, for a target whose containers this machine can reach.
+/// Implements `forward` for a target whose containers this machine can reach.
 pub fn forward_to(address: SocketAddr, connection: TcpStream) -> Result<()> {
     let far = TcpStream::connect(address)
         .map_err(|error| Diagnostic::error(format!("cannot reach port {}: {error}", address.port())))?;
@@ -74,7 +74,7 @@ pub fn forward_to(address: SocketAddr, connection: TcpStream) -> Result<()> {
     Ok(())
 }
 
-/// Copies both ways until the far side has said all. `close` tells it that this side has.
+/// Copies both ways until the far side has finished sending. `close` tells it that this side has finished.
 pub fn relay<W: Write + Send>(connection: &TcpStream, from: impl Read, mut to: W, close: impl FnOnce(W) + Send) {
     std::thread::scope(|scope| {
         scope.spawn(move || {
@@ -86,7 +86,8 @@ pub fn relay<W: Write + Send>(connection: &TcpStream, from: impl Read, mut to: W
     });
 }
 
-/// Not `io::copy`: that splices into a pipe, which Linux then keeps locked, to its reader too, while `from` is silent.
+/// This avoids `io::copy`, which splices into a pipe. Linux then keeps the pipe locked, against its reader too, while
+/// `from` is silent.
 fn copy(mut from: impl Read, mut to: impl Write) {
     let mut chunk = [0; 1 << 16];
     loop {

@@ -1,4 +1,4 @@
-//! Keeps an eye on one launch. The caller pulls, so between two polls it is free to cancel runs or submit more.
+//! Watches one launch. The caller pulls, so between two polls it is free to cancel runs or submit more.
 
 use std::time::Duration;
 

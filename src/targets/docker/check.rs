@@ -1,4 +1,5 @@
-//! What is found before a container is made: first from the file alone, and then by asking.
+//! Validates a batch before any container is made: first from the sweep file alone, and then against this machine and
+//! its engine.
 
 use std::path::Path;
 
@@ -58,7 +59,8 @@ fn validate_folders(spec: &Spec, diagnostics: &mut Diagnostics) {
     spec.check_lasting_folders(spec.docker.options.is_some(), diagnostics);
 }
 
-/// The file may be a stranger's, so what it takes from this machine is said before anything is asked.
+/// Checks the files and folders that containers get from this machine. The sweep file may be a stranger's, so they are
+/// listed before the user is asked to confirm.
 pub fn check_files(at: &Placement<'_>, diagnostics: &mut Diagnostics) {
     let spec = &at.batch.plan.spec;
     if at.batch_folder.0.to_str().is_none_or(|folder| folder.contains(':')) {
@@ -84,11 +86,11 @@ pub fn check_files(at: &Placement<'_>, diagnostics: &mut Diagnostics) {
     }
 }
 
-/// What the engine must have already.
+/// Checks that the engine has the volumes and images that must be there already.
 pub fn check_engine(engine: &ContainerEngine, spec: &Spec, diagnostics: &mut Diagnostics) {
     let program = &engine.program;
     for source in spec.mounts.iter().map(|mount| &mount.source).unique() {
-        // The engine would make an empty one, in which the runs find no data.
+        // The engine would make an empty volume, in which the runs find no data.
         if let Volume::Claim(name) = source
             && engine.ask(&["volume", "inspect", name]).is_err()
         {

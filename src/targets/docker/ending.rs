@@ -13,13 +13,13 @@ const KILLED: i32 = 137;
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Ending {
-    /// With what the engine said.
+    /// The container never started. This holds the engine's error.
     NeverStarted(String),
     Exited {
         code: i32,
         out_of_memory: bool,
     },
-    /// By someone else, before its end was seen.
+    /// Someone else removed the container before its end was seen.
     Removed,
 }
 
@@ -32,7 +32,8 @@ impl Ending {
         write_whole(&container.folder.join(FILE), &serde_json::to_vec(self).unwrap_or_default())
     }
 
-    /// No exit code makes a run succeed: an entrypoint may end with 0 and never have started the runner.
+    /// Returns the run's status given this ending. No exit code makes a run succeed: an entrypoint may end with 0 and
+    /// never have started the runner.
     pub fn applied_to(&self, run: RunStatus, launch_id: &str) -> RunStatus {
         let failed = |why: String, remedy: Option<&str>| RunStatus {
             remedy: remedy.map(str::to_owned),

@@ -18,12 +18,13 @@ pub const ADDRESSES: [&str; 4] = ["DOCKER_HOST", "DOCKER_CONTEXT", "CONTAINER_HO
 const FILE: &str = "engine.json";
 const PATIENCE: Duration = Duration::from_secs(120);
 
-/// It is kept with each batch, so that any shell finds its containers.
+/// The engine and the address of its daemon. It is saved with each batch, so that a command in any shell finds the
+/// containers.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct ContainerEngine {
     pub program: String,
     pub is_podman: bool,
-    /// Its own, which in a virtual machine are fewer than this machine's.
+    /// The engine's CPUs. In a virtual machine they are fewer than this machine's.
     pub cpus: Option<u64>,
     address: BTreeMap<String, String>,
 }
@@ -51,7 +52,7 @@ impl Inspection {
 }
 
 impl ContainerEngine {
-    /// As far as its name tells. Nothing is run.
+    /// Describes the engine from its program's name alone. Nothing is run.
     pub fn named(program: String) -> Self {
         // Later commands start in other folders.
         let absolute = std::path::absolute(&program).ok().filter(|_| program.contains('/'));
@@ -61,7 +62,7 @@ impl ContainerEngine {
         Self { program, is_podman, cpus: None, address: address.collect() }
     }
 
-    /// As it describes itself: what is called docker may be podman.
+    /// Asks the engine to describe itself, since a program called docker may be podman.
     pub fn probe(self) -> Result<Self, Diagnostic> {
         let said = self.ask(&["info", "--format", "{{json .}}"]).map_err(|why| self.is_down(&why))?;
         let info: Value = serde_json::from_str(&said).map_err(|_| self.is_down("its `info` is not JSON"))?;
@@ -93,13 +94,13 @@ impl ContainerEngine {
         command
     }
 
-    /// What a short command prints, or what it gives as the reason of its failure.
+    /// Runs a short command. Returns what it prints, or the reason that it gives for its failure.
     pub fn ask(&self, args: &[&str]) -> Result<String, String> {
         let began = Instant::now();
         self.run(args, || began.elapsed() > PATIENCE)
     }
 
-    /// The same for a command that may take any time, and is killed once it `is_unwanted`.
+    /// Does the same as `ask` for a command that may take any time. The command is killed once `is_unwanted` holds.
     pub fn run(&self, args: &[impl AsRef<str>], is_unwanted: impl Fn() -> bool) -> Result<String, String> {
         let mut command = self.command();
         command.args(args.iter().map(AsRef::as_ref)).stdout(Stdio::piped()).stderr(Stdio::piped());
@@ -124,7 +125,7 @@ impl ContainerEngine {
         }
     }
 
-    /// `None` if there is no such container.
+    /// Returns `None` if there is no such container.
     pub fn inspect(&self, name: &str) -> Result<Option<Inspection>, Diagnostic> {
         match self.ask(&["container", "inspect", "--format", "{{json .State}}", name]) {
             Ok(state) => serde_json::from_str(&state).map(Some).map_err(|error| self.is_down(&error.to_string())),
@@ -134,7 +135,7 @@ impl ContainerEngine {
     }
 }
 
-/// The line of an engine's output that says what went wrong.
+/// Returns the line of an engine's output that says what went wrong.
 pub(super) fn complaint(stderr: &str) -> Option<String> {
     let is_advice = |line: &str| {
         line.contains("--help'")

@@ -4,7 +4,8 @@ use super::ending::Ending;
 use super::engine::{Inspection, complaint};
 use crate::model::run::{Member, RunStatus, State};
 
-/// What an engine says of a container or of a failure, and a stored ending. None of them makes a run succeed.
+/// Parses the text as an engine's inspection, as its error, and as a stored ending. None of them may make a run
+/// succeed.
 pub fn engine(text: &str, member: Member) {
     let inspected = serde_json::from_str::<Inspection>(text).ok().filter(Inspection::is_over);
     let exited = inspected.map(|state| Ending::Exited { code: state.exit_code, out_of_memory: state.out_of_memory });

@@ -1,4 +1,4 @@
-//! Sees one container through, and leaves its log, its records and its ending in its folder.
+//! Runs one container to its end, and leaves its log, its records and its ending in its folder.
 //!
 //! The supervisor stays attached to it. If that breaks, the container goes on, and whoever looks next catches up from
 //! the engine's own log. A container is removed only once its ending is written down.
@@ -15,13 +15,14 @@ use crate::targets::host::folder::{Container, io_error};
 use crate::targets::host::runtime::Liveness;
 use crate::targets::runner::runner;
 
-/// Starts every line that is for sweep and not for people.
+/// Every line that is meant for sweep, and not for people, starts with this.
 const RECORD: &[u8] = b"#sweep/";
 
 /// What `runner_script` adds to the log.
 const OUT_OF_MEMORY: &str = "[sweep] the container ran out of memory";
 
-/// The runner, which at its end asks the kernel whether it killed anything for memory: podman may not notice.
+/// Returns the runner with an exit trap that asks the kernel whether it killed anything for memory, since podman may
+/// not notice.
 pub fn runner_script() -> String {
     let counters = "/sys/fs/cgroup/memory.events /sys/fs/cgroup/memory/memory.oom_control";
     format!("trap '! grep -qs \"^oom_kill [1-9]\" {counters} || echo \"{OUT_OF_MEMORY}\"' EXIT\n{}", runner())
@@ -39,7 +40,8 @@ impl Keeper {
         Ok(Self { engine: ContainerEngine::of(&container.batch_folder)?, name, container: container.clone() })
     }
 
-    /// From `create` to the end. `log` is held for as long as this alone writes to the folder.
+    /// Creates the container, starts it and waits for its end. `log` stays locked for as long as only this call writes
+    /// to the folder.
     pub fn see_through(&self, create: &[String], log: File) {
         let batch_folder = &self.container.batch_folder;
         if let Err(why) = self.engine.run(create, || batch_folder.is_cancelled()) {
@@ -63,14 +65,15 @@ impl Keeper {
         }
     }
 
-    /// Stays attached for as long as it can. If the container does not start, gives the engine's words.
+    /// Starts the container, and stays attached for as long as it can. Returns the engine's error if the container does
+    /// not start.
     fn start(&self) -> Option<String> {
         let mut has_spoken = false;
         _ = self.copy(&["start", "--attach", &self.name], |line| {
             has_spoken |= is_the_runners(line);
             true
         });
-        // A client that is attaching may say only that it cannot.
+        // A client that attaches may say only that it cannot attach, so a plain `start` is asked for the real error.
         let is_unstarted = !has_spoken && self.engine.inspect(&self.name).ok()??.is_unstarted();
         is_unstarted.then(|| self.engine.ask(&["start", &self.name]).err())?
     }
@@ -95,7 +98,7 @@ impl Keeper {
         written.map(|()| status.success())
     }
 
-    /// Adds what the engine's log has beyond the one here, and says whether it could be read.
+    /// Adds what the engine's log has beyond the one here, and returns whether it could be read.
     fn copy_the_rest(&self, out_of_memory: &mut bool) -> io::Result<bool> {
         let lines = BufReader::new(File::open(self.container.log())?).split(b'\n');
         let (known, mut seen) = (lines.map_while(Result::ok).filter(|line| is_the_runners(line)).count(), 0);
@@ -107,7 +110,7 @@ impl Keeper {
     }
 
     fn catch_up(&self, start_failure: Option<String>) -> Result<Liveness, Diagnostic> {
-        // Asked first: the log of a container that had ended by then is complete.
+        // This is asked first, because the log of a container that had ended by then is complete.
         let Some(mut state) = self.engine.inspect(&self.name)? else { return self.finish(&Ending::Removed) };
         if state.is_unstarted() {
             let why = Some(state.error).filter(|error| !error.is_empty()).or(start_failure);
@@ -132,7 +135,8 @@ impl Keeper {
     }
 }
 
-/// Other lines are an entrypoint's or the engine's own, and so cannot be counted on to be in both logs.
+/// Returns whether the runner wrote the line. Other lines come from an entrypoint or the engine, and may be missing
+/// from one of the two logs.
 fn is_the_runners(line: &[u8]) -> bool {
     line.starts_with(b"[") || line.starts_with(RECORD)
 }

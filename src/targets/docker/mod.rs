@@ -55,7 +55,7 @@ pub static DOCKER: Definition = Definition {
     runtime: Some(|state_dir| Box::new(Docker::new(state_dir, None))),
 };
 
-/// The engine is known only by its name, and a dry run needs none to be installed.
+/// Makes a renderer that knows the engine only by its name, so a dry run needs none to be installed.
 fn renderer(address: &Address, state_dir: &Path) -> Box<dyn Render> {
     let program = find_container_engine(address.context.as_deref()).unwrap_or_else(|_| "docker".to_owned());
     Renderer::offline(EngineCommands(ContainerEngine::named(program)), launches(state_dir, TargetName::Docker))

@@ -17,8 +17,8 @@ use crate::targets::host::runtime::REPORTING_SECONDS;
 use crate::targets::labels::{LAUNCH_LABEL, MANAGED_LABEL, SWEEP_LABEL, USER_LABEL};
 use crate::targets::runner::Script;
 
-/// In the container's own layer, where any user may write. A folder of this machine would not do: the runner's
-/// pipes cannot be made in one that a virtual machine shares.
+/// The runner's folder lies in the container's own layer, where any user may write. A folder of this machine would not
+/// do: the runner's pipes cannot be made in one that a virtual machine shares.
 pub const WORK: &str = "/tmp/sweep";
 pub const INPUT: &str = "/etc/sweep";
 /// Holds the plan, the credentials and the scratch folders.
@@ -27,15 +27,16 @@ pub const SCRATCH: &str = "/sweep/runs";
 pub const RUNNER_FILE: &str = "runner.sh";
 const PLAN: &str = "/sweep/plan";
 const CREDENTIALS: &str = "/sweep/credentials.json";
-/// As good as no limit, which is what a pod has. The engines' own 64 MB breaks data loaders.
+/// This amounts to no limit, as in a pod. The engines' own 64 MB breaks data loaders.
 const ROOMY_SHM: u64 = 1 << 40;
 
-/// Ids can be used again, and a container that was left behind must never answer for a new one.
+/// Returns the container's name. It holds the launch's time, because ids can be used again and a leftover container
+/// must never pass for a new one.
 pub fn name(header: &Header, index: usize) -> String {
     format!("sweep-{}-{}-{index}-{:x}", header.id, header.batch.number, header.created)
 }
 
-/// Tells a launch's containers from those of the same id in another state directory.
+/// Returns the label that tells a launch's containers from those of the same id in another state directory.
 pub fn folder_label(launch_folder: &Path) -> String {
     format!("sweep-planner/folder={}", hex(&Sha256::digest(launch_folder.as_os_str().as_encoded_bytes())[..8]))
 }
@@ -44,7 +45,7 @@ pub fn credentials(spec: &Spec) -> Option<PathBuf> {
     spec.docker.credentials.as_ref().map(|file| expand_home(&file.value.0))
 }
 
-/// Holds a home for each container, if the launch has to provide them.
+/// Returns the folder that holds a home for each container, if the launch has to provide them.
 pub fn homes(batch_folder: &BatchFolder) -> PathBuf {
     batch_folder.launch_folder().join("homes")
 }
@@ -53,7 +54,8 @@ pub fn home(at: &Placement<'_>, index: usize) -> PathBuf {
     homes(&at.batch_folder).join(format!("{}-{index}", at.batch.header.batch.number))
 }
 
-/// All arguments of the engine. GPUs are claimed only as a container starts, so they are not among its `options`.
+/// Returns all arguments of the engine's `create`. GPUs are claimed only as a container starts, so they are not among
+/// its `options`.
 pub fn create(engine: &ContainerEngine, devices: &[String], options: Vec<String>) -> Vec<String> {
     let gpus = match devices {
         [] => Vec::new(),
@@ -82,7 +84,7 @@ pub fn options(engine: &ContainerEngine, at: &Placement<'_>, container: &plan::C
     let mut words = vec![format!("--name={}", name(header, index))];
     words.extend(labels.map(|label| format!("--label={label}")));
     words.extend(spec.container.pull.map(|pull| format!("--pull={pull}")));
-    // The default may be a journal, which drops lines, or a service that cannot be read back.
+    // The default log driver may be a journal, which drops lines, or a service that cannot be read back.
     words.extend(["--log-driver=json-file", "--stop-signal=TERM"].map(str::to_owned));
     words.push(format!("--stop-timeout={}", spec.grace.0 + REPORTING_SECONDS));
     words.extend(limits(engine, spec, &batch.plan.resources_of(container)));
@@ -98,7 +100,7 @@ pub fn options(engine: &ContainerEngine, at: &Placement<'_>, container: &plan::C
     words
 }
 
-/// The image in what `options` gave.
+/// Finds the image among the words that `options` returned.
 pub fn image(options: &[String]) -> Option<&str> {
     options.iter().skip_while(|word| *word != "--").nth(1).map(String::as_str)
 }
@@ -138,7 +140,7 @@ fn user(identity: &Identity) -> impl Iterator<Item = String> {
     user.into_iter().chain(identity.groups.iter().map(|gid| format!("--group-add={gid}")))
 }
 
-/// For the launch's own files. `z` lets containers use them where SELinux is on.
+/// Mounts one of the launch's own files or folders. `z` lets containers use it where SELinux is on.
 pub fn own_mount(source: &Path, path: &str, mode: &str) -> String {
     format!("--volume={}:{path}:{mode},z", source.display())
 }
@@ -159,7 +161,7 @@ fn mounts(at: &Placement<'_>, index: usize) -> Vec<String> {
     words
 }
 
-/// Unlike `--volume`, this takes any path, and never makes an empty folder in place of a missing one.
+/// Writes a `--mount`. Unlike `--volume`, it takes any path, and never makes an empty folder instead of a missing one.
 fn mount(kind: &str, source: &str, path: &str, read_only: bool) -> String {
     let fields = [format!("type={kind}"), format!("source={source}"), format!("target={path}")];
     let as_csv = |field: String| match field.contains([',', '"', '\n']) {

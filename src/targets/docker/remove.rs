@@ -1,4 +1,4 @@
-//! Removes what a launch has left in the engine, and the files that only a container can.
+//! Removes what a launch has left in the engine, and the files that only a container can remove.
 
 use std::fs::{self, File};
 use std::io::{BufRead, BufReader};
@@ -36,7 +36,8 @@ pub fn clear(launch_folder: &Path, diagnostics: &mut Diagnostics) {
     }
 }
 
-/// What a run wrote as root, or as another user, is not this user's to remove. Any of the launch's images can.
+/// Empties a folder from inside a container, which may have any of the launch's images. This user cannot remove what a
+/// run wrote as root or as another user.
 fn empty_as_root(engine: &ContainerEngine, launch_folder: &Path, folder: &Path) {
     let files = BatchFolder::all(launch_folder)
         .filter_map(|batch_folder| File::open(batch_folder.0.join(BatchFolder::CONTAINERS)).ok());

@@ -1,4 +1,4 @@
-//! Hands each of a runtime's jobs to the file that does it.
+//! Implements `Runtime` for docker and podman, by calling the other files of this folder.
 
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
@@ -120,7 +120,8 @@ impl Runtime for Docker {
         })
     }
 
-    /// An entrypoint that has not started the runner reads no cancel list, nor does a paused container.
+    /// Force is needed because neither a paused container nor an entrypoint that has not started the runner reads the
+    /// cancel list.
     fn stop_if_overdue(&self, container: &Container, seconds: u64) {
         if seconds >= REPORTING_SECONDS.into()
             && let Ok(Keeper { engine, name, .. }) = Keeper::new(container)

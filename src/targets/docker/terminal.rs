@@ -78,7 +78,7 @@ impl Terminal for Docker {
     fn shares_loopback(&self, container: RunningContainer<'_>) -> bool {
         let Ok(Keeper { engine, name, .. }) = self.keeper(container) else { return false };
         let network = engine.ask(&["container", "inspect", "--format={{.HostConfig.NetworkMode}}", &name]);
-        // Elsewhere the host is a virtual machine.
+        // On other systems, the engine's host is a virtual machine.
         cfg!(target_os = "linux") && network.is_ok_and(|network| network.trim() == "host")
     }
 }

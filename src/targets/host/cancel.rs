@@ -31,7 +31,8 @@ pub fn cancel_all(runtime: &dyn Runtime, launch_folder: &Path) -> Result<(), Dia
     })
 }
 
-/// Waits only for the runs that have lost their runner, since no one else would kill those after the grace time.
+/// Cancels some runs. It waits only for the runs that have lost their runner, since no one else would kill those after
+/// the grace time.
 pub fn cancel_runs(runtime: &dyn Runtime, launch_folder: &Path, runs: &[usize]) -> Result<(), Diagnostic> {
     let (batch_folders, list) = (active_batches(runtime, launch_folder), runs.iter().join(" "));
     batch_folders.iter().try_for_each(|batch_folder| batch_folder.cancel(&list))?;

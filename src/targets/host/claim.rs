@@ -22,7 +22,7 @@ use crate::model::value::text::slug;
 /// Looking at a container may take a call to its engine, so one that was alive counts as alive for this long.
 const LOOK_AGAIN_AFTER: Duration = Duration::from_secs(1);
 
-/// What one container holds against those of every launch on this machine.
+/// The slot and the GPUs that one container holds. No container of any launch on this machine can take them meanwhile.
 pub struct Claim {
     pub devices: Vec<String>,
     _locks: Vec<File>,
@@ -93,7 +93,7 @@ impl<'a> Claimant<'a> {
         Ok(None)
     }
 
-    /// The file that this returns is empty.
+    /// Locks the file and empties it, unless another container still holds the claim.
     fn lock_if_free(&mut self, path: &Path) -> io::Result<Option<File>> {
         let mut file = File::options().read(true).write(true).create(true).truncate(false).open(path)?;
         if file.try_lock().is_err() {

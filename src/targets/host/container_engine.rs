@@ -4,7 +4,7 @@ use std::os::unix::fs::PermissionsExt;
 
 use crate::model::error::Diagnostic;
 
-/// The one that `docker.engine` names, else the first of docker and podman on `PATH`. Nothing is run.
+/// Returns the program that `docker.engine` names, else the first of docker and podman on `PATH`. Nothing is run.
 pub fn find_container_engine(named: Option<&str>) -> Result<String, Diagnostic> {
     let path = std::env::var_os("PATH").unwrap_or_default();
     let is_installed = |program: &&str| {

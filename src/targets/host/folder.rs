@@ -37,7 +37,7 @@ pub struct ContainerEntry {
 
 #[derive(Serialize, Deserialize)]
 pub struct Settings {
-    /// Containers at once, counting those of the sweep's other batches and launches.
+    /// How many containers may run at once, counting those of the sweep's other batches and launches.
     pub max_parallel: usize,
     /// What `CUDA_VISIBLE_DEVICES` may name.
     pub devices: Vec<String>,
@@ -96,12 +96,12 @@ impl BatchFolder {
         fs::rename(&pending, self.0.join(Self::HEADER)).map_err(|error| io_error(&pending, &error))
     }
 
-    /// The folder of its launch.
+    /// Returns the folder of the batch's launch.
     pub fn launch_folder(&self) -> &Path {
         self.0.parent().unwrap_or(&self.0)
     }
 
-    /// Where the launch's runs get their folders if there is no `output`.
+    /// Returns where the launch's runs get their folders if there is no `output`.
     pub fn scratch(&self) -> PathBuf {
         self.launch_folder().join("runs")
     }
@@ -131,7 +131,7 @@ impl BatchFolder {
         Container { batch_folder: self.clone(), index, folder: self.0.join(index.to_string()) }
     }
 
-    /// Containers begin in order.
+    /// Returns the containers that have begun. They begin in order.
     pub fn begun(&self) -> impl Iterator<Item = Container> {
         (0..).map(|index| self.container(index)).take_while(Container::has_begun)
     }
@@ -163,7 +163,7 @@ impl BatchFolder {
 pub struct Container {
     pub batch_folder: BatchFolder,
     pub index: usize,
-    /// Made when the container begins.
+    /// This folder is made when the container begins.
     pub folder: PathBuf,
 }
 
@@ -174,12 +174,12 @@ impl Container {
         Some(BatchFolder::new(launch_folder, batch.parse().ok()?).container(index.parse().ok()?))
     }
 
-    /// Locked for as long as anything can write to it.
+    /// The log is locked for as long as anything can write to it.
     pub fn log(&self) -> PathBuf {
         self.folder.join("log")
     }
 
-    /// Written once the log is locked.
+    /// The plan is written once the log is locked.
     pub fn plan(&self) -> PathBuf {
         self.folder.join("plan")
     }
@@ -207,8 +207,8 @@ pub fn is_locked(path: &Path) -> bool {
     File::open(path).is_ok_and(|file| matches!(file.try_lock_shared(), Err(TryLockError::WouldBlock)))
 }
 
-/// A reader sees all of the file or none of it. A container may read it as any user: what keeps others out
-/// is the launch's folder.
+/// Writes a file so that a reader sees all of it or none. A container may read it as any user: what keeps others out is
+/// the launch's folder.
 pub fn write_whole(path: &Path, content: &[u8]) -> Result<(), Diagnostic> {
     let partial = path.with_file_name(format!(".partial-{:016x}", fastrand::u64(..)));
     File::create(&partial)
@@ -219,7 +219,7 @@ pub fn write_whole(path: &Path, content: &[u8]) -> Result<(), Diagnostic> {
         .map_err(|error| io_error(path, &error))
 }
 
-/// A folder that a container can use as any user, whatever this one's umask.
+/// Makes a folder that a container can use as any user, whatever this user's umask.
 pub fn make_open_folder(path: &Path, mode: u32) -> io::Result<()> {
     fs::create_dir_all(path).and_then(|()| fs::set_permissions(path, fs::Permissions::from_mode(mode)))
 }

@@ -30,7 +30,7 @@ impl Gpus {
         };
         // CUDA stops reading the list at its first invalid entry, such as -1.
         let valid = listed.split(',').map(str::trim).take_while(|name| !name.is_empty() && !name.starts_with('-'));
-        // A device that came twice would wait for itself.
+        // A device that was listed twice would wait for itself.
         valid.unique().map(str::to_owned).collect()
     }
 }

@@ -9,7 +9,7 @@ use super::pace;
 use super::runtime::{Liveness, Runtime};
 use crate::model::error::Result;
 
-/// As `Target::logs`.
+/// Implements `Target::logs` for one container.
 pub fn read(
     runtime: &dyn Runtime,
     container: &Container,

@@ -12,7 +12,7 @@ use crate::targets::render::{Format, Render, Sink};
 
 /// The part of rendering that differs between the targets on this machine.
 pub trait Preview {
-    /// As `Render::run_dirs`. `scratch` is the launch's scratch folder on this machine.
+    /// Implements `Render::run_dirs`. `scratch` is the launch's scratch folder on this machine.
     fn run_dirs(&self, spec: &Spec, project: &Path, scratch: &Path) -> String;
 
     fn validate_offline(&self, _: &Batch, _: &mut Diagnostics) -> Result<()> {
@@ -35,7 +35,7 @@ pub struct Renderer {
 }
 
 impl Renderer {
-    /// Looking for GPUs takes a program, so this one shows a batch as it would be with them.
+    /// Returns a renderer that assumes this machine has GPUs, because looking for them would run a program.
     pub fn offline(preview: impl Preview + 'static, launches: PathBuf) -> Box<dyn Render> {
         Box::new(Self { preview: Box::new(preview), launches, machine_has_gpus: true })
     }

@@ -1,4 +1,4 @@
-//! The `Target` that `local` and `docker` share. It hands each job to the file that does it.
+//! The `Target` that `local` and `docker` share. Its methods call the other files of this folder.
 
 use std::fs;
 use std::path::{Path, PathBuf};

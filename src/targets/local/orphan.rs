@@ -11,7 +11,7 @@ use crate::targets::environment::{Clock, SystemClock};
 use crate::targets::host::folder::{Container, is_locked};
 use crate::targets::host::runtime::REPORTING_SECONDS;
 
-/// Who sees to a container's end.
+/// Who is left to clear up after a container.
 pub enum Custody<'a> {
     RunnerOrSupervisor,
     Nobody(Orphan<'a>),
@@ -38,7 +38,7 @@ pub struct Orphan<'a> {
 }
 
 impl Orphan<'_> {
-    /// Whether a run is alive, or may yet start or get a record.
+    /// Returns whether a run is alive, or may yet start or get a record.
     pub fn is_at_work(&self) -> bool {
         // The runner's subshells hold the log. This is asked first, because no attempt can start once they are gone.
         let has_subshells = self.container.is_held();

@@ -1,7 +1,7 @@
 //! Tells whether a process group that a container once had is still the container's.
 //!
-//! The system gives the id of an ended process to another, so an id from a file proves nothing. A group counts only if
-//! one of its processes has one of the container's files open.
+//! The system gives the id of an ended process to a new one, so an id from a file proves nothing. A group counts only
+//! if one of its processes has one of the container's files open.
 
 use std::fs;
 use std::path::PathBuf;

@@ -48,7 +48,7 @@ impl RunnerFiles<'_> {
         self.0.join("started").exists()
     }
 
-    /// Whether the run's last record has been written.
+    /// Returns whether the run's last record has been written.
     pub fn has_ended(self, run: usize) -> bool {
         self.0.join(format!("{run}.end")).exists()
     }

@@ -45,7 +45,8 @@ pub(super) fn part(batch: &Batch, options: &RunnerOptions<'_>) -> Option<Part> {
     (!prepare.is_empty()).then(|| Part { functions, prepare, ..Part::default() })
 }
 
-/// Submodules on the repository's own host are reached as it is, and no other host is offered the credential.
+/// Returns git settings by which submodules on the repository's own host are fetched the same way as the repository. No
+/// other host is offered the credential.
 fn git_settings(url: &str, code: &Code) -> Vec<String> {
     let Some(url) = Url::parse(url).filter(Url::is_http) else { return Vec::new() };
     let (origin, host) = (url.origin(), url.host_name());

@@ -10,7 +10,7 @@ use crate::planner::spec::metrics::last_part;
 
 /// A record must fit one write to the shared log. The metrics that have no room in it are read from the log.
 const ROOM: usize = 3800;
-/// Three numbers as long as the runner lets them be, and what stands between them.
+/// The length of a metric's three numbers at their longest, with their separators.
 const LONGEST_VALUES: usize = 3 * 28 + 1;
 
 pub(super) fn part(batch: &Batch) -> Option<Part> {

@@ -26,14 +26,14 @@ use crate::model::error::Diagnostic;
 use crate::model::run::Header;
 use crate::planner::plan::{Batch, Container, Invoker, is_shared};
 
-/// `templates/runner.sh` without comments and indentation, since every Job carries a copy.
+/// Returns `templates/runner.sh` without comments and indentation, since every Job carries a copy.
 pub fn runner() -> &'static str {
     static STRIPPED: LazyLock<String> = LazyLock::new(|| stripped(include_str!("../../../templates/runner.sh")));
     &STRIPPED
 }
 
-/// Manifests from a dry run may be created any number of times, so only their Job's uid, in `sweep_job`,
-/// tells their marks in `output` from those of the time before.
+/// Returns whether the runner needs its Job's uid, in `sweep_job`. A dry run's manifests may be created any number of
+/// times, and only the uid tells this time's marks in `output` from earlier ones.
 pub fn needs_job_uid(header: &Header) -> bool {
     header.created == 0 && header.output
 }
@@ -69,7 +69,7 @@ impl<'a> Script<'a> {
         Self { batch, invoker: Invoker::quiet(&batch.plan), parts: OnceCell::new() }
     }
 
-    /// The variables that are the same for every run of the launch.
+    /// Returns the variables that are the same for every run of the launch.
     pub fn shared_env(&self) -> Vec<(&'a str, &'a str)> {
         let (spec, header) = (&self.batch.plan.spec, &self.batch.header);
         let own = spec.variants[0].env.0.iter().filter(|(name, value)| is_shared(spec, name, value));
@@ -77,7 +77,7 @@ impl<'a> Script<'a> {
         given.into_iter().chain(own.map(|(name, value)| (name.as_str(), value.written()))).collect()
     }
 
-    /// Those, and what `[identity]` tells a container and its entrypoint.
+    /// Returns `shared_env` and the variables that `[identity]` gives a container and its entrypoint.
     pub fn container_env(&self) -> Vec<(&'a str, &'a str)> {
         let shared = self.shared_env();
         let identity = self.batch.plan.spec.identity.env.iter().map(|(name, value)| (*name, value.as_str()));
@@ -93,7 +93,8 @@ impl<'a> Script<'a> {
         }
     }
 
-    /// The settings and the parts for containers like this one. `gpus` and `millicpus` are those of a whole node.
+    /// Writes the settings and the parts for containers like this one. `gpus` and `millicpus` are those of a whole
+    /// node.
     pub fn write_settings(
         &self,
         container: &Container,
@@ -134,7 +135,7 @@ impl<'a> Script<'a> {
         out.push_str(&parts.text);
     }
 
-    /// Two commands for each run, each after a `separator`.
+    /// Writes two commands for each run, each after a `separator`.
     pub fn write_runs(&mut self, container: &Container, separator: char, out: &mut String) -> Result<(), Diagnostic> {
         for &position in &container.runs {
             let (placed, member) = (&self.batch.plan.runs[position], &self.batch.members[position]);
@@ -170,7 +171,7 @@ impl<'a> Script<'a> {
         Ok(())
     }
 
-    /// The runs of a container that is already planned, for a user's template.
+    /// Returns the command line of the run at `position` in the plan.
     pub fn argv(&mut self, position: usize) -> Result<Vec<String>, Diagnostic> {
         Ok(self.invoker.invocation(&self.batch.plan.runs[position])?.words.iter().map(str::to_owned).collect())
     }

@@ -8,7 +8,7 @@ pub struct RunnerOptions<'a> {
     pub input: &'a str,
     /// A file for endings that outlives the log.
     pub report: Option<&'a str>,
-    /// Otherwise the runs start in the project itself, as the user.
+    /// Whether this is a real container. If not, the runs start in the project itself, as the user.
     pub is_container: bool,
     /// Whether other containers share its ports and cores.
     pub crowded: bool,

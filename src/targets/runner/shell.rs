@@ -8,7 +8,7 @@ pub fn stripped(script: &str) -> String {
     script.lines().map(str::trim_start).filter(|line| !line.is_empty() && !line.starts_with('#')).join("\n")
 }
 
-/// A shell word on one line: the runner keeps a newline in `$sweep_n`.
+/// Writes a shell word on one line. A newline is written as `$sweep_n`, which the runner defines.
 pub fn write_word(out: &mut String, word: &str) {
     for (position, line) in word.split('\n').enumerate() {
         out.push_str(if position == 0 { "" } else { "\"$sweep_n\"" });
@@ -16,7 +16,7 @@ pub fn write_word(out: &mut String, word: &str) {
     }
 }
 
-/// A command of the runner's, with each of its words quoted.
+/// Returns a call of one of the runner's functions, with each of its words quoted.
 pub fn call(function: &str, words: &[&str]) -> String {
     let mut text = function.to_owned();
     for word in words {
