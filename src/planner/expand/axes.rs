@@ -14,9 +14,9 @@ pub struct Space<'a> {
     variant: &'a Variant,
     /// The last config made. Every step overwrites its key, so the next can start from it.
     config: Table,
-    /// Slowest first.
+    /// The key and the length of each dimension, with the slowest to vary first.
     dimensions: Vec<(&'a Span, usize)>,
-    /// Shallow keys first, so that a key beneath a swept table lands in that table.
+    /// Shallow keys come first, so that a key beneath a swept table lands in that table.
     steps: Vec<Step<'a>>,
 }
 
@@ -59,7 +59,7 @@ impl<'a> Space<'a> {
         let variant = self.variant;
         let is_swept = |path: &KeyPath| variant.axes().any(|axis| path.is_beneath(&axis.path));
         let mut unset: Vec<_> = variant.unset.iter().collect();
-        // Later list items first, so that each index means the item that the user sees in `base`.
+        // Later list items are removed first, so that each index means the item that the user sees in `base`.
         unset.sort_by_key(|(path, _)| {
             std::cmp::Reverse((
                 path.segments().len(),
@@ -132,7 +132,7 @@ impl<'a> Space<'a> {
         self.dimensions.iter().fold(1, |size: u128, (_, length)| size.saturating_mul(*length as u128))
     }
 
-    /// About how many values one config holds.
+    /// Estimates how many values one config holds.
     pub fn weight(&self) -> u128 {
         let beyond_first = |step: &Step<'_>| match &step.action {
             Action::Pick { values: Values::Listed(items), .. }
@@ -144,7 +144,7 @@ impl<'a> Space<'a> {
         self.config.iter().map(|(_, value)| value.weight()).chain(self.steps.iter().map(beyond_first)).sum()
     }
 
-    /// The axes whose values may be tables or lists.
+    /// Returns the axes whose values may be tables or lists.
     pub fn listed(&self) -> impl Iterator<Item = (&KeyPath, &Span, &[Value])> {
         self.steps.iter().filter_map(|step| match &step.action {
             Action::Pick { values: Values::Listed(items), .. }
@@ -157,7 +157,7 @@ impl<'a> Space<'a> {
         self.dimensions.iter().copied()
     }
 
-    /// One config of this space, before `derived`.
+    /// Returns one config of this space, before `derived`.
     pub fn config(&self) -> &Table {
         &self.config
     }

@@ -12,7 +12,7 @@ use crate::planner::spec::{Formula, Keyed, Spec, Variant};
 /// Names that differ between launches or machines, and so cannot be part of an id.
 pub const LATE_NAMES: [&str; 4] = ["run", "launch", "git", "user"];
 
-/// The derived keys that use a late name, or another such key. A config's own key is not a late name.
+/// Returns the derived keys that use a late name, or another such key. A config's own key is not a late name.
 pub fn late_keys<'a>(variant: &'a Variant, config: &Table) -> Vec<&'a Keyed> {
     let mut late: Vec<&Keyed> = Vec::new();
     for (position, key) in variant.derived.iter().enumerate() {
@@ -45,7 +45,7 @@ pub fn refuse_late_reads(variant: &Variant, late: &[&Keyed], diagnostics: &mut D
     }
 }
 
-/// Gives the keys that could not be computed.
+/// Computes `keys` and sets them in `config`. Returns those that could not be computed.
 pub fn apply<'a>(
     spec: &Spec,
     variant: &Variant,

@@ -25,7 +25,7 @@ impl Hasher {
         Self { prefix: bytes.len(), bytes, ignored }
     }
 
-    /// The id, and 64 further bits of the hash.
+    /// Returns the id, and 64 further bits of the hash.
     pub fn hash(&mut self, config: &Table) -> (RunId, u64) {
         self.bytes.truncate(self.prefix);
         write_canonical_table(&mut self.bytes, config, &self.ignored);

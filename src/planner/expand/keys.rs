@@ -1,4 +1,4 @@
-//! The keys that a sweep changes, held against those that `base` has.
+//! Compares the keys that a sweep changes with those that `base` has.
 
 use std::collections::BTreeSet;
 
@@ -35,7 +35,8 @@ pub fn assign(
     })
 }
 
-/// A misspelt key would be passed as a new one, and the sweep would try the same thing many times.
+/// Reports the keys that `base` lacks. A misspelt key would be passed as a new one, and the sweep would try the same
+/// thing many times.
 pub fn check(spec: &Spec, base: &Table, diagnostics: &mut Diagnostics) {
     let mut checked: Vec<&Span> = Vec::new();
     let mut known = None;
@@ -52,7 +53,7 @@ pub fn check(spec: &Spec, base: &Table, diagnostics: &mut Diagnostics) {
     warn_of_overruled_flags(spec, diagnostics);
 }
 
-/// The same for the keys of a swept table that takes the place of one in `base`.
+/// Does the same as `check` for the keys of a swept table that replaces one in `base`.
 pub fn check_swept_tables<'a>(
     spec: &Spec,
     swept: impl Iterator<Item = (&'a KeyPath, &'a Span, &'a [Value])>,
@@ -100,7 +101,7 @@ fn report_new_key(
     }
 }
 
-/// A sibling of the first missing part that is spelled almost alike, or the same key in another table.
+/// Returns a sibling of the first missing part that is spelled almost alike, or the same key in another table.
 fn near_miss(base: &Table, path: &KeyPath, known: &[String]) -> Option<String> {
     let segments = path.segments();
     let depth = (1..segments.len()).take_while(|&depth| base.at(&segments[..depth].into()).is_some()).count();

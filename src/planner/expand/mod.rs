@@ -1,4 +1,4 @@
-//! A checked sweep in; its runs out, in order, each with its resolved config, its id and its needs.
+//! Expands a checked sweep into its runs, in order. Each has its resolved config, its id and its needs.
 
 mod added;
 mod axes;
@@ -46,7 +46,7 @@ pub fn expand(spec: &Spec, diagnostics: &mut Diagnostics) -> Result<Vec<Run>> {
     let Some(spaces) = spaces.into_iter().collect::<Option<Vec<_>>>() else { return Err(diagnostics.fail()) };
     keys::check_swept_tables(spec, spaces.iter().flat_map(Space::listed), &base, diagnostics);
     spec.variants.iter().zip(&spaces).for_each(|(variant, space)| overlaps::check(variant, space, &base, diagnostics));
-    // With part of the config missing after a mistake, errors in expressions would only be echoes of it.
+    // With part of the config missing after a mistake, errors in expressions would only follow from that mistake.
     if diagnostics.keep(check_size(spec, &spaces)).is_none() || !spec.configs_are_whole {
         return Err(diagnostics.fail());
     }

@@ -5,7 +5,7 @@ use crate::model::error::{Diagnostic, Diagnostics, Span};
 use crate::model::value::{KeyPath, Table, Value};
 use crate::planner::spec::{Keyed, Variant};
 
-/// Whether `value`, put at `path`, has something at `inner`, which lies beneath `path`.
+/// Returns whether `value`, put at `path`, has something at `inner`, which lies beneath `path`.
 fn spells_out(path: &KeyPath, value: &Value, inner: &KeyPath) -> bool {
     let beneath = inner.segments()[path.segments().len()..].iter();
     let beneath = beneath.fold(KeyPath::parse("value"), |path, segment| path.child(segment));

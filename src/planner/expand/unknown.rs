@@ -1,4 +1,5 @@
-//! Names that no config of the sweep has. The engine lets them pass in lists, in tests and in untaken branches.
+//! Finds names that no config of the sweep has. The expression engine lets them pass in lists, in tests and in untaken
+//! branches.
 
 use super::derived::LATE_NAMES;
 use crate::model::error::Diagnostics;
@@ -29,7 +30,7 @@ impl<'a> Unknown<'a> {
         self.example.get_or_insert_with(|| scope.clone());
     }
 
-    /// A late key is in no config yet.
+    /// Counts a late key as known, although it is in no config yet.
     pub fn expect(&mut self, key: &KeyPath) {
         self.names.retain(|(_, name)| !Expr::is_name_of(name, key));
     }

@@ -1,4 +1,4 @@
-//! Tells the base that a program can load by itself from what later layers change in it.
+//! Separates the base, which a program can load by itself, from what later layers change in it.
 
 use crate::model::value::{KeyPath, Value};
 use crate::planner::document::Node;
@@ -46,7 +46,7 @@ impl History {
         }
     }
 
-    /// `base` is the result of all layers.
+    /// Returns the changes. `base` is the result of all layers.
     pub fn changes(&self, base: &Node) -> Vec<BaseChange> {
         let nothing = Node::empty_table(base.span.clone());
         let change = |path: &KeyPath| {

@@ -47,12 +47,12 @@ impl<'a> Fileless<'a> {
         Some(self.0.root.toward(&path)).filter(|(_, depth)| *depth == path.segments().len()).map(|(node, _)| node)
     }
 
-    /// `key` may be dotted.
+    /// Adds a layer that sets `key`, which may be dotted.
     pub fn put(&mut self, key: &str, node: Node) {
         self.0.add(key.rsplit('.').fold(node, Node::nested_under));
     }
 
-    /// `key` is a top-level one.
+    /// Removes a top-level key, and returns its value.
     pub fn take(&mut self, key: &str) -> Option<Node> {
         self.0.root.entries_mut()?.shift_remove(key)
     }
@@ -65,7 +65,7 @@ impl<'a> Fileless<'a> {
         self.0.add_sets(sets)
     }
 
-    /// `name` serves unless a layer has given one.
+    /// The sweep is called `name`, unless a layer has named it.
     pub fn finish(self, name: &str) -> Loaded {
         self.0.finish(Path::new(name))
     }

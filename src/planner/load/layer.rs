@@ -48,7 +48,8 @@ pub fn normalize(files: &dyn Files, layer: &mut Node, diagnostics: &mut Diagnost
     }
 }
 
-/// A secret has one source, so a later layer's replaces it. Its file is found again by a retry from any folder.
+/// Marks a secret to replace an earlier layer's, since it has only one source. Its file's path is made absolute, so
+/// that a retry from any folder finds it.
 fn settle_secret(files: &dyn Files, secret: &mut Node) {
     secret.replaces = ["secret", "env", "file", "netrc"].iter().any(|source| secret.get(source).is_some());
     let Some(file) = secret.entries_mut().and_then(|entries| entries.get_mut("file")) else { return };
@@ -58,7 +59,7 @@ fn settle_secret(files: &dyn Files, secret: &mut Node) {
     }
 }
 
-/// The tables of a `[[list]]`, also when a layer addresses them by index; or the one `[table]`.
+/// Returns the tables of a `[[list]]`, also when a layer addresses them by index; or the one `[table]`.
 fn groups(node: &mut Node) -> Vec<&mut Node> {
     if !matches!(node.content, Content::List(_)) && !node.indexes_a_list() {
         return vec![node];
@@ -85,7 +86,7 @@ fn refuse_misplaced(table: &str, node: &mut Node, diagnostics: &mut Diagnostics)
     }
 }
 
-/// Each value that is not a table, with its dotted key, in file order. Empty tables count as values.
+/// Returns each value that is not a table, with its dotted key, in file order. Empty tables count as values.
 fn leaves(entries: Entries) -> Vec<(String, Node)> {
     fn collect(prefix: &str, entries: Entries, out: &mut Vec<(String, Node)>) {
         for (key, node) in entries {
@@ -118,13 +119,13 @@ fn flatten(node: &mut Node, diagnostics: &mut Diagnostics) {
     }
 }
 
-/// For labels, where a dot is part of the name, as in `example.com/team`.
+/// Normalizes labels, in which a dot is part of the name, as in `example.com/team`.
 fn dotted_names(node: &mut Node, diagnostics: &mut Diagnostics) {
     flatten(node, diagnostics);
     scalars_to_text(node);
 }
 
-/// A float keeps the digits that were typed: the label `1.10` is not `1.1`.
+/// Turns each scalar child into text. A float keeps the digits that were typed: the label `1.10` is not `1.1`.
 fn scalars_to_text(node: &mut Node) {
     let children: Vec<&mut Node> = match &mut node.content {
         Content::List(items) => items.iter_mut().collect(),
@@ -141,7 +142,7 @@ fn scalars_to_text(node: &mut Node) {
     }
 }
 
-/// Makes one table of a layer's `base`, and gives what it was made of.
+/// Makes one table of a layer's `base`, and returns the parts that it was made of.
 pub fn resolve_base(files: &dyn Files, node: &mut Node, diagnostics: &mut Diagnostics) -> Vec<Part> {
     let mut parts = Vec::new();
     let mut merged = Node { replaces: false, content: Content::Table(Entries::new()), ..node.clone() };

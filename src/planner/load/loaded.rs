@@ -20,7 +20,7 @@ pub struct Loaded {
 }
 
 impl Loaded {
-    /// Whether any text of the sweep may use a template variable, such as `git`, that is costly to find out.
+    /// Returns whether any text of the sweep may use a template variable, such as `git`, that is costly to find out.
     pub fn mentions(&self, word: &str) -> bool {
         mentions(&self.root, word) || self.template.as_ref().is_some_and(|source| source.text.contains(word))
     }
@@ -36,7 +36,7 @@ impl Loaded {
     }
 }
 
-/// Whether any text in this tree holds `word`.
+/// Returns whether any text in this tree holds `word`.
 pub fn mentions(node: &Node, word: &str) -> bool {
     match &node.content {
         Content::Scalar(value) => value.as_str().is_some_and(|text| text.contains(word)),

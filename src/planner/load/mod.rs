@@ -1,4 +1,4 @@
-//! A sweep file's path and the flags in; one merged tree out, with the files that it names read.
+//! Merges a sweep file and the flags into one tree, and reads the files that it names.
 
 mod added;
 mod base;
@@ -48,7 +48,7 @@ pub fn load(files: &dyn Files, request: &Request<'_>, diagnostics: &mut Diagnost
 }
 
 impl Loaded {
-    /// A sweep that is only this text, with no other layer.
+    /// Loads a sweep that is only this text, with no other layer.
     pub fn from_source(files: &dyn Files, source: &Arc<Source>, diagnostics: &mut Diagnostics) -> Result<Self> {
         let path = Path::new(&source.name);
         let mut stack = Stack::on(files, Node::empty_table(Span::new(source, 0..0)), diagnostics);

@@ -14,7 +14,8 @@ use crate::planner::target_tables::{TARGET_TABLES, TargetTable};
 
 /// The keys that a retry may change and an override may have too. The retry's value beats the override's.
 const PER_OVERRIDE: [&str; 6] = ["node_fraction", "duration", "resources", "image", "env", "setup"];
-/// Those about the containers that it may change too, as it may the targets' own tables. The rest decide which runs there are, or where the launch is.
+/// The keys about containers that a retry may also change, as it may the targets' own tables. The keys in none of these
+/// lists decide which runs there are, or the destination.
 const PER_LAUNCH: [&str; 11] = [
     "timeout",
     "retries",
@@ -28,12 +29,12 @@ const PER_LAUNCH: [&str; 11] = [
     "container",
     "identity",
 ];
-/// Those about what the program is told and what it prints.
+/// The keys about what the program is told and what it prints, which a retry may also change.
 const ABOUT_THE_PROGRAM: [&str; 4] = ["vars", "args", "wandb", "metrics"];
 
 impl Loaded {
-    /// The merged layers, the template and the batch's `added` runs, as one line of YAML.
-    /// It is stored with the batch.
+    /// Returns the merged layers, the template and the batch's `added` runs, as one line of YAML. It is stored with the
+    /// batch.
     pub fn recipe(&self, added: &[AddedRun]) -> String {
         // Profiles that were not chosen are no part of the launch, and the schema has done its work.
         let table = self.root.to_table();

@@ -58,7 +58,7 @@ pub fn layer(assignment: &str, current: &Node, diagnostics: &mut Diagnostics) ->
     Ok(node)
 }
 
-/// The parts of the key, which may be quoted as in TOML, and where the value starts.
+/// Returns the parts of the key, which may be quoted as in TOML, and where the value starts.
 fn split_key(assignment: &Span) -> Option<(Vec<Span>, usize)> {
     let (mut keys, mut start, mut quote) = (Vec::new(), 0, None);
     for (at, c) in assignment.text().char_indices() {

@@ -22,7 +22,7 @@ pub struct Stack<'a> {
     /// The files being read, outermost first: real path and shown name.
     open: Vec<(PathBuf, String)>,
     finished: Vec<PathBuf>,
-    /// The layers now come from `--profile` and `--set`.
+    /// Whether the layers now come from `--profile` and `--set`.
     pub on_request: bool,
     pub base: base::History,
     pub derived_layers: Vec<Vec<KeyPath>>,

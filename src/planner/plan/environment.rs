@@ -5,7 +5,7 @@ use sha2::{Digest, Sha256};
 use crate::model::value::{Table, Value, write_canonical};
 use crate::planner::spec::{Spec, Variant};
 
-/// For each variant, a hash of what is recorded beside a run's id. It is stored, so it must never change.
+/// Returns, for each variant, a hash of what is recorded beside a run's id. It is stored, so it must never change.
 /// `spec` must have been read with the stand-in for a launch id, which says nothing about what ran.
 pub fn environment_hashes(spec: &Spec, uses_image: bool, snapshot: Option<&str>) -> Vec<u32> {
     let environment_hash = |variant: &Variant| {

@@ -16,9 +16,9 @@ const MAX_COMMAND_LINE: usize = 1_000_000;
 #[derive(Debug, Default)]
 pub struct Invocation<'a> {
     pub words: Words,
-    /// Those that the container does not already have for all of its runs.
+    /// The variables that the container does not already have for all of its runs.
     pub env: Vec<(&'a str, String)>,
-    /// A name within the run's folder, and the text.
+    /// The config file's name within the run's folder, and its text.
     pub file: Option<(&'static str, String)>,
 }
 
@@ -36,7 +36,7 @@ struct Prepared<'a> {
     names_its_file: bool,
 }
 
-/// Whether a variable has one value for the whole launch, and so can be the container's.
+/// Returns whether a variable has one value for the whole launch, and so can be the container's.
 pub fn is_shared(spec: &Spec, name: &str, value: &Template) -> bool {
     let everywhere =
         |variant: &Variant| variant.env.0.get(name).is_some_and(|other| other.written() == value.written());
@@ -61,7 +61,7 @@ impl<'a> Invoker<'a> {
         Self { plan, variants: spec.variants.iter().map(prepare).collect(), current: Invocation::default() }
     }
 
-    /// For a plan that has been checked, whose warnings have been given.
+    /// Makes an invoker that gives no warnings, for a plan that has already been checked.
     pub fn quiet(plan: &'a Plan) -> Self {
         Self::new(plan, &mut Diagnostics::default())
     }
@@ -99,7 +99,7 @@ impl<'a> Invoker<'a> {
         Ok(&self.current)
     }
 
-    /// Finds what cannot be passed before anything runs, and gives the size of each invocation.
+    /// Finds what cannot be passed before anything runs, and returns the size of each invocation.
     pub(super) fn check_all(&mut self, diagnostics: &mut Diagnostics) -> Vec<usize> {
         let plan = self.plan;
         for (name, value) in
@@ -114,7 +114,7 @@ impl<'a> Invoker<'a> {
         if let Some(sizes) = in_parallel(&plan.runs, sizes_of).into_iter().collect::<Option<Vec<_>>>() {
             return sizes.concat();
         }
-        // One mistake usually fails every run, and finding its place is slow.
+        // One mistake usually fails every run, and finding its span is slow.
         let failures = plan.runs.iter().filter_map(|placed| {
             Some(self.invocation(placed).err()?.maybe_hint(describe(plan.variant_of(placed), &placed.run.config)))
         });

@@ -1,4 +1,4 @@
-//! A sweep and the runs to do in; the plan out: containers, devices, and each run's command line.
+//! Makes the plan for a sweep's runs: their containers, their devices, and each one's command line.
 
 mod batch;
 mod environment;

@@ -37,7 +37,7 @@ pub struct Container {
 }
 
 impl Plan {
-    /// `launch`, `user`, `git` and `run`, as a run's templates see them.
+    /// Returns `launch`, `user`, `git` and `run`, as a run's templates see them.
     pub(super) fn names_for(&self, placed: &Placed, config_file: Option<&str>) -> Table {
         let dir = self.dir_of(placed);
         let share =
@@ -55,7 +55,7 @@ impl Plan {
         names
     }
 
-    /// `max_parallel` and its place, if it holds any container back.
+    /// Returns `max_parallel` and its span, if it holds any container back.
     pub fn limit(&self) -> Option<(usize, &Span)> {
         let limit = self.spec.max_parallel.as_ref().filter(|limit| limit.value < self.containers.len())?;
         Some((limit.value, &limit.span))
@@ -85,18 +85,18 @@ impl Plan {
         &self.variant_of(&self.runs[container.runs[0]]).shape
     }
 
-    /// Its runs use the devices from 0 up to this.
+    /// Returns how many devices the container's runs use. They are numbered from 0.
     pub fn devices_used(&self, container: &Container) -> u32 {
         self.runs_in(container).map(|placed| placed.devices.end).max().unwrap_or(0)
     }
 
-    /// What the container asks for, after `shrink`.
+    /// Returns what the container asks for, after `shrink`.
     pub fn resources_of(&self, container: &Container) -> Resources {
         self.shape_of(container).resources.for_devices(self.devices_used(container))
     }
 }
 
-/// What is known of a run before it is placed.
+/// Returns what is known of a run before it is placed.
 fn identity(spec: &Spec, run: &Run) -> [(&'static str, Value); 4] {
     [
         ("id", run.id.to_string().into()),

@@ -73,7 +73,8 @@ impl Plan {
         }
     }
 
-    /// A limit is split among the kinds of container, so one small container would hold a slot to the end.
+    /// Turns `shrink` off under `max_parallel`. The limit is split among the kinds of container, so one small container
+    /// would hold a slot to the end.
     fn keep_whole_under_a_limit(&mut self, diagnostics: &mut Diagnostics) {
         let Some((_, span)) = self.limit() else { return };
         if self.spec.variants.iter().any(|variant| variant.shape.resources.shrink) {

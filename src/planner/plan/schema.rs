@@ -1,4 +1,4 @@
-//! Holds every resolved config against the user's JSON Schema.
+//! Validates every resolved config against the user's JSON Schema.
 
 use super::placed::Plan;
 use crate::model::error::{Diagnostic, Diagnostics};
@@ -11,7 +11,7 @@ pub fn check(plan: &Plan, diagnostics: &mut Diagnostics) {
         let segments = pointer.split('/').skip(1).map(|segment| segment.replace("~1", "/").replace("~0", "~"));
         KeyPath::from(&segments.collect::<Vec<_>>()[..])
     };
-    // A schema is a stranger's file too: it must not reach the network or other files.
+    // A schema may be a stranger's file too, so it must not reach the network or other files.
     let validator = match jsonschema::options().offline().build(&to_json(&document.to_value())) {
         Ok(validator) => validator,
         Err(error) => {

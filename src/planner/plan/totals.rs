@@ -17,7 +17,7 @@ impl Gpus {
         self.thousandths as f64 / 1000.0
     }
 
-    /// `1 GPU`, `1.5 GPUs`, or `None` for none.
+    /// Returns `1 GPU` or `1.5 GPUs`, or `None` for none.
     pub fn counted(self) -> Option<String> {
         let (whole, part) = (self.thousandths / 1000, self.thousandths % 1000);
         match (whole, part) {
@@ -55,7 +55,7 @@ pub struct Totals {
 }
 
 impl Plan {
-    /// From 0 to 1: the share of what the container asks for that its runs need.
+    /// Returns the share, from 0 to 1, that the runs need of what their container asks for.
     pub fn fullness_of(&self, container: &Container) -> f64 {
         let needed: f64 = self.runs_in(container).map(|placed| as_float(placed.run.fraction)).sum();
         match self.shape_of(container).resources.gpu {
@@ -64,7 +64,7 @@ impl Plan {
         }
     }
 
-    /// On all of its nodes.
+    /// Returns the container's GPUs on all of its nodes together.
     pub fn gpus_of(&self, container: &Container) -> Gpus {
         let resources = self.resources_of(container);
         let each = (self.spec.part_of_each_gpu() * 1000.0).round() as u64;

@@ -9,7 +9,7 @@ use crate::model::value::{KeyPath, Table};
 use crate::planner::expand::late_keys;
 
 impl Plan {
-    /// A config of this variant without the keys that are filled in from a run's id, its folder or its launch.
+    /// Returns a config of this variant without the keys that are filled in from a run's id, its folder or its launch.
     pub fn without_late_keys(&self, variant: usize, config: &Arc<Table>) -> Arc<Table> {
         let mut kept = config.clone();
         for key in late_keys(&self.spec.variants[variant], config) {
@@ -18,7 +18,8 @@ impl Plan {
         kept
     }
 
-    /// Keys that are filled in from the run's id or folder differ in every run and tell nothing.
+    /// Returns the keys that differ between runs. Those filled in from a run's id or folder are left out, since they
+    /// differ in every run and tell nothing.
     pub fn varying_keys(&self) -> Vec<&KeyPath> {
         let variants = &self.spec.variants;
         let first = &self.runs[0];

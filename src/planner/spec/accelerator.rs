@@ -32,7 +32,7 @@ pub struct TpuFamily {
     /// The value of the node label `cloud.google.com/gke-tpu-accelerator`.
     pub label: &'static str,
     pub pathways_name: &'static str,
-    /// A type's number counts cores.
+    /// The number in a type's name counts cores, not chips.
     cores_per_chip: u32,
     is_flat: bool,
     fewest_chips: u32,
@@ -89,7 +89,7 @@ impl TpuFamily {
 }
 
 impl Tpu {
-    /// Reads `v5p-128` or `v5p-4x4x4`. `None` if the name is not that of a TPU at all.
+    /// Reads `v5p-128` or `v5p-4x4x4`. Returns `None` if the name is not that of a TPU at all.
     pub fn named(name: &str) -> Result<Option<Self>, Diagnostic> {
         let (family, size) = name.split_once('-').unwrap_or((name, ""));
         if family == "v5e" {

@@ -103,7 +103,7 @@ choice! {
     }
 }
 
-/// Key globs, also one by one, so that one which matches nothing can be pointed at.
+/// Key globs. Each is also kept by itself, so that a warning can point at one that matches nothing.
 #[derive(Clone, Debug)]
 pub struct Patterns {
     pub all: KeyGlobs,
@@ -151,7 +151,7 @@ impl Setting for Renames {
 }
 
 impl Style {
-    /// The options that it has beyond those of every style.
+    /// Returns the options that this style has beyond those of every style.
     fn options(self) -> &'static [&'static str] {
         match self {
             Self::Flags => &["bool", "list", "null", "dashes", "prefix", "separator"],

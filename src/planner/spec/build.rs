@@ -50,7 +50,7 @@ pub struct Build {
 }
 
 impl Build {
-    /// Gives `image` its default tag. `None` if there is nothing to build.
+    /// Gives `image` its default tag. Returns `None` if there is nothing to build.
     pub(super) fn new(
         table: At<BuildTable>,
         image: Option<&mut Image>,
@@ -97,13 +97,13 @@ impl Build {
         })
     }
 
-    /// The image's name without its tag.
+    /// Returns the image's name without its tag.
     pub fn repository(&self) -> &str {
         repository(&self.image)
     }
 }
 
-/// A colon before a slash is a registry's port.
+/// Strips the tag. A colon before a slash is a registry's port.
 fn repository(image: &str) -> &str {
     image.rsplit_once(':').filter(|(_, tag)| !tag.contains('/')).map_or(image, |(repository, _)| repository)
 }

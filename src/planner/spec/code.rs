@@ -154,7 +154,7 @@ pub struct Code {
     pub span: Option<Span>,
     pub root: Option<At<PathBuf>>,
     pub root_name: Option<At<String>>,
-    /// `None` is the root itself.
+    /// `None` stands for the root itself.
     pub workdir: Option<At<String>>,
     pub include: Vec<At<String>>,
     pub exclude: Vec<At<String>>,
@@ -165,7 +165,8 @@ pub struct Code {
 }
 
 impl Code {
-    /// From a sweep that is not yet read, which needs the project's git facts first. Mistakes are reported then.
+    /// Reads `[code]` ahead of the rest of the sweep, which needs the project's git facts first. Mistakes are reported
+    /// when the whole sweep is read.
     pub fn peek(root: &Node) -> Self {
         let scope = Scope { config: None, given: Default::default() };
 

@@ -7,7 +7,7 @@ use crate::model::error::{Diagnostic, Span};
 use crate::planner::document::{Content, Node};
 use crate::planner::expr::Template;
 
-/// At least one word.
+/// The words of a command. There is at least one.
 #[derive(Clone, Debug)]
 pub struct Command(pub Vec<Template>);
 

@@ -57,7 +57,7 @@ impl ContainerSettings {
 }
 
 impl Pull {
-    /// As a pod's `imagePullPolicy`.
+    /// Returns the matching `imagePullPolicy` of a pod.
     pub fn policy(self) -> &'static str {
         match self {
             Self::Always => "Always",

@@ -27,7 +27,7 @@ impl Facts {
         Scope { config: None, given: Arc::new(self.names()) }
     }
 
-    /// `launch`, `user` and `git`, as templates see them.
+    /// Returns `launch`, `user` and `git`, as templates see them.
     pub fn names(&self) -> Table {
         let git = self
             .git

@@ -19,7 +19,7 @@ pub fn tables(root: &Node) -> Vec<Feature> {
 }
 
 impl Spec {
-    /// Those that this sweep uses.
+    /// Returns the features that this sweep uses.
     pub fn features(&self) -> Vec<Feature> {
         let shapes = || self.variants.iter().map(|variant| &variant.shape);
         let any_node = |has: fn(&Resources) -> bool| shapes().any(|shape| has(&shape.resources));

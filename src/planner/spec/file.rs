@@ -197,7 +197,7 @@ impl Setting for Profile {
     }
 }
 
-/// A hint for `key` if it is a top-level one, which was found in a table.
+/// Returns a hint if `key`, which was found in a table, belongs at the top level.
 pub fn misplaced_hint(key: &str) -> Option<String> {
     File::KEYS.contains(&key).then(|| super::read::move_to_top(key))
 }

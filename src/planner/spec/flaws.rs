@@ -1,4 +1,5 @@
-//! Which top-level keys hold a mistake. What was wrong is left out, so a check that needs it would only echo the error.
+//! Tracks which top-level keys hold a mistake. A wrong setting is left out, so a check that needs it would only report
+//! a follow-on error.
 
 use super::file::File;
 use super::read::Reader;
@@ -9,7 +10,8 @@ use crate::planner::expr::Scope;
 const CONFIG_KEYS: [&str; 9] =
     ["base", "extends", "grid", "zip", "random", "derived", "where", "overrides", "profiles"];
 
-/// An unknown key counts as the one that it is nearest to, and as `None` if it could mean anything.
+/// The keys with a mistake. An unknown key counts as the one that it is nearest to, and as `None` if it could mean
+/// anything.
 #[derive(Default)]
 pub struct Flaws(Vec<Option<&'static str>>);
 
@@ -32,7 +34,8 @@ impl Flaws {
         self.0.iter().flatten().any(|key| keys.contains(key))
     }
 
-    /// Whether a key that decides what the configs are has a mistake, or one that may be meant to.
+    /// Returns whether a key that decides the configs has a mistake. An unknown key may be meant as one, so it counts
+    /// too.
     pub fn touch_configs(&self) -> bool {
         self.touch(&CONFIG_KEYS) || self.0.contains(&None)
     }

@@ -11,12 +11,13 @@ impl Spec {
         self.mounts.iter().filter(|mount| Path::new(path).starts_with(&mount.path)).max_by_key(|mount| mount.path.len())
     }
 
-    /// The folder in a container in which runs get their own: `output`, or else the target's `scratch`.
+    /// Returns the folder in a container in which runs get their own: `output`, or else the target's `scratch`.
     pub fn run_dirs_or(&self, scratch: &str) -> String {
         self.output.as_ref().map_or(scratch, |output| output.trim_end_matches('/')).to_owned()
     }
 
-    /// The home, if the target has to provide it: a user other than root could not make it, and no entrypoint will.
+    /// Returns the home folder if the target has to provide it. That is so when the user is not root and cannot make
+    /// it, and no entrypoint will.
     pub fn scratch_home(&self) -> Option<&str> {
         let is_root = self.identity.uid.is_none_or(|uid| uid == 0);
         let home = self.identity.home.as_deref().filter(|_| !is_root && !self.container.keep_entrypoint);

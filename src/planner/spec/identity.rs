@@ -38,15 +38,15 @@ pub struct Identity {
     pub home: Option<String>,
     pub folder: Option<At<String>>,
     pub links: Vec<Link>,
-    /// What a container is told of all that.
+    /// The variables that describe this identity to a container.
     pub env: Vec<(&'static str, String)>,
 }
 
 #[derive(Clone, Debug)]
 pub struct Link {
-    /// Beneath the home.
+    /// The link's path beneath the home.
     pub name: String,
-    /// Beneath the folder.
+    /// The path that it points to, beneath the folder.
     pub entry: String,
     pub is_folder: bool,
 }
@@ -102,7 +102,7 @@ impl IdentityTable {
 }
 
 impl Identity {
-    /// Each link's own path and what it points to.
+    /// Returns each link's own path and what it points to.
     pub fn link_paths(&self) -> impl Iterator<Item = (String, String, &Link)> {
         let ends = self.home.as_deref().zip(self.folder.as_deref());
         self.links.iter().filter_map(move |link| {
@@ -110,7 +110,7 @@ impl Identity {
         })
     }
 
-    /// The variables from which images in the style of Jupyter's and EPFL's make the account themselves.
+    /// Returns the variables from which images in the style of Jupyter's and EPFL's make the account themselves.
     fn for_entrypoint(&self, group: Option<String>) -> [(&'static str, Option<String>); 10] {
         let folder = self.folder.as_ref().map(|folder| folder.value.clone());
         let list = |items: Vec<String>| folder.as_ref().map(|_| items.join(":"));

@@ -104,7 +104,7 @@ impl Jobset {
         self.tensorboard_region.as_ref().map(|region| region.0.clone()).or(self.location.as_ref().map(of_location))
     }
 
-    /// The run's own path, and the variables from which MaxText and its like find their TensorBoard.
+    /// Returns the run's own output path, and the variables from which MaxText and its like find their TensorBoard.
     pub(super) fn env(&self, diagnostics: &mut Diagnostics) -> Env {
         let path =
             self.output_path.iter().map(|path| ("SWEEP_OUTPUT_PATH", path.0.clone() + "/{{ run.id }}", &path.span));

@@ -1,4 +1,4 @@
-//! The top level and its `[[overrides]]` in; a variant for each out.
+//! Makes a variant from the top level and each of its `[[overrides]]`.
 
 use super::file::{File, Override, misplaced_hint};
 use super::flaws::Flaws;
@@ -10,7 +10,7 @@ use crate::model::error::{Diagnostic, Diagnostics, Span};
 use crate::planner::document::Node;
 use crate::planner::load::Loaded;
 
-/// Takes from `file` the keys that an override may have too. `None` if a variant has no command.
+/// Takes from `file` the keys that an override may have too. Returns `None` if a variant has no command.
 pub fn variants(
     file: &mut File,
     name: &str,

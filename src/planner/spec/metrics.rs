@@ -36,7 +36,7 @@ choice! {
 }
 
 impl Goal {
-    /// The better value first, and NaN after all others.
+    /// Sorts the better value first, and NaN after all others.
     pub fn order(self, one: f64, other: f64) -> Ordering {
         match (one.partial_cmp(&other), self) {
             (Some(order), Self::Min) => order,
@@ -56,7 +56,7 @@ pub struct Metric {
 }
 
 impl Metric {
-    /// The value that counts.
+    /// Returns the value that counts.
     pub fn value_of(&self, summary: Summary) -> f64 {
         match (self.reduce, self.goal) {
             (Reduce::Last, _) => summary.last,
@@ -66,7 +66,7 @@ impl Metric {
     }
 }
 
-/// What a line must hold to give this metric a value, even as nested JSON.
+/// Returns the text that a line must hold to give this metric a value, even as nested JSON.
 pub fn last_part(name: &str) -> &str {
     name.rsplit('.').next().unwrap_or(name)
 }

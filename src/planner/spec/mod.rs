@@ -1,4 +1,4 @@
-//! A loaded tree and the facts of the launch in; the typed, checked sweep out. Also the file's JSON Schema.
+//! Turns a loaded tree and the facts of the launch into the typed, checked sweep. It also makes the file's JSON Schema.
 
 mod accelerator;
 pub mod args;

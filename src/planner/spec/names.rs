@@ -91,7 +91,7 @@ fn read_metadata<T: Setting>(
     Ok(entries.into_iter().map(|(key, value)| (key, text(value.value))).collect())
 }
 
-/// Whether a label or annotation is one of those by which a launch is found again.
+/// Returns whether a label or annotation is one of those by which a launch is found again.
 pub fn is_sweeps_own(key: &str) -> bool {
     ["launch-id", "app.kubernetes.io/managed-by"].contains(&key) || key.starts_with("sweep-planner/")
 }

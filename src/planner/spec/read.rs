@@ -23,7 +23,7 @@ pub fn peek<T: Setting>(node: &Node, scope: &Scope) -> Option<T> {
     Reader { scope, top_level_keys: &[], diagnostics: &mut Diagnostics::default() }.read(node)
 }
 
-/// The remedy for a top-level key that landed in a table because it was typed below a header.
+/// Returns the remedy for a top-level key that landed in a table because it was typed below a header.
 pub fn move_to_top(key: &str) -> String {
     format!("`{key}` is a top-level key: move it above the first [table] header")
 }
@@ -34,7 +34,7 @@ impl Reader<'_> {
         self.diagnostics.keep(result)
     }
 
-    /// For a table that means nothing with a key left out: any mistake in it is the table's own.
+    /// Reads a table that means nothing with a key left out, so that a mistake in any key fails the whole table.
     pub fn read_whole<T: Setting>(&mut self, node: &Node) -> Result<T, Diagnostic> {
         let diagnostics = &mut Diagnostics::default();
         let table = T::read(node, &mut Reader { diagnostics, ..*self });
@@ -192,7 +192,7 @@ macro_rules! wrapper_schema {
 
 pub(super) use {choice, schema, section};
 
-/// A setting with its place, for mistakes that show only later.
+/// A setting with its spans, for reporting mistakes that show only later.
 #[derive(Clone, Debug)]
 pub struct At<T> {
     pub value: T,
@@ -250,7 +250,7 @@ impl<T> Named<T> {
     }
 }
 
-// A dotted key is a nested table to an editor.
+// To an editor, a dotted key is a nested table.
 wrapper_schema!(Named, |value| {
     schemars::json_schema!({ "type": "object", "additionalProperties": { "anyOf": [value, { "type": "object" }] } })
 });

@@ -48,7 +48,7 @@ pub struct Resources {
     pub shm: Option<Bytes>,
     pub accelerator: Option<String>,
     pub tpu: Option<Tpu>,
-    /// In each slice, if there are slices.
+    /// The number of nodes. If there are slices, this many are in each.
     pub nodes: u32,
     pub slices: u32,
     pub shrink: bool,
@@ -71,7 +71,7 @@ impl ResourcesTable {
         }
     }
 
-    /// These settings over their preset or, if they name none, over `inherited`.
+    /// Lays these settings over their preset or, if they name none, over `inherited`.
     pub fn resolve(self, inherited: &Self, presets: &IndexMap<String, Self>, diagnostics: &mut Diagnostics) -> Self {
         let Some(name) = &self.preset else { return self.over(inherited.clone()) };
         let error = match presets.get(name.as_str()) {
@@ -88,7 +88,7 @@ impl ResourcesTable {
         Self::default()
     }
 
-    /// The slice that `accelerator` names, which the other keys must not contradict.
+    /// Returns the TPU slice that `accelerator` names, which the other keys must not contradict.
     fn tpu(&self, diagnostics: &mut Diagnostics) -> Option<Tpu> {
         let name = self.accelerator.as_ref();
         let tpu = name.map(|name| Tpu::named(&name.0).map_err(|error| error.at(&name.span)));
@@ -156,7 +156,7 @@ impl ResourcesTable {
 }
 
 impl Resources {
-    /// What a container asks for if its runs use only `used` of the GPUs.
+    /// Returns what a container asks for if its runs use only `used` of the GPUs.
     pub fn for_devices(&self, used: u32) -> Self {
         if !self.shrink || used >= self.gpu {
             return self.clone();
@@ -173,7 +173,7 @@ impl Resources {
         }
     }
 
-    /// How many nodes one container stands for.
+    /// Returns how many nodes one container stands for.
     pub fn workers(&self) -> u32 {
         (self.nodes * self.slices).max(1)
     }
@@ -206,7 +206,7 @@ where
 }
 
 impl<T: Copy + PartialOrd> Limit<T> {
-    /// The limit that holds, which is the request unless one is written.
+    /// Returns the limit that holds, which is the request unless one is written.
     fn above(written: Option<&At<Self>>, request: Option<T>, diagnostics: &mut Diagnostics) -> Option<T> {
         let Some(written) = written else { return request };
         if written.0.zip(request).is_some_and(|(limit, request)| limit < request) {
@@ -217,7 +217,7 @@ impl<T: Copy + PartialOrd> Limit<T> {
     }
 }
 
-/// A positive number and the unit after it.
+/// Reads a positive number and the unit after it.
 fn quantity(node: &Node) -> Option<(f64, String)> {
     let written = text::plain(node.scalar()?);
     let unit_start = written.find(|c: char| !c.is_ascii_digit() && c != '.').unwrap_or(written.len());
@@ -285,7 +285,7 @@ impl Setting for Bytes {
     }
 }
 
-/// In the largest unit that is exact.
+/// Writes the amount in the largest unit that is exact.
 impl std::fmt::Display for Bytes {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         let (name, size) = UNITS.into_iter().find(|(_, size)| self.0.is_multiple_of(*size)).unwrap_or(("", 1));

@@ -2,7 +2,7 @@
 
 use super::file::File;
 
-/// In the draft that editors support best.
+/// Returns the schema in draft 7, which editors support best.
 pub fn json_schema() -> serde_json::Value {
     let mut schema =
         schemars::generate::SchemaSettings::draft07().into_generator().into_root_schema_for::<File>().to_value();

@@ -33,7 +33,7 @@ pub struct Spec {
 
     pub base: Node,
     pub base_changes: Vec<BaseChange>,
-    /// False after a mistake in one of the keys that decide what the configs are.
+    /// This is false after a mistake in one of the keys that decide what the configs are.
     pub configs_are_whole: bool,
     /// One for each override, or one if there are none.
     pub variants: Vec<Variant>,
@@ -75,7 +75,7 @@ impl Spec {
         self.variants.iter().any(|variant| variant.shape.image.is_none())
     }
 
-    /// Where a run of `variant` got the value at `path`.
+    /// Returns the span from which a run of `variant` got the value at `path`.
     pub fn origin<'a>(&'a self, variant: &'a Variant, path: &KeyPath) -> &'a Span {
         let changes = variant.changes().filter(|(changed, ..)| path.starts_with(changed));
         let change = changes.max_by_key(|(changed, ..)| changed.segments().len());
@@ -88,7 +88,7 @@ impl Spec {
         self.kubernetes.scheduler.as_ref().is_some_and(|name| name.0 == runai::KAI_SCHEDULER)
     }
 
-    /// 1, unless a container asks for only a part of its GPU.
+    /// Returns 1, unless a container asks for only a part of its GPU.
     pub fn part_of_each_gpu(&self) -> f64 {
         let fraction = self.runai.gpu_fraction.as_ref().filter(|_| self.target == TargetName::Runai);
         fraction.map_or(1.0, |fraction| fraction.0)

@@ -25,7 +25,7 @@ pub struct Variant {
     pub unset_axes: Vec<KeyPath>,
     pub zips: Vec<Vec<Keyed>>,
     pub random: Vec<Keyed>,
-    /// The top level's random keys, sorted, and then the override's. A key's place is its Sobol dimension.
+    /// The top level's random keys, sorted, and then the override's. A key's position is its Sobol dimension.
     pub drawn_keys: Vec<KeyPath>,
     /// The keys whose axis or formula is the top level's.
     pub inherited: Vec<KeyPath>,
@@ -76,7 +76,7 @@ impl Axes {
 }
 
 impl Variant {
-    /// `top` holds the top-level keys that an override may also have. `None` if there is no command.
+    /// `top` holds the top-level keys that an override may also have. Returns `None` if there is no command.
     pub fn new(
         top: &Override,
         own: &Override,
@@ -169,20 +169,21 @@ impl Variant {
         self.zips.iter().flatten().chain(&self.random).chain(&self.grid)
     }
 
-    /// Those of `where`, `node_fraction` and `duration`.
+    /// Returns the expressions of `where`, `node_fraction` and `duration`.
     pub fn deciding_expressions(&self) -> impl Iterator<Item = &Expr> {
         let needs = self.node_fraction.iter().chain(&self.duration).filter_map(|formula| formula.expr());
         self.conditions.iter().chain(needs)
     }
 
-    /// Every key that is set, swept or derived, with the places of its key and of its value.
+    /// Returns every key that is set, swept or derived, with the spans of its key and of its value.
     pub fn changes(&self) -> impl Iterator<Item = (&KeyPath, &Span, &Span)> + Clone {
         let formulas = self.axes().chain(&self.derived).map(|key| (&key.path, &key.formula.key, &key.formula.span));
         self.set.iter().map(|(path, node)| (path, &node.key, &node.span)).chain(formulas)
     }
 }
 
-/// A key that both have keeps the inherited place, so that the order of runs is the same in every override.
+/// Lays `own` over `inherited`. A key that both have keeps its inherited position, so that the order of runs is the
+/// same in every override.
 fn lay_over(inherited: &[Keyed], own: &[Keyed], is_replaced: impl Fn(&Keyed) -> bool) -> Vec<Keyed> {
     let is_own = |key: &Keyed| own.iter().any(|other| other.path == key.path);
     let kept = inherited.iter().filter(|key| is_own(key) || !is_replaced(key));

@@ -25,7 +25,7 @@ choice! {
 }
 
 impl Wandb {
-    /// The variables that the W&B client reads.
+    /// Returns the variables that the W&B client reads.
     pub fn env(self, sweep: &str, span: &Span, diagnostics: &mut Diagnostics) -> Env {
         if let Some(project) = self.project.as_ref().filter(|project| project.is_constant())
             && (project.written().contains(['/', '\\', '#', '?', '%', ':']) || project.written().chars().count() > 128)
