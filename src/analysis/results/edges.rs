@@ -5,9 +5,9 @@ use itertools::Itertools;
 use crate::model::value::{KeyPath, Table, Value};
 use crate::planner::plan::Plan;
 
-/// With two values, each is an edge.
+/// With only two values, each would be an edge.
 const LEAST_VALUES: usize = 3;
-/// Among random draws, the outermost one in this many counts as the edge.
+/// Among random draws, one value in this many at each end counts as the edge.
 const OUTERMOST: usize = 20;
 
 pub struct Edge {

@@ -27,7 +27,7 @@ fn is_space(c: char) -> bool {
     c.is_ascii_whitespace() || c == '\x0b'
 }
 
-/// The line without its colours and cursor movements.
+/// Returns the line without its colours and cursor movements.
 pub fn uncoloured(line: &str) -> Cow<'_, str> {
     let Some((first, rest)) = line.split_once(ESCAPE) else { return line.into() };
     let texts = rest.split(ESCAPE).map(|piece| {
@@ -38,7 +38,7 @@ pub fn uncoloured(line: &str) -> Cow<'_, str> {
     [first].into_iter().chain(texts).collect::<String>().into()
 }
 
-/// Each value in the line, in order, with the position of its name among `names`.
+/// Returns each value in the line, in order, with the position of its name among `names`.
 pub fn values(line: &str, names: &[&str]) -> Vec<(usize, f64)> {
     let (mut found, mut nesting, mut key) = (Vec::new(), Nesting::default(), "");
     let line = without_stray_braces(line);
@@ -79,9 +79,9 @@ fn ends_with_name(key: &str, name: &str) -> bool {
 
 #[derive(Default)]
 struct Nesting {
-    /// The keys around this place, as in `val.`.
+    /// The keys of the tables that are open at this position, as in `val.`.
     under: String,
-    /// How long that was before each open brace.
+    /// The length of `under` before each open brace.
     outer: Vec<usize>,
 }
 
@@ -106,7 +106,8 @@ impl Nesting {
     }
 }
 
-/// A number that runs on into something else is none: `1.2k`, `45/50`, `12:30` and `1,234` would all be misread.
+/// Reads the number that `piece` starts with, unless it runs on into something else: `1.2k`, `45/50`, `12:30` and
+/// `1,234` would all be misread.
 fn leading_number(piece: &str, next: &str) -> Option<f64> {
     let text = piece.trim_start_matches(is_space);
     let unwrapped = WRAPPERS.iter().find_map(|wrapper| text.strip_prefix(wrapper));
@@ -127,7 +128,7 @@ fn leading_number(piece: &str, next: &str) -> Option<f64> {
     word.parse().ok().filter(|_| exponent.len() <= 4)
 }
 
-/// What the group of a user's pattern has caught. It may take in the end of a sentence, as `(\S+)` does.
+/// Parses what the group of a user's pattern has caught. It may take in the end of a sentence, as `(\S+)` does.
 pub fn caught_number(text: &str) -> Option<f64> {
     text.trim().trim_end_matches(['.', ',', ';', '%']).parse().ok()
 }

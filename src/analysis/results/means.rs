@@ -14,24 +14,24 @@ use crate::planner::spec::Formula;
 pub struct Means<'a> {
     /// The keys that still vary.
     pub keys: Vec<KeyPath>,
-    /// Best first.
+    /// The groups, best first.
     pub groups: Vec<Group<'a>>,
 }
 
 pub struct Group<'a> {
     /// What its runs have in common.
     pub config: Table,
-    /// In run order, whatever their state.
+    /// Its runs in order, whatever their state.
     pub rows: Vec<&'a Row>,
-    /// For each metric.
+    /// One mean for each metric.
     pub means: Vec<Mean>,
 }
 
-/// Over the runs that succeeded with a value. One NaN makes it NaN: a seed that diverged is part of the result.
+/// A mean over the runs that succeeded with a value. One NaN makes it NaN: a seed that diverged is part of the result.
 #[derive(Clone, Copy)]
 pub struct Mean {
     pub mean: Option<f64>,
-    /// Of the sample, so there is none for one run.
+    /// The sample standard deviation, so there is none for one run.
     pub deviation: Option<f64>,
     pub n: usize,
 }
@@ -53,7 +53,7 @@ impl Group<'_> {
 }
 
 impl<'a> Means<'a> {
-    /// Ranked by the mean of `metric`.
+    /// Groups the runs that differ only in the keys `over`, and ranks the groups by the mean of `metric`.
     pub fn new(results: &'a Results, plan: &Plan, over: &[KeyPath], metric: usize) -> Self {
         let dropped = with_dependents(plan, over);
         let kept = results.keys.iter().filter(|key| !dropped.iter().any(|dropped| key.starts_with(dropped)));
@@ -92,7 +92,7 @@ impl<'a> Means<'a> {
     }
 }
 
-/// A key that is derived from the seed differs between seeds too.
+/// Adds the keys that are derived from `over`. A key that is derived from the seed differs between seeds too.
 fn with_dependents(plan: &Plan, over: &[KeyPath]) -> Vec<KeyPath> {
     let mut keys = over.to_vec();
     for derived in plan.spec.variants.iter().flat_map(|variant| &variant.derived) {

@@ -1,4 +1,4 @@
-//! One run's part of a log in; what it says of the run's metrics out.
+//! Reads a run's metrics from its part of a log.
 
 use super::line::{caught_number, uncoloured, values};
 use super::reading::{Metrics, Reading, Readings, joined};
@@ -22,7 +22,7 @@ pub struct Reader<'a> {
     /// The metrics' names, and then `AXES`.
     names: Vec<&'a str>,
     collectors: Vec<Collector>,
-    /// The latest that the log has shown.
+    /// The latest record that the log has shown.
     record: Option<Record>,
     has_lines: bool,
     saw_start: bool,
@@ -91,7 +91,7 @@ impl<'a> Reader<'a> {
         self.record = Some(Record { metrics, ..record });
     }
 
-    /// `run` as it was seen before the log was read.
+    /// Returns what has been read. `run` is the status from before the log was read.
     pub fn finish(&self, run: &RunStatus) -> Readings {
         let mut readings = Readings::new(run);
         let (has_ended, from_runner) = match &self.record {

@@ -1,4 +1,4 @@
-//! What has been read of one run's metrics, and how that combines with what the runner carried.
+//! What has been read of one run's metrics, and how that combines with what the runner recorded.
 
 use std::collections::BTreeMap;
 
@@ -14,7 +14,8 @@ pub fn joined(earlier: Option<Summary>, later: Option<Summary>) -> Option<Summar
     earlier.into_iter().chain(later).reduce(Summary::then)
 }
 
-/// A metric is read anew when its pattern changes.
+/// Returns the key that a reading is stored under. It holds the pattern, so that a metric is read anew when that
+/// changes.
 fn key(name: &str, metric: &Metric) -> String {
     metric.pattern.as_ref().map_or_else(|| name.to_owned(), |pattern| format!("{name}={pattern}"))
 }
@@ -59,10 +60,11 @@ impl Readings {
         Self { batch, attempt: attempts, container_id, started, by_metric: BTreeMap::new() }
     }
 
-    /// What the ledger has, if it is of the attempt that counts now.
+    /// Returns the readings in the ledger's `text` if they are of the run's current attempt, and otherwise empty ones.
     pub fn stored(text: Option<&str>, run: &RunStatus) -> Self {
         let is_current = |stored: &Self| {
-            // A run that has succeeded keeps its start in a later container. One whose pod is gone has neither.
+            // A run that has succeeded keeps its start in a later container. One whose pod is gone has neither a
+            // container nor a start.
             let is_same_container = stored.container_id == run.container_id || stored.started == run.started;
             (stored.batch, stored.attempt) == (run.batch, run.attempts) && is_same_container
         };
@@ -96,7 +98,7 @@ impl Readings {
         }
     }
 
-    /// Whether the log has nothing to add on this metric.
+    /// Returns whether the log has nothing to add on this metric.
     pub fn is_complete(&self, name: &str, metric: &Metric) -> bool {
         self.by_metric.get(&key(name, metric)).is_some_and(|reading| reading.has_end)
     }
@@ -110,7 +112,7 @@ impl Readings {
         Series { axis: axis.clone(), points: points.split(' ').filter_map(point).collect() }
     }
 
-    /// The runner has seen every line, so its word beats the log's.
+    /// The runner has seen every line, so its value wins over the log's.
     pub fn value_of(&self, run: &RunStatus, name: &str, metric: &Metric) -> MetricValue {
         let of = |summary: Option<Summary>, doubt: Option<String>| MetricValue {
             value: summary.map(|summary| metric.value_of(summary)),
@@ -132,7 +134,7 @@ impl Readings {
     }
 }
 
-/// `None` if the runner did not look for this metric, or its record is lost.
+/// Returns `None` if the runner did not look for this metric, or its record is lost.
 pub fn from_runner(run: &RunStatus, name: &str, metric: &Metric) -> Option<Option<Summary>> {
     run.metrics.get(name).filter(|_| metric.pattern.is_none())
 }

@@ -22,7 +22,7 @@ pub struct Collector {
     kept: Vec<Point>,
     /// Every value is kept whose position is a multiple of 2 to this power.
     thinned: u32,
-    /// The last, lowest and highest.
+    /// The last, the lowest and the highest point.
     marks: Option<[Point; 3]>,
     /// A position in `AXES`, for as long as every value has come with that name and it has not gone back.
     axis: Option<usize>,

@@ -20,11 +20,11 @@ pub struct Results {
     pub launch: Option<String>,
     /// Where the runs went, in words.
     pub destination: String,
-    /// In file order, and perhaps none. The first one ranks the runs.
+    /// The metrics in file order. There may be none. The first one ranks the runs.
     pub metrics: Vec<(String, Metric)>,
     /// The keys in which the rows' configs differ.
     pub keys: Vec<KeyPath>,
-    /// Best first.
+    /// The runs, best first.
     pub rows: Vec<Row>,
 }
 
@@ -36,7 +36,7 @@ pub struct Row {
     /// The name of the override that it comes from.
     pub variant: Option<String>,
     pub config: Arc<Table>,
-    /// `None`, like `state`, for a run that was never launched.
+    /// This is `None`, like `state`, for a run that was never launched.
     pub launch: Option<String>,
     pub commit: Option<String>,
     pub state: Option<State>,
@@ -46,7 +46,7 @@ pub struct Row {
     pub seconds: Option<i64>,
     /// For each metric, the value that counts. `None` if the run gave none, which is not the same as NaN.
     pub values: Vec<Option<f64>>,
-    /// For each metric. Empty unless series were asked for and a log had them.
+    /// One series for each metric. It is empty unless series were asked for and a log had them.
     pub series: Vec<Series>,
 }
 
@@ -63,19 +63,19 @@ impl Row {
         self.seconds = run.ended.zip(run.started).map(|(ended, started)| ended - started);
     }
 
-    /// `new` for a run that was never launched.
+    /// Returns `new` for a run that was never launched.
     pub fn state_word(&self) -> &'static str {
         self.state.map_or("new", State::word)
     }
 
-    /// Only such a run can win: another's value is from before its end.
+    /// Only a run that has succeeded can win, since another's value is from before its end.
     pub fn has_succeeded(&self) -> bool {
         self.state == Some(State::Succeeded)
     }
 }
 
 impl Results {
-    /// The plan's runs in their order, as if none had been launched.
+    /// Lists the plan's runs in their order, as if none had been launched.
     pub fn new(plan: &Plan, destination: String) -> Self {
         let metrics = plan.spec.metrics.clone().into_iter().collect_vec();
         let row = |placed: &Placed| Row {
@@ -118,7 +118,7 @@ impl Results {
         });
     }
 
-    /// The best of the runs that succeeded with a number, once the rows are ranked by that metric.
+    /// Returns the best of the runs that succeeded with a number, once the rows are ranked by that metric.
     pub fn winner(&self, metric: usize) -> Option<&Row> {
         let has_number = |row: &Row| row.values.get(metric).copied().flatten().is_some_and(|value| !value.is_nan());
         self.rows.first().filter(|row| row.has_succeeded() && has_number(row))

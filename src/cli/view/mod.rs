@@ -1,4 +1,4 @@
-//! Plans and reports in; the text and the JSON that commands print out. Pure.
+//! Formats plans and reports as the text and the JSON that commands print. It does no I/O.
 
 pub mod findings;
 pub mod list;
@@ -20,7 +20,7 @@ fn left_out(rows: usize) -> String {
     format!("… and {} more; --all shows them", grouped(rows as u128))
 }
 
-/// Sorted numbers as `0-3, 7`.
+/// Formats sorted numbers as `0-3, 7`.
 fn ranges(numbers: impl IntoIterator<Item = usize>) -> String {
     let runs = numbers.into_iter().map(|number| (number, number));
     let joined = runs.coalesce(|one, next| if one.1 + 1 == next.0 { Ok((one.0, next.1)) } else { Err((one, next)) });

@@ -37,7 +37,7 @@ impl PlanView<'_> {
         sections.into_iter().filter(|section| !section.is_empty()).join("\n")
     }
 
-    /// The positions to show, with `None` where some are left out.
+    /// Returns the positions to show, with `None` where some are left out.
     fn shown(&self, length: usize) -> Vec<Option<usize>> {
         match self.all || length <= MAX_ROWS {
             true => (0..length).map(Some).collect(),
@@ -67,7 +67,7 @@ impl PlanView<'_> {
         let shown = self.shown(plan.runs.len());
         let rest = left_out(plan.runs.len().saturating_sub(FIRST_ROWS + LAST_ROWS));
 
-        // The id goes first if the table is too wide, and then each run gets lines of its own.
+        // If the table is too wide, the id is dropped. If it is still too wide, each run gets lines of its own.
         for has_id in [true, false] {
             let head = ["RUN".to_owned()]
                 .into_iter()
@@ -105,7 +105,7 @@ impl PlanView<'_> {
         shown.into_iter().map(block).collect()
     }
 
-    /// What the rows that are left out hold.
+    /// Sums up each key's values, for a table that leaves out rows.
     fn key_summary(&self, keys: &[&KeyPath]) -> String {
         const COUNTED: usize = 1000;
         let mut table = Table::new(["KEY", "COUNT", "VALUES"]);
@@ -207,13 +207,13 @@ pub fn headline(plan: &Plan) -> String {
     )
 }
 
-/// `3 new, 12 done`.
+/// Counts the runs by standing, as in `3 new, 12 done`.
 pub fn tally(counts: impl IntoIterator<Item = (Standing, usize)>) -> String {
     let words = |(standing, number): (Standing, usize)| format!("{} {}", grouped(number as u128), standing.word());
     counts.into_iter().sorted().map(words).join(", ")
 }
 
-/// Rounded down, so that 100% means full.
+/// The share is rounded down, so that 100% means full.
 fn percent(share: f64) -> String {
     format!("{}%", (share * 100.0 + 1e-6).floor())
 }

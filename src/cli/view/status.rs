@@ -8,7 +8,7 @@ use crate::cli::ui::{Table, clip, duration, printable, wrap};
 use crate::model::error::{count, grouped};
 use crate::model::run::{Header, LaunchStatus, ReasonCode, RunStatus, State, run_name};
 
-/// `3 succeeded, 1 failed`.
+/// Counts the runs by state, as in `3 succeeded, 1 failed`.
 pub fn tally(launch: &LaunchStatus) -> String {
     let counts = State::ALL.into_iter().map(|state| (launch.count(state), state)).filter(|(number, _)| *number > 0);
     counts.map(|(number, state)| format!("{} {}", grouped(number as u128), state.word())).join(", ")
@@ -18,7 +18,7 @@ pub fn summary(launch: &LaunchStatus) -> String {
     format!("{} ({}): {}", launch.header.id, launch.header.sweep, tally(launch))
 }
 
-/// The reason, with what a lost container means for this run.
+/// Returns the reason, with what a lost container means for this run.
 fn reason(header: &Header, run: &RunStatus) -> Option<String> {
     let restart = match (run.restarted && !run.state.has_ended(), header.output) {
         (false, _) => None,
@@ -29,7 +29,7 @@ fn reason(header: &Header, run: &RunStatus) -> Option<String> {
         .filter(|reason| !reason.is_empty())
 }
 
-/// `s-003 failed (exit code 143): timeout`.
+/// Says how a run ended, as in `s-003 failed (exit code 143): timeout`.
 pub fn ending(header: &Header, run: &RunStatus) -> String {
     let code = run.exit_code.map(|code| format!(" (exit code {code})")).unwrap_or_default();
     let why = reason(header, run)
@@ -39,7 +39,7 @@ pub fn ending(header: &Header, run: &RunStatus) -> String {
     format!("{} {}{code}{why}", run_name(&header.sweep, run.member.index), run.state.word())
 }
 
-/// `s-004 and 29 more are queued: unschedulable: …`.
+/// Says why runs wait, as in `s-004 and 29 more are queued: unschedulable: …`.
 pub fn obstacle(launch: &LaunchStatus, run: &RunStatus) -> String {
     let others = launch.runs.iter().filter(|other| other.reason == run.reason).count().saturating_sub(1);
     let verb = if others == 0 { "is".to_owned() } else { format!("and {} more are", grouped(others as u128)) };
@@ -50,7 +50,7 @@ pub fn render(launch: &LaunchStatus, now: i64, width: usize, all: bool) -> Strin
     with_rows(launch, now, width, if all || launch.runs.len() <= MAX_ROWS { usize::MAX } else { MAX_ROWS / 2 })
 }
 
-/// As much as fits on a screen, so that redrawing it never scrolls the summary away.
+/// Renders as much as fits on a screen, so that redrawing it never scrolls the summary away.
 pub fn screenful(launch: &LaunchStatus, now: i64, width: usize, height: usize) -> String {
     let fits = |text: &String| text.lines().count() < height;
     let mut texts = (3..=height).rev().map(|rows| with_rows(launch, now, width, rows));
@@ -95,7 +95,7 @@ fn with_rows(launch: &LaunchStatus, now: i64, width: usize, rows: usize) -> Stri
     )
 }
 
-/// Each reason once and in full, with its remedy, unless the table has said it all.
+/// Lists each reason once and in full, with its remedy, unless the table has said it all.
 fn explanations(launch: &LaunchStatus, table: &str, width: usize) -> String {
     let mut by_reason: indexmap::IndexMap<(String, Option<&str>), Vec<usize>> = indexmap::IndexMap::new();
     for run in &launch.runs {

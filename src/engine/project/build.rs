@@ -18,13 +18,13 @@ pub struct Builder {
     context: PathBuf,
     /// `None` if a script builds.
     dockerfile: Option<PathBuf>,
-    /// A script may need none.
+    /// The engine's program. Not finding one is an error only once it is needed, since a script may do without.
     engine: Result<String, Diagnostic>,
     pub pushes: bool,
 }
 
 impl Builder {
-    /// Runs nothing yet.
+    /// Prepares the build, and runs nothing yet.
     pub fn new(build: &Build, root: &Path, engine: Option<&str>, pushes: bool) -> Result<Self, Diagnostic> {
         let engine = find_container_engine(build.engine.as_deref().or(engine));
         let dockerfile = build.script.is_none().then(|| engine.clone().and(dockerfile(root, build))).transpose()?;
@@ -88,7 +88,8 @@ impl Builder {
 
     fn build_with_engine(&self, dockerfile: &Path, on_output: &OnOutput<'_>) -> Result<(), Diagnostic> {
         let (build, mut engine) = (&self.build, self.engine()?);
-        // Another builder of docker's would keep the image to itself, and an older one of that name would be pushed.
+        // Without `--load`, a builder other than docker's default would keep the image to itself, and an older image of
+        // that name would be pushed.
         let load = (!self.is_podman() && self.ask(&["buildx", "version"]).is_some()).then_some("--load");
         engine.arg("build").args(load).arg(format!("--tag={}", build.image)).arg("--file").arg(dockerfile);
         engine.args(build.args.iter().map(|(name, value)| format!("--build-arg={name}={value}")));
@@ -126,7 +127,7 @@ impl Builder {
         Ok((self.inspect("{{.Id}}") == Some(built)).then(|| said.or_else(listed)).flatten())
     }
 
-    /// `docker` may be a link to it.
+    /// Asks the engine, since `docker` may be a link to podman.
     fn is_podman(&self) -> bool {
         self.ask(&["--version"]).is_some_and(|version| version.starts_with("podman"))
     }

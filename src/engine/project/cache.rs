@@ -21,7 +21,7 @@ const SLOWEST_UPLOAD: usize = 50_000;
 pub struct Cache {
     /// Where this machine reaches it.
     pub url: String,
-    /// The same with the user's login, if there is one.
+    /// The same URL with the user's login, if there is one.
     private_url: String,
     client: Client,
 }

@@ -19,13 +19,15 @@ use crate::model::error::Result;
 
 const MAX_RULES: u64 = 1 << 20;
 
-/// How a page of `sweep report` begins. It is no code: among it, it would take 5 MB and make every run stale.
+/// A page of `sweep report` begins with this. Such a page is not code: it would add 5 MB to a snapshot and make every
+/// run stale.
 pub const REPORT_START: &str = "<!doctype html>\n<!-- sweep report -->\n";
 
 /// A path beneath the top, or a folder that cannot be listed.
 pub type Found = Result<PathBuf, (PathBuf, io::Error)>;
 
-/// All but folders, in order. `is_wanted` is asked about each path beneath `top`, and told if it is a folder.
+/// Returns everything but folders, in order. `is_wanted` is asked about each path beneath `top`, and told if it is a
+/// folder.
 pub fn files(top: &Path, is_wanted: &dyn Fn(&Path, bool) -> bool) -> Vec<Found> {
     let mut walk = Walk { top, is_wanted, found: Vec::new() };
     let mut rules = Rules::new(work_tree(top).unwrap_or(top));
@@ -35,7 +37,7 @@ pub fn files(top: &Path, is_wanted: &dyn Fn(&Path, bool) -> bool) -> Vec<Found> 
     walk.found
 }
 
-/// Up to `limit` bytes of a regular file. It goes by the stated size, since some in /proc never end.
+/// Reads up to `limit` bytes of a regular file. It goes by the stated size, since some in /proc never end.
 pub fn start_of(file: &Path, limit: u64) -> Vec<u8> {
     let mut bytes = Vec::new();
     if let Some(metadata) = file.metadata().ok().filter(fs::Metadata::is_file) {
@@ -49,7 +51,7 @@ fn is_report(file: &Path) -> bool {
         && start_of(file, REPORT_START.len() as u64) == REPORT_START.as_bytes()
 }
 
-/// The text of an ignore file, or none.
+/// Returns the text of an ignore file, which is empty if there is no such file.
 pub fn rules_text(file: &Path) -> String {
     String::from_utf8_lossy(&start_of(file, MAX_RULES)).into_owned()
 }
@@ -86,10 +88,10 @@ impl Walk<'_> {
     }
 }
 
-/// Those of one repository, or of a folder that is in none.
+/// The ignore rules of one repository, or of a folder that is in none.
 struct Rules {
     top: PathBuf,
-    /// The weakest first.
+    /// The rules of each ignore file, weakest first.
     stack: Vec<Gitignore>,
     tracked: OnceCell<BTreeSet<PathBuf>>,
 }
@@ -105,14 +107,14 @@ impl Rules {
         verdicts.find(|verdict| !verdict.is_none()).is_some_and(|verdict| verdict.is_ignore())
     }
 
-    /// Whether git has this file, or one in this folder.
+    /// Returns whether git has this file, or one in this folder.
     fn is_tracked(&self, path: &Path) -> bool {
         let tracked = self.tracked.get_or_init(|| git::tracked_files(&self.top));
         tracked.range(path.to_owned()..).next().is_some_and(|file| file.starts_with(path))
     }
 }
 
-/// Like git, this follows no link.
+/// Reads the folder's own `.gitignore`. Like git, this follows no link.
 fn own_rules(folder: &Path) -> Gitignore {
     let file = folder.join(".gitignore");
     if file.symlink_metadata().is_ok_and(|own| own.is_file()) { read(folder, &file) } else { Gitignore::empty() }

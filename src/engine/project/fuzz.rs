@@ -8,7 +8,7 @@ use crate::model::error::Diagnostics;
 use crate::model::value::url::Url;
 use crate::planner::spec::Code;
 
-/// A git remote, or a cache's address. What containers get of it has no login.
+/// Parses a git remote, or a cache's address. What containers get of it has no login.
 pub fn url(text: &str, diagnostics: &mut Diagnostics) {
     let public = git::public_url(text, &Code::default(), diagnostics);
     if let Some((written, public)) = Url::parse(text).zip(diagnostics.keep(public)) {
@@ -25,7 +25,7 @@ pub fn secret(text: &str) {
     assert!(text.contains(&secrets::without_last_blanks(text.to_owned())));
 }
 
-/// A `.gitignore`, a `.dockerignore`, and a glob of `code.include`.
+/// Parses a `.gitignore`, a `.dockerignore`, and a glob of `code.include`.
 pub fn ignore(text: &str) {
     let (git, engine) = (files::parse_gitignore(Path::new("/top"), text), dockerignore::Rules::parse(text));
     let glob = Pattern::compile(text).ok();
@@ -37,7 +37,7 @@ pub fn ignore(text: &str) {
     }
 }
 
-/// What a build prints.
+/// Parses what a build prints.
 pub fn digest(text: &str) {
     assert!(build::find_digest(text).is_none_or(|digest| digest.len() == 71 && text.contains(&digest)));
 }

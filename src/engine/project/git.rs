@@ -16,7 +16,7 @@ use crate::model::value::url::Url;
 use crate::planner::spec::Code;
 
 const MAX_NAMED: usize = 10;
-/// For a remote to list its branches and tags.
+/// How long a remote may take to list its branches and tags.
 const PATIENCE: Duration = Duration::from_secs(20);
 
 pub struct Repository {
@@ -25,14 +25,14 @@ pub struct Repository {
 }
 
 impl Repository {
-    /// `None` without git, a repository or a commit.
+    /// Returns `None` without git, a repository or a commit.
     pub fn around(folder: &Path) -> Option<Self> {
         let text = ask(folder, &["rev-parse", "HEAD", "--abbrev-ref", "HEAD"])?;
         let (commit, branch) = text.split_once('\n')?;
         Some(Self { folder: folder.to_owned(), head: Git { commit: commit.to_owned(), branch: branch.to_owned() } })
     }
 
-    /// As `around`, for a sweep that cannot do without.
+    /// Does the same as `around`, but fails if there is no repository.
     pub fn needed(folder: &Path, code: &Code) -> Result<Self, Diagnostic> {
         Self::around(folder).ok_or_else(|| {
             let (lack, remedy) = match () {
@@ -52,14 +52,14 @@ impl Repository {
         ask(&self.folder, args)
     }
 
-    /// The likeliest first: the branch's own, and then `origin`.
+    /// Returns the remotes, with the branch's own first and then `origin`.
     fn remotes(&self) -> Vec<String> {
         let own = self.ask(&["config", &format!("branch.{}.remote", self.head.branch)]);
         let all = self.ask(&["remote"]).unwrap_or_default();
         all.lines().map(str::to_owned).sorted_by_key(|name| (Some(name) != own.as_ref(), name != "origin")).collect()
     }
 
-    /// Whether the commit was on that remote when this machine last heard from it.
+    /// Returns whether the commit was on that remote when this machine last heard from it.
     fn was_seen_on(&self, remote: &str) -> bool {
         let branches = format!("refs/remotes/{remote}/");
         self.ask(&["for-each-ref", "--count=1", "--contains", &self.head.commit, &branches])
@@ -87,14 +87,14 @@ impl Repository {
         seen.or_else(|| remotes.iter().find(|remote| self.is_a_tip_of(remote))).cloned()
     }
 
-    /// Where containers will most likely get the commit. No remote is asked.
+    /// Returns where containers will most likely get the commit. No remote is asked.
     pub fn likely_source(&self, code: &Code, diagnostics: &mut Diagnostics) -> Result<Fetch, Diagnostic> {
         let remotes = self.remotes();
         let remote = remotes.iter().find(|remote| remotes.len() > 1 && self.was_seen_on(remote)).or(remotes.first());
         self.source(remote.map(String::as_str), code, diagnostics)
     }
 
-    /// Where containers can get the commit, or which push is missing.
+    /// Returns where containers can get the commit. The error says which push is missing.
     pub fn pushed_source(&self, code: &Code, diagnostics: &mut Diagnostics) -> Result<Fetch, Diagnostic> {
         let remotes = self.remotes();
         let Some(remote) = self.remote_with_head(if remotes.is_empty() { code.url.as_slice() } else { &remotes })
@@ -110,7 +110,7 @@ impl Repository {
         self.source(Some(&remote), code, &mut Diagnostics::default())
     }
 
-    /// Only a warning: a submodule's commit may have been fetched by its hash, with no branch around it.
+    /// This is only a warning, since a submodule's commit may have been fetched by its hash, with no branch around it.
     fn warn_of_unpushed_submodules(&self, diagnostics: &mut Diagnostics) {
         let folders = self.ask(&["submodule", "--quiet", "foreach", "--recursive", "pwd"]).unwrap_or_default();
         for module in folders.lines().filter_map(|folder| Self::around(Path::new(folder))) {
@@ -141,7 +141,7 @@ impl Repository {
         Ok(Fetch::Git { url, folder: folder.trim_end_matches('/').to_owned() })
     }
 
-    /// The paths that differ from the commit, untracked ones too. This runs the filters that the repository's
+    /// Returns the paths that differ from the commit, untracked ones too. This runs the filters that the repository's
     /// config names, so it is no part of `plan`.
     pub fn changes(&self) -> Result<Vec<String>, Diagnostic> {
         let flags = ["--porcelain", "-z", "--no-renames", "--untracked-files=normal", "--ignore-submodules=none"];
@@ -155,19 +155,19 @@ impl Repository {
     }
 }
 
-/// What the index of the work tree at `top` has, as whole paths.
+/// Returns the full path of each file in the index of the work tree at `top`.
 pub(super) fn tracked_files(top: &Path) -> BTreeSet<PathBuf> {
     let listed = top.join(".git").exists().then(|| ask(top, &["ls-files", "-z"])).flatten().unwrap_or_default();
     listed.split_terminator('\0').map(|file| top.join(file)).collect()
 }
 
-/// The user's own ignore file, which the repository's config or an included one may name too.
+/// Returns the user's own ignore file, which the repository's config or an included one may name too.
 pub(super) fn users_ignore_file(top: &Path) -> Option<PathBuf> {
     let named = top.join(".git").exists().then(|| ask(top, &["config", "--path", "core.excludesFile"])).flatten();
     named.map(|file| top.join(file)).or_else(ignore::gitignore::gitconfig_excludes_path)
 }
 
-/// A linked work tree or a submodule keeps it elsewhere.
+/// Returns the path of `info/exclude`. A linked work tree or a submodule keeps it outside its own `.git`.
 pub(super) fn exclude_file(top: &Path) -> PathBuf {
     let elsewhere = top.join(".git").is_file().then(|| ask(top, &["rev-parse", "--git-path", "info/exclude"]));
     top.join(elsewhere.flatten().as_deref().unwrap_or(".git/info/exclude"))
@@ -182,7 +182,8 @@ pub fn uncommitted(level: fn(String) -> Diagnostic, changes: &[String]) -> Diagn
     ))
 }
 
-/// A remote's URL as containers can use it: they have none of the user's keys, and must not get the user's login.
+/// Returns a remote's URL as containers can use it: they have none of the user's keys, and must not get the user's
+/// login.
 pub(super) fn public_url(written: &str, code: &Code, diagnostics: &mut Diagnostics) -> Result<String, Diagnostic> {
     let refuse = |why: &str| Diagnostic::error(why).at(code.span.as_ref());
     if written.is_empty() {
@@ -210,8 +211,8 @@ fn git(folder: &Path) -> Command {
     git
 }
 
-/// For commands that only read. With no protocol allowed, not even a partial clone that lacks an object can
-/// make git start a program of its config, so a stranger's repository is safe.
+/// Runs a git command that only reads. With no protocol allowed, not even a partial clone that lacks an object can make
+/// git start a program of its config, so a stranger's repository is safe.
 fn ask(folder: &Path, args: &[&str]) -> Option<String> {
     tracing::trace!(command = args.first(), "asking git");
     let output = git(folder).env("GIT_ALLOW_PROTOCOL", "").args(args).output().ok()?;

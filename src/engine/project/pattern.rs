@@ -30,7 +30,7 @@ impl Pattern {
         Ok(Self { glob: GlobBuilder::new(pattern).literal_separator(true).build()?.compile_matcher(), stem })
     }
 
-    /// Whether it names this path or a folder around it.
+    /// Returns whether it names this path or a folder around it.
     pub fn covers(&self, path: &Path) -> bool {
         path.ancestors().any(|path| !path.as_os_str().is_empty() && self.glob.is_match(path))
     }

@@ -7,7 +7,7 @@ use crate::planner::spec::{Code, CodeSource};
 
 const SYSTEM_FOLDERS: [&str; 6] = ["/dev", "/etc", "/private/etc", "/proc", "/run", "/sys"];
 
-/// `code.root` or `code.root_name`, else the git work tree around the sweep file's `folder`, else that folder.
+/// Returns `code.root` or `code.root_name`, else the git work tree around the sweep file's `folder`, else that folder.
 pub fn root(folder: &Path, code: &Code) -> Result<PathBuf, Diagnostic> {
     let (root, span) = match (&code.root, &code.root_name) {
         (None, None) => (work_tree(folder).unwrap_or(folder).to_owned(), code.span.as_ref()),
@@ -54,7 +54,7 @@ fn may_hold_secrets(root: &Path, sweep_folder: &Path) -> bool {
     root != sweep_folder && (home.is_some_and(|home| home.starts_with(root)) || entered.any(is_private))
 }
 
-/// For a sweep that is piped in, the working directory.
+/// Returns the sweep file's folder, or the working directory for a sweep that is piped in.
 pub fn folder_of(sweep_file: &Path) -> PathBuf {
     let parent = sweep_file.parent().filter(|_| sweep_file.is_file() && !sweep_file.starts_with("/dev"));
     let folder = Path::new(".").join(parent.unwrap_or(Path::new("")));

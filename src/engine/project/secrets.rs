@@ -69,7 +69,7 @@ pub(super) fn netrc_password(text: &str, host: &str) -> Result<Option<String>, (
     let mut lines = text.split(['\n', '\r']).filter(|line| !line.trim_start().starts_with('#'));
     // Its errors quote the file.
     let netrc = lines.join("\n").parse::<netrc::Netrc>().map_err(drop)?;
-    // Not the `default` entry: that password is meant for whatever the user's own tools visit.
+    // The `default` entry is never used, since that password is meant for whatever the user's own tools visit.
     match netrc.hosts.get(host).filter(|_| host != "default") {
         // A quote that is left open takes in the lines below, with other hosts' passwords.
         Some(entry) if entry.password.contains('\n') => Err(()),
@@ -94,7 +94,8 @@ fn as_text(bytes: Vec<u8>) -> Result<String, String> {
     if is_malformed || text.contains('\0') { Err("is not UTF-8 text".to_owned()) } else { Ok(text.into_owned()) }
 }
 
-/// A token loses the last blanks that an editor gave it. A key of several lines needs its last line break.
+/// Strips the trailing blanks that an editor may have added to a token. A key of several lines is left alone, since it
+/// needs its last line break.
 pub(super) fn without_last_blanks(text: String) -> String {
     let line = text.trim_end();
     if line.contains('\n') { text } else { line.to_owned() }

@@ -34,7 +34,7 @@ pub struct Archive {
 }
 
 impl Snapshot {
-    /// `never` has whole paths that are no code, whatever the globs say.
+    /// `never` has the full paths that are left out, whatever the globs say.
     pub fn take(
         root: &Path,
         code: &Code,
@@ -59,8 +59,8 @@ impl Snapshot {
         self.files.iter().any(|(own, ..)| own == path)
     }
 
-    /// A hash of the files themselves, which stays the same whichever compressor made the archive.
-    /// The sweep file is no part of it, so that one more seed does not make the finished runs stale.
+    /// Returns a hash of the files themselves, which stays the same whichever compressor made the archive. The sweep
+    /// file is no part of it, so that one more seed does not make the finished runs stale.
     pub fn fingerprint(&self, sweep_file: Option<&Path>) -> String {
         let file = |(path, content, executable): &(PathBuf, Vec<u8>, bool)| {
             Value::from_iter([
