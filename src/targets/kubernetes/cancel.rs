@@ -14,9 +14,9 @@ use itertools::Itertools;
 use k8s_openapi::api::core::v1::Pod;
 use serde_json::json;
 
-use super::cancellation::Cancellation;
+use super::cancellation::WorkloadCancellation;
 use super::client::{CONCURRENCY, Client, Request, Resource};
-use super::described::Described;
+use super::described::DescribedWorkload;
 use super::failure::Failure;
 use super::objects::{self, name};
 use super::observe::Observer;
@@ -44,12 +44,12 @@ pub async fn cancel(
     let mut observer = Observer::new(client);
     let open = workloads.iter().filter(|workload| !objects::has_ended(&workload.job));
     let described = observer.describe(open, std::iter::empty(), Which::Launch(id), diagnostics).await?;
-    let cancellations: Vec<Cancellation<'_>> =
+    let cancellations: Vec<WorkloadCancellation<'_>> =
         described.iter().filter_map(|job| cancellation(job, &observer, runs)).collect();
 
     tell_directly(client, selector, &cancellations, diagnostics).await?;
 
-    let may_get_pods = |Cancellation { job, is_whole, .. }: &&Cancellation<'_>| {
+    let may_get_pods = |WorkloadCancellation { job, is_whole, .. }: &&WorkloadCancellation<'_>| {
         job.workload.has_pod_template() && (!is_whole || job.workload.has_successive_pods())
     };
     let mut later: BTreeMap<u32, (&Header, Vec<&str>)> = BTreeMap::new();
@@ -75,17 +75,17 @@ pub async fn cancel(
 }
 
 fn cancellation<'a>(
-    job: &'a Described<'a>,
+    job: &'a DescribedWorkload<'a>,
     observer: &Observer<'_>,
     runs: Option<&[usize]>,
-) -> Option<Cancellation<'a>> {
+) -> Option<WorkloadCancellation<'a>> {
     let Some(runs) = runs else {
-        return Some(Cancellation {
+        return Some(WorkloadCancellation {
             job,
             added: "all".to_owned(),
             list: "all".to_owned(),
             is_whole: true,
-            is_told: Cell::new(true),
+            is_delivered: Cell::new(true),
         });
     };
     let before = objects::cancelled(job.job);
@@ -93,7 +93,7 @@ fn cancellation<'a>(
     let added = indices().filter(|index| runs.contains(index)).join(" ");
     let is_whole = indices().all(|index| runs.contains(&index) || objects::is_cancelled(&before, index));
     let list = before.iter().copied().sorted().chain([added.as_str()]).join(" ");
-    (!added.is_empty()).then_some(Cancellation { job, added, list, is_whole, is_told: Cell::new(true) })
+    (!added.is_empty()).then_some(WorkloadCancellation { job, added, list, is_whole, is_delivered: Cell::new(true) })
 }
 
 async fn tell_later_pods(client: &Client, header: &Header, list: &str, call: &str) -> Result<(), Failure> {
@@ -114,12 +114,12 @@ async fn tell_later_pods(client: &Client, header: &Header, list: &str, call: &st
 async fn carry_out(
     client: &Client,
     selector: &str,
-    cancellations: &[Cancellation<'_>],
+    cancellations: &[WorkloadCancellation<'_>],
     call: &str,
 ) -> Result<(), Failure> {
     let annotate = |key: &str, list: &str| json!({ "metadata": { "annotations": { key: list } } });
     let key = &format!("{}-{call}", names::CANCEL);
-    let record = async |cancellation: &Cancellation<'_>| {
+    let record = async |cancellation: &WorkloadCancellation<'_>| {
         client
             .patch(
                 kinds::resource_of(cancellation.job.workload.kind),
@@ -128,11 +128,11 @@ async fn carry_out(
             )
             .await
     };
-    side_by_side(cancellations.iter().map(record)).await?;
+    run_concurrently(cancellations.iter().map(record)).await?;
 
     // The pods are listed only now, so that every pod is either among these or made after the ConfigMap.
     let mut pods = listing::list_pods(client, selector).await?;
-    let by_key: HashMap<&str, &Cancellation<'_>> =
+    let by_key: HashMap<&str, &WorkloadCancellation<'_>> =
         cancellations.iter().map(|cancellation| (cancellation.job.workload.key(), cancellation)).collect();
     let tell = async |pod: &Pod| match objects::owner(pod).and_then(|owner| by_key.get(owner)) {
         None => Ok(()),
@@ -145,7 +145,7 @@ async fn carry_out(
             }
         }
     };
-    side_by_side(pods.iter().filter(|pod| !objects::is_over(pod)).map(tell)).await?;
+    run_concurrently(pods.iter().filter(|pod| !objects::is_over(pod)).map(tell)).await?;
 
     // The deadline deletes the pods that are active, logs and all, so those that run get to end first.
     let running = pods.iter().filter(|pod| objects::is_running(pod));
@@ -154,15 +154,16 @@ async fn carry_out(
     let mut left = cancellations.iter().filter(|cancellation| cancellation.is_whole).collect_vec();
     loop {
         let owned = workload::by_owner(pods.iter());
-        let pods_of =
-            |cancellation: &Cancellation<'_>| owned.get(cancellation.job.workload.key()).map_or(&[][..], Vec::as_slice);
-        let is_busy = |cancellation: &Cancellation<'_>| {
+        let pods_of = |cancellation: &WorkloadCancellation<'_>| {
+            owned.get(cancellation.job.workload.key()).map_or(&[][..], Vec::as_slice)
+        };
+        let is_busy = |cancellation: &WorkloadCancellation<'_>| {
             let is_awaited =
                 |pod: &&Pod| awaited.contains(name(&pod.metadata)) && cancellation.job.workload.is_still_using(pod);
-            cancellation.is_told.get() && pods_of(cancellation).iter().any(is_awaited)
+            cancellation.is_delivered.get() && pods_of(cancellation).iter().any(is_awaited)
         };
         let due = left.extract_if(.., |cancellation| !is_busy(cancellation) || Instant::now() > patience);
-        side_by_side(due.map(|cancellation| end(client, cancellation.job.workload, pods_of(cancellation)))).await?;
+        run_concurrently(due.map(|cancellation| end(client, cancellation.job.workload, pods_of(cancellation)))).await?;
         if left.is_empty() {
             return Ok(());
         }
@@ -171,7 +172,9 @@ async fn carry_out(
     }
 }
 
-async fn side_by_side(steps: impl Iterator<Item = impl Future<Output = Result<(), Failure>>>) -> Result<(), Failure> {
+async fn run_concurrently(
+    steps: impl Iterator<Item = impl Future<Output = Result<(), Failure>>>,
+) -> Result<(), Failure> {
     stream::iter(steps).buffer_unordered(CONCURRENCY).try_collect().await
 }
 
@@ -179,7 +182,7 @@ async fn side_by_side(steps: impl Iterator<Item = impl Future<Output = Result<()
 async fn tell_directly(
     client: &Client,
     selector: &str,
-    cancellations: &[Cancellation<'_>],
+    cancellations: &[WorkloadCancellation<'_>],
     diagnostics: &mut Diagnostics,
 ) -> Result<()> {
     let cancellations: Vec<_> =

@@ -5,14 +5,14 @@ use serde_json::{Value, json};
 
 use super::client::{CONCURRENCY, Client, Request, Resource};
 use super::failure::Failure;
-use super::kinds::{self, naming_absence, resource_of};
+use super::kinds::{self, explain_missing_kind, resource_of};
 use super::render::{Kind, Manifest, names};
 use super::{kueue, secrets};
 use crate::model::error::{Diagnostic, Diagnostics, ErrorKind, Result};
 use crate::planner::plan::Batch;
 
 /// Tries the objects, and looks up the queue and the Secrets that the sweep names.
-pub async fn objects_and_names(
+pub async fn validate_on_server(
     client: &Client,
     batch: &Batch,
     manifests: &[Manifest],
@@ -20,7 +20,7 @@ pub async fn objects_and_names(
 ) -> Result<()> {
     let settings = &batch.plan.spec.kubernetes;
     let (about_objects, about_queue, about_priority, required_secrets) = tokio::join!(
-        objects(client, batch, manifests),
+        dry_run_objects(client, batch, manifests),
         async { kueue::check_queue(client, &settings.queue.as_ref()?.0).await },
         async { kueue::check_priority(client, &settings.queue_priority.as_ref()?.0).await },
         secrets::check_required(client, batch),
@@ -30,7 +30,7 @@ pub async fn objects_and_names(
 }
 
 /// Has the server try one object of each sort, and returns its warnings.
-pub async fn objects(client: &Client, batch: &Batch, manifests: &[Manifest]) -> Result<Vec<Diagnostic>> {
+pub async fn dry_run_objects(client: &Client, batch: &Batch, manifests: &[Manifest]) -> Result<Vec<Diagnostic>> {
     let config_map = manifests.iter().find(|manifest| manifest.kind == Kind::ConfigMap);
     let samples = manifests.iter().filter(|manifest| manifest.is_sample).chain(config_map);
     let (id, selector) = (&batch.header.id, names::selector(&batch.header.id));
@@ -65,7 +65,7 @@ async fn check_one(client: &Client, manifest: &Manifest) -> Result<Vec<Diagnosti
             reply.warnings.iter().map(|warning| Diagnostic::warning(format!("the cluster says: {warning}"))).collect()
         }
         Err(failure) if failure.already_exists() => Vec::new(),
-        Err(failure) => return Err(naming_absence(manifest.kind, failure)),
+        Err(failure) => return Err(explain_missing_kind(manifest.kind, failure)),
     };
     match pod {
         Err(failure) if failure.exceeds_quota() => {

@@ -11,7 +11,7 @@ use serde_json::Value;
 
 use super::check::try_pod;
 use super::client::{Client, Request, Resource};
-use super::described::Described;
+use super::described::DescribedWorkload;
 use super::kueue;
 use super::objects::{self, age_seconds, name};
 use super::render::names;
@@ -25,8 +25,8 @@ const SLOW_SECONDS: i64 = 15;
 /// Up to this age, a pod that lacks its launch's Secret may only have been quicker than that.
 const SECRET_SECONDS: i64 = 30;
 
-pub async fn fetch(client: &Client, jobs: &[Described<'_>]) -> HashMap<String, Clue> {
-    let open: Vec<&Described<'_>> = jobs.iter().filter(|job| !objects::has_ended(job.job)).collect();
+pub async fn fetch(client: &Client, jobs: &[DescribedWorkload<'_>]) -> HashMap<String, Clue> {
+    let open: Vec<&DescribedWorkload<'_>> = jobs.iter().filter(|job| !objects::has_ended(job.job)).collect();
     let (queue, admission, mounts) =
         tokio::join!(from_workloads(client, &open), from_admission(client, &open), from_events(client, &open));
     queue
@@ -37,7 +37,7 @@ pub async fn fetch(client: &Client, jobs: &[Described<'_>]) -> HashMap<String, C
         .collect()
 }
 
-fn before_their_secret(client: &Client, job: &Described<'_>) -> Vec<(String, Clue)> {
+fn before_their_secret(client: &Client, job: &DescribedWorkload<'_>) -> Vec<(String, Clue)> {
     let is_early = |pod: &&&Pod| {
         let message = objects::runner_state(pod).and_then(|state| state.waiting.as_ref()?.message.as_deref());
         message.is_some_and(|message| message.contains(&names::secret(&job.header)))
@@ -46,7 +46,7 @@ fn before_their_secret(client: &Client, job: &Described<'_>) -> Vec<(String, Clu
     job.pods.iter().filter(is_early).map(|pod| (name(&pod.metadata).to_owned(), Clue::awaits_secret())).collect()
 }
 
-async fn from_workloads(client: &Client, jobs: &[&Described<'_>]) -> Vec<(String, Clue)> {
+async fn from_workloads(client: &Client, jobs: &[&DescribedWorkload<'_>]) -> Vec<(String, Clue)> {
     let suspended = jobs.iter().filter(|job| objects::is_suspended(job.job));
     let mut by_uid: HashMap<&str, &Job> =
         suspended.filter_map(|job| Some((job.job.metadata.uid.as_deref()?, job.job))).collect();
@@ -114,8 +114,8 @@ fn queue_clue(workload: &Value) -> Clue {
 }
 
 /// A Job whose pods are refused says so only in events, but a dry run of its pod gives the same text.
-async fn from_admission(client: &Client, jobs: &[&Described<'_>]) -> Vec<(String, Clue)> {
-    let lacks_pods = |job: &&&Described<'_>| {
+async fn from_admission(client: &Client, jobs: &[&DescribedWorkload<'_>]) -> Vec<(String, Clue)> {
+    let lacks_pods = |job: &&&DescribedWorkload<'_>| {
         let is_due = job.workload.has_pod_template()
             && !objects::is_suspended(job.job)
             && live_pods(job) < objects::pods_wanted(job.job);
@@ -146,12 +146,12 @@ async fn from_admission(client: &Client, jobs: &[&Described<'_>]) -> Vec<(String
     clues
 }
 
-fn live_pods(job: &Described<'_>) -> usize {
+fn live_pods(job: &DescribedWorkload<'_>) -> usize {
     job.pods.iter().filter(|pod| !objects::is_over(pod)).count()
 }
 
 /// A volume that cannot be mounted leaves a pod in `ContainerCreating`, with no message.
-async fn from_events(client: &Client, jobs: &[&Described<'_>]) -> Vec<(String, Clue)> {
+async fn from_events(client: &Client, jobs: &[&DescribedWorkload<'_>]) -> Vec<(String, Clue)> {
     let creating_for = |seconds: i64| {
         jobs.iter().flat_map(|job| &job.pods).filter(move |pod| {
             objects::runner_state(pod).is_some_and(|state| state.waiting.is_some())

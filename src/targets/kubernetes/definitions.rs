@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::offline::Offline;
-use super::target::Kubernetes;
+use super::target::KubernetesTarget;
 use crate::planner::spec::runai::KAI_SCHEDULER;
 use crate::planner::spec::{Feature, TargetName};
 use crate::targets::address::{Address, Setting};
@@ -39,7 +39,7 @@ pub static KUBERNETES: Definition = Definition {
     capabilities: PLAIN,
     address: |setting| plain_address(TargetName::Kubernetes, setting),
     renderer: |address, _| Box::new(Offline(address.clone())),
-    connect: |address, environment| Arc::new(Kubernetes::new(address, environment)),
+    connect: |address, environment| Arc::new(KubernetesTarget::new(address, environment)),
     runtime: None,
 };
 

@@ -7,7 +7,7 @@ use super::workload::Workload;
 use crate::model::run::Header;
 
 /// A workload whose header has been read. `job` is the Job that the workload amounts to.
-pub struct Described<'a> {
+pub struct DescribedWorkload<'a> {
     pub workload: &'a Workload,
     pub job: &'a Job,
     pub header: Header,

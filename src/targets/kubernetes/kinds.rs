@@ -108,7 +108,9 @@ pub async fn served(client: &Client) -> Result<&[Kind], Failure> {
         for (kind, answer) in kinds.iter().zip(join_all(kinds.iter().map(ask)).await) {
             match answer {
                 Ok(_) => served.push(*kind),
-                Err(failure) if is_out_of_reach(&failure) => _ = refusal.get_or_insert(naming_absence(*kind, failure)),
+                Err(failure) if is_out_of_reach(&failure) => {
+                    _ = refusal.get_or_insert(explain_missing_kind(*kind, failure))
+                }
                 Err(failure) => return Err(failure),
             }
         }
@@ -118,12 +120,12 @@ pub async fn served(client: &Client) -> Result<&[Kind], Failure> {
 }
 
 /// Returns whether this is one of the target's kinds, but not one that this user can reach here.
-pub async fn is_forgone(client: &Client, kind: Kind) -> Result<bool, Failure> {
+pub async fn is_unavailable(client: &Client, kind: Kind) -> Result<bool, Failure> {
     Ok(of_target(client.target()).contains(&kind) && !served(client).await?.contains(&kind))
 }
 
 /// Rewords a 404 for a whole kind, which by itself says only "not found".
-pub fn naming_absence(kind: Kind, failure: Failure) -> Failure {
+pub fn explain_missing_kind(kind: Kind, failure: Failure) -> Failure {
     let remedy = match kind {
         Kind::JobSet if failure.lacks_kind() => IF_NO_JOBSETS,
         Kind::Training | Kind::Interactive if failure.lacks_kind() => IF_NO_RUNAI,

@@ -47,7 +47,7 @@ impl Workload {
 
     /// Returns whether it may yet change the state of one of its `runs`.
     pub fn is_active(&self, pods: &[&Pod], runs: &[RunStatus]) -> bool {
-        !(self.is_runai() && self.is_bare) && states::is_active(&self.job, pods, runs)
+        !(self.is_runai() && self.lacks_children) && states::is_active(&self.job, pods, runs)
     }
 }
 

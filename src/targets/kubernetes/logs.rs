@@ -24,7 +24,7 @@ enum Stop {
 
 /// How far the log has been given out. The server resumes only at whole seconds.
 #[derive(Default)]
-struct Position {
+struct LogPosition {
     last: Option<Timestamp>,
     /// How many of the lines given out have exactly the time `last`.
     at_last: usize,
@@ -51,7 +51,7 @@ async fn read_to_end(
     request: &LogRequest<'_>,
     line: &mut dyn FnMut(&[u8]) -> Result<()>,
 ) -> Result<bool> {
-    let (mut position, mut healthy_at) = (Position::default(), Instant::now());
+    let (mut position, mut healthy_at) = (LogPosition::default(), Instant::now());
     let patience = if request.follow_until.is_some() { LONGEST_OUTAGE } else { Duration::from_secs(30) };
     loop {
         match read_once(client, request, &mut position, &mut healthy_at, line).await {
@@ -73,7 +73,7 @@ async fn read_to_end(
 async fn read_once(
     client: &Client,
     wanted: &LogRequest<'_>,
-    position: &mut Position,
+    position: &mut LogPosition,
     healthy_at: &mut Instant,
     line: &mut dyn FnMut(&[u8]) -> Result<()>,
 ) -> Result<bool, Stop> {

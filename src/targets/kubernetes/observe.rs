@@ -10,7 +10,7 @@ use k8s_openapi::api::batch::v1::Job;
 use k8s_openapi::api::core::v1::{ConfigMap, Pod};
 
 use super::client::{CONCURRENCY, Client, Request, Resource};
-use super::described::Described;
+use super::described::DescribedWorkload;
 use super::failure::Failure;
 use super::objects::{self, annotation, name};
 use super::render::{Kind, names};
@@ -58,7 +58,7 @@ impl<'a> Observer<'a> {
         pods: impl Iterator<Item = &'j Pod>,
         which: Which<'_>,
         diagnostics: &mut Diagnostics,
-    ) -> Result<Vec<Described<'j>>> {
+    ) -> Result<Vec<DescribedWorkload<'j>>> {
         let (mut by_owner, mut described) = (workload::by_owner(pods), Vec::new());
         for workload in workloads {
             let job = &workload.job;
@@ -66,7 +66,7 @@ impl<'a> Observer<'a> {
                 Ok(header) if which.includes(&header) => {
                     let mut pods = by_owner.remove(workload.key()).unwrap_or_default();
                     pods.retain(|pod| workload.may_own(pod));
-                    described.push(Described { workload, job, header, pods });
+                    described.push(DescribedWorkload { workload, job, header, pods });
                 }
                 Ok(_) => {}
                 Err(error) => {
@@ -101,23 +101,23 @@ impl<'a> Observer<'a> {
         Ok(header)
     }
 
-    pub async fn statuses(&mut self, jobs: &[Described<'_>], detail: Detail) -> Vec<LaunchStatus> {
+    pub async fn statuses(&mut self, jobs: &[DescribedWorkload<'_>], detail: Detail) -> Vec<LaunchStatus> {
         self.read_logs(jobs, detail).await;
-        let mut launches: BTreeMap<&str, Vec<&Described<'_>>> = BTreeMap::new();
+        let mut launches: BTreeMap<&str, Vec<&DescribedWorkload<'_>>> = BTreeMap::new();
         jobs.iter().for_each(|job| launches.entry(&job.header.id).or_default().push(job));
         launches.into_values().filter_map(|jobs| self.status(&jobs)).collect()
     }
 
-    pub async fn look_for_clues(&mut self, jobs: &[Described<'_>]) {
+    pub async fn look_for_clues(&mut self, jobs: &[DescribedWorkload<'_>]) {
         self.evidence.clues = clues::fetch(self.client, jobs).await;
     }
 
-    fn status(&self, jobs: &[&Described<'_>]) -> Option<LaunchStatus> {
+    fn status(&self, jobs: &[&DescribedWorkload<'_>]) -> Option<LaunchStatus> {
         let created = jobs.iter().map(|job| job.header.created).min()?;
         let header =
             Header { created, ..jobs.iter().map(|job| &job.header).max_by_key(|header| header.batch.number)?.clone() };
         let (mut runs, mut active) = (Vec::new(), false);
-        for Described { workload, job, header, pods } in jobs {
+        for DescribedWorkload { workload, job, header, pods } in jobs {
             let own = workload.runs(header, self.members(job), pods, &self.evidence);
             let is_orphan =
                 own.is_empty() && objects::age_seconds(&job.metadata, self.client.now_millis()) > SUBMITTING_SECONDS;
@@ -152,7 +152,7 @@ impl<'a> Observer<'a> {
     }
 
     /// A log is read only where nothing cheaper tells the state of each run.
-    async fn read_logs(&mut self, jobs: &[Described<'_>], detail: Detail) {
+    async fn read_logs(&mut self, jobs: &[DescribedWorkload<'_>], detail: Detail) {
         let mut wanted = Vec::new();
         for (job, pod) in jobs.iter().flat_map(|job| job.pods.iter().map(move |pod| (job, *pod))) {
             let size = self.members(job.job).get(objects::completion_index(pod)).map_or(0, Vec::len);

@@ -30,7 +30,7 @@ impl Render for Offline {
                 "under so short a `ttl`, outcomes can vanish unseen, and a Job whose reply was lost can be made twice";
             diagnostics.push(Diagnostic::warning(warning).hint("make it longer than you may be away, such as \"7d\""));
         }
-        render::check(batch, diagnostics)
+        render::validate_offline(batch, diagnostics)
     }
 
     fn render(&self, batch: &Batch, format: Format, sink: &mut Sink<'_>) -> Result<()> {

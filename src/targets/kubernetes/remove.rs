@@ -83,7 +83,7 @@ pub async fn remove(client: &Client, selector: &str, seen: Vec<Metadata>) -> Res
     };
     let Custom { found: custom, unseen } = custom?;
     let jobs = match jobs {
-        Err(failure) if failure.lacks_rights() && kinds::is_forgone(client, Kind::Job).await? => Vec::new(),
+        Err(failure) if failure.lacks_rights() && kinds::is_unavailable(client, Kind::Job).await? => Vec::new(),
         other => other?,
     };
     if custom.iter().any(|(kind, _)| kinds::makes_jobs(*kind)) {

@@ -91,7 +91,7 @@ pub async fn create(client: &Client, header: &Header, call: &str, values: &Secre
 
 /// Under a short `ttl`, the first Job may have gone by now and taken the Secret along. It is then made again,
 /// and the pods that wait for it start by themselves.
-pub async fn hand_to_all_jobs(client: &Client, header: &Header, call: &str, values: &SecretValues) -> Result<()> {
+pub async fn make_all_jobs_owners(client: &Client, header: &Header, call: &str, values: &SecretValues) -> Result<()> {
     let jobs = jobs_of_batch(client, header).await?;
     // The Secret is about to be collected, and would stay for ever if its owners were taken from it.
     if jobs.is_empty() {

@@ -99,7 +99,7 @@ impl Creator<'_> {
         self.for_secret(secrets::create(self.client, &batch.header, self.call, values)).await;
         tokio::join!(self.create(config_maps), self.stop_if_outdated());
         self.create(rest).await;
-        self.for_secret(secrets::hand_to_all_jobs(self.client, &batch.header, self.call, values)).await;
+        self.for_secret(secrets::make_all_jobs_owners(self.client, &batch.header, self.call, values)).await;
         // A `delete` that began meanwhile may have looked for Jobs before the last of these was made.
         if batch.header.batch.number > 0 && !rest.is_empty() {
             self.stop_if_outdated().await;

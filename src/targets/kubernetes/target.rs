@@ -23,9 +23,9 @@ use crate::targets::target::{Detail, Listed, LogRequest, Target, Which};
 use crate::targets::terminal::Terminal;
 use crate::targets::watch::{InBackground, Watch};
 
-pub struct Kubernetes(Arc<Connection>);
+pub struct KubernetesTarget(Arc<Connection>);
 
-impl Kubernetes {
+impl KubernetesTarget {
     pub fn new(address: Address, environment: Environment) -> Self {
         Self(Arc::new(Connection::new(address, environment)))
     }
@@ -39,14 +39,14 @@ impl Kubernetes {
     }
 }
 
-impl Target for Kubernetes {
+impl Target for KubernetesTarget {
     fn destination(&self) -> Result<Destination> {
         self.0.destination()
     }
 
     fn validate_on_server(&self, batch: &Batch, diagnostics: &mut Diagnostics) -> Result<Box<dyn Render>> {
         let samples = render::samples(batch, &self.marks(batch, &new_call_id())?)?;
-        self.0.run(async |client| check::objects_and_names(client, batch, &samples, diagnostics).await)?;
+        self.0.run(async |client| check::validate_on_server(client, batch, &samples, diagnostics).await)?;
         Ok(Box::new(Offline(self.0.address.clone())))
     }
 
@@ -130,7 +130,10 @@ impl Target for Kubernetes {
         // What the sweep names is among `needs`, so only the objects are left to try.
         let acceptance = Finding::of_validation(|diagnostics| {
             self.0.run(async |client| {
-                check::objects(client, batch, &manifests).await?.into_iter().for_each(|found| diagnostics.push(found));
+                check::dry_run_objects(client, batch, &manifests)
+                    .await?
+                    .into_iter()
+                    .for_each(|found| diagnostics.push(found));
                 list(client, Which::Launch(&batch.header.id)).await.map(drop)
             })
         });

@@ -18,12 +18,12 @@ pub struct Workload {
     pub job: Job,
     pub gang: Option<Gang>,
     /// Whether its controller should have made something by now, and nothing is there.
-    pub is_bare: bool,
+    pub lacks_children: bool,
 }
 
 impl Workload {
     pub fn new(kind: Kind, job: Job) -> Self {
-        Self { kind, job, gang: None, is_bare: false }
+        Self { kind, job, gang: None, lacks_children: false }
     }
 
     pub fn name(&self) -> &str {

@@ -58,7 +58,7 @@ async fn crd(client: &Client, kind: Kind) -> Finding {
     match client.send(&Request::get(resource, "").with("limit", 1).only_metadata()).await {
         Ok(_) => Severity::Fine.on("CRD", format!("{name} is installed")),
         Err(failure) if failure.code() == Some(404) => {
-            Finding::from_diagnostic("CRD", kinds::naming_absence(kind, failure).explain(&client.destination))
+            Finding::from_diagnostic("CRD", kinds::explain_missing_kind(kind, failure).explain(&client.destination))
         }
         Err(failure) => unknown("CRD", name, &failure),
     }

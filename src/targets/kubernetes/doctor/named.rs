@@ -14,7 +14,7 @@ use crate::targets::kubernetes::{kueue, secrets};
 
 const PRIORITY_CLASSES: Resource = Resource::Other("apis/scheduling.k8s.io/v1", "priorityclasses");
 
-struct Named<'a> {
+struct NamedObject<'a> {
     subject: &'static str,
     /// The key of the sweep file that names it.
     key: &'static str,
@@ -33,7 +33,7 @@ async fn built_in(client: &Client, batch: &Batch) -> Vec<Finding> {
     let core = |plural| Resource::Other(CORE, plural);
     let mut wanted = Vec::new();
     let mut add = |subject, key, name, request| {
-        wanted.push((Named { subject, key, plural: Request::resource(&request).plural(), name }, request));
+        wanted.push((NamedObject { subject, key, plural: Request::resource(&request).plural(), name }, request));
     };
     let name = client.destination.namespace.as_str();
     add("namespace", "kubernetes.namespace", name, Request::get(core("namespaces"), name).in_cluster());
@@ -71,7 +71,7 @@ async fn of_kueue(client: &Client, batch: &Batch) -> Vec<Finding> {
     }
     let mut findings = Vec::new();
     if let Some(name) = &settings.queue {
-        let named = Named { subject: "queue", key: "kubernetes.queue", plural: "localqueues", name: &name.0 };
+        let named = NamedObject { subject: "queue", key: "kubernetes.queue", plural: "localqueues", name: &name.0 };
         let queue = kueue::queue(client, named.name).await;
         findings.push(match queue.as_ref().ok().and_then(|queue| kueue::condition(queue, "Active", "False")) {
             Some(inactive) => {
@@ -85,13 +85,13 @@ async fn of_kueue(client: &Client, batch: &Batch) -> Vec<Finding> {
     }
     if let Some(name) = &settings.queue_priority {
         let (key, plural) = ("kubernetes.queue_priority", "workloadpriorityclasses");
-        let named = Named { subject: "priority", key, plural, name: &name.0 };
+        let named = NamedObject { subject: "priority", key, plural, name: &name.0 };
         findings.push(named.judge(kueue::priority(client, named.name).await, batch));
     }
     findings
 }
 
-impl Named<'_> {
+impl NamedObject<'_> {
     fn judge(&self, answer: Result<Value, Failure>, batch: &Batch) -> Finding {
         let Self { subject, key, plural, name } = *self;
         let object = match answer {

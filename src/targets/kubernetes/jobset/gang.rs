@@ -33,12 +33,12 @@ fn number(pod: &Pod, key: &str) -> u32 {
 }
 
 impl Worker<'_> {
-    fn is_going(&self) -> bool {
+    fn is_being_deleted(&self) -> bool {
         self.pod.metadata.deletion_timestamp.is_some()
     }
 
     /// Returns this worker's status as the whole run's, with the worker's number in the reason.
-    fn speaks(&self) -> RunStatus {
+    fn status_for_run(&self) -> RunStatus {
         let reason = self.run.reason.as_ref().map(|reason| {
             let code = match reason.code {
                 ReasonCode::ProgramFailed | ReasonCode::FailedByExitCode => ReasonCode::WorkerFailed,
@@ -53,8 +53,9 @@ impl Worker<'_> {
 /// A worker that failed by itself comes before those that were stopped because of it.
 fn first_to_fail<'a>(workers: &'a [Worker<'a>]) -> Option<&'a Worker<'a>> {
     let failed = workers.iter().filter(|worker| matches!(worker.run.state, State::Failed | State::Unknown));
-    failed
-        .min_by_key(|worker| (worker.is_going() && !worker.run.recorded, worker.run.ended.is_none(), worker.run.ended))
+    failed.min_by_key(|worker| {
+        (worker.is_being_deleted() && !worker.run.recorded, worker.run.ended.is_none(), worker.run.ended)
+    })
 }
 
 impl Gang {
@@ -75,8 +76,10 @@ impl Gang {
         let mut workers = Vec::new();
         for (number, own) in by_number.iter().enumerate() {
             // A cancelled worker may get a successor, which has nothing to tell.
-            let told = own.iter().copied().filter(|pod| is_cancelled && objects::is_over(pod));
-            if let Some(pod) = told.min_by_key(|pod| &pod.metadata.creation_timestamp).or_else(|| states::latest(own)) {
+            let ended_pods = own.iter().copied().filter(|pod| is_cancelled && objects::is_over(pod));
+            if let Some(pod) =
+                ended_pods.min_by_key(|pod| &pod.metadata.creation_timestamp).or_else(|| states::latest(own))
+            {
                 workers.push(Worker { number, pod, run: states::of_pod(header, set, pod, base.clone(), evidence) });
             }
         }
@@ -105,13 +108,13 @@ impl Gang {
         let is_over = |worker: &Worker<'_>| objects::is_over(worker.pod);
         let by_set = !header.entrypoint
             && objects::job_condition(set, "Complete").is_some()
-            && workers.iter().all(|worker| is_over(worker) || worker.is_going());
+            && workers.iter().all(|worker| is_over(worker) || worker.is_being_deleted());
         if !by_set && succeeded.clone().filter(|worker| is_over(worker)).count() < self.workers {
             return None;
         }
         // The log is worker 0's, so no other may stand in for it.
         let leader = succeeded.clone().find(|worker| worker.number == 0);
-        let run = leader.map_or_else(|| ended_unseen(first, workers), |worker| worker.run.clone());
+        let run = leader.map_or_else(|| ended_without_record(first, workers), |worker| worker.run.clone());
         let ended = succeeded.filter_map(|worker| worker.run.ended).max();
         Some(RunStatus { state: State::Succeeded, exit_code: Some(0), reason: None, ended, ..run })
     }
@@ -125,7 +128,7 @@ impl Gang {
         evidence: &Evidence,
     ) -> RunStatus {
         let clue = |metadata| evidence.clues.get(name(metadata));
-        let is_live = |worker: &&Worker<'_>| !worker.is_going() && !objects::is_over(worker.pod);
+        let is_live = |worker: &&Worker<'_>| !worker.is_being_deleted() && !objects::is_over(worker.pod);
         if workers.is_empty() || (objects::is_suspended(set) && !workers.iter().any(|worker| is_live(&worker))) {
             let run = waiting::of_job(set, clue(&set.metadata)).applied_to(without_worker(&first));
             let again = || run.restarted.then(|| ReasonCode::Restarting.because("its workers are being started again"));
@@ -133,21 +136,23 @@ impl Gang {
         }
         if let Some(worker) = first_to_fail(workers) {
             let reason = ReasonCode::Stopping
-                .because(format!("{}; the others are being stopped", worker.speaks().reason_text()));
-            return going_on(RunStatus { reason: Some(reason), remedy: None, ..worker.run.clone() });
+                .because(format!("{}; the others are being stopped", worker.status_for_run().reason_text()));
+            return still_running(RunStatus { reason: Some(reason), remedy: None, ..worker.run.clone() });
         }
         let waiting = workers.iter().filter(|worker| matches!(worker.run.state, State::Queued | State::Starting));
         if let Some(worker) = waiting.min_by_key(|worker| (!worker.run.stuck, worker.run.reason.is_none())) {
-            let RunStatus { state, reason, remedy, stuck, .. } = worker.speaks();
+            let RunStatus { state, reason, remedy, stuck, .. } = worker.status_for_run();
             return RunStatus { state, reason, remedy, stuck, exit_code: None, ended: None, ..first };
         }
         if workers.len() < self.workers {
             let why = format!("{} of its {} workers have no pod", self.workers - workers.len(), self.workers);
-            let run = going_on(first).inferred(State::Starting, ReasonCode::Waiting, why);
+            let run = still_running(first).inferred(State::Starting, ReasonCode::Waiting, why);
             return clue(&set.metadata).map_or(run.clone(), |clue| clue.clone().applied_to(run));
         }
-        let Some(server) = servers.iter().find(|pod| objects::phase(pod) == "Pending") else { return going_on(first) };
-        let run = waiting::of_pod(server, clue(&server.metadata)).applied_to(going_on(first));
+        let Some(server) = servers.iter().find(|pod| objects::phase(pod) == "Pending") else {
+            return still_running(first);
+        };
+        let run = waiting::of_pod(server, clue(&server.metadata)).applied_to(still_running(first));
         let why = run.reason.as_ref().map_or_else(String::new, |reason| format!(": {reason}"));
         RunStatus {
             state: State::Running,
@@ -164,18 +169,18 @@ fn without_worker(first: &RunStatus) -> RunStatus {
 
 /// Returns the base status of a run whose ending no worker recorded. If no worker is left, the last attempt has not
 /// been counted yet, so it is added.
-fn ended_unseen(first: &RunStatus, workers: &[Worker<'_>]) -> RunStatus {
+fn ended_without_record(first: &RunStatus, workers: &[Worker<'_>]) -> RunStatus {
     RunStatus { attempts: first.attempts + u32::from(workers.is_empty()), ..without_worker(first) }
 }
 
 /// Marks the run as still running, since one worker's ending is not the run's.
-fn going_on(run: RunStatus) -> RunStatus {
+fn still_running(run: RunStatus) -> RunStatus {
     RunStatus { state: State::Running, exit_code: None, ended: None, stuck: false, ..run }
 }
 
 fn as_cancelled(first: RunStatus, workers: &[Worker<'_>]) -> RunStatus {
     if workers.iter().any(|worker| objects::is_running(worker.pod)) {
-        return RunStatus { reason: Some(ReasonCode::Stopping.because("being cancelled")), ..going_on(first) };
+        return RunStatus { reason: Some(ReasonCode::Stopping.because("being cancelled")), ..still_running(first) };
     }
     let recorded = workers.iter().any(|worker| worker.run.state == State::Cancelled);
     RunStatus { recorded, exit_code: None, ..first.inferred_cancelled() }
@@ -183,12 +188,12 @@ fn as_cancelled(first: RunStatus, workers: &[Worker<'_>]) -> RunStatus {
 
 fn as_failed(set: &Job, first: RunStatus, workers: &[Worker<'_>]) -> RunStatus {
     match first_to_fail(workers) {
-        Some(worker) => RunStatus { state: State::Failed, ..worker.speaks() },
+        Some(worker) => RunStatus { state: State::Failed, ..worker.status_for_run() },
         // The news of that pod's end has not arrived yet, or the set is about to delete it.
-        None if workers.iter().any(|worker| objects::is_running(worker.pod)) => going_on(first),
+        None if workers.iter().any(|worker| objects::is_running(worker.pod)) => still_running(first),
         None => {
             let why = format!("its JobSet failed, and the pod that knew why is gone{}", states::remark(set));
-            ended_unseen(&first, workers).inferred(State::Failed, ReasonCode::ContainerFailed, why)
+            ended_without_record(&first, workers).inferred(State::Failed, ReasonCode::ContainerFailed, why)
         }
     }
 }
@@ -196,8 +201,8 @@ fn as_failed(set: &Job, first: RunStatus, workers: &[Worker<'_>]) -> RunStatus {
 /// The set has completed, which tells only that every entrypoint ended well.
 fn behind_entrypoint(first: RunStatus, workers: &[Worker<'_>]) -> RunStatus {
     match first_to_fail(workers) {
-        Some(worker) => worker.speaks(),
-        None if workers.iter().any(|worker| objects::is_running(worker.pod)) => going_on(first),
-        None => states::untold(RunStatus { exit_code: None, ..first }),
+        Some(worker) => worker.status_for_run(),
+        None if workers.iter().any(|worker| objects::is_running(worker.pod)) => still_running(first),
+        None => states::unknown_behind_entrypoint(RunStatus { exit_code: None, ..first }),
     }
 }

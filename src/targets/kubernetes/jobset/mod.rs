@@ -80,7 +80,7 @@ pub fn read(text: &str) -> serde_json::Result<Workload> {
 /// `child` is any of the set's Jobs.
 pub fn with_job(set: &Workload, child: Option<&Job>, age_seconds: i64) -> Workload {
     let child = child.filter(|child| child.metadata.creation_timestamp >= set.job.metadata.creation_timestamp);
-    let mut set = Workload { is_bare: child.is_none() && age_seconds > CONTROLLER_SECONDS, ..set.clone() };
+    let mut set = Workload { lacks_children: child.is_none() && age_seconds > CONTROLLER_SECONDS, ..set.clone() };
     if let Some(child) =
         child.filter(|child| set.gang.is_none() && (objects::has_ended(child) || !objects::has_ended(&set.job)))
     {
@@ -91,7 +91,7 @@ pub fn with_job(set: &Workload, child: Option<&Job>, age_seconds: i64) -> Worklo
 }
 
 pub fn explain(set: &Workload, mut runs: Vec<RunStatus>) -> Vec<RunStatus> {
-    for run in runs.iter_mut().filter(|run| set.is_bare && run.state == State::Queued && run.reason.is_none()) {
+    for run in runs.iter_mut().filter(|run| set.lacks_children && run.state == State::Queued && run.reason.is_none()) {
         run.reason = Some(ReasonCode::Waiting.because("its JobSet has no Jobs"));
         run.remedy = Some("check that the JobSet controller runs; `kubectl describe jobset` has its events".to_owned());
     }

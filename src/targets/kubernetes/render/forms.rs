@@ -6,16 +6,16 @@ use super::{jobset, runai};
 use crate::planner::plan::Batch;
 use crate::planner::spec::TargetName;
 
-struct Plain;
+struct PlainJobForm;
 
-impl Form for Plain {}
+impl Form for PlainJobForm {}
 
 /// `has_runai_workloads` is whether the cluster is known to serve Run:ai's own kinds.
 pub fn of(batch: &Batch, has_runai_workloads: bool) -> &'static dyn Form {
     match batch.plan.spec.target {
-        TargetName::Jobset => &jobset::JobSet,
+        TargetName::Jobset => &jobset::JobSetForm,
         TargetName::Runai => runai::form(batch, has_runai_workloads),
-        _ => &Plain,
+        _ => &PlainJobForm,
     }
 }
 

@@ -13,12 +13,12 @@ pub fn check(batch: &Batch, job: &Table, variables: &Table) -> Result<String, Di
     let at = |path: &str| job.at(&KeyPath::parse(path)).filter(|value| **value != Value::Null);
     let settings = &batch.plan.spec.kubernetes;
     let refuse = |message: &str, remedy: &str| {
-        let places = settings
+        let spans = settings
             .template
             .iter()
             .map(|template| &template.span)
             .chain(settings.patch.iter().map(|patch| &patch.key));
-        places.fold(Diagnostic::error(format!("the rendered Job {message}")), Diagnostic::at).hint(remedy)
+        spans.fold(Diagnostic::error(format!("the rendered Job {message}")), Diagnostic::at).hint(remedy)
     };
     if (at("apiVersion").and_then(Value::as_str), at("kind").and_then(Value::as_str)) != (Some("batch/v1"), Some("Job"))
     {
@@ -58,10 +58,10 @@ pub fn check(batch: &Batch, job: &Table, variables: &Table) -> Result<String, Di
         ));
     }
     let own = containers.iter().find(|container| container.get("name").and_then(Value::as_str) == Some(runner));
-    let lack = own.and_then(|own| first_lack(batch, own, expected_container, is_indexed));
-    if let Some(lack) = lack.or_else(|| first_dropped_setting(job, &tree::table_at(variables, "kubernetes"))) {
+    let missing = own.and_then(|own| first_missing(batch, own, expected_container, is_indexed));
+    if let Some(missing) = missing.or_else(|| first_dropped_setting(job, &tree::table_at(variables, "kubernetes"))) {
         let remedy = "keep what the built-in template has there, as a block that starts with {{ super() }} does, or take it out of the sweep file";
-        return Err(refuse(&format!("lacks {lack}"), remedy));
+        return Err(refuse(&format!("lacks {missing}"), remedy));
     }
     if at("metadata.namespace").is_some() {
         return Err(refuse("names a namespace of its own", "set `kubernetes.namespace` instead"));
@@ -71,7 +71,7 @@ pub fn check(batch: &Batch, job: &Table, variables: &Table) -> Result<String, Di
 
 /// Returns the first variable, volume or resource that the sweep file asks for and the container lacks. Without it,
 /// runs would quietly do something else.
-fn first_lack(batch: &Batch, container: &Table, expected: &Table, is_indexed: bool) -> Option<String> {
+fn first_missing(batch: &Batch, container: &Table, expected: &Table, is_indexed: bool) -> Option<String> {
     let has = |list: &str, field: &str, wanted: &str| fields(container, list, field).any(|found| found == wanted);
     let mut variables = fields(expected, "env", "name");
     let input = (is_indexed || batch.header.snapshot.is_some()).then_some(super::folders::INPUT);
@@ -86,7 +86,7 @@ fn first_lack(batch: &Batch, container: &Table, expected: &Table, is_indexed: bo
 
 /// Returns the first field of the Job that is missing although `[kubernetes]` gives it a value.
 fn first_dropped_setting(job: &Table, settings: &Table) -> Option<String> {
-    let places = [
+    let paths = [
         ("service_account", "spec.template.spec.serviceAccountName"),
         ("priority", "spec.template.spec.priorityClassName"),
         ("scheduler", "spec.template.spec.schedulerName"),
@@ -104,10 +104,9 @@ fn first_dropped_setting(job: &Table, settings: &Table) -> Option<String> {
         Some(Value::Table(table)) => !table.is_empty(),
         Some(_) => true,
     };
-    let dropped = places
-        .into_iter()
-        .find(|(key, place)| is_given(settings.get(key)) && !is_given(job.at(&KeyPath::parse(place))));
-    dropped.map(|(_, place)| place.to_owned())
+    let dropped =
+        paths.into_iter().find(|(key, path)| is_given(settings.get(key)) && !is_given(job.at(&KeyPath::parse(path))));
+    dropped.map(|(_, path)| path.to_owned())
 }
 
 /// Returns one text field of each item of a list.

@@ -9,12 +9,12 @@ const MANY: usize = 1000;
 /// The most completions that an Indexed Job may have, and the most Jobs that one launch may.
 const MOST: usize = 100_000;
 
-pub enum Group {
+pub enum JobGroup {
     Single(usize),
     Indexed { containers: Vec<usize>, parallelism: usize },
 }
 
-impl Group {
+impl JobGroup {
     /// Returns the Job's first container, which stands for all of them.
     pub fn first(&self) -> usize {
         match self {
@@ -39,7 +39,7 @@ fn is_indexed(plan: &Plan) -> bool {
 }
 
 /// `may_index` is false for the kinds of object that hold only one container.
-pub fn groups(plan: &Plan, may_index: bool, diagnostics: &mut Diagnostics) -> Result<Vec<Group>, Diagnostic> {
+pub fn groups(plan: &Plan, may_index: bool, diagnostics: &mut Diagnostics) -> Result<Vec<JobGroup>, Diagnostic> {
     let (spec, total) = (&plan.spec, plan.containers.len());
     let limit = plan.limit();
     if !may_index || !is_indexed(plan) {
@@ -61,7 +61,7 @@ pub fn groups(plan: &Plan, may_index: bool, diagnostics: &mut Diagnostics) -> Re
                 "launch it in parts, with `--only`"
             }));
         }
-        return Ok((0..total).map(Group::Single).collect());
+        return Ok((0..total).map(JobGroup::Single).collect());
     }
 
     // An Indexed Job has one pod template, so it takes the containers that ask for the same.
@@ -95,7 +95,7 @@ pub fn groups(plan: &Plan, may_index: bool, diagnostics: &mut Diagnostics) -> Re
     Ok(alike
         .into_iter()
         .zip(shares)
-        .map(|((_, containers), parallelism)| Group::Indexed { containers, parallelism })
+        .map(|((_, containers), parallelism)| JobGroup::Indexed { containers, parallelism })
         .collect())
 }
 

@@ -26,7 +26,7 @@ pub use documents::write_documents;
 #[cfg(any(test, fuzzing, feature = "bench"))]
 pub use folders::SCRATCH;
 pub use forms::scratch;
-use layout::Group;
+use layout::JobGroup;
 pub use manifest::{Kind, Manifest, Marks};
 pub use metadata::labels;
 use renderer::Renderer;
@@ -34,7 +34,7 @@ use renderer::Renderer;
 use crate::model::error::{Diagnostics, Result};
 use crate::planner::plan::Batch;
 
-/// Returns the batch's ConfigMaps, and then its Jobs. `check` has given the notices.
+/// Returns the batch's ConfigMaps, and then its Jobs. `validate_offline` has given the notices.
 pub fn manifests(batch: &Batch, marks: &Marks<'_>) -> Result<Vec<Manifest>> {
     some_manifests(batch, marks, |_| true)
 }
@@ -56,7 +56,7 @@ pub fn samples(batch: &Batch, marks: &Marks<'_>) -> Result<Vec<Manifest>> {
 fn some_manifests(
     batch: &Batch,
     marks: &Marks<'_>,
-    mut is_wanted: impl FnMut(&Group) -> bool,
+    mut is_wanted: impl FnMut(&JobGroup) -> bool,
 ) -> Result<Vec<Manifest>> {
     let diagnostics = &mut Diagnostics::default();
     let groups = groups(batch, marks, diagnostics)?;
@@ -70,7 +70,7 @@ fn some_manifests(
 }
 
 /// Finds what `manifests` would refuse, at a small part of its cost: the largest container stands for all.
-pub fn check(batch: &Batch, diagnostics: &mut Diagnostics) -> Result<()> {
+pub fn validate_offline(batch: &Batch, diagnostics: &mut Diagnostics) -> Result<()> {
     let (plan, marks) = (&batch.plan, Marks::default());
     volumes::check_folders(&plan.spec, diagnostics);
     devices::check_shares(plan, diagnostics);
@@ -78,13 +78,13 @@ pub fn check(batch: &Batch, diagnostics: &mut Diagnostics) -> Result<()> {
     let size = |&index: &usize| plan.runs_in(&plan.containers[index]).map(|placed| placed.size).sum::<usize>();
     let Some(largest) = (0..plan.containers.len()).max_by_key(size) else { return Ok(()) };
     let group = match groups[0] {
-        Group::Single(_) => Group::Single(largest),
-        Group::Indexed { .. } => Group::Indexed { containers: vec![largest], parallelism: 1 },
+        JobGroup::Single(_) => JobGroup::Single(largest),
+        JobGroup::Indexed { .. } => JobGroup::Indexed { containers: vec![largest], parallelism: 1 },
     };
     Renderer::new(batch, &marks, 1, diagnostics)?.job(0, &group).map(drop)
 }
 
-fn groups(batch: &Batch, marks: &Marks<'_>, diagnostics: &mut Diagnostics) -> Result<Vec<Group>> {
+fn groups(batch: &Batch, marks: &Marks<'_>, diagnostics: &mut Diagnostics) -> Result<Vec<JobGroup>> {
     let form = forms::of(batch, marks.has_runai_workloads);
     form.validate_offline(batch, diagnostics);
     diagnostics.check()?;

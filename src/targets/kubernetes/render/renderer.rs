@@ -5,7 +5,7 @@ use base64::prelude::BASE64_STANDARD;
 use itertools::Itertools;
 
 use super::form::{Form, Unit};
-use super::layout::Group;
+use super::layout::JobGroup;
 use super::manifest::{Kind, Manifest, Marks};
 use super::metadata::{self, labels};
 use super::template::JobTemplate;
@@ -94,7 +94,7 @@ impl<'a> Renderer<'a> {
         self.config_maps.push(Manifest { kind: Kind::ConfigMap, name, json: text::json(&object), is_sample: false });
     }
 
-    pub fn job(&mut self, number: usize, group: &Group) -> Result<Manifest> {
+    pub fn job(&mut self, number: usize, group: &JobGroup) -> Result<Manifest> {
         let (batch, plan) = (self.batch, &self.batch.plan);
         let (container, kind) = (&plan.containers[group.first()], self.form.kind(&plan.spec));
         let prefix =
@@ -111,10 +111,10 @@ impl<'a> Renderer<'a> {
 
         let mut own = Table::from_iter([(names::HEADER, batch.header.to_json().into())]);
         let (name, mut variables) = match group {
-            Group::Single(_) => {
+            JobGroup::Single(_) => {
                 (format!("{prefix}-{number}"), self.single(container, &resources, &mut input, &mut own)?)
             }
-            Group::Indexed { containers, parallelism } => {
+            JobGroup::Indexed { containers, parallelism } => {
                 let name = format!("{prefix}-i{number}");
                 let files = self.add_shards(&name, containers, &mut input)?;
                 own.insert(names::SHARDS, files.iter().map(|(name, _)| name).join(" ").into());

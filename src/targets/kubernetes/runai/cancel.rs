@@ -10,7 +10,7 @@ use serde_json::json;
 use tokio::time::timeout;
 
 use crate::model::error::{self, Diagnostic, Diagnostics};
-use crate::targets::kubernetes::cancellation::Cancellation;
+use crate::targets::kubernetes::cancellation::WorkloadCancellation;
 use crate::targets::kubernetes::client::{CONCURRENCY, Client, Request};
 use crate::targets::kubernetes::failure::Failure;
 use crate::targets::kubernetes::render::Kind;
@@ -25,13 +25,13 @@ const PATIENCE: Duration = Duration::from_secs(30);
 pub async fn tell_all(
     client: &Client,
     selector: &str,
-    cancellations: &[&Cancellation<'_>],
+    cancellations: &[&WorkloadCancellation<'_>],
     diagnostics: &mut Diagnostics,
 ) -> error::Result<()> {
     let pods = listing::list_pods(client, selector).await.map_err(|failure| client.error(failure))?;
     let running = workload::by_owner(pods.iter().filter(|pod| objects::is_running(pod)));
-    let tell_one = async |cancellation: &&Cancellation<'_>| {
-        cancellation.is_told.set(match running.get(cancellation.job.workload.key()) {
+    let tell_one = async |cancellation: &&WorkloadCancellation<'_>| {
+        cancellation.is_delivered.set(match running.get(cancellation.job.workload.key()) {
             Some(pods) => tell(client, pods[0], &cancellation.list).await,
             None => false,
         });
@@ -39,7 +39,7 @@ pub async fn tell_all(
     stream::iter(cancellations).for_each_concurrent(CONCURRENCY, tell_one).await;
 
     let mut partial = cancellations.iter().filter(|cancellation| !cancellation.is_whole);
-    if let Some(untold) = partial.clone().find(|cancellation| !cancellation.is_told.get()) {
+    if let Some(untold) = partial.clone().find(|cancellation| !cancellation.is_delivered.get()) {
         let message = format!("cannot cancel only some of the runs in the workload {}", untold.job.workload.name());
         let remedy = "that takes a pod that is running, and rights on pods/exec; or cancel all of its runs";
         return Err(Diagnostic::error(message).hint(remedy).into());

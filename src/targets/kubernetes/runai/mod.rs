@@ -52,16 +52,16 @@ fn outcome(workload: &Workload, pods: &[&Pod]) -> Option<bool> {
 }
 
 pub fn with_pods(workload: &Workload, pods: &[&Pod], age_seconds: i64) -> Workload {
-    let is_bare = pods.is_empty() && age_seconds > CONTROLLER_SECONDS && !objects::is_suspended(&workload.job);
+    let lacks_children = pods.is_empty() && age_seconds > CONTROLLER_SECONDS && !objects::is_suspended(&workload.job);
     let conditions = outcome(workload, pods).map(|has_succeeded| vec![ending(has_succeeded)]);
-    let mut workload = Workload { is_bare, ..workload.clone() };
+    let mut workload = Workload { lacks_children, ..workload.clone() };
     workload.job.status = Some(JobStatus { conditions, ..JobStatus::default() });
     workload
 }
 
 pub fn explain(workload: &Workload, runs: Vec<RunStatus>) -> Vec<RunStatus> {
     let explain = |run: RunStatus| match run.state {
-        State::Queued if workload.is_bare => RunStatus {
+        State::Queued if workload.lacks_children => RunStatus {
             remedy: Some(format!("`runai describe job {}` tells which", workload.name())),
             ..run.inferred(
                 State::Unknown,

@@ -10,7 +10,7 @@ use crate::model::run::{Header, ReasonCode, RunStatus, State};
 use crate::targets::kubernetes::objects::{self, disruption, name, runner_end, runner_state};
 use crate::targets::kubernetes::waiting;
 
-pub struct Container<'a> {
+pub struct ContainerView<'a> {
     pub header: &'a Header,
     pub job: &'a Job,
     pub job_outcome: JobOutcome,
@@ -22,22 +22,22 @@ pub struct Container<'a> {
 
 /// Why a pod that has ended may get a successor.
 #[derive(Clone, Copy, PartialEq)]
-enum Comeback {
+enum Replacement {
     Certain(&'static str),
     /// It was deleted. That fails its Job, unless the Job was suspended, which may not show yet or any more.
     Possible,
 }
 
-impl Container<'_> {
+impl ContainerView<'_> {
     pub fn run(&self, base: RunStatus, position: usize) -> RunStatus {
         let record = self.records.get(base.member.index);
         let clue = |metadata| self.evidence.clues.get(name(metadata));
         match self.pod {
-            Some(pod) if objects::is_over(pod) => match self.comeback(pod) {
-                Some(comeback) => self.between_pods(comeback, base, record),
-                None => self.after(pod, base, record, position),
+            Some(pod) if objects::is_over(pod) => match self.replacement(pod) {
+                Some(replacement) => self.between_pods(replacement, base, record),
+                None => self.after_its_end(pod, base, record, position),
             },
-            Some(pod) if objects::is_running(pod) => self.during(pod, base, record),
+            Some(pod) if objects::is_running(pod) => self.while_running(pod, base, record),
             // A Job that has ended deletes the pods that wait, so this one has news that has not arrived yet.
             Some(pod) if self.job_outcome == JobOutcome::Open || pod.metadata.deletion_timestamp.is_none() => {
                 waiting::of_pod(pod, clue(&pod.metadata)).applied_to(base)
@@ -49,7 +49,7 @@ impl Container<'_> {
         }
     }
 
-    fn during(&self, pod: &Pod, base: RunStatus, record: Option<&Record>) -> RunStatus {
+    fn while_running(&self, pod: &Pod, base: RunStatus, record: Option<&Record>) -> RunStatus {
         let run = match record.filter(|record| record.event != Event::Stopped) {
             Some(record) => base.with_record(record),
             None => RunStatus { state: State::Running, ..self.as_attempt(base) },
@@ -75,38 +75,40 @@ impl Container<'_> {
         RunStatus { attempts: base.attempts + u32::from(started.is_some()), started, ended, ..base }
     }
 
-    fn comeback(&self, pod: &Pod) -> Option<Comeback> {
+    fn replacement(&self, pod: &Pod) -> Option<Replacement> {
         let exit_code = runner_end(pod).map(|ended| ended.exit_code);
         let spec = self.job.spec.as_ref().filter(|_| self.job_outcome == JobOutcome::Open && exit_code != Some(0))?;
         let has_backoff = spec.backoff_limit_per_index.or(spec.backoff_limit) != Some(0);
         let ended_by_itself = exit_code.is_some_and(|code| FAILURE_CODES.contains(&code));
         let was_deleted = pod.metadata.deletion_timestamp.is_some();
         match disruption(pod) {
-            Some(why) => Some(Comeback::Certain(why)),
-            None if was_deleted && objects::is_suspended(self.job) => Some(Comeback::Certain("preempted by its queue")),
+            Some(why) => Some(Replacement::Certain(why)),
+            None if was_deleted && objects::is_suspended(self.job) => {
+                Some(Replacement::Certain("preempted by its queue"))
+            }
             None if has_backoff
                 && (objects::is_indexed(self.job) || spec.pod_failure_policy.is_none() || !ended_by_itself) =>
             {
-                Some(Comeback::Certain("ended, and its Job makes another"))
+                Some(Replacement::Certain("ended, and its Job makes another"))
             }
-            None => (was_deleted && !ended_by_itself).then_some(Comeback::Possible),
+            None => (was_deleted && !ended_by_itself).then_some(Replacement::Possible),
         }
     }
 
-    fn between_pods(&self, comeback: Comeback, base: RunStatus, record: Option<&Record>) -> RunStatus {
+    fn between_pods(&self, replacement: Replacement, base: RunStatus, record: Option<&Record>) -> RunStatus {
         let stands = |record: &&Record| match record.event {
             Event::Cancelled => true,
-            Event::Succeeded => self.header.output || comeback == Comeback::Possible,
+            Event::Succeeded => self.header.output || replacement == Replacement::Possible,
             _ => false,
         };
         if let Some(record) = record.filter(stands) {
             return base.with_record(record);
         }
-        let (why, restarted) = match comeback {
-            Comeback::Certain(why) => (why, true),
-            Comeback::Possible => ("deleted", base.restarted),
+        let (why, restarted) = match replacement {
+            Replacement::Certain(why) => (why, true),
+            Replacement::Possible => ("deleted", base.restarted),
         };
-        let container_id = base.container_id.clone().filter(|_| comeback == Comeback::Possible);
+        let container_id = base.container_id.clone().filter(|_| replacement == Replacement::Possible);
         let again = RunStatus { restarted, container_id, ..base };
         match self.evidence.clues.get(name(&self.job.metadata)) {
             Some(clue) => clue.clone().applied_to(again),
@@ -114,7 +116,7 @@ impl Container<'_> {
         }
     }
 
-    fn after(&self, pod: &Pod, base: RunStatus, record: Option<&Record>, position: usize) -> RunStatus {
+    fn after_its_end(&self, pod: &Pod, base: RunStatus, record: Option<&Record>, position: usize) -> RunStatus {
         let ended = runner_end(pod);
         let (exit_code, reason) = (ended.map(|ended| ended.exit_code), ended.and_then(|ended| ended.reason.as_deref()));
         let event = record.filter(|record| record.has_ended()).map(|record| record.event);
@@ -132,7 +134,7 @@ impl Container<'_> {
             remedy,
             ..run.clone().inferred(State::Failed, ReasonCode::ContainerFailed, why)
         };
-        match (self.told_by(exit_code, position), reason) {
+        match (self.succeeded_by_exit(exit_code, position), reason) {
             (Some(true), _) => RunStatus { state: State::Succeeded, exit_code: Some(0), reason: None, ..run },
             (_, Some("StartError" | "ContainerCannotRun")) => {
                 let message = objects::termination_message(pod).unwrap_or_default();
@@ -150,7 +152,7 @@ impl Container<'_> {
                 let why = disruption(pod).or(deleted).unwrap_or("stopped");
                 failed(format!("its container was {why}{}", job_outcome::remark(self.job)), None)
             }
-            _ if exit_code == Some(0) => untold(run),
+            _ if exit_code == Some(0) => unknown_behind_entrypoint(run),
             _ if exit_code == Some(*FAILURE_CODES.end()) => run.inferred(
                 State::Unknown,
                 ReasonCode::OutcomeLost,
@@ -164,7 +166,7 @@ impl Container<'_> {
     }
 
     /// Returns whether the run has succeeded, if the container's exit code is the runner's and says so.
-    fn told_by(&self, exit_code: Option<i32>, position: usize) -> Option<bool> {
+    fn succeeded_by_exit(&self, exit_code: Option<i32>, position: usize) -> Option<bool> {
         succeeded_by_exit_code(exit_code.filter(|_| !self.header.entrypoint)?, position)
     }
 
@@ -175,12 +177,12 @@ impl Container<'_> {
         let attempted = RunStatus { attempts: base.attempts + 1, ..base.clone() };
         let ran_to_its_end =
             exit_code.is_some_and(|code| FAILURE_CODES.contains(&code)) || objects::is_indexed(self.job);
-        match self.told_by(exit_code, position) {
+        match self.succeeded_by_exit(exit_code, position) {
             Some(true) => RunStatus { state: State::Succeeded, exit_code: Some(0), ..attempted },
             Some(false) => {
                 attempted.inferred(State::Failed, ReasonCode::FailedByExitCode, "it failed, and its pod is gone")
             }
-            None if self.job_outcome == JobOutcome::Succeeded => untold(attempted),
+            None if self.job_outcome == JobOutcome::Succeeded => unknown_behind_entrypoint(attempted),
             None if self.job_outcome != JobOutcome::Failed || !ran_to_its_end => {
                 let why = format!("its Job failed, and its pod is gone{}", job_outcome::remark(self.job));
                 base.inferred(State::Failed, ReasonCode::ContainerFailed, why)
@@ -200,7 +202,7 @@ impl Container<'_> {
 }
 
 /// Marks a run as unknown because it has no record of its ending, and its entrypoint ended with 0.
-pub fn untold(run: RunStatus) -> RunStatus {
+pub fn unknown_behind_entrypoint(run: RunStatus) -> RunStatus {
     let run = run.inferred(
         State::Unknown,
         ReasonCode::OutcomeLost,

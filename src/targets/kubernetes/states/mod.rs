@@ -14,8 +14,8 @@ use std::collections::HashMap;
 use k8s_openapi::api::batch::v1::Job;
 use k8s_openapi::api::core::v1::Pod;
 
-use container::Container;
-pub use container::untold;
+use container::ContainerView;
+pub use container::unknown_behind_entrypoint;
 pub use evidence::Evidence;
 use job_outcome::JobOutcome;
 pub use job_outcome::remark;
@@ -42,7 +42,7 @@ pub fn runs_of(
     {
         let pods = by_container.get(&index).map_or(&[][..], Vec::as_slice);
         let pod = latest(pods).filter(|pod| !was_replaced(job, job_outcome, pod));
-        let container = Container {
+        let container = ContainerView {
             header,
             job,
             job_outcome,
@@ -69,7 +69,7 @@ pub fn of_pod(header: &Header, job: &Job, pod: &Pod, base: RunStatus, evidence: 
     let job_outcome = if objects::is_over(pod) { JobOutcome::Abandoned } else { JobOutcome::Open };
     let records = records_of(Some(pod), evidence);
     let base = RunStatus { container_id: Some(name(&pod.metadata).to_owned()), ..base };
-    Container { header, job, job_outcome, pod: Some(pod), records, size: 1, evidence }.run(base, 0)
+    ContainerView { header, job, job_outcome, pod: Some(pod), records, size: 1, evidence }.run(base, 0)
 }
 
 /// Returns whether the Job may yet change the state of one of its `runs`. A Job that has not ended may have nothing

@@ -22,7 +22,7 @@ use crate::targets::kubernetes::render::{layout, names, patch};
 /// Gives each Job a node pool of its own, which is one slice.
 const EXCLUSIVE: (&str, &str) = ("alpha.jobset.sigs.k8s.io/exclusive-topology", "cloud.google.com/gke-nodepool");
 
-pub(super) struct JobSet;
+pub(super) struct JobSetForm;
 
 fn topology(spec: &Spec, resources: &Resources) -> Topology {
     match spec.jobset.topology {
@@ -34,7 +34,7 @@ fn topology(spec: &Spec, resources: &Resources) -> Topology {
     }
 }
 
-impl Form for JobSet {
+impl Form for JobSetForm {
     fn validate_offline(&self, batch: &Batch, diagnostics: &mut Diagnostics) {
         if let Some((setting, span)) = layout::needs_indexing(&batch.plan) {
             let error = Diagnostic::error(format!("the jobset target cannot honour {setting}")).at(span);

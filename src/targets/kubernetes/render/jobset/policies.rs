@@ -53,11 +53,14 @@ pub fn essentials(set: &Table) -> Vec<Option<Value>> {
         .chain(["name", "replicas"].map(|path| tree::get(&job, path)))
         .chain(of_job.map(|path| tree::get(&spec, path)))
         .chain(of_runner)
-        .chain([(set, "metadata"), (&job, "template.metadata"), (&spec, "template.metadata")].map(environment_hashes))
+        .chain(
+            [(set, "metadata"), (&job, "template.metadata"), (&spec, "template.metadata")]
+                .map(own_labels_and_annotations),
+        )
         .collect()
 }
 
-fn environment_hashes((object, metadata): (&Table, &str)) -> Option<Value> {
+fn own_labels_and_annotations((object, metadata): (&Table, &str)) -> Option<Value> {
     let [labels, annotations] =
         ["labels", "annotations"].map(|field| tree::table_at(object, &format!("{metadata}.{field}")));
     let ours = labels.iter().chain(annotations.iter()).filter(|(key, _)| is_sweeps_own(key));

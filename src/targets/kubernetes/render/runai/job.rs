@@ -12,10 +12,10 @@ use crate::targets::kubernetes::render::{devices, metadata};
 /// The runner's exit code after TERM.
 const STOPPED: u32 = 143;
 
-pub struct RunaiJob;
+pub struct JobForm;
 
 /// Returns the settings that only a workload can honour.
-pub fn beyond_it(spec: &Spec) -> impl Iterator<Item = (&'static str, &Span)> {
+pub fn unsupported_settings(spec: &Spec) -> impl Iterator<Item = (&'static str, &Span)> {
     let settings = &spec.runai;
     let pools = settings.node_pools.as_ref().filter(|pools| pools.0.len() > 1);
     let found = [
@@ -26,10 +26,10 @@ pub fn beyond_it(spec: &Spec) -> impl Iterator<Item = (&'static str, &Span)> {
     found.into_iter().flatten()
 }
 
-impl Form for RunaiJob {
+impl Form for JobForm {
     fn validate_offline(&self, batch: &Batch, diagnostics: &mut Diagnostics) {
         super::rules::check_fraction(&batch.plan.spec, diagnostics);
-        for (setting, span) in beyond_it(&batch.plan.spec) {
+        for (setting, span) in unsupported_settings(&batch.plan.spec) {
             let error = Diagnostic::error(format!("a plain Job cannot honour {setting}")).at(span);
             diagnostics.push(error.hint("leave it out, or set runai.form = \"workloads\""));
         }

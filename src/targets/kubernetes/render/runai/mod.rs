@@ -13,10 +13,10 @@ use crate::targets::kubernetes::render::form::Form;
 
 pub(super) fn form(batch: &Batch, has_runai_workloads: bool) -> &'static dyn Form {
     match batch.plan.spec.runai.form.as_deref() {
-        Some(RunaiForm::Workloads) => &workload::RunaiWorkload,
-        None if has_runai_workloads && workload::beyond_it(batch).is_empty() => &workload::RunaiWorkload,
+        Some(RunaiForm::Workloads) => &workload::WorkloadForm,
+        None if has_runai_workloads && workload::unsupported_settings(batch).is_empty() => &workload::WorkloadForm,
         // Only a workload can honour these settings, so using one chooses workloads, as `form` would.
-        None if job::beyond_it(&batch.plan.spec).next().is_some() => &workload::RunaiWorkload,
-        _ => &job::RunaiJob,
+        None if job::unsupported_settings(&batch.plan.spec).next().is_some() => &workload::WorkloadForm,
+        _ => &job::JobForm,
     }
 }

@@ -19,14 +19,14 @@ use crate::targets::runner::{Script, needs_job_uid, runner};
 /// One variable may hold 131,071 bytes.
 const PIECE: usize = 100_000;
 
-pub struct Start {
+pub struct StartCommand {
     /// The arguments of `/bin/sh`.
     pub arguments: String,
     pub variables: Vec<(String, String)>,
 }
 
 /// `exports` are the container's variables that the workload cannot carry itself.
-pub fn pack(batch: &Batch, input: &str, exports: &[(&str, &str)]) -> Start {
+pub fn pack(batch: &Batch, input: &str, exports: &[(&str, &str)]) -> StartCommand {
     let mut script = String::new();
     if batch.plan.spec.interactive {
         // Run:ai starts an interactive container again when it ends. Its runs are not repeated, but reported again.
@@ -57,5 +57,5 @@ pub fn pack(batch: &Batch, input: &str, exports: &[(&str, &str)]) -> Start {
     let names = variables.iter().map(|(name, _)| name).join(" ");
     let pieces: String = variables.iter().map(|(name, _)| format!("${name}")).collect();
     let unpack = format!("echo {pieces} | base64 -d | gzip -dc >{WORK}-start");
-    Start { arguments: format!("-c '{unpack} && unset {names} && exec /bin/sh {WORK}-start'"), variables }
+    StartCommand { arguments: format!("-c '{unpack} && unset {names} && exec /bin/sh {WORK}-start'"), variables }
 }

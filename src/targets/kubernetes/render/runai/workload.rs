@@ -20,10 +20,10 @@ use crate::targets::runner::{RunnerOptions, Script};
 /// A variable whose value starts with this is read from a Secret.
 const FROM_SECRET: &str = "SECRET:";
 
-pub struct RunaiWorkload;
+pub struct WorkloadForm;
 
 /// Returns the settings for which a workload has no documented field.
-pub fn beyond_it(batch: &Batch) -> Vec<&'static str> {
+pub fn unsupported_settings(batch: &Batch) -> Vec<&'static str> {
     let (spec, settings) = (&batch.plan.spec, &batch.plan.spec.kubernetes);
     let found = [
         ("`kubernetes.queue`", settings.queue.is_some() || settings.queue_priority.is_some()),
@@ -62,13 +62,13 @@ fn numbered(stem: &str, values: impl IntoIterator<Item = Value>) -> Value {
     items(values.into_iter().enumerate().map(|(number, value)| (format!("{stem}--{number}"), value)))
 }
 
-impl Form for RunaiWorkload {
+impl Form for WorkloadForm {
     fn validate_offline(&self, batch: &Batch, diagnostics: &mut Diagnostics) {
-        let (spec, beyond) = (&batch.plan.spec, beyond_it(batch));
+        let (spec, beyond) = (&batch.plan.spec, unsupported_settings(batch));
         super::rules::check_fraction(spec, diagnostics);
         if !beyond.is_empty() {
             let chosen_by = spec.runai.form.as_ref().map(|form| &form.span);
-            let chosen_by = chosen_by.or(super::job::beyond_it(spec).next().map(|(_, span)| span));
+            let chosen_by = chosen_by.or(super::job::unsupported_settings(spec).next().map(|(_, span)| span));
             let error = Diagnostic::error(format!("a Run:ai workload cannot honour {}", beyond.join(", ")))
                 .label(chosen_by, "asks for workloads");
             diagnostics.push(
