@@ -48,7 +48,7 @@ struct Split {
 
 /// An entry's text, which sorts by when it was written.
 #[derive(Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Written {
+pub struct LogText {
     time: Option<Time>,
     id: String,
     pub text: String,
@@ -62,9 +62,9 @@ pub struct Cursor {
     newest: Option<SystemTime>,
     /// The entries that the next read may bring again, and when each was received.
     seen: HashMap<(String, Option<SystemTime>), Option<SystemTime>>,
-    pieces: HashMap<String, BTreeMap<usize, Written>>,
+    pieces: HashMap<String, BTreeMap<usize, LogText>>,
     /// What has been read and not yet taken.
-    pub fresh: Vec<Written>,
+    pub fresh: Vec<LogText>,
 }
 
 impl Cursor {
@@ -94,14 +94,14 @@ impl Cursor {
             Value::Null => String::new(),
             payload => payload["message"].as_str().map_or_else(|| payload.to_string(), str::to_owned),
         });
-        let written = Written { time: entry.timestamp, id: entry.insert_id, text };
+        let written = LogText { time: entry.timestamp, id: entry.insert_id, text };
         let Some(split) = entry.split else { return self.fresh.push(written) };
         // A piece is never a line by itself: it could begin with what a run printed, and pass for a record.
         let pieces = self.pieces.entry(split.uid.clone()).or_default();
         pieces.insert(split.index, written);
         if pieces.len() >= split.total_splits {
             let pieces = self.pieces.remove(&split.uid).into_iter().flat_map(BTreeMap::into_values);
-            self.fresh.extend(pieces.reduce(|whole, piece| Written { text: whole.text + &piece.text, ..whole }));
+            self.fresh.extend(pieces.reduce(|whole, piece| LogText { text: whole.text + &piece.text, ..whole }));
         }
     }
 
@@ -166,7 +166,7 @@ pub fn read(
     Ok(())
 }
 
-impl Written {
+impl LogText {
     pub fn lines(&self) -> impl Iterator<Item = &str> {
         self.text.strip_suffix('\n').unwrap_or(&self.text).split('\n')
     }

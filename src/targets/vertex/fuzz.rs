@@ -2,10 +2,10 @@
 
 use std::time::SystemTime;
 
-use super::entries::{Cursor, Written};
+use super::entries::{Cursor, LogText};
 use super::jobs::{Description, Job};
 use super::journal::Journal;
-use super::states::Seen;
+use super::states::JobView;
 use crate::model::run::{Header, Member};
 
 /// Parses a job, and then its log's entries, one on each line.
@@ -17,14 +17,14 @@ pub fn job(text: &str, member: Member) {
     cursor.advance();
     cursor.clause();
     cursor.fresh.sort();
-    let journal = Journal::new(cursor.fresh.iter().flat_map(Written::lines));
+    let journal = Journal::new(cursor.fresh.iter().flat_map(LogText::lines));
     let description = job.describe().unwrap_or_else(|_| Description {
         header: Header::default(),
         members: vec![member],
         timeout: Some(60),
         exit_code_is_the_runners: true,
     });
-    let seen = Seen { job: &job, description: &description, journal: Some(&journal), now: SystemTime::UNIX_EPOCH };
+    let seen = JobView { job: &job, description: &description, journal: Some(&journal), now: SystemTime::UNIX_EPOCH };
     seen.is_active();
     assert_eq!(seen.runs().count(), description.members.len());
 }

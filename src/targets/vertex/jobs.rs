@@ -69,7 +69,7 @@ pub struct Description {
     pub exit_code_is_the_runners: bool,
 }
 
-pub type Described = (Job, Result<Arc<Description>, Diagnostic>);
+pub type DescribedJob = (Job, Result<Arc<Description>, Diagnostic>);
 
 impl Job {
     pub fn label(&self, key: &str) -> &str {
@@ -105,7 +105,7 @@ impl Job {
     }
 
     /// Returns one of the texts that a job carries in its variables, joined from its pieces.
-    pub fn carried(&self, name: &str) -> Option<String> {
+    pub fn stored_text(&self, name: &str) -> Option<String> {
         let variables = self.job_spec["workerPoolSpecs"][0]["containerSpec"]["env"].as_array()?;
         let piece = |number| {
             variables.iter().find(|variable| variable["name"] == names::piece(name, number))?["value"].as_str()
@@ -116,8 +116,8 @@ impl Job {
     pub fn describe(&self) -> Result<Description, Diagnostic> {
         let timeout = self.job_spec["scheduling"]["timeout"].as_str();
         Ok(Description {
-            header: Header::from_json(&self.carried(names::HEADER).unwrap_or_default())?,
-            members: Member::parse_lines(&(self.carried(names::MEMBERS).unwrap_or_default() + "\n"))?.concat(),
+            header: Header::from_json(&self.stored_text(names::HEADER).unwrap_or_default())?,
+            members: Member::parse_lines(&(self.stored_text(names::MEMBERS).unwrap_or_default() + "\n"))?.concat(),
             timeout: timeout.and_then(|timeout| timeout.strip_suffix('s')?.parse().ok()),
             exit_code_is_the_runners: self.job_spec["workerPoolSpecs"][0]["containerSpec"]["command"][0].is_string(),
         })
@@ -181,7 +181,7 @@ impl Client {
 pub struct Catalogue(Mutex<HashMap<String, Result<Arc<Description>, Diagnostic>>>);
 
 impl Catalogue {
-    pub fn list(&self, client: &Client, filter: &str) -> Result<Vec<Described>> {
+    pub fn list(&self, client: &Client, filter: &str) -> Result<Vec<DescribedJob>> {
         if !lock(&self.0).is_empty() {
             let (jobs, known) = (client.list(filter)?, lock(&self.0));
             let described =

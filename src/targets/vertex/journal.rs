@@ -25,14 +25,14 @@ impl Mark {
 }
 
 #[derive(Default)]
-struct Start {
+struct RunnerStart {
     records: Records,
     end: Option<Mark>,
 }
 
 #[derive(Default)]
 pub struct Journal {
-    starts: Vec<Start>,
+    starts: Vec<RunnerStart>,
     /// Whether the log still has its beginning, so that what it lacks was never said.
     pub has_beginning: bool,
 }
@@ -47,7 +47,7 @@ impl Journal {
                 journal.has_beginning = mark == Some(Mark::Started);
             }
             if journal.starts.is_empty() || mark == Some(Mark::Started) {
-                journal.starts.push(Start::default());
+                journal.starts.push(RunnerStart::default());
             }
             let Some(start) = journal.starts.last_mut() else { continue };
             start.records.read(line.as_bytes());
@@ -58,7 +58,7 @@ impl Journal {
 
     /// Returns the starts up to the first in which the runner ended by itself. The service is about to kill any later
     /// one.
-    fn counted(&self) -> &[Start] {
+    fn counted(&self) -> &[RunnerStart] {
         let finished = self.starts.iter().position(|start| start.end == Some(Mark::Exited));
         &self.starts[..finished.map_or(self.starts.len(), |position| position + 1)]
     }

@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 use itertools::Itertools;
 
 use super::client::Client;
-use super::entries::{self, Cursor, LATE, Wanted, Written};
+use super::entries::{self, Cursor, LATE, LogText, Wanted};
 use super::jobs::Job;
 use super::journal::Mark;
 use super::lock::lock;
@@ -19,15 +19,15 @@ type OnLine<'a> = dyn FnMut(&[u8]) -> Result<()> + 'a;
 
 /// What has been seen so far of one log.
 #[derive(Default)]
-struct Progress {
+struct LogProgress {
     has_lines: bool,
     has_last_line: bool,
 }
 
-impl Progress {
-    fn pass_on(&mut self, mut entries: Vec<Written>, line: &mut OnLine<'_>) -> Result<()> {
+impl LogProgress {
+    fn pass_on(&mut self, mut entries: Vec<LogText>, line: &mut OnLine<'_>) -> Result<()> {
         entries.sort();
-        for text in entries.iter().flat_map(Written::lines) {
+        for text in entries.iter().flat_map(LogText::lines) {
             self.has_lines = true;
             match Mark::parse(text) {
                 Some(mark) => self.has_last_line = mark != Mark::Started,
@@ -43,7 +43,7 @@ impl Progress {
     }
 }
 
-fn is_ending(entry: &Written) -> bool {
+fn is_ending(entry: &LogText) -> bool {
     entry.lines().all(|line| Record::parse(line.as_bytes()).is_some_and(|record| record.has_ended()))
 }
 
@@ -53,17 +53,17 @@ fn is_long_over(client: &Client, job: &Job) -> bool {
 
 /// Reads the log as it is now. Returns whether it was still there.
 pub fn read(client: &Client, job: &Job, line: &mut OnLine<'_>) -> Result<bool> {
-    let mut progress = Progress::default();
+    let mut progress = LogProgress::default();
     let on_page = &mut |cursor: &mut Cursor| progress.pass_on(std::mem::take(&mut cursor.fresh), line);
     entries::read(client, &mut [&mut Cursor::new(job)], Wanted::All, on_page)?;
     Ok(progress.was_there(client, job))
 }
 
 #[derive(Default)]
-pub struct Feed(Mutex<Followed>);
+pub struct Feed(Mutex<FollowedLogs>);
 
 #[derive(Default)]
-struct Followed {
+struct FollowedLogs {
     /// Each job's cursor, and whether its log has been read since its follower last looked.
     cursors: HashMap<String, (Cursor, bool)>,
     last_read: Option<Instant>,
@@ -80,9 +80,9 @@ impl Feed {
         line: &mut OnLine<'_>,
     ) -> Result<bool> {
         lock(&self.0).cursors.insert(job.id.clone(), (Cursor::new(job), false));
-        let mut progress = Progress::default();
+        let mut progress = LogProgress::default();
         let mut follow = || -> Result<()> {
-            let mut endings: Vec<Written> = Vec::new();
+            let mut endings: Vec<LogText> = Vec::new();
             while !unwanted.load(Ordering::Relaxed) {
                 // This pause lets followers that start together share their first call.
                 std::thread::sleep(Duration::from_millis(50));
@@ -110,7 +110,7 @@ impl Feed {
 
     /// Returns one job's new entries, if there has been a read since the last call. The follower that finds a read due
     /// makes it for all.
-    fn take(&self, client: &Client, job: &str) -> Result<Option<Vec<Written>>> {
+    fn take(&self, client: &Client, job: &str) -> Result<Option<Vec<LogText>>> {
         let mut followed = lock(&self.0);
         if followed.last_read.is_none_or(|last| last.elapsed() >= client.site.poll) {
             let mut cursors = followed.cursors.values_mut().map(|(cursor, _)| cursor).collect_vec();

@@ -55,6 +55,6 @@ pub static VERTEX: Definition = Definition {
         namespace: setting("vertex", "project"),
     },
     renderer: |_, _| Box::new(offline::Offline),
-    connect: |address, environment| Arc::new(target::Vertex::new(address, environment)),
+    connect: |address, environment| Arc::new(target::VertexTarget::new(address, environment)),
     runtime: None,
 };

@@ -7,18 +7,18 @@ use std::time::{Instant, SystemTime};
 use itertools::Itertools;
 
 use super::client::Client;
-use super::entries::{self, Cursor, Wanted, Written};
+use super::entries::{self, Cursor, LogText, Wanted};
 use super::jobs::{self, Catalogue, Description, Job};
 use super::journal::Journal;
 use super::lock::lock;
 use super::render::names;
-use super::states::Seen;
+use super::states::JobView;
 use crate::model::error::{Diagnostic, Diagnostics, ErrorKind, Level, Result};
 use crate::model::run::LaunchStatus;
 use crate::targets::target::{Detail, Which};
 
 /// What has been read of one job's records.
-struct Kept {
+struct JobRecords {
     cursor: Cursor,
     journal: Journal,
     /// Whether nothing more can come.
@@ -28,7 +28,7 @@ struct Kept {
 #[derive(Default)]
 pub struct Observer {
     pub catalogue: Catalogue,
-    kept: Mutex<HashMap<String, Kept>>,
+    kept: Mutex<HashMap<String, JobRecords>>,
     /// By launch id: when its jobs were last listed, and those jobs. The readers of their logs share that list.
     recent: Mutex<HashMap<String, (Instant, Vec<Job>)>>,
 }
@@ -102,7 +102,7 @@ impl Observer {
             let seen = jobs.iter().map(|(job, description)| {
                 let is_current = trouble.is_empty() && is_wanted(&&(*job, *description));
                 let journal = kept.get(&job.id).filter(|kept| kept.is_final || is_current).map(|kept| &kept.journal);
-                Seen { job, description, journal, now }
+                JobView { job, description, journal, now }
             });
             status(&seen.collect_vec())
         };
@@ -112,26 +112,26 @@ impl Observer {
 
 fn read_records(
     client: &Client,
-    kept: &mut HashMap<String, Kept>,
+    kept: &mut HashMap<String, JobRecords>,
     jobs: &[(&Job, &Description)],
     now: SystemTime,
 ) -> Result<()> {
-    let fresh = |job| Kept { cursor: Cursor::new(job), journal: Journal::default(), is_final: false };
+    let fresh = |job| JobRecords { cursor: Cursor::new(job), journal: Journal::default(), is_final: false };
     let mut open = jobs.iter().map(|(job, _)| kept.remove(&job.id).unwrap_or_else(|| fresh(job))).collect_vec();
     let mut cursors = open.iter_mut().filter(|own| !own.is_final).map(|own| &mut own.cursor).collect_vec();
     let read = entries::read(client, &mut cursors, Wanted::Records, &mut |_| Ok(()));
     for (mut own, (job, description)) in open.into_iter().zip(jobs) {
         if read.is_ok() && !own.is_final {
             own.cursor.fresh.sort();
-            own.journal = Journal::new(own.cursor.fresh.iter().flat_map(Written::lines));
-            own.is_final = !Seen { job, description, journal: Some(&own.journal), now }.is_active();
+            own.journal = Journal::new(own.cursor.fresh.iter().flat_map(LogText::lines));
+            own.is_final = !JobView { job, description, journal: Some(&own.journal), now }.is_active();
         }
         kept.insert(job.id.clone(), own);
     }
     read
 }
 
-fn status(jobs: &[Seen<'_>]) -> Option<LaunchStatus> {
+fn status(jobs: &[JobView<'_>]) -> Option<LaunchStatus> {
     let header = jobs.iter().map(|seen| &seen.description.header).max_by_key(|header| header.batch.number)?;
     let shells = jobs.iter().filter(|seen| !seen.job.has_ended()).flat_map(|seen| {
         let runs = seen.description.members.iter().map(|member| member.index).join(", ");
@@ -139,12 +139,12 @@ fn status(jobs: &[Seen<'_>]) -> Option<LaunchStatus> {
         seen.job.web_access_uris.values().map(|address| address.trim_start_matches("https://")).map(notice)
     });
     Some(LaunchStatus {
-        active: jobs.iter().any(Seen::is_active),
+        active: jobs.iter().any(JobView::is_active),
         notes: shells.collect(),
         ..LaunchStatus::new(
             header.clone(),
             jobs.iter().map(|seen| seen.description.header.batch),
-            jobs.iter().flat_map(Seen::runs).collect(),
+            jobs.iter().flat_map(JobView::runs).collect(),
         )
     })
 }

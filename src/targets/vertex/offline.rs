@@ -18,7 +18,7 @@ impl Render for Offline {
 
     fn validate_offline(&self, batch: &Batch, diagnostics: &mut Diagnostics) -> Result<()> {
         lacks_image(batch, Diagnostic::warning).into_iter().for_each(|warning| diagnostics.push(warning));
-        render::check(batch, diagnostics)
+        render::validate_offline(batch, diagnostics)
     }
 
     fn render(&self, batch: &Batch, format: Format, sink: &mut Sink<'_>) -> Result<()> {

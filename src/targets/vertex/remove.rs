@@ -14,13 +14,13 @@ use crate::targets::threads;
 const PATIENCE: Duration = Duration::from_secs(600);
 
 /// Some of the jobs that match a filter.
-pub struct Chosen<'a> {
+pub struct JobSelection<'a> {
     pub client: &'a Client,
     pub filter: &'a str,
     pub includes: &'a dyn Fn(&Job) -> bool,
 }
 
-impl Chosen<'_> {
+impl JobSelection<'_> {
     /// Cancels them, and waits until they have ended.
     pub fn stop(&self) -> Result<()> {
         let client = self.client;

@@ -8,7 +8,7 @@ use super::journal::Journal;
 use crate::model::run::record::{Event, FAILURE_CODES, succeeded_by_exit_code};
 use crate::model::run::{Member, ReasonCode, RunStatus, State};
 
-pub struct Seen<'a> {
+pub struct JobView<'a> {
     pub job: &'a Job,
     pub description: &'a Description,
     /// `None` if the log was not read.
@@ -16,10 +16,10 @@ pub struct Seen<'a> {
     pub now: SystemTime,
 }
 
-impl Seen<'_> {
+impl JobView<'_> {
     /// Returns whether the job has ended, and its log lacks the final record of a run.
     pub fn lacks_records(&self) -> bool {
-        let is_told = |member: &Member| {
+        let has_final_record = |member: &Member| {
             self.journal.is_some_and(|journal| match self.job.state() {
                 "SUCCEEDED" => journal.success(member.index).is_some(),
                 _ => journal
@@ -28,7 +28,7 @@ impl Seen<'_> {
                     .is_some_and(|record| record.has_ended()),
             })
         };
-        self.job.has_ended() && self.job.may_have_begun() && !self.description.members.iter().all(is_told)
+        self.job.has_ended() && self.job.may_have_begun() && !self.description.members.iter().all(has_final_record)
     }
 
     pub fn has_just_ended(&self) -> bool {
@@ -101,12 +101,12 @@ impl Seen<'_> {
     fn after_the_end(&self, run: RunStatus, position: usize, was_stopped: bool) -> RunStatus {
         let Self { job, description, .. } = self;
         let code = if job.state() == "SUCCEEDED" { Some(0) } else { job.exit_code() };
-        let told = code
+        let has_succeeded = code
             .filter(|_| description.exit_code_is_the_runners)
             .and_then(|code| succeeded_by_exit_code(code, position));
         let over =
             RunStatus { ended: run.ended.or(run.started.and(job.ended()).map(|time| time.seconds())), ..run.clone() };
-        if told == Some(true) {
+        if has_succeeded == Some(true) {
             return RunStatus { state: State::Succeeded, exit_code: Some(0), reason: None, recorded: false, ..over };
         }
         if self.awaits_records() && !was_stopped && job.state() != "CANCELLED" {
@@ -116,7 +116,7 @@ impl Seen<'_> {
                 "its job has ended, and its log is still on its way",
             );
         }
-        if told == Some(false) {
+        if has_succeeded == Some(false) {
             return over.inferred(State::Failed, ReasonCode::ContainerFailed, "it failed, and no log says how");
         }
         // Only a whole log shows that a run had not succeeded before its neighbours' end, or the job's.
@@ -186,7 +186,7 @@ mod tests {
         let journal = Journal::new(lines.iter().map(String::as_str));
         let (job, now) =
             (serde_json::from_value(job).unwrap(), SystemTime::UNIX_EPOCH + std::time::Duration::from_secs(seconds));
-        Seen { job: &job, description: &description, journal: Some(&journal), now }
+        JobView { job: &job, description: &description, journal: Some(&journal), now }
             .runs()
             .map(|run| run.state)
             .collect()

@@ -12,9 +12,9 @@ use std::time::Duration;
 use itertools::Itertools;
 
 use super::client::{Call, Client, Failure};
-use super::jobs::{self, Catalogue, Described, Job, labelled};
+use super::jobs::{self, Catalogue, DescribedJob, Job, labelled};
 use super::lock::lock;
-use super::remove::Chosen;
+use super::remove::JobSelection;
 use super::render::{Renderer, container_label, names};
 use crate::model::error::{Diagnostic, Error, ErrorKind, Result};
 use crate::targets::submission::{Progress, Submission};
@@ -54,7 +54,7 @@ impl<'a> Creator<'a> {
     /// Returns the ids of the new jobs.
     pub fn submit(&self) -> Result<Vec<String>> {
         let batch = self.submission.batch;
-        let there = self.look_around()?;
+        let there = self.list_and_refuse_rivals()?;
         let own = there.iter().map(|(job, _)| job).filter(|job| job.label(names::LAUNCH_LABEL) == batch.header.id);
         let taken: HashSet<&str> = own.map(|job| job.label(names::CONTAINER_LABEL)).collect();
         let is_missing = |number: &usize| !taken.contains(&*container_label(batch.header.batch.number, *number));
@@ -74,11 +74,11 @@ impl<'a> Creator<'a> {
             Ok(())
         };
         create(first)?;
-        self.look_around()?;
+        self.list_and_refuse_rivals()?;
         threads::try_for_each(rest, |number| create(*number))?;
         // A `delete` that began meanwhile may have looked for jobs before the last of these was made.
         if self.submission.batch.header.batch.number > 0 && !rest.is_empty() {
-            self.look_around()?;
+            self.list_and_refuse_rivals()?;
         }
         if self.in_doubt.load(Relaxed) {
             let made = lock(&self.made).clone();
@@ -115,7 +115,7 @@ impl<'a> Creator<'a> {
 
     /// Returns the jobs of this sweep and of this launch id. Fails if they show that someone else is launching the
     /// same.
-    fn look_around(&self) -> Result<Vec<Described>> {
+    fn list_and_refuse_rivals(&self) -> Result<Vec<DescribedJob>> {
         let own = &self.submission.batch.header;
         let filter = [Which::Sweep(&own.sweep), Which::Launch(&own.id)].map(jobs::filter).join(" OR ");
         let there = self.catalogue.list(self.client, &filter)?;
@@ -155,7 +155,7 @@ impl<'a> Creator<'a> {
     }
 
     fn remove_own(&self, includes: &dyn Fn(&Job) -> bool) -> Result<usize> {
-        Chosen { client: self.client, filter: &labelled(names::CALL_LABEL, self.call), includes }.remove()
+        JobSelection { client: self.client, filter: &labelled(names::CALL_LABEL, self.call), includes }.remove()
     }
 
     fn roll_back(&self, cause: Error, adds_to_a_launch: bool) -> Error {

@@ -8,7 +8,7 @@ use itertools::Itertools;
 use super::client::Client;
 use super::observe::Observer;
 use super::offline::{Offline, lacks_image};
-use super::remove::Chosen;
+use super::remove::JobSelection;
 use super::render::{self, names};
 use super::site::Site;
 use super::{jobs, logs, submit};
@@ -25,7 +25,7 @@ use crate::targets::watch::{InBackground, Watch};
 
 const SHOWN_LINKS: usize = 3;
 
-pub struct Vertex {
+pub struct VertexTarget {
     address: Address,
     environment: Environment,
     client: OnceLock<Result<Arc<Client>, Diagnostic>>,
@@ -33,7 +33,7 @@ pub struct Vertex {
     feed: logs::Feed,
 }
 
-impl Vertex {
+impl VertexTarget {
     pub fn new(address: Address, environment: Environment) -> Self {
         Self { address, environment, client: OnceLock::new(), observer: Arc::default(), feed: logs::Feed::default() }
     }
@@ -44,10 +44,10 @@ impl Vertex {
     }
 
     /// Returns the text `name` from the variables of a launch's jobs, in a batch that `is_wanted`.
-    fn carried(&self, header: &Header, name: &str, is_wanted: impl Fn(u32) -> bool) -> Result<Option<String>> {
+    fn stored_text(&self, header: &Header, name: &str, is_wanted: impl Fn(u32) -> bool) -> Result<Option<String>> {
         self.client()?.find(&jobs::filter(Which::Launch(&header.id)), |job| {
             let own = job.describe().ok()?.header;
-            job.carried(name).filter(|_| own.is_same_launch(header) && is_wanted(own.batch.number))
+            job.stored_text(name).filter(|_| own.is_same_launch(header) && is_wanted(own.batch.number))
         })
     }
 
@@ -74,7 +74,7 @@ impl Vertex {
     }
 }
 
-impl Target for Vertex {
+impl Target for VertexTarget {
     fn destination(&self) -> Result<Destination> {
         Ok(Site::new(&self.address)?.destination())
     }
@@ -106,7 +106,7 @@ impl Target for Vertex {
         let (client, Batch { header, snapshot, .. }) = (self.client()?, submission.batch);
         let mut earlier_code = None;
         if header.snapshot.is_some() && snapshot.is_none() {
-            earlier_code = Some(self.carried(header, names::CODE, |_| true)?.ok_or_else(|| {
+            earlier_code = Some(self.stored_text(header, names::CODE, |_| true)?.ok_or_else(|| {
                 Diagnostic::error(format!("the snapshot of `{}` has gone with its jobs", header.id))
                     .hint("`sweep apply` launches the failed runs anew")
             })?);
@@ -120,7 +120,7 @@ impl Target for Vertex {
 
     fn list(&self, which: Which<'_>) -> Result<Vec<Listed>> {
         let jobs = self.observer.catalogue.list(self.client()?, &jobs::filter(which))?;
-        let listed = |(job, description): jobs::Described| Listed {
+        let listed = |(job, description): jobs::DescribedJob| Listed {
             id: job.label(names::LAUNCH_LABEL).to_owned(),
             header: description.ok().map(|description| description.header.clone()),
         };
@@ -157,18 +157,19 @@ impl Target for Vertex {
     }
 
     fn recipe(&self, launch: &Header, batch: u32) -> Result<Option<String>> {
-        Ok(self.carried(launch, names::RECIPE, |number| number == batch)?.and_then(|packed| unpack_recipe(&packed)))
+        Ok(self.stored_text(launch, names::RECIPE, |number| number == batch)?.and_then(|packed| unpack_recipe(&packed)))
     }
 
     fn cancel(&self, id: &str, runs: Option<&[usize]>, _: &mut Diagnostics) -> Result<()> {
         let only = runs.map(|runs| self.jobs_of(id, runs)).transpose()?;
         let includes = &|job: &jobs::Job| only.as_ref().is_none_or(|only| only.contains(&job.id));
-        Chosen { client: self.client()?, filter: &jobs::filter(Which::Launch(id)), includes }.stop()
+        JobSelection { client: self.client()?, filter: &jobs::filter(Which::Launch(id)), includes }.stop()
     }
 
     fn delete(&self, id: &str, _: Option<&LaunchStatus>, _: &mut Diagnostics) -> Result<Option<String>> {
-        let jobs = Chosen { client: self.client()?, filter: &jobs::filter(Which::Launch(id)), includes: &|_| true }
-            .remove()?;
+        let jobs =
+            JobSelection { client: self.client()?, filter: &jobs::filter(Which::Launch(id)), includes: &|_| true }
+                .remove()?;
         Ok((jobs > 0).then(|| format!("{}; Cloud Logging keeps the logs until they expire", count(jobs, "job"))))
     }
 }

@@ -55,7 +55,7 @@ pub struct Renderer<'a> {
 }
 
 /// Finds what the service or `Renderer::job` would refuse. The largest container stands for all.
-pub fn check(batch: &Batch, diagnostics: &mut Diagnostics) -> Result<()> {
+pub fn validate_offline(batch: &Batch, diagnostics: &mut Diagnostics) -> Result<()> {
     let plan = &batch.plan;
     check::settings(plan, diagnostics);
     diagnostics.check()?;
