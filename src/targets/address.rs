@@ -11,4 +11,4 @@ pub struct Address {
 }
 
 /// Returns a text of a sweep file or of the user's config, given its table and its key.
-pub type Setting<'a> = dyn Fn(&str, &str) -> Option<String> + 'a;
+pub type SettingLookup<'a> = dyn Fn(&str, &str) -> Option<String> + 'a;

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use itertools::Itertools;
 
-use super::address::{Address, Setting};
+use super::address::{Address, SettingLookup};
 use super::environment::Environment;
 use super::host::runtime::Runtime;
 use super::render::Render;
@@ -17,7 +17,7 @@ pub struct Definition {
     pub name: TargetName,
     pub capabilities: Capabilities,
     /// Finds the address in a sweep file or in the user's config.
-    pub address: fn(&Setting<'_>) -> Address,
+    pub address: fn(&SettingLookup<'_>) -> Address,
     /// Makes the target's renderer. The path is the state directory.
     pub renderer: fn(&Address, &Path) -> Box<dyn Render>,
     /// Makes the target without contacting it. It connects when a method first needs to.

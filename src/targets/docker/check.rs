@@ -10,7 +10,7 @@ use super::options::{self, INPUT, OWN, WORK};
 use crate::model::error::{Diagnostic, Diagnostics, Result};
 use crate::planner::plan::Batch;
 use crate::planner::spec::{Spec, Volume};
-use crate::targets::host::placement::Placement;
+use crate::targets::host::host_batch::HostBatch;
 
 pub fn no_image(batch: &Batch, level: fn(&'static str) -> Diagnostic) -> Option<Diagnostic> {
     batch.plan.spec.lacks_an_image().then(|| {
@@ -61,10 +61,10 @@ fn validate_folders(spec: &Spec, diagnostics: &mut Diagnostics) {
 
 /// Checks the files and folders that containers get from this machine. The sweep file may be a stranger's, so they are
 /// listed before the user is asked to confirm.
-pub fn check_files(at: &Placement<'_>, diagnostics: &mut Diagnostics) {
-    let spec = &at.batch.plan.spec;
-    if at.batch_folder.0.to_str().is_none_or(|folder| folder.contains(':')) {
-        let error = Diagnostic::error(format!("an engine cannot mount {}", at.batch_folder.0.display()));
+pub fn check_files(host_batch: &HostBatch<'_>, diagnostics: &mut Diagnostics) {
+    let spec = &host_batch.batch.plan.spec;
+    if host_batch.batch_folder.0.to_str().is_none_or(|folder| folder.contains(':')) {
+        let error = Diagnostic::error(format!("an engine cannot mount {}", host_batch.batch_folder.0.display()));
         diagnostics.push(error.hint("set SWEEP_STATE_DIR to a UTF-8 path without a colon"));
     }
     if let Some((file, written)) = options::credentials(spec).zip(spec.docker.credentials.as_ref()) {

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use crate::model::error::Diagnostic;
 use crate::model::run::record::FAILURE_CODES;
 use crate::model::run::{ReasonCode, RunStatus, State};
-use crate::targets::host::folder::{Container, write_whole};
+use crate::targets::host::folder::{ContainerFolder, write_whole};
 
 const FILE: &str = "ending.json";
 const KILLED: i32 = 137;
@@ -24,11 +24,11 @@ pub enum Ending {
 }
 
 impl Ending {
-    pub fn of(container: &Container) -> Option<Self> {
+    pub fn of(container: &ContainerFolder) -> Option<Self> {
         serde_json::from_slice(&std::fs::read(container.folder.join(FILE)).ok()?).ok()
     }
 
-    pub fn save(&self, container: &Container) -> Result<(), Diagnostic> {
+    pub fn save(&self, container: &ContainerFolder) -> Result<(), Diagnostic> {
         write_whole(&container.folder.join(FILE), &serde_json::to_vec(self).unwrap_or_default())
     }
 

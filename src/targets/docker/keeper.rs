@@ -11,7 +11,7 @@ use super::ending::Ending;
 use super::engine::ContainerEngine;
 use super::options;
 use crate::model::error::Diagnostic;
-use crate::targets::host::folder::{Container, io_error};
+use crate::targets::host::folder::{ContainerFolder, io_error};
 use crate::targets::host::runtime::Liveness;
 use crate::targets::runner::runner;
 
@@ -31,18 +31,18 @@ pub fn runner_script() -> String {
 pub struct Keeper {
     pub engine: ContainerEngine,
     pub name: String,
-    container: Container,
+    container: ContainerFolder,
 }
 
 impl Keeper {
-    pub fn new(container: &Container) -> Result<Self, Diagnostic> {
+    pub fn new(container: &ContainerFolder) -> Result<Self, Diagnostic> {
         let name = options::name(&container.batch_folder.header()?, container.index);
         Ok(Self { engine: ContainerEngine::of(&container.batch_folder)?, name, container: container.clone() })
     }
 
     /// Creates the container, starts it and waits for its end. `log` stays locked for as long as only this call writes
     /// to the folder.
-    pub fn see_through(&self, create: &[String], log: File) {
+    pub fn run_to_end(&self, create: &[String], log: File) {
         let batch_folder = &self.container.batch_folder;
         if let Err(why) = self.engine.run(create, || batch_folder.is_cancelled()) {
             _ = writeln!(&log, "{}: {why}", self.engine.program);
@@ -141,7 +141,7 @@ fn is_the_runners(line: &[u8]) -> bool {
     line.starts_with(b"[") || line.starts_with(RECORD)
 }
 
-pub fn look(container: &Container) -> Liveness {
+pub fn look(container: &ContainerFolder) -> Liveness {
     let look = || {
         if container.is_held() {
             return Ok(Liveness::Alive);

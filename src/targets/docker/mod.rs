@@ -17,7 +17,7 @@ use std::sync::Arc;
 
 use engine::ContainerEngine;
 use preview::EngineCommands;
-use runtime::Docker;
+use runtime::DockerRuntime;
 
 use crate::planner::spec::{Feature, TargetName};
 use crate::targets::address::Address;
@@ -50,9 +50,9 @@ pub static DOCKER: Definition = Definition {
     address: |setting| Address { target: TargetName::Docker, context: setting("docker", "engine"), namespace: None },
     renderer,
     connect: |address, environment| {
-        Arc::new(ThisMachine::new(Docker::new(&environment.state_dir, address.context), environment))
+        Arc::new(ThisMachine::new(DockerRuntime::new(&environment.state_dir, address.context), environment))
     },
-    runtime: Some(|state_dir| Box::new(Docker::new(state_dir, None))),
+    runtime: Some(|state_dir| Box::new(DockerRuntime::new(state_dir, None))),
 };
 
 /// Makes a renderer that knows the engine only by its name, so a dry run needs none to be installed.

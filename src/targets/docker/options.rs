@@ -12,7 +12,7 @@ use crate::planner::plan;
 use crate::planner::spec::{Identity, Resources, Spec, Volume};
 use crate::targets::host::folder::BatchFolder;
 use crate::targets::host::home::expand_home;
-use crate::targets::host::placement::Placement;
+use crate::targets::host::host_batch::HostBatch;
 use crate::targets::host::runtime::REPORTING_SECONDS;
 use crate::targets::labels::{LAUNCH_LABEL, MANAGED_LABEL, SWEEP_LABEL, USER_LABEL};
 use crate::targets::runner::Script;
@@ -50,8 +50,8 @@ pub fn homes(batch_folder: &BatchFolder) -> PathBuf {
     batch_folder.launch_folder().join("homes")
 }
 
-pub fn home(at: &Placement<'_>, index: usize) -> PathBuf {
-    homes(&at.batch_folder).join(format!("{}-{index}", at.batch.header.batch.number))
+pub fn home(host_batch: &HostBatch<'_>, index: usize) -> PathBuf {
+    homes(&host_batch.batch_folder).join(format!("{}-{index}", host_batch.batch.header.batch.number))
 }
 
 /// Returns all arguments of the engine's `create`. GPUs are claimed only as a container starts, so they are not among
@@ -66,16 +66,17 @@ pub fn create(engine: &ContainerEngine, devices: &[String], options: Vec<String>
     [vec!["create".to_owned()], gpus, options].concat()
 }
 
-pub fn options(engine: &ContainerEngine, at: &Placement<'_>, container: &plan::Container) -> Vec<String> {
-    let (batch, index) = (at.batch, index_of(at, container));
+pub fn options(engine: &ContainerEngine, host_batch: &HostBatch<'_>, container: &plan::Container) -> Vec<String> {
+    let (batch, index) = (host_batch.batch, index_of(host_batch, container));
     let (spec, header) = (&batch.plan.spec, &batch.header);
     let own_labels =
         [(LAUNCH_LABEL, &*header.id), MANAGED_LABEL, (SWEEP_LABEL, &header.sweep), (USER_LABEL, &header.user)];
     let labels = spec.labels.iter().map(|(key, value)| (&**key, &**value)).chain(own_labels);
-    let labels =
-        labels.map(|(key, value)| format!("{key}={value}")).chain([folder_label(at.batch_folder.launch_folder())]);
+    let labels = labels
+        .map(|(key, value)| format!("{key}={value}"))
+        .chain([folder_label(host_batch.batch_folder.launch_folder())]);
 
-    let mut env = at.without_devices(Script::new(batch).container_env());
+    let mut env = host_batch.without_devices(Script::new(batch).container_env());
     env.extend(spec.docker.credentials.as_ref().map(|_| ("GOOGLE_APPLICATION_CREDENTIALS", CREDENTIALS)));
     // Given a bare name, the client takes the value from its own environment.
     let secrets = spec.secrets.iter().filter(|secret| secret.is_from_this_machine()).map(|secret| secret.name.clone());
@@ -88,7 +89,7 @@ pub fn options(engine: &ContainerEngine, at: &Placement<'_>, container: &plan::C
     words.extend(["--log-driver=json-file", "--stop-signal=TERM"].map(str::to_owned));
     words.push(format!("--stop-timeout={}", spec.grace.0 + REPORTING_SECONDS));
     words.extend(limits(engine, spec, &batch.plan.resources_of(container)));
-    words.extend(network(at).chain(user(&spec.identity)).chain(mounts(at, index)));
+    words.extend(network(host_batch).chain(user(&spec.identity)).chain(mounts(host_batch, index)));
     words.extend(env.map(|variable| format!("--env={variable}")));
     words.extend(spec.docker.options.iter().flat_map(|options| &options.0).map(|option| option.0.clone()));
     let image = batch.plan.shape_of(container).image.clone().unwrap_or_default();
@@ -105,8 +106,8 @@ pub fn image(options: &[String]) -> Option<&str> {
     options.iter().skip_while(|word| *word != "--").nth(1).map(String::as_str)
 }
 
-fn index_of(at: &Placement<'_>, container: &plan::Container) -> usize {
-    at.batch.plan.runs[container.runs[0]].container
+fn index_of(host_batch: &HostBatch<'_>, container: &plan::Container) -> usize {
+    host_batch.batch.plan.runs[container.runs[0]].container
 }
 
 fn limits(engine: &ContainerEngine, spec: &Spec, resources: &Resources) -> Vec<String> {
@@ -124,10 +125,10 @@ fn limits(engine: &ContainerEngine, spec: &Spec, resources: &Resources) -> Vec<S
     cpus.into_iter().chain(memory).chain([shm]).collect()
 }
 
-fn network(at: &Placement<'_>) -> impl Iterator<Item = String> {
-    let settings = &at.batch.plan.spec.container;
+fn network(host_batch: &HostBatch<'_>) -> impl Iterator<Item = String> {
+    let settings = &host_batch.batch.plan.spec.container;
     // Containers that run side by side cannot all have the same port here, so the engine chooses theirs.
-    let keeps_numbers = at.at_once() == 1 && !at.batch.plan.spec.interactive;
+    let keeps_numbers = host_batch.at_once() == 1 && !host_batch.batch.plan.spec.interactive;
     let published = settings.ports.iter().filter(|_| !settings.host_network).map(move |port| {
         format!("--publish=127.0.0.1:{}:{port}", if keeps_numbers { port.to_string() } else { String::new() })
     });
@@ -145,14 +146,14 @@ pub fn own_mount(source: &Path, path: &str, mode: &str) -> String {
     format!("--volume={}:{path}:{mode},z", source.display())
 }
 
-fn mounts(at: &Placement<'_>, index: usize) -> Vec<String> {
-    let (batch_folder, spec) = (&at.batch_folder, &at.batch.plan.spec);
+fn mounts(host_batch: &HostBatch<'_>, index: usize) -> Vec<String> {
+    let (batch_folder, spec) = (&host_batch.batch_folder, &host_batch.batch.plan.spec);
     let mut words = vec![
         own_mount(&batch_folder.0.join(BatchFolder::INPUT), INPUT, "ro"),
         own_mount(&batch_folder.container(index).plan(), PLAN, "ro"),
     ];
     words.extend(spec.output.is_none().then(|| own_mount(&batch_folder.scratch(), SCRATCH, "rw")));
-    words.extend(spec.scratch_home().map(|path| own_mount(&home(at, index), path, "rw")));
+    words.extend(spec.scratch_home().map(|path| own_mount(&home(host_batch, index), path, "rw")));
     words.extend(credentials(spec).map(|file| mount("bind", &file.to_string_lossy(), CREDENTIALS, true)));
     words.extend(spec.mounts.iter().map(|own| match &own.source {
         Volume::Claim(name) => mount("volume", name, &own.path, own.read_only),

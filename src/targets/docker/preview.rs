@@ -11,7 +11,7 @@ use crate::model::error::{Diagnostic, Diagnostics, Result};
 use crate::model::value::text::shell_words;
 use crate::planner::plan::Batch;
 use crate::planner::spec::Spec;
-use crate::targets::host::placement::Placement;
+use crate::targets::host::host_batch::HostBatch;
 use crate::targets::host::renderer::Preview;
 use crate::targets::render::{Format, Sink};
 use crate::targets::runner::Script;
@@ -27,14 +27,14 @@ impl Preview for EngineCommands {
         check::validate_offline(batch, diagnostics)
     }
 
-    fn write_items(&self, at: &Placement<'_>, format: Format, item: &mut Sink<'_>) -> Result<()> {
-        check::no_image(at.batch, Diagnostic::error).map_or(Ok(()), Err)?;
-        let (plan, engine, mut script) = (&at.batch.plan, &self.0, Script::new(at.batch));
+    fn write_items(&self, host_batch: &HostBatch<'_>, format: Format, item: &mut Sink<'_>) -> Result<()> {
+        check::no_image(host_batch.batch, Diagnostic::error).map_or(Ok(()), Err)?;
+        let (plan, engine, mut script) = (&host_batch.batch.plan, &self.0, Script::new(host_batch.batch));
         for (index, container) in plan.containers.iter().enumerate() {
-            let gpus = if at.has_gpus { plan.devices_used(container) } else { 0 };
+            let gpus = if host_batch.has_gpus { plan.devices_used(container) } else { 0 };
             let devices = (0..gpus).map(|device| device.to_string()).collect_vec();
-            let create = options::create(engine, &devices, options::options(engine, at, container));
-            let start = ["start".to_owned(), "--attach".to_owned(), options::name(&at.batch.header, index)];
+            let create = options::create(engine, &devices, options::options(engine, host_batch, container));
+            let start = ["start".to_owned(), "--attach".to_owned(), options::name(&host_batch.batch.header, index)];
             let commands = [create, start.into()].map(|args| [vec![engine.program.clone()], args].concat());
             let runs = container.runs.iter().map(|&run| Ok((plan.name_of(&plan.runs[run]), script.argv(run)?)));
             let runs = runs.collect::<Result<Vec<_>>>()?;

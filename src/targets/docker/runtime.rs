@@ -13,8 +13,8 @@ use crate::model::error::{Diagnostic, Diagnostics, Result};
 use crate::model::run::{ReasonCode, State};
 use crate::planner::spec::TargetName;
 use crate::targets::host::container_engine::find_container_engine;
-use crate::targets::host::folder::{self, BatchFolder, Container, io_error, make_open_folder, write_whole};
-use crate::targets::host::placement::Placement;
+use crate::targets::host::folder::{self, BatchFolder, ContainerFolder, io_error, make_open_folder, write_whole};
+use crate::targets::host::host_batch::HostBatch;
 use crate::targets::host::renderer::Preview;
 use crate::targets::host::runtime::{Inference, Liveness, REPORTING_SECONDS, Runtime, StartOptions, WaitForEnd};
 use crate::targets::runner::RunnerOptions;
@@ -22,7 +22,7 @@ use crate::targets::submission::launch_is_gone;
 
 const CODE_FILE: &str = "code.tar.gz";
 
-pub struct Docker {
+pub struct DockerRuntime {
     pub launches: PathBuf,
     /// What `docker.engine` or `--context` says.
     named: Option<String>,
@@ -30,17 +30,17 @@ pub struct Docker {
     probed: OnceLock<ContainerEngine>,
 }
 
-impl Docker {
+impl DockerRuntime {
     pub fn new(state_dir: &Path, named: Option<String>) -> Self {
         Self { launches: folder::launches(state_dir, TargetName::Docker), named, probed: OnceLock::new() }
     }
 
     /// Returns the batch's engine as that describes itself. A later batch stays with the engine of its launch.
-    fn engine_for(&self, at: &Placement<'_>) -> Result<ContainerEngine, Diagnostic> {
-        if at.batch.header.batch.number > 0 {
-            let first = BatchFolder::new(at.batch_folder.launch_folder(), 0);
+    fn engine_for(&self, host_batch: &HostBatch<'_>) -> Result<ContainerEngine, Diagnostic> {
+        if host_batch.batch.header.batch.number > 0 {
+            let first = BatchFolder::new(host_batch.batch_folder.launch_folder(), 0);
             if !first.is_committed() {
-                return Err(launch_is_gone(&at.batch.header.id));
+                return Err(launch_is_gone(&host_batch.batch.header.id));
             }
             return ContainerEngine::of(&first)?.probe();
         }
@@ -52,17 +52,21 @@ impl Docker {
     }
 }
 
-impl Runtime for Docker {
+impl Runtime for DockerRuntime {
     fn target(&self) -> TargetName {
         TargetName::Docker
     }
 
-    fn validate_on_server(&self, at: &Placement<'_>, diagnostics: &mut Diagnostics) -> Result<Box<dyn Preview>> {
-        check::no_image(at.batch, Diagnostic::error).map_or(Ok(()), Err)?;
-        check::check_files(at, diagnostics);
+    fn validate_on_server(
+        &self,
+        host_batch: &HostBatch<'_>,
+        diagnostics: &mut Diagnostics,
+    ) -> Result<Box<dyn Preview>> {
+        check::no_image(host_batch.batch, Diagnostic::error).map_or(Ok(()), Err)?;
+        check::check_files(host_batch, diagnostics);
         diagnostics.check()?;
-        let engine = self.engine_for(at)?;
-        check::check_engine(&engine, &at.batch.plan.spec, diagnostics);
+        let engine = self.engine_for(host_batch)?;
+        check::check_engine(&engine, &host_batch.batch.plan.spec, diagnostics);
         diagnostics.check()?;
         Ok(Box::new(EngineCommands(engine)))
     }
@@ -77,9 +81,9 @@ impl Runtime for Docker {
         }
     }
 
-    fn prepare<'a>(&self, at: &'a Placement<'a>) -> Result<StartOptions<'a>> {
-        let Placement { batch_folder, batch, .. } = at;
-        let (input, engine) = (batch_folder.0.join(BatchFolder::INPUT), self.engine_for(at)?);
+    fn prepare<'a>(&self, host_batch: &'a HostBatch<'a>) -> Result<StartOptions<'a>> {
+        let HostBatch { batch_folder, batch, .. } = host_batch;
+        let (input, engine) = (batch_folder.0.join(BatchFolder::INPUT), self.engine_for(host_batch)?);
         engine.save(batch_folder)?;
         write_whole(&input.join(options::RUNNER_FILE), keeper::runner_script().as_bytes())?;
         let first_code = BatchFolder::new(batch_folder.launch_folder(), 0).0.join(BatchFolder::INPUT).join(CODE_FILE);
@@ -90,23 +94,29 @@ impl Runtime for Docker {
             write_whole(&input.join(CODE_FILE), &archive)?;
         }
         let homes = if batch.plan.spec.scratch_home().is_some() { batch.plan.containers.len() } else { 0 };
-        for folder in (0..homes).map(|index| options::home(at, index)).chain([batch_folder.scratch()]) {
+        for folder in (0..homes).map(|index| options::home(host_batch, index)).chain([batch_folder.scratch()]) {
             make_open_folder(&folder, 0o777).map_err(|error| io_error(&folder, &error))?;
         }
-        Ok(Box::new(move |container| options::options(&engine, at, container)))
+        Ok(Box::new(move |container| options::options(&engine, host_batch, container)))
     }
 
-    fn start(&self, container: Container, options: Vec<String>, devices: &[String], log: File) -> Result<WaitForEnd> {
+    fn start(
+        &self,
+        container: ContainerFolder,
+        options: Vec<String>,
+        devices: &[String],
+        log: File,
+    ) -> Result<WaitForEnd> {
         let keeper = Keeper::new(&container)?;
         let create = options::create(&keeper.engine, devices, options);
-        Ok(Box::new(move || keeper.see_through(&create, log)))
+        Ok(Box::new(move || keeper.run_to_end(&create, log)))
     }
 
-    fn look(&self, container: &Container) -> Liveness {
+    fn look(&self, container: &ContainerFolder) -> Liveness {
         keeper::look(container)
     }
 
-    fn inference(&self, container: &Container, launch_id: &str, is_alive: bool) -> Inference {
+    fn inference(&self, container: &ContainerFolder, launch_id: &str, is_alive: bool) -> Inference {
         let ending = if is_alive { None } else { Ending::of(container) };
         let launch_id = launch_id.to_owned();
         Box::new(move |run| match &ending {
@@ -122,7 +132,7 @@ impl Runtime for Docker {
 
     /// Force is needed because neither a paused container nor an entrypoint that has not started the runner reads the
     /// cancel list.
-    fn stop_if_overdue(&self, container: &Container, seconds: u64) {
+    fn stop_if_overdue(&self, container: &ContainerFolder, seconds: u64) {
         if seconds >= REPORTING_SECONDS.into()
             && let Ok(Keeper { engine, name, .. }) = Keeper::new(container)
         {
@@ -135,7 +145,7 @@ impl Runtime for Docker {
         remove::clear(launch_folder, diagnostics);
     }
 
-    fn belongings(&self) -> &'static str {
+    fn what_delete_removes(&self) -> &'static str {
         "its containers, logs and scratch folders"
     }
 

@@ -6,9 +6,9 @@ use std::os::unix::net::UnixStream;
 use std::process::Stdio;
 
 use super::keeper::Keeper;
-use super::runtime::Docker;
+use super::runtime::DockerRuntime;
 use crate::model::error::{Diagnostic, Result};
-use crate::targets::host::folder::Container;
+use crate::targets::host::folder::ContainerFolder;
 use crate::targets::terminal::{RunningContainer, Session, Terminal, attach_through, forward_to, relay};
 
 /// Joins its standard streams to the port `$1` of the container's loopback, which publishing cannot reach.
@@ -26,17 +26,17 @@ elif command -v busybox >/dev/null; then
   [ -z "$1" ] || exec busybox nc 127.0.0.1 "$1" -e sh -c 'cat <&3 4>&- 2>&- & exec cat >&4' 3<&0 4>&1
 else exit 1; fi"#;
 
-impl Docker {
+impl DockerRuntime {
     fn keeper(&self, running: RunningContainer<'_>) -> Result<Keeper, Diagnostic> {
-        let container =
-            Container::from_id(&self.launches.join(running.launch_id), running.container_id).ok_or_else(|| {
+        let container = ContainerFolder::from_id(&self.launches.join(running.launch_id), running.container_id)
+            .ok_or_else(|| {
                 Diagnostic::error(format!("`{}` has no container {}", running.launch_id, running.container_id))
             })?;
         Keeper::new(&container)
     }
 }
 
-impl Terminal for Docker {
+impl Terminal for DockerRuntime {
     fn attach(&self, container: RunningContainer<'_>, session: &Session<'_>) -> Result<i32> {
         let Keeper { engine, name, .. } = self.keeper(container)?;
         let mut exec = engine.command();

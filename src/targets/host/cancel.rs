@@ -6,7 +6,7 @@ use std::time::Instant;
 
 use itertools::Itertools;
 
-use super::folder::{BatchFolder, Container};
+use super::folder::{BatchFolder, ContainerFolder};
 use super::pace;
 use super::runtime::{Liveness, Runtime};
 use crate::model::error::Diagnostic;
@@ -54,7 +54,7 @@ pub fn active_batches(runtime: &dyn Runtime, launch_folder: &Path) -> Vec<BatchF
     BatchFolder::all(launch_folder).filter(|batch_folder| !has_ended(batch_folder)).collect()
 }
 
-fn live_containers(runtime: &dyn Runtime, batch_folder: &BatchFolder) -> Result<Vec<Container>, Diagnostic> {
+fn live_containers(runtime: &dyn Runtime, batch_folder: &BatchFolder) -> Result<Vec<ContainerFolder>, Diagnostic> {
     let mut live = Vec::new();
     for container in batch_folder.begun() {
         match runtime.look(&container) {

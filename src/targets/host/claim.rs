@@ -13,7 +13,7 @@ use std::time::{Duration, Instant};
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
-use super::folder::{BatchFolder, Container, Settings};
+use super::folder::{BatchFolder, ContainerFolder, Settings};
 use super::runtime::{Liveness, RuntimeOf};
 use crate::model::run::Header;
 use crate::model::value::hex;
@@ -57,7 +57,7 @@ impl<'a> Claimant<'a> {
 
     /// Takes a slot and `gpus` devices, or nothing if they are not all free.
     /// Slots are counted for each target, and devices for all targets together.
-    pub fn try_take(&mut self, container: &Container, gpus: usize) -> io::Result<Option<Claim>> {
+    pub fn try_take(&mut self, container: &ContainerFolder, gpus: usize) -> io::Result<Option<Claim>> {
         let (mut devices, mut locks) = (Vec::new(), Vec::new());
         // A one-off is no part of a sweep, so it needs no slot.
         if self.header.one_off.is_none() {

@@ -127,13 +127,13 @@ impl BatchFolder {
         Member::parse_lines(&self.read(Self::MEMBERS)?)
     }
 
-    pub fn container(&self, index: usize) -> Container {
-        Container { batch_folder: self.clone(), index, folder: self.0.join(index.to_string()) }
+    pub fn container(&self, index: usize) -> ContainerFolder {
+        ContainerFolder { batch_folder: self.clone(), index, folder: self.0.join(index.to_string()) }
     }
 
     /// Returns the containers that have begun. They begin in order.
-    pub fn begun(&self) -> impl Iterator<Item = Container> {
-        (0..).map(|index| self.container(index)).take_while(Container::has_begun)
+    pub fn begun(&self) -> impl Iterator<Item = ContainerFolder> {
+        (0..).map(|index| self.container(index)).take_while(ContainerFolder::has_begun)
     }
 
     pub fn is_held(&self) -> bool {
@@ -160,14 +160,14 @@ impl BatchFolder {
 }
 
 #[derive(Clone)]
-pub struct Container {
+pub struct ContainerFolder {
     pub batch_folder: BatchFolder,
     pub index: usize,
     /// This folder is made when the container begins.
     pub folder: PathBuf,
 }
 
-impl Container {
+impl ContainerFolder {
     /// Returns the container that `RunStatus::container_id` names.
     pub fn from_id(launch_folder: &Path, container_id: &str) -> Option<Self> {
         let (batch, index) = container_id.split_once('/')?;

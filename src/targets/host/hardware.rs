@@ -12,11 +12,11 @@ pub const VISIBLE_DEVICES: &str = "CUDA_VISIBLE_DEVICES";
 
 /// Asking `nvidia-smi` is slow, so it is done only when a batch needs the answer, and only once.
 #[derive(Default)]
-pub struct Gpus {
+pub struct GpuFinder {
     installed: OnceLock<String>,
 }
 
-impl Gpus {
+impl GpuFinder {
     /// Returns the devices that the batch's containers share: those that its `[env]` has chosen, else those that
     /// the user has left visible, else all.
     pub fn devices_for(&self, batch: &Batch) -> Vec<String> {

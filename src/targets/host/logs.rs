@@ -4,7 +4,7 @@ use std::fs::File;
 use std::io::{BufRead, BufReader};
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use super::folder::{Container, io_error};
+use super::folder::{ContainerFolder, io_error};
 use super::pace;
 use super::runtime::{Liveness, Runtime};
 use crate::model::error::Result;
@@ -12,7 +12,7 @@ use crate::model::error::Result;
 /// Implements `Target::logs` for one container.
 pub fn read(
     runtime: &dyn Runtime,
-    container: &Container,
+    container: &ContainerFolder,
     follow_until: Option<&AtomicBool>,
     line: &mut dyn FnMut(&[u8]) -> Result<()>,
 ) -> Result<bool> {
@@ -34,7 +34,7 @@ pub fn read(
     Ok(true)
 }
 
-fn may_grow(runtime: &dyn Runtime, container: &Container) -> bool {
+fn may_grow(runtime: &dyn Runtime, container: &ContainerFolder) -> bool {
     match runtime.look(container) {
         Liveness::Alive => true,
         Liveness::Ended => false,

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use super::folder::BatchFolder;
-use super::placement::Placement;
+use super::host_batch::HostBatch;
 use crate::model::error::{Diagnostics, Result};
 use crate::model::run::Destination;
 use crate::planner::plan::Batch;
@@ -20,7 +20,7 @@ pub trait Preview {
     }
 
     /// Gives `item` the text or the JSON value of each thing that a dry run shows.
-    fn write_items(&self, placement: &Placement<'_>, format: Format, item: &mut Sink<'_>) -> Result<()>;
+    fn write_items(&self, host_batch: &HostBatch<'_>, format: Format, item: &mut Sink<'_>) -> Result<()>;
 
     fn native_commands(&self, _launch_id: &str) -> Vec<String> {
         Vec::new()
@@ -52,12 +52,12 @@ impl Render for Renderer {
     }
 
     fn render(&self, batch: &Batch, format: Format, sink: &mut Sink<'_>) -> Result<()> {
-        let placement = Placement::new(&self.launches, batch, self.machine_has_gpus);
+        let host_batch = HostBatch::new(&self.launches, batch, self.machine_has_gpus);
         if format == Format::Text {
-            return self.preview.write_items(&placement, format, sink);
+            return self.preview.write_items(&host_batch, format, sink);
         }
         let mut before = "[";
-        self.preview.write_items(&placement, format, &mut |item| {
+        self.preview.write_items(&host_batch, format, &mut |item| {
             sink(&format!("{}\n{item}", std::mem::replace(&mut before, ",")))
         })?;
         sink("\n]\n")

@@ -3,8 +3,8 @@
 use std::fs::File;
 use std::path::Path;
 
-use super::folder::Container;
-use super::placement::Placement;
+use super::folder::ContainerFolder;
+use super::host_batch::HostBatch;
 use super::renderer::Preview;
 use crate::model::error::{Diagnostic, Diagnostics, Result};
 use crate::model::run::RunStatus;
@@ -41,39 +41,46 @@ pub trait Runtime: Terminal {
     fn target(&self) -> TargetName;
 
     /// Finds what this machine lacks for the batch. Returns a preview that knows what was found out.
-    fn validate_on_server(&self, placement: &Placement<'_>, diagnostics: &mut Diagnostics) -> Result<Box<dyn Preview>>;
+    fn validate_on_server(&self, host_batch: &HostBatch<'_>, diagnostics: &mut Diagnostics)
+    -> Result<Box<dyn Preview>>;
 
     /// `input` is the batch's input folder on this machine.
     fn runner_options<'a>(&self, input: &'a str) -> RunnerOptions<'a>;
 
     /// Adds to the batch's folder what all its containers need.
-    fn prepare<'a>(&self, _: &'a Placement<'a>) -> Result<StartOptions<'a>> {
+    fn prepare<'a>(&self, _: &'a HostBatch<'a>) -> Result<StartOptions<'a>> {
         Ok(Box::new(|_| Vec::new()))
     }
 
     /// Starts a container whose plan is in its folder. `log` is locked.
-    fn start(&self, container: Container, options: Vec<String>, devices: &[String], log: File) -> Result<WaitForEnd>;
+    fn start(
+        &self,
+        container: ContainerFolder,
+        options: Vec<String>,
+        devices: &[String],
+        log: File,
+    ) -> Result<WaitForEnd>;
 
     /// If the container's supervisor is gone, this also updates its log and records, and clears up after its end.
-    fn look(&self, container: &Container) -> Liveness;
+    fn look(&self, container: &ContainerFolder) -> Liveness;
 
     /// `is_alive` is what `look` has just found.
-    fn inference(&self, container: &Container, launch_id: &str, is_alive: bool) -> Inference;
+    fn inference(&self, container: &ContainerFolder, launch_id: &str, is_alive: bool) -> Inference;
 
     /// Signals the cancelled runs that have outlived their runner, which would otherwise do so.
     /// Returns whether there are any, in which case it has to be called again.
-    fn stop_orphaned_runs(&self, _: &Container) -> bool {
+    fn stop_orphaned_runs(&self, _: &ContainerFolder) -> bool {
         false
     }
 
     /// Stops by force a container that is still alive `seconds` after it was cancelled, if that is too long.
-    fn stop_if_overdue(&self, container: &Container, seconds: u64);
+    fn stop_if_overdue(&self, container: &ContainerFolder, seconds: u64);
 
     /// Removes what an ended launch has outside its folder, and the files in it that only a container can remove.
     fn clear(&self, _launch_folder: &Path, _: &mut Diagnostics) {}
 
     /// Says in words what `delete` removes.
-    fn belongings(&self) -> &'static str;
+    fn what_delete_removes(&self) -> &'static str;
 
     fn native_commands(&self, _launch_folder: &Path) -> Vec<String> {
         Vec::new()

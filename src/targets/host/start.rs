@@ -8,7 +8,7 @@ use std::process::{Command, Stdio};
 use super::folder::{BatchFolder, ContainerEntry, Settings, io_error, make_open_folder, write_whole};
 use super::hardware;
 use super::home::make_private_folder;
-use super::placement::Placement;
+use super::host_batch::HostBatch;
 use super::runtime::Runtime;
 use super::submit_lock::SubmitLock;
 use crate::model::error::{Diagnostic, ErrorKind, Result};
@@ -18,13 +18,13 @@ use crate::targets::runner::{RunnerOptions, Script};
 
 pub fn start(
     runtime: &dyn Runtime,
-    placement: &Placement<'_>,
+    host_batch: &HostBatch<'_>,
     devices: Vec<String>,
     secrets: &SecretValues,
     supervisor: &Path,
     _: &SubmitLock,
 ) -> Result<()> {
-    let (batch_folder, header) = (&placement.batch_folder, &placement.batch.header);
+    let (batch_folder, header) = (&host_batch.batch_folder, &host_batch.batch.header);
     let launch_folder = batch_folder.launch_folder();
     if batch_folder.is_committed() {
         return Err(Diagnostic::error(format!("another command has just started `{}`", header.id))
@@ -36,23 +36,23 @@ pub fn start(
     // A folder that was never committed is what a killed command left, and nothing of it has run.
     _ = fs::remove_dir_all(&batch_folder.0);
     fs::create_dir(&batch_folder.0).map_err(|error| io_error(&batch_folder.0, &error))?;
-    let started = write_containers(runtime, placement)
-        .and_then(|()| write_description(placement, devices))
-        .and_then(|()| start_supervisor(supervisor, placement, secrets));
+    let started = write_containers(runtime, host_batch)
+        .and_then(|()| write_description(host_batch, devices))
+        .and_then(|()| start_supervisor(supervisor, host_batch, secrets));
     if started.is_err() {
         _ = fs::remove_dir_all(if header.batch.number == 0 { launch_folder } else { &batch_folder.0 });
     }
     started
 }
 
-fn write_containers(runtime: &dyn Runtime, placement: &Placement<'_>) -> Result<()> {
-    let Placement { batch_folder, batch, has_gpus } = placement;
+fn write_containers(runtime: &dyn Runtime, host_batch: &HostBatch<'_>) -> Result<()> {
+    let HostBatch { batch_folder, batch, has_gpus } = host_batch;
     let (plan, failed) = (&batch.plan, |error: io::Error| io_error(&batch_folder.0, &error));
-    let (at_once, input) = (placement.at_once(), batch_folder.0.join(BatchFolder::INPUT));
+    let (at_once, input) = (host_batch.at_once(), batch_folder.0.join(BatchFolder::INPUT));
     make_open_folder(&input, 0o755).map_err(failed)?;
     let input = input.to_string_lossy();
     let options = RunnerOptions { crowded: at_once > 1, ..runtime.runner_options(&input) };
-    let start_options = runtime.prepare(placement)?;
+    let start_options = runtime.prepare(host_batch)?;
 
     let mut script = Script::new(batch);
     let mut containers = BufWriter::new(File::create(batch_folder.0.join(BatchFolder::CONTAINERS)).map_err(failed)?);
@@ -65,7 +65,7 @@ fn write_containers(runtime: &dyn Runtime, placement: &Placement<'_>) -> Result<
         // A real container has its variables before its entrypoint starts.
         if !options.is_container {
             text.push('\n');
-            Script::write_exports(&placement.without_devices(script.shared_env()), &mut text);
+            Script::write_exports(&host_batch.without_devices(script.shared_env()), &mut text);
         }
         script.write_runs(container, '\n', &mut text)?;
         let gpus = if *has_gpus { plan.devices_used(container) } else { 0 };
@@ -79,23 +79,23 @@ fn write_containers(runtime: &dyn Runtime, placement: &Placement<'_>) -> Result<
     Ok(write_whole(&batch_folder.0.join(BatchFolder::MEMBERS), members.as_bytes())?)
 }
 
-fn write_description(placement: &Placement<'_>, devices: Vec<String>) -> Result<()> {
-    let batch = placement.batch;
-    let settings = Settings { max_parallel: placement.max_parallel(), devices, grace: batch.plan.spec.grace.0 };
+fn write_description(host_batch: &HostBatch<'_>, devices: Vec<String>) -> Result<()> {
+    let batch = host_batch.batch;
+    let settings = Settings { max_parallel: host_batch.max_parallel(), devices, grace: batch.plan.spec.grace.0 };
     for (name, text) in [
         (BatchFolder::RECIPE, &batch.recipe),
         (BatchFolder::SETTINGS, &serde_json::to_string(&settings).unwrap_or_default()),
         (BatchFolder::PENDING_HEADER, &batch.header.to_json()),
     ] {
-        write_whole(&placement.batch_folder.0.join(name), text.as_bytes())?;
+        write_whole(&host_batch.batch_folder.0.join(name), text.as_bytes())?;
     }
     Ok(())
 }
 
 /// Returns once the supervisor has left this terminal and committed the batch.
-fn start_supervisor(program: &Path, placement: &Placement<'_>, secrets: &SecretValues) -> Result<()> {
-    let batch_folder = &placement.batch_folder;
-    let project = placement.batch.header.project.as_deref().unwrap_or(Path::new("."));
+fn start_supervisor(program: &Path, host_batch: &HostBatch<'_>, secrets: &SecretValues) -> Result<()> {
+    let batch_folder = &host_batch.batch_folder;
+    let project = host_batch.batch.header.project.as_deref().unwrap_or(Path::new("."));
     let failed = |error: io::Error| io_error(&batch_folder.0, &error);
     let cannot_start = |why: &str| Diagnostic::error(format!("cannot start the runs in {}: {why}", project.display()));
 

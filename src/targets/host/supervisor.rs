@@ -7,7 +7,7 @@ use std::thread::JoinHandle;
 use std::time::Duration;
 
 use super::claim::{Claim, Claimant};
-use super::folder::{BatchFolder, Container, ContainerEntry, damaged, io_error, write_whole};
+use super::folder::{BatchFolder, ContainerEntry, ContainerFolder, damaged, io_error, write_whole};
 use super::runtime::{Runtime, RuntimeOf};
 use crate::model::error::{Diagnostic, Result};
 use crate::targets::environment::Interrupt;
@@ -80,7 +80,7 @@ impl Supervisor<'_> {
         }
     }
 
-    fn start(&self, container: Container, entry: ContainerEntry, claim: Claim) -> Result<JoinHandle<()>> {
+    fn start(&self, container: ContainerFolder, entry: ContainerEntry, claim: Claim) -> Result<JoinHandle<()>> {
         let log = fs::create_dir(&container.folder)
             .and_then(|()| File::options().append(true).create(true).open(container.log()))
             .and_then(|log| log.lock().map(|()| log))

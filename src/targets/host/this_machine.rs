@@ -4,9 +4,9 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use super::folder::{self, BatchFolder, Container, io_error, launch_ids};
-use super::hardware::Gpus;
-use super::placement::Placement;
+use super::folder::{self, BatchFolder, ContainerFolder, io_error, launch_ids};
+use super::hardware::GpuFinder;
+use super::host_batch::HostBatch;
 use super::renderer::Renderer;
 use super::runtime::Runtime;
 use super::submit_lock::SubmitLock;
@@ -26,13 +26,13 @@ pub struct ThisMachine {
     runtime: Arc<dyn Runtime>,
     environment: Environment,
     launches: PathBuf,
-    gpus: Gpus,
+    gpus: GpuFinder,
 }
 
 impl ThisMachine {
     pub fn new(runtime: impl Runtime + 'static, environment: Environment) -> Self {
         let launches = folder::launches(&environment.state_dir, runtime.target());
-        Self { runtime: Arc::new(runtime), environment, launches, gpus: Gpus::default() }
+        Self { runtime: Arc::new(runtime), environment, launches, gpus: GpuFinder::default() }
     }
 
     /// Refuses a batch that no longer fits the launches that are there, which the lock keeps as they are.
@@ -89,21 +89,21 @@ impl Target for ThisMachine {
             return Err(Diagnostic::error(message).kind(ErrorKind::Refused).hint(hint).into());
         }
         let machine_has_gpus = found > 0;
-        let placement = Placement::new(&self.launches, batch, machine_has_gpus);
-        let preview = self.runtime.validate_on_server(&placement, diagnostics)?;
+        let host_batch = HostBatch::new(&self.launches, batch, machine_has_gpus);
+        let preview = self.runtime.validate_on_server(&host_batch, diagnostics)?;
         Ok(Box::new(Renderer { preview, launches: self.launches.clone(), machine_has_gpus }))
     }
 
     fn submit(&self, submission: &Submission<'_>) -> Result<Receipt> {
         let devices = self.gpus.devices_for(submission.batch);
-        let placement = Placement::new(&self.launches, submission.batch, !devices.is_empty());
+        let host_batch = HostBatch::new(&self.launches, submission.batch, !devices.is_empty());
         let lock = SubmitLock::take(&self.launches)?;
-        let is_there_already = submission.resumes() && placement.batch_folder.is_committed();
+        let is_there_already = submission.resumes() && host_batch.batch_folder.is_committed();
         if !is_there_already {
             self.refuse_if_outdated(submission, &lock)?;
-            start::start(&*self.runtime, &placement, devices, submission.secrets, self.supervisor()?, &lock)?;
+            start::start(&*self.runtime, &host_batch, devices, submission.secrets, self.supervisor()?, &lock)?;
         }
-        Ok(Receipt { native_commands: self.runtime.native_commands(placement.batch_folder.launch_folder()) })
+        Ok(Receipt { native_commands: self.runtime.native_commands(host_batch.batch_folder.launch_folder()) })
     }
 
     fn list(&self, which: Which<'_>) -> Result<Vec<Listed>> {
@@ -141,7 +141,7 @@ impl Target for ThisMachine {
     }
 
     fn logs(&self, request: &LogRequest<'_>, line: &mut dyn FnMut(&[u8]) -> Result<()>) -> Result<bool> {
-        match Container::from_id(&self.launches.join(request.launch_id), request.container_id) {
+        match ContainerFolder::from_id(&self.launches.join(request.launch_id), request.container_id) {
             Some(container) => logs::read(&*self.runtime, &container, request.follow_until, line),
             None => Ok(false),
         }
@@ -182,7 +182,7 @@ impl Target for ThisMachine {
             let warning = Diagnostic::warning(format!("cannot remove all of {}: {error}", remains.display()));
             diagnostics.push(warning.hint("a run may have left read-only folders there; remove it by hand"));
         }
-        Ok(Some(self.runtime.belongings().to_owned()))
+        Ok(Some(self.runtime.what_delete_removes().to_owned()))
     }
 
     fn terminal(&self) -> Option<&dyn Terminal> {

@@ -6,7 +6,7 @@ use super::offline::Offline;
 use super::target::KubernetesTarget;
 use crate::planner::spec::runai::KAI_SCHEDULER;
 use crate::planner::spec::{Feature, TargetName};
-use crate::targets::address::{Address, Setting};
+use crate::targets::address::{Address, SettingLookup};
 use crate::targets::definition::{Capabilities, Definition, ONLY_ONE_NODE};
 
 /// What all three use, and then the given features.
@@ -57,12 +57,12 @@ pub static RUNAI: Definition = Definition {
     ..KUBERNETES
 };
 
-fn plain_address(target: TargetName, setting: &Setting<'_>) -> Address {
+fn plain_address(target: TargetName, setting: &SettingLookup<'_>) -> Address {
     Address { target, context: setting("kubernetes", "context"), namespace: setting("kubernetes", "namespace") }
 }
 
 /// The default context is the one that gcloud writes for the GKE cluster which `[jobset]` names.
-fn jobset_address(setting: &Setting<'_>) -> Address {
+fn jobset_address(setting: &SettingLookup<'_>) -> Address {
     let gke_context = || {
         let [project, location, cluster] = ["project", "location", "cluster"].map(|key| setting("jobset", key));
         Some(format!("gke_{}_{}_{}", project?, location?, cluster?))
@@ -72,7 +72,7 @@ fn jobset_address(setting: &Setting<'_>) -> Address {
 }
 
 /// Run:ai gives each project a namespace. KAI does not.
-fn runai_address(setting: &Setting<'_>) -> Address {
+fn runai_address(setting: &SettingLookup<'_>) -> Address {
     let mut address = plain_address(TargetName::Runai, setting);
     let is_for_kai = setting("kubernetes", "scheduler").as_deref() == Some(KAI_SCHEDULER);
     if address.namespace.is_none() && !is_for_kai {

@@ -10,7 +10,7 @@ mod terminal;
 use std::sync::Arc;
 
 use preview::CommandLines;
-use runtime::Local;
+use runtime::LocalRuntime;
 
 use crate::planner::spec::{Feature, TargetName};
 use crate::targets::address::Address;
@@ -29,6 +29,6 @@ pub static LOCAL: Definition = Definition {
     },
     address: |_| Address { target: TargetName::Local, context: None, namespace: None },
     renderer: |_, state_dir| Renderer::offline(CommandLines, launches(state_dir, TargetName::Local)),
-    connect: |_, environment| Arc::new(ThisMachine::new(Local, environment)),
-    runtime: Some(|_| Box::new(Local)),
+    connect: |_, environment| Arc::new(ThisMachine::new(LocalRuntime, environment)),
+    runtime: Some(|_| Box::new(LocalRuntime)),
 };

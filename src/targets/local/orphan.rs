@@ -8,7 +8,7 @@ use rustix::process::{Signal, kill_process_group};
 use super::processes::{kill_runner_group, live_attempts};
 use super::runner_files::{Attempt, RunnerFiles};
 use crate::targets::environment::{Clock, SystemClock};
-use crate::targets::host::folder::{Container, is_locked};
+use crate::targets::host::folder::{ContainerFolder, is_locked};
 use crate::targets::host::runtime::REPORTING_SECONDS;
 
 /// Who is left to clear up after a container.
@@ -20,7 +20,7 @@ pub enum Custody<'a> {
 }
 
 impl<'a> Custody<'a> {
-    pub fn of(container: &'a Container) -> Self {
+    pub fn of(container: &'a ContainerFolder) -> Self {
         let files = RunnerFiles(&container.folder);
         if !files.runner().exists() {
             Self::Untracked
@@ -33,7 +33,7 @@ impl<'a> Custody<'a> {
 }
 
 pub struct Orphan<'a> {
-    container: &'a Container,
+    container: &'a ContainerFolder,
     files: RunnerFiles<'a>,
 }
 

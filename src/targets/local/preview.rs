@@ -9,7 +9,7 @@ use crate::model::error::Result;
 use crate::model::value::text::shell_words;
 use crate::planner::plan::Invoker;
 use crate::planner::spec::Spec;
-use crate::targets::host::placement::Placement;
+use crate::targets::host::host_batch::HostBatch;
 use crate::targets::host::renderer::Preview;
 use crate::targets::render::{Format, Sink};
 
@@ -21,8 +21,8 @@ impl Preview for CommandLines {
         folder.components().collect::<PathBuf>().to_string_lossy().into_owned()
     }
 
-    fn write_items(&self, placement: &Placement<'_>, format: Format, item: &mut Sink<'_>) -> Result<()> {
-        let plan = &placement.batch.plan;
+    fn write_items(&self, host_batch: &HostBatch<'_>, format: Format, item: &mut Sink<'_>) -> Result<()> {
+        let plan = &host_batch.batch.plan;
         let mut invoker = Invoker::quiet(plan);
         for placed in &plan.runs {
             let (name, container) = (plan.name_of(placed), placed.container);

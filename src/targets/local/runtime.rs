@@ -17,23 +17,23 @@ use crate::model::error::{Diagnostic, Diagnostics, Result};
 use crate::model::run::{ReasonCode, State};
 use crate::model::value::text::shell_words;
 use crate::planner::spec::TargetName;
-use crate::targets::host::folder::Container;
+use crate::targets::host::folder::ContainerFolder;
 use crate::targets::host::hardware::VISIBLE_DEVICES;
-use crate::targets::host::placement::Placement;
+use crate::targets::host::host_batch::HostBatch;
 use crate::targets::host::renderer::Preview;
 use crate::targets::host::runtime::{Inference, Liveness, Runtime, WaitForEnd};
 use crate::targets::runner::{RunnerOptions, runner};
 
 const TICK: Duration = Duration::from_millis(25);
 
-pub struct Local;
+pub struct LocalRuntime;
 
-impl Runtime for Local {
+impl Runtime for LocalRuntime {
     fn target(&self) -> TargetName {
         TargetName::Local
     }
 
-    fn validate_on_server(&self, _: &Placement<'_>, _: &mut Diagnostics) -> Result<Box<dyn Preview>> {
+    fn validate_on_server(&self, _: &HostBatch<'_>, _: &mut Diagnostics) -> Result<Box<dyn Preview>> {
         Ok(Box::new(CommandLines))
     }
 
@@ -41,14 +41,14 @@ impl Runtime for Local {
         RunnerOptions { work: None, input, report: None, is_container: false, crowded: false }
     }
 
-    fn start(&self, container: Container, _: Vec<String>, devices: &[String], log: File) -> Result<WaitForEnd> {
+    fn start(&self, container: ContainerFolder, _: Vec<String>, devices: &[String], log: File) -> Result<WaitForEnd> {
         match spawn_runner(&container, devices, log) {
             Ok(runner) => Ok(Box::new(move || wait_and_clear_up(runner, RunnerFiles(&container.folder)))),
             Err(error) => Err(Diagnostic::error(format!("cannot start `sh` for a container: {error}")).into()),
         }
     }
 
-    fn look(&self, container: &Container) -> Liveness {
+    fn look(&self, container: &ContainerFolder) -> Liveness {
         match Custody::of(container) {
             Custody::RunnerOrSupervisor => return Liveness::Alive,
             Custody::Nobody(orphan) if orphan.is_at_work() => {
@@ -62,7 +62,7 @@ impl Runtime for Local {
         if container.is_held() { Liveness::Alive } else { Liveness::Ended }
     }
 
-    fn inference(&self, container: &Container, _: &str, is_alive: bool) -> Inference {
+    fn inference(&self, container: &ContainerFolder, _: &str, is_alive: bool) -> Inference {
         let folder = container.folder.clone();
         Box::new(move |run| match run.state {
             _ if run.state.has_ended() => run,
@@ -79,20 +79,20 @@ impl Runtime for Local {
         })
     }
 
-    fn stop_orphaned_runs(&self, container: &Container) -> bool {
+    fn stop_orphaned_runs(&self, container: &ContainerFolder) -> bool {
         match Custody::of(container) {
             Custody::Nobody(orphan) => orphan.stop_cancelled_runs(),
             Custody::RunnerOrSupervisor | Custody::Untracked => false,
         }
     }
 
-    fn stop_if_overdue(&self, container: &Container, seconds: u64) {
+    fn stop_if_overdue(&self, container: &ContainerFolder, seconds: u64) {
         if let Custody::Nobody(orphan) = Custody::of(container) {
             orphan.kill_if_overdue(seconds);
         }
     }
 
-    fn belongings(&self) -> &'static str {
+    fn what_delete_removes(&self) -> &'static str {
         "its logs and scratch folders"
     }
 }
@@ -104,7 +104,7 @@ fn was_stopped_as_orphan(files: RunnerFiles<'_>, run: usize) -> bool {
 /// The runner gets the lock on its own file as its standard input, which a shell does not pass on to what it starts
 /// in the background. It opens the file once more, without the lock, for all its processes to inherit.
 /// The lock on the log is its output, which its subshells share.
-fn spawn_runner(container: &Container, devices: &[String], log: File) -> io::Result<Child> {
+fn spawn_runner(container: &ContainerFolder, devices: &[String], log: File) -> io::Result<Child> {
     let runner_file = RunnerFiles(&container.folder).runner();
     let lock = File::create(&runner_file)?;
     lock.lock()?;

@@ -3,11 +3,11 @@
 use std::net::{Ipv4Addr, TcpStream};
 use std::process::Command;
 
-use super::runtime::Local;
+use super::runtime::LocalRuntime;
 use crate::model::error::Result;
 use crate::targets::terminal::{RunningContainer, Session, Terminal, attach_through, forward_to};
 
-impl Terminal for Local {
+impl Terminal for LocalRuntime {
     fn attach(&self, _: RunningContainer<'_>, session: &Session<'_>) -> Result<i32> {
         attach_through(Command::new(&session.command[0]).args(&session.command[1..]), session.interrupt)
     }

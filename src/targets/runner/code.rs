@@ -3,7 +3,7 @@
 use itertools::Itertools;
 
 use super::options::RunnerOptions;
-use super::part::Part;
+use super::part::RunnerPart;
 use super::shell::call;
 use crate::model::run::Fetch;
 use crate::model::value::url::Url;
@@ -14,7 +14,7 @@ macro_rules! functions {
     ($($file:literal),*) => { concat!($(include_str!(concat!("../../../templates/runner/", $file))),*) };
 }
 
-pub(super) fn part(batch: &Batch, options: &RunnerOptions<'_>) -> Option<Part> {
+pub(super) fn part(batch: &Batch, options: &RunnerOptions<'_>) -> Option<RunnerPart> {
     let (header, code) = (&batch.header, &batch.plan.spec.code);
     let workdir = code.workdir.as_ref().map(|workdir| workdir.as_str());
     // An archive has no empty folders.
@@ -42,7 +42,7 @@ pub(super) fn part(batch: &Batch, options: &RunnerOptions<'_>) -> Option<Part> {
         (None, None) => return None,
     };
     let prepare = steps.into_iter().flatten().chain(workdir.map(|workdir| call("sweep_enter", &[workdir]))).join("; ");
-    (!prepare.is_empty()).then(|| Part { functions, prepare, ..Part::default() })
+    (!prepare.is_empty()).then(|| RunnerPart { functions, prepare, ..RunnerPart::default() })
 }
 
 /// Returns git settings by which submodules on the repository's own host are fetched the same way as the repository. No

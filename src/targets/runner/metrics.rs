@@ -2,7 +2,7 @@
 
 use itertools::Itertools;
 
-use super::part::Part;
+use super::part::RunnerPart;
 use super::shell::{call, write_word};
 use crate::model::run::record::RunnerMetrics;
 use crate::planner::plan::Batch;
@@ -13,7 +13,7 @@ const ROOM: usize = 3800;
 /// The length of a metric's three numbers at their longest, with their separators.
 const LONGEST_VALUES: usize = 3 * 28 + 1;
 
-pub(super) fn part(batch: &Batch) -> Option<Part> {
+pub(super) fn part(batch: &Batch) -> Option<RunnerPart> {
     let mut used = 0;
     let named = batch.plan.spec.metrics.iter().filter(|(_, metric)| metric.pattern.is_none());
     let fields = named.map(|(name, _)| (name, RunnerMetrics::field_name(name))).take_while(|(_, field)| {
@@ -28,7 +28,7 @@ pub(super) fn part(batch: &Batch) -> Option<Part> {
         write_word(&mut pattern, word);
         pattern + "*"
     });
-    (!fields.is_empty()).then(|| Part {
+    (!fields.is_empty()).then(|| RunnerPart {
         functions: include_str!("../../../templates/runner/metrics.sh"),
         at_once: format!(
             "sweep_metrics=1 sweep_escape=$(printf '\\033'); sweep_each() {{ {}; }}; \
@@ -36,6 +36,6 @@ pub(super) fn part(batch: &Batch) -> Option<Part> {
             calls.join("; "),
             mentions.join("|")
         ),
-        ..Part::default()
+        ..RunnerPart::default()
     })
 }

@@ -2,7 +2,7 @@
 
 /// A piece of the runner that only some sweeps need, and so only their plans carry.
 #[derive(Default)]
-pub struct Part {
+pub struct RunnerPart {
     /// A file in `templates/runner/`.
     pub functions: &'static str,
     /// Commands that run as the plan is read.

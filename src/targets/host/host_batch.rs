@@ -6,14 +6,14 @@ use super::folder::BatchFolder;
 use super::hardware::{VISIBLE_DEVICES, wants_gpus};
 use crate::planner::plan::Batch;
 
-pub struct Placement<'a> {
+pub struct HostBatch<'a> {
     pub batch_folder: BatchFolder,
     pub batch: &'a Batch,
     /// Whether its containers are handed GPUs.
     pub has_gpus: bool,
 }
 
-impl<'a> Placement<'a> {
+impl<'a> HostBatch<'a> {
     /// `launches` is the folder with the target's launches.
     pub fn new(launches: &Path, batch: &'a Batch, machine_has_gpus: bool) -> Self {
         let batch_folder = BatchFolder::new(&launches.join(&batch.header.id), batch.header.batch.number);
