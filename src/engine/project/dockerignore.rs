@@ -12,7 +12,7 @@ const DOCKERIGNORE: &str = ".dockerignore";
 const CONTAINERIGNORE: &str = ".containerignore";
 
 /// Each ignore file, with its rules.
-pub struct Ignored(Vec<(PathBuf, Rules)>);
+pub struct Ignored(Vec<(PathBuf, DockerRules)>);
 
 impl Ignored {
     pub fn read(context: &Path, dockerfile: Option<&Path>) -> Self {
@@ -21,7 +21,7 @@ impl Ignored {
         };
         let preferred = dockerfile.into_iter().flat_map(beside).chain([context.join(CONTAINERIGNORE)]);
         let files = preferred.filter(|file| file.exists()).chain([context.join(DOCKERIGNORE)]);
-        Self(files.map(|file| (file.clone(), Rules::parse(&rules_text(&file)))).collect())
+        Self(files.map(|file| (file.clone(), DockerRules::parse(&rules_text(&file)))).collect())
     }
 
     /// Returns the first ignore file that lets this path of the context through.
@@ -31,7 +31,7 @@ impl Ignored {
 }
 
 /// The lines of one file. Unlike git's, they all start at the top.
-pub struct Rules(Vec<Rule>);
+pub struct DockerRules(Vec<Rule>);
 
 struct Rule {
     /// `None` if the line is no plain glob. It then hides nothing, and as an exception it lets everything through.
@@ -39,7 +39,7 @@ struct Rule {
     is_exception: bool,
 }
 
-impl Rules {
+impl DockerRules {
     pub fn parse(text: &str) -> Self {
         let rule = |line: &str| match line.trim().strip_prefix('!') {
             Some(glob) => Rule { pattern: pattern(glob.trim()), is_exception: true },

@@ -30,7 +30,7 @@ pub type Found = Result<PathBuf, (PathBuf, io::Error)>;
 /// folder.
 pub fn files(top: &Path, is_wanted: &dyn Fn(&Path, bool) -> bool) -> Vec<Found> {
     let mut walk = Walk { top, is_wanted, found: Vec::new() };
-    let mut rules = Rules::new(work_tree(top).unwrap_or(top));
+    let mut rules = GitRules::new(work_tree(top).unwrap_or(top));
     let above = top.ancestors().skip(1).take_while(|folder| folder.starts_with(&rules.top)).collect_vec();
     rules.stack.extend(above.into_iter().rev().map(own_rules));
     walk.enter(top, &mut rules, false);
@@ -63,7 +63,7 @@ struct Walk<'a> {
 }
 
 impl Walk<'_> {
-    fn enter(&mut self, folder: &Path, rules: &mut Rules, is_ignored: bool) {
+    fn enter(&mut self, folder: &Path, rules: &mut GitRules, is_ignored: bool) {
         let top = self.top;
         let beneath = |path: &Path| path.strip_prefix(top).unwrap_or(path).to_owned();
         let entries = match fs::read_dir(folder).and_then(|entries| entries.collect::<io::Result<Vec<_>>>()) {
@@ -80,7 +80,7 @@ impl Walk<'_> {
                 true if !rules.is_tracked(&path) => {}
                 _ if is_report(&path) => {}
                 _ if !is_folder => self.found.push(Ok(beneath(&path))),
-                _ if path.join(".git").exists() => self.enter(&path, &mut Rules::new(&path), false),
+                _ if path.join(".git").exists() => self.enter(&path, &mut GitRules::new(&path), false),
                 is_ignored => self.enter(&path, rules, is_ignored),
             }
         }
@@ -89,22 +89,22 @@ impl Walk<'_> {
 }
 
 /// The ignore rules of one repository, or of a folder that is in none.
-struct Rules {
+struct GitRules {
     top: PathBuf,
     /// The rules of each ignore file, weakest first.
     stack: Vec<Gitignore>,
     tracked: OnceCell<BTreeSet<PathBuf>>,
 }
 
-impl Rules {
+impl GitRules {
     fn new(top: &Path) -> Self {
         let files = git::users_ignore_file(top).into_iter().chain([git::exclude_file(top)]);
         Self { top: top.to_owned(), stack: files.map(|file| read(top, &file)).collect(), tracked: OnceCell::new() }
     }
 
     fn ignore(&self, path: &Path, is_folder: bool) -> bool {
-        let mut verdicts = self.stack.iter().rev().map(|rules| rules.matched(path, is_folder));
-        verdicts.find(|verdict| !verdict.is_none()).is_some_and(|verdict| verdict.is_ignore())
+        let mut matches = self.stack.iter().rev().map(|rules| rules.matched(path, is_folder));
+        matches.find(|found| !found.is_none()).is_some_and(|found| found.is_ignore())
     }
 
     /// Returns whether git has this file, or one in this folder.

@@ -22,12 +22,12 @@ pub fn secret(text: &str) {
     if !text.contains('\r') {
         assert_eq!(password, secrets::netrc_password(&text.replace('\n', "\r\n"), "example.com"));
     }
-    assert!(text.contains(&secrets::without_last_blanks(text.to_owned())));
+    assert!(text.contains(&secrets::without_trailing_blanks(text.to_owned())));
 }
 
 /// Parses a `.gitignore`, a `.dockerignore`, and a glob of `code.include`.
 pub fn ignore(text: &str) {
-    let (git, engine) = (files::parse_gitignore(Path::new("/top"), text), dockerignore::Rules::parse(text));
+    let (git, engine) = (files::parse_gitignore(Path::new("/top"), text), dockerignore::DockerRules::parse(text));
     let glob = Pattern::compile(text).ok();
     for (path, is_folder) in [("src", true), ("src/é.py", false), ("data/a b/.env", false)] {
         let path = Path::new(path);

@@ -54,7 +54,7 @@ fn find(source: &SecretSource) -> Result<Option<String>, String> {
     match source {
         SecretSource::Cluster { .. } => Ok(None),
         SecretSource::Env(name) => std::env::var_os(name).map(|value| as_text(value.into_encoded_bytes())).transpose(),
-        SecretSource::File(path) => Ok(read_file(&expand_home(path))?.map(without_last_blanks)),
+        SecretSource::File(path) => Ok(read_file(&expand_home(path))?.map(without_trailing_blanks)),
         SecretSource::Netrc(host) => {
             let path = netrc_path();
             let Some(text) = read_file(&expand_home(&path))? else { return Ok(None) };
@@ -96,7 +96,7 @@ fn as_text(bytes: Vec<u8>) -> Result<String, String> {
 
 /// Strips the trailing blanks that an editor may have added to a token. A key of several lines is left alone, since it
 /// needs its last line break.
-pub(super) fn without_last_blanks(text: String) -> String {
+pub(super) fn without_trailing_blanks(text: String) -> String {
     let line = text.trim_end();
     if line.contains('\n') { text } else { line.to_owned() }
 }

@@ -9,7 +9,7 @@ use crate::model::value::{KeyPath, Table, Value};
 use crate::planner::expr::{self, Distribution, Scope, Values};
 use crate::planner::spec::{Formula, Keyed, Spec, Variant, misplaced_hint};
 
-pub struct Space<'a> {
+pub struct ConfigSpace<'a> {
     spec: &'a Spec,
     variant: &'a Variant,
     /// The last config made. Every step overwrites its key, so the next can start from it.
@@ -33,7 +33,7 @@ enum Action {
     Draw { dimension: usize, distribution: Distribution, draws: Box<Draws> },
 }
 
-impl<'a> Space<'a> {
+impl<'a> ConfigSpace<'a> {
     pub fn new(spec: &'a Spec, variant: &'a Variant, base: &Table, diagnostics: &mut Diagnostics) -> Option<Self> {
         let errors = diagnostics.errors();
         let mut space = Self { spec, variant, config: base.clone(), dimensions: Vec::new(), steps: Vec::new() };

@@ -72,11 +72,11 @@ pub fn apply<'a>(
 
 /// Counts the values that [derived] makes, which runs do not share as they do those of `base`.
 #[derive(Default)]
-pub struct Budget {
+pub struct ValueBudget {
     made: u128,
 }
 
-impl Budget {
+impl ValueBudget {
     const MAX_VALUES: u128 = 30_000_000;
 
     /// Counts one run's values. `foreseen` more runs are taken to have as many, to refuse a sweep early.

@@ -17,15 +17,15 @@ use std::collections::hash_map::Entry;
 use std::sync::Arc;
 
 pub use added::expand_added;
-use axes::Space;
-use derived::Budget;
+use axes::ConfigSpace;
+use derived::ValueBudget;
 pub use derived::late_keys;
 pub use describe::describe;
 use identity::Hasher;
 pub use keys::assign;
 use needs::Needs;
 pub use run::Run;
-use unknown::Unknown;
+use unknown::UnknownNames;
 
 use crate::model::error::{Diagnostic, Diagnostics, Result, count, grouped};
 use crate::model::run::RunId;
@@ -41,10 +41,11 @@ const MAX_VALUES: u128 = 200_000_000;
 pub fn expand(spec: &Spec, diagnostics: &mut Diagnostics) -> Result<Vec<Run>> {
     let base = spec.base.to_table();
     keys::check(spec, &base, diagnostics);
-    let spaces: Vec<_> = spec.variants.iter().map(|variant| Space::new(spec, variant, &base, diagnostics)).collect();
+    let spaces: Vec<_> =
+        spec.variants.iter().map(|variant| ConfigSpace::new(spec, variant, &base, diagnostics)).collect();
     spec.variants.iter().for_each(|variant| needs::check_constants(variant, diagnostics));
     let Some(spaces) = spaces.into_iter().collect::<Option<Vec<_>>>() else { return Err(diagnostics.fail()) };
-    keys::check_swept_tables(spec, spaces.iter().flat_map(Space::listed), &base, diagnostics);
+    keys::check_swept_tables(spec, spaces.iter().flat_map(ConfigSpace::listed), &base, diagnostics);
     spec.variants.iter().zip(&spaces).for_each(|(variant, space)| overlaps::check(variant, space, &base, diagnostics));
     // With part of the config missing after a mistake, errors in expressions would only follow from that mistake.
     if diagnostics.keep(check_size(spec, &spaces)).is_none() || !spec.configs_are_whole {
@@ -55,8 +56,8 @@ pub fn expand(spec: &Spec, diagnostics: &mut Diagnostics) -> Result<Vec<Run>> {
         runs: Vec::new(),
         seen: HashMap::new(),
         repeats: 0,
-        budget: Budget::default(),
-        unknown: Unknown::new(spec),
+        budget: ValueBudget::default(),
+        unknown: UnknownNames::new(spec),
     };
     for (index, space) in spaces.into_iter().enumerate() {
         collected.add_variant(index, space, diagnostics);
@@ -77,7 +78,7 @@ pub fn expand(spec: &Spec, diagnostics: &mut Diagnostics) -> Result<Vec<Run>> {
     diagnostics.check().map(|()| collected.runs)
 }
 
-fn check_size(spec: &Spec, spaces: &[Space<'_>]) -> Result<(), Diagnostic> {
+fn check_size(spec: &Spec, spaces: &[ConfigSpace<'_>]) -> Result<(), Diagnostic> {
     let total = spaces.iter().fold(0, |total: u128, space| total.saturating_add(space.size()));
     let values =
         spaces.iter().fold(0, |total: u128, space| total.saturating_add(space.size().saturating_mul(space.weight())));
@@ -94,7 +95,7 @@ fn check_size(spec: &Spec, spaces: &[Space<'_>]) -> Result<(), Diagnostic> {
         }
         _ => return Ok(()),
     };
-    let axes = spaces.iter().max_by_key(|space| space.size()).into_iter().flat_map(Space::lengths);
+    let axes = spaces.iter().max_by_key(|space| space.size()).into_iter().flat_map(ConfigSpace::lengths);
     let error = axes
         .take(50)
         .fold(Diagnostic::error(message), |error, (span, length)| error.label(span, count(length, "value")));
@@ -109,12 +110,12 @@ struct Collected<'a> {
     /// For each id, its run and more of its hash, to tell a repeat from a collision.
     seen: HashMap<RunId, (usize, u64)>,
     repeats: usize,
-    budget: Budget,
-    unknown: Unknown<'a>,
+    budget: ValueBudget,
+    unknown: UnknownNames<'a>,
 }
 
 impl Collected<'_> {
-    fn add_variant(&mut self, index: usize, mut space: Space<'_>, diagnostics: &mut Diagnostics) {
+    fn add_variant(&mut self, index: usize, mut space: ConfigSpace<'_>, diagnostics: &mut Diagnostics) {
         let variant = &self.spec.variants[index];
         let late = late_keys(variant, space.config());
         derived::refuse_late_reads(variant, &late, diagnostics);
@@ -136,8 +137,8 @@ impl Collected<'_> {
             self.unknown.see(&scope);
             let blame = |error: Diagnostic| error.maybe_hint(describe(variant, &config));
             // One condition may guard the next, so they stop at the first that is false.
-            let mut verdicts = variant.conditions.iter().map(|condition| condition.holds(&scope).map_err(blame));
-            let wanted = verdicts.find(|holds| !matches!(holds, Ok(true))).unwrap_or(Ok(true));
+            let mut results = variant.conditions.iter().map(|condition| condition.holds(&scope).map_err(blame));
+            let wanted = results.find(|holds| !matches!(holds, Ok(true))).unwrap_or(Ok(true));
             if diagnostics.errors() == errors && diagnostics.keep(wanted) == Some(true) {
                 let fraction = diagnostics.keep(needs.fraction(&scope).map_err(blame));
                 let seconds = diagnostics.keep(needs.seconds(&scope).map_err(blame));

@@ -1,6 +1,6 @@
 //! Changes that would be lost, because one key lies beneath another.
 
-use super::axes::Space;
+use super::axes::ConfigSpace;
 use crate::model::error::{Diagnostic, Diagnostics, Span};
 use crate::model::value::{KeyPath, Table, Value};
 use crate::planner::spec::{Keyed, Variant};
@@ -12,7 +12,7 @@ fn spells_out(path: &KeyPath, value: &Value, inner: &KeyPath) -> bool {
     Table::from_iter([("value", value.clone())]).at(&beneath).is_some()
 }
 
-pub fn check(variant: &Variant, space: &Space<'_>, base: &Table, diagnostics: &mut Diagnostics) {
+pub fn check(variant: &Variant, space: &ConfigSpace<'_>, base: &Table, diagnostics: &mut Diagnostics) {
     let is_inherited = |key: &&Keyed| variant.inherited.contains(&key.path);
     let mut refuse = |lost: &KeyPath, span: &Span, winner: &Keyed| {
         diagnostics.push(

@@ -7,13 +7,13 @@ use crate::model::value::KeyPath;
 use crate::planner::expr::{Expr, Scope};
 use crate::planner::spec::{Spec, Variant};
 
-pub struct Unknown<'a> {
+pub struct UnknownNames<'a> {
     names: Vec<(&'a Expr, &'a KeyPath)>,
     /// The first config, for suggestions.
     example: Option<Scope>,
 }
 
-impl<'a> Unknown<'a> {
+impl<'a> UnknownNames<'a> {
     pub fn new(spec: &'a Spec) -> Self {
         let with_names = |expr: &'a Expr| expr.required_names().iter().map(move |name| (expr, name));
         let mut names = Vec::new();

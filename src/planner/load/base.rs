@@ -12,21 +12,21 @@ pub struct BaseChange {
 }
 
 /// One of the files or inline tables of a layer's `base`.
-pub struct Part {
+pub struct BasePart {
     pub table: Node,
     pub is_file: bool,
 }
 
 #[derive(Default)]
-pub struct History {
+pub struct BaseHistory {
     original: Option<Node>,
     has_file: bool,
     changed: Vec<KeyPath>,
 }
 
-impl History {
+impl BaseHistory {
     /// `on_request` says that the layer is a profile or a `--set`.
-    pub fn add(&mut self, part: Part, on_request: bool) {
+    pub fn add(&mut self, part: BasePart, on_request: bool) {
         self.has_file |= part.is_file;
         if !part.is_file && (on_request || self.has_file) {
             self.note_leaves(&KeyPath::default(), &part.table);

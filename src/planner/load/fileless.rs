@@ -38,7 +38,7 @@ impl<'a> Fileless<'a> {
         stack.add_user_config(user_config)?;
         stack.diagnostics.check()?;
         stack.root.entries_mut().into_iter().for_each(|keys| keys.retain(|key, _| !ABOUT_RUNS.contains(&key.as_str())));
-        (stack.base, stack.derived_layers) = (base::History::default(), Vec::new());
+        (stack.base, stack.derived_layers) = (base::BaseHistory::default(), Vec::new());
         Ok(Self(stack))
     }
 

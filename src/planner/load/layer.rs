@@ -3,7 +3,7 @@
 //! `base` becomes one nested table. The axes, `set` and `derived` become flat tables of dotted keys
 //! in file order. What has the wrong type is left alone, for `spec` to report.
 
-use super::base::Part;
+use super::base::BasePart;
 use super::files::{Files, named_path, read_tree};
 use crate::model::error::{Diagnostic, Diagnostics};
 use crate::model::value::{Value, text};
@@ -143,7 +143,7 @@ fn scalars_to_text(node: &mut Node) {
 }
 
 /// Makes one table of a layer's `base`, and returns the parts that it was made of.
-pub fn resolve_base(files: &dyn Files, node: &mut Node, diagnostics: &mut Diagnostics) -> Vec<Part> {
+pub fn resolve_base(files: &dyn Files, node: &mut Node, diagnostics: &mut Diagnostics) -> Vec<BasePart> {
     let mut parts = Vec::new();
     let mut merged = Node { replaces: false, content: Content::Table(Entries::new()), ..node.clone() };
     for part in node.one_or_many() {
@@ -157,7 +157,7 @@ pub fn resolve_base(files: &dyn Files, node: &mut Node, diagnostics: &mut Diagno
                 diagnostics.push(warning.hint("check that it is the right file, and that it was saved"));
             }
             Some(table) if table.entries().is_some() => {
-                parts.push(Part { table: table.clone(), is_file: part.as_str().is_some() });
+                parts.push(BasePart { table: table.clone(), is_file: part.as_str().is_some() });
                 diagnostics.keep(merged.merge(table));
             }
             Some(other) => diagnostics.push(

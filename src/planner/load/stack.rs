@@ -24,7 +24,7 @@ pub struct Stack<'a> {
     finished: Vec<PathBuf>,
     /// Whether the layers now come from `--profile` and `--set`.
     pub on_request: bool,
-    pub base: base::History,
+    pub base: base::BaseHistory,
     pub derived_layers: Vec<Vec<KeyPath>>,
     pub diagnostics: &'a mut Diagnostics,
 }
@@ -38,7 +38,7 @@ impl<'a> Stack<'a> {
             open: Vec::new(),
             finished: Vec::new(),
             on_request: false,
-            base: base::History::default(),
+            base: base::BaseHistory::default(),
             derived_layers: Vec::new(),
             diagnostics,
         }
@@ -106,7 +106,7 @@ impl<'a> Stack<'a> {
         if let Some(base) = layer.entries_mut().and_then(|entries| entries.get_mut("base")) {
             let parts = layer::resolve_base(self.files, base, self.diagnostics);
             if base.replaces {
-                self.base = base::History::default();
+                self.base = base::BaseHistory::default();
             }
             parts.into_iter().for_each(|part| self.base.add(part, self.on_request));
         }

@@ -25,11 +25,11 @@ pub struct Invocation<'a> {
 /// Makes invocations one at a time: a large sweep's would not fit in memory together.
 pub struct Invoker<'a> {
     plan: &'a Plan,
-    variants: Vec<Prepared<'a>>,
+    variants: Vec<PreparedVariant<'a>>,
     current: Invocation<'a>,
 }
 
-struct Prepared<'a> {
+struct PreparedVariant<'a> {
     writer: Writer<'a>,
     env: Vec<(&'a str, &'a Template)>,
     has_templates: bool,
@@ -49,7 +49,7 @@ impl<'a> Invoker<'a> {
         let prepare = |variant: &'a Variant| {
             let env = variant.env.0.iter().map(|(name, value)| (name.as_str(), value));
             let templates = || variant.command.0.iter().chain(variant.env.0.values());
-            Prepared {
+            PreparedVariant {
                 writer: Writer::new(spec, variant, diagnostics),
                 env: env.filter(|(name, value)| !is_shared(spec, name, value)).collect(),
                 has_templates: templates().any(|template| !template.is_constant()),

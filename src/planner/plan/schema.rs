@@ -15,8 +15,8 @@ pub fn check(plan: &Plan, diagnostics: &mut Diagnostics) {
     let validator = match jsonschema::options().offline().build(&to_json(&document.to_value())) {
         Ok(validator) => validator,
         Err(error) => {
-            let place = &document.toward(&path_of(error.instance_path().as_str())).0.span;
-            let error = Diagnostic::error(format!("this schema cannot be used: {error}")).at(place);
+            let span = &document.toward(&path_of(error.instance_path().as_str())).0.span;
+            let error = Diagnostic::error(format!("this schema cannot be used: {error}")).at(span);
             return diagnostics.push(error.hint("it must be a JSON Schema whose every $ref points inside the file"));
         }
     };

@@ -2,7 +2,7 @@
 
 use indexmap::IndexMap;
 
-use super::code::Inner;
+use super::code::PathInProject;
 use super::names::Image;
 use super::read::{At, Many, Named, section};
 use super::scalars::Text;
@@ -16,9 +16,9 @@ section! {
     /// Builds and pushes `image` before the launch.
     pub struct BuildTable {
         /// The folder to build, relative to the project root. Default: the root.
-        context: Inner,
+        context: PathInProject,
         /// Relative to the project root. Default: the context's Dockerfile or Containerfile.
-        dockerfile: At<Inner>,
+        dockerfile: At<PathInProject>,
         /// Values for its ARG lines. They are stored with the launch, so none may be a secret.
         args: At<Named<Text>>,
         /// The stage to build. Default: the last.

@@ -22,7 +22,7 @@ section! {
         /// The project root by name: the nearest folder around this file that is so called.
         root_name: At<String>,
         /// The folder beneath the root in which runs start. Default: the root.
-        workdir: At<Inner>,
+        workdir: At<PathInProject>,
         /// For a snapshot: globs beneath the root. Default: all that git would not ignore.
         include: Many<At<String>>,
         /// For a snapshot: globs to leave out.
@@ -30,7 +30,7 @@ section! {
         /// For a snapshot that is too large to travel with the launch.
         cache: CacheTable,
         /// For git: what containers fetch from. Default: the remote that has the commit, over https.
-        url: At<Address>,
+        url: At<PublicUrl>,
         /// For git: the name of one of [secrets], which holds a token or USER:PASSWORD.
         credential: At<String>,
     }
@@ -66,11 +66,11 @@ section! {
 
 /// A path beneath the project root, without `.` or a last slash.
 #[derive(Clone, Debug)]
-pub struct Inner(pub String);
+pub struct PathInProject(pub String);
 
-schema!(Inner, { "type": "string" });
+schema!(PathInProject, { "type": "string" });
 
-impl Setting for Inner {
+impl Setting for PathInProject {
     fn read(node: &Node, reader: &mut Reader<'_>) -> Result<Self, Diagnostic> {
         let path = String::read(node, reader)?;
         if path.starts_with('/') || path.split('/').any(|part| part == "..") {
@@ -83,11 +83,11 @@ impl Setting for Inner {
 
 /// A URL that can be stored and shown.
 #[derive(Clone, Debug)]
-pub struct Address(pub String);
+pub struct PublicUrl(pub String);
 
-schema!(Address, { "type": "string" });
+schema!(PublicUrl, { "type": "string" });
 
-impl Setting for Address {
+impl Setting for PublicUrl {
     fn read(node: &Node, reader: &mut Reader<'_>) -> Result<Self, Diagnostic> {
         let text = String::read(node, reader)?;
         // The error shows no line of the file, which holds the password.
@@ -112,7 +112,7 @@ schema!(CacheAddress, { "type": "string" });
 
 impl Setting for CacheAddress {
     fn read(node: &Node, reader: &mut Reader<'_>) -> Result<Self, Diagnostic> {
-        let Address(text) = Address::read(node, reader)?;
+        let PublicUrl(text) = PublicUrl::read(node, reader)?;
         let url = Url::parse(&text).filter(Url::is_http).map(|url| Self(url.public()));
         url.ok_or_else(|| {
             Diagnostic::error("this is not an HTTP URL")

@@ -30,14 +30,14 @@ impl Flaws {
         Self(root.entries().into_iter().flatten().filter(is_flawed).map(|(key, _)| meant(key)).collect())
     }
 
-    pub fn touch(&self, keys: &[&str]) -> bool {
+    pub fn affect(&self, keys: &[&str]) -> bool {
         self.0.iter().flatten().any(|key| keys.contains(key))
     }
 
     /// Returns whether a key that decides the configs has a mistake. An unknown key may be meant as one, so it counts
     /// too.
-    pub fn touch_configs(&self) -> bool {
-        self.touch(&CONFIG_KEYS) || self.0.contains(&None)
+    pub fn affect_configs(&self) -> bool {
+        self.affect(&CONFIG_KEYS) || self.0.contains(&None)
     }
 
     /// Runs a step that looks at `keys` together, and drops what it has to say if one of them has a mistake.
@@ -47,6 +47,6 @@ impl Flaws {
         diagnostics: &mut Diagnostics,
         step: impl FnOnce(&mut Diagnostics) -> T,
     ) -> T {
-        if self.touch(keys) { step(&mut Diagnostics::default()) } else { step(diagnostics) }
+        if self.affect(keys) { step(&mut Diagnostics::default()) } else { step(diagnostics) }
     }
 }

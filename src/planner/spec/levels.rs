@@ -57,7 +57,7 @@ pub fn variants(
             diagnostics,
             |diagnostics| Variant::new(&top, own, span, &loaded.derived_layers, &presets, diagnostics),
         );
-        if variant.is_none() && !flaws.touch(&["command", "overrides"]) {
+        if variant.is_none() && !flaws.affect(&["command", "overrides"]) {
             diagnostics.push(missing_command(root, span));
         }
         variant

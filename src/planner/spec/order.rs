@@ -10,12 +10,13 @@ pub fn across_layers(keys: &[Keyed], layers: &[Vec<KeyPath>]) -> Result<Vec<Keye
     if layers.iter().filter(|layer| !layer.is_empty()).count() < 2 {
         return Ok(keys.to_vec());
     }
-    let place_in = |layer: usize, key: &Keyed| layers[layer].iter().position(|path| *path == key.path);
-    let home = |key| (0..layers.len()).rev().find_map(|layer| Some((layer, place_in(layer, key)?)));
+    let position_in = |layer: usize, key: &Keyed| layers[layer].iter().position(|path| *path == key.path);
+    let home = |key| (0..layers.len()).rev().find_map(|layer| Some((layer, position_in(layer, key)?)));
     let homes: Vec<_> = keys.iter().map(home).collect();
     let reads = |reader: usize, read: usize| keys[reader].reads(&keys[read].path);
     let reads_old_value = |reader: usize, read: usize| {
-        homes[reader].is_some_and(|(layer, place)| place_in(layer, &keys[read]).is_some_and(|other| other > place))
+        homes[reader]
+            .is_some_and(|(layer, position)| position_in(layer, &keys[read]).is_some_and(|other| other > position))
     };
     let waits_for = |one: usize, other: usize| match (reads(one, other), reads(other, one)) {
         (false, false) => keys[one].path.overlaps(&keys[other].path) && homes[one] > homes[other],

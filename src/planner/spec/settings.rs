@@ -68,7 +68,7 @@ impl Spec {
         diagnostics: &mut Diagnostics,
     ) -> Result<Self> {
         let name = file.name.take().and_then(|name| diagnostics.keep(checked_name(name))).unwrap_or_default();
-        let build = file.build.take().filter(|_| !flaws.touch(&["image", "build"]));
+        let build = file.build.take().filter(|_| !flaws.affect(&["image", "build"]));
         let build = build.and_then(|table| Build::new(table, file.image.as_mut(), facts.git.as_ref(), diagnostics));
         let variants =
             levels::variants(&mut file, &name, loaded, flaws, diagnostics).ok_or_else(|| diagnostics.fail())?;
@@ -81,7 +81,7 @@ impl Spec {
         let secrets = file.secrets.unwrap_or_default().0;
         levels::refuse_secrets_in_env(&secrets, &variants, diagnostics);
         let (target, container) = (file.target.unwrap_or_default(), or_default(file.container).finish());
-        let code = or_default(file.code.filter(|_| !flaws.touch(&["code"]))).finish();
+        let code = or_default(file.code.filter(|_| !flaws.affect(&["code"]))).finish();
         flaws.suppress_follow_on_errors(&["secrets"], diagnostics, |diagnostics| code.check(&secrets, diagnostics));
         let identity = flaws.suppress_follow_on_errors(&["identity", "container"], diagnostics, |diagnostics| {
             or_default(file.identity).finish(container.keep_entrypoint, diagnostics)
@@ -93,7 +93,7 @@ impl Spec {
             target,
             base: file.base.unwrap_or_else(|| Node::empty_table(loaded.root.span.clone())),
             base_changes: loaded.base_changes.clone(),
-            configs_are_whole: !flaws.touch_configs(),
+            configs_are_whole: !flaws.affect_configs(),
             variants,
             sampler: file.sampler.unwrap_or_default(),
             sample_seed: file.sample_seed.map_or(0, |seed| seed.0),
