@@ -27,14 +27,21 @@ impl Builder {
     /// Prepares the build, and runs nothing yet.
     pub fn new(build: &Build, root: &Path, engine: Option<&str>, pushes: bool) -> Result<Self, Diagnostic> {
         let engine = find_container_engine(build.engine.as_deref().or(engine));
-        let dockerfile = build.script.is_none().then(|| engine.clone().and(dockerfile(root, build))).transpose()?;
+        let dockerfile = match (&build.script, &engine) {
+            (Some(_), _) => None,
+            (None, Ok(_)) => Some(dockerfile(root, build)?),
+            (None, Err(error)) => return Err(error.clone()),
+        };
         Ok(Self { build: build.clone(), context: context(root, build)?, dockerfile, engine, pushes })
     }
 
     /// Says what `run` will do.
     pub fn describe(&self) -> String {
         let (image, pushed) = (&self.build.image, if self.pushes { " and pushed" } else { "" });
-        let by = self.engine.as_deref().ok().filter(|_| self.build.script.is_none()).unwrap_or("this script");
+        let by = match &self.engine {
+            Ok(engine) if self.build.script.is_none() => engine,
+            _ => "this script",
+        };
         format!("{image} is built{pushed} on this machine, in {}, by {by}", self.context.display())
     }
 
@@ -50,7 +57,12 @@ impl Builder {
         let written = || find_digest(&std::fs::read_to_string(digest_file).unwrap_or_default());
         let digest = if let Some(dockerfile) = &self.dockerfile {
             self.build_with_engine(dockerfile, on_output)?;
-            self.pushes.then(|| self.push(digest_file, on_output).map(|said| written().or(said))).transpose()?.flatten()
+            if self.pushes {
+                let announced = self.push(digest_file, on_output)?;
+                written().or(announced)
+            } else {
+                None
+            }
         } else {
             let mut script = Command::new("sh");
             script
@@ -124,7 +136,10 @@ impl Builder {
             let mut names = names.lines().filter(|name| name.contains(&prefix));
             names.find(|name| self.ask(&["pull", "--", name]).is_some()).and_then(find_digest)
         };
-        Ok((self.inspect("{{.Id}}") == Some(built)).then(|| said.or_else(listed)).flatten())
+        if self.inspect("{{.Id}}") != Some(built) {
+            return Ok(None);
+        }
+        Ok(said.or_else(listed))
     }
 
     /// Asks the engine, since `docker` may be a link to podman.

@@ -17,13 +17,13 @@ use crate::planner::spec::Build;
 const MAX_READ: u64 = 1 << 20;
 
 pub(super) fn context(root: &Path, build: &Build) -> Result<PathBuf, Diagnostic> {
-    Some(root.join(&build.context).components().collect::<PathBuf>()).filter(|folder| folder.is_dir()).ok_or_else(
-        || {
-            Diagnostic::error(format!("there is no folder `{}` in {}", build.context, root.display()))
-                .at(&build.span)
-                .hint("`build.context` is relative to the project root")
-        },
-    )
+    let folder: PathBuf = root.join(&build.context).components().collect();
+    if folder.is_dir() {
+        return Ok(folder);
+    }
+    Err(Diagnostic::error(format!("there is no folder `{}` in {}", build.context, root.display()))
+        .at(&build.span)
+        .hint("`build.context` is relative to the project root"))
 }
 
 pub(super) fn dockerfile(root: &Path, build: &Build) -> Result<PathBuf, Diagnostic> {

@@ -157,20 +157,24 @@ impl Repository {
 
 /// Returns the full path of each file in the index of the work tree at `top`.
 pub(super) fn tracked_files(top: &Path) -> BTreeSet<PathBuf> {
-    let listed = top.join(".git").exists().then(|| ask(top, &["ls-files", "-z"])).flatten().unwrap_or_default();
+    if !top.join(".git").exists() {
+        return BTreeSet::new();
+    }
+    let listed = ask(top, &["ls-files", "-z"]).unwrap_or_default();
     listed.split_terminator('\0').map(|file| top.join(file)).collect()
 }
 
 /// Returns the user's own ignore file, which the repository's config or an included one may name too.
 pub(super) fn users_ignore_file(top: &Path) -> Option<PathBuf> {
-    let named = top.join(".git").exists().then(|| ask(top, &["config", "--path", "core.excludesFile"])).flatten();
+    let named = if top.join(".git").exists() { ask(top, &["config", "--path", "core.excludesFile"]) } else { None };
     named.map(|file| top.join(file)).or_else(ignore::gitignore::gitconfig_excludes_path)
 }
 
 /// Returns the path of `info/exclude`. A linked work tree or a submodule keeps it outside its own `.git`.
 pub(super) fn exclude_file(top: &Path) -> PathBuf {
-    let elsewhere = top.join(".git").is_file().then(|| ask(top, &["rev-parse", "--git-path", "info/exclude"]));
-    top.join(elsewhere.flatten().as_deref().unwrap_or(".git/info/exclude"))
+    let elsewhere =
+        if top.join(".git").is_file() { ask(top, &["rev-parse", "--git-path", "info/exclude"]) } else { None };
+    top.join(elsewhere.as_deref().unwrap_or(".git/info/exclude"))
 }
 
 pub fn uncommitted(level: fn(String) -> Diagnostic, changes: &[String]) -> Diagnostic {

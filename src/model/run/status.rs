@@ -89,7 +89,8 @@ impl RunStatus {
     /// Returns the container that holds its log, once that container has started.
     pub fn log_container(&self) -> Option<&str> {
         let may_not_have_begun = matches!(self.state, State::Queued | State::Starting | State::Cancelled);
-        self.container_id.as_deref().filter(|_| self.recorded || self.started.is_some() || !may_not_have_begun)
+        let has_begun = self.recorded || self.started.is_some() || !may_not_have_begun;
+        if has_begun { self.container_id.as_deref() } else { None }
     }
 
     /// Returns the container whose log has the run's metrics. Among workers that is always worker 0, even if another

@@ -44,7 +44,8 @@ impl<'a> Fileless<'a> {
 
     pub fn get(&self, key: &str) -> Option<&Node> {
         let path = KeyPath::parse(key);
-        Some(self.0.root.toward(&path)).filter(|(_, depth)| *depth == path.segments().len()).map(|(node, _)| node)
+        let (node, depth) = self.0.root.toward(&path);
+        if depth == path.segments().len() { Some(node) } else { None }
     }
 
     /// Adds a layer that sets `key`, which may be dotted.

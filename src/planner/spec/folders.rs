@@ -20,8 +20,10 @@ impl Spec {
     /// it, and no entrypoint will.
     pub fn scratch_home(&self) -> Option<&str> {
         let is_root = self.identity.uid.is_none_or(|uid| uid == 0);
-        let home = self.identity.home.as_deref().filter(|_| !is_root && !self.container.keep_entrypoint);
-        home.filter(|home| self.mount_around(home).is_none())
+        if is_root || self.container.keep_entrypoint {
+            return None;
+        }
+        self.identity.home.as_deref().filter(|home| self.mount_around(home).is_none())
     }
 
     /// Finds folders that are meant to outlive their container, and would not.

@@ -201,7 +201,10 @@ where
     Self: schemars::JsonSchema,
 {
     fn read(node: &Node, reader: &mut Reader<'_>) -> Result<Self, Diagnostic> {
-        (node.as_str() != Some("none")).then(|| T::read(node, reader)).transpose().map(Self)
+        if node.as_str() == Some("none") {
+            return Ok(Self(None));
+        }
+        Ok(Self(Some(T::read(node, reader)?)))
     }
 }
 

@@ -55,8 +55,10 @@ impl ContainerEngine {
     /// Describes the engine from its program's name alone. Nothing is run.
     pub fn named(program: String) -> Self {
         // Later commands start in other folders.
-        let absolute = std::path::absolute(&program).ok().filter(|_| program.contains('/'));
-        let program = absolute.map_or(program, |path| path.to_string_lossy().into_owned());
+        let program = match std::path::absolute(&program) {
+            Ok(path) if program.contains('/') => path.to_string_lossy().into_owned(),
+            _ => program,
+        };
         let is_podman = Path::new(&program).file_name().is_some_and(|name| name.to_string_lossy().contains("podman"));
         let address = ADDRESSES.into_iter().filter_map(|name| Some((name.to_owned(), std::env::var(name).ok()?)));
         Self { program, is_podman, cpus: None, address: address.collect() }

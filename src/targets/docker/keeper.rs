@@ -75,7 +75,7 @@ impl Keeper {
         });
         // A client that attaches may say only that it cannot attach, so a plain `start` is asked for the real error.
         let is_unstarted = !has_spoken && self.engine.inspect(&self.name).ok()??.is_unstarted();
-        is_unstarted.then(|| self.engine.ask(&["start", &self.name]).err())?
+        if is_unstarted { self.engine.ask(&["start", &self.name]).err() } else { None }
     }
 
     /// Appends those lines of an engine's command that are `wanted` to the log, and all records to their file.
@@ -88,7 +88,9 @@ impl Keeper {
         while output.read_until(b'\n', &mut line).is_ok_and(|length| length > 0) {
             // The runner ends its lines, so one without an end was cut off, and comes again whole.
             if line.ends_with(b"\n") || !is_the_runners(&line) {
-                line.extend((!line.ends_with(b"\n")).then_some(b'\n'));
+                if !line.ends_with(b"\n") {
+                    line.push(b'\n');
+                }
                 written = written.and(if line.starts_with(RECORD) { records.write_all(&line) } else { Ok(()) });
                 written = written.and(if wanted(&line) { log.write_all(&line) } else { Ok(()) });
             }
@@ -113,7 +115,7 @@ impl Keeper {
         // This is asked first, because the log of a container that had ended by then is complete.
         let Some(mut state) = self.engine.inspect(&self.name)? else { return self.finish(&Ending::Removed) };
         if state.is_unstarted() {
-            let why = Some(state.error).filter(|error| !error.is_empty()).or(start_failure);
+            let why = if state.error.is_empty() { start_failure } else { Some(state.error) };
             return self
                 .finish(&Ending::NeverStarted(why.unwrap_or_else(|| "nothing was left to start it".to_owned())));
         }

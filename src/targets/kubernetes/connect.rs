@@ -64,9 +64,11 @@ pub async fn configure(address: &Address) -> Result<(Config, Destination), Diagn
     };
     let port = url.port_u16().filter(|port| *port != 443).map(|port| format!(":{port}")).unwrap_or_default();
     let server = format!("{scheme}://{host}{port}{}", url.path().trim_end_matches('/'));
-    let namespace =
-        address.namespace.clone().or(Some(config.default_namespace.clone()).filter(|name| !name.is_empty()));
-    let namespace = namespace.unwrap_or_else(|| "default".to_owned());
+    let namespace = match &address.namespace {
+        Some(namespace) => namespace.clone(),
+        None if config.default_namespace.is_empty() => "default".to_owned(),
+        None => config.default_namespace.clone(),
+    };
     if !crate::model::value::is_dns_label(&namespace) {
         return Err(Diagnostic::error(format!("`{namespace}` is not a valid namespace"))
             .hint("use lower-case letters, digits and dashes"));
@@ -125,7 +127,9 @@ async fn choose_context(
             let host = config.cluster_url.host().unwrap_or_default().trim_matches(['[', ']']);
             let is_here =
                 host == "localhost" || host.parse::<std::net::IpAddr>().is_ok_and(|address| address.is_loopback());
-            config.proxy_url = config.proxy_url.filter(|_| has_own_proxy || !is_here);
+            if is_here && !has_own_proxy {
+                config.proxy_url = None;
+            }
             Ok((config, Some(name)))
         }
         Err(error) => Err(Diagnostic::error(format!("cannot use the context `{name}`: {error}"))

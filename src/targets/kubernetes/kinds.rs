@@ -114,7 +114,10 @@ pub async fn served(client: &Client) -> Result<&[Kind], Failure> {
                 Err(failure) => return Err(failure),
             }
         }
-        refusal.filter(|_| served.is_empty()).map_or(Ok(served), Err)
+        match refusal {
+            Some(refusal) if served.is_empty() => Err(refusal),
+            _ => Ok(served),
+        }
     };
     client.served.get_or_try_init(find).await.map(Vec::as_slice)
 }

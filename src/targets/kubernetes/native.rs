@@ -33,7 +33,10 @@ pub fn kubectl(destination: &Destination, id: &str, kind: Kind) -> Vec<String> {
 /// Returns the commands for a submitted batch. Those that need an object's name use that of `first`.
 pub fn of_submitted(destination: &Destination, batch: &Batch, first: &Manifest) -> Vec<String> {
     runai::commands(&batch.plan.spec, destination, &first.name).unwrap_or_else(|| {
-        let link = (first.kind == Kind::JobSet).then(|| jobset::console_link(destination, &first.name));
-        kubectl(destination, &batch.header.id, first.kind).into_iter().chain(link.flatten()).collect()
+        let mut commands = kubectl(destination, &batch.header.id, first.kind);
+        if first.kind == Kind::JobSet {
+            commands.extend(jobset::console_link(destination, &first.name));
+        }
+        commands
     })
 }

@@ -120,7 +120,10 @@ pub fn runner_state(pod: &Pod) -> Option<&ContainerState> {
         Some("OnFailure") => state.waiting.is_some(),
         _ => false,
     };
-    status.last_state.as_ref().filter(|last| last.terminated.is_some() && has_had_its_turn()).or(Some(state))
+    match &status.last_state {
+        Some(last) if last.terminated.is_some() && has_had_its_turn() => Some(last),
+        _ => Some(state),
+    }
 }
 
 pub fn runner_end(pod: &Pod) -> Option<&ContainerStateTerminated> {

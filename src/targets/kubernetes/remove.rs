@@ -62,7 +62,7 @@ impl Removed {
             .filter(|(number, _)| *number > 0)
             .map(|(number, noun)| count(number, noun))
             .join(", ");
-        Ok(Some(counts).filter(|counts| !counts.is_empty()))
+        Ok(if counts.is_empty() { None } else { Some(counts) })
     }
 }
 
@@ -149,7 +149,8 @@ async fn remove_custom(client: &Client, selector: &str) -> Result<Custom, Failur
                 custom.found.extend(found.into_iter().map(|workload| (kind, workload)));
             }
             Err(failure) if own.contains(&kind) || !kinds::is_out_of_reach(&failure) => return Err(failure),
-            Err(failure) => custom.unseen = custom.unseen.or(failure.lacks_rights().then_some(failure)),
+            Err(failure) if failure.lacks_rights() => _ = custom.unseen.get_or_insert(failure),
+            Err(_) => {}
         }
     }
     Ok(custom)

@@ -67,7 +67,7 @@ impl Pace {
 
     /// Books the next turn, and returns how long it is until then.
     fn book(&mut self, now: Instant) -> Duration {
-        let oldest = (self.turns.len() == self.calls).then(|| self.turns.pop_front()).flatten();
+        let oldest = if self.turns.len() == self.calls { self.turns.pop_front() } else { None };
         let turn = oldest.map_or(now, |oldest| now.max(oldest + self.window));
         self.turns.push_back(turn);
         turn - now

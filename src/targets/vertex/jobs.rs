@@ -90,7 +90,7 @@ impl Job {
     }
 
     pub fn ended(&self) -> Option<Time> {
-        self.end_time.or(self.update_time).or(self.create_time).filter(|_| self.has_ended())
+        if self.has_ended() { self.end_time.or(self.update_time).or(self.create_time) } else { None }
     }
 
     /// Returns the job's error message, without the link to the logs that the service appends.

@@ -51,7 +51,9 @@ impl Journal {
             }
             let Some(start) = journal.starts.last_mut() else { continue };
             start.records.read(line.as_bytes());
-            start.end = mark.filter(|mark| *mark != Mark::Started).or(start.end);
+            if matches!(mark, Some(Mark::Stopped | Mark::Exited)) {
+                start.end = mark;
+            }
         }
         journal
     }

@@ -67,9 +67,8 @@ impl Observer {
         let mut readable: Vec<(&Job, &Description)> = Vec::new();
         for (job, description) in &listed {
             match description {
-                Ok(description) => {
-                    readable.extend(which.includes(&description.header).then_some((job, &**description)))
-                }
+                Ok(description) if which.includes(&description.header) => readable.push((job, description)),
+                Ok(_) => {}
                 Err(error) => which.pass_over(job.label(names::LAUNCH_LABEL), error.clone(), diagnostics)?,
             }
         }

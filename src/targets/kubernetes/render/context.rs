@@ -135,7 +135,7 @@ pub fn container(
 ) -> Table {
     let spec = &batch.plan.spec;
     let (device, number) = devices::request(spec, resources);
-    let number = optional(Some(number).filter(|number| *number > 0));
+    let number = if number > 0 { number.to_string().into() } else { Value::Null };
     let amounts =
         |cpu, memory| present([("cpu", optional(cpu)), ("memory", optional(memory)), (device, number.clone())]);
     let bounds = [

@@ -41,7 +41,11 @@ fn slice_selector(tpu: &Tpu) -> Table {
 
 /// Returns the toleration that GKE's own accelerator types need, since it taints their nodes.
 pub fn toleration(resources: &Resources) -> Option<Value> {
-    let key = resources.tpu.as_ref().map(|_| TPU).or(resources.gpu_machine().map(|_| GPU))?;
+    let key = match (&resources.tpu, resources.gpu_machine()) {
+        (Some(_), _) => TPU,
+        (None, Some(_)) => GPU,
+        (None, None) => return None,
+    };
     Some(table([("key", key.into()), ("operator", "Exists".into())]))
 }
 

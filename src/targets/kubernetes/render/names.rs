@@ -86,7 +86,8 @@ pub fn label_value(text: &str) -> String {
 }
 
 fn fit(text: &str, room: usize) -> String {
-    Some(slug(text)).filter(|slug| (1..=room).contains(&slug.len())).unwrap_or_else(|| with_hash(text, room))
+    let slug = slug(text);
+    if (1..=room).contains(&slug.len()) { slug } else { with_hash(text, room) }
 }
 
 /// Shortens the text to a slug, and adds a hash to keep apart names that would then be equal.

@@ -147,7 +147,9 @@ impl<'a> Renderer<'a> {
         }
         let sample = (resources, shape);
         let is_sample = !self.sampled.contains(&sample);
-        self.sampled.extend(is_sample.then_some(sample));
+        if is_sample {
+            self.sampled.push(sample);
+        }
         Ok(Manifest { kind, name, json, is_sample })
     }
 

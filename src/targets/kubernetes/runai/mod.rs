@@ -48,7 +48,8 @@ fn outcome(workload: &Workload, pods: &[&Pod]) -> Option<bool> {
     let failures = pods.iter().filter(|pod| objects::is_over(pod) && !was_preempted(pod)).count();
     let limit = workload.job.spec.as_ref()?.backoff_limit? as usize;
     let has_succeeded = pods.iter().any(|pod| exit_code(pod) == Some(0));
-    (has_succeeded || (failures > limit && pods.iter().all(|pod| objects::is_over(pod)))).then_some(has_succeeded)
+    let has_failed = failures > limit && pods.iter().all(|pod| objects::is_over(pod));
+    if has_succeeded || has_failed { Some(has_succeeded) } else { None }
 }
 
 pub fn with_pods(workload: &Workload, pods: &[&Pod], age_seconds: i64) -> Workload {

@@ -89,13 +89,13 @@ fn present(mut object: Value) -> Value {
 impl<'a> Renderer<'a> {
     /// `earlier_code` is the snapshot as the first batch's jobs have it, for a retry.
     pub fn new(batch: &'a Batch, call: Option<&'a str>, earlier_code: Option<String>) -> Self {
-        let recipe = Some(pack_recipe(&batch.recipe));
+        let recipe = pack_recipe(&batch.recipe);
         let code = batch.snapshot.as_ref().map(|archive| BASE64_STANDARD.encode(archive));
         Self {
             batch,
             script: Script::new(batch),
             call,
-            recipe: recipe.filter(|recipe| recipe.len() <= MAX_RECIPE_BYTES).unwrap_or_default(),
+            recipe: if recipe.len() <= MAX_RECIPE_BYTES { recipe } else { String::new() },
             code: code.or(earlier_code).unwrap_or_default(),
         }
     }
