@@ -1,5 +1,6 @@
 //! The variables by which a run's workers find each other, as text for the runner.
 
+use std::cell::LazyCell;
 use std::fmt::Write;
 
 use super::workers::{WORKER, address, is_gang};
@@ -50,9 +51,10 @@ fn is_given(plan: &Plan, placed: &Placed, name: &str) -> bool {
 /// Exports each of torchrun's variables as a copy of its usual one, whether that is among our `own` or the user has
 /// given it.
 fn write_for_torchrun(plan: &Plan, placed: &Placed, own: &[(&str, String)], out: &mut String) {
+    let run_env = LazyCell::new(|| env_of_run(plan, placed));
     for (usual, copy) in FOR_TORCHRUN.into_iter().filter(|(_, copy)| !is_given(plan, placed, copy)) {
         let is_given = is_given(plan, placed, usual);
-        if is_given && let Some(value) = value_for_run(plan, placed, usual) {
+        if is_given && let Some((_, value)) = run_env.iter().find(|(name, _)| *name == usual) {
             out.push('\n');
             Script::write_exports(&[(copy, value)], out);
         } else if is_given || own.iter().any(|(name, _)| *name == usual) {
@@ -61,11 +63,9 @@ fn write_for_torchrun(plan: &Plan, placed: &Placed, own: &[(&str, String)], out:
     }
 }
 
-/// A variable that differs between runs is not the container's, and is set only as its run starts.
-fn value_for_run(plan: &Plan, placed: &Placed, name: &str) -> Option<String> {
-    let mut invoker = Invoker::quiet(plan);
-    let (_, value) = invoker.invocation(placed).ok()?.env.iter().find(|(own, _)| *own == name)?;
-    Some(value.to_string())
+/// Returns the variables that differ between runs. They are not the container's, and are set only as their run starts.
+fn env_of_run<'a>(plan: &'a Plan, placed: &Placed) -> Vec<(&'a str, String)> {
+    Invoker::quiet(plan).invocation(placed).map(|invocation| invocation.env.clone()).unwrap_or_default()
 }
 
 fn of_frameworks(unit: &Unit<'_>) -> Vec<(&'static str, String)> {
