@@ -42,7 +42,7 @@ pub fn parse(name: &str, text: &str) {
     let diagnostics = &mut Diagnostics::default();
     let refusals = parser(text, diagnostics).err().into_iter().flat_map(|error| error.diagnostics);
     for diagnostic in refusals.chain(diagnostics.take()) {
-        assert!(!ui::render(&diagnostic).is_empty());
+        assert!(!ui::plain_text(&diagnostic).is_empty());
     }
 }
 

@@ -6,12 +6,12 @@ use std::sync::Arc;
 
 use itertools::Itertools;
 
-use crate::cli::ui;
+use crate::cli::ui::plain_text;
 use crate::engine::event::Event;
 use crate::engine::instance::{Engine, current_user, usual_state_dir};
 use crate::engine::launching::plan_offline;
 use crate::engine::sweep::{self, SweepOptions};
-use crate::model::error::{self, Diagnostic, Result};
+use crate::model::error::{self, Result};
 use crate::model::run::check_launch_id;
 use crate::model::value::text;
 use crate::planner::expand;
@@ -83,10 +83,6 @@ fn with_engine<T>(work: impl FnOnce(&Engine) -> error::Result<T>) -> Result<(T, 
         Ok(value) => Ok((value, warnings)),
         Err(error) => Err(Error::new(error, warnings)),
     }
-}
-
-fn plain_text(diagnostic: &Diagnostic) -> String {
-    anstream::adapter::strip_str(&ui::render(diagnostic)).to_string()
 }
 
 impl fmt::Display for Error {

@@ -28,6 +28,10 @@ pub fn render(diagnostic: &Diagnostic) -> String {
     Renderer::styled().render(&[group.elements(hints)])
 }
 
+pub fn plain_text(diagnostic: &Diagnostic) -> String {
+    anstream::adapter::strip_str(&render(diagnostic)).to_string()
+}
+
 /// A value may fill pages, and its start is enough to find it.
 fn first_line(span: &Span) -> std::ops::Range<usize> {
     let start = span.range().start;

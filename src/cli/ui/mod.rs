@@ -8,7 +8,8 @@ use std::io::{self, BufWriter, IsTerminal, Stdout, Write};
 
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
 
-pub use diagnostic::render;
+pub use diagnostic::plain_text;
+use diagnostic::render;
 pub use table::{Table, clip, wrap};
 pub use text::{duration, printable, printable_log};
 

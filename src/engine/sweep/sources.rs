@@ -66,11 +66,11 @@ impl Sources {
         if in_containers && code.source != CodeSource::Image {
             named_files::check(spec, root, sources.snapshot.as_ref(), diagnostics);
         }
-        if let Some(build) = spec.build.as_ref().filter(|_| definition.uses(Feature::Table("build"))) {
-            if let Some(inputs) = diagnostics.keep(BuildInputs::find(root, build)) {
-                inputs.refuse_secrets(project::secret_files(spec), diagnostics);
-                sources.build = Some(inputs.fingerprint(&left_out.into_iter().chain(sweep_file).collect_vec()));
-            }
+        if let Some(build) = spec.build.as_ref().filter(|_| definition.uses(Feature::Table("build")))
+            && let Some(inputs) = diagnostics.keep(BuildInputs::find(root, build))
+        {
+            inputs.refuse_secrets(project::secret_files(spec), diagnostics);
+            sources.build = Some(inputs.fingerprint(&left_out.into_iter().chain(sweep_file).collect_vec()));
         }
         sources
     }

@@ -1,6 +1,6 @@
 //! Converts config values to the template engine's values, and back.
 
-use std::fmt;
+use std::fmt::{self, Write};
 use std::sync::Arc;
 
 use minijinja::value::{Enumerator, Object, ObjectRepr, ValueKind};
@@ -15,6 +15,9 @@ use crate::model::value::{Table, Value};
 pub const MAX_VALUES: usize = 1_000_000;
 /// How deep the lists and tables of a result may nest.
 const MAX_DEPTH: usize = 32;
+/// The template engine turns anything into text, and that cannot fail. So a distribution becomes this code point,
+/// which Unicode keeps out of real text, and a result that holds it is refused.
+const DISTRIBUTION_AS_TEXT: char = '\u{FDD0}';
 
 pub fn to_jinja(value: &Value) -> minijinja::Value {
     match value {
@@ -43,6 +46,10 @@ fn convert(value: &minijinja::Value, depth: usize, value_count: &mut usize) -> R
         let limit = grouped(MAX_VALUES as u128);
         return Err(invalid(format!("a result may hold {limit} values, {MAX_DEPTH} levels deep")));
     }
+    let is_distribution = value.downcast_object_ref::<Distribution>().is_some();
+    if is_distribution || value.as_str().is_some_and(|text| text.contains(DISTRIBUTION_AS_TEXT)) {
+        return Err(invalid("a distribution must be the whole value of a key under [random]".to_owned()));
+    }
     Ok(match value.kind() {
         ValueKind::Undefined => return Err(ErrorKind::UndefinedError.into()),
         ValueKind::None => Value::Null,
@@ -61,9 +68,7 @@ fn convert(value: &minijinja::Value, depth: usize, value_count: &mut usize) -> R
                 .map(|key| Ok((key.to_string(), convert(&value.get_item(&key)?, depth + 1, value_count)?)));
             entries.collect::<Result<Table, Error>>()?.into()
         }
-        _ if value.downcast_object_ref::<Distribution>().is_some() => {
-            return Err(invalid("a distribution must be the whole value of a key under [random]".to_owned()));
-        }
+
         _ => return Err(invalid("it gives a function, not a value".to_owned())),
     })
 }
@@ -124,5 +129,9 @@ impl Object for Progression {
 impl Object for Distribution {
     fn repr(self: &Arc<Self>) -> ObjectRepr {
         ObjectRepr::Plain
+    }
+
+    fn render(self: &Arc<Self>, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_char(DISTRIBUTION_AS_TEXT)
     }
 }

@@ -60,6 +60,8 @@ fn nothing_undefined_or_doubtful_becomes_a_value() {
         ("uniform(1, 2, step=5)", "no multiple"),
         ("loguniform(0, 1)", "above 0"),
         ("[uniform(0, 1)]", "under [random]"),
+        ("[uniform(0, 1) | string]", "under [random]"),
+        ("'lr-' ~ choice([1, 2])", "under [random]"),
         ("choice([1, 2], weights=[1])", "2 values but 1 weights"),
         ("linspce(0, 1, 2)", "no function `linspce`"),
         ("max", "a function"),

@@ -95,7 +95,11 @@ impl Target for KubernetesTarget {
         self.0.run(async |client| {
             let workloads = kinds::list_metadata(client, &names::selector(&launch.id)).await;
             let recipe = |(_, workload): &(Kind, Metadata)| {
-                workload.header().filter(|own| own.batch.number == batch)?;
+                let own = Header::from_json(workload.annotations.get(names::HEADER)?).ok()?;
+                // The id may be another launch's by now. A dry run's manifests have no time to tell that by.
+                if own.batch.number != batch || !(own.is_same_launch(launch) || own.created == 0) {
+                    return None;
+                }
                 unpack_recipe(workload.annotations.get(names::RECIPE)?)
             };
             Ok(workloads.map_err(|failure| client.error(failure))?.iter().find_map(recipe))

@@ -117,6 +117,7 @@ async fn is_denied(client: &Client, subresource: &'static str) -> bool {
 fn no_right(client: &Client, subresource: &str) -> Error {
     let namespace = &client.destination.namespace;
     Diagnostic::error(format!("you lack rights on {subresource} in the namespace `{namespace}`"))
+        .kind(ErrorKind::Denied)
         .hint("ask for `get` and `create` on it, as in the Role `sweep-shell` in docs/targets/kubernetes.md")
         .into()
 }
