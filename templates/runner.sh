@@ -22,7 +22,7 @@ sweep_add() {
 
 # In an Indexed Job, reads this container's line. The arguments are the first line of each shard.
 sweep_load() {
-  for sweep_i; do [ "$sweep_i" -gt "$JOB_COMPLETION_INDEX" ] || sweep_first=$sweep_i; done
+  for sweep_shard; do [ "$sweep_shard" -gt "$JOB_COMPLETION_INDEX" ] || sweep_first=$sweep_shard; done
   eval "$(PATH=$sweep_tools; gzip -dc "$sweep_input/plan-$sweep_first.gz" | sed -n "$((JOB_COMPLETION_INDEX - sweep_first + 1)){p;q;}")"
 }
 
@@ -77,14 +77,14 @@ sweep_record() {
   echo "$1" >"$sweep_work/$sweep_i.end"
 }
 
-# Sets sweep_why if run $sweep_i must not go on. A cancel list holds run indices, or `all`.
+# RUN: sets sweep_why if that run, or `all`, must not go on. A cancel list holds run indices, or `all`.
 sweep_wanted() {
   sweep_why=
   [ ! -e "$sweep_work/stop" ] || sweep_why=stopped
   for sweep_file in "$sweep_input"/cancel*; do
     sweep_line=
     [ ! -s "$sweep_file" ] || read -r sweep_line <"$sweep_file"
-    case " $sweep_line " in *" $sweep_i "* | *" all "*) sweep_why=cancelled ;; esac
+    case " $sweep_line " in *" $1 "* | *" all "*) sweep_why=cancelled ;; esac
   done
   [ -z "$sweep_why" ]
 }
@@ -131,15 +131,15 @@ sweep_pin() {
 # Becomes the run. One that has neighbours gets its share of what they would fight over.
 sweep_exec() {
   if [ $sweep_count -gt 1 ] || [ -n "$sweep_crowded" ]; then
-    sweep_i=$((sweep_millicpus * ${sweep_share%/*} / ${sweep_share#*/} / 1000))
-    export OMP_NUM_THREADS="${OMP_NUM_THREADS-$((sweep_i > 1 ? sweep_i : 1))}"
+    sweep_threads=$((sweep_millicpus * ${sweep_share%/*} / ${sweep_share#*/} / 1000))
+    export OMP_NUM_THREADS="${OMP_NUM_THREADS-$((sweep_threads > 1 ? sweep_threads : 1))}"
     export MASTER_PORT="${MASTER_PORT-$sweep_port}"
     export PET_MASTER_PORT="${PET_MASTER_PORT-$MASTER_PORT}"
     # JAX takes 75% of a device by default, and refuses to start if both of its variables are set.
-    sweep_i=$((750 * sweep_gpus * ${sweep_share%/*} / ${sweep_share#*/}))
-    if [ $sweep_gpus -gt 0 ] && [ $sweep_i -lt 750 ] && [ -z "$XLA_CLIENT_MEM_FRACTION$XLA_PYTHON_CLIENT_MEM_FRACTION" ]; then
-      sweep_i=$((1000 + (sweep_i > 1 ? sweep_i : 1)))
-      export XLA_PYTHON_CLIENT_MEM_FRACTION="0.${sweep_i#1}"
+    sweep_thousandths=$((750 * sweep_gpus * ${sweep_share%/*} / ${sweep_share#*/}))
+    if [ $sweep_gpus -gt 0 ] && [ $sweep_thousandths -lt 750 ] && [ -z "$XLA_CLIENT_MEM_FRACTION$XLA_PYTHON_CLIENT_MEM_FRACTION" ]; then
+      sweep_thousandths=$((1000 + (sweep_thousandths > 1 ? sweep_thousandths : 1)))
+      export XLA_PYTHON_CLIENT_MEM_FRACTION="0.${sweep_thousandths#1}"
     fi
   fi
   exec ${sweep_setsid:+"$sweep_setsid"} "$@"
@@ -197,7 +197,7 @@ sweep_supervise() {
       mv "$SWEEP_RUN_DIR" "$SWEEP_RUN_DIR.before-$SWEEP_LAUNCH_ID-$(date +%s)" || { sweep_record unprepared; return; }
     fi
   fi
-  while sweep_wanted; do
+  while sweep_wanted $sweep_i; do
     sweep_attempt
     case $sweep_why in failed | timeout) [ $sweep_try -lt $sweep_last ] || break ;; *) break ;; esac
   done
@@ -242,7 +242,7 @@ sweep_watch() {
   if sweep_was_told; then
     [ $sweep_now -gt $sweep_until ] && sweep_signal=KILL || return
   else
-    sweep_wanted && [ $sweep_timeout != 0 ] && [ $sweep_now -gt $((sweep_since + sweep_timeout)) ] && sweep_why=timeout
+    sweep_wanted $sweep_i && [ $sweep_timeout != 0 ] && [ $sweep_now -gt $((sweep_since + sweep_timeout)) ] && sweep_why=timeout
     [ -n "$sweep_why" ] && sweep_signal=TERM || return
     echo "$sweep_why $((sweep_now + sweep_grace))" >"$sweep_at.why$sweep_pid"
   fi
@@ -289,8 +289,7 @@ while kill -0 $sweep_main; do
   sweep_now=$(date +%s)
   for sweep_i in $sweep_runs; do sweep_watch; done
   # `setup` has nothing to save, and may ignore TERM. Asked in this order, no run can have begun.
-  sweep_i=all
-  sweep_wanted || [ -e "$sweep_work/started" ] || kill -KILL $sweep_main
+  sweep_wanted all || [ -e "$sweep_work/started" ] || kill -KILL $sweep_main
   [ $((sweep_now - sweep_repeated)) -lt 60 ] || { sweep_repeat; sweep_repeated=$sweep_now; }
   sweep_pause
 done
@@ -303,7 +302,7 @@ sweep_while kill -0 $sweep_filter
 sweep_mask=0 sweep_bit=1 sweep_stopped=
 for sweep_i in $sweep_runs; do
   if [ ! -s "$sweep_work/$sweep_i.end" ]; then
-    sweep_wanted && sweep_why=lost && [ ! -e "$sweep_work/started" ] && sweep_why=unprepared$(cat "$sweep_work/obstacle")
+    sweep_wanted $sweep_i && sweep_why=lost && [ ! -e "$sweep_work/started" ] && sweep_why=unprepared$(cat "$sweep_work/obstacle")
     sweep_record "$sweep_why" $sweep_code
   fi
   read -r sweep_why <"$sweep_work/$sweep_i.end"

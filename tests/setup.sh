@@ -7,7 +7,7 @@ cache=${XDG_CACHE_HOME:-$HOME/.cache}/sweep-tests
 apt_install() {
   [[ -n ${SWEEP_TEST_APT_UPDATED:-} ]] || apt-get update -qq
   export SWEEP_TEST_APT_UPDATED=1
-  DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "$@"
+  DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends -o DPkg::Lock::Timeout=600 "$@"
 }
 
 # use_python NAME REQUIREMENTS...: sets $python to an interpreter that has those packages.

@@ -3,14 +3,14 @@
 use super::asking::{ask_and_commit, print_id};
 use super::flags::{CodeFlags, DryRun, Format, LaunchFlags, Waiting};
 use super::ui::{self, Out};
-use super::waiting::{Waiter, conclude};
-use crate::analysis::history::{Rerun, Skipped};
+use super::waiting::{Waiter, show_ending};
+use crate::analysis::history::Rerun;
 use crate::cli::view::plan::headline;
 use crate::engine::find::Launch;
-use crate::engine::instance::{Connection, Engine};
-use crate::engine::launching::{ApplyOptions, Prepared, Step, judge_skipped, plan_dry_run, prepare, validate};
+use crate::engine::instance::Engine;
+use crate::engine::launching::{ApplyOptions, Prepared, Step, plan_dry_run, prepare, validate};
 use crate::engine::sweep::Sweep;
-use crate::engine::watch::Until;
+use crate::engine::watch::{SweepOutcome, Until};
 use crate::model::error::{Diagnostic, Result};
 use crate::model::run::OneOff;
 use crate::planner::expand::Run;
@@ -70,7 +70,8 @@ impl Applying<'_> {
         }
         print_id(self.launch.format, launch.as_ref().map(|launch| launch.id.as_str()), self.waiting.is_wanted())?;
         if self.waiting.is_wanted() {
-            self.wait_for_sweep(engine, &connection, launch.as_ref(), &skipped)?;
+            let (connection, launched, skipped) = (&connection, launch.as_ref(), &skipped);
+            self.wait_for_sweep(&SweepOutcome { engine, connection, launched, skipped, rerun: self.rerun })?;
         } else if let (Some(launch), Some(receipt)) = (&launch, &receipt) {
             say_next_steps(&launch.id, receipt);
         }
@@ -106,28 +107,13 @@ impl Applying<'_> {
         out.flush()
     }
 
-    /// Exit code 0 must mean that the sweep's runs succeeded, whichever launch has them.
-    fn wait_for_sweep(
-        &self,
-        engine: &Engine,
-        connection: &Connection,
-        launched: Option<&Launch<'_>>,
-        skipped: &Skipped,
-    ) -> Result<()> {
-        let waiter = Waiter::from_flags(engine, &self.waiting);
-        if let Some(launch) = launched {
-            let status = Waiter { owns_launch: true, ..waiter.clone() }.wait(launch)?;
-            conclude(launch, &status, Until::Finished)?;
-        }
-        for (id, indices) in &skipped.under_way {
-            let launch = Launch::at(engine, connection.clone(), id)?;
-            // Of another launch, only the runs that this one has left to it count.
-            let mut status = waiter.wait(&launch)?;
-            status.runs.retain(|run| indices.contains(&run.member.index));
-            status.header.runs = indices.len();
-            conclude(&launch, &status, Until::Finished)?;
-        }
-        judge_skipped(skipped, self.rerun)
+    fn wait_for_sweep(&self, outcome: &SweepOutcome<'_>) -> Result<()> {
+        let waiter = Waiter::from_flags(outcome.engine, &self.waiting);
+        let wait = |launch: &Launch<'_>| {
+            let owns_launch = outcome.launched.is_some_and(|own| own.id == launch.id);
+            Waiter { owns_launch, ..waiter.clone() }.wait(launch)
+        };
+        outcome.judge(wait, |launch, status| show_ending(launch, status, Until::Finished))
     }
 }
 

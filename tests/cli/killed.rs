@@ -212,3 +212,11 @@ fn a_process_that_has_the_id_of_a_dead_run_or_runner_is_left_alone() {
     sandbox.write("go", "").finish(stranger).success();
     assert_eq!(sandbox.of_runs(ID, "state"), json!(["unknown"]));
 }
+
+#[test]
+fn a_run_that_has_closed_all_its_files_still_ends_with_its_runner() {
+    let sandbox = scripted("exec >/dev/null 2>&1 7<&-; note run $$; await never", NOTES_PARENTS);
+    sandbox.start().await_note("run");
+    sandbox.signal_noted("runner", Signal::KILL);
+    sandbox.await_end_of("run");
+}

@@ -7,37 +7,31 @@ use crate::cli::view::status::summary;
 use crate::engine::find::Launch;
 use crate::engine::logs::{LogReader, last_lines};
 use crate::engine::results::{metrics_of, results_of_status};
-use crate::engine::watch::{Until, unsuccessful_runs};
-use crate::model::error::{Diagnostic, Error, ErrorKind, Result, count};
-use crate::model::run::{LaunchStatus, RunStatus, State};
+use crate::engine::watch::{Until, first_failure, judge_launch};
+use crate::model::error::Result;
+use crate::model::run::{LaunchStatus, RunStatus};
 
 const LAST_LINES: usize = 15;
 const TOP_ROWS: usize = 10;
 
 /// Says how the launch ended, and fails unless every run succeeded.
 pub fn conclude(launch: &Launch<'_>, status: &LaunchStatus, until: Until) -> Result<()> {
+    show_ending(launch, status, until);
+    judge_launch(status, until)
+}
+
+pub fn show_ending(launch: &Launch<'_>, status: &LaunchStatus, until: Until) {
     ui::say(summary(status));
     ui::report(&status.notes);
     if until == Until::Finished {
         // The outcome stands even if the results cannot be had.
         _ = show_results(launch, status);
     }
-    let unsuccessful = unsuccessful_runs(status, until);
-    if unsuccessful == 0 {
-        return Ok(());
+    if let Some(first) = first_failure(status).filter(|first| first.log_container().is_some())
+        && show_last_lines(launch, status, first).is_err()
+    {
+        ui::say(format!("the log of {} cannot be read", status.name_of(first)));
     }
-    let (id, runs) = (&launch.id, count(status.header.runs, "run"));
-    let mut error = Diagnostic::error(format!("{unsuccessful} of {runs} did not succeed"))
-        .hint(format!("`sweep status {id}` shows each"));
-    let failed = status.runs.iter().filter(|run| run.state == State::Failed);
-    if let Some(first) = failed.min_by_key(|run| (run.ended.is_none(), run.ended)) {
-        if first.log_container().is_some() && show_last_lines(launch, status, first).is_err() {
-            ui::say(format!("the log of {} cannot be read", status.name_of(first)));
-        }
-        let retry = || format!("`sweep retry {id}` runs the failed ones again; after a fix, `sweep apply` does");
-        error = error.hint(first.remedy.clone().unwrap_or_else(retry));
-    }
-    Err(Error::new(ErrorKind::RunsFailed, error))
 }
 
 /// Shows the top of the ranked table. It goes to stderr, since stdout is the launch id alone.

@@ -4,5 +4,5 @@ mod conclusion;
 mod progress;
 mod waiter;
 
-pub use conclusion::conclude;
+pub use conclusion::{conclude, show_ending};
 pub use waiter::{Waiter, deadline};

@@ -37,11 +37,10 @@ impl<'a> Choice<'a> {
         if self.typed == LAST {
             return Ok(newest(self.candidates.iter().filter(|candidate| self.is_own(candidate))));
         }
-        if let Some(exact) = self.candidates.iter().find(|candidate| candidate.id == self.typed) {
-            return Ok(Some(exact));
-        }
-        if self.purpose == Purpose::Deleting {
-            return Ok(None);
+        let exact = self.candidates.iter().find(|candidate| candidate.id == self.typed);
+        let names_a_live_sweep = self.newest_of_sweep().is_some_and(|newest| !newest.is_deleted());
+        if self.purpose == Purpose::Deleting || exact.is_some_and(|exact| !(exact.is_deleted() && names_a_live_sweep)) {
+            return Ok(exact);
         }
         let (guess, doubt) = if let Some(newest) = self.newest_of_sweep() {
             (newest, self.doubt_of_owner(newest))
@@ -78,10 +77,10 @@ impl<'a> Choice<'a> {
         candidate.user() == Some(self.user)
     }
 
-    /// Colleagues choose the same names, so the user's own launches come first.
+    /// Colleagues choose the same names, so the user's own launches come first. Of those, deleted ones come last.
     fn newest_of_sweep(&self) -> Option<&'a Candidate> {
-        let of_sweep = || self.candidates.iter().filter(|candidate| candidate.sweep() == Some(self.typed));
-        newest(of_sweep().filter(|candidate| self.is_own(candidate))).or_else(|| newest(of_sweep()))
+        let of_sweep = self.candidates.iter().filter(|candidate| candidate.sweep() == Some(self.typed));
+        newest(of_sweep.max_set_by_key(|candidate| (self.is_own(candidate), !candidate.is_deleted())).into_iter())
     }
 
     /// Deleted launches count only if no other id starts so.

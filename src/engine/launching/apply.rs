@@ -5,13 +5,13 @@ use super::delivery::Delivery;
 use super::digest::Ingredients;
 use super::id::{check_chosen_id, refuse_id_in_use, unused_id};
 use super::proposal::Proposal;
-use crate::analysis::history::{Due, Rerun, Resumed, Skipped, Standing, choose_due};
+use crate::analysis::history::{Due, Rerun, Resumed, Skipped, choose_due};
 use crate::engine::event::Event;
 use crate::engine::find::Launch;
 use crate::engine::history::{Relatives, fetch_history};
 use crate::engine::instance::{Connection, Engine};
 use crate::engine::sweep::Sweep;
-use crate::model::error::{Diagnostic, Error, ErrorKind, Result, count};
+use crate::model::error::{Diagnostic, ErrorKind, Result};
 use crate::model::run::{Destination, Header};
 use crate::planner::expand::Run;
 use crate::planner::plan::Batch;
@@ -101,20 +101,4 @@ fn refuse_another_plan(batch: &Batch, there: &Header, destination: &Destination)
         .kind(ErrorKind::Conflict)
         .hint("to complete that launch, apply the same file and code with the same flags")
         .hint(format!("otherwise choose another id, or `sweep delete {}` first", there.id)))
-}
-
-/// Once every run that was launched or under way has succeeded, this says whether the whole sweep has.
-pub fn judge_skipped(skipped: &Skipped, rerun: Rerun) -> Result<()> {
-    let unknown = skipped.count(Standing::Unknown);
-    if unknown > 0 {
-        let error = Diagnostic::error(format!("the outcome of {} is unknown", count(unknown, "skipped run")));
-        return Err(Error::new(ErrorKind::RunsFailed, error.hint("add `--rerun unknown`")));
-    }
-    // Whoever asks for stale runs to be repeated takes success to mean that this very code has succeeded.
-    if skipped.outdated > 0 && Standing::Stale.is_due(rerun) {
-        let runs = count(skipped.outdated, "run");
-        let error = Diagnostic::error(format!("{runs} under way succeeded, but with {}", Standing::STALE_BY));
-        return Err(Error::new(ErrorKind::RunsFailed, error.hint("the same command now launches them")));
-    }
-    Ok(())
 }

@@ -9,7 +9,7 @@ use crate::engine::instance::Engine;
 use crate::engine::project::{self, Builder, Cache, Snapshot};
 use crate::engine::sweep::{Sweep, files_that_are_no_code};
 use crate::model::error::{Diagnostic, Diagnostics, Result, grouped};
-use crate::model::run::{Fetch, Header};
+use crate::model::run::{BatchHeader, Fetch, Header};
 use crate::planner::plan::Batch;
 use crate::planner::spec::Spec;
 use crate::targets::target::Target;
@@ -111,6 +111,9 @@ impl Delivery {
         // Others take a launch that is older than a minute, and not all there, for one that was cut short.
         if self.is_new_launch {
             batch.header.created = engine.now_millis();
+            // Launches of other sweeps may have been made meanwhile, and `last` must mean this one.
+            let highest = engine.ledger()?.highest_sequence()?.max(batch.header.batch.sequence - 1);
+            batch.header.batch.sequence = BatchHeader::next_sequence(highest, batch.header.created);
         }
         if let Some(built) = built {
             engine.emit(Event::Built(&built.pinned));

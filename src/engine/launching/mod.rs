@@ -13,7 +13,7 @@ mod proposal;
 mod retry;
 
 pub use addition::{NewRun, prepare_addition};
-pub use apply::{ApplyOptions, Prepared, Step, judge_skipped, prepare};
+pub use apply::{ApplyOptions, Prepared, Step, prepare};
 pub use delivery::Delivery;
 pub use offline::{plan_dry_run, plan_offline};
 pub use proposal::{Proposal, validate};

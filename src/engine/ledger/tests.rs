@@ -13,12 +13,12 @@ const ROWS_OF_VERSION_1: &str = r#"
     INSERT INTO launches (key, target, server, namespace, id, created, sweep, header, recipe, recipe_round,
         seen_recipe, submitted)
     VALUES (1, 'local', '', '', 'a', 5, 's', '{"version":1,"id":"a","created":5,"sweep":"s","user":"u","git":null,
-        "round":2,"retried":9,"runs":2,"digest":"d","code":null,"snapshot":null,"output":false,"eventful":false}',
+        "round":2,"retried":9000,"runs":2,"digest":"d","code":null,"snapshot":null,"output":false,"eventful":false}',
         'ours', 1, 'theirs', TRUE);
     INSERT INTO runs (launch, run_index, id, stamp, earlier_attempts, afresh, round, state, reason, attempts, recorded,
-        restarted, metrics)
-    VALUES (1, 0, '000000000000', 0, 0, 0, 0, 'failed', 'it failed, and its pod is gone', 1, 0, 0, 'loss=1'),
-        (1, 1, '000000000001', 0, 2, 0, 2, 'failed', 'evicted', 3, 0, 0, '');
+        restarted, metrics, ended)
+    VALUES (1, 0, '000000000000', 0, 0, 0, 1, 'failed', 'it failed, and its pod is gone', 1, 0, 0, 'loss=1', 7),
+        (1, 1, '000000000001', 0, 2, 0, 2, 'failed', 'evicted', 3, 0, 0, '', 10);
     PRAGMA user_version = 1;"#;
 
 fn state_dir_of_version_1() -> TempDir {
@@ -37,10 +37,10 @@ fn retries_become_batches_and_reasons_get_codes() {
     assert_eq!(entry.submitted, Submitted::Finished);
 
     let batches = status.batches.iter().map(|batch| (batch.kind, batch.sequence)).collect_vec();
-    assert_eq!(batches, [(BatchKind::First, 5), (BatchKind::Retry, 9), (BatchKind::Retry, 9)]);
+    assert_eq!(batches, [(BatchKind::First, 5), (BatchKind::Retry, 7000), (BatchKind::Retry, 9000)]);
     let recipe = |batch| ledger.recipe_up_to(&entry.destination, &entry.header, batch).unwrap().unwrap();
-    let recipes = [1, 2].map(recipe).map(|recipe| (recipe.text, recipe.is_own));
-    assert_eq!(recipes, [("ours".to_owned(), true), ("theirs".to_owned(), false)]);
+    let recipes = [0, 2].map(recipe).map(|recipe| (recipe.batch, recipe.text, recipe.is_own));
+    assert_eq!(recipes, [(0, "theirs".to_owned(), false), (1, "ours".to_owned(), true)]);
 
     let reasons = status.runs.iter().map(|run| run.reason.clone().unwrap()).collect_vec();
     let by_exit_code = ReasonCode::FailedByExitCode.because("it failed, and its pod is gone");

@@ -1,5 +1,7 @@
 //! Records what is done to launches, and what is seen of them.
 
+use std::collections::BTreeSet;
+
 use super::store::{Ledger, Result, stored_status};
 use super::{batches, launches, runs};
 use crate::analysis::history::{Submitted, merge};
@@ -55,12 +57,15 @@ impl Ledger {
                 Some(entry) => entry,
                 None => launches::insert(connection, at, header, Submitted::Elsewhere)?,
             };
-            let latest_known = batches::select(connection, entry.key)?.last().map(|batch| batch.number);
+            let stored: BTreeSet<u32> =
+                batches::select(connection, entry.key)?.iter().map(|batch| batch.number).collect();
             let mut known = stored_status(connection, &entry)?;
             let mut merged = merge(known.clone(), seen);
-            for batch in merged.batches.iter_mut().filter(|batch| Some(batch.number) > latest_known) {
-                // This machine looked at the whole sweep before each batch that it made, and this one was not there.
-                batch.came_after = batches::latest_own_sequence(connection, at, &header.sweep)?;
+            for batch in merged.batches.iter_mut().filter(|batch| !stored.contains(&batch.number)) {
+                if Some(&batch.number) > stored.last() {
+                    // This machine looked at the whole sweep before each batch that it made, and this was not there.
+                    batch.came_after = batches::latest_own_sequence(connection, at, &header.sweep)?;
+                }
                 batches::insert_seen(connection, entry.key, batch)?;
             }
             if merged.header != known.header {

@@ -6,13 +6,18 @@ CREATE TABLE batches (
     PRIMARY KEY (launch, number)
 );
 
--- Version 1 knew of a launch's first batch, of its latest, and of the latest that this machine had made.
+-- Version 1 had the time of a launch's first batch and of its latest. A retry between them is dated by its runs.
 INSERT INTO batches (launch, number, kind, sequence) SELECT key, 0, 'first', created FROM launches;
 INSERT INTO batches (launch, number, kind, added, sequence)
-    SELECT key, number, 'retry', header ->> 'retried', max(created, coalesce(header ->> 'retried', 0))
-    FROM (SELECT *, header ->> 'round' AS number FROM launches UNION SELECT *, recipe_round FROM launches)
-    WHERE number > 0;
-UPDATE batches SET recipe = seen_recipe FROM launches WHERE launch = key AND number = header ->> 'round';
+    SELECT key, header ->> 'round', 'retry', header ->> 'retried', max(created, coalesce(header ->> 'retried', 0))
+    FROM launches WHERE header ->> 'round' > 0;
+INSERT OR IGNORE INTO batches (launch, number, kind, sequence)
+    SELECT key, round, 'retry', max(created, coalesce(min(coalesce(ended, started)) * 1000, 0))
+    FROM runs JOIN launches ON launch = key GROUP BY key, round;
+INSERT OR IGNORE INTO batches (launch, number, kind, sequence)
+    SELECT key, recipe_round, 'retry', created FROM launches WHERE recipe_round > 0;
+-- A recipe that was only seen may be of any batch, so it must not pass for a later one's.
+UPDATE batches SET recipe = seen_recipe FROM launches WHERE launch = key AND number = 0;
 UPDATE batches SET recipe = launches.recipe, is_own = TRUE FROM launches WHERE launch = key AND number = recipe_round;
 ALTER TABLE launches DROP COLUMN recipe;
 ALTER TABLE launches DROP COLUMN recipe_round;

@@ -58,3 +58,25 @@ fn nothing_is_stopped_on_a_guess_while_a_target_cannot_be_asked() {
     ada.cluster.set_down(true);
     assert_fails(ada.find("brave", Acting), ErrorKind::Usage, "not every target could be asked");
 }
+
+#[test]
+fn a_sweeps_name_means_a_deleted_launch_only_if_it_has_no_other() {
+    let ada = Machine::new();
+    for deleted in ["newer", "wd"] {
+        ada.apply("older", &["name=wd"]);
+        ada.apply(deleted, &["name=wd", "grid.n=[5]"]);
+        ada.delete(deleted);
+        assert_eq!(ada.find("wd", Acting).unwrap().id, "older");
+        ada.delete("older");
+        assert_eq!(ada.find("wd", Reading).unwrap().id, deleted);
+    }
+}
+
+#[test]
+fn last_is_the_launch_that_was_committed_last() {
+    let ada = Machine::new();
+    let slow = ada.propose("slow", &[]);
+    ada.apply("quick", &["name=other"]);
+    slow.commit().unwrap();
+    assert_eq!(ada.find("last", Acting).unwrap().id, "slow");
+}

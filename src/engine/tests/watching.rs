@@ -7,7 +7,7 @@ use super::growing::add;
 use super::machine::{MINUTE, Machine, assert_fails};
 use crate::engine::cancel::cancel;
 use crate::engine::results::metrics_of;
-use crate::engine::watch::{Following, LiveMetric, Until, Wait, WaitEnd, Watcher, unsuccessful_runs};
+use crate::engine::watch::{Following, LiveMetric, Until, Wait, WaitEnd, Watcher, judge_launch};
 use crate::model::error::{ErrorKind, Result};
 use crate::model::value::Value;
 use crate::targets::environment::Clock;
@@ -19,11 +19,11 @@ fn after(machine: &Machine, delay: Duration, change: impl FnOnce(&FakeCluster) +
     machine.clock.after(delay, move || change(&cluster));
 }
 
-/// Waits for the launch `one`. Returns why that ended, and how many runs did not succeed.
-fn wait(machine: &Machine, wait: &Wait) -> Result<(WaitEnd, usize)> {
+/// Waits for the launch `one`. Returns why that ended, and whether that is a success.
+fn wait(machine: &Machine, wait: &Wait) -> Result<(WaitEnd, bool)> {
     // Polling once a simulated second, and not twenty times, keeps a wait of minutes quick.
     let (end, status) = wait.run(&machine.launch("one"), |_| machine.clock.sleep(Duration::from_secs(1)))?;
-    Ok((end, unsuccessful_runs(&status.unwrap(), wait.until)))
+    Ok((end, judge_launch(&status.unwrap(), wait.until).is_ok()))
 }
 
 fn states(watcher: &Watcher<'_>) -> Vec<&'static str> {
@@ -38,7 +38,7 @@ fn each_outage_of_less_than_ten_minutes_is_sat_out() {
         after(&ada, minutes * MINUTE, move |cluster| cluster.set_down(is_down));
     }
     after(&ada, 15 * MINUTE, |cluster| (0..2).for_each(|run| cluster.exit("one", run, 0)));
-    assert_eq!(wait(&ada, &Wait::default()).unwrap(), (WaitEnd::Reached, 0));
+    assert_eq!(wait(&ada, &Wait::default()).unwrap(), (WaitEnd::Reached, true));
 }
 
 #[test]
@@ -77,7 +77,7 @@ fn waiting_for_the_start_ends_when_no_run_is_queued() {
     ada.apply("one", &[]);
     after(&ada, MINUTE, |cluster| cluster.start("one", 0));
     after(&ada, 2 * MINUTE, |cluster| cluster.exit("one", 1, 7));
-    assert_eq!(wait(&ada, &Wait { until: Until::Started, ..Wait::default() }).unwrap(), (WaitEnd::Reached, 1));
+    assert_eq!(wait(&ada, &Wait { until: Until::Started, ..Wait::default() }).unwrap(), (WaitEnd::Reached, false));
     assert_eq!(ada.states("one"), ["running", "failed"]);
 }
 
@@ -88,7 +88,7 @@ fn a_run_whose_container_vanishes_during_a_wait_is_no_success() {
     ada.cluster.start("one", 1);
     after(&ada, MINUTE, |cluster| cluster.exit("one", 0, 0));
     after(&ada, 2 * MINUTE, |cluster| (0..2).for_each(|run| cluster.expire("one", run)));
-    assert_eq!(wait(&ada, &Wait::default()).unwrap(), (WaitEnd::Reached, 1));
+    assert_eq!(wait(&ada, &Wait::default()).unwrap(), (WaitEnd::Reached, false));
     assert_eq!(ada.states("one"), ["succeeded", "unknown"]);
 }
 

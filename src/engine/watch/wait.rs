@@ -107,12 +107,6 @@ impl Wait {
     }
 }
 
-/// Returns how many runs did not succeed, once a wait has reached its end. Only 0 is a success.
-pub fn unsuccessful_runs(launch: &LaunchStatus, until: Until) -> usize {
-    let is_fine = |state: State| state == State::Succeeded || (until == Until::Started && !state.has_ended());
-    State::ALL.into_iter().filter(|state| !is_fine(*state)).map(|state| launch.count(state)).sum()
-}
-
 /// Each run is timed by itself, since in a large launch one or another may always be failing its first pull.
 fn long_stuck<'r>(
     runs: &[&'r RunStatus],

@@ -20,7 +20,7 @@ pub struct LaunchStatus {
     /// Whether the target is still at work on it, which it may be for a moment after its last run has ended.
     pub active: bool,
     pub notes: Vec<Diagnostic>,
-    /// The names of the objects that the target showed, if knowing them lets it delete the launch sooner.
+    /// The objects that the target showed, as `KIND/NAME`, if knowing them lets it delete the launch sooner.
     pub objects: Vec<String>,
 }
 
@@ -42,7 +42,7 @@ impl LaunchStatus {
 
     /// Orders launches by when they were first made.
     pub fn sequence(&self) -> i64 {
-        self.batch(0).sequence
+        self.batch(0).order().0
     }
 
     pub fn run(&self, index: usize) -> Option<&RunStatus> {

@@ -127,7 +127,11 @@ impl<'a> Observer<'a> {
         // The Jobs of a dry run's manifests each have their own time, and the earliest counts.
         let batches = jobs.iter().map(|job| job.header.batch).sorted_by_key(|batch| batch.sequence);
         let plain_jobs = jobs.iter().filter(|job| job.workload.kind == Kind::Job);
-        let objects = plain_jobs.map(|job| job.workload.name().to_owned()).collect();
+        let shards =
+            jobs.iter().filter_map(|job| annotation(&job.job.metadata, names::SHARDS)).flat_map(str::split_whitespace);
+        let code = header.snapshot.as_ref().map(|_| names::code_config_map(&header));
+        let config_maps = shards.map(str::to_owned).chain(code).map(|name| format!("configmap/{name}"));
+        let objects = plain_jobs.map(|job| format!("job/{}", job.workload.name())).chain(config_maps).collect();
         let mut launch = LaunchStatus { active, objects, ..LaunchStatus::new(header, batches, runs) };
         let expires =
             jobs.iter().any(|job| job.job.spec.as_ref().is_some_and(|spec| spec.ttl_seconds_after_finished.is_some()));

@@ -116,12 +116,13 @@ impl Target for KubernetesTarget {
         seen: Option<&LaunchStatus>,
         diagnostics: &mut Diagnostics,
     ) -> Result<Option<String>> {
-        let jobs = seen.iter().flat_map(|seen| &seen.objects);
-        let jobs = jobs.map(|name| Metadata { name: name.clone(), ..Metadata::default() }).collect();
+        let objects = || seen.iter().flat_map(|seen| &seen.objects);
+        let jobs = objects().filter_map(|object| object.strip_prefix("job/"));
+        let jobs = jobs.map(|name| Metadata { name: name.to_owned(), ..Metadata::default() }).collect();
         let mut removed = self.0.run(async |client| {
             remove::remove(client, &names::selector(launch_id), jobs).await.map_err(|failure| client.error(failure))
         })?;
-        removed.used_config_maps |= seen.is_some_and(|seen| !seen.objects.is_empty() && seen.header.snapshot.is_some());
+        removed.used_config_maps |= objects().any(|object| object.starts_with("configmap/"));
         removed.summary(launch_id, diagnostics)
     }
 

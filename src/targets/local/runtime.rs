@@ -127,13 +127,12 @@ fn wait_and_clear_up(mut runner: Child, files: RunnerFiles<'_>) {
     _ = retry_on_intr(|| waitid(WaitId::Pid(group), WaitIdOptions::EXITED | WaitIdOptions::NOWAIT));
     _ = kill_process_group(group, Signal::KILL);
     _ = runner.wait();
-    loop {
-        let attempts = live_attempts(files);
-        if attempts.is_empty() {
-            break;
-        }
+    // The runner was alive a moment ago, so these ids are still its runs', whatever files those have closed.
+    let mut attempts = files.unfinished_attempts();
+    while !attempts.is_empty() {
         attempts.iter().for_each(|attempt| _ = kill_process_group(attempt.group, Signal::KILL));
         std::thread::sleep(TICK);
+        attempts = live_attempts(files);
     }
     _ = fs::remove_file(files.runner());
 }

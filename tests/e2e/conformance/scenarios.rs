@@ -127,7 +127,7 @@ pub fn one_command_runs_without_a_file(site: &dyn Site, _: &str) {
 pub fn a_watcher_sees_live_metrics_and_adds_and_cancels_runs(site: &dyn Site, _: &str) {
     let sandbox = site.sandbox();
     let script = "echo step=3 loss=${1#--x=}; [ $i = 1 ] || { trap exit TERM; sleep 170 & wait; }";
-    define(sandbox, script, "metrics.loss = 'min'\ngrid.x = [0.5]");
+    define(sandbox, script, "metrics.loss = 'min'\nmax_parallel = 2\ngrid.x = [0.5]");
     sandbox.start();
     let mut pipe = sandbox.program(env!("CARGO_BIN_EXE_sweep"));
     let mut pipe = pipe.args(["pipe", ID]).stdin(Stdio::piped()).stderr(Stdio::inherit()).spawn().unwrap();

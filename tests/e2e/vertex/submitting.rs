@@ -109,7 +109,7 @@ fn runs_that_a_later_release_launched_are_not_launched_again() {
     let (fake, sandbox) = on_vertex("true", "");
     fake.state().holds_jobs = true;
     apply(&sandbox).success();
-    let job = fake.jobs()[0].to_string().replace(r#"\"version\":1"#, r#"\"version\":99"#);
+    let job = fake.jobs()[0].to_string().replace(r#"\"version\":2"#, r#"\"version\":99"#);
     fake.state().jobs[0].resource = serde_json::from_str(&job).unwrap();
     let colleague = stranger(&fake);
     colleague.write("sweep.toml", sandbox.read("sweep.toml"));
