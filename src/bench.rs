@@ -12,7 +12,7 @@ use crate::model::run::Header;
 use crate::planner::expand::expand;
 use crate::planner::load::{Request, load};
 use crate::planner::pack::{Fraction, Item, pack};
-use crate::planner::plan::{Batch, Placed, Plan};
+use crate::planner::plan::{Batch, Placed, Plan, Surroundings};
 use crate::planner::spec::Settings;
 use crate::targets::kubernetes::render::{Marks, SCRATCH, manifests};
 
@@ -30,7 +30,10 @@ pub fn stages(criterion: &mut Criterion) {
     let make_runs = || expand(&spec, &mut Diagnostics::default()).unwrap();
     criterion.bench_function("expand", |bencher| bencher.iter(make_runs));
 
-    let place = |runs| Plan::new(spec.clone(), runs, SCRATCH.to_owned(), &mut Diagnostics::default()).unwrap();
+    let place = |runs| {
+        Plan::new(spec.clone(), runs, SCRATCH.to_owned(), &Surroundings::default(), &mut Diagnostics::default())
+            .unwrap()
+    };
     criterion
         .bench_function("place and check", |bencher| bencher.iter_batched(make_runs, place, BatchSize::LargeInput));
 

@@ -18,7 +18,7 @@ use crate::planner::expand::{Run, expand};
 use crate::planner::expr::{Expr, Scope, Template};
 use crate::planner::import;
 use crate::planner::load::Loaded;
-use crate::planner::plan::{Batch, Plan};
+use crate::planner::plan::{Batch, Plan, Surroundings};
 use crate::planner::spec::{Seconds, Settings, Spec};
 use crate::targets::compress::unpack_recipe;
 use crate::targets::kubernetes::render::{Marks, SCRATCH, manifests};
@@ -73,7 +73,7 @@ fn sweep(text: &str, diagnostics: &mut Diagnostics) -> Result<()> {
     let member = |run: &Run| run.member(0);
     let members: Vec<Member> = runs.iter().map(member).collect();
     let header = Header { id: "id".to_owned(), sweep: spec.name.clone(), ..Header::default() };
-    let plan = Plan::new(spec, runs, SCRATCH.to_owned(), diagnostics)?;
+    let plan = Plan::new(spec, runs, SCRATCH.to_owned(), &Surroundings::default(), diagnostics)?;
 
     let recipe = loaded.recipe(&[]);
     let recalled = Loaded::from_recipe(&Disk, &recipe, &[], diagnostics).and_then(|loaded| read(&loaded, diagnostics));

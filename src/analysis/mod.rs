@@ -2,3 +2,4 @@
 
 pub mod history;
 pub mod results;
+pub mod usage;

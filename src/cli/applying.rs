@@ -5,7 +5,7 @@ use super::flags::{CodeFlags, DryRun, Format, LaunchFlags, Waiting};
 use super::ui::{self, Out};
 use super::waiting::{Waiter, show_ending};
 use crate::analysis::history::Rerun;
-use crate::cli::view::plan::headline;
+use crate::cli::view::plan_totals::headline;
 use crate::engine::find::Launch;
 use crate::engine::instance::Engine;
 use crate::engine::launching::{ApplyOptions, Prepared, Step, plan_dry_run, prepare, validate};
@@ -22,6 +22,7 @@ pub struct Applying<'a> {
     pub launch: &'a LaunchFlags,
     pub code: &'a CodeFlags,
     pub rerun: Rerun,
+    pub expects_more_runs: bool,
     pub waiting: Waiting,
 }
 
@@ -32,7 +33,14 @@ impl Applying<'_> {
             sweep.skip_build();
         }
         let (launch_id, allow_dirty) = (self.launch.launch_id.clone(), self.code.allow_dirty);
-        let options = ApplyOptions { launch_id, rerun: self.rerun, allow_dirty };
+        let is_dry_run = self.launch.dry_run.is_some();
+        let options = ApplyOptions {
+            launch_id,
+            rerun: self.rerun,
+            allow_dirty,
+            is_dry_run,
+            expects_more_runs: self.expects_more_runs,
+        };
         if self.launch.dry_run == Some(DryRun::Client) {
             let batch = plan_dry_run(engine, &sweep, runs, &options)?;
             self.print_manifests(&*engine.renderer(&sweep.address), &batch)?;

@@ -4,7 +4,7 @@ use serde_json::json;
 
 use super::flags::Format;
 use super::ui;
-use super::view::plan::headline;
+use super::view::plan_totals::headline;
 use crate::engine::find::Launch;
 use crate::engine::launching::Proposal;
 use crate::model::error::Result;

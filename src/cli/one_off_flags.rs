@@ -112,6 +112,6 @@ impl Launching {
     pub fn applying(&self, waiting: Waiting) -> Applying<'_> {
         // A deleted launch of this id had the same run id, which must not count as done.
         let rerun = Rerun { all: self.launch.launch_id.is_some(), ..Rerun::default() };
-        Applying { launch: &self.launch, code: &self.code_flags, rerun, waiting }
+        Applying { launch: &self.launch, code: &self.code_flags, rerun, expects_more_runs: false, waiting }
     }
 }

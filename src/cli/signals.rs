@@ -3,7 +3,7 @@
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock};
 
-use signal_hook::consts::{SIGHUP, SIGINT, SIGQUIT, SIGTERM};
+use signal_hook::consts::{SIGALRM, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGTSTP, SIGTTIN, SIGTTOU, SIGUSR1, SIGUSR2};
 use signal_hook::flag;
 
 use crate::model::error::ErrorKind;
@@ -27,6 +27,14 @@ impl Interrupt for Signals {
 pub fn defer_hangup() {
     for signal in [SIGHUP, SIGQUIT] {
         _ = flag::register(signal, deferring_flag().clone());
+    }
+}
+
+/// A signal that `nohup` or a shell had this process ignore would stay ignored in its children. One that it handles is
+/// back at its default in them.
+pub fn give_children_the_defaults() {
+    for signal in [SIGHUP, SIGQUIT, SIGALRM, SIGUSR1, SIGUSR2, SIGTSTP, SIGTTIN, SIGTTOU] {
+        _ = flag::register(signal, Arc::default());
     }
 }
 

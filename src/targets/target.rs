@@ -21,6 +21,16 @@ pub trait Target: Send + Sync {
     /// Returns a renderer that knows what was found out, such as that this machine has no GPUs.
     fn validate_on_server(&self, batch: &Batch, diagnostics: &mut Diagnostics) -> Result<Box<dyn Render>>;
 
+    /// Returns how many containers like the batch's may run at once, if a quota says so. Failing to find out is no error.
+    fn capacity(&self, _: &Batch) -> Option<Capacity> {
+        None
+    }
+
+    /// Sets ports aside for this many runs, where launches share a machine's. Returns how many were taken before.
+    fn take_ports(&self, _runs: usize) -> Option<usize> {
+        None
+    }
+
     /// Makes all of the batch or none of it. Parts of this very batch that are already there are kept.
     fn submit(&self, submission: &Submission<'_>) -> Result<Receipt>;
 
@@ -68,6 +78,13 @@ pub trait Target: Send + Sync {
     fn terminal(&self) -> Option<&dyn Terminal> {
         None
     }
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Capacity {
+    pub containers: usize,
+    /// The limit in words, such as "the quota `team` (requests.cpu: 8)".
+    pub source: String,
 }
 
 #[derive(Clone, Copy, Debug)]

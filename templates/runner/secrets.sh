@@ -7,23 +7,25 @@ sweep_note_secrets() {
   set -f
   IFS=$sweep_n$(printf '\r')
   # shellcheck disable=SC2048 # split into lines on purpose
-  for sweep_line in $*; do
-    sweep_line=${sweep_line#"${sweep_line%%[! ]*}"}
-    sweep_line=${sweep_line%"${sweep_line##*[! ]}"}
-    [ ${#sweep_line} -lt 8 ] || sweep_secrets=$sweep_secrets$sweep_line$sweep_n
+  for sweep_secret in $*; do
+    sweep_secret=${sweep_secret#"${sweep_secret%%[! ]*}"}
+    sweep_secret=${sweep_secret%"${sweep_secret##*[! ]}"}
+    [ ${#sweep_secret} -lt 8 ] || sweep_secrets=$sweep_secrets$sweep_secret$sweep_n
   done
   unset IFS
   set +f
 }
 
-# Changes $sweep_line.
-sweep_hide() {
-  sweep_left=$sweep_secrets
-  while [ -n "$sweep_left" ]; do
-    sweep_secret=${sweep_left%%"$sweep_n"*} sweep_left=${sweep_left#*"$sweep_n"} sweep_clean=
-    while case $sweep_line in *"$sweep_secret"*) ;; *) false ;; esac; do
-      sweep_clean="$sweep_clean${sweep_line%%"$sweep_secret"*}[secret]" sweep_line=${sweep_line#*"$sweep_secret"}
+# Changes $sweep_text, for the filter of an image without awk.
+sweep_hide_secrets() {
+  set -f
+  IFS=$sweep_n
+  for sweep_secret in $sweep_secrets; do
+    sweep_clean=''
+    while case $sweep_text in *"$sweep_secret"*) ;; *) false ;; esac; do
+      sweep_clean="$sweep_clean${sweep_text%%"$sweep_secret"*}[secret]" sweep_text=${sweep_text#*"$sweep_secret"}
     done
-    sweep_line=$sweep_clean$sweep_line
+    sweep_text=$sweep_clean$sweep_text
   done
+  unset IFS
 }

@@ -5,10 +5,9 @@
 
 # Cloud Logging does not rotate, and every repeat has to be read. So only the values of [metrics] are said again,
 # and after ten minutes only in every tenth.
-sweep_repeat() {
+sweep_repeat_sparingly() {
   sweep_minutes=$((${sweep_minutes:-0} + 1))
-  [ -n "$sweep_metrics" ] && [ $((sweep_minutes < 10 || sweep_minutes % 10 == 0)) = 1 ] || return 0
-  for sweep_i in $sweep_runs; do read -r sweep_line <"$sweep_work/$sweep_i.record" && sweep_repeat_values; done
+  [ $((sweep_minutes < 10 || sweep_minutes % 10 == 0)) = 0 ] || sweep_repeat_values
 }
 
 # CODE: how a further start on this machine must end, or nothing if it is to do the runs.
@@ -20,7 +19,7 @@ sweep_leave_word() {
 sweep_leave() {
   sweep_code=$?
   case $sweep_code in 6 | 11 | 134 | 139) sweep_code=1 ;; esac
-  if [ -e "$sweep_work/stop" ] && [ $sweep_code = 143 ]; then
+  if [ -n "$sweep_is_stopped" ] && [ $sweep_code = 143 ]; then
     sweep_leave_word ''
     echo "#sweep-job/1 stopped"
   else
@@ -46,11 +45,12 @@ sweep_arrive() {
   # Only a kill, as for lack of memory, leaves this standing.
   sweep_leave_word 137
   trap sweep_leave EXIT
+  sweep_hook_minute=sweep_repeat_sparingly
   echo "#sweep-job/1 started"
   # What failed before a preemption may be running in a retry by now, in the same folder.
   if [ -s "$sweep_report" ]; then
-    sed -n -e 's/^#sweep.1 run=\([0-9]*\) failed .*/\1/p' -e 's/^#sweep.1 run=\([0-9]*\) timeout .*/\1/p' "$sweep_report" |
-      tr '\n' ' ' >"$sweep_input/cancel"
+    # shellcheck disable=SC2046 # one word for each run
+    sweep_cancel $(sed -n -e 's/^#sweep.1 run=\([0-9]*\) failed .*/\1/p' -e 's/^#sweep.1 run=\([0-9]*\) timeout .*/\1/p' "$sweep_report")
   fi
   [ -z "$2" ] || printf %s "$2" | base64 -d >"$sweep_input/code.tar.gz"
   PATH=$sweep_path

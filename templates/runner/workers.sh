@@ -1,11 +1,6 @@
 # shellcheck shell=sh disable=SC2154,SC2034
 # A part of the runner: this container is one of several workers of one run.
 
-# Workers write the same file at once, and none may read it half written.
-sweep_file() {
-  { printf %s "$2" >"$SWEEP_RUN_DIR/.$1.$SWEEP_WORKER" && mv -f "$SWEEP_RUN_DIR/.$1.$SWEEP_WORKER" "$SWEEP_RUN_DIR/$1"; } || exit
-}
-
 sweep_is_claimed() { [ "$(cat "$sweep_folder/.sweep-launch" 2>/dev/null)" = "$sweep_token" ]; }
 
 # Whichever worker comes first moves another launch's folder aside, while the others wait.
@@ -24,17 +19,22 @@ sweep_claim_folder() {
       echo "sweep: cannot make $sweep_lock"
       exit 1
     fi
-    sweep_pause
+    sleep 0.1 2>/dev/null || sleep 1
   done
 }
 
 # EXIT CODE for a cancel, which keeps the Job from deleting the other workers with their logs.
 # A worker never retries alone, and never skips its part because another has finished its own.
 sweep_join_workers() {
-  sweep_cancel_code=$1 sweep_retries=0
+  sweep_cancel_code=$1 sweep_retries=0 sweep_hook_exit=sweep_leave_workers
   eval "set -- \$sweep_about_${sweep_runs# }"
-  sweep_runs='' sweep_count=0 sweep_folder=$sweep_dirs/$2 sweep_afresh=$8
-  sweep_add "$1" "$2" "$3" "$4" "$5" "$6" $(($7 + sweep_restart)) "$8"
-  [ -z "$sweep_keeps" ] || sweep_prepare="sweep_claim_folder; $sweep_prepare" sweep_keeps=''
-  trap '! grep -qs " cancelled exit=[0-9]* try=[0-9]* at=[1-9]" "$sweep_work/records" || exit $sweep_cancel_code' EXIT
+  sweep_folder=$sweep_dirs/$2 sweep_afresh=$9
+  eval "sweep_about_$1='$1 $2 $3 $4 $5 $6 $7 $(($8 + sweep_restart)) $9'"
+  [ -z "$sweep_keeps" ] || sweep_hook_prepare="sweep_claim_folder; $sweep_hook_prepare" sweep_keeps=''
+}
+
+sweep_leave_workers() {
+  # shellcheck disable=SC2086 # the list has one number, and a space
+  sweep_select $sweep_runs
+  [ "$run_ending" != cancelled ] || [ -z "$run_started" ] || sweep_exit_code=$sweep_cancel_code
 }

@@ -129,3 +129,20 @@ pub fn a_missing_command_is_named(shell: Shell) {
     assert_contains(&sandbox.logs_of(&["0"]), "no-such-program");
     assert_eq!(sandbox.of_runs(ID, "exit_code"), json!([127]));
 }
+
+pub fn every_signal_has_its_default(shell: Shell) {
+    let script = r#"ulimit -c 0; for name in HUP INT QUIT PIPE ALRM TERM USR1; do
+        /bin/sh -c "kill -$name \$\$; echo $name >>survived"; done"#;
+    let sandbox = shell.sweep(script, PAIR);
+    let ignoring = format!("trap '' HUP INT QUIT PIPE ALRM USR1; \"$0\" apply sweep.toml --launch-id {ID} --wait");
+    let apply = sandbox.program("/bin/sh").args(["-c", &ignoring, env!("CARGO_BIN_EXE_sweep")]).spawn().unwrap();
+    sandbox.finish(apply).success();
+    assert!(!sandbox.has("survived"), "{}", sandbox.read("survived"));
+}
+
+pub fn a_run_that_has_stopped_itself_hears_its_cancel(shell: Shell) {
+    let sandbox = shell.sweep("trap 'note saved; exit 0' TERM; note run $$; await never", "grace = '10m'");
+    sandbox.start().signal_noted("run", Signal::STOP);
+    sandbox.sweep(&["cancel", ID]).success();
+    assert_eq!((sandbox.has("saved"), sandbox.of_runs(ID, "state")), (true, json!(["cancelled"])));
+}

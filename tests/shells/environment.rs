@@ -133,3 +133,55 @@ pub fn neighbours_get_their_shares(shell: Shell) {
     assert_eq!([&ports[2], &ports[3]], [&json!("1234"), &Value::Null]);
     assert_eq!(of_each(&sandbox, 3, "PET_MASTER_PORT"), json!(ports.as_array().unwrap()[..3]));
 }
+
+pub fn variables_that_a_shell_minds_arrive_or_are_refused(shell: Shell) {
+    let inherited =
+        [("SHELLOPTS", "errexit:noglob"), ("my-flag", "it's $1"), ("run", "a"), ("run_id", "b"), ("index", "c")];
+    let sandbox = shell.sweep("", "[[overrides]]\ncommand = ['/usr/bin/env']");
+    let sandbox = inherited.iter().fold(sandbox, |sandbox, (name, value)| sandbox.env(name, value));
+    sandbox.apply_and_wait().success();
+    let log = sandbox.logs_of(&["0"]);
+    inherited
+        .iter()
+        .for_each(|(name, value)| assert!(log.lines().any(|line| line == format!("{name}={value}")), "{name}: {log}"));
+    assert!(!log.contains("sweep_"), "{log}");
+    assert!(sandbox.refusal(&["--set", "env.FUNCNAME=f"]).contains("`FUNCNAME` cannot be set"));
+}
+
+pub fn devices_are_those_that_the_container_has(shell: Shell) {
+    let launch = |visible: &str| {
+        let setup = format!("setup = ['unset CUDA_VISIBLE_DEVICES', 'export NVIDIA_VISIBLE_DEVICES={visible}']");
+        let rest = format!("node_fraction = 0.5\nresources.gpu = 2\ngrid.x = [0, 1]\n{setup}");
+        let sandbox = shell.sweep(NOTES_ENV, &rest).env("CUDA_VISIBLE_DEVICES", "0,1");
+        (sandbox.apply_and_wait(), sandbox)
+    };
+    for (visible, expected) in [("MIG-a,MIG-b", ["MIG-a", "MIG-b"]), ("GPU-a,GPU-b", ["0", "1"])] {
+        let (output, sandbox) = launch(visible);
+        output.success();
+        assert_eq!(of_each(&sandbox, 2, "CUDA_VISIBLE_DEVICES"), json!(expected));
+    }
+    let (output, sandbox) = launch("GPU-a,GPU-a");
+    output.exits(3).says("too few devices");
+    assert!(!sandbox.has("env0"));
+}
+
+pub fn a_part_of_a_gpu_or_of_a_core_is_all_that_a_run_takes(shell: Shell) {
+    // The tests of Run:ai's manifests show that `gpu_fraction = 0.25` becomes this setting.
+    let rest = "resources = { gpu = 1, cpu = '200m' }\nsetup = 'sweep_gpu_thousandths=250'";
+    for (runs, expected) in [("grid.x = [0]", "0.187"), ("node_fraction = 0.5\ngrid.x = [0, 1]", "0.093")] {
+        let sandbox = shell.sweep(NOTES_ENV, &format!("{rest}\n{runs}")).env("CUDA_VISIBLE_DEVICES", "0");
+        sandbox.apply_and_wait().success();
+        let env = env_of(&sandbox, 0);
+        assert_eq!([&env["XLA_PYTHON_CLIENT_MEM_FRACTION"], &env["OMP_NUM_THREADS"]], [expected, "1"]);
+    }
+}
+
+pub fn ports_and_temporary_folders_are_each_runs_own(shell: Shell) {
+    let script = r#"[ -d "$TMPDIR" ] && printf '%s\n' $MASTER_PORT "$TMPDIR" "$TRITON_CACHE_DIR" "$TORCHINDUCTOR_CACHE_DIR" >>own"#;
+    let sandbox = shell.sweep(script, "node_fraction = 0.5\ngrid.x = [0, 1]");
+    sandbox.apply_and_wait().success();
+    sandbox.sweep(&["apply", "sweep.toml", "--wait", "--set", "name=other"]).success();
+    let own = sandbox.read("own");
+    assert_eq!(own.lines().collect::<HashSet<_>>().len(), 16, "{own}");
+    assert!(own.lines().all(|line| !std::path::Path::new(line).exists()), "{own}");
+}

@@ -8,7 +8,10 @@ mod endings;
 mod environment;
 mod lines;
 mod metrics;
+mod queues;
 mod shell;
+mod truth;
+mod usage;
 
 use support::scripted;
 
@@ -25,6 +28,8 @@ macro_rules! under {
             a_failed_setup_fails_its_runs,
             a_setup_that_ignores_term_can_be_cancelled,
             a_missing_command_is_named,
+            every_signal_has_its_default,
+            a_run_that_has_stopped_itself_hears_its_cancel,
         ], lines: [
             lines_are_live,
             long_lines_come_back_whole,
@@ -33,6 +38,7 @@ macro_rules! under {
         ], metrics: [
             the_runner_and_the_client_read_lines_alike,
             values_are_those_of_the_last_attempt_and_its_file,
+            patterns_catch_what_the_client_would,
         ], environment: [
             awkward_values_arrive_unchanged,
             setup_prepares_the_runs,
@@ -42,11 +48,31 @@ macro_rules! under {
             a_large_value_arrives_in_a_file,
             each_run_gets_its_own_device,
             neighbours_get_their_shares,
+            variables_that_a_shell_minds_arrive_or_are_refused,
+            devices_are_those_that_the_container_has,
+            a_part_of_a_gpu_or_of_a_core_is_all_that_a_run_takes,
+            ports_and_temporary_folders_are_each_runs_own,
+        ], truth: [
+            the_last_line_counts_however_long_the_filter_takes,
+            a_progress_bar_loses_no_update,
+            a_huge_line_comes_back_with_its_value,
+            a_clock_that_is_set_changes_no_timeout,
+            a_killed_filter_marks_the_value_as_doubtful,
+        ], queues: [
+            a_run_starts_on_the_device_that_has_come_free,
+            mixed_shares_never_overfill_a_container,
+            timeout_retries_and_cancel_are_each_runs_own,
+            a_live_container_takes_added_runs,
+            runs_that_come_as_a_container_ends_start_once,
+            ten_thousand_cancels_are_read_once,
+        ], usage: [
+            usage_is_measured_or_left_unknown,
         ]);
     };
     (@each $module:ident, $shell:ident, $attributes:tt, $($file:ident: [$($scenario:ident,)*]),*) => {
         mod $module {
             $($(under!(@one $shell, $attributes, $file, $scenario);)*)*
+            under!(@one $shell, [#[ignore = "needs mount namespaces"]], truth, a_full_disk_turns_no_timeout_into_a_success);
         }
     };
     (@one $shell:ident, [$($attribute:tt)*], $file:ident, $scenario:ident) => {
@@ -59,6 +85,7 @@ macro_rules! under {
 }
 
 under!(own_sh, Own);
-under!(bash_without_setsid, BashWithoutSetsid);
+under!(without_awk, WithoutAwk, #[ignore = "repeats `own_sh`, slowly"]);
 under!(busybox, Busybox, #[ignore = "needs busybox"]);
-under!(bash_without_proc, BashWithoutProc, #[ignore = "needs unshare and mount namespaces"]);
+under!(bash_with_gawk, BashWithGawk, #[ignore = "needs gawk"]);
+under!(like_macos, LikeMacos, #[ignore = "needs original-awk, unshare and mount namespaces"]);

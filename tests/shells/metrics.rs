@@ -110,8 +110,14 @@ fn results(sandbox: &Sandbox, setting: &str, flags: &[&str]) -> Vec<Value> {
     rows
 }
 
-fn log(sandbox: &Sandbox) -> std::path::PathBuf {
-    sandbox.path(&format!("../state/local/{ID}/round-0/0/log"))
+/// Without the log, only the runner can have answered. Without awk, it leaves the values to the log.
+fn by_the_runner<T>(shell: Shell, sandbox: &Sandbox, ask: impl FnOnce() -> T) -> T {
+    let log = sandbox.path(&format!("../state/local/{ID}/round-0/0/log"));
+    let hidden = if shell.has_awk() { sandbox.path("log") } else { log.clone() };
+    std::fs::rename(&log, &hidden).unwrap();
+    let answer = ask();
+    std::fs::rename(hidden, log).unwrap();
+    answer
 }
 
 pub fn the_runner_and_the_client_read_lines_alike(shell: Shell) {
@@ -125,11 +131,8 @@ pub fn the_runner_and_the_client_read_lines_alike(shell: Shell) {
     cases.iter().enumerate().for_each(|(run, (text, ..))| _ = sandbox.write(&format!("text{run}"), text));
     sandbox.apply_and_wait().success();
 
-    // Without the log, only the runner can have answered.
-    std::fs::rename(log(&sandbox), sandbox.path("log")).unwrap();
     let settings = ["'min'", "{ goal = 'min', reduce = 'best' }", "{ goal = 'max', reduce = 'best' }"];
-    let by_runner = settings.map(|setting| results(&sandbox, setting, &[]));
-    std::fs::rename(sandbox.path("log"), log(&sandbox)).unwrap();
+    let by_runner = by_the_runner(shell, &sandbox, || settings.map(|setting| results(&sandbox, setting, &[])));
     let by_client = results(&sandbox, "'min'", &["--series"]);
 
     for (run, (text, named, values)) in cases.into_iter().enumerate() {
@@ -172,4 +175,41 @@ pub fn values_are_those_of_the_last_attempt_and_its_file(shell: Shell) {
     ]);
     assert_eq!(column(&rows, "metrics"), expected);
     assert_eq!(rows[1]["series"]["loss"]["values"], json!([5.0]));
+}
+
+pub fn patterns_catch_what_the_client_would(shell: Shell) {
+    let cases = [
+        (r"acc (\d+\.\d+)", "acc 1.5 acc 2.25 acc x", Some(2.25)),
+        (r"(?i)top-?1:?\s*([\d.]+)%", "TOP1: 71.2% Top-5: 90%", Some(71.2)),
+        (r"^val .*? (\S+)", "val a 3 4\n val b 5", Some(3.0)),
+        (r"(\d+)$", "1 22 333", Some(333.0)),
+        (r"a=(\d)|b=(\d)", "a=1 b=2", Some(2.0)),
+        (r"\bF(?:1|2)\b\D{1,3}(-?[\d.e-]+)", "F12 9 F1 = -1e-3 xF1 4", Some(1e-3)),
+        (r"Δ\w+ (\S+)", "Δé 7, \x1b[1mΔx\x1b[0m nan!", Some(7.0)),
+        (r"(?:x+)+y(\d)", "xxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxz y xy", None),
+        (r#"it's "\$\[(\d)\]"#, "it's \"$[4]", Some(4.0)),
+    ];
+    let metric = |(n, (pattern, ..)): (usize, &(&str, &str, _))| {
+        format!("m{n} = {{ goal = 'min', pattern = {} }}\n", json!(pattern))
+    };
+    let metrics: String = cases.iter().enumerate().map(metric).collect();
+    let sandbox = shell
+        .sweep("cat text$i", &format!("node_fraction = 0.1\ngrid.x = 'range({})'\n[metrics]\n{metrics}", cases.len()));
+    cases.iter().enumerate().for_each(|(run, (_, text, _))| _ = sandbox.write(&format!("text{run}"), text));
+    sandbox.apply_and_wait().success();
+    let rows = |flags: &[&str]| {
+        sandbox.sweep(&[&["results", ID, "-o", "json", "--sort", "x"], flags].concat()).success().json()
+    };
+    let (by_runner, by_client) = (by_the_runner(shell, &sandbox, || rows(&[])), rows(&["--series"]));
+    for (run, (pattern, _, expected)) in cases.iter().enumerate() {
+        assert_eq!(
+            (&by_runner[run]["metrics"][format!("m{run}")], &by_runner[run]["reason"]),
+            (&json!(expected), &Value::Null),
+            "{pattern}"
+        );
+        for name in (0..cases.len()).map(|n| format!("m{n}")) {
+            let last = by_client[run]["series"][&name]["values"].as_array().unwrap().last();
+            assert_eq!(&by_runner[run]["metrics"][&name], last.unwrap_or(&Value::Null), "{name} in run {run}");
+        }
+    }
 }

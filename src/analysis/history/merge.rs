@@ -4,7 +4,7 @@
 
 use std::collections::BTreeMap;
 
-use crate::model::run::{LaunchStatus, ReasonCode, RunStatus, RunnerMetrics, State};
+use crate::model::run::{LaunchStatus, ReasonCode, RunStatus, State};
 
 /// `seen` is `None` if the target has nothing of the launch.
 pub fn merge(known: LaunchStatus, seen: Option<LaunchStatus>) -> LaunchStatus {
@@ -22,7 +22,7 @@ pub fn merge(known: LaunchStatus, seen: Option<LaunchStatus>) -> LaunchStatus {
     runs.extend(new_runs.into_values());
     let header = if seen.header.batch.number >= known.header.batch.number { seen.header } else { known.header };
     let merged = LaunchStatus::new(header, known.batches.into_iter().chain(seen.batches), runs);
-    LaunchStatus { notes: seen.notes, active: seen.active, objects: seen.objects, ..merged }
+    LaunchStatus { notes: seen.notes, active: seen.active, objects: seen.objects, inboxes: seen.inboxes, ..merged }
 }
 
 /// Whether merging would give up on a run that has not ended, because `seen` does not have it.
@@ -52,6 +52,8 @@ enum Case {
     LaterBatch,
     /// The target has only a batch that was superseded, so the run's current container is gone.
     EarlierBatch,
+    /// The run's record has left the log of a container that still runs. What it said stays.
+    RecordGone,
     /// The run had not ended, so anything newer is better.
     Progress,
     /// The run had ended, but its container was lost and the replacement starts it again.
@@ -79,10 +81,15 @@ impl Case {
         let failed_after_success =
             known.state == State::Succeeded && seen.reason_code() == Some(ReasonCode::FailedByExitCode);
 
+        let is_only_inferred = seen.container_id == known.container_id
+            && (seen.state, seen.recorded, &seen.reason) == (State::Queued, false, &None);
+
         if seen.batch > known.batch {
             Self::LaterBatch
         } else if seen.batch < known.batch {
             Self::EarlierBatch
+        } else if known.recorded && is_only_inferred {
+            Self::RecordGone
         } else if !known.state.has_ended() {
             Self::Progress
         } else if lost_its_container(known, seen) && !is_skipped_by_replacement {
@@ -107,15 +114,27 @@ fn merge_run(known: RunStatus, seen: RunStatus, has_output: bool) -> RunStatus {
     let lost = lost_its_container(&known, &seen);
     let restarted = known.restarted || seen.restarted || lost;
     match Case::of(&known, &seen, has_output) {
-        Case::LaterBatch => seen,
+        Case::LaterBatch => {
+            // The target may still have the earlier batch, and have counted it too.
+            let earlier_gpu_time = known.gpu_time().or_more(seen.earlier_gpu_time);
+            RunStatus { earlier_gpu_time, ..seen }
+        }
         Case::EarlierBatch => vanished(known),
-        Case::DetailsGone | Case::Forgotten | Case::LessCertain => {
+        Case::RecordGone | Case::DetailsGone | Case::Forgotten | Case::LessCertain => {
             RunStatus { restarted, workers: seen.workers, ..known }
         }
         Case::Progress | Case::StartedOver | Case::ExitCodeDecides | Case::Recorded | Case::NewerGuess => {
             // Without a record, the target counts only one attempt, however many the runner has made.
             let attempts = if lost || seen.recorded { seen.attempts } else { seen.attempts.max(known.attempts) };
-            RunStatus { restarted, attempts, metrics: final_metrics(&known, &seen), ..seen }
+            let is_same_ending = is_same_ending(&known, &seen);
+            // Where room is short, a record comes without its usage and its last metrics.
+            let kept = if is_same_ending { &known } else { &seen };
+            let (metrics, usage) = (seen.metrics.clone().or_fuller(&kept.metrics), seen.usage.or(kept.usage));
+            let (started, ended) = (seen.started.or(kept.started), seen.ended.or(kept.ended));
+            let has_lost_lines = seen.has_lost_lines || kept.has_lost_lines;
+            let lost_time = if lost && !is_same_ending { known.gpu_time() } else { known.earlier_gpu_time };
+            let earlier_gpu_time = lost_time.or_more(seen.earlier_gpu_time);
+            RunStatus { restarted, attempts, metrics, usage, started, ended, has_lost_lines, earlier_gpu_time, ..seen }
         }
     }
 }
@@ -133,14 +152,9 @@ fn lost_its_container(known: &RunStatus, seen: &RunStatus) -> bool {
     }
 }
 
-/// Known metrics are kept only for the ending that they came with.
-fn final_metrics(known: &RunStatus, seen: &RunStatus) -> RunnerMetrics {
+fn is_same_ending(known: &RunStatus, seen: &RunStatus) -> bool {
     let is_same_attempt = !lost_its_container(known, seen) || seen.started == known.started;
-    if seen.state == known.state && is_same_attempt {
-        seen.metrics.clone().or_fuller(&known.metrics)
-    } else {
-        seen.metrics.clone()
-    }
+    known.state.has_ended() && seen.state == known.state && is_same_attempt
 }
 
 /// Returns what is left to say of a run that the target no longer has.
@@ -160,7 +174,7 @@ fn vanished(run: RunStatus) -> RunStatus {
 mod tests {
     use super::*;
     use crate::model::run::record::Record;
-    use crate::model::run::{Member, RunId};
+    use crate::model::run::{Member, RunId, RunnerMetrics};
 
     fn queued() -> RunStatus {
         RunStatus::queued(

@@ -1,6 +1,6 @@
 //! The values that one line of a program's output gives to names.
 //!
-//! `templates/runner/metrics.sh` does the same, step for step, and one table of cases holds both to that.
+//! `templates/runner/metrics.awk` does the same, step for step, and one table of cases holds both to that.
 
 use std::borrow::Cow;
 

@@ -13,4 +13,4 @@ pub use means::{Group, Mean, Means};
 pub use reader::{Reader, Sample};
 pub use reading::{Metrics, Readings, from_runner};
 pub use series::Series;
-pub use table::{Results, Row};
+pub use table::{Cost, Results, Row};

@@ -4,7 +4,7 @@ use super::line::{caught_number, uncoloured, values};
 use super::reading::{Metrics, Reading, Readings, joined};
 use super::series::{AXES, Collector, Series};
 use crate::model::run::RunStatus;
-use crate::model::run::record::{Event, Record, RunnerMetrics};
+use crate::model::run::record::{Event, Record, RunnerMetrics, Summary};
 use crate::planner::spec::metrics::last_part;
 
 /// One value that a line has given a metric.
@@ -22,6 +22,8 @@ pub struct Reader<'a> {
     /// The metrics' names, and then `AXES`.
     names: Vec<&'a str>,
     collectors: Vec<Collector>,
+    /// The values in `SWEEP_METRICS_FILE`, which a runner without awk adds to the log.
+    from_file: Option<Vec<Option<Summary>>>,
     /// The latest record that the log has shown.
     record: Option<Record>,
     has_lines: bool,
@@ -35,6 +37,7 @@ impl<'a> Reader<'a> {
             metrics,
             names: metrics.iter().map(|(name, _)| name.as_str()).chain(AXES).collect(),
             collectors: vec![Collector::default(); metrics.len()],
+            from_file: None,
             record: None,
             has_lines: false,
             saw_start: false,
@@ -68,6 +71,12 @@ impl<'a> Reader<'a> {
         let (named, steps): (Vec<_>, Vec<_>) =
             values(&line, &self.names).into_iter().partition(|(position, _)| *position < self.metrics.len());
         found.extend(named.into_iter().filter(|(position, _)| self.metrics[*position].1.pattern.is_none()));
+        if let Some(from_file) = &mut self.from_file {
+            for (position, value) in found {
+                from_file[position] = joined(from_file[position], Some(Summary::of(value)));
+            }
+            return Vec::new();
+        }
         let steps = steps.into_iter().filter(|(_, step)| step.is_finite());
         let step = steps.map(|(position, step)| (position - self.metrics.len(), step)).min_by_key(|(axis, _)| *axis);
         found.iter().for_each(|&(position, value)| self.collectors[position].add(value, step));
@@ -80,11 +89,17 @@ impl<'a> Reader<'a> {
         }
         // What was printed before an attempt's start is another attempt's.
         let attempt = self.record.as_ref().map(|known| known.attempt);
-        if record.event == Event::Running && record.metrics.0.is_empty() && attempt != Some(record.attempt) {
+        if record.event == Event::Running && !record.is_repeat && attempt != Some(record.attempt) {
             self.saw_start = !self.has_lines || attempt.is_some();
             if record.attempt > self.first_attempt {
                 self.collectors.fill(Collector::default());
             }
+        }
+        if record.event == Event::Running && attempt.is_some_and(|attempt| attempt < record.attempt) {
+            self.from_file = None;
+        }
+        if record.precedes_metrics_file {
+            self.from_file = Some(vec![None; self.metrics.len()]);
         }
         let same = self.record.take().filter(|known| known.rank() == record.rank());
         let metrics = record.metrics.clone().or_fuller(&same.map(|known| known.metrics).unwrap_or_default());
@@ -99,18 +114,19 @@ impl<'a> Reader<'a> {
             Some(record) => (record.has_ended(), record.metrics.clone()),
             None => (false, RunnerMetrics::default()),
         };
-        for ((name, metric), collector) in self.metrics.iter().zip(&self.collectors) {
-            let by_runner = from_runner.get(name).filter(|_| metric.pattern.is_none());
+        for (position, ((name, metric), collector)) in self.metrics.iter().zip(&self.collectors).enumerate() {
+            let from_file = self.from_file.as_ref().and_then(|from_file| from_file[position]);
+            let by_runner = from_runner.get(&metric.runner_name(name));
             let summary = match by_runner {
                 Some(summary) if has_ended => summary,
-                _ => joined(by_runner.flatten(), collector.summary()),
+                _ => from_file.or(joined(by_runner.flatten(), collector.summary())),
             };
             let Series { axis, points } = collector.series();
             let reading = Reading {
                 summary,
                 axis,
                 points: Reading::write_points(&points),
-                has_start: self.saw_start || by_runner.is_some(),
+                has_start: self.saw_start || by_runner.is_some() || from_file.is_some(),
                 has_end: run.state.has_ended() && (has_ended || !run.recorded),
             };
             readings.insert(name, metric, reading);

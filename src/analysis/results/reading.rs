@@ -126,7 +126,8 @@ impl Readings {
             // A value from before the end must not pass for the final one.
             None => of(None, has_succeeded.then(|| format!("the log with its `{name}` is gone"))),
             Some(reading) => {
-                let is_in_doubt = !reading.has_start && (metric.reduce == Reduce::Best || reading.summary.is_none());
+                let needs_start = metric.reduce == Reduce::Best || reading.summary.is_none();
+                let is_in_doubt = run.has_lost_lines || (!reading.has_start && needs_start);
                 let doubt = (has_succeeded && is_in_doubt).then(|| format!("`{name}` is from a log that was cut"));
                 of(reading.summary, doubt)
             }
@@ -136,7 +137,7 @@ impl Readings {
 
 /// Returns `None` if the runner did not look for this metric, or its record is lost.
 pub fn from_runner(run: &RunStatus, name: &str, metric: &Metric) -> Option<Option<Summary>> {
-    run.metrics.get(name).filter(|_| metric.pattern.is_none())
+    run.metrics.get(&metric.runner_name(name))
 }
 
 pub type Metrics = [(String, Metric)];

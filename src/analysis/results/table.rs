@@ -7,8 +7,9 @@ use itertools::Itertools;
 
 use super::reading::{Metrics, Readings};
 use super::series::Series;
-use crate::model::run::{Header, RunId, RunStatus, State};
+use crate::model::run::{GpuTime, Header, RunId, RunStatus, State, Usage};
 use crate::model::value::{KeyPath, Table};
+use crate::planner::pack::Fraction;
 use crate::planner::plan::{Placed, Plan};
 use crate::planner::spec::metrics::Metric;
 
@@ -26,6 +27,15 @@ pub struct Results {
     pub keys: Vec<KeyPath>,
     /// The runs, best first.
     pub rows: Vec<Row>,
+    pub cost: Cost,
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Cost {
+    pub gpu_time: GpuTime,
+    pub suggested_fraction: Option<Fraction>,
+    /// Whether any run had another share than that.
+    pub is_suggestion_new: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -44,6 +54,7 @@ pub struct Row {
     /// Whether it ran with another image, code, env, setup or args than the file has now.
     pub stale: bool,
     pub seconds: Option<i64>,
+    pub usage: Usage,
     /// For each metric, the value that counts. `None` if the run gave none, which is not the same as NaN.
     pub values: Vec<Option<f64>>,
     /// One series for each metric. It is empty unless series were asked for and a log had them.
@@ -60,6 +71,7 @@ impl Row {
         self.launch = Some(header.id.clone());
         self.commit = header.git.as_ref().map(|git| git.commit.clone());
         self.state = Some(run.state);
+        self.usage = run.usage;
         self.seconds = run.ended.zip(run.started).map(|(ended, started)| ended - started);
     }
 
@@ -90,6 +102,7 @@ impl Results {
             reason: None,
             stale: false,
             seconds: None,
+            usage: Usage::default(),
             values: vec![None; metrics.len()],
             series: vec![Series::default(); metrics.len()],
         };
@@ -99,6 +112,7 @@ impl Results {
             destination,
             keys: plan.varying_keys().into_iter().cloned().collect(),
             rows: plan.runs.iter().map(row).collect(),
+            cost: Cost::default(),
             metrics,
         }
     }

@@ -11,6 +11,9 @@ pub struct Args {
     /// Also launch runs that would be skipped; their old folders are moved aside
     #[arg(long, value_enum, value_name = "WHICH", value_delimiter = ',')]
     rerun: Vec<RerunFlag>,
+    /// Runs will be added through `sweep pipe`, which is not promised, and neither is this.
+    #[arg(long, hide = true)]
+    for_pipe: bool,
     #[command(flatten)]
     launch: LaunchFlags,
     #[command(flatten)]
@@ -40,6 +43,12 @@ pub fn run(args: &Args) -> Result<()> {
         unknown: args.rerun.contains(&RerunFlag::Unknown),
         all: args.rerun.contains(&RerunFlag::All),
     };
-    let applying = Applying { launch: &args.launch, code: &args.code, rerun, waiting: args.waiting };
+    let applying = Applying {
+        launch: &args.launch,
+        code: &args.code,
+        rerun,
+        expects_more_runs: args.for_pipe,
+        waiting: args.waiting,
+    };
     applying.apply(&engine, sweep, runs).map(drop)
 }

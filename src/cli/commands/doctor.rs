@@ -2,7 +2,7 @@
 
 use crate::cli::flags::{Format, Output, SweepFlags};
 use crate::cli::setup::open_engine;
-use crate::cli::view::plan::headline;
+use crate::cli::view::plan_totals::headline;
 use crate::cli::{default_file, ui, view};
 use crate::engine::doctor::{diagnose, plainest_sweep};
 use crate::engine::launching::plan_offline;

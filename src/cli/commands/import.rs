@@ -9,7 +9,7 @@ use crate::planner::document::{Node, parse_yaml};
 use crate::planner::expand::expand;
 use crate::planner::import::{from_command_line, from_file};
 use crate::planner::load::{Files, Loaded};
-use crate::planner::plan::Plan;
+use crate::planner::plan::{Plan, Surroundings};
 use crate::planner::spec::Settings;
 
 #[derive(Debug, clap::Args)]
@@ -41,7 +41,7 @@ fn try_planning(text: &str) -> Result<Plan> {
     let loaded = Loaded::from_source(&Disk, &Source::inline("imported.toml", text), diagnostics)?;
     let spec = Settings::read(loaded, String::new(), None, diagnostics)?.spec;
     let runs = expand(&spec, diagnostics)?;
-    Plan::new(spec, runs, "runs".to_owned(), diagnostics)
+    Plan::new(spec, runs, "runs".to_owned(), &Surroundings::default(), diagnostics)
 }
 
 fn sweep_file(args: &Args, diagnostics: &mut Diagnostics) -> Result<String> {

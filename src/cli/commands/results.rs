@@ -6,6 +6,7 @@ use itertools::Itertools;
 use crate::analysis::results::{Means, Results};
 use crate::cli::subject::Subject;
 use crate::cli::ui;
+use crate::cli::view::cost;
 use crate::cli::view::results::{Language, Ranking};
 use crate::engine::results::Depth;
 use crate::model::error::{Diagnostic, Error, Result, did_you_mean};
@@ -86,6 +87,7 @@ pub fn run(args: &Args) -> Result<()> {
     }
     ranking.rest().filter(|_| matches!(args.format, Some(Format::Json | Format::Csv))).into_iter().for_each(ui::say);
     ui::report(&remarks);
+    cost::lines(&results.cost).into_iter().for_each(ui::say);
     Ok(())
 }
 

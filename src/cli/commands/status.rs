@@ -4,6 +4,7 @@ use crate::cli::flags::{AddressFlags, Format, Output};
 use crate::cli::setup::open_engine;
 use crate::cli::{ui, view};
 use crate::engine::find::{Purpose, find_launch};
+use crate::engine::results::cost_of_status;
 use crate::model::error::{Diagnostic, Result};
 use crate::targets::target::Detail;
 
@@ -34,9 +35,10 @@ pub fn run(args: &Args) -> Result<()> {
         let status = launch.look(Detail::Reasons)?;
         if redraws || shown.as_ref() != Some(&status.runs) {
             let (now, width) = (engine.now_millis() / 1000, ui::width());
+            let cost = || cost_of_status(&launch, &status);
             ui::print(match (args.output.format, screen_height().filter(|_| redraws)) {
-                (Format::Json, _) if args.watch => format!("{}\n", view::status::json(&status)),
-                (Format::Json, _) => format!("{:#}\n", view::status::json(&status)),
+                (Format::Json, _) if args.watch => format!("{}\n", view::status::json(&status, &cost())),
+                (Format::Json, _) => format!("{:#}\n", view::status::json(&status, &cost())),
                 // Drawing over the old text, and erasing only what is left of it, does not flicker.
                 (Format::Text, Some(height)) => {
                     let clear = if shown.is_none() { "\x1b[2J" } else { "" };
@@ -45,7 +47,7 @@ pub fn run(args: &Args) -> Result<()> {
                 }
                 (Format::Text, None) => {
                     let gap = if shown.is_some() { "\n" } else { "" };
-                    gap.to_owned() + &view::status::render(&status, now, width, args.all)
+                    gap.to_owned() + &view::status::render(&status, &cost(), now, width, args.all)
                 }
             })?;
             ui::report(&status.notes);

@@ -2,7 +2,7 @@
 
 use itertools::Itertools;
 
-use super::{MAX_CELL, MAX_ROWS, left_out, ranges};
+use super::{MAX_CELL, MAX_ROWS, left_out, percent, ranges};
 use crate::analysis::history::{Rerun, Standing};
 use crate::cli::ui::{Table, clip, wrap};
 use crate::model::error::{count, grouped};
@@ -125,7 +125,8 @@ impl PlanView<'_> {
     fn containers(&self) -> String {
         let plan = self.plan;
         let shares = |container: &Container| {
-            plan.runs_in(container).map(|placed| placed.run.fraction).sorted().rev().dedup_with_count().collect_vec()
+            let at_once = plan.runs_in(container).take(container.runs.len() - container.waiting);
+            at_once.map(|placed| placed.run.fraction).sorted().rev().dedup_with_count().collect_vec()
         };
         let mut rows = (0..plan.containers.len()).map(|index| index..=index).collect_vec();
         if !self.all && rows.len() > MAX_ROWS / 2 {
@@ -155,30 +156,15 @@ impl PlanView<'_> {
                 .flat_map(|container| plan.runs_in(container))
                 .map(|placed| placed.run.index);
             let gpus = has_gpus.then(|| plan.gpus_of(container).to_string());
-            table.row([ranges(row), bar].into_iter().chain(gpus).chain([clip(&shares, 22), ranges(runs.sorted())]));
+            let is_one_queue = container.waiting > 0 && row.start() == row.end();
+            let runs = if is_one_queue { ranges(runs) } else { ranges(runs.sorted()) };
+            table.row([ranges(row), bar].into_iter().chain(gpus).chain([clip(&shares, 22), runs]));
         }
         table.render(self.width)
     }
 
     fn totals(&self) -> String {
-        let mut lines = vec![headline(self.plan)];
-        let totals = self.plan.totals();
-        let hours = |hours: f64| if hours < 100.0 { format!("{hours:.1}") } else { grouped(hours.round() as u128) };
-        let full = format!("{} full", percent(totals.fullness));
-        lines.push(match (totals.gpus.counted(), totals.gpu_hours.zip(totals.container_hours)) {
-            (None, _) if totals.tpu_chips > 0 => format!("{} requested", count(totals.tpu_chips as usize, "TPU chip")),
-            (None, None) => format!("no GPUs requested; the containers are {full}"),
-            (None, Some((_, containers))) => {
-                format!("no GPUs requested; the containers are {full}, for {} container-hours", hours(containers))
-            }
-            (Some(gpus), None) => format!("{gpus} requested, {full}"),
-            (Some(gpus), Some((gpu_hours, _))) => {
-                format!("{gpus} requested, {full}, for {} GPU-hours", hours(gpu_hours))
-            }
-        });
-        if totals.gpus.counted().is_some() && totals.tpu_chips > 0 {
-            lines.push(format!("and {}", count(totals.tpu_chips as usize, "TPU chip")));
-        }
+        let mut lines = super::plan_totals::lines(self.plan);
         if let Some(standings) = self.standings {
             let due = standings.iter().filter(|standing| standing.is_due(Rerun::default())).count();
             lines.push(format!(
@@ -194,26 +180,8 @@ impl PlanView<'_> {
     }
 }
 
-pub fn headline(plan: &Plan) -> String {
-    let proof = match plan.is_optimal() {
-        true => "optimal".to_owned(),
-        false => format!("at least {} are needed", grouped(plan.lower_bound as u128)),
-    };
-    format!(
-        "{}: {} in {} ({proof})",
-        plan.spec.name,
-        count(plan.runs.len(), "run"),
-        count(plan.containers.len(), "container")
-    )
-}
-
 /// Counts the runs by standing, as in `3 new, 12 done`.
 pub fn tally(counts: impl IntoIterator<Item = (Standing, usize)>) -> String {
     let words = |(standing, number): (Standing, usize)| format!("{} {}", grouped(number as u128), standing.word());
     counts.into_iter().sorted().map(words).join(", ")
-}
-
-/// The share is rounded down, so that 100% means full.
-fn percent(share: f64) -> String {
-    format!("{}%", (share * 100.0 + 1e-6).floor())
 }

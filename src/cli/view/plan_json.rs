@@ -22,6 +22,7 @@ pub fn write(plan: &Plan, standings: Option<&[Standing]>, out: &mut dyn FnMut(&s
         "optimal": plan.is_optimal(),
         "gpus": totals.gpus,
         "gpu_hours": totals.gpu_hours,
+    "seconds": plan.seconds(),
     });
     out(&format!("{},\n\"runs\":[", head.to_string().trim_end_matches('}')))?;
     let largest = plan.runs.iter().map(|placed| placed.size).max().unwrap_or(0);
@@ -32,7 +33,10 @@ pub fn write(plan: &Plan, standings: Option<&[Standing]>, out: &mut dyn FnMut(&s
     for (index, container) in plan.containers.iter().enumerate() {
         let (comma, gpus) = (if index == 0 { "" } else { "," }, plan.gpus_of(container));
         let runs = plan.runs_in(container).map(|placed| placed.run.index).format(",");
-        out(&format!("{comma}\n{{\"index\":{index},\"runs\":[{runs}],\"gpus\":{gpus}}}"))?;
+        out(&format!(
+            "{comma}\n{{\"index\":{index},\"runs\":[{runs}],\"gpus\":{gpus},\"waiting\":{}}}",
+            container.waiting
+        ))?;
     }
     out("\n]}\n")
 }

@@ -3,7 +3,8 @@
 use itertools::Itertools;
 use serde_json::{Value, json};
 
-use super::{MAX_ROWS, left_out, origin, ranges};
+use super::{MAX_ROWS, cost, left_out, origin, ranges};
+use crate::analysis::results::Cost;
 use crate::cli::ui::{Table, clip, duration, printable, wrap};
 use crate::model::error::{count, grouped};
 use crate::model::run::{Header, LaunchStatus, ReasonCode, RunStatus, State, run_name};
@@ -23,7 +24,7 @@ fn reason(header: &Header, run: &RunStatus) -> Option<String> {
     let restart = match (run.restarted && !run.state.has_ended(), header.output) {
         (false, _) => None,
         (true, true) => Some("restarted after a lost container, with its folder kept"),
-        (true, false) => Some("restarted after a lost container: without `output`, all of its runs start over"),
+        (true, false) => Some("restarted after a lost container: without `output`, it starts over"),
     };
     Some(run.reason.iter().map(|reason| reason.text.as_str()).chain(restart).join("; "))
         .filter(|reason| !reason.is_empty())
@@ -46,8 +47,10 @@ pub fn obstacle(launch: &LaunchStatus, run: &RunStatus) -> String {
     format!("{} {verb} {}: {}", launch.name_of(run), run.state.word(), run.reason_text())
 }
 
-pub fn render(launch: &LaunchStatus, now: i64, width: usize, all: bool) -> String {
-    with_rows(launch, now, width, if all || launch.runs.len() <= MAX_ROWS { usize::MAX } else { MAX_ROWS / 2 })
+pub fn render(launch: &LaunchStatus, cost: &Cost, now: i64, width: usize, all: bool) -> String {
+    let rows = if all || launch.runs.len() <= MAX_ROWS { usize::MAX } else { MAX_ROWS / 2 };
+    let cost = cost::lines(cost).iter().map(|line| wrap(line.split(' ').map(str::to_owned), "", width)).join("");
+    with_rows(launch, now, width, rows) + if cost.is_empty() { "" } else { "\n" } + &cost
 }
 
 /// Renders as much as fits on a screen, so that redrawing it never scrolls the summary away.
@@ -113,7 +116,7 @@ fn explanations(launch: &LaunchStatus, table: &str, width: usize) -> String {
     by_reason.into_iter().take(8).map(explanation).collect()
 }
 
-pub fn json(launch: &LaunchStatus) -> Value {
+pub fn json(launch: &LaunchStatus, cost: &Cost) -> Value {
     let run = |run: &RunStatus| {
         json!({
             "index": run.member.index,
@@ -126,6 +129,11 @@ pub fn json(launch: &LaunchStatus) -> Value {
             "remedy": run.remedy,
             "started": run.started,
             "ended": run.ended,
+            "usage": {
+                "peak_memory": run.usage.peak_memory(),
+                "peak_gpu_memory": run.usage.peak_gpu_memory(),
+                "cpu_seconds": run.usage.cpu_seconds(),
+            },
         })
     };
     let header = &launch.header;
@@ -136,6 +144,8 @@ pub fn json(launch: &LaunchStatus) -> Value {
         "user": header.user,
         "code": origin::json(header),
         "total": header.runs,
+        "gpu_hours": cost::gpu_hours(cost.gpu_time),
+        "suggested_node_fraction": cost.suggested_fraction.map(|fraction| fraction.to_string()),
         "runs": launch.runs.iter().map(run).collect_vec(),
     })
 }

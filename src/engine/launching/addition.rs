@@ -49,5 +49,6 @@ pub fn prepare_addition<'e>(launch: &Launch<'e>, new_runs: Vec<NewRun>) -> Resul
     for (index, (run, member)) in (last_index.map_or(0, |last| last + 1)..).zip(runs.iter_mut().zip(&mut members)) {
         (run.index, member.index) = (index, index);
     }
-    growth.propose(&sweep, runs, members).map(Some)
+    let live = growth.live_containers(sweep.spec(), &made)?;
+    growth.propose(&sweep, runs, members, live).map(Some)
 }

@@ -1,10 +1,11 @@
 //! Prepares a launch's first batch: those of a sweep's runs that are due.
 
-use super::batch::{Position, next_sequence, plan_batch};
+use super::batch::{Draft, Position, next_sequence};
 use super::delivery::Delivery;
 use super::digest::Ingredients;
 use super::id::{check_chosen_id, refuse_id_in_use, unused_id};
 use super::proposal::Proposal;
+use super::quota::plan_within_quota;
 use crate::analysis::history::{Due, Rerun, Resumed, Skipped, choose_due};
 use crate::engine::event::Event;
 use crate::engine::find::Launch;
@@ -14,7 +15,7 @@ use crate::engine::sweep::Sweep;
 use crate::model::error::{Diagnostic, ErrorKind, Result};
 use crate::model::run::{Destination, Header};
 use crate::planner::expand::Run;
-use crate::planner::plan::Batch;
+use crate::planner::plan::{Batch, Surroundings};
 
 #[derive(Clone, Debug, Default)]
 pub struct ApplyOptions {
@@ -23,6 +24,10 @@ pub struct ApplyOptions {
     pub rerun: Rerun,
     /// With code from git, the commit is launched although the work tree has changes.
     pub allow_dirty: bool,
+    /// The batch will only be shown, so nothing is set aside for it.
+    pub is_dry_run: bool,
+    /// Runs will be added, so a container waits a little for them before it ends.
+    pub expects_more_runs: bool,
 }
 
 pub struct Prepared<'e> {
@@ -74,7 +79,9 @@ pub fn prepare<'e>(engine: &'e Engine, sweep: &Sweep, runs: Vec<Run>, options: &
         (None, None) => (unused_id(engine, target)?, engine.now_millis(), next_sequence(engine, &history)?),
     };
     let position = Position::First { launch_id: &launch_id, created, sequence };
-    let mut batch = plan_batch(engine, sweep, position, runs, members)?;
+    let ports_taken = if options.is_dry_run { None } else { target.take_ports(runs.len()) }.unwrap_or(0);
+    let surroundings = Surroundings { ports_taken, expects_more_runs: options.expects_more_runs, live: Vec::new() };
+    let mut batch = plan_within_quota(engine, target, Draft { sweep, position, runs, members, surroundings })?;
 
     let delivery = match &history.resumed {
         None => {

@@ -4,12 +4,15 @@ use super::digest::Ingredients;
 use crate::analysis::history::History;
 use crate::engine::instance::Engine;
 use crate::engine::sweep::Sweep;
-use crate::model::error::{ErrorKind, Result};
+use crate::model::error::{Diagnostics, ErrorKind, Result};
 use crate::model::run::{BatchHeader, BatchKind, Header, Member, Origin};
 use crate::planner::expand::Run;
 use crate::planner::load::AddedRun;
-use crate::planner::plan::{Batch, Plan};
-use crate::planner::spec::{Feature, Spec};
+use crate::planner::plan::{Batch, Plan, Surroundings};
+use crate::planner::spec::{At, Feature};
+
+/// How long a container waits for more runs. That covers one look at its last result, and a hand-over.
+const LINGER_SECONDS: u32 = 15;
 
 /// Where a batch stands in its launch.
 #[derive(Clone, Copy)]
@@ -20,19 +23,38 @@ pub enum Position<'a> {
     After { last: &'a Header, batch: BatchHeader },
 }
 
-/// `members` has one for each of `runs`.
-pub fn plan_batch(
-    engine: &Engine,
-    sweep: &Sweep,
-    position: Position<'_>,
-    runs: Vec<Run>,
-    members: Vec<Member>,
-) -> Result<Batch> {
-    let planned = engine.telling(|diagnostics| {
-        let spec = sweep.settings.bind(match position {
+/// The runs of a batch, and what else it is planned from.
+#[derive(Clone)]
+pub struct Draft<'a> {
+    pub sweep: &'a Sweep,
+    pub position: Position<'a>,
+    pub runs: Vec<Run>,
+    /// One for each of `runs`.
+    pub members: Vec<Member>,
+    pub surroundings: Surroundings,
+}
+
+impl Draft<'_> {
+    pub fn plan(self, engine: &Engine) -> Result<Batch> {
+        let planned = engine.telling(|diagnostics| self.plan_under(None, engine, diagnostics));
+        planned.map_err(|error| error.or_kind(ErrorKind::InvalidSweep))
+    }
+
+    /// `max_parallel` stands in for the sweep's own.
+    pub fn plan_under(
+        self,
+        max_parallel: Option<usize>,
+        engine: &Engine,
+        diagnostics: &mut Diagnostics,
+    ) -> Result<Batch> {
+        let Self { sweep, position, runs, members, surroundings } = self;
+        let mut spec = sweep.settings.bind(match position {
             Position::First { launch_id, .. } => launch_id,
             Position::After { last, .. } => &last.id,
         })?;
+        if let Some(value) = max_parallel {
+            spec.max_parallel = Some(At { value, span: spec.base.span.clone(), key: spec.base.span.clone() });
+        }
         sweep.definition().validate_features(&spec, diagnostics)?;
         let (fetch, archive) = sweep.sources.route(&spec, diagnostics)?;
         let header = match position {
@@ -57,11 +79,11 @@ pub fn plan_batch(
                 Header { batch, runs: last.runs + new_runs, ..last.clone() }
             }
         };
-        let header = with_container_facts(header, &spec);
         let recipe = sweep.settings.loaded.recipe(&added_among(&runs));
         let renderer = engine.renderer(&sweep.address);
         let run_dirs = renderer.run_dirs(&spec, &sweep.project);
-        let plan = Plan::new(spec, runs, run_dirs, diagnostics)?;
+        let plan = Plan::new(spec, runs, run_dirs, &surroundings, diagnostics)?;
+        let header = with_container_facts(header, &plan);
         let mut batch = Batch { plan, header, members, recipe, snapshot: archive.map(|archive| archive.bytes.clone()) };
         if matches!(position, Position::First { .. }) {
             batch.header.digest = Ingredients::of(&batch).digest();
@@ -69,8 +91,7 @@ pub fn plan_batch(
         renderer.validate_offline(&batch, diagnostics)?;
         tracing::debug!(runs = batch.members.len(), containers = batch.plan.containers.len(), "planned a batch");
         Ok(batch)
-    });
-    planned.map_err(|error| error.or_kind(ErrorKind::InvalidSweep))
+    }
 }
 
 /// Returns the sequence of a batch that is made now, after all that this machine has seen anywhere.
@@ -80,11 +101,14 @@ pub fn next_sequence(engine: &Engine, history: &History) -> Result<i64> {
 }
 
 /// Sets what a reader must know of the batch's containers. A retry's `--set` may change any of it.
-fn with_container_facts(header: Header, spec: &Spec) -> Header {
+fn with_container_facts(header: Header, plan: &Plan) -> Header {
+    let spec = &plan.spec;
     let has_setup = spec.variants.iter().any(|variant| !variant.shape.setup.is_empty());
     Header {
         output: spec.output.is_some(),
         needs_log_for_status: has_setup || header.origin.fetch.is_some() || spec.retries > 0 || spec.interactive,
+        has_queues: plan.has_queues(),
+        linger: if plan.expects_more_runs { LINGER_SECONDS } else { 0 },
         entrypoint: spec.container.keep_entrypoint,
         ..header
     }

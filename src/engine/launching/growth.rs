@@ -1,16 +1,20 @@
 //! What a retry and an addition have in common: each appends a batch to a launch that exists.
 
-use super::batch::{Position, next_sequence, plan_batch};
+use std::collections::HashMap;
+
+use super::batch::{Draft, Position, next_sequence};
 use super::delivery::Delivery;
 use super::proposal::Proposal;
+use super::quota::plan_within_quota;
 use crate::analysis::history::History;
 use crate::engine::find::Launch;
 use crate::engine::history::{Relatives, fetch_history};
 use crate::engine::ledger::Recipe;
-use crate::engine::sweep::{Sweep, recall};
+use crate::engine::sweep::{Sweep, recall, recall_added_runs};
 use crate::model::error::{Diagnostic, ErrorKind, Result};
-use crate::model::run::{BatchHeader, BatchKind, Header, LaunchStatus, Member};
+use crate::model::run::{BatchHeader, BatchKind, Header, Inbox, LaunchStatus, Member};
 use crate::planner::expand::Run;
+use crate::planner::plan::{LiveContainer, Surroundings};
 use crate::planner::spec::{Secret, Spec};
 use crate::targets::target::Detail;
 
@@ -94,7 +98,36 @@ impl<'e> Growth<'e> {
         Err(self.refusal(&why).hint(format!("or say where it is, as in --set secrets.{name}.env={name}")))
     }
 
-    pub fn propose(&self, sweep: &Sweep, runs: Vec<Run>, members: Vec<Member>) -> Result<Proposal<'e>> {
+    /// Returns the containers that may be handed runs. `made` are the runs that the sweep makes.
+    pub fn live_containers(&self, spec: &Spec, made: &[Run]) -> Result<Vec<LiveContainer>> {
+        let status = &self.status;
+        let has_one_shape = spec.variants.iter().all(|variant| variant.shape == spec.variants[0].shape);
+        if status.inboxes.is_empty() || !has_one_shape || spec.refill == Some(false) {
+            return Ok(Vec::new());
+        }
+        let unended = || status.runs.iter().filter(|run| !run.state.has_ended());
+        let added =
+            recall_added_runs(spec, made, unended(), |batch| Ok(self.recipe(batch)?.map(|recipe| recipe.text)))?;
+        let shares: HashMap<_, _> = made.iter().chain(&added).map(|run| (run.index, run.fraction)).collect();
+        let shares: HashMap<_, _> = unended().filter_map(|run| shares.get_key_value(&run.member.index)).collect();
+        // A retry may have changed the settings, which the containers before it do not have.
+        let last_retry = status.batches.iter().rfind(|batch| batch.kind == BatchKind::Retry);
+        let since = last_retry.map_or(0, |batch| batch.number);
+        let live = |inbox: &Inbox| LiveContainer {
+            recipient: inbox.recipient,
+            shares: inbox.runs.iter().filter_map(|index| Some(**shares.get(index)?)).collect(),
+            length: inbox.runs.len(),
+        };
+        Ok(status.inboxes.iter().filter(|inbox| inbox.recipient.batch >= since).map(live).collect())
+    }
+
+    pub fn propose(
+        &self,
+        sweep: &Sweep,
+        runs: Vec<Run>,
+        members: Vec<Member>,
+        live: Vec<LiveContainer>,
+    ) -> Result<Proposal<'e>> {
         let (engine, last) = (self.launch.engine, &self.status.header);
         let batch = BatchHeader {
             number: last.batch.number + 1,
@@ -103,7 +136,12 @@ impl<'e> Growth<'e> {
             sequence: next_sequence(engine, &self.history)?,
             came_after: 0,
         };
-        let mut batch = plan_batch(engine, sweep, Position::After { last, batch }, runs, members)?;
+        let (target, is_addition) = (self.launch.target(), self.kind == BatchKind::Addition);
+        // Added runs may be handed to a container that has earlier ones.
+        let ports_taken = target.take_ports(runs.len()).unwrap_or(if is_addition { last.runs } else { 0 });
+        let surroundings = Surroundings { ports_taken, expects_more_runs: last.linger > 0, live };
+        let draft = Draft { sweep, position: Position::After { last, batch }, runs, members, surroundings };
+        let mut batch = plan_within_quota(engine, target, draft)?;
         let delivery = Delivery::for_later_batch(engine, self.launch.target(), &mut batch)?;
         Proposal::new(self.launch.clone(), batch, delivery, &self.history)
     }

@@ -10,6 +10,7 @@ mod growth;
 mod id;
 mod offline;
 mod proposal;
+mod quota;
 mod retry;
 
 pub use addition::{NewRun, prepare_addition};

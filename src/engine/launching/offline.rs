@@ -1,7 +1,7 @@
 //! Plans all of a sweep's runs as a launch that is only shown. This uses no network and no ledger.
 
 use super::apply::ApplyOptions;
-use super::batch::{Position, plan_batch};
+use super::batch::{Draft, Position};
 use super::id::{check_chosen_id, invent_id};
 use crate::analysis::history::Rerun;
 use crate::engine::instance::Engine;
@@ -9,7 +9,7 @@ use crate::engine::sweep::Sweep;
 use crate::model::error::{Diagnostic, Result};
 use crate::model::run::{Fetch, Member};
 use crate::planner::expand::Run;
-use crate::planner::plan::Batch;
+use crate::planner::plan::{Batch, Surroundings};
 
 pub fn plan_offline(engine: &Engine, sweep: &Sweep, launch_id: &str, runs: Vec<Run>) -> Result<Batch> {
     plan_undated(engine, sweep, launch_id, runs, Rerun::default())
@@ -36,5 +36,6 @@ fn plan_undated(engine: &Engine, sweep: &Sweep, launch_id: &str, runs: Vec<Run>,
     let hashes = sweep.environment_hashes();
     let member = |run: &Run| Member { reset_output_dir: rerun.all, ..run.member(hashes[run.variant]) };
     let members = runs.iter().map(member).collect();
-    plan_batch(engine, sweep, Position::First { launch_id, created: 0, sequence: 0 }, runs, members)
+    let position = Position::First { launch_id, created: 0, sequence: 0 };
+    Draft { sweep, position, runs, members, surroundings: Surroundings::default() }.plan(engine)
 }

@@ -52,7 +52,7 @@ pub fn prepare_retry<'e>(launch: &Launch<'e>, named: &[String], sets: &[String])
         ..run.member(hashes[run.variant])
     };
     let members = runs.iter().map(member).collect();
-    Ok(Retry::Commit(Box::new(growth.propose(&sweep, runs, members)?)))
+    Ok(Retry::Commit(Box::new(growth.propose(&sweep, runs, members, Vec::new())?)))
 }
 
 /// Returns the runs by index.

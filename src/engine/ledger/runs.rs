@@ -3,7 +3,7 @@
 use rusqlite::types::FromSqlError;
 use rusqlite::{Connection, Result, Row, named_params};
 
-use crate::model::run::{Member, ReasonCode, RunId, RunStatus, RunnerMetrics, State};
+use crate::model::run::{GpuTime, Member, ReasonCode, RunId, RunStatus, RunnerMetrics, State, Usage};
 
 /// Returns a launch's runs, by index.
 pub fn select(connection: &Connection, launch: i64) -> Result<Vec<RunStatus>> {
@@ -34,19 +34,28 @@ fn run(row: &Row<'_>) -> Result<RunStatus> {
         recorded: row.get("recorded")?,
         restarted: row.get("restarted")?,
         metrics: RunnerMetrics(row.get("metrics")?),
+        has_lost_lines: row.get("has_lost_lines")?,
+        usage: Usage::parse(row.get_ref("usage")?.as_str()?),
+        earlier_gpu_time: GpuTime { used: millis(row, "earlier_gpu_used")?, held: millis(row, "earlier_gpu_held")? },
         stuck: false,
         workers: Vec::new(),
     })
+}
+
+fn millis(row: &Row<'_>, column: &str) -> Result<u64> {
+    row.get::<_, i64>(column).map(i64::unsigned_abs)
 }
 
 pub fn put<'a>(connection: &Connection, launch: i64, runs: impl IntoIterator<Item = &'a RunStatus>) -> Result<()> {
     let mut put = connection.prepare_cached(
         "INSERT OR REPLACE INTO runs (
             launch, run_index, id, stamp, earlier_attempts, afresh, round, state, exit_code, reason, reason_code,
-            remedy, attempts, started, ended, place, recorded, restarted, metrics
+            remedy, attempts, started, ended, place, recorded, restarted, metrics, has_lost_lines, usage,
+            earlier_gpu_used, earlier_gpu_held
         ) VALUES (
             :launch, :run_index, :id, :stamp, :earlier_attempts, :afresh, :round, :state, :exit_code, :reason,
-            :reason_code, :remedy, :attempts, :started, :ended, :place, :recorded, :restarted, :metrics
+            :reason_code, :remedy, :attempts, :started, :ended, :place, :recorded, :restarted, :metrics,
+            :has_lost_lines, :usage, :earlier_gpu_used, :earlier_gpu_held
         )",
     )?;
     for run in runs {
@@ -70,6 +79,10 @@ pub fn put<'a>(connection: &Connection, launch: i64, runs: impl IntoIterator<Ite
             ":recorded": run.recorded,
             ":restarted": run.restarted,
             ":metrics": run.metrics.0,
+            ":has_lost_lines": run.has_lost_lines,
+            ":usage": run.usage.to_string(),
+            ":earlier_gpu_used": run.earlier_gpu_time.used as i64,
+            ":earlier_gpu_held": run.earlier_gpu_time.held as i64,
         })?;
     }
     Ok(())

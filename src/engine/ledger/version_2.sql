@@ -32,3 +32,8 @@ UPDATE runs SET reason_code = CASE reason
     WHEN 'its container was never made, or is gone without a trace' THEN 'never-made'
     ELSE 'other'
 END WHERE reason IS NOT NULL;
+
+ALTER TABLE runs ADD COLUMN has_lost_lines INTEGER NOT NULL DEFAULT FALSE;
+ALTER TABLE runs ADD COLUMN usage TEXT NOT NULL DEFAULT '';
+ALTER TABLE runs ADD COLUMN earlier_gpu_used INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE runs ADD COLUMN earlier_gpu_held INTEGER NOT NULL DEFAULT 0;

@@ -37,25 +37,25 @@ impl LogReader {
         Self { target, launch_id: header.id.clone(), sweep: header.sweep.clone(), tail: None }
     }
 
-    /// Reads the lines of `runs`. Returns how many lines the whole log had, or `None` if it is gone.
+    /// Reads the lines of the runs that are wanted. Returns how many lines the whole log had, or `None` if it is gone.
     /// With `follow_until`, reading goes on until the container ends or until that is set.
     pub fn read(
         &self,
         container_id: &str,
-        runs: &HashSet<usize>,
+        is_wanted: &dyn Fn(usize) -> bool,
         follow_until: Option<&AtomicBool>,
         on_item: &mut OnItem<'_>,
     ) -> Result<Option<usize>> {
         let Some(mut tail) = self.tail.map(Tail::new) else {
-            return self.read_from(0, container_id, runs, follow_until, on_item);
+            return self.read_from(0, container_id, is_wanted, follow_until, on_item);
         };
-        let length = self.read_from(0, container_id, runs, None, &mut |item| match item {
+        let length = self.read_from(0, container_id, is_wanted, None, &mut |item| match item {
             LogItem::Line(run, text) => tail.add(run, text),
             record => on_item(record),
         })?;
         tail.replay(&mut |run, text| on_item(LogItem::Line(run, text)))?;
         if follow_until.is_some() {
-            self.read_from(length.unwrap_or(0), container_id, runs, follow_until, on_item)?;
+            self.read_from(length.unwrap_or(0), container_id, is_wanted, follow_until, on_item)?;
         }
         Ok(length)
     }
@@ -64,7 +64,7 @@ impl LogReader {
         &self,
         first_line: usize,
         container_id: &str,
-        runs: &HashSet<usize>,
+        is_wanted: &dyn Fn(usize) -> bool,
         follow_until: Option<&AtomicBool>,
         on_item: &mut OnItem<'_>,
     ) -> Result<Option<usize>> {
@@ -75,8 +75,9 @@ impl LogReader {
             match Line::parse(&self.sweep, line) {
                 _ if length <= first_line => Ok(()),
                 Line::Record(record) => on_item(LogItem::Record(record)),
+                Line::Group(records) => records.into_iter().try_for_each(|record| on_item(LogItem::Record(record))),
                 Line::Shared(text) => on_item(LogItem::Line(None, text)),
-                Line::Output { run, text, continues } if runs.contains(&run) => {
+                Line::Output { run, text, continues } if is_wanted(run) => {
                     pieces.add(run, text, continues, &mut |run, text| on_item(LogItem::Line(Some(run), text)))
                 }
                 Line::Output { .. } => Ok(()),
@@ -94,7 +95,7 @@ impl LogReader {
         follow_until: Option<&AtomicBool>,
         on_line: &OnLine<'_>,
     ) -> Result<bool> {
-        let length = self.read(container_id, runs, follow_until, &mut |item| match item {
+        let length = self.read(container_id, &|run| runs.contains(&run), follow_until, &mut |item| match item {
             LogItem::Line(run, text) => on_line(run, text),
             LogItem::Record(_) => Ok(()),
         })?;

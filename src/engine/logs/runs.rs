@@ -88,7 +88,7 @@ type Lines = Vec<(Option<usize>, Vec<u8>)>;
 pub fn last_lines(reader: &LogReader, run: &RunStatus, number: usize) -> Result<Option<Lines>> {
     let Some(container_id) = run.log_container() else { return Ok(None) };
     let mut tail = Tail::new(number);
-    let length = reader.read(container_id, &HashSet::from([run.member.index]), None, &mut |item| match item {
+    let length = reader.read(container_id, &|index| index == run.member.index, None, &mut |item| match item {
         LogItem::Line(run, text) if text.len() > LONGEST_QUOTED => {
             tail.add(run, &[&text[..LONGEST_QUOTED], "…".as_bytes()].concat())
         }

@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 use std::path::Path;
 
+use super::cost::cost;
 use super::readings::Depth;
 use super::site::{Site, warn_of_old_news};
 use super::table::{fill_rows, plan_rows};
@@ -37,6 +38,7 @@ pub fn results_of_file(engine: &Engine, file: &Path, options: &SweepOptions, dep
         // Keys such as `run.dir` would get their values from a launch that never was.
         row.config = plan.without_late_keys(placed.run.variant, &row.config);
     }
+    results.cost = cost(&plan.spec, plan.runs.iter().map(|placed| &placed.run), latest.values().copied(), &launches);
     results.rank(0);
     Ok((results, plan))
 }

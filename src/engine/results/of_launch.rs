@@ -2,6 +2,7 @@
 
 use itertools::Itertools;
 
+use super::cost::cost;
 use super::readings::{Depth, readings};
 use super::site::{Site, warn_of_old_news};
 use super::table::{fill_rows, plan_rows};
@@ -88,6 +89,8 @@ fn tabulate(site: &Site<'_>, status: &LaunchStatus, options: &SweepOptions, dept
     let mut results = Results::new(&plan, site.destination.to_string());
     results.launch = Some(header.id.clone());
     fill_rows(site, &mut results, header, status.runs.iter(), depth);
+    let planned = plan.runs.iter().map(|placed| &placed.run);
+    results.cost = cost(&plan.spec, planned, status.runs.iter(), std::slice::from_ref(status));
     results.rank(0);
     Ok((results, plan))
 }

@@ -1,6 +1,6 @@
 //! Reads metrics from a launch's logs, and keeps what was read in the ledger.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::{Mutex, PoisonError};
 
 use indexmap::IndexMap;
@@ -90,8 +90,8 @@ fn read_one(
     metrics: &Metrics,
 ) -> Result<Vec<(usize, Readings)>> {
     let mut readers: HashMap<usize, _> = runs.iter().map(|run| (run.member.index, Reader::new(metrics, run))).collect();
-    let indices = readers.keys().copied().collect();
-    let length = log.read(container_id, &indices, None, &mut |item| {
+    let indices: HashSet<usize> = readers.keys().copied().collect();
+    let length = log.read(container_id, &|index| indices.contains(&index), None, &mut |item| {
         match item {
             LogItem::Line(Some(run), line) => _ = readers.entry(run).and_modify(|reader| _ = reader.line(line)),
             LogItem::Record(record) => _ = readers.entry(record.run).and_modify(|reader| reader.record(record)),

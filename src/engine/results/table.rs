@@ -11,13 +11,13 @@ use crate::engine::sweep::{Sweep, keep_only};
 use crate::model::error::{Diagnostics, Result};
 use crate::model::run::{Header, RunId, RunStatus};
 use crate::planner::expand::Run;
-use crate::planner::plan::Plan;
+use crate::planner::plan::{Plan, Surroundings};
 
 /// Plans the runs for which each of `only` holds. The plan gives the table its names, keys and late values.
 pub fn plan_rows(site: &Site<'_>, sweep: &Sweep, runs: Vec<Run>, only: &[String]) -> Result<Plan> {
     let runs = keep_only(sweep.spec(), runs, only)?;
     let run_dirs = site.engine.renderer(&site.connection.address).run_dirs(sweep.spec(), &sweep.project);
-    Plan::new(sweep.spec().clone(), runs, run_dirs, &mut Diagnostics::default())
+    Plan::new(sweep.spec().clone(), runs, run_dirs, &Surroundings::default(), &mut Diagnostics::default())
 }
 
 /// Gives the rows of `runs` what one launch knows of them.

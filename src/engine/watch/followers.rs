@@ -11,7 +11,7 @@ use indexmap::IndexMap;
 use crate::analysis::results::{Reader, Sample};
 use crate::engine::logs::{LogItem, LogReader};
 use crate::model::error::Result;
-use crate::model::run::{Header, RunStatus};
+use crate::model::run::{Header, Member, RunStatus};
 use crate::planner::spec::metrics::Metric;
 use crate::targets::target::Target;
 
@@ -76,7 +76,8 @@ impl Followers {
     }
 
     /// Starts to read the logs of `runs` that have appeared. Returns the values that were printed since the last call.
-    pub fn tend(&mut self, header: &Header, runs: &[&RunStatus]) -> Result<Vec<LiveMetric>> {
+    /// If `runs` are all of the launch's, those that are handed to a container later are followed too.
+    pub fn tend(&mut self, header: &Header, runs: &[&RunStatus], are_all: bool) -> Result<Vec<LiveMetric>> {
         self.threads.extract_if(|_, thread| thread.is_finished()).try_for_each(|(_, thread)| join(thread))?;
         let appeared = runs.iter().filter_map(|run| run.log_container()).filter(|id| !self.begun.contains(*id));
         let mut appeared: IndexMap<&str, Vec<RunStatus>> = appeared.map(|id| (id, Vec::new())).collect();
@@ -86,8 +87,9 @@ impl Followers {
                 neighbours.push((*run).clone());
             }
         }
+        let last_known = runs.last().filter(|_| are_all).map_or(usize::MAX, |run| run.member.index);
         for (container_id, runs) in appeared {
-            self.start(header, container_id, runs);
+            self.start(header, container_id, runs, last_known);
         }
 
         let mut metrics = Vec::new();
@@ -100,7 +102,7 @@ impl Followers {
         Ok(metrics)
     }
 
-    fn start(&mut self, header: &Header, container_id: &str, runs: Vec<RunStatus>) {
+    fn start(&mut self, header: &Header, container_id: &str, runs: Vec<RunStatus>, last_known: usize) {
         let mut reader = LogReader::new(self.target.clone(), header);
         reader.tail = self.following.tail;
         let follower = Follower {
@@ -108,6 +110,7 @@ impl Followers {
             container_id: container_id.to_owned(),
             following: self.following.clone(),
             sender: self.sender.clone(),
+            last_known,
         };
         let is_unwanted = self.is_unwanted.clone();
         let thread = std::thread::spawn(move || follower.follow(&reader, &runs, &is_unwanted));
@@ -148,24 +151,33 @@ struct Follower {
     container_id: String,
     following: Following,
     sender: Sender<Message>,
+    /// A run with a higher index has been added since the thread began.
+    last_known: usize,
 }
 
 impl Follower {
     fn follow(&self, log: &LogReader, runs: &[RunStatus], is_unwanted: &AtomicBool) -> Result<()> {
         let Following { metrics, on_output, .. } = &self.following;
-        let mut readers: HashMap<usize, _> =
-            runs.iter().map(|run| (run.member.index, (run, Reader::new(metrics, run)))).collect();
-        let indices = readers.keys().copied().collect();
+        let begin = |run: RunStatus| (Reader::new(metrics, &run), run);
+        let mut readers: HashMap<usize, _> = runs.iter().map(|run| (run.member.index, begin(run.clone()))).collect();
+        let indices: HashSet<usize> = readers.keys().copied().collect();
+        let is_wanted = |index: usize| index > self.last_known || indices.contains(&index);
         let mut on_item = |item: LogItem<'_>| match item {
             LogItem::Line(index, text) => {
-                if let Some((run, reader)) = index.and_then(|index| readers.get_mut(&index)) {
+                if let Some((reader, run)) = index.and_then(|index| readers.get_mut(&index)) {
                     self.send_metrics(run, reader, text);
                 }
                 on_output(&self.header, Followed::Line(index, text))
             }
             LogItem::Record(record) => {
-                let Some((run, reader)) = readers.get_mut(&record.run) else { return Ok(()) };
-                let run = (*run).clone().with_record(&record);
+                if !is_wanted(record.run) {
+                    return Ok(());
+                }
+                // The log does not tell an added run's id, and nothing that follows it needs that.
+                let added =
+                    || RunStatus::queued(Member { index: record.run, ..Member::default() }, self.header.batch.number);
+                let (reader, run) = readers.entry(record.run).or_insert_with(|| begin(added()));
+                let run = run.clone().with_record(&record);
                 if record.has_ended() && run.recorded {
                     on_output(&self.header, Followed::Ended(&run))?;
                     _ = self.sender.send(Message::Ended(self.container_id.clone(), record.run));
@@ -174,7 +186,7 @@ impl Follower {
                 Ok(())
             }
         };
-        log.read(&self.container_id, &indices, Some(is_unwanted), &mut on_item).map(drop)
+        log.read(&self.container_id, &is_wanted, Some(is_unwanted), &mut on_item).map(drop)
     }
 
     fn send_metrics(&self, run: &RunStatus, reader: &mut Reader<'_>, line: &[u8]) {

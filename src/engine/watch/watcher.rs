@@ -75,7 +75,8 @@ impl<'l> Watcher<'l> {
             }
         }
         if let (Some(followers), Some(status)) = (&mut self.followers, &self.status) {
-            news.metrics = followers.tend(&status.header, &chosen_runs(Some(status), self.only.as_ref()))?;
+            news.metrics =
+                followers.tend(&status.header, &chosen_runs(Some(status), self.only.as_ref()), self.only.is_none())?;
         }
         Ok(news)
     }

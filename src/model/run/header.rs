@@ -40,6 +40,12 @@ pub struct Header {
     /// Whether the image's entrypoint starts the runner, so that a container's exit code need not be the runner's.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub entrypoint: bool,
+    /// Whether some of its containers have runs that wait for others.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub has_queues: bool,
+    /// For how many seconds a container with nothing to do waits for more runs.
+    #[serde(default, skip_serializing_if = "is_zero")]
+    pub linger: u32,
     /// Where runs start, if that is a folder of this machine.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub project: Option<PathBuf>,
@@ -48,6 +54,10 @@ pub struct Header {
     /// Optional fields that a later build has added to this version. They are kept, and passed on to later batches.
     #[serde(flatten)]
     pub unknown_fields: serde_json::Map<String, serde_json::Value>,
+}
+
+fn is_zero(number: &u32) -> bool {
+    *number == 0
 }
 
 /// A launch with no sweep file. Its runs are its own, whatever other launches have its name.

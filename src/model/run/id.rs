@@ -4,7 +4,7 @@ use std::fmt;
 
 use crate::model::value::hex;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+#[derive(Clone, Copy, Default, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct RunId(pub [u8; 6]);
 
 impl RunId {

@@ -5,7 +5,9 @@ use std::cmp::Reverse;
 use super::batch::BatchHeader;
 use super::header::Header;
 use super::id::run_name;
+use super::inbox::Inbox;
 use super::status::{RunStatus, State};
+use super::usage::GpuTime;
 use crate::model::error::Diagnostic;
 
 /// A launch at one moment.
@@ -22,6 +24,7 @@ pub struct LaunchStatus {
     pub notes: Vec<Diagnostic>,
     /// The objects that the target showed, as `KIND/NAME`, if knowing them lets it delete the launch sooner.
     pub objects: Vec<String>,
+    pub inboxes: Vec<Inbox>,
 }
 
 impl LaunchStatus {
@@ -31,8 +34,14 @@ impl LaunchStatus {
         batches.sort_by_key(|batch| batch.number);
         batches.dedup_by_key(|batch| batch.number);
         runs.sort_by_key(|run| (run.member.index, Reverse(run.batch)));
-        runs.dedup_by_key(|run| run.member.index);
-        Self { header, batches, runs, active: false, notes: Vec::new(), objects: Vec::new() }
+        runs.dedup_by(|earlier, latest| {
+            let is_same_run = earlier.member.index == latest.member.index;
+            if is_same_run && earlier.batch < latest.batch {
+                latest.earlier_gpu_time = latest.earlier_gpu_time + earlier.usage.gpu_time;
+            }
+            is_same_run
+        });
+        Self { header, batches, runs, active: false, notes: Vec::new(), objects: Vec::new(), inboxes: Vec::new() }
     }
 
     /// Returns the batch with this number. If that is not known, the next one that is stands in for it.
@@ -63,6 +72,10 @@ impl LaunchStatus {
     pub fn state(&self) -> State {
         let unseen = (self.missing() > 0).then_some(State::Unknown);
         self.runs.iter().map(|run| run.state).chain(unseen).min().unwrap_or(State::Unknown)
+    }
+
+    pub fn gpu_time(&self) -> GpuTime {
+        self.runs.iter().map(RunStatus::gpu_time).fold(GpuTime::default(), |sum, time| sum + time)
     }
 
     pub fn name_of(&self, run: &RunStatus) -> String {

@@ -6,7 +6,7 @@ use super::id::RunId;
 use crate::model::error::Diagnostic;
 
 /// One run as a member of a batch.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Member {
     pub index: usize,
     pub id: RunId,

@@ -32,6 +32,11 @@ const OBSTACLES: &[(&str, &str, &str)] = &[
     ("no-workdir", "the code has no folder `code.workdir`", "check that the folder is committed"),
     ("bad-snapshot", "the code snapshot does not match its checksum", "`sweep apply` sends it again"),
     (
+        "few-devices",
+        "the container has fewer GPUs than its runs need",
+        "the log lists them; time-sliced replicas of one card are one device, so ask for one and use `node_fraction`",
+    ),
+    (
         "no-home",
         "the home or the links of [identity] could not be made",
         "check `uid` and `gid` against the volume's owner",

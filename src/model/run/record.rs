@@ -1,14 +1,26 @@
 //! The runner's line format, version 1, and its exit codes.
 //!
 //! A run's own output is `[NAME] text`, continued by `[NAME]+ text` if it was too long for one line.
-//! A record is `#sweep/1 run=3 failed exit=7 try=1 at=START+SECONDS`, perhaps followed by the word `metrics`
-//! and their values. Since every line of a run gets the prefix, no run can print a record.
+//! A record is `#sweep/1 run=3 failed exit=7 try=1 at=START+SECONDS`. Since every line of a run gets the prefix, no run
+//! can print one. These may follow it, in this order:
+//!
+//! | field | meaning |
+//! |---|---|
+//! | `cut` | lines of the attempt were lost on their way to the log |
+//! | `again` | the record was printed before |
+//! | `file` | the run's next lines are those of its `SWEEP_METRICS_FILE` |
+//! | `cpu=`, `memory=`, `gpu=`, `gpu_ms=` | see `Usage` |
+//! | `metrics` | the rest of the line; see `RunnerMetrics` |
+//!
+//! `#sweep/1 runs=3,4,7 queued` gives only a state, to several runs.
 
-use std::collections::HashMap;
+use std::collections::BTreeMap;
+use std::fmt;
 use std::ops::RangeInclusive;
 
 use super::obstacle::Obstacle;
 pub use super::runner_metrics::{RunnerMetrics, Summary};
+use super::usage::Usage;
 
 /// These exit codes mean that the runner ended by itself, and not all runs succeeded.
 pub const FAILURE_CODES: RangeInclusive<i32> = 65..=96;
@@ -26,6 +38,8 @@ pub fn succeeded_by_exit_code(code: i32, position: usize) -> Option<bool> {
 pub enum Event {
     /// The code is being unpacked, or `setup` is running.
     Starting,
+    /// It waits for its share of the container.
+    Queued,
     Running,
     Succeeded,
     Failed,
@@ -39,6 +53,25 @@ pub enum Event {
     Lost,
 }
 
+impl Event {
+    fn parse(word: &str) -> Option<Self> {
+        let (word, detail) = word.split_once(':').unwrap_or((word, ""));
+        Some(match word {
+            "starting" => Self::Starting,
+            "queued" => Self::Queued,
+            "running" => Self::Running,
+            "succeeded" => Self::Succeeded,
+            "failed" => Self::Failed,
+            "timeout" => Self::Timeout,
+            "cancelled" => Self::Cancelled,
+            "stopped" => Self::Stopped,
+            "unprepared" => Self::Unprepared(Obstacle::from_word(detail)),
+            "lost" => Self::Lost,
+            _ => return None,
+        })
+    }
+}
+
 #[derive(Clone, Debug, PartialEq)]
 pub struct Record {
     pub run: usize,
@@ -49,33 +82,67 @@ pub struct Record {
     pub seconds: i64,
     /// The values are final if the attempt has ended, and otherwise they are those so far.
     pub metrics: RunnerMetrics,
+    pub usage: Usage,
+    pub has_lost_lines: bool,
+    pub is_repeat: bool,
+    pub precedes_metrics_file: bool,
+}
+
+/// A write to a full disk may stop in the middle of a record, which then runs on into the next line.
+fn text_after<'a>(prefix: &str, line: &'a [u8]) -> Option<&'a str> {
+    str::from_utf8(line.strip_prefix(prefix.as_bytes())?).ok().filter(|text| !text.contains(['#', '[']))
 }
 
 impl Record {
+    fn bare(run: usize, event: Event) -> Self {
+        Self {
+            run,
+            event,
+            exit_code: None,
+            attempt: 0,
+            started: None,
+            seconds: 0,
+            metrics: RunnerMetrics::default(),
+            usage: Usage::default(),
+            has_lost_lines: false,
+            is_repeat: false,
+            precedes_metrics_file: false,
+        }
+    }
+
     pub fn parse(line: &[u8]) -> Option<Self> {
-        let line = str::from_utf8(line.strip_prefix(b"#sweep/1 run=")?).ok()?;
+        let line = text_after("#sweep/1 run=", line)?;
         let (line, metrics) = line.split_once(" metrics ").unwrap_or((line, ""));
         let (mut fields, metrics) = (line.split(' '), RunnerMetrics(metrics.to_owned()));
-        let run = fields.next()?.parse().ok()?;
-        let word = fields.next()?;
-        let (word, detail) = word.split_once(':').unwrap_or((word, ""));
-        let event = match word {
-            "starting" => Event::Starting,
-            "running" => Event::Running,
-            "succeeded" => Event::Succeeded,
-            "failed" => Event::Failed,
-            "timeout" => Event::Timeout,
-            "cancelled" => Event::Cancelled,
-            "stopped" => Event::Stopped,
-            "unprepared" => Event::Unprepared(Obstacle::from_word(detail)),
-            "lost" => Event::Lost,
-            _ => return None,
-        };
+        let (run, event) = (fields.next()?.parse().ok()?, Event::parse(fields.next()?)?);
         let exit_code = fields.next()?.strip_prefix("exit=")?.parse().ok();
         let attempt = fields.next()?.strip_prefix("try=")?.parse().ok()?;
         let (started, seconds) = fields.next()?.strip_prefix("at=")?.split_once('+')?;
-        let started = Some(started.parse().ok()?).filter(|started| *started > 0);
-        Some(Self { run, event, exit_code, attempt, started, seconds: seconds.parse().ok()?, metrics })
+        let has = |flag: &str| fields.clone().any(|field| field == flag);
+        Some(Self {
+            exit_code,
+            attempt,
+            started: Some(started.parse().ok()?).filter(|started| *started > 0),
+            seconds: seconds.parse().ok()?,
+            // Release 0.1 marked no repeats, but only those had values while their run was running.
+            is_repeat: has("again") || !metrics.0.is_empty(),
+            metrics,
+            usage: Usage::parse(line),
+            has_lost_lines: has("cut"),
+            precedes_metrics_file: has("file"),
+            ..Self::bare(run, event)
+        })
+    }
+
+    fn parse_group(line: &[u8]) -> Option<Vec<Self>> {
+        let (runs, word) = text_after("#sweep/1 runs=", line)?.split_once(' ')?;
+        let event = Event::parse(word)?;
+        runs.split(',').map(|run| Some(Self::bare(run.parse().ok()?, event))).collect()
+    }
+
+    /// Returns the records of a line of either kind.
+    pub fn all_in(line: &[u8]) -> Vec<Self> {
+        Self::parse(line).map(|record| vec![record]).or_else(|| Self::parse_group(line)).unwrap_or_default()
     }
 
     /// Returns a key that is greater for a newer record. The order in the log does not tell, since a repeat can be
@@ -85,23 +152,33 @@ impl Record {
     }
 
     pub fn has_ended(&self) -> bool {
-        !matches!(self.event, Event::Starting | Event::Running)
+        !matches!(self.event, Event::Starting | Event::Queued | Event::Running)
     }
 }
 
 /// The latest record of each run of one container.
 #[derive(Clone, Debug, Default)]
-pub struct Records(HashMap<usize, Record>);
+pub struct Records(BTreeMap<usize, Record>);
 
 impl Records {
+    /// A last line without its newline is still being written, or was cut off, perhaps in the middle of a number.
     pub fn read(&mut self, text: &[u8]) {
-        text.split(|&byte| byte == b'\n').filter_map(Record::parse).for_each(|record| self.add(record));
+        let lines = text.split_inclusive(|&byte| byte == b'\n').filter_map(|line| line.strip_suffix(b"\n"));
+        lines.for_each(|line| self.read_line(line));
+    }
+
+    pub fn read_line(&mut self, line: &[u8]) {
+        Record::all_in(line).into_iter().for_each(|record| self.add(record));
     }
 
     pub fn add(&mut self, mut record: Record) {
         match self.0.get(&record.run) {
             Some(kept) if record.rank() < kept.rank() => return,
-            Some(kept) if record.rank() == kept.rank() => record.metrics = record.metrics.or_fuller(&kept.metrics),
+            Some(kept) if record.rank() == kept.rank() => {
+                record.metrics = record.metrics.or_fuller(&kept.metrics);
+                record.usage = record.usage.or(kept.usage);
+                record.exit_code = record.exit_code.or(kept.exit_code);
+            }
             _ => {}
         }
         self.0.insert(record.run, record);
@@ -109,6 +186,43 @@ impl Records {
 
     pub fn get(&self, run: usize) -> Option<&Record> {
         self.0.get(&run)
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    pub fn of(text: &str) -> Self {
+        let mut records = Self::default();
+        records.read(text.as_bytes());
+        records
+    }
+
+    pub fn extend(&mut self, other: Self) {
+        other.0.into_values().for_each(|record| self.add(record));
+    }
+
+    pub fn successes(&self) -> Successes {
+        let successes = self.0.iter().filter(|(_, record)| record.event == Event::Succeeded);
+        Successes(Self(successes.map(|(run, record)| (*run, record.clone())).collect()))
+    }
+}
+
+/// Records that can be written as the runner has printed them, for another runner to repeat.
+pub struct Successes(pub Records);
+
+impl fmt::Display for Successes {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        for Record { run, attempt, started, seconds, metrics, usage, has_lost_lines, .. } in self.0.0.values() {
+            write!(f, "#sweep/1 run={run} succeeded exit=0 try={attempt} at={}+{seconds}", started.unwrap_or(0))?;
+            let cut = if *has_lost_lines { "cut" } else { "" };
+            let metrics = if metrics.0.is_empty() { String::new() } else { format!("metrics {}", metrics.0) };
+            for field in [cut, &usage.to_string(), &metrics].into_iter().filter(|field| !field.is_empty()) {
+                write!(f, " {field}")?;
+            }
+            writeln!(f)?;
+        }
+        Ok(())
     }
 }
 
@@ -120,6 +234,8 @@ pub enum Line<'a> {
         continues: bool,
     },
     Record(Record),
+    /// The state of several runs.
+    Group(Vec<Record>),
     /// A line from `setup` or from the container itself, which concerns all of the container's runs.
     Shared(&'a [u8]),
 }
@@ -133,7 +249,8 @@ impl<'a> Line<'a> {
             let text = continued.or(rest.strip_prefix(b"] "))?;
             Some(Self::Output { run: str::from_utf8(index).ok()?.parse().ok()?, text, continues: continued.is_some() })
         };
-        Record::parse(line).map(Self::Record).or_else(output).unwrap_or(Self::Shared(line))
+        let group = || Record::parse_group(line).map(Self::Group);
+        output().or_else(|| Record::parse(line).map(Self::Record)).or_else(group).unwrap_or(Self::Shared(line))
     }
 }
 
@@ -154,15 +271,8 @@ mod tests {
     fn a_late_repeat_does_not_undo_an_ending() {
         let mut records = Records::default();
         records.read(format!("{SUCCESS}\n#sweep/1 run=3 running exit=- try=2 at=1700000000+0\n").as_bytes());
-        let expected = Record {
-            run: 3,
-            event: Event::Succeeded,
-            exit_code: Some(0),
-            attempt: 2,
-            started: Some(1_700_000_000),
-            seconds: 35,
-            metrics: RunnerMetrics::default(),
-        };
+        let bare = Record::bare(3, Event::Succeeded);
+        let expected = Record { exit_code: Some(0), attempt: 2, started: Some(1_700_000_000), seconds: 35, ..bare };
         assert_eq!(records.get(3), Some(&expected));
     }
 
@@ -174,6 +284,24 @@ mod tests {
         let b = metrics.get("val b").unwrap().unwrap();
         assert!(b.last.is_nan() && (b.min, b.max) == (2.0, 3.0));
         assert!(matches!((metrics.get("c"), metrics.get("b")), (Some(None), None)));
+    }
+
+    #[test]
+    fn a_record_that_was_cut_off_says_nothing() {
+        let other = SUCCESS.replace("run=3", "run=4");
+        for torn in ["", "[t-001] 5\n", &format!("{other} metrics b=7\n")] {
+            let mut records = Records::default();
+            records.read(format!("{SUCCESS} metrics a=0.1{torn}").as_bytes());
+            assert_eq!(records.get(3), None, "{torn}");
+        }
+    }
+
+    #[test]
+    fn a_group_gives_a_state_to_each_run_and_does_not_undo_what_else_is_known() {
+        let mut records = Records::default();
+        records.read(format!("{SUCCESS}\n#sweep/1 runs=3,5 succeeded\n#sweep/1 runs=5,6 queued\n").as_bytes());
+        let found = [3, 5, 6].map(|run| records.get(run).map(|record| (record.event, record.attempt)));
+        assert_eq!(found, [Some((Event::Succeeded, 2)), Some((Event::Succeeded, 0)), Some((Event::Queued, 0))]);
     }
 
     #[test]

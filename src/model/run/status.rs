@@ -3,6 +3,7 @@
 use super::member::Member;
 use super::reason::{Reason, ReasonCode};
 use super::record::{Event, Record, RunnerMetrics};
+use super::usage::{GpuTime, Usage};
 
 /// The states are ordered with the most pressing first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -63,6 +64,11 @@ pub struct RunStatus {
     pub restarted: bool,
     /// The final values, from the record of its ending.
     pub metrics: RunnerMetrics,
+    /// Whether lines of its last attempt never reached the log.
+    pub has_lost_lines: bool,
+    pub usage: Usage,
+    /// Of its earlier batches and containers.
+    pub earlier_gpu_time: GpuTime,
 }
 
 impl RunStatus {
@@ -83,6 +89,9 @@ impl RunStatus {
             stuck: false,
             restarted: false,
             metrics: RunnerMetrics::default(),
+            has_lost_lines: false,
+            usage: Usage::default(),
+            earlier_gpu_time: GpuTime::default(),
         }
     }
 
@@ -98,6 +107,10 @@ impl RunStatus {
     pub fn metrics_container(&self) -> Option<&str> {
         let shown = self.log_container()?;
         self.workers.first().map_or(Some(shown), Option::as_deref)
+    }
+
+    pub fn gpu_time(&self) -> GpuTime {
+        self.earlier_gpu_time + self.usage.gpu_time
     }
 
     pub fn reason_code(&self) -> Option<ReasonCode> {
@@ -132,6 +145,8 @@ impl RunStatus {
 
     pub fn with_record(self, record: &Record) -> Self {
         let (state, reason) = meaning(record);
+        // The record of a group has no number of attempts, and no exit code.
+        let has_run = matches!(record.event, Event::Succeeded | Event::Failed | Event::Timeout);
         Self {
             state,
             reason,
@@ -141,9 +156,11 @@ impl RunStatus {
             },
             // If the run never started, the exit code is that of `setup`.
             exit_code: record.exit_code.filter(|_| record.started.is_some() || record.event == Event::Unprepared(None)),
-            attempts: record.attempt.max(self.member.earlier_attempts),
+            attempts: record.attempt.max(self.member.earlier_attempts + u32::from(has_run)),
             started: record.started,
             ended: record.started.filter(|_| record.has_ended()).map(|started| started + record.seconds),
+            has_lost_lines: record.has_lost_lines,
+            usage: record.usage,
             recorded: record.event != Event::Stopped,
             metrics: if record.has_ended() { record.metrics.clone() } else { RunnerMetrics::default() },
             ..self
@@ -156,6 +173,7 @@ fn meaning(record: &Record) -> (State, Option<Reason>) {
     let failed = |code: ReasonCode, text: &str| (State::Failed, Some(code.because(text)));
     match (record.event, record.exit_code) {
         (Event::Starting, _) => (State::Starting, Some(Preparing.because("unpacking code or running `setup`"))),
+        (Event::Queued, _) => (State::Queued, None),
         (Event::Running, _) => (State::Running, None),
         (Event::Succeeded, _) => (State::Succeeded, None),
         (Event::Cancelled, _) => (State::Cancelled, None),

@@ -16,12 +16,13 @@ use crate::planner::target_tables::{TARGET_TABLES, TargetTable};
 const PER_OVERRIDE: [&str; 6] = ["node_fraction", "duration", "resources", "image", "env", "setup"];
 /// The keys about containers that a retry may also change, as it may the targets' own tables. The keys in none of these
 /// lists decide which runs there are, or the destination.
-const PER_LAUNCH: [&str; 11] = [
+const PER_LAUNCH: [&str; 12] = [
     "timeout",
     "retries",
     "grace",
     "output",
     "max_parallel",
+    "refill",
     "labels",
     "annotations",
     "mounts",

@@ -17,6 +17,7 @@ mod item;
 mod knapsack;
 mod packing;
 mod prices;
+mod queue;
 mod relaxation;
 mod search;
 mod sizes;
@@ -27,6 +28,7 @@ mod tests;
 pub use fraction::{Fraction, as_float, simplest_fraction};
 pub use item::Item;
 pub use packing::{Packing, Placement};
+pub use queue::{LONGEST_QUEUE, Need, deal, simulate, work};
 
 /// Packs `items` into as few containers as it can, each with `gpus` devices (at most 1024).
 pub fn pack(items: &[Item], gpus: u32) -> Packing {

@@ -4,11 +4,11 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use crate::model::error::Span;
-use crate::model::run::run_name;
+use crate::model::run::{Recipient, run_name};
 use crate::model::value::{Table, Value};
 use crate::planner::expand::Run;
 use crate::planner::expr::{Scope, table};
-use crate::planner::pack::{Fraction, as_float};
+use crate::planner::pack::{Fraction, Item, Need, as_float};
 use crate::planner::spec::{Resources, Shape, Spec, Variant};
 
 pub struct Plan {
@@ -16,15 +16,18 @@ pub struct Plan {
     /// In run order. A plan may lack some of the sweep's runs, so a position here is not a run's index.
     pub runs: Vec<Placed>,
     pub containers: Vec<Container>,
-    /// No packing has fewer containers.
+    /// How many containers were found to start all runs at once. No packing does that with fewer than `lower_bound`.
+    pub containers_without_queues: usize,
     pub lower_bound: usize,
     /// The folder that holds each run's own.
     pub run_dirs: String,
+    pub expects_more_runs: bool,
 }
 
 pub struct Placed {
     pub run: Run,
     pub container: usize,
+    /// A run that waits in a queue takes whichever are free by then.
     pub devices: Range<u32>,
     pub port: u16,
     /// About how many bytes its command line, variables and config file take.
@@ -32,8 +35,20 @@ pub struct Placed {
 }
 
 pub struct Container {
-    /// Positions in the plan's runs.
+    /// Positions in the plan's runs, in the order in which they start.
     pub runs: Vec<usize>,
+    /// How many of them wait for another to end.
+    pub waiting: usize,
+    /// How long it is held, if all its runs have a `duration`.
+    pub seconds: Option<u64>,
+    /// The live container that its runs are offered to. This one starts only if that has ended without them.
+    pub recipient: Option<Recipient>,
+}
+
+impl Placed {
+    pub(super) fn item(&self) -> Item {
+        Item { fraction: self.run.fraction, seconds: self.run.seconds.map(u64::from) }
+    }
 }
 
 impl Plan {
@@ -57,12 +72,33 @@ impl Plan {
 
     /// Returns `max_parallel` and its span, if it holds any container back.
     pub fn limit(&self) -> Option<(usize, &Span)> {
+        if self.hands_over() {
+            return None;
+        }
         let limit = self.spec.max_parallel.as_ref().filter(|limit| limit.value < self.containers.len())?;
         Some((limit.value, &limit.span))
     }
 
+    /// Returns whether it is proved that no fewer containers could start all runs at once.
     pub fn is_optimal(&self) -> bool {
-        self.lower_bound == self.containers.len()
+        !self.has_queues() && self.lower_bound == self.containers.len()
+    }
+
+    pub fn hands_over(&self) -> bool {
+        self.expects_more_runs && self.containers.iter().any(|container| container.recipient.is_some())
+    }
+
+    pub fn has_queues(&self) -> bool {
+        self.containers.iter().any(|container| container.waiting > 0)
+    }
+
+    pub fn need_of(&self, placed: &Placed) -> Need {
+        Need::new(placed.run.fraction, self.variant_of(placed).shape.resources.gpu)
+    }
+
+    /// Returns how many slots the runner hands out: the devices in use, or one for the whole container.
+    pub fn slots_of(&self, container: &Container) -> u32 {
+        self.devices_used(container).max(1)
     }
 
     pub fn dir_of(&self, placed: &Placed) -> String {
@@ -87,6 +123,9 @@ impl Plan {
 
     /// Returns how many devices the container's runs use. They are numbered from 0.
     pub fn devices_used(&self, container: &Container) -> u32 {
+        if self.expects_more_runs {
+            return self.shape_of(container).resources.gpu;
+        }
         self.runs_in(container).map(|placed| placed.devices.end).max().unwrap_or(0)
     }
 

@@ -13,7 +13,7 @@ pub struct Gpus {
 }
 
 impl Gpus {
-    fn number(self) -> f64 {
+    pub fn number(self) -> f64 {
         self.thousandths as f64 / 1000.0
     }
 
@@ -55,9 +55,13 @@ pub struct Totals {
 }
 
 impl Plan {
-    /// Returns the share, from 0 to 1, that the runs need of what their container asks for.
+    /// Returns the share, from 0 to 1, that the runs which start at once need of what their container asks for.
     pub fn fullness_of(&self, container: &Container) -> f64 {
-        let needed: f64 = self.runs_in(container).map(|placed| as_float(placed.run.fraction)).sum();
+        let needed: f64 = self
+            .runs_in(container)
+            .take(container.runs.len() - container.waiting)
+            .map(|placed| as_float(placed.run.fraction))
+            .sum();
         match self.shape_of(container).resources.gpu {
             0 => needed,
             node => needed * f64::from(node) / f64::from(self.resources_of(container).gpu),
@@ -77,8 +81,7 @@ impl Plan {
         for container in &self.containers {
             let (gpus, fullness) = (self.gpus_of(container), self.fullness_of(container));
             let resources = &self.shape_of(container).resources;
-            let longest = self.runs_in(container).try_fold(0, |longest, placed| Some(placed.run.seconds?.max(longest)));
-            let hours = longest.map(|seconds| f64::from(seconds) / 3600.0);
+            let hours = container.seconds.map(|seconds| seconds as f64 / 3600.0);
             totals.gpus.thousandths += gpus.thousandths;
             totals.tpu_chips += resources.tpu.as_ref().map_or(0, |tpu| u64::from(tpu.chips * resources.slices));
             totals.container_hours =

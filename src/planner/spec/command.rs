@@ -75,26 +75,12 @@ const GIVEN: [&str; 8] = [
 ];
 
 /// A shell resets these, or refuses to set them, so the run would not see the value.
-const SHELL_OWNED: [&str; 16] = [
-    "_",
-    "IFS",
-    "OPTIND",
-    "PWD",
-    "OLDPWD",
-    "PPID",
-    "EUID",
-    "UID",
-    "RANDOM",
-    "SECONDS",
-    "LINENO",
-    "SHLVL",
-    "SHELLOPTS",
-    "BASHOPTS",
-    "PS1",
-    "PS2",
-];
+const SHELL_OWNED: &str = "_ IFS OPTIND OPTERR PWD OLDPWD PPID EUID UID GROUPS RANDOM SRANDOM SECONDS EPOCHSECONDS \
+    EPOCHREALTIME LINENO SHLVL SHELLOPTS PS1 PS2 PS4 FUNCNAME DIRSTACK HISTCMD COMP_WORDBREAKS BASH BASHOPTS BASHPID \
+    BASH_ALIASES BASH_ARGC BASH_ARGV BASH_ARGV0 BASH_CMDS BASH_COMMAND BASH_EXECUTION_STRING BASH_LINENO BASH_SOURCE \
+    BASH_SUBSHELL BASH_VERSINFO BASH_VERSION";
 
-fn is_variable_name(name: &str) -> bool {
+pub fn is_variable_name(name: &str) -> bool {
     name.starts_with(|c: char| !c.is_ascii_digit()) && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
 }
 
@@ -102,7 +88,7 @@ pub fn check_variable_name(name: &str, span: &Span) -> Result<(), Diagnostic> {
     let why = match name {
         name if !is_variable_name(name) => "a name has only letters, digits and _, and starts with no digit",
         name if GIVEN.contains(&name) || name.starts_with("sweep_") => "sweep sets it for each run",
-        name if SHELL_OWNED.contains(&name) => "the shell that starts the runs owns it",
+        name if SHELL_OWNED.split(' ').any(|owned| owned == name) => "the shell that starts the runs owns it",
         _ => return Ok(()),
     };
     let error = Diagnostic::error(format!("`{name}` cannot be set: {why}")).at(span);

@@ -88,6 +88,9 @@ section! {
         output: At<Text>,
         /// How many containers run at once. Default: all on a cluster, one on this machine.
         max_parallel: At<Whole<1, 100_000>>,
+        /// Whether a container starts a waiting run as soon as it has room, when `max_parallel` holds runs back.
+        /// Default: true on this machine, and elsewhere when runs share containers.
+        refill: bool,
         /// Someone works in the container, so Run:ai gets an interactive workload. `sweep shell` sets it.
         interactive: bool,
         /// Shell lines that run once in each container, before its runs.

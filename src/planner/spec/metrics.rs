@@ -3,6 +3,7 @@
 use std::cmp::Ordering;
 
 use regex::bytes::Regex;
+use sha2::{Digest, Sha256};
 
 use super::read::{At, Reader, Setting, choice, section};
 use crate::model::error::Diagnostic;
@@ -56,6 +57,14 @@ pub struct Metric {
 }
 
 impl Metric {
+    /// Returns what the runner's records call it. The name changes with the pattern, so that a value which an earlier
+    /// pattern caught is never taken for this one's.
+    pub fn runner_name(&self, name: &str) -> String {
+        let Some(pattern) = &self.pattern else { return name.to_owned() };
+        let hash = Sha256::digest(pattern.as_str());
+        format!("{name}={:08x}", u32::from_be_bytes([hash[0], hash[1], hash[2], hash[3]]))
+    }
+
     /// Returns the value that counts.
     pub fn value_of(&self, summary: Summary) -> f64 {
         match (self.reduce, self.goal) {

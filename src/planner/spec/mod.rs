@@ -38,6 +38,7 @@ mod wandb;
 pub use accelerator::Tpu;
 pub use build::Build;
 pub use code::{Code, CodeSource};
+pub use command::is_variable_name;
 pub use facts::Facts;
 pub use feature::Feature;
 pub use file::{Sampler, misplaced_hint};

@@ -107,6 +107,7 @@ impl Spec {
             grace: file.grace.unwrap_or(Seconds(30)),
             output: file.output.map(|output| output.map(|text| text.0)),
             max_parallel: file.max_parallel.map(|limit| limit.map(|limit| limit.0 as usize)),
+            refill: file.refill,
             interactive: file.interactive.unwrap_or(false),
             labels: file.labels.map(|labels| labels.value.0).unwrap_or_default(),
             annotations: file.annotations.map(|annotations| annotations.value.0).unwrap_or_default(),

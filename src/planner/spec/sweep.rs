@@ -49,6 +49,7 @@ pub struct Spec {
     pub grace: Seconds,
     pub output: Option<At<String>>,
     pub max_parallel: Option<At<usize>>,
+    pub refill: Option<bool>,
     pub interactive: bool,
     pub labels: IndexMap<String, String>,
     pub annotations: IndexMap<String, String>,
@@ -86,6 +87,15 @@ impl Spec {
 impl Spec {
     pub fn is_for_kai(&self) -> bool {
         self.kubernetes.scheduler.as_ref().is_some_and(|name| name.0 == runai::KAI_SCHEDULER)
+    }
+
+    pub fn is_on_this_machine(&self) -> bool {
+        matches!(self.target, TargetName::Local | TargetName::Docker)
+    }
+
+    /// Returns `max_parallel`, or its default.
+    pub fn containers_at_once(&self) -> Option<usize> {
+        self.max_parallel.as_ref().map(|limit| limit.value).or(self.is_on_this_machine().then_some(1))
     }
 
     /// Returns 1, unless a container asks for only a part of its GPU.

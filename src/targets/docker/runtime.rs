@@ -78,6 +78,7 @@ impl Runtime for DockerRuntime {
             report: None,
             is_container: true,
             crowded: false,
+            log_rotates: false,
         }
     }
 

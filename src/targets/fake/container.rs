@@ -35,7 +35,7 @@ impl Container {
 
     pub fn statuses(&self) -> Vec<RunStatus> {
         let mut records = Records::default();
-        records.read(self.log.join("\n").as_bytes());
+        self.log.iter().for_each(|line| records.read_line(line.as_bytes()));
         let status = |member: &Member| {
             let queued = RunStatus::queued(*member, self.header.batch.number);
             let queued = RunStatus { container_id: Some(self.id.clone()), ..queued };

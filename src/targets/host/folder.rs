@@ -1,5 +1,6 @@
 //! A launch on disk, which is a stored format: `TARGET/ID/round-N/` holds one batch.
 
+use std::collections::BTreeMap;
 use std::fs::{self, File, TryLockError};
 use std::io::{self, Write};
 use std::os::unix::fs::PermissionsExt;
@@ -10,7 +11,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::model::error::{Diagnostic, ErrorKind};
 use crate::model::run::record::Records;
-use crate::model::run::{Header, Member, check_launch_id};
+use crate::model::run::{Header, Member, Recipient, check_launch_id};
 use crate::planner::spec::TargetName;
 
 /// Returns the folder with a target's launches.
@@ -33,6 +34,9 @@ pub struct ContainerEntry {
     /// What its runtime needs to know besides.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub options: Vec<String>,
+    /// The message that offers its runs to a live container.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub offer: Option<String>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -70,6 +74,8 @@ impl BatchFolder {
     pub const SETTINGS: &str = "settings.json";
     pub const MEMBERS: &str = "runs";
     pub const CONTAINERS: &str = "containers";
+    /// By the index of a container, the live one that its runs are offered to. Most batches lack this file.
+    pub const RECIPIENTS: &str = "recipients.json";
     pub const RECIPE: &str = "recipe";
     /// The supervisor holds this lock, as did the runners of release 0.1. Unlike a process id, it cannot outlive them.
     pub const LOCK: &str = "lock";
@@ -127,13 +133,22 @@ impl BatchFolder {
         Member::parse_lines(&self.read(Self::MEMBERS)?)
     }
 
+    pub fn recipients(&self) -> Result<BTreeMap<usize, Recipient>, Diagnostic> {
+        if !self.0.join(Self::RECIPIENTS).exists() {
+            return Ok(BTreeMap::new());
+        }
+        serde_json::from_str(&self.read(Self::RECIPIENTS)?).map_err(|error| damaged(&self.0, &error))
+    }
+
     pub fn container(&self, index: usize) -> ContainerFolder {
         ContainerFolder { batch_folder: self.clone(), index, folder: self.0.join(index.to_string()) }
     }
 
-    /// Returns the containers that have begun. They begin in order.
+    /// Returns the containers that have begun.
     pub fn begun(&self) -> impl Iterator<Item = ContainerFolder> {
-        (0..).map(|index| self.container(index)).take_while(ContainerFolder::has_begun)
+        let entries = fs::read_dir(&self.0).into_iter().flatten().flatten();
+        let indices = entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok());
+        indices.map(|index| self.container(index)).filter(ContainerFolder::has_begun)
     }
 
     pub fn is_held(&self) -> bool {
@@ -152,10 +167,16 @@ impl BatchFolder {
     }
 
     pub fn cancel(&self, list: &str) -> Result<(), Diagnostic> {
-        write_whole(
-            &self.0.join(Self::INPUT).join(format!("cancel-{:016x}", fastrand::u64(..))),
-            format!("{list}\n").as_bytes(),
-        )
+        self.post("cancel", &format!("{list}\n"))
+    }
+
+    /// Leaves a message in the inbox of the batch's runners. `templates/runner/inbox.sh` lists the kinds.
+    pub fn post(&self, kind: &str, text: &str) -> Result<(), Diagnostic> {
+        let (inbox, id) = (self.0.join(Self::INPUT), format!("{:016x}", fastrand::u64(..)));
+        write_whole(&inbox.join(format!("{kind}-{id}")), text.as_bytes())?;
+        // Without the bell, a runner still finds the message within a minute.
+        _ = write_whole(&inbox.join("bell"), id.as_bytes());
+        Ok(())
     }
 }
 

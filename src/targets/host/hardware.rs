@@ -52,3 +52,10 @@ pub fn wants_gpus(batch: &Batch) -> bool {
 pub fn millicpus() -> u64 {
     std::thread::available_parallelism().map_or(1, |cores| cores.get() as u64) * 1000
 }
+
+/// Returns this machine's memory in bytes, where `/proc` tells it.
+pub fn memory() -> Option<u64> {
+    let text = std::fs::read_to_string("/proc/meminfo").ok()?;
+    let kibibytes: u64 = text.strip_prefix("MemTotal:")?.split_whitespace().next()?.parse().ok()?;
+    Some(kibibytes << 10)
+}

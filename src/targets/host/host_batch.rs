@@ -21,12 +21,13 @@ impl<'a> HostBatch<'a> {
     }
 
     pub fn max_parallel(&self) -> usize {
-        self.batch.plan.spec.max_parallel.as_ref().map_or(1, |limit| limit.value)
+        self.batch.plan.spec.containers_at_once().unwrap_or(1)
     }
 
     /// Returns how many of the batch's containers may run side by side.
     pub fn at_once(&self) -> usize {
-        self.max_parallel().min(self.batch.plan.containers.len())
+        let plan = &self.batch.plan;
+        if plan.expects_more_runs { self.max_parallel() } else { self.max_parallel().min(plan.containers.len()) }
     }
 
     /// A list of devices in `[env]` says which to hand out, so no container gets it whole.

@@ -1,5 +1,6 @@
 //! Writes a batch's folder and starts its supervisor.
 
+use std::collections::BTreeMap;
 use std::fs::{self, File};
 use std::io::{self, BufWriter, Read, Write};
 use std::path::Path;
@@ -14,7 +15,7 @@ use super::submit_lock::SubmitLock;
 use crate::model::error::{Diagnostic, ErrorKind, Result};
 use crate::model::run::Member;
 use crate::model::secret_values::SecretValues;
-use crate::targets::runner::{RunnerOptions, Script};
+use crate::targets::runner::{Hardware, RunnerOptions, Script};
 
 pub fn start(
     runtime: &dyn Runtime,
@@ -61,15 +62,18 @@ fn write_containers(runtime: &dyn Runtime, host_batch: &HostBatch<'_>) -> Result
         let node = &plan.shape_of(container).resources;
         let mut text = String::new();
         let millicpus = node.cpu.map_or(own_cpus, |cpu| cpu.0.min(own_cpus));
-        script.write_settings(container, &options, if *has_gpus { node.gpu } else { 0 }, Some(millicpus), &mut text);
+        let gpus = if *has_gpus { plan.devices_used(container) } else { 0 };
+        let hardware = Hardware { gpu_thousandths: gpus * 1000, millicpus: Some(millicpus) };
+        script.write_settings(container, &options, hardware, &mut text);
+        text += script.parts(&options);
         // A real container has its variables before its entrypoint starts.
         if !options.is_container {
             text.push('\n');
             Script::write_exports(&host_batch.without_devices(script.shared_env()), &mut text);
         }
         script.write_runs(container, '\n', &mut text)?;
-        let gpus = if *has_gpus { plan.devices_used(container) } else { 0 };
-        let entry = ContainerEntry { gpus, plan: text + "\n", options: start_options(container) };
+        let offer = container.recipient.map(|recipient| script.message(container, recipient)).transpose()?;
+        let entry = ContainerEntry { gpus, plan: text + "\n", options: start_options(container), offer };
         serde_json::to_writer(&mut containers, &entry).map_err(|error| failed(error.into()))?;
         writeln!(containers).map_err(failed)?;
         Member::write_line(container.runs.iter().map(|&position| batch.members[position]), &mut members);
@@ -82,6 +86,12 @@ fn write_containers(runtime: &dyn Runtime, host_batch: &HostBatch<'_>) -> Result
 fn write_description(host_batch: &HostBatch<'_>, devices: Vec<String>) -> Result<()> {
     let batch = host_batch.batch;
     let settings = Settings { max_parallel: host_batch.max_parallel(), devices, grace: batch.plan.spec.grace.0 };
+    if batch.plan.hands_over() {
+        let containers = batch.plan.containers.iter().enumerate();
+        let recipients: BTreeMap<_, _> = containers.filter_map(|(index, own)| Some((index, own.recipient?))).collect();
+        let text = serde_json::to_vec(&recipients).unwrap_or_default();
+        write_whole(&host_batch.batch_folder.0.join(BatchFolder::RECIPIENTS), &text)?;
+    }
     for (name, text) in [
         (BatchFolder::RECIPE, &batch.recipe),
         (BatchFolder::SETTINGS, &serde_json::to_string(&settings).unwrap_or_default()),

@@ -1,5 +1,6 @@
 //! The process that starts a batch's containers in turn. It outlives the terminal that made it.
 
+use std::collections::VecDeque;
 use std::fs::{self, File};
 use std::io::{self, BufRead, BufReader};
 use std::path::Path;
@@ -8,6 +9,7 @@ use std::time::Duration;
 
 use super::claim::{Claim, Claimant};
 use super::folder::{BatchFolder, ContainerEntry, ContainerFolder, damaged, io_error, write_whole};
+use super::handover::{self, Answer};
 use super::runtime::{Runtime, RuntimeOf};
 use crate::model::error::{Diagnostic, Result};
 use crate::targets::environment::Interrupt;
@@ -49,27 +51,51 @@ impl Supervisor<'_> {
         let launches = folder.ancestors().nth(2).unwrap_or(folder);
         let mut claimant = Claimant::new(launches, &header, &settings, self.runtime_of);
         let lines = BufReader::new(File::open(folder.join(BatchFolder::CONTAINERS)).map_err(failed)?).lines();
+        let (recipients, members) = (batch_folder.recipients()?, batch_folder.members()?);
+        let mut unread = lines.enumerate();
 
-        let mut running = Vec::new();
-        for (index, line) in lines.enumerate() {
-            let entry: ContainerEntry =
-                serde_json::from_str(&line.map_err(failed)?).map_err(|error| damaged(folder, &error))?;
-            let container = batch_folder.container(index);
-            let claim = loop {
-                self.tend(batch_folder, &mut running);
-                if batch_folder.is_cancelled() {
-                    return Ok(running);
+        let (mut running, mut offers, mut due) = (Vec::new(), Vec::new(), VecDeque::new());
+        loop {
+            self.tend(batch_folder, &mut running);
+            if batch_folder.is_cancelled() {
+                return Ok(running);
+            }
+            // Containers are read one at a time, since there may be very many. Those with an offer come first.
+            while due.is_empty()
+                && let Some((index, line)) = unread.next()
+            {
+                let entry: ContainerEntry =
+                    serde_json::from_str(&line.map_err(failed)?).map_err(|error| damaged(folder, &error))?;
+                if let Some((message, recipient)) = entry.offer.as_ref().zip(recipients.get(&index)) {
+                    let recipient = handover::find(batch_folder, *recipient)?;
+                    recipient.batch_folder.post("runs", message)?;
+                    offers.push((recipient, index, entry));
+                } else {
+                    due.push_back((index, entry));
                 }
-                if running.len() < settings.max_parallel
-                    && let Some(claim) = claimant.try_take(&container, entry.gpus as usize).map_err(failed)?
-                {
-                    break claim;
+            }
+            for (recipient, index, entry) in std::mem::take(&mut offers) {
+                match handover::answer(self.runtime, &recipient, members[index][0].index) {
+                    Answer::Awaited => offers.push((recipient, index, entry)),
+                    Answer::Declined => due.push_back((index, entry)),
+                    Answer::Taken => {}
                 }
-                std::thread::sleep(TICK);
+            }
+            let claim = match due.front() {
+                None if offers.is_empty() => return Ok(running),
+                Some((index, entry)) if running.len() < settings.max_parallel => {
+                    claimant.try_take(&batch_folder.container(*index), entry.gpus as usize).map_err(failed)?
+                }
+                _ => None,
             };
-            running.push(self.start(container, entry, claim)?);
+            if let Some(claim) = claim
+                && let Some((index, entry)) = due.pop_front()
+            {
+                running.push(self.start(batch_folder.container(index), entry, claim)?);
+            } else {
+                std::thread::sleep(if offers.is_empty() { TICK } else { 10 * TICK });
+            }
         }
-        Ok(running)
     }
 
     /// Forgets the containers that have ended, and cancels the batch if this process has been told to stop.

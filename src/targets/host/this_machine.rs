@@ -94,6 +94,10 @@ impl Target for ThisMachine {
         Ok(Box::new(Renderer { preview, launches: self.launches.clone(), machine_has_gpus }))
     }
 
+    fn take_ports(&self, runs: usize) -> Option<usize> {
+        super::ports::take(&self.launches, runs).ok()
+    }
+
     fn submit(&self, submission: &Submission<'_>) -> Result<Receipt> {
         let devices = self.gpus.devices_for(submission.batch);
         let host_batch = HostBatch::new(&self.launches, submission.batch, !devices.is_empty());

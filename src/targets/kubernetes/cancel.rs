@@ -1,7 +1,7 @@
 //! Stops runs and keeps their logs.
 //!
-//! The runner polls a file that holds its pod's cancel list. The Job gets the list as the record,
-//! and a ConfigMap gets it for pods that are made later. A Job with nothing left to do is ended
+//! The cancel list goes to the inbox of each pod that is there, and of those that are made later.
+//! The Job gets it as the record. A Job with nothing left to do is ended
 //! through its deadline, which Kueue does not undo as it would `suspend`.
 
 use std::cell::Cell;
@@ -15,20 +15,20 @@ use k8s_openapi::api::core::v1::Pod;
 use serde_json::json;
 
 use super::cancellation::WorkloadCancellation;
-use super::client::{CONCURRENCY, Client, Request, Resource};
+use super::client::{CONCURRENCY, Client, Resource};
 use super::described::DescribedWorkload;
 use super::failure::Failure;
 use super::objects::{self, name};
 use super::observe::Observer;
-use super::render::{Kind, labels, names};
+use super::render::{Kind, names};
 use super::workload::{self, Workload};
-use super::{jobset, kinds, kueue, listing, runai};
+use super::{inbox, jobset, kinds, kueue, listing, runai};
 use crate::model::error::{Diagnostic, Diagnostics, Result};
 use crate::model::run::Header;
 use crate::targets::target::Which;
 
-/// How long a kubelet may take to bring a cancel list into a pod.
-const KUBELET_DELAY: Duration = Duration::from_secs(90);
+/// How long a kubelet may take to bring a message into a pod.
+pub const KUBELET_DELAY: Duration = Duration::from_secs(90);
 
 pub async fn cancel(
     client: &Client,
@@ -44,8 +44,9 @@ pub async fn cancel(
     let mut observer = Observer::new(client);
     let open = workloads.iter().filter(|workload| !objects::has_ended(&workload.job));
     let described = observer.describe(open, std::iter::empty(), Which::Launch(id), diagnostics).await?;
-    let cancellations: Vec<WorkloadCancellation<'_>> =
-        described.iter().filter_map(|job| cancellation(job, &observer, runs)).collect();
+    let all = described.iter().collect_vec();
+    let indices = |job| observer.runs_in(&all, job).into_iter().flat_map(|(_, runs)| runs).collect_vec();
+    let cancellations = described.iter().filter_map(|job| cancellation(job, &indices(job), runs)).collect_vec();
 
     tell_directly(client, selector, &cancellations, diagnostics).await?;
 
@@ -61,7 +62,7 @@ pub async fn cancel(
             .push(&cancellation.added);
     }
     for (header, lists) in later.values() {
-        match tell_later_pods(client, header, &lists.join(" "), call).await {
+        match inbox::post(client, header, format!("cancel-{call}"), lists.join(" "), call).await {
             Err(failure) if failure.lacks_rights() => diagnostics.push(
                 Diagnostic::warning(
                     "without rights on ConfigMaps, this cancel does not hold for a pod that is made later",
@@ -76,7 +77,7 @@ pub async fn cancel(
 
 fn cancellation<'a>(
     job: &'a DescribedWorkload<'a>,
-    observer: &Observer<'_>,
+    indices: &[usize],
     runs: Option<&[usize]>,
 ) -> Option<WorkloadCancellation<'a>> {
     let Some(runs) = runs else {
@@ -89,24 +90,13 @@ fn cancellation<'a>(
         });
     };
     let before = objects::cancelled(job.job);
-    let indices = || observer.members(job.job).iter().flatten().map(|member| member.index);
+    let indices = || indices.iter().copied();
     let added = indices().filter(|index| runs.contains(index)).join(" ");
-    let is_whole = indices().all(|index| runs.contains(&index) || objects::is_cancelled(&before, index));
+    // A container that waits for more runs ends by itself, and one may be on its way to it.
+    let is_whole =
+        job.header.linger == 0 && indices().all(|index| runs.contains(&index) || objects::is_cancelled(&before, index));
     let list = before.iter().copied().sorted().chain([added.as_str()]).join(" ");
     (!added.is_empty()).then_some(WorkloadCancellation { job, added, list, is_whole, is_delivered: Cell::new(true) })
-}
-
-async fn tell_later_pods(client: &Client, header: &Header, list: &str, call: &str) -> Result<(), Failure> {
-    let (name, data) = (names::cancel_config_map(header), json!({ format!("cancel-{call}"): list }));
-    let mut labels = labels(header);
-    names::target_label(client.target()).into_iter().for_each(|(key, target)| labels.insert(key, target.into()));
-    let object = json!({ "apiVersion": "v1", "kind": "ConfigMap", "metadata": { "name": name, "labels": labels }, "data": data });
-    match client.send(&Request::create(Resource::ConfigMaps, &object.to_string())).await {
-        Err(failure) if failure.already_exists() => {
-            client.patch(Resource::ConfigMaps, &name, &json!({ "data": data })).await
-        }
-        other => other.map(drop),
-    }
 }
 
 /// Records and delivers the cancel lists, and ends the workloads that have no run left. Every Job is told before any is
@@ -137,7 +127,7 @@ async fn carry_out(
     let tell = async |pod: &Pod| match objects::owner(pod).and_then(|owner| by_key.get(owner)) {
         None => Ok(()),
         Some(cancellation) => {
-            match client.patch(Resource::Pods, name(&pod.metadata), &annotate(names::CANCEL, &cancellation.list)).await
+            match client.patch(Resource::Pods, name(&pod.metadata), &inbox::ring(call, Some(&cancellation.list))).await
             {
                 // Such a pod has been told directly.
                 Err(failure) if !cancellation.job.workload.has_pod_template() && failure.lacks_rights() => Ok(()),

@@ -1,6 +1,7 @@
 //! Asks the server, before anything is made, whether it would take a launch.
 
 use futures::{StreamExt, TryStreamExt, stream};
+use http::Method;
 use serde_json::{Value, json};
 
 use super::client::{CONCURRENCY, Client, Request, Resource};
@@ -96,4 +97,15 @@ pub async fn try_pod(client: &Client, job_name: &str, template: &Value) -> Resul
     let metadata = json!({ "generateName": format!("{job_name}-"), "labels": labels, "annotations": annotations });
     let pod = json!({ "apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": template["spec"] }).to_string();
     client.send(&Request::create(Resource::Pods, &pod).with("dryRun", "All")).await.map(drop)
+}
+
+/// Returns whether this user can make a launch's ConfigMaps and remove them again, and has quota for them.
+pub async fn may_make_config_maps(client: &Client) -> bool {
+    let object = json!({ "apiVersion": "v1", "kind": "ConfigMap", "metadata": { "generateName": "sweep-" } });
+    let object = object.to_string();
+    let create = Request::create(Resource::ConfigMaps, &object).with("dryRun", "All");
+    let list = Request::get(Resource::ConfigMaps, "").with("limit", 1).only_metadata();
+    let delete = Request::new(Method::DELETE, Resource::ConfigMaps, "sweep-has-no-such-object").with("dryRun", "All");
+    let (created, listed, deleted) = tokio::join!(client.send(&create), client.send(&list), client.send(&delete));
+    created.is_ok() && listed.is_ok() && !deleted.is_err_and(|failure| failure.lacks_rights())
 }

@@ -25,6 +25,9 @@ const SLOW_SECONDS: i64 = 15;
 /// Up to this age, a pod that lacks its launch's Secret may only have been quicker than that.
 const SECRET_SECONDS: i64 = 30;
 
+const QUOTA_REMEDY: &str = "Kubernetes tries again ever more slowly, so set `max_parallel` to the containers that the \
+    quota holds, which then take run after run; or free some of the quota";
+
 pub async fn fetch(client: &Client, jobs: &[DescribedWorkload<'_>]) -> HashMap<String, Clue> {
     let open: Vec<&DescribedWorkload<'_>> = jobs.iter().filter(|job| !objects::has_ended(job.job)).collect();
     let (queue, admission, mounts) =
@@ -133,7 +136,7 @@ async fn from_admission(client: &Client, jobs: &[&DescribedWorkload<'_>]) -> Vec
                 refusal.filter(|failure| failure.code() == Some(403) && !failure.lacks_rights()).map(|failure| {
                     let (why, remedy) = (failure.cause(), failure.remedy());
                     match failure.exceeds_quota() {
-                        true => Clue::queued(why, Some(remedy)),
+                        true => Clue::queued(why, Some(QUOTA_REMEDY)),
                         false => Clue::stuck(State::Queued, format!("the cluster refuses its pod: {why}"), remedy),
                     }
                 });

@@ -38,7 +38,7 @@ pub static KUBERNETES: Definition = Definition {
     name: TargetName::Kubernetes,
     capabilities: PLAIN,
     address: |setting| plain_address(TargetName::Kubernetes, setting),
-    renderer: |address, _| Box::new(Offline(address.clone())),
+    renderer: |address, _| Box::new(Offline { address: address.clone(), may_make_config_maps: false }),
     connect: |address, environment| Arc::new(KubernetesTarget::new(address, environment)),
     runtime: None,
 };

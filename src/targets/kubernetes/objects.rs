@@ -8,6 +8,7 @@ use k8s_openapi::api::core::v1::{Container, ContainerState, ContainerStateTermin
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 
 use super::render::names;
+use crate::model::run::Recipient;
 
 pub fn name(metadata: &ObjectMeta) -> &str {
     metadata.name.as_deref().unwrap_or_default()
@@ -37,6 +38,10 @@ pub fn job_condition<'a>(job: &'a Job, kind: &str) -> Option<&'a JobCondition> {
 /// Only a condition ends a Job: one with failed pods may still be making more.
 pub fn has_ended(job: &Job) -> bool {
     ["Complete", "Failed"].iter().any(|kind| job_condition(job, kind).is_some())
+}
+
+pub fn handed_to(job: &Job) -> Option<Recipient> {
+    Recipient::parse(annotation(&job.metadata, names::HANDED_TO)?)
 }
 
 pub fn is_suspended(job: &Job) -> bool {
@@ -183,4 +188,9 @@ pub fn pod_condition<'a>(pod: &'a Pod, kind: &str, status: &str) -> Option<&'a P
         .as_ref()?
         .iter()
         .find(|condition| condition.type_ == kind && condition.status == status)
+}
+
+/// Returns whether the runner has ended its report with a list of all its runs. The log then has more on each.
+pub fn has_summary(pod: &Pod) -> bool {
+    termination_message(pod).is_some_and(|text| text.contains("#sweep/1 runs="))
 }

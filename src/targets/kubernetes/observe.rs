@@ -1,6 +1,6 @@
 //! Fetches what it takes to know the state of launches, and hands it to `states`.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::io::Read;
 use std::rc::Rc;
 
@@ -14,12 +14,14 @@ use super::described::DescribedWorkload;
 use super::failure::Failure;
 use super::objects::{self, annotation, name};
 use super::render::{Kind, names};
-use super::states::Evidence;
+use super::states::{self, Evidence};
+use super::successes::Successes;
 use super::workload::{self, Workload};
 use super::{clues, listing};
 use crate::model::error::{Diagnostic, Diagnostics, Result, count};
 use crate::model::run::record::Records;
 use crate::model::run::{Header, LaunchStatus, Member};
+use crate::planner::pack::LONGEST_QUEUE;
 use crate::targets::target::{Detail, Which};
 
 /// The runner repeats its records every minute.
@@ -35,21 +37,29 @@ pub async fn fetch(client: &Client, selector: &str) -> Result<(Vec<Rc<Workload>>
     Ok((listing::complete(listed, pods.iter(), client.now_millis()), pods))
 }
 
+fn members_of<'m>(members: &'m HashMap<String, Vec<Vec<Member>>>, job: &Job) -> &'m [Vec<Member>] {
+    job.metadata.uid.as_ref().and_then(|uid| members.get(uid)).map_or(&[], Vec::as_slice)
+}
+
 /// Keeps what never changes from one look to the next.
 pub struct Observer<'a> {
     client: &'a Client,
     /// The runs of each of a Job's containers, by the Job's uid.
     members: HashMap<String, Vec<Vec<Member>>>,
-    evidence: Evidence,
+    pub(super) evidence: Evidence,
+    /// The pods whose logs have been read since they ended.
+    read_to_end: HashSet<String>,
+    successes: Successes,
 }
 
 impl<'a> Observer<'a> {
     pub fn new(client: &'a Client) -> Self {
-        Self { client, members: HashMap::new(), evidence: Evidence::default() }
+        let (members, evidence, read_to_end, successes) = Default::default();
+        Self { client, members, evidence, read_to_end, successes }
     }
 
     pub fn members(&self, job: &Job) -> &[Vec<Member>] {
-        job.metadata.uid.as_ref().and_then(|uid| self.members.get(uid)).map_or(&[], Vec::as_slice)
+        members_of(&self.members, job)
     }
 
     pub async fn describe<'j>(
@@ -103,6 +113,8 @@ impl<'a> Observer<'a> {
 
     pub async fn statuses(&mut self, jobs: &[DescribedWorkload<'_>], detail: Detail) -> Vec<LaunchStatus> {
         self.read_logs(jobs, detail).await;
+        let members_of = |job: &DescribedWorkload<'_>| members_of(&self.members, job.job);
+        self.successes.exchange(self.client, jobs, members_of, &mut self.evidence).await;
         let mut launches: BTreeMap<&str, Vec<&DescribedWorkload<'_>>> = BTreeMap::new();
         jobs.iter().for_each(|job| launches.entry(&job.header.id).or_default().push(job));
         launches.into_values().filter_map(|jobs| self.status(&jobs)).collect()
@@ -116,12 +128,17 @@ impl<'a> Observer<'a> {
         let created = jobs.iter().map(|job| job.header.created).min()?;
         let header =
             Header { created, ..jobs.iter().map(|job| &job.header).max_by_key(|header| header.batch.number)?.clone() };
-        let (mut runs, mut active) = (Vec::new(), false);
+        let (mut runs, mut active, recipients) = (Vec::new(), false, self.recipients(jobs));
         for DescribedWorkload { workload, job, header, pods } in jobs {
-            let own = workload.runs(header, self.members(job), pods, &self.evidence);
-            let is_orphan =
-                own.is_empty() && objects::age_seconds(&job.metadata, self.client.now_millis()) > SUBMITTING_SECONDS;
-            active |= !is_orphan && workload.is_active(pods, &own);
+            let is_recent = objects::age_seconds(&job.metadata, self.client.now_millis()) <= SUBMITTING_SECONDS;
+            let own = match objects::handed_to(job) {
+                None => workload.runs(header, self.members(job), pods, &self.evidence),
+                Some(recipient) => {
+                    let members = self.members(job).concat();
+                    states::handed_runs(header, job, &members, recipients.get(&recipient), is_recent)
+                }
+            };
+            active |= (is_recent || !own.is_empty()) && workload.is_active(pods, &own);
             runs.extend(own);
         }
         // The Jobs of a dry run's manifests each have their own time, and the earliest counts.
@@ -132,7 +149,8 @@ impl<'a> Observer<'a> {
         let code = header.snapshot.as_ref().map(|_| names::code_config_map(&header));
         let config_maps = shards.map(str::to_owned).chain(code).map(|name| format!("configmap/{name}"));
         let objects = plain_jobs.map(|job| format!("job/{}", job.workload.name())).chain(config_maps).collect();
-        let mut launch = LaunchStatus { active, objects, ..LaunchStatus::new(header, batches, runs) };
+        let inboxes = self.inboxes(jobs, &recipients);
+        let mut launch = LaunchStatus { active, objects, inboxes, ..LaunchStatus::new(header, batches, runs) };
         let expires =
             jobs.iter().any(|job| job.job.spec.as_ref().is_some_and(|spec| spec.ttl_seconds_after_finished.is_some()));
         if launch.missing() > 0 && !expires {
@@ -156,15 +174,22 @@ impl<'a> Observer<'a> {
     }
 
     /// A log is read only where nothing cheaper tells the state of each run.
-    async fn read_logs(&mut self, jobs: &[DescribedWorkload<'_>], detail: Detail) {
+    pub async fn read_logs(&mut self, jobs: &[DescribedWorkload<'_>], detail: Detail) {
         let mut wanted = Vec::new();
         for (job, pod) in jobs.iter().flat_map(|job| job.pods.iter().map(move |pod| (job, *pod))) {
             let size = self.members(job.job).get(objects::completion_index(pod)).map_or(0, Vec::len);
-            let needs_log = size > 1 || job.header.needs_log_for_status;
-            if objects::is_running(pod) && needs_log && detail != Detail::Containers {
+            let (header, pod_name) = (&job.header, name(&pod.metadata));
+            // A queue's container tells nothing of its runs for a long time, so its log is always read.
+            let is_queue = header.has_queues || header.linger > 0;
+            let needs_log = is_queue || ((size > 1 || header.needs_log_for_status) && detail != Detail::Containers);
+            if objects::is_running(pod) && needs_log {
                 wanted.push((pod, "sinceSeconds", RECENT_SECONDS as usize));
-            } else if objects::may_be_cut(pod) && !self.evidence.logs.contains_key(name(&pod.metadata)) {
-                wanted.push((pod, "tailLines", 2 * size + 100));
+            } else if (objects::may_be_cut(pod)
+                || objects::has_summary(pod)
+                || (is_queue && objects::runner_end(pod).is_some()))
+                && self.read_to_end.insert(pod_name.to_owned())
+            {
+                wanted.push((pod, "tailLines", 2 * if is_queue { LONGEST_QUEUE } else { size } + 100));
             }
         }
         let client = self.client;
@@ -179,6 +204,6 @@ impl<'a> Observer<'a> {
             (name(&pod.metadata).to_owned(), records)
         };
         let logs: Vec<_> = stream::iter(wanted).map(read).buffer_unordered(CONCURRENCY).collect().await;
-        self.evidence.logs.extend(logs);
+        logs.into_iter().for_each(|(pod, records)| self.evidence.logs.entry(pod).or_default().extend(records));
     }
 }

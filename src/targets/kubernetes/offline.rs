@@ -14,7 +14,11 @@ use crate::targets::render::{Format, Render, Sink};
 /// This is longer than any create is repeated for.
 const SHORT_TTL_SECONDS: u32 = 300;
 
-pub struct Offline(pub Address);
+pub struct Offline {
+    pub address: Address,
+    /// Only the server can tell.
+    pub may_make_config_maps: bool,
+}
 
 impl Render for Offline {
     fn run_dirs(&self, spec: &Spec, _: &Path) -> String {
@@ -35,12 +39,16 @@ impl Render for Offline {
 
     fn render(&self, batch: &Batch, format: Format, sink: &mut Sink<'_>) -> Result<()> {
         require_image(batch)?;
-        let marks = Marks { namespace: self.0.namespace.as_deref(), ..Marks::default() };
+        let marks = Marks {
+            namespace: self.address.namespace.as_deref(),
+            may_make_config_maps: self.may_make_config_maps,
+            ..Marks::default()
+        };
         render::write_documents(&render::manifests(batch, &marks)?, format == Format::Json, sink)
     }
 
     fn native_commands(&self, destination: &Destination, launch_id: &str) -> Vec<String> {
-        native::kubectl(destination, launch_id, kinds::of_target(self.0.target)[0])
+        native::kubectl(destination, launch_id, kinds::of_target(self.address.target)[0])
     }
 
     fn expiry(&self, spec: &Spec) -> Option<Seconds> {

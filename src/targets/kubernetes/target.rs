@@ -1,14 +1,14 @@
 //! Implements `Target` for the Kubernetes targets, by calling the other files of this folder.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use super::client::{Client, Metadata, Resource};
 use super::connection::Connection;
 use super::observe::{self, Observer};
 use super::offline::{Offline, require_image};
 use super::render::{self, Kind, Marks, names};
-use super::{cancel, check, doctor, kinds, logs, native, remove, runai, submit, watch};
-use crate::model::error::{Diagnostics, Result};
+use super::{cancel, check, doctor, handover, kinds, logs, native, quota, remove, runai, submit, watch};
+use crate::model::error::{Diagnostics, Error, ErrorKind, Result};
 use crate::model::run::{Destination, Header, LaunchStatus};
 use crate::planner::plan::Batch;
 use crate::planner::spec::TargetName;
@@ -19,15 +19,16 @@ use crate::targets::finding::{Diagnosis, Finding, has_problem};
 use crate::targets::render::Render;
 use crate::targets::services::Services;
 use crate::targets::submission::{Receipt, Submission, new_call_id};
-use crate::targets::target::{Detail, Listed, LogRequest, Target, Which};
+use crate::targets::target::{Capacity, Detail, Listed, LogRequest, Target, Which};
 use crate::targets::terminal::Terminal;
 use crate::targets::watch::{InBackground, Watch};
 
-pub struct KubernetesTarget(Arc<Connection>);
+/// The second field keeps whether the user may make ConfigMaps, once a batch has had to know.
+pub struct KubernetesTarget(Arc<Connection>, OnceLock<bool>);
 
 impl KubernetesTarget {
     pub fn new(address: Address, environment: Environment) -> Self {
-        Self(Arc::new(Connection::new(address, environment)))
+        Self(Arc::new(Connection::new(address, environment)), OnceLock::new())
     }
 
     /// The form of a batch can depend on the server, so this is also what finds that its kinds are missing.
@@ -35,7 +36,9 @@ impl KubernetesTarget {
         require_image(batch)?;
         let has_runai_workloads =
             self.0.run(async |client| runai::has_runai_workloads(client, &batch.plan.spec).await)?;
-        Ok(Marks { namespace: None, call: Some(call), has_runai_workloads })
+        let ask = || self.0.run(async |client| Ok(check::may_make_config_maps(client).await)).unwrap_or(false);
+        let may_make_config_maps = render::runner_files::would_gain(batch) && *self.1.get_or_init(ask);
+        Ok(Marks { namespace: None, call: Some(call), has_runai_workloads, may_make_config_maps })
     }
 }
 
@@ -45,9 +48,16 @@ impl Target for KubernetesTarget {
     }
 
     fn validate_on_server(&self, batch: &Batch, diagnostics: &mut Diagnostics) -> Result<Box<dyn Render>> {
-        let samples = render::samples(batch, &self.marks(batch, &new_call_id())?)?;
+        let call = new_call_id();
+        let marks = self.marks(batch, &call)?;
+        let samples = render::samples(batch, &marks)?;
         self.0.run(async |client| check::validate_on_server(client, batch, &samples, diagnostics).await)?;
-        Ok(Box::new(Offline(self.0.address.clone())))
+        Ok(Box::new(Offline { address: self.0.address.clone(), may_make_config_maps: marks.may_make_config_maps }))
+    }
+
+    fn capacity(&self, batch: &Batch) -> Option<Capacity> {
+        let quotas = self.0.run(async |client| Ok(quota::fetch(client).await)).ok()??;
+        quota::capacity(&render::samples(batch, &self.marks(batch, &new_call_id()).ok()?).ok()?, &quotas)
     }
 
     fn submit(&self, submission: &Submission<'_>) -> Result<Receipt> {
@@ -55,6 +65,8 @@ impl Target for KubernetesTarget {
         let manifests = render::manifests(batch, &self.marks(batch, &call)?)?;
         self.0.run(async |client| {
             submit::submit(client, submission, &manifests, &call).await?;
+            let left_behind = |error| Error { kind: ErrorKind::LeftBehind, ..error };
+            handover::hand_over(client, batch, &call).await.map_err(left_behind)?;
             let first = manifests.iter().find(|manifest| manifest.kind != Kind::ConfigMap);
             let commands = first.map(|first| native::of_submitted(&client.destination, batch, first));
             Ok(Receipt { native_commands: commands.unwrap_or_default() })

@@ -38,14 +38,9 @@ pub struct Orphan<'a> {
 }
 
 impl Orphan<'_> {
-    /// Returns whether a run is alive, or may yet start or get a record.
+    /// Returns whether a run is alive. No further one can start, since each first tells the runner.
     pub fn is_at_work(&self) -> bool {
-        // The runner's subshells hold the log. This is asked first, because no attempt can start once they are gone.
-        let has_subshells = self.container.is_held();
-        if !live_attempts(self.files).is_empty() {
-            return true;
-        }
-        has_subshells && !self.runs().is_some_and(|runs| runs.iter().all(|run| self.files.has_ended(*run)))
+        !live_attempts(self.files).is_empty()
     }
 
     pub fn clear_up(&self) {
@@ -56,11 +51,6 @@ impl Orphan<'_> {
     /// Returns whether a cancelled run was still alive.
     pub fn stop_cancelled_runs(&self) -> bool {
         let cancel_lists = self.container.batch_folder.cancel_lists();
-        // `setup` has nothing to save, and may ignore TERM.
-        if cancel_lists.include_all() && !self.files.is_past_setup() {
-            self.runs().into_iter().flatten().for_each(|run| self.files.mark_cancelled(run));
-            kill_runner_group(self.files);
-        }
         let mut attempts = live_attempts(self.files);
         attempts.retain(|attempt| cancel_lists.include(attempt.run));
         attempts.iter().for_each(|attempt| self.stop(*attempt));
@@ -76,25 +66,18 @@ impl Orphan<'_> {
 
     /// Sends TERM the first time, and KILL once the grace time is over.
     fn stop(&self, attempt: Attempt) {
-        // The runner's subshell compares the mark with `date`, so only the real clock will do.
         let now = SystemClock::default().now_millis() / 1000;
         let signal = match self.files.grace_ends(attempt) {
             Some(grace_ends) if now <= grace_ends => return,
             None if self.files.mark_stopped(attempt, now + i64::from(self.grace())) => Signal::TERM,
-            // Without a mark, only KILL makes sure that the run does not end with 0 and pass for a success.
+            // Without a mark, the run would get TERM again at each look, and never KILL.
             _ => Signal::KILL,
         };
         self.files.mark_cancelled(attempt.run);
-        _ = kill_process_group(attempt.group, signal);
+        _ = kill_process_group(attempt.group, signal).and_then(|()| kill_process_group(attempt.group, Signal::CONT));
     }
 
     fn grace(&self) -> u32 {
         self.container.batch_folder.settings().map_or(0, |settings| settings.grace)
-    }
-
-    /// Returns the indices of the container's runs, if they can be read.
-    fn runs(&self) -> Option<Vec<usize>> {
-        let members = self.container.batch_folder.members().ok()?;
-        Some(members.get(self.container.index)?.iter().map(|member| member.index).collect())
     }
 }

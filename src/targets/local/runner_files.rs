@@ -1,4 +1,4 @@
-//! The files in a container's folder that tell how far its runner has come. `templates/runner.sh` writes most of them.
+//! The files in a container's folder that tell how far its runner has come.
 
 use std::fs;
 use std::os::unix::fs::FileTypeExt;
@@ -44,22 +44,12 @@ impl RunnerFiles<'_> {
         self.entries().filter_map(attempt).collect()
     }
 
-    pub fn is_past_setup(self) -> bool {
-        self.0.join("started").exists()
-    }
-
-    /// Returns whether the run's last record has been written.
-    pub fn has_ended(self, run: usize) -> bool {
-        self.0.join(format!("{run}.end")).exists()
-    }
-
     /// If the attempt has been sent TERM, returns when its grace time ends, in seconds since 1970.
     pub fn grace_ends(self, attempt: Attempt) -> Option<i64> {
         fs::read_to_string(self.stop_mark(attempt)).ok()?.split_whitespace().nth(1)?.parse().ok()
     }
 
-    /// Leaves the mark that the runner leaves before it sends TERM. Without it, a run that ends with 0 on that signal
-    /// would be recorded as a success.
+    /// Notes that the attempt is about to get TERM, for the command that looks next.
     pub fn mark_stopped(self, attempt: Attempt, grace_ends: i64) -> bool {
         write_whole(&self.stop_mark(attempt), format!("cancelled {grace_ends}\n").as_bytes()).is_ok()
     }

@@ -9,6 +9,7 @@ use std::time::Duration;
 use rustix::io::retry_on_intr;
 use rustix::process::{Pid, Signal, WaitId, WaitIdOptions, kill_process_group, waitid};
 
+use super::inherited::carry_variables;
 use super::orphan::Custody;
 use super::preview::CommandLines;
 use super::processes::live_attempts;
@@ -38,7 +39,7 @@ impl Runtime for LocalRuntime {
     }
 
     fn runner_options<'a>(&self, input: &'a str) -> RunnerOptions<'a> {
-        RunnerOptions { work: None, input, report: None, is_container: false, crowded: false }
+        RunnerOptions { work: None, input, report: None, is_container: false, crowded: false, log_rotates: false }
     }
 
     fn start(&self, container: ContainerFolder, _: Vec<String>, devices: &[String], log: File) -> Result<WaitForEnd> {
@@ -110,8 +111,9 @@ fn spawn_runner(container: &ContainerFolder, devices: &[String], log: File) -> i
     lock.lock()?;
     let [work, own_file, plan] =
         [&container.folder, &runner_file, &container.plan()].map(|path| shell_words([&*path.to_string_lossy()]));
-    let prelude = format!("sweep_work={work}; echo $$ >>{own_file}; exec 7<{own_file}; . {plan}");
     let mut command = Command::new("sh");
+    let carrying = carry_variables(&mut command);
+    let prelude = format!("sweep_work={work}; echo $$ >>{own_file}; exec 7<{own_file}; {carrying}. {plan}");
     command.args(["-c", runner(), "sweep", &prelude]);
     if !devices.is_empty() {
         command.env(VISIBLE_DEVICES, devices.join(","));

@@ -1,41 +1,47 @@
 //! The runner's part for `[metrics]`.
 
-use itertools::Itertools;
+use std::fmt::Write;
 
+use super::awk::{assignment, string};
 use super::part::RunnerPart;
-use super::shell::{call, write_word};
+use super::pattern::{Compiled, Step, compile};
 use crate::model::run::record::RunnerMetrics;
 use crate::planner::plan::Batch;
 use crate::planner::spec::metrics::last_part;
 
 /// A record must fit one write to the shared log. The metrics that have no room in it are read from the log.
-const ROOM: usize = 3800;
+const ROOM: usize = 3700;
 /// The length of a metric's three numbers at their longest, with their separators.
 const LONGEST_VALUES: usize = 3 * 28 + 1;
 
 pub(super) fn part(batch: &Batch) -> Option<RunnerPart> {
-    let mut used = 0;
-    let named = batch.plan.spec.metrics.iter().filter(|(_, metric)| metric.pattern.is_none());
-    let fields = named.map(|(name, _)| (name, RunnerMetrics::field_name(name))).take_while(|(_, field)| {
+    let (mut start, mut searches) = (String::new(), String::new());
+    let (mut used, mut metrics, mut steps) = (0, 0, 0);
+    for (name, metric) in batch.plan.spec.metrics.iter() {
+        let field = RunnerMetrics::field_name(&metric.runner_name(name));
+        let compiled = metric.pattern.as_ref().map(|pattern| compile(pattern.as_str()));
+        if matches!(compiled, Some(None)) || used + field.len() + LONGEST_VALUES > ROOM {
+            continue;
+        }
         used += field.len() + LONGEST_VALUES;
-        used <= ROOM
-    });
-    let fields = fields.collect_vec();
-    let mut calls =
-        fields.iter().enumerate().map(|(slot, (name, field))| call("\"$1\"", &[&slot.to_string(), name, field]));
-    let mut mentions = fields.iter().map(|(name, _)| last_part(name)).unique().map(|word| {
-        let mut pattern = "*".to_owned();
-        write_word(&mut pattern, word);
-        pattern + "*"
-    });
-    (!fields.is_empty()).then(|| RunnerPart {
-        functions: include_str!("../../../templates/runner/metrics.sh"),
-        at_once: format!(
-            "sweep_metrics=1 sweep_escape=$(printf '\\033'); sweep_each() {{ {}; }}; \
-             sweep_mentions() {{ case $1 in {}) ;; *) return 1 ;; esac; }}",
-            calls.join("; "),
-            mentions.join("|")
-        ),
-        ..RunnerPart::default()
-    })
+        metrics += 1;
+        let field = string(field.as_bytes());
+        let Some(Compiled { steps: own_steps, needed, opening }) = compiled.flatten() else {
+            _ = writeln!(start, "watch({field}, {}, {})", string(name.as_bytes()), string(last_part(name).as_bytes()));
+            continue;
+        };
+        _ = writeln!(start, "watch({field})");
+        _ = writeln!(searches, "search({metrics}, {}, text, {}, {})", steps + 1, string(&needed), string(&opening));
+        steps += own_steps.len();
+        for Step { action, argument } in own_steps {
+            _ = writeln!(start, "step(\"{action}\", {})", string(&argument));
+        }
+    }
+    let program = [
+        include_str!("../../../templates/runner/metrics.awk"),
+        if steps > 0 { include_str!("../../../templates/runner/patterns.awk") } else { "" },
+        &format!("BEGIN {{\n{start}}}\nfunction measure_patterns(text) {{\n{searches}}}"),
+    ];
+    (metrics > 0)
+        .then(|| RunnerPart { at_once: assignment("sweep_metrics_awk", &program.concat()), ..RunnerPart::default() })
 }

@@ -4,12 +4,15 @@
 //! container's lines can be joined into one and picked from a shard by number.
 
 mod attach;
+mod awk;
 mod code;
 mod identity;
 mod metrics;
 mod options;
 mod part;
+mod pattern;
 mod secrets;
+mod settings;
 pub mod shell;
 
 use std::cell::OnceCell;
@@ -20,48 +23,53 @@ use itertools::Itertools;
 
 pub use attach::attach_command;
 pub use options::RunnerOptions;
+pub use settings::{Hardware, needs_job_uid};
 use shell::{stripped, write_word};
 
 use crate::model::error::Diagnostic;
-use crate::model::run::Header;
+use crate::model::run::Recipient;
+use crate::planner::pack::Need;
 use crate::planner::plan::{Batch, Container, Invoker, is_shared};
 
-/// Returns `templates/runner.sh` without comments and indentation, since every Job carries a copy.
+/// Returns the files that every runner needs as one script, without comments and indentation.
 pub fn runner() -> &'static str {
-    static STRIPPED: LazyLock<String> = LazyLock::new(|| stripped(include_str!("../../../templates/runner.sh")));
-    &STRIPPED
-}
-
-/// Returns whether the runner needs its Job's uid, in `sweep_job`. A dry run's manifests may be created any number of
-/// times, and only the uid tells this time's marks in `output` from earlier ones.
-pub fn needs_job_uid(header: &Header) -> bool {
-    header.created == 0 && header.output
+    static SCRIPT: LazyLock<String> = LazyLock::new(|| {
+        let files = [
+            include_str!("../../../templates/runner/queue.sh"),
+            include_str!("../../../templates/runner/inbox.sh"),
+            include_str!("../../../templates/runner/supervisor.sh"),
+            include_str!("../../../templates/runner/records.sh"),
+            include_str!("../../../templates/runner/attempt.sh"),
+            include_str!("../../../templates/runner/lines.sh"),
+            &awk::assignment("sweep_lines_awk", include_str!("../../../templates/runner/lines.awk")),
+            &awk::assignment("sweep_usage_awk", include_str!("../../../templates/runner/usage.awk")),
+            include_str!("../../../templates/runner.sh"),
+        ];
+        stripped(&files.join("\n"))
+    });
+    &SCRIPT
 }
 
 pub struct Script<'a> {
     batch: &'a Batch,
     invoker: Invoker<'a>,
-    parts: OnceCell<Parts>,
+    parts: OnceCell<String>,
 }
 
-/// The parts that a launch needs, joined once for all its containers.
-struct Parts {
-    text: String,
-    prepare: String,
-}
-
-impl Parts {
-    fn new(batch: &Batch, options: &RunnerOptions<'_>) -> Self {
-        let spec = &batch.plan.spec;
-        let identity = identity::part(&spec.identity).filter(|_| options.is_container);
-        let parts = [secrets::part(&spec.secrets), identity, code::part(batch, options), metrics::part(batch)];
-        let parts = parts.into_iter().flatten().collect_vec();
-        let texts = parts.iter().flat_map(|part| [stripped(part.functions), part.at_once.clone()]);
-        Self {
-            text: texts.filter(|text| !text.is_empty()).map(|text| format!("\n{text}")).collect(),
-            prepare: parts.iter().map(|part| &part.prepare).filter(|prepare| !prepare.is_empty()).join("; "),
-        }
+/// Returns the parts that a batch needs, which are the same for all of its containers.
+fn parts(batch: &Batch, options: &RunnerOptions<'_>) -> String {
+    let spec = &batch.plan.spec;
+    let identity = identity::part(&spec.identity).filter(|_| options.is_container);
+    let parts = [secrets::part(&spec.secrets), identity, code::part(batch, options), metrics::part(batch)];
+    let parts = parts.into_iter().flatten().collect_vec();
+    let texts = parts.iter().flat_map(|part| [stripped(part.functions), part.at_once.clone()]);
+    let mut text: String = texts.filter(|text| !text.is_empty()).map(|text| format!("\n{text}")).collect();
+    let prepare = parts.iter().map(|part| &part.prepare).filter(|prepare| !prepare.is_empty()).join("; ");
+    if !prepare.is_empty() {
+        text.push_str("\nsweep_hook_prepare=");
+        write_word(&mut text, &prepare);
     }
+    text
 }
 
 impl<'a> Script<'a> {
@@ -93,63 +101,31 @@ impl<'a> Script<'a> {
         }
     }
 
-    /// Writes the settings and the parts for containers like this one. `gpus` and `millicpus` are those of a whole
-    /// node.
+    /// Writes the settings for containers like this one.
     pub fn write_settings(
         &self,
         container: &Container,
         options: &RunnerOptions<'_>,
-        gpus: u32,
-        millicpus: Option<u64>,
+        hardware: Hardware,
         out: &mut String,
     ) {
-        let Batch { plan, header, .. } = self.batch;
-        let parts = self.parts.get_or_init(|| Parts::new(self.batch, options));
-        let flag = |is_set: bool| is_set.then(|| "1".to_owned());
-        let settings = [
-            ("work", options.work.map(str::to_owned)),
-            ("input", Some(options.input.to_owned())),
-            ("report", options.report.map(str::to_owned)),
-            ("dirs", Some(plan.run_dirs.clone())),
-            ("keeps", flag(header.output)),
-            ("crowded", flag(options.crowded)),
-            ("token", Some(format!("{}.{}", header.id, header.created))),
-            ("round", Some(header.batch.number.to_string())),
-            ("gpus", Some(gpus.to_string())),
-            ("millicpus", millicpus.map(|millicpus| millicpus.to_string())),
-            ("timeout", Some(plan.spec.timeout.map_or(0, |timeout| timeout.0).to_string())),
-            ("retries", Some(plan.spec.retries.to_string())),
-            ("grace", Some(plan.spec.grace.0.to_string())),
-            ("prepare", Some(parts.prepare.clone()).filter(|prepare| !prepare.is_empty())),
-            ("setup", Some(plan.shape_of(container).setup.join("\n")).filter(|setup| !setup.is_empty())),
-        ];
-        for (name, value) in settings.into_iter().filter_map(|(name, value)| Some((name, value?))) {
-            _ = write!(out, "sweep_{name}=");
-            write_word(out, &value);
-            out.push(' ');
-        }
-        out.pop();
-        if needs_job_uid(header) {
-            out.push_str("; sweep_token=$sweep_token.$sweep_job");
-        }
-        out.push_str(&parts.text);
+        settings::write(self.batch, container, options, hardware, out);
+    }
+
+    /// Returns the parts that the batch needs, each on a new line. They follow the settings.
+    pub fn parts(&self, options: &RunnerOptions<'_>) -> &str {
+        self.parts.get_or_init(|| parts(self.batch, options))
     }
 
     /// Writes two commands for each run, each after a `separator`.
     pub fn write_runs(&mut self, container: &Container, separator: char, out: &mut String) -> Result<(), Diagnostic> {
         for &position in &container.runs {
             let (placed, member) = (&self.batch.plan.runs[position], &self.batch.members[position]);
-            let (index, fraction, devices) = (member.index, placed.run.fraction, &placed.devices);
+            let (index, fraction) = (member.index, placed.run.fraction);
+            let Need { of_each_slot, slots } = self.batch.plan.need_of(placed);
             _ = write!(out, "{separator}sweep_add {index} {} {}/{}", member.id, fraction.numer(), fraction.denom());
-            _ = write!(
-                out,
-                " {} {} {} {} {}",
-                devices.start,
-                devices.end,
-                placed.port,
-                member.earlier_attempts,
-                u8::from(member.reset_output_dir)
-            );
+            _ = write!(out, " {of_each_slot} {slots} {} {}", placed.devices.start, placed.port);
+            _ = write!(out, " {} {}", member.earlier_attempts, u8::from(member.reset_output_dir));
             _ = write!(out, "{separator}sweep_run_{index}() {{ ");
             let invocation = self.invoker.invocation(placed)?;
             if let Some((name, text)) = &invocation.file {
@@ -169,6 +145,13 @@ impl<'a> Script<'a> {
             out.push_str("; }");
         }
         Ok(())
+    }
+
+    /// Returns the message for an inbox that hands over the container's runs.
+    pub fn message(&mut self, container: &Container, recipient: Recipient) -> Result<String, Diagnostic> {
+        let mut text = format!("sweep_is_with {} || return 0", recipient.first_run);
+        self.write_runs(container, '\n', &mut text)?;
+        Ok(text + "\n")
     }
 
     /// Returns the command line of the run at `position` in the plan.

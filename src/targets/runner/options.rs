@@ -4,7 +4,7 @@
 pub struct RunnerOptions<'a> {
     /// A folder for the runner's own files, if the target does not set `sweep_work` for each container.
     pub work: Option<&'a str>,
-    /// The folder with cancel lists, the code and shards.
+    /// The inbox, which also holds the code and shards.
     pub input: &'a str,
     /// A file for endings that outlives the log.
     pub report: Option<&'a str>,
@@ -12,4 +12,6 @@ pub struct RunnerOptions<'a> {
     pub is_container: bool,
     /// Whether other containers share its ports and cores.
     pub crowded: bool,
+    /// Whether the start of its log may be lost, so that records have to be repeated.
+    pub log_rotates: bool,
 }

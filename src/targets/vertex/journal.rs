@@ -50,7 +50,7 @@ impl Journal {
                 journal.starts.push(RunnerStart::default());
             }
             let Some(start) = journal.starts.last_mut() else { continue };
-            start.records.read(line.as_bytes());
+            start.records.read_line(line.as_bytes());
             if matches!(mark, Some(Mark::Stopped | Mark::Exited)) {
                 start.end = mark;
             }

@@ -4,6 +4,7 @@ use itertools::Itertools;
 
 use super::ranking::{Entry, Ranking};
 use crate::analysis::results::{Mean, Row, Series};
+use crate::model::run::Usage;
 use crate::model::value::text::{STRICT_JSON, plain, write_literal};
 use crate::model::value::{Table, Value};
 use crate::planner::expr::table;
@@ -16,6 +17,9 @@ impl Ranking<'_> {
             let mut fields = describe(entry);
             fields.insert("config", entry.config().clone().into());
             fields.insert("metrics", self.by_metric(metric_values(entry)));
+            if let Entry::Run(row) = entry {
+                fields.insert("usage", usage(row.usage));
+            }
             if with_series && let Entry::Run(row) = entry {
                 fields.insert("series", self.by_metric(row.series.iter().map(series).collect()));
             }
@@ -95,6 +99,15 @@ fn metric_values(entry: &Entry<'_>) -> Vec<Value> {
         Entry::Run(row) => row.values.iter().copied().map(float).collect(),
         Entry::Group(group) => group.means.iter().map(parts).collect(),
     }
+}
+
+fn usage(usage: Usage) -> Value {
+    let bytes = |bytes: Option<u64>| bytes.and_then(|bytes| bytes.try_into().ok()).map_or(Value::Null, Value::Int);
+    table([
+        ("peak_memory", bytes(usage.peak_memory())),
+        ("peak_gpu_memory", bytes(usage.peak_gpu_memory())),
+        ("cpu_seconds", usage.cpu_seconds().map_or(Value::Null, Value::Float)),
+    ])
 }
 
 fn series(Series { axis, points }: &Series) -> Value {

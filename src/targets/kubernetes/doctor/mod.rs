@@ -34,7 +34,7 @@ pub async fn diagnose(client: &Client, batch: &Batch, manifests: &[Manifest]) ->
         named::diagnose(client, batch),
         join_all(custom.map(|kind| crd(client, *kind))),
         rights::diagnose(client, batch, &used),
-        room(client, &pods, manifests)
+        room(client, batch, &pods, manifests)
     );
     let is_indexed = samples.iter().any(|sample| sample["spec"]["backoffLimitPerIndex"].is_number());
     Ok([vec![server(&version, is_indexed)], kinds, rights, named, room].concat())
@@ -64,7 +64,7 @@ async fn crd(client: &Client, kind: Kind) -> Finding {
     }
 }
 
-async fn room(client: &Client, pods: &[&Value], manifests: &[Manifest]) -> Vec<Finding> {
+async fn room(client: &Client, batch: &Batch, pods: &[&Value], manifests: &[Manifest]) -> Vec<Finding> {
     let list = async |request| client.list::<Value>(request).await.map(|(items, _)| items);
     let of = |plural| Request::get(Resource::Other(CORE, plural), "");
     let (quotas, nodes) = tokio::join!(list(of("resourcequotas")), list(of("nodes").in_cluster()));
@@ -73,9 +73,10 @@ async fn room(client: &Client, pods: &[&Value], manifests: &[Manifest]) -> Vec<F
         let group = kinds::api_group(resource).map(|group| format!(".{group}"));
         *objects.entry(format!("count/{}{}", resource.plural(), group.unwrap_or_default())).or_default() += 1;
     }
+    let at_once = batch.plan.limit().map_or(batch.plan.containers.len(), |(limit, _)| limit);
     let quotas = quotas.map_or_else(
         |failure| vec![unknown("quota", "the namespace's quotas", &failure)],
-        |quotas| room::in_quotas(pods, &objects, &quotas),
+        |quotas| room::in_quotas(pods, at_once, &objects, &quotas),
     );
     let nodes = match nodes {
         Ok(_) if pods.is_empty() => {

@@ -7,6 +7,7 @@ use serde_json::Value;
 
 use crate::model::error::count;
 use crate::targets::finding::{Finding, Severity};
+use crate::targets::target::Capacity;
 
 /// Parses a quantity, such as `500m`, `16Gi` or `1e3`.
 pub fn quantity(written: &Value) -> f64 {
@@ -82,23 +83,50 @@ pub fn on_nodes(pod: &Value, nodes: &[Value]) -> Finding {
     }
 }
 
-/// `objects` has the number that the launch makes of each kind, by a quota's name for it.
-pub fn in_quotas(pods: &[&Value], objects: &BTreeMap<String, usize>, quotas: &[Value]) -> Vec<Finding> {
-    let mut findings = Vec::new();
-    // A quota with scopes covers only some pods, and the server's dry run tells which.
+/// Returns each limit of the quotas that cover all pods: the quota, the limit's key, and its value.
+/// A quota with scopes covers only some, and the server's dry run tells which.
+fn limits(quotas: &[Value]) -> impl Iterator<Item = (&Value, &String, &Value)> {
     let general =
         quotas.iter().filter(|quota| quota["spec"]["scopes"].is_null() && quota["spec"]["scopeSelector"].is_null());
-    for (quota, (key, hard)) in
-        general.flat_map(|quota| entries(&quota["spec"]["hard"]).map(move |limit| (quota, limit)))
+    general.flat_map(|quota| entries(&quota["spec"]["hard"]).map(move |(key, hard)| (quota, key, hard)))
+}
+
+/// Returns how much of a quota's `key` the largest of the pods takes.
+fn largest_share(pods: &[&Value], key: &str) -> f64 {
+    let (bound, resource) =
+        key.strip_prefix("limits.").map_or(("requests", key.trim_start_matches("requests.")), |name| ("limits", name));
+    let of_pod = |pod: &&Value| if key == "pods" { Some(1.0) } else { amounts(pod, bound).get(resource).copied() };
+    pods.iter().filter_map(of_pod).fold(0.0, f64::max)
+}
+
+/// Returns how many such pods the tightest quota holds when nothing else uses it.
+pub fn capacity(pods: &[&Value], quotas: &[Value]) -> Option<Capacity> {
+    let of_limit = |(quota, key, hard): (&Value, &String, &Value)| {
+        let wanted = Some(largest_share(pods, key)).filter(|wanted| *wanted > 0.0)?;
+        // In floats, 0.6 holds just under three of 0.2.
+        let containers = (quantity(hard) / wanted + 1e-9) as usize;
+        let source = format!("the quota `{}` ({key}: {})", text(&quota["metadata"]["name"]), text(hard));
+        Some(Capacity { containers, source })
+    };
+    limits(quotas).filter_map(of_limit).min_by_key(|capacity| capacity.containers)
+}
+
+/// `at_once` is how many containers would run at once. `objects` has the number that the launch makes of each kind, by
+/// a quota's name for it.
+pub fn in_quotas(pods: &[&Value], at_once: usize, objects: &BTreeMap<String, usize>, quotas: &[Value]) -> Vec<Finding> {
+    let mut findings = Vec::new();
+    if let Some(Capacity { containers, source }) =
+        capacity(pods, quotas).filter(|capacity| (1..at_once).contains(&capacity.containers))
     {
+        let holds = format!("{source} holds {} of the {at_once} at once", count(containers, "container"));
+        let remedy = format!("set max_parallel = {containers}, as `apply` does by itself if the sweep has none");
+        findings.push(Severity::Warning.on("quota", holds).remedy(remedy));
+    }
+    for (quota, key, hard) in limits(quotas) {
         let (name, used) = (text(&quota["metadata"]["name"]), &quota["status"]["used"][key]);
         let (left, state) =
             (quantity(hard) - quantity(used), format!("{key} of `{name}`: {} of {} used", text(used), text(hard)));
-        let (bound, resource) = key
-            .strip_prefix("limits.")
-            .map_or(("requests", key.trim_start_matches("requests.")), |name| ("limits", name));
-        let of_pod = |pod: &&Value| if key == "pods" { Some(1.0) } else { amounts(pod, bound).get(resource).copied() };
-        let wanted = pods.iter().filter_map(of_pod).fold(0.0, f64::max);
+        let wanted = largest_share(pods, key);
         findings.extend(match objects.get(key).or(objects.get(&format!("count/{key}"))) {
             Some(&number) if number as f64 > left => Some(
                 Severity::Problem

@@ -7,7 +7,7 @@ use crate::model::value::{Table, Value};
 use crate::planner::expr::table;
 use crate::planner::plan::Batch;
 use crate::planner::spec::{Identity, Resources, Secret, SecretSource, Shape, Spec};
-use crate::targets::runner::{needs_job_uid, runner};
+use crate::targets::runner::needs_job_uid;
 
 /// One argument may hold 131,071 bytes, so the runner's input is cut into pieces.
 const PIECE: usize = 100_000;
@@ -19,18 +19,19 @@ pub fn escape(text: &str) -> String {
     text.replace('$', "$$")
 }
 
-fn runner_words() -> impl Iterator<Item = Value> {
-    ["/bin/sh".into(), "-c".into(), escape(runner()).into(), "sweep".into()].into_iter()
+/// `runner` is the script, or a command that reads it.
+fn runner_words(runner: &str) -> impl Iterator<Item = Value> {
+    ["/bin/sh".into(), "-c".into(), escape(runner).into(), "sweep".into()].into_iter()
 }
 
 /// A `command` would replace the image's entrypoint, so where that is kept, the runner is among the arguments.
-pub fn args(spec: &Spec, mut input: &str) -> Value {
+pub fn args(spec: &Spec, runner: &str, mut input: &str) -> Value {
     let pieces = std::iter::from_fn(|| {
         let (piece, rest) = input.split_at(input.floor_char_boundary(PIECE));
         input = rest;
         (!piece.is_empty()).then(|| escape(piece).into())
     });
-    spec.container.keep_entrypoint.then(runner_words).into_iter().flatten().chain(pieces).collect()
+    spec.container.keep_entrypoint.then(|| runner_words(runner)).into_iter().flatten().chain(pieces).collect()
 }
 
 /// Returns the template's `job`, without its name. `indexed` has the completions and the parallelism.
@@ -123,14 +124,14 @@ fn secret_variable(batch: &Batch, secret: &Secret) -> Value {
     table([("name", secret.name.as_str().into()), ("valueFrom", table([("secretKeyRef", source.into())]))])
 }
 
-/// Returns the template's `container`, without its arguments. `shards` has the name and the key of each ConfigMap with
-/// runs.
+/// Returns the template's `container`, without its arguments. `files` are as for `volumes::of_pod`.
 pub fn container(
     batch: &Batch,
     shape: &Shape,
     resources: &Resources,
     env: &[(&str, &str)],
-    shards: &[(String, String)],
+    runner: &str,
+    files: &[(String, String)],
     uid_label: &str,
 ) -> Table {
     let spec = &batch.plan.spec;
@@ -149,12 +150,12 @@ pub fn container(
     let uid = field_variable("sweep_job", &format!("metadata.labels['{uid_label}']"));
     let env = env.chain(needs_job_uid(&batch.header).then_some(uid));
     let env = env.chain(spec.secrets.iter().map(|secret| secret_variable(batch, secret)));
-    let (volumes, mounts) = volumes::of_pod(batch, resources, shards);
+    let (volumes, mounts) = volumes::of_pod(batch, resources, files);
     Table::from_iter([
         ("image", optional(shape.image.as_ref())),
         ("pull_policy", optional(spec.container.pull.map(|pull| pull.policy()))),
         ("ports", ports.collect()),
-        ("command", if spec.container.keep_entrypoint { Value::from_iter([]) } else { runner_words().collect() }),
+        ("command", if spec.container.keep_entrypoint { Value::from_iter([]) } else { runner_words(runner).collect() }),
         ("args", Value::Null),
         ("env", env.collect()),
         ("resources", bounds.collect::<Table>().into()),

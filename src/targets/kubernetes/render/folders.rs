@@ -17,4 +17,5 @@ pub const RUNNER_OPTIONS: RunnerOptions<'static> = RunnerOptions {
     report: Some("/dev/termination-log"),
     is_container: true,
     crowded: false,
+    log_rotates: true,
 };

@@ -74,7 +74,8 @@ pub fn check(batch: &Batch, job: &Table, variables: &Table) -> Result<String, Di
 fn first_missing(batch: &Batch, container: &Table, expected: &Table, is_indexed: bool) -> Option<String> {
     let has = |list: &str, field: &str, wanted: &str| fields(container, list, field).any(|found| found == wanted);
     let mut variables = fields(expected, "env", "name");
-    let input = (is_indexed || batch.header.snapshot.is_some()).then_some(super::folders::INPUT);
+    let needs_input = is_indexed || batch.header.snapshot.is_some() || batch.header.linger > 0;
+    let input = needs_input.then_some(super::folders::INPUT);
     let mut paths = batch.plan.spec.mounts.iter().map(|mount| mount.path.as_str()).chain(input);
     let wanted = tree::table_at(expected, "resources.requests");
     let bounds = ["resources.limits", "resources.requests"].map(|bound| tree::table_at(container, bound));

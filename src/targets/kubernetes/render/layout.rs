@@ -1,13 +1,16 @@
 //! Which containers go in which Job.
 
 use crate::model::error::{Diagnostic, Diagnostics, Span, count, grouped};
-use crate::planner::plan::Plan;
+use crate::planner::plan::{Container, Plan};
 use crate::planner::spec::{Layout, Shape};
 
 /// Above this many containers, one Job for each is a burden on the cluster.
 const MANY: usize = 1000;
 /// The most completions that an Indexed Job may have, and the most Jobs that one launch may.
 const MOST: usize = 100_000;
+
+/// A queue with more text than this needs the compression of an Indexed Job's ConfigMaps.
+const HEAVY_BYTES: usize = 400_000;
 
 pub enum JobGroup {
     Single(usize),
@@ -32,9 +35,17 @@ pub fn needs_indexing(plan: &Plan) -> Option<(&'static str, &Span)> {
 
 fn is_indexed(plan: &Plan) -> bool {
     let settings = &plan.spec.kubernetes;
+    let is_heavy_queue = |container: &Container| {
+        container.waiting > 0 && plan.runs_in(container).map(|placed| placed.size).sum::<usize>() > HEAVY_BYTES
+    };
     match settings.layout.as_deref() {
+        _ if plan.hands_over() => false,
         Some(layout) => *layout == Layout::Indexed,
-        None => plan.limit().is_some() || (plan.containers.len() > MANY && settings.queue.is_none()),
+        None => {
+            plan.limit().is_some()
+                || plan.containers.iter().any(is_heavy_queue)
+                || (plan.containers.len() > MANY && settings.queue.is_none())
+        }
     }
 }
 

@@ -25,4 +25,6 @@ pub struct Marks<'a> {
     pub call: Option<&'a str>,
     /// Whether the cluster is known to serve Run:ai's workloads.
     pub has_runai_workloads: bool,
+    /// Whether the user is known to have the rights on ConfigMaps.
+    pub may_make_config_maps: bool,
 }

@@ -15,6 +15,7 @@ pub mod names;
 mod patch;
 mod renderer;
 pub mod runai;
+pub mod runner_files;
 mod shards;
 mod template;
 mod tree;
@@ -60,7 +61,8 @@ fn some_manifests(
 ) -> Result<Vec<Manifest>> {
     let diagnostics = &mut Diagnostics::default();
     let groups = groups(batch, marks, diagnostics)?;
-    let mut renderer = Renderer::new(batch, marks, groups.len(), diagnostics)?;
+    let mut renderer = Renderer::new(batch, marks, &groups, diagnostics)?;
+    renderer.add_runner();
     if let Some(archive) = &batch.snapshot {
         renderer.add_config_map(names::code_config_map(&batch.header), &[(folders::CODE_KEY, archive)]);
     }
@@ -81,7 +83,7 @@ pub fn validate_offline(batch: &Batch, diagnostics: &mut Diagnostics) -> Result<
         JobGroup::Single(_) => JobGroup::Single(largest),
         JobGroup::Indexed { .. } => JobGroup::Indexed { containers: vec![largest], parallelism: 1 },
     };
-    Renderer::new(batch, &marks, 1, diagnostics)?.job(0, &group).map(drop)
+    Renderer::new(batch, &marks, &groups[..1], diagnostics)?.job(0, &group).map(drop)
 }
 
 fn groups(batch: &Batch, marks: &Marks<'_>, diagnostics: &mut Diagnostics) -> Result<Vec<JobGroup>> {

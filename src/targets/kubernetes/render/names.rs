@@ -29,6 +29,10 @@ pub const MEMBERS_KEY: &str = "runs.gz";
 pub const RECIPE: &str = "sweep-planner/recipe";
 /// On a pod, its cancel list. On a Job, the start of one annotation for each `cancel`.
 pub const CANCEL: &str = "sweep-planner/cancel";
+/// On a Job that has no pods of its own, the container that its runs were handed to.
+pub const HANDED_TO: &str = "sweep-planner/handed-to";
+/// On a pod, it changes whenever its inbox has a new message.
+pub const BELL: &str = "sweep-planner/bell";
 /// On a pod, the container with the runner in it. kubectl reads it too.
 pub const RUNNER_CONTAINER: &str = "kubectl.kubernetes.io/default-container";
 
@@ -70,6 +74,15 @@ pub fn code_config_map(header: &Header) -> String {
     format!("{}-code", prefix(header))
 }
 
+pub fn runner_config_map(header: &Header) -> String {
+    format!("{}-runner", batch_prefix(header))
+}
+
+pub fn done_config_map(header: &Header) -> String {
+    format!("{}-done", batch_prefix(header))
+}
+
+/// It holds the messages for the batch's inbox, of which cancel lists are one kind.
 pub fn cancel_config_map(header: &Header) -> String {
     format!("{}-cancel", batch_prefix(header))
 }

@@ -1,5 +1,7 @@
 //! Makes the object of one group of containers, and the ConfigMaps that it needs.
 
+use std::borrow::Cow;
+
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use itertools::Itertools;
@@ -8,6 +10,7 @@ use super::form::{Form, Unit};
 use super::layout::JobGroup;
 use super::manifest::{Kind, Manifest, Marks};
 use super::metadata::{self, labels};
+use super::runner_files::{self, PARTS_KEY, RUNNER_KEY};
 use super::template::JobTemplate;
 use super::{context, forms, guard, names, patch, shards, tree};
 use crate::model::error::{Diagnostic, Diagnostics, Result, grouped};
@@ -17,7 +20,7 @@ use crate::planner::expr::table;
 use crate::planner::plan::{Batch, Container};
 use crate::planner::spec::{Resources, Shape};
 use crate::targets::compress::pack_recipe;
-use crate::targets::runner::Script;
+use crate::targets::runner::{Hardware, Script, runner};
 
 /// A larger Job passes the server's dry run and then cannot be stored.
 const MAX_JOB_BYTES: usize = 1_200_000;
@@ -39,6 +42,8 @@ pub struct Renderer<'a> {
     marks: &'a Marks<'a>,
     form: &'static dyn Form,
     script: Script<'a>,
+    /// Whether the runner is in a ConfigMap.
+    shares_runner: bool,
     template: JobTemplate,
     /// The recipe, and how many Jobs lie between two that carry it.
     recipe: Option<(Value, usize)>,
@@ -50,7 +55,12 @@ pub struct Renderer<'a> {
 }
 
 impl<'a> Renderer<'a> {
-    pub fn new(batch: &'a Batch, marks: &'a Marks<'a>, jobs: usize, diagnostics: &mut Diagnostics) -> Result<Self> {
+    pub fn new(
+        batch: &'a Batch,
+        marks: &'a Marks<'a>,
+        groups: &[JobGroup],
+        diagnostics: &mut Diagnostics,
+    ) -> Result<Self> {
         let spec = &batch.plan.spec;
         let recipe = Some(pack_recipe(&batch.recipe)).filter(|recipe| recipe.len() <= MAX_RECIPE_BYTES);
         if recipe.is_none() {
@@ -60,10 +70,12 @@ impl<'a> Renderer<'a> {
         }
         let mut labels = patch::merge_tables(&labels(&batch.header), &metadata::texts(&spec.labels));
         names::target_label(spec.target).into_iter().for_each(|(key, target)| labels.insert(key, target.into()));
+        let (form, jobs) = (forms::of(batch, marks.has_runai_workloads), groups.len());
         Ok(Self {
             batch,
             marks,
-            form: forms::of(batch, marks.has_runai_workloads),
+            form,
+            shares_runner: runner_files::are_shared(batch, marks, form, groups),
             script: Script::new(batch),
             template: JobTemplate::new(spec.template.as_ref())?,
             recipe: recipe.map(|recipe| (recipe.as_str().into(), (recipe.len() * jobs).div_ceil(RECIPE_BUDGET))),
@@ -94,6 +106,21 @@ impl<'a> Renderer<'a> {
         self.config_maps.push(Manifest { kind: Kind::ConfigMap, name, json: text::json(&object), is_sample: false });
     }
 
+    pub fn add_runner(&mut self) {
+        if self.shares_runner {
+            let [script, parts] = [runner(), self.script.parts(&self.form.runner_options())].map(Vec::from);
+            self.add_config_map(
+                names::runner_config_map(&self.batch.header),
+                &[(RUNNER_KEY, &script), (PARTS_KEY, &parts)],
+            );
+        }
+    }
+
+    /// Returns what `sh -c` gets.
+    fn runner(&self) -> Cow<'static, str> {
+        if self.shares_runner { runner_files::source(RUNNER_KEY).into() } else { runner().into() }
+    }
+
     pub fn job(&mut self, number: usize, group: &JobGroup) -> Result<Manifest> {
         let (batch, plan) = (self.batch, &self.batch.plan);
         let (container, kind) = (&plan.containers[group.first()], self.form.kind(&plan.spec));
@@ -101,13 +128,13 @@ impl<'a> Renderer<'a> {
             if kind == Kind::Job { names::batch_prefix(&batch.header) } else { names::short_prefix(&batch.header) };
         let (shape, resources) = (plan.shape_of(container), plan.resources_of(container));
         let mut input = String::new();
-        self.script.write_settings(
-            container,
-            &self.form.runner_options(),
-            shape.resources.gpu,
-            shape.resources.cpu.map(|cpu| cpu.0),
-            &mut input,
-        );
+        let options = self.form.runner_options();
+        self.script.write_settings(container, &options, Hardware::as_planned(batch, container), &mut input);
+        if self.shares_runner {
+            input += &format!("\n{}", runner_files::source(PARTS_KEY));
+        } else {
+            input += self.script.parts(&options);
+        }
 
         let mut own = Table::from_iter([(names::HEADER, batch.header.to_json().into())]);
         let (name, mut variables) = match group {
@@ -131,9 +158,16 @@ impl<'a> Renderer<'a> {
         self.form.instruct(&unit, &mut input);
         input.push('\n');
         tree::set(&mut variables, "job.name", name.as_str().into());
-        tree::set(&mut variables, "container.args", context::args(&plan.spec, &input));
+        tree::set(&mut variables, "container.args", context::args(&plan.spec, &self.runner(), &input));
 
-        let job = self.finish(&unit, variables, &own)?;
+        container
+            .recipient
+            .into_iter()
+            .for_each(|recipient| own.insert(names::HANDED_TO, recipient.to_string().into()));
+        let mut job = self.finish(&unit, variables, &own)?;
+        if container.recipient.is_some() {
+            tree::set(&mut job, "spec.parallelism", Value::Int(0));
+        }
         let json = text::json(&self.form.wrap(&unit, job, &input)?.into());
         if json.len() > MAX_JOB_BYTES {
             let message = format!(
@@ -203,12 +237,15 @@ impl<'a> Renderer<'a> {
     ) -> Table {
         let (plan, env) = (&self.batch.plan, self.script.container_env());
         let (shape, own) = (plan.shape_of(container), &self.form.runner_resources(&plan.spec, resources));
+        let shared = [RUNNER_KEY, PARTS_KEY].map(|key| (names::runner_config_map(&self.batch.header), key.to_owned()));
+        let files = [if self.shares_runner { &shared[..] } else { &[] }, shards].concat();
+        let container = context::container(self.batch, shape, own, &env, &self.runner(), &files, self.form.uid_label());
         let mut variables = plan.spec.facts.names();
         for (name, value) in [
             ("sweep", table([("name", plan.spec.name.as_str().into())])),
             ("vars", plan.spec.vars.clone().into()),
             ("job", context::job(&plan.spec, indexed).into()),
-            ("container", context::container(self.batch, shape, own, &env, shards, self.form.uid_label()).into()),
+            ("container", container.into()),
             ("kubernetes", context::kubernetes(&plan.spec, own)),
             ("resources", context::resources(resources)),
             ("runs", Value::from_iter([])),

@@ -13,19 +13,25 @@ use crate::planner::expr::table;
 use crate::planner::plan::Batch;
 use crate::planner::spec::{Resources, Spec, Volume};
 
-/// Returns the volumes, and their mounts. `shards` has the name and the key of each ConfigMap with runs.
-pub fn of_pod(batch: &Batch, resources: &Resources, shards: &[(String, String)]) -> (Vec<Value>, Vec<Value>) {
-    let annotation = table([("fieldPath", format!("metadata.annotations['{}']", names::CANCEL).into())]);
-    let cancel_list = table([("items", list([table([("path", "cancel".into()), ("fieldRef", annotation)])]))]);
-    let later_cancels =
-        table([("name", names::cancel_config_map(&batch.header).into()), ("optional", Value::Bool(true))]);
-    let code = batch.header.snapshot.as_ref().map(|_| (names::code_config_map(&batch.header), CODE_KEY.to_owned()));
-    let files = code.iter().chain(shards).map(|(name, key)| {
+/// Returns the volumes, and their mounts. `files` has the name of a ConfigMap and a key in it, for each file that the
+/// runner needs beside the code.
+pub fn of_pod(batch: &Batch, resources: &Resources, files: &[(String, String)]) -> (Vec<Value>, Vec<Value>) {
+    let header = &batch.header;
+    let from_annotation = |(path, key): (&str, &str)| {
+        let field = table([("fieldPath", format!("metadata.annotations['{key}']").into())]);
+        table([("path", path.into()), ("fieldRef", field)])
+    };
+    let annotations = table([("items", list([("cancel", names::CANCEL), ("bell", names::BELL)].map(from_annotation)))]);
+    let successes = (!header.output).then(|| names::done_config_map(header));
+    let messages = [names::cancel_config_map(header)].into_iter().chain(successes);
+    let messages =
+        messages.map(|name| table([("configMap", table([("name", name.into()), ("optional", Value::Bool(true))]))]));
+    let code = header.snapshot.as_ref().map(|_| (names::code_config_map(header), CODE_KEY.to_owned()));
+    let files = code.iter().chain(files).map(|(name, key)| {
         let item = table([("key", key.as_str().into()), ("path", key.as_str().into())]);
         table([("configMap", table([("name", name.as_str().into()), ("items", list([item]))]))])
     });
-    let sources =
-        [table([("downwardAPI", cancel_list)]), table([("configMap", later_cancels)])].into_iter().chain(files);
+    let sources = [table([("downwardAPI", annotations)])].into_iter().chain(messages).chain(files);
     let shm = present([("medium", "Memory".into()), ("sizeLimit", optional(resources.shm.or(resources.memory)))]);
 
     let mut volumes = vec![

@@ -52,7 +52,8 @@ pub async fn tell_all(
 
 /// Returns whether the list has arrived.
 async fn tell(client: &Client, pod: &Pod, list: &str) -> bool {
-    let script = format!("mkdir -p {INPUT} && echo \"$1\" >{INPUT}/next && mv {INPUT}/next {INPUT}/cancel");
+    let script =
+        format!("mkdir -p {INPUT} && cd {INPUT} && echo \"$1\" >next && mv next cancel && echo $$ ${{#1}} >bell");
     let pods = Api::<Pod>::namespaced(client.inner.clone(), &client.destination.namespace);
     let params = AttachParams::default().container(objects::runner_of(pod)).stdout(false);
     let write = async {

@@ -15,22 +15,42 @@ pub struct ContainerView<'a> {
     pub job: &'a Job,
     pub job_outcome: JobOutcome,
     pub pod: Option<&'a Pod>,
+    pub was_restarted: bool,
     pub records: Records,
-    pub size: usize,
+    /// What commands have seen succeed, also in earlier pods.
+    pub seen_successes: Option<&'a Records>,
+    /// Whether it may have had more than one run.
+    pub is_shared: bool,
     pub evidence: &'a Evidence,
 }
 
 /// Why a pod that has ended may get a successor.
 #[derive(Clone, Copy, PartialEq)]
-enum Replacement {
+pub(super) enum Replacement {
     Certain(&'static str),
     /// It was deleted. That fails its Job, unless the Job was suspended, which may not show yet or any more.
     Possible,
 }
 
 impl ContainerView<'_> {
-    pub fn run(&self, base: RunStatus, position: usize) -> RunStatus {
+    pub fn is_open(&self) -> bool {
+        self.job_outcome == JobOutcome::Open
+            && self.pod.is_none_or(|pod| !objects::is_over(pod) || self.replacement(pod).is_some())
+    }
+
+    pub(super) fn record_of(&self, run: usize) -> Option<&Record> {
+        self.seen_successes.and_then(|seen| seen.get(run)).or(self.records.get(run))
+    }
+
+    /// `position` is the run's among those that were planned for the container. One that was handed over has none.
+    pub fn run(&self, base: RunStatus, position: Option<usize>) -> RunStatus {
         let record = self.records.get(base.member.index);
+        let container_id = self.pod.map(|pod| name(&pod.metadata).to_owned());
+        let base = RunStatus { container_id, restarted: self.was_restarted, ..base };
+        if let Some(success) = self.seen_successes.and_then(|seen| seen.get(base.member.index)) {
+            let container_id = base.container_id.clone().filter(|_| record.is_some());
+            return RunStatus { container_id, ..base }.with_record(success);
+        }
         let clue = |metadata| self.evidence.clues.get(name(metadata));
         match self.pod {
             Some(pod) if objects::is_over(pod) => match self.replacement(pod) {
@@ -52,6 +72,8 @@ impl ContainerView<'_> {
     fn while_running(&self, pod: &Pod, base: RunStatus, record: Option<&Record>) -> RunStatus {
         let run = match record.filter(|record| record.event != Event::Stopped) {
             Some(record) => base.with_record(record),
+            // Its record has left the log, or has not been read. In a queue, it may just as well be waiting.
+            None if (self.header.has_queues || self.header.linger > 0) && record.is_none() => base,
             None => RunStatus { state: State::Running, ..self.as_attempt(base) },
         };
         let is_stopping =
@@ -75,7 +97,7 @@ impl ContainerView<'_> {
         RunStatus { attempts: base.attempts + u32::from(started.is_some()), started, ended, ..base }
     }
 
-    fn replacement(&self, pod: &Pod) -> Option<Replacement> {
+    pub(super) fn replacement(&self, pod: &Pod) -> Option<Replacement> {
         let exit_code = runner_end(pod).map(|ended| ended.exit_code);
         let spec = self.job.spec.as_ref().filter(|_| self.job_outcome == JobOutcome::Open && exit_code != Some(0))?;
         let has_backoff = spec.backoff_limit_per_index.or(spec.backoff_limit) != Some(0);
@@ -116,7 +138,7 @@ impl ContainerView<'_> {
         }
     }
 
-    fn after_its_end(&self, pod: &Pod, base: RunStatus, record: Option<&Record>, position: usize) -> RunStatus {
+    fn after_its_end(&self, pod: &Pod, base: RunStatus, record: Option<&Record>, position: Option<usize>) -> RunStatus {
         let ended = runner_end(pod);
         let (exit_code, reason) = (ended.map(|ended| ended.exit_code), ended.and_then(|ended| ended.reason.as_deref()));
         let event = record.filter(|record| record.has_ended()).map(|record| record.event);
@@ -141,7 +163,11 @@ impl ContainerView<'_> {
                 let remedy = message.contains("/bin/sh").then(|| "the image needs a POSIX shell at /bin/sh".to_owned());
                 failed(format!("its container could not start: {message}"), remedy)
             }
-            (None, _) if event.is_none() && objects::may_be_cut(pod) && self.size > 1 => run.inferred(
+            _ if record.is_some_and(|record| record.event == Event::Queued) => {
+                let why = reason.filter(|reason| *reason == "OOMKilled").map_or("failed", |_| "ran out of memory");
+                RunStatus { ended: None, ..failed(format!("its container {why} before this run started"), None) }
+            }
+            (None, _) if event.is_none() && objects::may_be_cut(pod) && self.is_shared => run.inferred(
                 State::Unknown,
                 ReasonCode::OutcomeLost,
                 "its container failed, and the record of this run is lost",
@@ -166,28 +192,35 @@ impl ContainerView<'_> {
     }
 
     /// Returns whether the run has succeeded, if the container's exit code is the runner's and says so.
-    fn succeeded_by_exit(&self, exit_code: Option<i32>, position: usize) -> Option<bool> {
-        succeeded_by_exit_code(exit_code.filter(|_| !self.header.entrypoint)?, position)
+    fn succeeded_by_exit(&self, exit_code: Option<i32>, position: Option<usize>) -> Option<bool> {
+        succeeded_by_exit_code(exit_code.filter(|_| !self.header.entrypoint)?, position?)
     }
 
     /// With no pod to ask, the Job's condition may still hold the runner's exit code.
-    fn by_job_outcome(&self, base: RunStatus, position: usize) -> RunStatus {
+    fn by_job_outcome(&self, base: RunStatus, position: Option<usize>) -> RunStatus {
         let exit_code = job_outcome::last_exit(self.job).map(|exit| exit.code);
         let exit_code = if self.job_outcome == JobOutcome::Succeeded { Some(0) } else { exit_code };
         let attempted = RunStatus { attempts: base.attempts + 1, ..base.clone() };
         let ran_to_its_end =
             exit_code.is_some_and(|code| FAILURE_CODES.contains(&code)) || objects::is_indexed(self.job);
+        let has_had_a_pod = self.job.status.as_ref().is_some_and(|status| status.failed > Some(0));
         match self.succeeded_by_exit(exit_code, position) {
             Some(true) => RunStatus { state: State::Succeeded, exit_code: Some(0), ..attempted },
             Some(false) => {
                 attempted.inferred(State::Failed, ReasonCode::FailedByExitCode, "it failed, and its pod is gone")
             }
             None if self.job_outcome == JobOutcome::Succeeded => unknown_behind_entrypoint(attempted),
+            // It may have succeeded beside a run that was still going, and then its results are in its folder.
+            None if self.header.output && self.is_shared && has_had_a_pod => attempted.inferred(
+                State::Unknown,
+                ReasonCode::OutcomeLost,
+                "its pod is gone, and no outcome was seen; its folder may tell",
+            ),
             None if self.job_outcome != JobOutcome::Failed || !ran_to_its_end => {
                 let why = format!("its Job failed, and its pod is gone{}", job_outcome::remark(self.job));
                 base.inferred(State::Failed, ReasonCode::ContainerFailed, why)
             }
-            None if self.size > 1 => attempted.inferred(
+            None if self.is_shared => attempted.inferred(
                 State::Unknown,
                 ReasonCode::OutcomeLost,
                 "its container failed, and the pod that knew about each run is gone",

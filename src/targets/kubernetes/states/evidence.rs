@@ -9,5 +9,7 @@ use crate::targets::kubernetes::waiting::Clue;
 #[derive(Default)]
 pub struct Evidence {
     pub logs: HashMap<String, Records>,
+    /// What commands have seen succeed, by the ConfigMap and the key that it is kept under.
+    pub successes: HashMap<(String, String), Records>,
     pub clues: HashMap<String, Clue>,
 }

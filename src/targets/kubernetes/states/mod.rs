@@ -5,6 +5,7 @@
 
 mod container;
 mod evidence;
+mod handed;
 mod job_outcome;
 #[cfg(test)]
 mod tests;
@@ -14,9 +15,9 @@ use std::collections::HashMap;
 use k8s_openapi::api::batch::v1::Job;
 use k8s_openapi::api::core::v1::Pod;
 
-use container::ContainerView;
-pub use container::unknown_behind_entrypoint;
+pub use container::{ContainerView, unknown_behind_entrypoint};
 pub use evidence::Evidence;
+pub use handed::Answer;
 use job_outcome::JobOutcome;
 pub use job_outcome::remark;
 
@@ -24,6 +25,7 @@ use crate::model::run::record::Records;
 use crate::model::run::{Header, Member, ReasonCode, RunStatus, State};
 use crate::targets::kubernetes::objects::{self, annotation, name};
 use crate::targets::kubernetes::render::names;
+use crate::targets::kubernetes::successes;
 
 pub fn runs_of(
     header: &Header,
@@ -32,51 +34,93 @@ pub fn runs_of(
     pods: &[&Pod],
     evidence: &Evidence,
 ) -> Vec<RunStatus> {
+    let (cancelled, mut runs) = (objects::cancelled(job), Vec::new());
+    for (members, container) in containers.iter().zip(views_of(header, job, containers, pods, evidence)) {
+        for (position, member) in members.iter().enumerate() {
+            let run = container.run(RunStatus::queued(*member, header.batch.number), Some(position));
+            runs.push(if objects::is_cancelled(&cancelled, member.index) {
+                as_cancelled(run, container.pod)
+            } else {
+                run
+            });
+        }
+    }
+    runs
+}
+
+/// Returns the runs of a Job that has handed them to another's container.
+pub fn handed_runs(
+    header: &Header,
+    job: &Job,
+    members: &[Member],
+    recipient: Option<&ContainerView<'_>>,
+    is_recent: bool,
+) -> Vec<RunStatus> {
+    let (cancelled, pod) = (objects::cancelled(job), recipient.and_then(|recipient| recipient.pod));
+    let run = |member: &Member| {
+        let run = handed::run(recipient, RunStatus::queued(*member, header.batch.number), is_recent);
+        if objects::is_cancelled(&cancelled, member.index) { as_cancelled(run, pod) } else { run }
+    };
+    members.iter().map(run).collect()
+}
+
+/// Returns what is known of each of a Job's containers.
+pub fn views_of<'a>(
+    header: &'a Header,
+    job: &'a Job,
+    containers: &'a [Vec<Member>],
+    pods: &[&'a Pod],
+    evidence: &'a Evidence,
+) -> impl Iterator<Item = ContainerView<'a>> + use<'a> {
     let mut by_container: HashMap<usize, Vec<&Pod>> = HashMap::new();
     pods.iter().for_each(|pod| by_container.entry(objects::completion_index(pod)).or_default().push(pod));
-    let cancelled = objects::cancelled(job);
-
-    let mut runs = Vec::new();
-    for (index, (members, job_outcome)) in
-        containers.iter().zip(job_outcome::of_containers(job, containers.len())).enumerate()
-    {
+    let (outcomes, successes) = (job_outcome::of_containers(job, containers.len()), names::done_config_map(header));
+    containers.iter().zip(outcomes).enumerate().map(move |(index, (members, job_outcome))| {
         let pods = by_container.get(&index).map_or(&[][..], Vec::as_slice);
         let pod = latest(pods).filter(|pod| !was_replaced(job, job_outcome, pod));
-        let container = ContainerView {
+        ContainerView {
             header,
             job,
             job_outcome,
             pod,
+            was_restarted: pods.len() > 1,
             records: records_of(pod, evidence),
-            size: members.len(),
+            seen_successes: evidence.successes.get(&(successes.clone(), successes::key(members))),
+            is_shared: members.len() > 1 || header.linger > 0,
             evidence,
-        };
-        for (position, member) in members.iter().enumerate() {
-            let base = RunStatus {
-                container_id: pod.map(|pod| name(&pod.metadata).to_owned()),
-                restarted: pods.len() > 1,
-                ..RunStatus::queued(*member, header.batch.number)
-            };
-            let run = container.run(base, position);
-            runs.push(if objects::is_cancelled(&cancelled, member.index) { as_cancelled(run, pod) } else { run });
         }
-    }
-    runs
+    })
 }
 
 /// Returns the state of a pod's only run from that pod alone. The caller decides whether another pod will follow.
 pub fn of_pod(header: &Header, job: &Job, pod: &Pod, base: RunStatus, evidence: &Evidence) -> RunStatus {
     let job_outcome = if objects::is_over(pod) { JobOutcome::Abandoned } else { JobOutcome::Open };
     let records = records_of(Some(pod), evidence);
-    let base = RunStatus { container_id: Some(name(&pod.metadata).to_owned()), ..base };
-    ContainerView { header, job, job_outcome, pod: Some(pod), records, size: 1, evidence }.run(base, 0)
+    let (pod, was_restarted) = (Some(pod), base.restarted);
+    ContainerView {
+        header,
+        job,
+        job_outcome,
+        pod,
+        was_restarted,
+        records,
+        seen_successes: None,
+        is_shared: false,
+        evidence,
+    }
+    .run(base, Some(0))
 }
 
 /// Returns whether the Job may yet change the state of one of its `runs`. A Job that has not ended may have nothing
-/// left to say: a cancelled one stays suspended until its queue admits it, and a sidecar can outstay the runs.
+/// left to say: a cancelled one stays suspended until its queue admits it, one that has handed over its runs never ends,
+/// and a sidecar can outstay the runs.
 pub fn is_active(job: &Job, pods: &[&Pod], runs: &[RunStatus]) -> bool {
     let is_quiet = || runs.iter().all(|run| run.state.has_ended()) && !pods.iter().any(|pod| objects::is_running(pod));
-    let lingers = || !objects::cancelled(job).is_empty() || pods.iter().any(|pod| objects::is_held_by_sidecar(pod));
+    let lingers = || {
+        !objects::cancelled(job).is_empty()
+            || objects::handed_to(job).is_some()
+            || pods.iter().any(|pod| objects::is_held_by_sidecar(pod))
+    };
     !(objects::has_ended(job) || (is_quiet() && lingers()))
 }
 

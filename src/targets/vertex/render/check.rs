@@ -21,8 +21,9 @@ pub fn settings(plan: &Plan, diagnostics: &mut Diagnostics) {
         let error = Diagnostic::error(
             "Vertex AI starts as many jobs as the project's quota allows, whatever `max_parallel` says",
         );
-        diagnostics
-            .push(error.at(&limit.span).hint("leave it out, and lower the quota or launch a part with `--only`"));
+        diagnostics.push(
+            error.at(&limit.span).hint("set refill = true, so that this many jobs each take a queue of up to 400 runs"),
+        );
     }
     let (container, identity) = (&spec.container, &spec.identity);
     let nodes = || spec.variants.iter().map(|variant| &variant.shape.resources);

@@ -18,7 +18,7 @@ use crate::model::run::Member;
 use crate::planner::plan::Batch;
 use crate::targets::compress::pack_recipe;
 use crate::targets::runner::shell::stripped;
-use crate::targets::runner::{RunnerOptions, Script, runner};
+use crate::targets::runner::{Hardware, RunnerOptions, Script, runner};
 
 /// Where runs get their folders if the sweep has no `output`. Any user of an image can write in /tmp.
 pub const SCRATCH: &str = "/tmp/sweep-job/runs";
@@ -30,6 +30,7 @@ const RUNNER_OPTIONS: RunnerOptions<'static> = RunnerOptions {
     report: None,
     is_container: true,
     crowded: false,
+    log_rotates: false,
 };
 
 const MAX_VARIABLES: usize = 100;
@@ -184,13 +185,8 @@ impl<'a> Renderer<'a> {
             Script::write_exports(&exported, &mut input);
             input.push('\n');
         }
-        self.script.write_settings(
-            container,
-            &RUNNER_OPTIONS,
-            shape.resources.gpu,
-            shape.resources.cpu.map(|cpu| cpu.0),
-            &mut input,
-        );
+        self.script.write_settings(container, &RUNNER_OPTIONS, Hardware::as_planned(self.batch, container), &mut input);
+        input += self.script.parts(&RUNNER_OPTIONS);
         let described = || description.iter().map(|(name, _)| name);
         input += &format!(
             "\n{}\nsweep_arrive {number} \"{}\"\nunset {}",

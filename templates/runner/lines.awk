@@ -1,0 +1,68 @@
+# The filter between a run and the container's log. It hides secrets, puts the run's name before each line, so that no
+# output can pass for a record, and hands each line to `measure`. When it ends, it prints `summary` to stderr.
+#
+# It has to work in mawk, gawk, busybox's awk and the one of macOS. It travels in single quotes, so it holds none.
+BEGIN {
+  prefix = "[" ENVIRON["sweep_name"] "]"
+  marker = "\037" ENVIRON["sweep_marker"]
+  fold_width = ENVIRON["sweep_fold_width"] + 0
+  # A secret may lose its spaces and line ends on its way to the log. A short one would be found in all kinds of text.
+  secret_lines = split(ENVIRON["sweep_secrets"], secret_line, /[\r\n]/)
+  for (n = 1; n <= secret_lines; n++) {
+    gsub(/^ +| +$/, "", secret_line[n])
+    if (length(secret_line[n]) >= 8) secret[++secrets] = secret_line[n]
+  }
+}
+
+{
+  line = unfinished $0
+  unfinished = ""
+  if (fold_width && length($0) == fold_width) {
+    unfinished = line
+  } else if (!(at = index(line, marker))) {
+    pass_on(line)
+  } else {
+    # The runner writes its orders into the same pipe, perhaps in the middle of one of the lines of the run.
+    unfinished = substr(line, 1, at - 1)
+    if (line ~ /end$/) exit
+    printf "%s", ENVIRON["sweep_running"] " again metrics" summary() "\n"
+    fflush()
+  }
+}
+
+END {
+  if (unfinished != "") pass_on(unfinished)
+  measure_file(ENVIRON["sweep_metrics_file"])
+  print summary() > "/dev/stderr"
+}
+
+function pass_on(text) {
+  if (secrets) text = without_secrets(text)
+  measure(text)
+  write_pieces(text, " ")
+}
+
+function without_secrets(text,  n, at, clean) {
+  for (n = 1; n <= secrets; n++) {
+    clean = ""
+    while (at = index(text, secret[n])) {
+      clean = clean substr(text, 1, at - 1) "[secret]"
+      text = substr(text, at + length(secret[n]))
+    }
+    if (clean != "") text = clean text
+  }
+  return text
+}
+
+# More than 4,096 bytes would tear in the pipe that all runs share. A long line is halved, since some awks walk a
+# whole string to cut one piece from it.
+function write_pieces(text, gap,  half) {
+  if (length(text) <= 3700) {
+    printf "%s", prefix gap text "\n"
+    fflush()
+    return
+  }
+  half = int((length(text) + 7399) / 7400) * 3700
+  write_pieces(substr(text, 1, half), gap)
+  write_pieces(substr(text, half + 1), "+ ")
+}
