@@ -24,13 +24,14 @@ BEGIN {
   } else {
     # The runner writes its orders into the same pipe, perhaps in the middle of one of the lines of the run.
     unfinished = substr(line, 1, at - 1)
-    if (line ~ /end$/) exit
+    if (is_whole = line ~ /end$/) exit
     printf "%s", ENVIRON["sweep_running"] " again metrics" summary() "\n"
     fflush()
   }
 }
 
 END {
+  if (!is_whole) exit 1
   if (unfinished != "") pass_on(unfinished)
   measure_file(ENVIRON["sweep_metrics_file"])
   print summary() > "/dev/stderr"

@@ -27,11 +27,14 @@ sweep_filter() {
   if [ -z "$sweep_tr" ]; then
     sweep_filter_lines "$1"
   elif [ -z "$sweep_fold_width" ]; then
-    $sweep_tr '\r\000' '\n ' | sweep_filter_lines "$1"
+    sweep_split_lines | sweep_filter_lines "$1"
   else
-    $sweep_tr '\r\000' '\n ' | stdbuf -oL fold -b -w $sweep_fold_width | sweep_filter_lines "$1"
+    sweep_split_lines | stdbuf -oL fold -b -w $sweep_fold_width | sweep_filter_lines "$1"
   fi
 }
+
+# Only this order shows that no stage was killed. It also ends the last line, without which mawk would repeat old ones.
+sweep_split_lines() { $sweep_tr '\r\000' '\n ' && printf '\037%s\n' "${sweep_marker}end"; }
 
 sweep_filter_lines() {
   sweep_log=whole sweep_values=''
@@ -64,7 +67,8 @@ sweep_filter_slowly() {
   [ -z "$sweep_unfinished" ] || sweep_pass_on "$sweep_unfinished" || sweep_status=1
   if [ -f "$sweep_metrics_file" ]; then
     printf %s "$sweep_running again file$sweep_n"
-    while IFS= read -r sweep_line || [ -n "$sweep_line" ]; do sweep_pass_on "$sweep_line" || sweep_status=1; done <"$sweep_metrics_file"
+    # Its JSON may take several lines, and the client reads each line alone.
+    sweep_line=$(tr '\n\r' '  ' <"$sweep_metrics_file") && sweep_pass_on "$sweep_line" || sweep_status=1
   fi
   return $sweep_status
 } >&4

@@ -132,7 +132,7 @@ pub fn a_missing_command_is_named(shell: Shell) {
 
 pub fn every_signal_has_its_default(shell: Shell) {
     let script = r#"ulimit -c 0; for name in HUP INT QUIT PIPE ALRM TERM USR1; do
-        /bin/sh -c "kill -$name \$\$; echo $name >>survived"; done"#;
+        /bin/sh -c "kill -$name \$\$; echo $name >>survived"; done; true"#;
     let sandbox = shell.sweep(script, PAIR);
     let ignoring = format!("trap '' HUP INT QUIT PIPE ALRM USR1; \"$0\" apply sweep.toml --launch-id {ID} --wait");
     let apply = sandbox.program("/bin/sh").args(["-c", &ignoring, env!("CARGO_BIN_EXE_sweep")]).spawn().unwrap();

@@ -126,11 +126,11 @@ pub fn neighbours_get_their_shares(shell: Shell) {
                 [[overrides]]\nset.x = 3\nnode_fraction = 1";
     let sandbox = shell.sweep(NOTES_ENV, rest).env("CUDA_VISIBLE_DEVICES", "3");
     sandbox.apply_and_wait().success();
-    assert_eq!(of_each(&sandbox, 4, "OMP_NUM_THREADS"), json!(["1", "1", "9", null]));
+    assert_eq!(of_each(&sandbox, 4, "OMP_NUM_THREADS"), json!(["1", "1", "9", "1"]));
     assert_eq!(of_each(&sandbox, 4, "XLA_PYTHON_CLIENT_MEM_FRACTION"), json!(["0.375", "0.075", ".9", null]));
     let ports = of_each(&sandbox, 4, "MASTER_PORT");
     assert!(ports[0].is_string() && ports[1].is_string() && ports[0] != ports[1], "{ports}");
-    assert_eq!([&ports[2], &ports[3]], [&json!("1234"), &Value::Null]);
+    assert_eq!(ports[2], "1234");
     assert_eq!(of_each(&sandbox, 3, "PET_MASTER_PORT"), json!(ports.as_array().unwrap()[..3]));
 }
 

@@ -184,7 +184,7 @@ pub fn patterns_catch_what_the_client_would(shell: Shell) {
         (r"^val .*? (\S+)", "val a 3 4\n val b 5", Some(3.0)),
         (r"(\d+)$", "1 22 333", Some(333.0)),
         (r"a=(\d)|b=(\d)", "a=1 b=2", Some(2.0)),
-        (r"\bF(?:1|2)\b\D{1,3}(-?[\d.e-]+)", "F12 9 F1 = -1e-3 xF1 4", Some(1e-3)),
+        (r"\bF(?:1|2)\b\D{1,3}(-?[\d.e-]+)", "F12 9 F1 = -1e-3 xF1 4", Some(-1e-3)),
         (r"Δ\w+ (\S+)", "Δé 7, \x1b[1mΔx\x1b[0m nan!", Some(7.0)),
         (r"(?:x+)+y(\d)", "xxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxz y xy", None),
         (r#"it's "\$\[(\d)\]"#, "it's \"$[4]", Some(4.0)),

@@ -1,10 +1,11 @@
 //! Outcomes and final values under load, and when the machine misbehaves.
 
+use rustix::process::{Pid, Signal, kill_process};
 use serde_json::{Value, json};
 
 use crate::scripted::ID;
 use crate::shell::{Shell, require};
-use crate::support::{Sandbox, column};
+use crate::support::{Sandbox, column, eventually};
 
 fn metrics(sandbox: &Sandbox) -> Value {
     column(&sandbox.sweep(&["results", ID, "-o", "json"]).success().json(), "metrics")
@@ -72,19 +73,19 @@ pub fn a_clock_that_is_set_changes_no_timeout(shell: Shell) {
 }
 
 pub fn a_killed_filter_marks_the_value_as_doubtful(shell: Shell) {
-    let sandbox = shell.sweep("echo loss=5; await filter0; await killed; echo loss=4", "metrics.loss = 'min'");
-    let awk = format!(
-        "[ \"$sweep_name\" != t-000 ] || {{ echo $$ >f; mv f filter0; }}; exec {} \"$@\"",
-        shell.awk().unwrap_or_default()
-    );
-    if !shell.has_awk() {
-        // The shell is the filter then, and a run cannot outlive that.
-        sandbox.write("filter0", "").write("killed", "").apply_and_wait().success();
-        return assert_eq!(metrics(&sandbox), json!([{ "loss": 4.0 }]));
+    let sandbox = shell.sweep("echo loss=5; await killed; echo loss=4", "metrics.loss = 'min'");
+    sandbox.start();
+    eventually("the filter is at work", || sandbox.logs_of(&["0"]) == "loss=5\n");
+    let mut has_killed = false;
+    for process in std::fs::read_dir("/proc").into_iter().flatten().flatten().map(|entry| entry.path()) {
+        let is_ours = std::fs::read_link(process.join("cwd")).is_ok_and(|folder| folder == sandbox.path(""));
+        if is_ours && std::fs::read_to_string(process.join("comm")).is_ok_and(|name| name == "awk\n") {
+            let id = process.file_name().unwrap().to_str().unwrap().parse().unwrap();
+            has_killed |= kill_process(Pid::from_raw(id).unwrap(), Signal::KILL).is_ok();
+        }
     }
-    Shell::add_tool(&sandbox, "awk", &awk);
-    sandbox.start().signal_noted("filter0", rustix::process::Signal::KILL);
+    assert_eq!(has_killed, shell.has_awk() && cfg!(target_os = "linux"));
     sandbox.write("killed", "").sweep(&["wait", ID]).success();
     let row = &sandbox.sweep(&["results", ID, "-o", "json"]).success().json()[0];
-    assert_eq!(row["reason"], "`loss` is from a log that was cut");
+    assert_eq!(row["reason"], json!(has_killed.then_some("`loss` is from a log that was cut")));
 }

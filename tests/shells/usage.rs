@@ -10,7 +10,7 @@ pub fn usage_is_measured_or_left_unknown(shell: Shell) {
     let program = "import os, time\nheld = b'x' * (200 << 20)\nwhile time.process_time() < 0.5: pass\n\
                    open('p', 'w').write(str(os.getpid())); os.rename('p', 'pid')\n\
                    while os.path.exists('run.sh') and not os.path.exists('go'): time.sleep(0.05)";
-    let script = format!("PATH=$OWN_PATH '{}' -c \"{program}\"; true", require("python3").display());
+    let script = format!("PATH=$OWN_PATH '{}' -c \"{program}\"; sleep 1", require("python3").display());
     let sandbox = shell.sweep(&script, "resources = { gpu = 1, cpu = 64, memory = '64Gi' }");
     let sandbox = sandbox.env("CUDA_VISIBLE_DEVICES", "0").env("OWN_PATH", std::env::var_os("PATH").unwrap());
     let smi = "case $1 in --query-gpu*) echo '0, GPU-a, 30000, 80000' ;; *) [ ! -e pid ] || { echo \"$(cat pid), 20000\"; echo >>samples; } ;; esac";
