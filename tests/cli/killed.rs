@@ -106,14 +106,14 @@ fn a_batch_that_is_not_committed_is_not_shown_and_is_wiped_only_when_its_supervi
 
 #[test]
 fn a_gpu_stays_held_while_its_run_lives_and_only_a_record_makes_that_run_a_success() {
-    for (victim, outcome) in [(Victim::Runner, "succeeded"), (Victim::RunnersGroup, "unknown")] {
+    for victim in [Victim::Runner, Victim::RunnersGroup] {
         let rest = format!("resources.gpu = 1\n{NOTES_PARENTS}");
         let sandbox = scripted(HOLDS_UNTIL_GO, &rest).env("CUDA_VISIBLE_DEVICES", "5");
         sandbox.start().await_note("run");
         kill_supervisor_and(&sandbox, victim);
         assert_eq!(sandbox.of_runs(ID, "state"), json!(["running"]));
         assert_other_waits_until_go(&sandbox, "name=u");
-        assert_eq!(sandbox.of_runs(ID, "state"), json!([outcome]));
+        assert_eq!(sandbox.of_runs(ID, "state"), json!(["unknown"]));
     }
 }
 
@@ -191,7 +191,7 @@ fn what_setup_left_in_the_background_ends_with_the_last_orphaned_run() {
     let sandbox = scripted(script, "setup = ['echo $$ >runner', 'echo $PPID >supervisor', 'sh run.sh daemon &']");
     sandbox.start().await_note("run");
     kill_supervisor_and(&sandbox, Victim::Runner);
-    sandbox.write("go", "").sweep(&["wait", ID]).success();
+    sandbox.write("go", "").sweep(&["wait", ID]).exits(3).says("1 unknown");
     assert_contains(&sandbox.logs_of(&["0"]), "done\n");
     sandbox.await_end_of("daemon");
 }

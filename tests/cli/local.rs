@@ -131,7 +131,7 @@ fn a_killed_runner_gives_unknown_and_takes_its_runs_with_it() {
 
 #[test]
 fn a_killed_supervisor_starts_no_more_and_hides_nothing() {
-    let sandbox = scripted("note ready; await go", "grid.x = [0, 1]\nsetup = 'echo $PPID >supervisor'");
+    let sandbox = scripted("note ready; await go", "grid.x = [0, 1]\nrefill = false\nsetup = 'echo $PPID >supervisor'");
     sandbox.start().await_note("ready");
     sandbox.signal_noted("supervisor", Signal::KILL);
     sandbox.write("go", "").sweep(&["wait", ID]).exits(3);
@@ -153,8 +153,11 @@ fn a_runner_leaves_the_runs_of_a_namesake_alone() {
     sandbox.start().await_note("ready");
     // Another state directory may have a launch of the same id, made in the same millisecond.
     let plan = sandbox.read(&format!("../state/local/{ID}/round-0/0/plan")).replace("/bin/sh run.sh", "true");
-    let runner = format!("{}/templates/runner.sh", crate::support::REPOSITORY);
-    let namesake = sandbox.program("sh").args([&runner, "sweep_work=namesake; ", &plan]).spawn().unwrap();
+    let on_a_cluster = ["apply", "sweep.toml", "--target=kubernetes", "--set=image=i", "--dry-run", "-o", "json"];
+    let job = &sandbox.sweep(&on_a_cluster).success().json()["items"][0];
+    let runner = job["spec"]["template"]["spec"]["containers"][0]["command"][2].as_str().unwrap().replace("$$", "$");
+    let namesake =
+        sandbox.program("sh").args(["-c", &runner, "sweep", "sweep_work=namesake; ", &plan]).spawn().unwrap();
     sandbox.finish(namesake).success();
     sandbox.write("go", "").sweep(&["wait", ID]).success();
 }

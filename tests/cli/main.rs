@@ -22,6 +22,7 @@ mod one_off;
 mod origin;
 mod overlaps;
 mod plan_table;
+mod queues;
 mod releases;
 mod report;
 mod results;

@@ -109,8 +109,12 @@ fn a_part_filled_container_shrinks_to_the_devices_that_it_uses() {
     assert_eq!(limits(&[]), [whole.clone(), part.clone()]);
     assert_eq!(limits(&["--set=kubernetes.layout=indexed"]), [whole.clone(), part.clone()]);
     assert_eq!(limits(&["--set=max_parallel=1"]), std::slice::from_ref(&whole));
-    sandbox.sweep(&["plan", "sweep.toml", "--set=max_parallel=1"]).success().says("`shrink` is off");
-    assert_eq!(sandbox.plan(&["--set=max_parallel=1"])["gpus"], 16);
+    assert_eq!(sandbox.plan(&["--set=max_parallel=1"])["gpus"], 8);
+    sandbox
+        .sweep(&["plan", "sweep.toml", "--set=max_parallel=1", "--set=refill=false"])
+        .success()
+        .says("`shrink` is off");
+    assert_eq!(sandbox.plan(&["--set=max_parallel=1", "--set=refill=false"])["gpus"], 16);
 }
 
 #[test]
@@ -239,7 +243,7 @@ fn mistakes_in_a_template_are_shown_at_their_line() {
 fn what_a_job_cannot_hold_is_refused_at_plan() {
     let sandbox = sweep(&format!("node_fraction = 0.01\ngrid.n = 'range(100)'\nbase.s = '{}'", "x".repeat(20_000)));
     assert_contains(&sandbox.refusal(&[]), "kubernetes.layout = \"indexed\"");
-    assert_eq!(objects(&sandbox, &["--set=kubernetes.layout=indexed"]).len(), 2);
+    assert_eq!(objects(&sandbox, &["--set=kubernetes.layout=indexed"]).len(), 3);
     assert_contains(&sweep(&format!("base.s = '{}'", "x".repeat(200_000))).refusal(&[]), "json");
     assert_contains(&sweep("output = '/data'").refusal(&[]), "lies on no volume");
 }

@@ -63,7 +63,7 @@ fn shares_that_add_up_to_one_share_a_container() {
 fn the_packing_is_optimal_where_first_fit_is_not() {
     assert_contains(
         &table("node_fraction = 'f'\ngrid = { f = [0.4, 0.3], n = 'range(36)' }"),
-        "72 runs in 27 containers (optimal)",
+        "72 runs in 27 containers (optimal: no fewer hold them all)",
     );
 }
 

@@ -54,7 +54,8 @@ fn sweep_files_give_the_same_runs_with_the_same_ids() {
     for release in releases() {
         let sandbox = with_sweeps(&release);
         for name in ["outcomes", "drawn", "sobol"] {
-            let plan = json_of(&sandbox, &["plan", &format!("{name}.toml"), "--target", "local"]);
+            // Release 0.1 had no queues.
+            let plan = json_of(&sandbox, &["plan", &format!("{name}.toml"), "--target", "local", "--set=refill=false"]);
             // Command lines may hold the run's folder, which lies in the state directory.
             let ignored: &[&str] = if name == "drawn" { &["argv"] } else { &[] };
             assert_holds(&plan, &expected(&release, &format!("plan-{name}")), ignored);

@@ -96,10 +96,10 @@ fn cancel_stops_one_run_or_all_and_keeps_their_logs() {
     sandbox.start().await_note("ready0");
     sandbox.await_note("ready1");
     sandbox.sweep(&["cancel", ID, "t-000", "3"]).success();
-    sandbox.await_states(ID, json!(["cancelled", "running", "queued", "cancelled"]));
+    sandbox.await_states(ID, json!(["cancelled", "running", "running", "cancelled"]));
     sandbox.sweep(&["cancel", ID]).success().says("4 cancelled");
     assert_contains(&sandbox.logs_of(&["1"]), "saved\n");
-    assert_eq!(sandbox.of_runs(ID, "attempts"), json!([1, 1, 0, 0]));
+    assert_eq!(sandbox.of_runs(ID, "attempts"), json!([1, 1, 1, 0]));
     sandbox.sweep(&["wait", ID]).exits(3);
     sandbox.sweep(&["cancel", ID]).success().says("there is nothing to cancel");
 

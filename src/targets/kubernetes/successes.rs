@@ -21,11 +21,6 @@ use crate::model::run::record::Records;
 /// The ConfigMap goes when this many of its batch's Jobs have all gone, so it cannot outlast a `delete` that it races.
 const MOST_OWNERS: usize = 20;
 
-/// The runner knows its container by its first run.
-pub fn key(members: &[Member]) -> String {
-    format!("done-{}", members.first().map_or(0, |member| member.index))
-}
-
 /// What is known to be in the ConfigMaps, by their names.
 #[derive(Default)]
 pub struct Successes(HashMap<String, Data>);
@@ -50,7 +45,9 @@ impl Successes {
             for (job, pod) in jobs.iter().flat_map(|job| job.pods.iter().map(move |pod| (*job, *pod))) {
                 let members = members_of(job).get(objects::completion_index(pod));
                 let records = evidence.logs.get(name(&pod.metadata)).filter(|_| objects::is_running(pod));
-                seen.extend(members.zip(records).map(|(members, records)| (key(members), records.successes().0)));
+                seen.extend(
+                    members.zip(records).map(|(members, records)| (names::done_key(members), records.successes().0)),
+                );
             }
             seen.retain(|(_, successes)| !successes.is_empty());
             if seen.is_empty() && !jobs.iter().any(|job| has_lost_a_pod(job)) {

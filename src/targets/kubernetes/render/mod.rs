@@ -62,10 +62,10 @@ fn some_manifests(
     let diagnostics = &mut Diagnostics::default();
     let groups = groups(batch, marks, diagnostics)?;
     let mut renderer = Renderer::new(batch, marks, &groups, diagnostics)?;
-    renderer.add_runner();
     if let Some(archive) = &batch.snapshot {
         renderer.add_config_map(names::code_config_map(&batch.header), &[(folders::CODE_KEY, archive)]);
     }
+    renderer.add_runner();
     let wanted = groups.iter().enumerate().filter(|(_, group)| is_wanted(group));
     let jobs: Vec<Manifest> = wanted.map(|(number, group)| renderer.job(number, group)).try_collect()?;
     Ok(renderer.config_maps.into_iter().chain(jobs).collect())

@@ -2,7 +2,7 @@
 
 use sha2::{Digest, Sha256};
 
-use crate::model::run::Header;
+use crate::model::run::{Header, Member};
 use crate::model::value::text::slug;
 use crate::model::value::{hex, is_label_word};
 use crate::planner::spec::TargetName;
@@ -80,6 +80,11 @@ pub fn runner_config_map(header: &Header) -> String {
 
 pub fn done_config_map(header: &Header) -> String {
     format!("{}-done", batch_prefix(header))
+}
+
+/// Returns a container's key in that ConfigMap. The runner knows its container by its first run.
+pub fn done_key(members: &[Member]) -> String {
+    format!("done-{}", members.first().map_or(0, |member| member.index))
 }
 
 /// It holds the messages for the batch's inbox, of which cancel lists are one kind.

@@ -25,7 +25,6 @@ use crate::model::run::record::Records;
 use crate::model::run::{Header, Member, ReasonCode, RunStatus, State};
 use crate::targets::kubernetes::objects::{self, annotation, name};
 use crate::targets::kubernetes::render::names;
-use crate::targets::kubernetes::successes;
 
 pub fn runs_of(
     header: &Header,
@@ -85,7 +84,7 @@ pub fn views_of<'a>(
             pod,
             was_restarted: pods.len() > 1,
             records: records_of(pod, evidence),
-            seen_successes: evidence.successes.get(&(successes.clone(), successes::key(members))),
+            seen_successes: evidence.successes.get(&(successes.clone(), names::done_key(members))),
             is_shared: members.len() > 1 || header.linger > 0,
             evidence,
         }
