@@ -176,12 +176,12 @@ fn cancel_stops_one_orphaned_run_or_all_and_an_exit_with_zero_is_no_success() {
 }
 
 #[test]
-fn cancel_ends_a_setup_that_has_lost_its_runner() {
+fn a_setup_that_has_lost_its_runner_is_ended() {
     let setup = "setup = ['echo $$ >runner', 'echo $PPID >supervisor', 'sh run.sh']";
     let sandbox = scripted("trap '' TERM; note setup $$; await never", &format!("grace = '1h'\n{setup}"));
     sandbox.start().await_note("setup");
     kill_supervisor_and(&sandbox, Victim::Runner);
-    sandbox.sweep(&["cancel", ID]).success().says("1 cancelled");
+    sandbox.sweep(&["wait", ID]).exits(3).says("its runner ended before it started");
     sandbox.await_end_of("setup");
 }
 

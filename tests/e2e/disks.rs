@@ -11,10 +11,10 @@ use crate::scripted::{ID, scripted};
 use crate::support::{Sandbox, column};
 
 /// A file system of 2 MB at a folder of the sandbox.
-struct Disk(PathBuf);
+pub struct Disk(PathBuf);
 
 impl Disk {
-    fn at(sandbox: &Sandbox, folder: &str) -> Self {
+    pub fn at(sandbox: &Sandbox, folder: &str) -> Self {
         let disk = Self(sandbox.path(folder));
         fs::create_dir_all(&disk.0).unwrap();
         disk.mount(&["-t", "tmpfs", "-o", "size=2m", "tmpfs"]);
@@ -25,7 +25,7 @@ impl Disk {
         assert!(Command::new("mount").args(args).arg(&self.0).status().unwrap().success(), "mounting needs root");
     }
 
-    fn fill(&self) {
+    pub fn fill(&self) {
         assert!(fs::write(self.0.join("filler"), vec![1; 3 << 20]).is_err());
     }
 

@@ -9,7 +9,7 @@ use crate::steering::{begin_wait, on_both_layouts, poll, sweep_of};
 
 on_both_layouts!(
     after_an_eviction_only_the_unfinished_run_starts_again,
-    preemption_without_output_starts_all_runs_over,
+    preemption_without_output_repeats_no_run_that_was_seen_to_succeed,
     a_deleted_pod_fails_only_its_unfinished_run,
 );
 
@@ -34,7 +34,7 @@ fn half_done(layout: &str, has_output: bool, more: &str) -> HalfDone {
     HalfDone { pod: cluster.running_pods().remove(0), wait: begin_wait(&cluster, &id), cluster, id }
 }
 
-fn evict(cluster: &Cluster, pod: &str) {
+pub fn evict(cluster: &Cluster, pod: &str) {
     let eviction = json!({ "apiVersion": "policy/v1", "kind": "Eviction", "metadata": { "name": pod } });
     let path = format!("/api/v1/namespaces/{}/pods/{pod}/eviction", cluster.namespace);
     cluster.feed(&["create", "--raw", &path, "-f", "-"], &eviction.to_string()).success();
@@ -61,23 +61,23 @@ fn after_an_eviction_only_the_unfinished_run_starts_again(layout: &str) {
 
 #[test]
 #[ignore = "needs a cluster"]
-fn after_an_eviction_without_output_all_runs_start_over() {
+fn an_eviction_without_output_repeats_no_run_that_was_seen_to_succeed() {
     let launch = half_done("jobs", false, "");
     evict(&launch.cluster, &launch.pod);
-    let (cluster, id) = launch.finish_in_next_pod("all of its runs start over");
-    assert_eq!(cluster.logs(&[&id, "0"]), "start 1\n");
+    let (cluster, id) = launch.finish_in_next_pod("it starts over");
+    assert_eq!(cluster.logs(&[&id]), "[s-001] start 1\n");
 }
 
 /// Suspending its Job is how Kueue preempts a container.
-fn preemption_without_output_starts_all_runs_over(layout: &str) {
+fn preemption_without_output_repeats_no_run_that_was_seen_to_succeed(layout: &str) {
     let launch = half_done(layout, false, "");
     let cluster = &launch.cluster;
     cluster.patch_jobs(&json!({ "spec": { "suspend": true } }));
     poll("the pod is gone", || cluster.get("pods").is_empty());
-    cluster.await_states(&launch.id, &["queued", "queued"]);
+    cluster.await_states(&launch.id, &["succeeded", "queued"]);
     cluster.patch_jobs(&json!({ "spec": { "suspend": false } }));
-    let (cluster, id) = launch.finish_in_next_pod("all of its runs start over");
-    assert_eq!(cluster.logs(&[&id, "0"]), "start 1\n");
+    let (cluster, id) = launch.finish_in_next_pod("it starts over");
+    assert_eq!(cluster.logs(&[&id]), "[s-001] start 1\n");
 }
 
 #[test]

@@ -1,6 +1,7 @@
 //! `sweep` against a real cluster, on which pods really run. `tests/end-to-end` starts one and runs these.
 
 mod abuse;
+mod abuse_of_queues;
 mod api;
 mod cancelling;
 mod cluster;
@@ -19,6 +20,7 @@ mod large;
 mod lost;
 mod main_job;
 mod outcomes;
+mod queues;
 mod relay;
 mod results;
 mod runai;

@@ -97,13 +97,12 @@ impl Begun {
         if let Some(record) = self.records.get(run.member.index) {
             run = run.with_record(record);
         }
-        let will_not_start = run.state == State::Queued || (run.state == State::Starting && !self.is_alive());
         match self.liveness {
             Liveness::Unseen(_) if run.state.has_ended() => run,
             Liveness::Unseen(_) => {
                 run.inferred(State::Unknown, ReasonCode::Unreachable, "its container cannot be seen just now")
             }
-            _ if will_not_start && cancel_lists.include(run.member.index) => run.inferred_cancelled(),
+            _ if run.state == State::Queued && cancel_lists.include(run.member.index) => run.inferred_cancelled(),
             _ => (self.infer)(run),
         }
     }

@@ -69,7 +69,7 @@ impl Runtime for LocalRuntime {
             _ if run.state.has_ended() => run,
             _ if was_stopped_as_orphan(RunnerFiles(&folder), run.member.index) => run.inferred_cancelled(),
             _ if is_alive => run,
-            State::Queued => run.inferred(
+            State::Queued | State::Starting => run.inferred(
                 State::Failed,
                 ReasonCode::ContainerFailed,
                 "its runner ended before it started; see its log",

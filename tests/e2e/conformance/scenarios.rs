@@ -150,3 +150,15 @@ pub fn a_watcher_sees_live_metrics_and_adds_and_cancels_runs(site: &dyn Site, _:
     let best = &sandbox.sweep(&["results", ID, "-o", "json"]).success().json()[0];
     assert_eq!([&best["config"], &best["metrics"]], [&json!({ "x": 0.25 }), &json!({ "loss": 0.25 })]);
 }
+
+pub fn a_queue_starts_each_run_as_its_share_comes_free(site: &dyn Site, _: &str) {
+    let sandbox = site.sandbox();
+    // The first run ends only once the last has begun beside it.
+    let script = r#"last=$SWEEP_RUN_DIR/../last; [ $i != 7 ] || : >"$last"; echo loss=$i
+        [ $i != 0 ] || until [ -e "$last" ]; do sleep 0.2; done; [ $i != 6 ]"#;
+    define(sandbox, script, "metrics.loss = 'min'\nnode_fraction = 0.5\nmax_parallel = 1\ngrid.x = 'range(8)'");
+    sandbox.apply_and_wait().exits(3).says("7 succeeded, 1 failed");
+    let rows = sandbox.sweep(&["results", ID, "-o", "json", "--sort", "x"]).success().json();
+    assert_eq!(column(&column(&rows, "metrics"), "loss"), json!([0.0, 1.0, 2.0, 3.0, 4.0, 5.0, 6.0, 7.0]));
+    assert!(rows[0]["usage"]["cpu_seconds"].is_number() && rows[6]["state"] == "failed", "{rows}");
+}
