@@ -122,7 +122,9 @@ fn runs_that_come_as_a_pod_ends_start_once_in_their_own() {
     cluster.await_lines("closing", 1);
     let pod = cluster.running_pods().remove(0);
     let pipe = add(&cluster, "a", &[1]);
-    poll("the offer is made", || cluster.get("configmaps").len() == 1);
+    poll("the offer is made", || {
+        cluster.get("configmaps").iter().any(|found| found["data"].to_string().contains("sweep_add"))
+    });
     assert_eq!(cluster.field("a", "state"), json!(["succeeded", "queued"]));
     cluster.exec(&pod, ": >/tmp/go-9");
     cluster.finish(pipe).success();

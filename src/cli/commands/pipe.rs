@@ -22,6 +22,7 @@ use crate::engine::results::metrics_of;
 use crate::engine::watch::{Following, LiveMetric, Watcher};
 use crate::model::error::{Diagnostic, Diagnostics, Error, Result, Source};
 use crate::planner::document::parse_json;
+use crate::targets::environment::interrupted;
 use crate::targets::target::Detail;
 
 #[derive(clap::Args)]
@@ -58,6 +59,7 @@ pub fn run(args: &Args) -> Result<()> {
         }
         match orders.try_recv() {
             Ok(line) => carry_out(&launch, &line).and_then(|()| watcher.refresh())?,
+            Err(_) if engine.environment.interrupt.happened() => return Err(interrupted()),
             Err(TryRecvError::Disconnected) if watcher.has_ended() => return Ok(()),
             Err(_) => watcher.pause(),
         }

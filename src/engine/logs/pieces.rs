@@ -7,7 +7,7 @@ use crate::model::error::Result;
 /// A piece of this length may be followed by more.
 const PIECE: usize = 3700;
 /// Beyond this length a line is handed on in parts.
-const LONGEST_HELD: usize = 64 << 20;
+const LONGEST_HELD: usize = 32 << 20;
 
 type OnWhole<'a> = dyn FnMut(usize, &[u8]) -> Result<()> + 'a;
 
