@@ -2,18 +2,32 @@
 
 import asyncio
 import json
+import os
 import statistics
 import subprocess
 import threading
 import time
 from collections.abc import Callable
+from pathlib import Path
 from urllib.parse import urlsplit
 
 from harness import Bench, row
 
 JOBS = 1000
 ROUND_TRIP = 0.040
-SETTLING = 6  # seconds, for the controllers to finish with the step before
+
+
+def await_quiet() -> None:
+    """Waits, for two minutes at most, until the controllers have finished with the step before."""
+
+    def idle_seconds() -> float:
+        return float(Path("/proc/uptime").read_text().split()[1]) / (os.cpu_count() or 1)
+
+    for _ in range(40):
+        before = idle_seconds()
+        time.sleep(3)
+        if idle_seconds() - before > 0.9 * 3:
+            return
 
 
 def start_delay(host: str, port: int) -> int:
@@ -74,7 +88,7 @@ class Launches:
         return name, [self.bench.sweep, "apply", "sweeps/lr.toml", "--launch-id", name, *(f"--set={s}" for s in sets)]
 
     def timed(self, step: str, *command: str) -> dict[str, float]:
-        time.sleep(SETTLING)
+        await_quiet()
         cost = self.bench.run(*command)
         return {step: cost.seconds, f"{step} cpu": cost.cpu_seconds}
 
@@ -82,7 +96,7 @@ class Launches:
         name, apply = self.apply()
         seconds = self.timed("apply", *apply)
         if looks:
-            time.sleep(SETTLING)
+            await_quiet()
             seconds["status"] = self.bench.median(self.bench.sweep, "status", name).seconds
             seconds["get"] = self.bench.median("kubectl", "get", "jobs,pods", "-l", f"launch-id={name}").seconds
         return seconds | self.timed("delete", self.bench.sweep, "delete", name)
@@ -121,8 +135,12 @@ def launching(bench: Bench, kubeconfig: str) -> None:
     faster("apply them at a 40 ms round trip", far, "apply", "kubectl create -f", 12)
     faster("delete them at 40 ms", far, "delete", "kubectl delete -l", 15)
 
-    manifests = bench.folder / "example.json"
-    bench.run(bench.sweep, "apply", "sweeps/lr.toml", "--dry-run", "-o", "json", output=str(manifests))
-    jobs = [item for item in json.loads(manifests.read_text())["items"] if item["kind"] == "Job"]
-    kilobytes = max(len(json.dumps(job, separators=(",", ":"))) for job in jobs) / 1000
-    row("a Job of `sweeps/lr.toml`", f"{kilobytes:.1f} kB", "", "", "under 12 kB", kilobytes < 12)
+    def kilobytes(*flags: str) -> float:
+        manifests = bench.folder / "example.json"
+        bench.run(bench.sweep, "apply", "sweeps/lr.toml", "--dry-run", "-o", "json", *flags, output=str(manifests))
+        jobs = [item for item in json.loads(manifests.read_text())["items"] if item["kind"] == "Job"]
+        return max(len(json.dumps(job, separators=(",", ":"))) for job in jobs) / 1000
+
+    shared, own = kilobytes(), kilobytes("--set=code.from=image")
+    peer = f"with its own runner: {own:.1f} kB"
+    row("a Job of `sweeps/lr.toml`", f"{shared:.1f} kB", peer, "", "under 12 kB", shared < 12)

@@ -58,12 +58,12 @@ sweep_machine_millicpus=$(($(nproc || getconf _NPROCESSORS_ONLN || echo 1) * 100
 export PYTHONUNBUFFERED="${PYTHONUNBUFFERED-1}"
 sweep_choose_filter
 sweep_read_clock
-[ $sweep_count = 1 ] && [ $sweep_linger = 0 ] || sweep_crowded=1
 [ -z "$sweep_setup$sweep_hook_prepare" ] || sweep_say_who_waits
 
 # Each pipe is first opened both ways, so that no opening waits for another. In the end only the supervisor reads
 # events and writes orders, so each side notices when the other has died. On this machine, stdin is a lock that says that
 # the supervisor is alive.
+# shellcheck disable=SC2094
 exec 6<>"$sweep_work/events" 5<"$sweep_work/events" 3>"$sweep_work/events" 6<>"$sweep_work/orders" 4>&1
 (
   exec <"$sweep_work/orders" >/dev/null 5<&- 6>&-

@@ -12,6 +12,7 @@ sweep_own_id() { exec /bin/sh -c 'echo $PPID'; }
 # COMMAND...: starts it in the background. After `&`, it would ignore INT and QUIT, and in dash and busybox nothing can
 # undo that. So it starts in a pipeline, whose other end kills the subshell that would wait for it.
 sweep_fork() {
+  # shellcheck disable=SC2260 # nothing is to go through the pipe
   ("$@" >/dev/null | exec /bin/sh -c 'kill -KILL $PPID')
   [ $? -gt 128 ]
 }
@@ -122,7 +123,8 @@ sweep_describe_run() {
   while [ ${#SWEEP_RUN_NAME} -lt 3 ]; do SWEEP_RUN_NAME=0$SWEEP_RUN_NAME; done
   export SWEEP_RUN_NAME="$SWEEP_NAME-$SWEEP_RUN_NAME" SWEEP_RUN_INDEX="$1" SWEEP_RUN_ID="$2" SWEEP_RUN_DIR="$sweep_dirs/$2"
   export SWEEP_NODE_FRACTION="${3%/1}"
-  sweep_fraction=$3 sweep_need=$4 sweep_width=$5 sweep_port=$7 sweep_starts_afresh=$9
+  sweep_fraction=$3 sweep_need=$4 sweep_width=$5 sweep_port=$7 sweep_starts_afresh=$9 sweep_has_neighbours=$sweep_crowded
+  [ $sweep_count,$sweep_linger = 1,0 ] || [ $(($4 * $5)) = $((sweep_whole_slot * sweep_slots)) ] || sweep_has_neighbours=1
 }
 
 # A run that starts afresh must not resume from what another launch has left.
@@ -145,7 +147,7 @@ sweep_become_run() {
     echo "$sweep_token" >"$SWEEP_RUN_DIR/.sweep-launch" || exit
   [ $sweep_gpus = 0 ] || export CUDA_VISIBLE_DEVICES="$sweep_own_devices"
   export SWEEP_PROC="$sweep_token.$sweep_round.$sweep_run;$$;"
-  [ -z "$sweep_crowded" ] || sweep_make_temporary_folder
+  [ -z "$sweep_has_neighbours" ] || sweep_make_temporary_folder
   export PATH="$sweep_path"
   "sweep_run_$sweep_run"
 }
@@ -167,16 +169,16 @@ sweep_file() {
 # COMMAND...: becomes the run, which gets its share of what it and its neighbours would fight over.
 sweep_exec() {
   sweep_threads=$((${sweep_millicpus:-$sweep_machine_millicpus} * ${sweep_fraction%/*} / ${sweep_fraction#*/} / 1000))
-  if [ -n "$sweep_crowded" ]; then
+  if [ -n "$sweep_has_neighbours" ]; then
     export MASTER_PORT="${MASTER_PORT-$sweep_port}"
     export PET_MASTER_PORT="${PET_MASTER_PORT-$MASTER_PORT}"
   else
     # A lone run with several GPUs has a process for each, as a rule.
     sweep_threads=$((sweep_threads / sweep_width))
   fi
-  [ -z "$sweep_crowded$sweep_millicpus" ] || export OMP_NUM_THREADS="${OMP_NUM_THREADS-$((sweep_threads > 1 ? sweep_threads : 1))}"
+  [ -z "$sweep_has_neighbours$sweep_millicpus" ] || export OMP_NUM_THREADS="${OMP_NUM_THREADS-$((sweep_threads > 1 ? sweep_threads : 1))}"
   # JAX takes 75% of a device by default, and refuses to start if both of its variables are set.
-  [ -n "$sweep_crowded" ] || sweep_need=$sweep_whole_slot
+  [ -n "$sweep_has_neighbours" ] || sweep_need=$sweep_whole_slot
   sweep_thousandths=$(((sweep_need + 1) * 750 * sweep_gpu_thousandths / sweep_whole_slot / 1000))
   if [ $sweep_gpus != 0 ] && [ $sweep_thousandths -lt 750 ] && [ -z "$XLA_CLIENT_MEM_FRACTION$XLA_PYTHON_CLIENT_MEM_FRACTION" ]; then
     sweep_thousandths=$((1000 + (sweep_thousandths > 1 ? sweep_thousandths : 1)))
@@ -190,9 +192,9 @@ sweep_exec() {
 # RUN ATTEMPT LEADER SECONDS [WAS_TOLD]: ends what an attempt has left behind, and then its filter. A wrapper dies at
 # once on TERM while its child still saves, so the whole group gets the SECONDS that are left of the grace time.
 sweep_clear() {
-  sweep_run=$1
-  sweep_read_clock
-  sweep_deadline=$((sweep_clock + $4 * 100))
+  sweep_run=$1 sweep_log=whole
+  [ -n "$5" ] || ! kill -0 -$3 || sweep_let_output_drain $3 $4 || sweep_log='cut'
+  sweep_set_deadline $4
   [ -n "$5" ] || { kill -TERM -$3 && kill -CONT -$3; }
   sweep_wait_while kill -0 -$3
   kill -KILL -$3
@@ -203,7 +205,33 @@ sweep_clear() {
   fi
   sweep_order_filter "$sweep_work/$1.$2" end
   rm -rf "$sweep_work/$1.pid" "$sweep_work/$1.$2" "$sweep_work/$1.$2.times" "${TMPDIR:-/tmp}/sweep-$$-$3"
-  sweep_tell "cleared $1"
+  sweep_tell "cleared $1 $sweep_log"
+}
+
+# LEADER SECONDS: a run may print through a helper such as `tee`, which still has its last lines when it exits. Such a
+# helper reads a pipe, and ends by itself once all others are gone. Without /proc, all get a moment to end.
+sweep_let_output_drain() {
+  if [ ! -r /proc/self/environ ]; then
+    sweep_set_deadline 3
+    sweep_wait_while kill -0 -$1
+    return 0
+  fi
+  sweep_find_helpers || return 0
+  for sweep_stray in $sweep_strays; do [ -p /proc/$sweep_stray/fd/0 ] || kill -TERM $sweep_stray; done
+  sweep_set_deadline $2
+  sweep_wait_while sweep_find_helpers
+  ! sweep_find_helpers
+}
+
+sweep_find_helpers() {
+  sweep_find_strays
+  for sweep_stray in $sweep_strays; do [ ! -p /proc/$sweep_stray/fd/0 ] || return 0; done
+  return 1
+}
+
+sweep_set_deadline() {
+  sweep_read_clock
+  sweep_deadline=$((sweep_clock + $1 * 100))
 }
 
 # COMMAND...: repeats it while it succeeds, until $sweep_deadline.
@@ -211,9 +239,10 @@ sweep_wait_while() {
   while "$@" && sweep_read_clock && [ $sweep_clock -le $sweep_deadline ]; do sleep 0.1 || sleep 1; done
 }
 
-# Finds the run's processes that have left its process group. With -F, busybox would stop at the first NUL.
+# Finds the run's processes, also those that have left its process group. With -F, busybox would stop at the first NUL.
 sweep_find_strays() {
   sweep_strays=''
+  # shellcheck disable=SC2013 # these paths have no spaces
   for sweep_stray in $(grep -ls "SWEEP_PROC=$sweep_token.$sweep_round.$sweep_run;$$;" /proc/[0-9]*/environ); do
     sweep_stray=${sweep_stray#/proc/}
     sweep_strays="$sweep_strays ${sweep_stray%/*}"

@@ -39,10 +39,7 @@ sweep_read_inbox() {
 }
 
 # shellcheck disable=SC1090 # the client writes it
-sweep_read_runs() {
-  command . "$sweep_input/$1"
-  [ $sweep_count = 1 ] || sweep_crowded=1
-}
+sweep_read_runs() { command . "$sweep_input/$1"; }
 
 # RUN: whether that run was planned for this container. Containers share an inbox, so a message says whose it is.
 sweep_is_with() { eval "[ -n \"\$sweep_about_$1\" ]"; }

@@ -13,7 +13,7 @@ sweep_choose_filter() {
     sweep_awk='awk -W interactive'
     [ "$sweep_tr" != 'stdbuf -oL tr' ] || ! fold -b || sweep_fold_width=1000003
     ;;
-  *) ! awk 'BEGIN { fflush() }' || sweep_awk=awk ;;
+  *) ! awk 'BEGIN { fflush() }' || sweep_awk='awk' ;;
   esac
 } </dev/null >/dev/null
 

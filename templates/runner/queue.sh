@@ -37,11 +37,12 @@ sweep_save() {
 
 # Sets run_slots, if enough are free. The plan's own choice comes first, since only that is known to fit.
 sweep_find_slots() {
-  local slot=$run_first_slot tried=0 found=0
+  local slot=$run_first_slot tried=0 found=0 taken
   run_slots=''
   while [ $found -lt $run_width ]; do
     [ $tried -lt $sweep_slots ] || return
-    [ $((sweep_taken_of_slot_$slot + run_need)) -gt $sweep_whole_slot ] || run_slots="$run_slots $slot" found=$((found + 1))
+    eval "taken=\$sweep_taken_of_slot_$slot"
+    [ $((taken + run_need)) -gt $sweep_whole_slot ] || run_slots="$run_slots $slot" found=$((found + 1))
     slot=$(((slot + 1) % sweep_slots)) tried=$((tried + 1))
   done
 }
@@ -49,7 +50,7 @@ sweep_find_slots() {
 # SIGN: takes the run's slots, or gives them back.
 sweep_change_slots() {
   local slot
-  for slot in $run_slots; do eval "sweep_taken_of_slot_$slot=$((sweep_taken_of_slot_$slot $1 run_need))"; done
+  for slot in $run_slots; do eval "sweep_taken_of_slot_$slot=\$((sweep_taken_of_slot_$slot $1 run_need))"; done
 }
 
 # Starts each waiting run that has room, in order. A run that does not fit lets smaller ones pass.

@@ -24,6 +24,7 @@ sweep_compose_usage() {
 # For a run that has ended, adds its GPU time in milliseconds. Each is charged with the time that the container has
 # held its GPUs since the last one ended.
 sweep_compose_last_usage() {
+  # shellcheck disable=SC2017 # the product would overflow
   local millionths=$((run_need / 1000000 * sweep_gpu_thousandths / 1000 * run_width * sweep_workers))
   local held=$(((sweep_clock - sweep_charged_until) * sweep_gpus_held / 100))
   sweep_compose_usage

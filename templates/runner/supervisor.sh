@@ -61,10 +61,10 @@ sweep_look_in_inbox() {
   local count=$sweep_count
   [ $sweep_phase = setup ] || [ $sweep_phase = work ] && sweep_bell_has_rung || return 0
   sweep_read_inbox
+  # Runs with no record would be started elsewhere too, so they must not start here.
+  [ $sweep_count = $count ] || sweep_say_who_waits || sweep_end_waiting_runs unprepared
   sweep_stop_what_must_stop
-  [ $sweep_count != $count ] || return 0
-  [ $sweep_phase = setup ] || sweep_start_waiting_runs
-  sweep_say_who_waits
+  [ $sweep_count = $count ] || [ $sweep_phase = setup ] || sweep_start_waiting_runs
 }
 
 sweep_stop_what_must_stop() {
@@ -102,15 +102,15 @@ sweep_check_run() {
 
 sweep_signal() { kill -$1 -$run_leader || kill -$1 $run_leader; }
 
-# Memory is sampled every second while a run is young, and then every ten.
+# The time between samples of memory is a quarter of the youngest run's age, and at most ten seconds.
 sweep_sample_if_due() {
-  local index slots runs=''
+  local index slot slots runs='' waited=$((sweep_clock - sweep_sampled_at))
   [ -n "$sweep_awk" ] && [ -r /proc/self/stat ] && [ -z "$sweep_is_sampling" ] || return 0
-  [ $((sweep_clock - sweep_last_start)) -lt 500 ] || [ $((sweep_clock - sweep_sampled_at)) -ge 1000 ] || return 0
+  [ $((4 * waited)) -ge $((sweep_sampled_at - sweep_last_start)) ] || [ $waited -ge 1000 ] || return 0
   for index in $sweep_active; do
     sweep_select $index
     slots=''
-    [ $run_need != $sweep_whole_slot ] || [ $sweep_gpu_thousandths != 1000 ] || for index in $run_slots; do slots=$slots,$index; done
+    [ $run_need != $sweep_whole_slot ] || [ $sweep_gpu_thousandths != 1000 ] || for slot in $run_slots; do slots=$slots,$slot; done
     [ -z "$run_leader" ] || runs="$runs $run:$run_leader:${slots#,}"
   done
   [ -n "$runs" ] || return 0
@@ -165,6 +165,7 @@ sweep_end_if_idle() {
 sweep_start_attempt() {
   run_attempt=$((run_attempt + 1)) run_started=$(date +%s) run_started_by_clock=$sweep_clock sweep_last_start=$sweep_clock
   run_awaited='exited cleared filtered' run_seconds='' run_exit_code='' run_leader='' run_ending='' run_deadline='' run_log='' run_metrics=''
+  run_cpu=''
   sweep_compose_record running
   sweep_save
   sweep_say "$run_record"
@@ -217,8 +218,10 @@ sweep_clear_attempt() {
   sweep_cross_off exited
 }
 
+# RUN, and `cut` if a process that may have had lines of it had to be stopped.
 sweep_on_cleared() {
   sweep_select $1
+  [ $2 != cut ] || run_log='cut'
   sweep_cross_off cleared
 }
 
@@ -226,7 +229,7 @@ sweep_on_cleared() {
 sweep_on_filtered() {
   [ $1 != setup ] || { sweep_phase=over; return; }
   sweep_select $1
-  run_log=$2
+  [ "$run_log" = cut ] || run_log=$2
   shift 2
   run_metrics=$*
   case $run_awaited in

@@ -69,3 +69,15 @@ fn a_part_of_a_gpu_reaches_the_runner() {
         "sweep_gpu_thousandths=250 ",
     );
 }
+
+#[test]
+fn a_job_of_vertex_has_time_for_its_whole_queue() {
+    let sandbox = uneven(
+        "target = 'vertex'\nvertex.project = 'some-project'\nmax_parallel = 1\ntimeout = '30d'\nresources.accelerator = 'a100-1'",
+    );
+    assert_contains(
+        &sandbox.sweep(&["apply", "sweep.toml", "--dry-run"]).success().stdout,
+        &format!("{}s", 5 * (30 * 86_400 + 30) + 6 * 3600),
+    );
+    sandbox.sweep(&["plan", "sweep.toml", "--set=vertex.timeout=40d"]).success().says("may be stopped before");
+}

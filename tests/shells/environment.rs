@@ -130,7 +130,7 @@ pub fn neighbours_get_their_shares(shell: Shell) {
     assert_eq!(of_each(&sandbox, 4, "XLA_PYTHON_CLIENT_MEM_FRACTION"), json!(["0.375", "0.075", ".9", null]));
     let ports = of_each(&sandbox, 4, "MASTER_PORT");
     assert!(ports[0].is_string() && ports[1].is_string() && ports[0] != ports[1], "{ports}");
-    assert_eq!(ports[2], "1234");
+    assert_eq!([&ports[2], &ports[3]], [&json!("1234"), &Value::Null]);
     assert_eq!(of_each(&sandbox, 3, "PET_MASTER_PORT"), json!(ports.as_array().unwrap()[..3]));
 }
 
@@ -184,4 +184,13 @@ pub fn ports_and_temporary_folders_are_each_runs_own(shell: Shell) {
     let own = sandbox.read("own");
     assert_eq!(own.lines().collect::<HashSet<_>>().len(), 16, "{own}");
     assert!(own.lines().all(|line| !std::path::Path::new(line).exists()), "{own}");
+}
+
+pub fn runs_that_only_take_turns_have_no_neighbours(shell: Shell) {
+    let sandbox = shell.sweep(NOTES_ENV, "grid.x = [0, 1]\nenv.TMPDIR = '/tmp'");
+    sandbox.apply_and_wait().success();
+    assert_eq!(
+        [of_each(&sandbox, 2, "TMPDIR"), of_each(&sandbox, 2, "TRITON_CACHE_DIR")],
+        [json!(["/tmp", "/tmp"]), json!([null, null])]
+    );
 }

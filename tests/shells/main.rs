@@ -51,9 +51,11 @@ macro_rules! under {
             variables_that_a_shell_minds_arrive_or_are_refused,
             devices_are_those_that_the_container_has,
             a_part_of_a_gpu_or_of_a_core_is_all_that_a_run_takes,
+            runs_that_only_take_turns_have_no_neighbours,
             ports_and_temporary_folders_are_each_runs_own,
         ], truth: [
             the_last_line_counts_however_long_the_filter_takes,
+            a_helper_that_holds_the_last_lines_may_pass_them_on,
             a_progress_bar_loses_no_update,
             a_huge_line_comes_back_with_its_value,
             a_clock_that_is_set_changes_no_timeout,

@@ -89,3 +89,17 @@ pub fn a_killed_filter_marks_the_value_as_doubtful(shell: Shell) {
     let row = &sandbox.sweep(&["results", ID, "-o", "json"]).success().json()[0];
     assert_eq!(row["reason"], json!(has_killed.then_some("`loss` is from a log that was cut")));
 }
+
+pub fn a_helper_that_holds_the_last_lines_may_pass_them_on(shell: Shell) {
+    // The process in the background keeps the helper's pipe open until it is stopped.
+    let script = "mkfifo pipe; { sleep $DELAY; cat; } <pipe & exec >pipe; [ ! -d /proc/self ] || await never &
+        echo loss=5; echo loss=0.001";
+    let sandbox = shell.sweep(script, "metrics.loss = 'min'\nenv.DELAY = 1");
+    sandbox.apply_and_wait().success();
+    assert_eq!(metrics(&sandbox), json!([{ "loss": 0.001 }]));
+
+    let sandbox = shell.sweep(&format!("echo loss=9; {script}"), "metrics.loss = 'min'\nenv.DELAY = 60\ngrace = '1s'");
+    sandbox.apply_and_wait().success();
+    let row = &sandbox.sweep(&["results", ID, "-o", "json"]).success().json()[0];
+    assert_eq!(row["reason"], json!(shell.finds_strays().then_some("`loss` is from a log that was cut")));
+}

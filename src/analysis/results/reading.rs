@@ -118,18 +118,17 @@ impl Readings {
             value: summary.map(|summary| metric.value_of(summary)),
             doubt,
         };
-        if let Some(summary) = from_runner(run, name, metric) {
-            return of(summary, None);
-        }
         let has_succeeded = run.state == State::Succeeded;
+        let cut = |is_cut: bool| (has_succeeded && is_cut).then(|| format!("`{name}` is from a log that was cut"));
+        if let Some(summary) = from_runner(run, name, metric) {
+            return of(summary, cut(run.has_lost_lines));
+        }
         match self.by_metric.get(&key(name, metric)).filter(|reading| reading.has_end || !has_succeeded) {
             // A value from before the end must not pass for the final one.
             None => of(None, has_succeeded.then(|| format!("the log with its `{name}` is gone"))),
             Some(reading) => {
                 let needs_start = metric.reduce == Reduce::Best || reading.summary.is_none();
-                let is_in_doubt = run.has_lost_lines || (!reading.has_start && needs_start);
-                let doubt = (has_succeeded && is_in_doubt).then(|| format!("`{name}` is from a log that was cut"));
-                of(reading.summary, doubt)
+                of(reading.summary, cut(run.has_lost_lines || (!reading.has_start && needs_start)))
             }
         }
     }

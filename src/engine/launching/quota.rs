@@ -15,7 +15,7 @@ pub fn plan_within_quota(engine: &Engine, target: &dyn Target, draft: Draft<'_>)
     }
     let batch = draft.clone().plan(engine)?;
     let needed = live + batch.plan.containers.iter().filter(|container| container.recipient.is_none()).count();
-    let capacity = (needed > 1).then(|| target.capacity(&batch)).flatten();
+    let capacity = (needed > 1 && batch.plan.has_one_size()).then(|| target.capacity(&batch)).flatten();
     let Some(Capacity { containers, source }) = capacity.filter(|capacity| (1..needed).contains(&capacity.containers))
     else {
         return Ok(batch);

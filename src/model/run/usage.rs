@@ -58,7 +58,7 @@ impl Usage {
         if self == Self::default() { other } else { self }
     }
 
-    /// Of all attempts in its last container.
+    /// Of its last attempt.
     pub fn cpu_seconds(self) -> Option<f64> {
         self.cpu_hundredths.map(|hundredths| hundredths as f64 / 100.0)
     }

@@ -3,6 +3,8 @@
 use std::ops::Range;
 use std::sync::Arc;
 
+use itertools::Itertools;
+
 use crate::model::error::Span;
 use crate::model::run::{Recipient, run_name};
 use crate::model::value::{Table, Value};
@@ -82,6 +84,11 @@ impl Plan {
     /// Returns whether it is proved that no fewer containers could start all runs at once.
     pub fn is_optimal(&self) -> bool {
         !self.has_queues() && self.lower_bound == self.containers.len()
+    }
+
+    /// Returns whether all containers are of one size. Otherwise no one `max_parallel` would keep a quota in use.
+    pub fn has_one_size(&self) -> bool {
+        self.containers.iter().map(|container| &self.shape_of(container).resources).all_equal()
     }
 
     pub fn hands_over(&self) -> bool {

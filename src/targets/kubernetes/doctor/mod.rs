@@ -73,7 +73,7 @@ async fn room(client: &Client, batch: &Batch, pods: &[&Value], manifests: &[Mani
         let group = kinds::api_group(resource).map(|group| format!(".{group}"));
         *objects.entry(format!("count/{}{}", resource.plural(), group.unwrap_or_default())).or_default() += 1;
     }
-    let at_once = batch.plan.limit().map_or(batch.plan.containers.len(), |(limit, _)| limit);
+    let at_once = batch.plan.has_one_size().then(|| batch.plan.containers_at_once());
     let quotas = quotas.map_or_else(
         |failure| vec![unknown("quota", "the namespace's quotas", &failure)],
         |quotas| room::in_quotas(pods, at_once, &objects, &quotas),

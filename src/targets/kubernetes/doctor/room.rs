@@ -111,12 +111,18 @@ pub fn capacity(pods: &[&Value], quotas: &[Value]) -> Option<Capacity> {
     limits(quotas).filter_map(of_limit).min_by_key(|capacity| capacity.containers)
 }
 
-/// `at_once` is how many containers would run at once. `objects` has the number that the launch makes of each kind, by
+/// `at_once` is how many containers would run at once, if they are of one size. `objects` has the number that the launch makes of each kind, by
 /// a quota's name for it.
-pub fn in_quotas(pods: &[&Value], at_once: usize, objects: &BTreeMap<String, usize>, quotas: &[Value]) -> Vec<Finding> {
+pub fn in_quotas(
+    pods: &[&Value],
+    at_once: Option<usize>,
+    objects: &BTreeMap<String, usize>,
+    quotas: &[Value],
+) -> Vec<Finding> {
     let mut findings = Vec::new();
-    if let Some(Capacity { containers, source }) =
-        capacity(pods, quotas).filter(|capacity| (1..at_once).contains(&capacity.containers))
+    if let Some(at_once) = at_once
+        && let Some(Capacity { containers, source }) =
+            capacity(pods, quotas).filter(|capacity| (1..at_once).contains(&capacity.containers))
     {
         let holds = format!("{source} holds {} of the {at_once} at once", count(containers, "container"));
         let remedy = format!("set max_parallel = {containers}, as `apply` does by itself if the sweep has none");

@@ -16,7 +16,7 @@ pub fn settings(plan: &Plan, diagnostics: &mut Diagnostics) {
     machines(plan, diagnostics);
     labels(spec, diagnostics);
     folders(spec, diagnostics);
-    timeouts(spec, diagnostics);
+    timeouts(plan, diagnostics);
     if let Some(limit) = spec.max_parallel.as_ref().filter(|limit| limit.value < plan.containers.len()) {
         let error = Diagnostic::error(
             "Vertex AI starts as many jobs as the project's quota allows, whatever `max_parallel` says",
@@ -132,13 +132,17 @@ fn folders(spec: &Spec, diagnostics: &mut Diagnostics) {
     }
 }
 
-fn timeouts(spec: &Spec, diagnostics: &mut Diagnostics) {
+fn timeouts(Plan { spec, containers, .. }: &Plan, diagnostics: &mut Diagnostics) {
     let Some(limit) = &spec.vertex.timeout else { return };
     let remedy = format!("leave it out for {} days, or as much more as `timeout` needs", DEFAULT_TIMEOUT / 86_400);
     if limit.0 == 0 {
         diagnostics
             .push(Diagnostic::error("a `timeout` of zero would stop every job at once").at(&limit.span).hint(remedy));
-    } else if needed_seconds(spec).is_some_and(|needed| needed > limit.0.into()) {
+    } else if containers
+        .iter()
+        .filter_map(|container| needed_seconds(spec, container))
+        .any(|needed| needed > limit.0.into())
+    {
         let warning =
             Diagnostic::warning("a job may be stopped before its runs have had their `timeout` and `retries`");
         diagnostics.push(warning.at(&limit.span).hint(remedy));

@@ -140,7 +140,7 @@ impl<'a> Renderer<'a> {
             "labels": labels,
             "jobSpec": present(json!({
                 "scheduling": present(json!({
-                    "timeout": format!("{}s", job_seconds(&plan.spec)),
+                    "timeout": format!("{}s", job_seconds(&plan.spec, container)),
                     "strategy": settings.spot.filter(|spot| *spot).map(|_| "SPOT"),
                 })),
                 "serviceAccount": settings.service_account.as_ref().map(|account| &account.0),

@@ -6,8 +6,8 @@ use super::machines::{self, Machine};
 use super::names;
 use crate::model::error::{Diagnostic, Result};
 use crate::planner::plan::{Container, Plan};
-use crate::planner::spec::Spec;
 use crate::planner::spec::vertex::{LabelKey, LabelValue};
+use crate::planner::spec::{Seconds, Spec};
 
 pub const MAX_LABELS: usize = 64;
 
@@ -32,12 +32,20 @@ pub fn user_labels(spec: &Spec) -> IndexMap<&str, &str> {
     spec.labels.iter().filter(fits).chain(own).map(|(key, value)| (key.as_str(), value.as_str())).collect()
 }
 
-/// Returns how long all attempts of a run may take, if that has a limit.
-pub fn needed_seconds(spec: &Spec) -> Option<u64> {
-    spec.timeout.map(|timeout| (u64::from(timeout.0) + u64::from(spec.grace.0)) * (u64::from(spec.retries) + 1))
+/// Returns how many runs may follow one another in the container.
+fn turns(container: &Container) -> u64 {
+    let at_once = container.runs.len() - container.waiting;
+    (container.runs.len().div_ceil(at_once) + usize::from(container.waiting > 0 && at_once > 1)) as u64
 }
 
-pub fn job_seconds(spec: &Spec) -> u64 {
-    let needed = needed_seconds(spec).map_or(0, |needed| needed + PREPARING_SECONDS);
-    spec.vertex.timeout.as_ref().map_or(needed.max(DEFAULT_TIMEOUT), |timeout| timeout.0.into())
+/// Returns how long all attempts of the container's runs may take, if that has a limit, or else how long they should.
+pub fn needed_seconds(spec: &Spec, container: &Container) -> Option<u64> {
+    let of_a_run = |timeout: Seconds| (u64::from(timeout.0) + u64::from(spec.grace.0)) * (u64::from(spec.retries) + 1);
+    spec.timeout.map(|timeout| of_a_run(timeout) * turns(container)).or(container.seconds)
+}
+
+pub fn job_seconds(spec: &Spec, container: &Container) -> u64 {
+    let needed = needed_seconds(spec, container).map_or(0, |needed| needed + PREPARING_SECONDS);
+    let needed = needed.max(DEFAULT_TIMEOUT * turns(container));
+    spec.vertex.timeout.as_ref().map_or(needed, |timeout| timeout.0.into())
 }
