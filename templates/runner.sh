@@ -22,10 +22,14 @@ set +aCefuvx
 # Settings that a plan may leave out. `src/targets/runner/settings.rs` writes and explains them all.
 sweep_timeout=0 sweep_retries=0 sweep_linger=0 sweep_gpu_thousandths=1000 sweep_gpus_held=0 sweep_workers=1
 sweep_keeps='' sweep_crowded='' sweep_is_container='' sweep_log_rotates='' sweep_millicpus='' sweep_report=''
-sweep_secrets='' sweep_setup='' sweep_metrics_awk=''
+sweep_secrets='' sweep_setup='' sweep_metrics_awk='' sweep_scan_awk='' sweep_earlier_values=''
 
-# Hooks are commands that a part of the runner may set. This one runs before `setup`, with its output in the log.
-sweep_hook_prepare=''
+# Hooks are commands that a part of the runner may add to, with `sweep_add_hook NAME COMMAND`.
+sweep_add_hook() { eval "sweep_hook_$1=\${sweep_hook_$1:+\$sweep_hook_$1 && }\$2"; }
+# Before `setup` and after it, with their output in the log.
+sweep_hook_prepare='' sweep_hook_ready=''
+# Before each attempt, which fails if this does, and after its run has exited. That one may change sweep_status.
+sweep_hook_attempt='' sweep_hook_exited=''
 # Just before a run starts. It may change "$@", which is the command.
 sweep_hook_exec=''
 sweep_hook_minute='sweep_repeat_records; sweep_repeat_values'

@@ -45,6 +45,7 @@ sweep_set_up_and_obey() {
     unset IFS
     sweep_path=$PATH PATH=$sweep_tools
     [ $sweep_gpus = 0 ] || sweep_find_devices
+    eval "$sweep_hook_ready"
   } </dev/null >&6 2>&1 3>&- 4>&- 6>&-
   trap '' TERM HUP INT
   exec 6>&-
@@ -96,6 +97,8 @@ sweep_attempt() {
   eval "sweep_describe_run \$sweep_about_$sweep_run"
   trap 'sweep_tell "unprepared $sweep_run"' EXIT
   sweep_move_folder_aside && { [ -d "$sweep_work" ] || mkdir -p "$sweep_work"; } && mkfifo "$sweep_pipe" || exit
+  eval "$sweep_hook_attempt" || exit
+  [ -z "$sweep_keeps" ] || sweep_recall_values
   sweep_filter $sweep_run "$SWEEP_RUN_NAME" <"$sweep_pipe" &
   sweep_filter_id=$! sweep_waiter_id=$(sweep_own_id)
   # While this is open, the filter cannot end before the supervisor has heard of the exit.
@@ -114,6 +117,7 @@ sweep_attempt() {
   # The second line has the processor time of this shell's children. A pipe would put `times` in a subshell, which has none.
   sweep_times=''
   command times >"$sweep_pipe.times" && { read -r sweep_times && read -r sweep_times; } <"$sweep_pipe.times"
+  eval "$sweep_hook_exited"
   sweep_tell "exited $sweep_run $sweep_status $sweep_times"
 }
 
@@ -127,11 +131,19 @@ sweep_describe_run() {
   [ $sweep_count,$sweep_linger = 1,0 ] || [ $(($4 * $5)) = $((sweep_whole_slot * sweep_slots)) ] || sweep_has_neighbours=1
 }
 
-# A run that starts afresh must not resume from what another launch has left.
+# A run that starts afresh must not resume from what another launch has left. Nor may any run write over a success of
+# which this launch knew nothing.
 sweep_move_folder_aside() {
-  [ -n "$sweep_keeps" ] && [ $sweep_starts_afresh = 1 ] && [ -d "$SWEEP_RUN_DIR" ] || return 0
+  [ -n "$sweep_keeps" ] && [ -d "$SWEEP_RUN_DIR" ] || return 0
+  [ $sweep_starts_afresh = 1 ] || [ -e "$SWEEP_RUN_DIR/.sweep-succeeded" ] || return 0
   [ "$(cat "$SWEEP_RUN_DIR/.sweep-launch")" = "$sweep_token" ] ||
     mv "$SWEEP_RUN_DIR" "$SWEEP_RUN_DIR.before-$SWEEP_LAUNCH_ID-$(date +%s)"
+}
+
+# Those of another launch may come from other code.
+sweep_recall_values() {
+  read -r sweep_word sweep_earlier_values <"$SWEEP_RUN_DIR/.sweep-values"
+  [ "$sweep_word" = "$sweep_token" ] || sweep_earlier_values=''
 }
 
 sweep_become_run() {
@@ -204,7 +216,7 @@ sweep_clear() {
     ! sweep_find_strays || kill -KILL $sweep_strays
   fi
   sweep_order_filter "$sweep_work/$1.$2" end
-  rm -rf "$sweep_work/$1.pid" "$sweep_work/$1.$2" "$sweep_work/$1.$2.times" "${TMPDIR:-/tmp}/sweep-$$-$3"
+  rm -rf "$sweep_work/$1.pid" "$sweep_work/$1.$2" "$sweep_work/$1.$2".[ft]* "$sweep_work/$1.$2.succeeded" "${TMPDIR:-/tmp}/sweep-$$-$3"
   sweep_tell "cleared $1 $sweep_log"
 }
 

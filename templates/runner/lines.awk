@@ -24,17 +24,24 @@ BEGIN {
   } else {
     # The runner writes its orders into the same pipe, perhaps in the middle of one of the lines of the run.
     unfinished = substr(line, 1, at - 1)
-    if (is_whole = line ~ /end$/) exit
-    printf "%s", ENVIRON["sweep_running"] " again metrics" summary() "\n"
-    fflush()
+    obey(substr(line, at + length(marker)))
+    if (is_whole) exit
   }
+}
+
+function obey(order) {
+  if (order == "end") is_whole = 1
+  else if (order == "doubt") is_in_doubt = 1
+  else if (order == "repeat") printf "%s", ENVIRON["sweep_running"] " again metrics" summary() "\n"
+  else if (sub(/^value /, "", order) && measure_from_file(order)) printf "%s", prefix "= " order "\n"
+  fflush()
 }
 
 END {
   if (!is_whole) exit 1
   if (unfinished != "") pass_on(unfinished)
   measure_file(ENVIRON["sweep_metrics_file"])
-  print summary() > "/dev/stderr"
+  print (is_in_doubt ? "?" : "") summary() > "/dev/stderr"
 }
 
 function pass_on(text) {

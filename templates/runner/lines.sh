@@ -17,13 +17,14 @@ sweep_choose_filter() {
   esac
 } </dev/null >/dev/null
 
-# PIPE ORDER: has a filter `end`, or `repeat` its values, once it has passed on all that is in its pipe.
+# PIPE ORDER: has a filter `end`, `repeat` its values or `doubt` them, once it has passed on all that is in its pipe.
 sweep_order_filter() { printf '\037%s\n' "sweep$$$2" 1<>"$1"; }
 
 # RUN NAME: passes stdin on to the log, and then tells the runner, with the values of the metrics. The runner waits for
 # that however long it takes, and never for the end of the pipe, which a process in the background may hold.
 sweep_filter() {
   export LC_ALL=C sweep_name="$2" sweep_marker=sweep$$ sweep_secrets sweep_fold_width sweep_running sweep_metrics_file
+  export sweep_earlier_values
   if [ -z "$sweep_tr" ]; then
     sweep_filter_lines "$1"
   elif [ -z "$sweep_fold_width" ]; then
@@ -38,15 +39,20 @@ sweep_split_lines() { $sweep_tr '\r\000' '\n ' && printf '\037%s\n' "${sweep_mar
 
 sweep_filter_lines() {
   sweep_log=whole sweep_values=''
-  [ -n "$sweep_metrics_file" ] || sweep_metrics_awk='function measure(text) {} function measure_file(path) {} function summary() {}'
+  [ -n "$sweep_metrics_file" ] || sweep_scan_awk='' sweep_metrics_awk='function measure(text) {} function summary() {}
+    function measure_file(path) {} function measure_from_file(text) {}'
   if [ -z "$sweep_awk" ]; then
     sweep_filter_slowly || sweep_log='cut'
-  elif ! sweep_values=$($sweep_awk "$sweep_lines_awk$sweep_n$sweep_metrics_awk" 2>&1 >&4); then
+  elif ! sweep_values=$($sweep_awk "$sweep_lines_awk$sweep_n$sweep_scan_awk$sweep_n$sweep_metrics_awk" 2>&1 >&4); then
     # It was killed, or could not write. The run goes on, but lines are lost.
     sweep_log='cut' sweep_values=''
     sweep_filter_slowly
   fi
-  sweep_tell "filtered $1 $sweep_log ${sweep_values##*"$sweep_n"}"
+  sweep_values=${sweep_values##*"$sweep_n"}
+  case $sweep_values in \?*) sweep_log='cut' sweep_values=${sweep_values#?} ;; esac
+  # For the next attempt, which may resume.
+  [ -z "$sweep_keeps" ] || [ -z "$sweep_values" ] || echo "$sweep_token$sweep_values" >"$SWEEP_RUN_DIR/.sweep-values"
+  sweep_tell "filtered $1 $sweep_log $sweep_values"
 }
 
 # Does the work of `lines.awk`. The metrics are left to the client, so their file is added to the log.

@@ -1,11 +1,12 @@
 # A part of the filter: keeps the last, lowest and highest value of each of [metrics], for the records to carry.
-# `src/analysis/results/line.rs` reads a line in the same way, and one table of cases holds both to that.
 #
 # The plan calls `watch` for each metric, and defines `measure_patterns`.
 
-# A line has to hold `word` to give the metric a value. A metric with a pattern has neither that nor a name.
+# A line has to hold `word` to give the metric a value. One with a pattern, or from a file, has neither that nor a name.
 function watch(field, name, word) {
   field_of[++metrics] = field
+  metric_with[field] = metrics
+  resume(metrics, field)
   if (name == "") return
   metric_of[++names] = metrics
   name_of[names] = name
@@ -19,8 +20,38 @@ function measure(text,  n) {
     depth = 0
     under = ""
     scan(text)
+    for (n = 1; n <= names; n++) if (!is_named_strictly[metric_of[n]]) scan_loosely(text, metric_of[n], name_of[n])
   }
   measure_patterns(text)
+}
+
+# A run that resumes keeps the values of its earlier attempts, which are in the words of a record.
+function resume(metric, field,  earlier, at, values, value, n) {
+  earlier = " " ENVIRON["sweep_earlier_values"] " "
+  if (!(at = index(earlier, " " field "="))) return
+  earlier = substr(earlier, at + length(field) + 2)
+  values = split(substr(earlier, 1, index(earlier, " ") - 1), value, ",")
+  for (n = values; n >= 1; n--) keep(metric, value[n])
+}
+
+# Reads `loss 0.5`, `| loss | 0.5 |` and `loss=[0.5]`, which count only until a line has a strict form.
+function scan_loosely(text, metric, name,  at, is_name, rest, word) {
+  if (length(text) > 4096) return
+  while (at = index(text, name)) {
+    is_name = at == 1 || index(" \t,;|([>\202\203", substr(text, at - 1, 1))
+    rest = text = substr(text, at + length(name))
+    if (!is_name) continue
+    if (sub(/^ *[=:] *\[/, "", rest)) word = leading_number("array([" rest)
+    else if (sub(/^[ \t]*(\||\342\224\202|\342\224\203)[ \t]*/, "", rest) || sub(/^[ \t]+/, "", rest)) word = rest ~ /^[-+.0-9nNiI]/ ? leading_number(rest) : ""
+    else continue
+    if (rest !~ /^[0-9]+:[0-9]/ && keep(metric, word)) is_outdated[metric] = 1
+  }
+}
+
+# Takes `FIELD VALUE STEP NAME_OF_THE_STEP` from a file, and returns whether it is a value.
+function measure_from_file(text,  word) {
+  split(text, word, " ")
+  return word[1] in metric_with && keep(metric_with[word[1]], word[2])
 }
 
 # What the file says of a metric beats what the run printed. Its JSON may take several lines.
@@ -47,109 +78,21 @@ function uncoloured(text) {
   return text
 }
 
-# Each piece starts with a value and ends with a name.
-function scan(text,  has_braces, pieces, at, key, n) {
-  has_braces = index(text, "{") || index(text, "}")
-  pieces = split(has_braces ? without_stray_braces(text) : text, piece, /[=:]/)
-  for (at = 1; at <= pieces; at++) {
-    for (n = 1; n <= names; n++) {
-      if (index(key, word_of[n]) && ends_with_name(key, name_of[n])) note(metric_of[n], leading_number(piece[at], piece[at + 1]))
-    }
-    if (has_braces) follow_braces(key, piece[at])
-    key = piece[at]
-  }
+function note(metric, word) {
+  if (is_outdated[metric] && plain_number(word) != "") is_outdated[metric] = lowest[metric] = highest[metric] = ""
+  if (keep(metric, word)) is_named_strictly[metric] = 1
 }
 
-# A brace in a string, as in a sample of generated code, opens or closes no table.
-function without_stray_braces(text,  parts, part, n, is_in_string, done, recent) {
-  if (split(text, part, "{") == split(text, part, "}")) return text
-  parts = split(text, part, "\"")
-  for (n = 1; n <= parts; n++) {
-    is_escaped = match(part[n], /\\+$/) && RLENGTH % 2
-    if (is_in_string) gsub(/[{}]/, "", part[n])
-    if (!is_escaped) is_in_string = !is_in_string
-    recent = recent part[n] (n < parts ? "\"" : "")
-    # Adding each part to the whole would copy a long line once for each of its quotes.
-    if (n % 1000 == 0) { done = done recent; recent = "" }
-  }
-  return done recent
-}
-
-function ends_with_name(key, name,  quote, start) {
-  if (under != "") {
-    if (index(name, under) != 1 || name == under) return 0
-    name = substr(name, length(under) + 1)
-  }
-  sub(/[ \t\f\v\r]+$/, "", key)
-  start = length(key) - length(name)
-  if (start >= 0 && substr(key, start + 1) == name) return !start || index(" \t\f\v\r,;|()[]{}>\"\047", substr(key, start, 1))
-  quote = substr(key, length(key))
-  return start >= 2 && (quote == "\"" || quote == "\047") && substr(key, start - 1) == quote name quote
-}
-
-# Keeps in `under` the keys of the tables that are open, as in `val.`.
-function follow_braces(key, text,  name, braces, n) {
-  if (text !~ /[{}]/) return
-  sub(/[ \t\f\v\r]+$/, "", key)
-  if (text ~ /^[ \t\f\v\r]*[{]/ && match(key, /["\047][^"\047]*["\047]$/)) name = substr(key, RSTART + 1, RLENGTH - 2) "."
-  gsub(/[^{}]+/, "", text)
-  braces = length(text)
-  for (n = 1; n <= braces; n++) {
-    if (substr(text, n, 1) == "}") {
-      under = depth ? outer[depth--] : ""
-      continue
-    }
-    outer[++depth] = under
-    # A table in a list has no name, and gets one that no metric has.
-    under = under (name != "" || depth == 1 ? name : "=")
-    name = ""
-  }
-}
-
-# Returns the word that `text` starts with, unless it runs on into something else, as in `45/50`, `12:30` or `1,234`.
-function leading_number(text, following,  is_listed, word, rest) {
-  if (text !~ /^[-0-9]/) {
-    sub(/^[ \t\f\v\r]+/, "", text)
-    if (sub(/^(tensor|tf\.Tensor|[Aa]rray|np\.(float(16|32|64)|int(32|64)))\(/, "", text)) is_listed = sub(/^\[/, "", text)
-    else sub(/^["\047]/, "", text)
-  }
-  if (!match(text, /^[-+._0-9A-Za-z]+/) || RLENGTH > 400) return ""
-  word = substr(text, 1, RLENGTH)
-  rest = substr(text, RLENGTH + 1, 2)
-  if (rest == "" ? following ~ /^[0-9]/ : rest ~ /^\/[0-9]/ || rest ~ /^,[0-9]/ && word !~ /[^-+0-9]/) return ""
-  if (is_listed && rest !~ /^]/ || word ~ /[eE][-+]*[0-9][0-9][0-9][0-9][0-9]/) return ""
-  sub(/\.+$/, "", word)
-  return word
-}
-
-# Takes `word` as the next value of a metric, if it is a number. Its text is kept, so that no digit changes.
-function note(metric, word,  value) {
+# Takes `word` as the next value of a metric, and returns whether it is a number. Its text is kept, so that no digit changes.
+function keep(metric, word,  value) {
   if (word !~ /^-?(0|[1-9][0-9]*)(\.[0-9]+)?$/ || length(word) > 24) {
-    if ((word = plain_number(word)) == "") return
+    if ((word = plain_number(word)) == "") return 0
     if (word ~ /inf/) value = (word == "inf" ? 10 : -10) * 1e308
   }
-  if (is_outdated[metric]) is_outdated[metric] = lowest[metric] = highest[metric] = ""
   last[metric] = word
-  if (word == "nan") return
+  if (word == "nan") return 1
   if (!value) value = word + 0
   if (lowest[metric] == "" || value < lowest_value[metric]) { lowest[metric] = word; lowest_value[metric] = value }
   if (highest[metric] == "" || value > highest_value[metric]) { highest[metric] = word; highest_value[metric] = value }
-}
-
-# Returns the number in at most 24 characters that every awk reads alike, or nothing if it is none.
-function plain_number(word,  sign, value) {
-  sign = word ~ /^-/ ? "-" : ""
-  sub(/^[-+]/, "", word)
-  word = tolower(word)
-  if (word == "nan") return word
-  if (word == "inf" || word == "infinity") return sign "inf"
-  if (word !~ /^([0-9]+\.?[0-9]*|\.[0-9]+)(e[-+]?[0-9]+)?$/) return ""
-  # Busybox would read a zero in front as octal.
-  sub(/^0+/, "", word)
-  if (word !~ /^[1-9]/) word = "0" word
-  value = word + 0
-  # The awk of macOS reads a number that is too large as zero.
-  if (!value && word ~ /^[0-9.]*[1-9]/ && word ~ /^[1-9]|e/ && word !~ /e-/) return sign "inf"
-  if (value > 1e308 && value == value / 2) return sign "inf"
-  return sign (length(word) < 24 ? word : sprintf("%.17g", value))
+  return 1
 }

@@ -1,6 +1,6 @@
 //! The values that one line of a program's output gives to names.
 //!
-//! `templates/runner/metrics.awk` does the same, step for step, and one table of cases holds both to that.
+//! `templates/runner/{scan,metrics}.awk` do the same, step for step, and one table of cases holds both to that.
 
 use std::borrow::Cow;
 
@@ -54,6 +54,31 @@ pub fn values(line: &str, names: &[&str]) -> Vec<(usize, f64)> {
         key = piece.trim_end_matches(is_space);
     }
     found
+}
+
+/// Returns the values in `loss 0.5`, `| loss | 0.5 |` and `loss=[0.5]`. Prose has such forms too, so they count only for
+/// a run that has no other.
+pub fn loose_values(line: &str, name: &str) -> Vec<f64> {
+    const BARS: [char; 3] = ['|', '│', '┃'];
+    const SPACES: [char; 2] = [' ', '\t'];
+    let value = |(at, _): (usize, &str)| {
+        let (before, rest) = (line[..at].bytes().next_back(), &line[at + name.len()..]);
+        // Those two bytes end the bars that are drawn.
+        if before.is_some_and(|byte| !b" \t,;|([>\x82\x83".contains(&byte)) {
+            return None;
+        }
+        let assigned = rest.trim_start_matches(' ').strip_prefix(['=', ':']);
+        if let Some(listed) = assigned.and_then(|rest| rest.trim_start_matches(' ').strip_prefix('[')) {
+            return leading_number(&format!("array([{listed}"), "");
+        }
+        let spaced = rest.trim_start_matches(SPACES);
+        let text = spaced.strip_prefix(BARS).map_or(spaced, |cell| cell.trim_start_matches(SPACES));
+        let after_digits = text.trim_start_matches(|c: char| c.is_ascii_digit()).strip_prefix(':');
+        let is_a_time = after_digits.is_some_and(|rest| rest.starts_with(|c: char| c.is_ascii_digit()));
+        let may_be_a_number = text.starts_with(|c: char| c.is_ascii_digit() || "-+.nNiI".contains(c));
+        if text.len() < rest.len() && may_be_a_number && !is_a_time { leading_number(text, "") } else { None }
+    };
+    if line.len() > 4096 { Vec::new() } else { line.match_indices(name).filter_map(value).collect() }
 }
 
 /// A brace in a string, as in a sample of generated code, opens or closes no table.
@@ -120,7 +145,10 @@ fn leading_number(piece: &str, next: &str) -> Option<f64> {
     let runs_on = if rest.is_empty() { Some(next) } else { sequel }
         .is_some_and(|sequel| sequel.starts_with(|c: char| c.is_ascii_digit()));
     let is_one_of_several = listed.is_some() && !rest.starts_with(']');
-    if runs_on || is_one_of_several || word.len() > LONGEST_NUMBER {
+    // The label of a progress bar may end in a name.
+    let is_a_bar = rest.starts_with("%|")
+        || rest.strip_prefix("% ").is_some_and(|bar| bar.starts_with(|c| ('\u{2500}'..'\u{2540}').contains(&c)));
+    if runs_on || is_a_bar || is_one_of_several || word.len() > LONGEST_NUMBER {
         return None;
     }
     let word = word.trim_end_matches('.');

@@ -7,10 +7,11 @@ mod reader;
 mod reading;
 mod series;
 mod table;
+mod track;
 
 pub use edges::{Edge, edges};
 pub use means::{Group, Mean, Means};
 pub use reader::{Reader, Sample};
 pub use reading::{Metrics, Readings, from_runner};
-pub use series::Series;
+pub use series::{AXES, Series};
 pub use table::{Cost, Results, Row};

@@ -1,11 +1,12 @@
 //! Reads a run's metrics from its part of a log.
 
-use super::line::{caught_number, uncoloured, values};
+use super::line::{caught_number, loose_values, uncoloured, values};
 use super::reading::{Metrics, Reading, Readings, joined};
-use super::series::{AXES, Collector, Series};
+use super::series::{AXES, Series};
+use super::track::{Step, Track};
 use crate::model::run::RunStatus;
 use crate::model::run::record::{Event, Record, RunnerMetrics, Summary};
-use crate::planner::spec::metrics::last_part;
+use crate::planner::spec::metrics::{Metric, last_part};
 
 /// One value that a line has given a metric.
 pub struct Sample {
@@ -19,27 +20,37 @@ pub struct Sample {
 /// Takes one run's lines and records, in the order of the log.
 pub struct Reader<'a> {
     metrics: &'a Metrics,
-    /// The metrics' names, and then `AXES`.
+    /// The metrics' names, and then those that their steps may have.
     names: Vec<&'a str>,
-    collectors: Vec<Collector>,
+    /// The names of the metrics in the runner's lines.
+    fields: Vec<String>,
+    tracks: Vec<Track>,
+    /// Whether a metric has had a value in a strict form, after which the loose ones do not count.
+    is_strict: Vec<bool>,
+    lines: u64,
+    resumes: bool,
     /// The values in `SWEEP_METRICS_FILE`, which a runner without awk adds to the log.
     from_file: Option<Vec<Option<Summary>>>,
     /// The latest record that the log has shown.
     record: Option<Record>,
-    has_lines: bool,
     saw_start: bool,
     first_attempt: u32,
 }
 
 impl<'a> Reader<'a> {
-    pub fn new(metrics: &'a Metrics, run: &RunStatus) -> Self {
+    /// If the run `resumes`, the values of all its attempts count.
+    pub fn new(metrics: &'a Metrics, run: &RunStatus, resumes: bool) -> Self {
+        let names = metrics.iter().map(|(key, metric)| metric.own_name(key));
         Self {
             metrics,
-            names: metrics.iter().map(|(name, _)| name.as_str()).chain(AXES).collect(),
-            collectors: vec![Collector::default(); metrics.len()],
+            names: names.chain(AXES).chain(metrics.iter().filter_map(|(_, metric)| metric.step.as_deref())).collect(),
+            fields: metrics.iter().map(|(key, metric)| RunnerMetrics::field_name(&metric.runner_name(key))).collect(),
+            tracks: vec![Track::default(); metrics.len()],
+            is_strict: vec![false; metrics.len()],
+            lines: 0,
+            resumes,
             from_file: None,
             record: None,
-            has_lines: false,
             saw_start: false,
             first_attempt: run.member.earlier_attempts + 1,
         }
@@ -52,11 +63,37 @@ impl<'a> Reader<'a> {
 
     /// Returns the values that this line has.
     pub fn line(&mut self, line: &[u8]) -> Vec<Sample> {
-        self.has_lines = true;
+        self.lines += 1;
         let line = String::from_utf8_lossy(line);
-        let is_mentioned =
-            self.metrics.iter().any(|(name, metric)| metric.pattern.is_none() && line.contains(last_part(name)));
         let line = uncoloured(&line);
+        let is_mentioned = |(key, metric): &(String, Metric)| {
+            metric.is_printed_by_name() && line.contains(last_part(metric.own_name(key)))
+        };
+        let mut found = self.caught_by_patterns(&line);
+        if found.is_empty() && !self.metrics.iter().any(is_mentioned) {
+            return Vec::new();
+        }
+        let (named, steps): (Vec<_>, Vec<_>) =
+            values(&line, &self.names).into_iter().partition(|(position, _)| *position < self.metrics.len());
+        found.extend(named.into_iter().filter(|(position, _)| self.metrics[*position].1.is_printed_by_name()));
+        if let Some(from_file) = &mut self.from_file {
+            for (position, value) in found {
+                from_file[position] = joined(from_file[position], Some(Summary::of(value)));
+            }
+            return Vec::new();
+        }
+        for &(position, _) in &found {
+            if !std::mem::replace(&mut self.is_strict[position], true) {
+                self.tracks[position] = Track::default();
+            }
+        }
+        for position in (0..self.metrics.len()).filter(|&at| !self.is_strict[at] && is_mentioned(&self.metrics[at])) {
+            found.extend(loose_values(&line, self.names[position]).into_iter().map(|value| (position, value)));
+        }
+        found.into_iter().map(|(metric, value)| self.add(metric, self.step_in(&line, &steps, metric), value)).collect()
+    }
+
+    fn caught_by_patterns(&self, line: &str) -> Vec<(usize, f64)> {
         let mut found = Vec::new();
         for (position, (_, metric)) in self.metrics.iter().enumerate() {
             let matches = metric.pattern.iter().flat_map(|pattern| pattern.captures_iter(line.as_bytes()));
@@ -65,22 +102,47 @@ impl<'a> Reader<'a> {
             let numbers = caught.filter_map(|group| caught_number(str::from_utf8(group.as_bytes()).ok()?));
             found.extend(numbers.map(|value| (position, value)));
         }
-        if !is_mentioned && found.is_empty() {
-            return Vec::new();
-        }
-        let (named, steps): (Vec<_>, Vec<_>) =
-            values(&line, &self.names).into_iter().partition(|(position, _)| *position < self.metrics.len());
-        found.extend(named.into_iter().filter(|(position, _)| self.metrics[*position].1.pattern.is_none()));
-        if let Some(from_file) = &mut self.from_file {
-            for (position, value) in found {
-                from_file[position] = joined(from_file[position], Some(Summary::of(value)));
-            }
-            return Vec::new();
-        }
-        let steps = steps.into_iter().filter(|(_, step)| step.is_finite());
-        let step = steps.map(|(position, step)| (position - self.metrics.len(), step)).min_by_key(|(axis, _)| *axis);
-        found.iter().for_each(|&(position, value)| self.collectors[position].add(value, step));
-        found.into_iter().map(|(metric, value)| Sample { metric, step: step.map(|(_, step)| step), value }).collect()
+        found
+    }
+
+    /// `strict` are the line's values for the names of steps. Failing those, `Step 250:` serves too.
+    fn step_in(&self, line: &str, strict: &[(usize, f64)], metric: usize) -> Step<'a> {
+        let metrics = self.metrics;
+        let own = metrics[metric].1.step.as_deref();
+        let names = || own.into_iter().chain(AXES.into_iter().filter(|_| own.is_none()));
+        let of_name =
+            |name| Some((name, strict.iter().find(|(at, step)| self.names[*at] == name && step.is_finite())?.1));
+        names().find_map(of_name).or_else(|| {
+            let line = line.to_ascii_lowercase();
+            let loosely = |name: &str| {
+                loose_values(&line, name).first().copied().or(values(&line, &[name]).first().map(|(_, step)| *step))
+            };
+            names().find_map(|name| Some((name, loosely(&name.to_ascii_lowercase()).filter(|step| step.is_finite())?)))
+        })
+    }
+
+    /// Takes a value that the runner has found in a file.
+    pub fn measured(&mut self, text: &[u8]) -> Option<Sample> {
+        self.lines += 1;
+        let mut words = str::from_utf8(text).ok()?.splitn(4, ' ');
+        let (field, value) = (words.next()?, words.next()?.parse().ok()?);
+        let step = words.next().and_then(|step| step.parse().ok()).filter(|step: &f64| step.is_finite());
+        let metric = self.fields.iter().position(|own| own == field)?;
+        Some(self.add(metric, words.next().zip(step), value))
+    }
+
+    fn add(&mut self, position: usize, step: Step<'_>, value: f64) -> Sample {
+        let (key, metric) = &self.metrics[position];
+        let is_named_in_an_at = self.metrics.iter().any(|(_, other)| other.at.as_deref() == Some(key));
+        self.tracks[position].add(metric, is_named_in_an_at || metric.at.is_some(), self.lines, step, value);
+        Sample { metric: position, step: step.map(|(_, step)| step), value }
+    }
+
+    /// Returns the value that counts of a metric that `needs_series`.
+    fn chosen_value(&self, position: usize) -> Option<f64> {
+        let Some(at) = &self.metrics[position].1.at else { return self.tracks[position].mean() };
+        let other = self.metrics.iter().position(|(key, _)| *key == at.value)?;
+        self.tracks[position].value_at(&self.tracks[other], &self.metrics[other].1)
     }
 
     pub fn record(&mut self, record: Record) {
@@ -90,9 +152,10 @@ impl<'a> Reader<'a> {
         // What was printed before an attempt's start is another attempt's.
         let attempt = self.record.as_ref().map(|known| known.attempt);
         if record.event == Event::Running && !record.is_repeat && attempt != Some(record.attempt) {
-            self.saw_start = !self.has_lines || attempt.is_some();
-            if record.attempt > self.first_attempt {
-                self.collectors.fill(Collector::default());
+            self.saw_start = self.lines == 0 || attempt.is_some();
+            if record.attempt > self.first_attempt && !self.resumes {
+                self.tracks.fill(Track::default());
+                self.is_strict.fill(false);
             }
         }
         if record.event == Event::Running && attempt.is_some_and(|attempt| attempt < record.attempt) {
@@ -114,10 +177,16 @@ impl<'a> Reader<'a> {
             Some(record) => (record.has_ended(), record.metrics.clone()),
             None => (false, RunnerMetrics::default()),
         };
-        for (position, ((name, metric), collector)) in self.metrics.iter().zip(&self.collectors).enumerate() {
+        for (position, ((name, metric), track)) in self.metrics.iter().zip(&self.tracks).enumerate() {
+            let collector = &track.collector;
             let from_file = self.from_file.as_ref().and_then(|from_file| from_file[position]);
             let by_runner = from_runner.get(&metric.runner_name(name));
+            let has_start = match metric.needs_series() {
+                true => self.saw_start || metric.last.is_some_and(|last| track.count() >= last),
+                false => self.saw_start || by_runner.is_some() || from_file.is_some(),
+            };
             let summary = match by_runner {
+                _ if metric.needs_series() => self.chosen_value(position).map(Summary::of),
                 Some(summary) if has_ended => summary,
                 _ => from_file.or(joined(by_runner.flatten(), collector.summary())),
             };
@@ -126,7 +195,7 @@ impl<'a> Reader<'a> {
                 summary,
                 axis,
                 points: Reading::write_points(&points),
-                has_start: self.saw_start || by_runner.is_some() || from_file.is_some(),
+                has_start,
                 has_end: run.state.has_ended() && (has_ended || !run.recorded),
             };
             readings.insert(name, metric, reading);
@@ -139,17 +208,16 @@ impl<'a> Reader<'a> {
 mod tests {
     use super::*;
     use crate::analysis::results::reading::MetricValue;
-    use crate::planner::spec::metrics::{Metric, Reduce};
+    use crate::planner::spec::metrics::Reduce;
 
     use crate::model::run::record::Record;
     use crate::model::run::{Member, RunId};
-    use crate::planner::spec::metrics::Goal;
 
     const START: &str = "#sweep/1 run=0 running exit=- try=1 at=5+0";
     const END: &str = "#sweep/1 run=0 succeeded exit=0 try=1 at=5+9";
 
     fn loss(reduce: Reduce) -> [(String, Metric); 1] {
-        [("loss".to_owned(), Metric { goal: Goal::Min, reduce, pattern: None })]
+        [("loss".to_owned(), Metric { reduce, ..Metric::default() })]
     }
 
     fn status(record: &str) -> RunStatus {
@@ -161,7 +229,7 @@ mod tests {
 
     fn read(run: &RunStatus, log: &[&str]) -> Readings {
         let metrics = loss(Reduce::Last);
-        let mut reader = Reader::new(&metrics, run);
+        let mut reader = Reader::new(&metrics, run, false);
         for line in log {
             match Record::parse(line.as_bytes()) {
                 Some(record) => reader.record(record),

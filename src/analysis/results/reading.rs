@@ -8,16 +8,19 @@ use serde::{Deserialize, Serialize};
 use super::series::Series;
 use crate::model::run::record::Summary;
 use crate::model::run::{RunStatus, State};
-use crate::planner::spec::metrics::{Metric, Reduce};
+use crate::planner::spec::metrics::{Metric, MetricSource, Reduce};
 
 pub fn joined(earlier: Option<Summary>, later: Option<Summary>) -> Option<Summary> {
     earlier.into_iter().chain(later).reduce(Summary::then)
 }
 
-/// Returns the key that a reading is stored under. It holds the pattern, so that a metric is read anew when that
-/// changes.
+/// Returns the key that a reading is stored under. It holds all settings that it depends on, so that a metric is read
+/// anew when one changes.
 fn key(name: &str, metric: &Metric) -> String {
-    metric.pattern.as_ref().map_or_else(|| name.to_owned(), |pattern| format!("{name}={pattern}"))
+    let source =
+        metric.pattern.as_ref().map_or_else(|| metric.runner_name(name), |pattern| format!("{name}={pattern}"));
+    let choice = metric.describe().filter(|_| metric.needs_series());
+    [source].into_iter().chain(choice).chain(metric.step.clone()).join("\n")
 }
 
 /// What has been read of one attempt. The ledger keeps it as JSON, which has no NaN, so numbers are text here.
@@ -119,7 +122,12 @@ impl Readings {
             doubt,
         };
         let has_succeeded = run.state == State::Succeeded;
-        let cut = |is_cut: bool| (has_succeeded && is_cut).then(|| format!("`{name}` is from a log that was cut"));
+        let cut = |is_cut: bool| {
+            (has_succeeded && is_cut).then(|| match metric.from {
+                MetricSource::Output => format!("`{name}` is from a log that was cut"),
+                _ => format!("`{name}` is from several files, or was not read whole"),
+            })
+        };
         if let Some(summary) = from_runner(run, name, metric) {
             return of(summary, cut(run.has_lost_lines));
         }
@@ -127,16 +135,16 @@ impl Readings {
             // A value from before the end must not pass for the final one.
             None => of(None, has_succeeded.then(|| format!("the log with its `{name}` is gone"))),
             Some(reading) => {
-                let needs_start = metric.reduce == Reduce::Best || reading.summary.is_none();
+                let needs_start = metric.reduce == Reduce::Best || metric.needs_series() || reading.summary.is_none();
                 of(reading.summary, cut(run.has_lost_lines || (!reading.has_start && needs_start)))
             }
         }
     }
 }
 
-/// Returns `None` if the runner did not look for this metric, or its record is lost.
+/// Returns `None` if the runner did not look for this metric, if its record is lost, or if that is not enough.
 pub fn from_runner(run: &RunStatus, name: &str, metric: &Metric) -> Option<Option<Summary>> {
-    run.metrics.get(&metric.runner_name(name))
+    run.metrics.get(&metric.runner_name(name)).filter(|summary| summary.is_none() || !metric.needs_series())
 }
 
 pub type Metrics = [(String, Metric)];

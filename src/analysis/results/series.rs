@@ -24,20 +24,24 @@ pub struct Collector {
     thinned: u32,
     /// The last, the lowest and the highest point.
     marks: Option<[Point; 3]>,
-    /// A position in `AXES`, for as long as every value has come with that name and it has not gone back.
-    axis: Option<usize>,
+    /// The step's name, for as long as every value has come with that name and it has not gone back.
+    axis: Option<String>,
     /// How often the step has grown from one value to the next.
     advances: u64,
 }
 
 impl Collector {
-    /// `step` is a position in `AXES`, and the number that the line gave it.
-    pub fn add(&mut self, value: f64, step: Option<(usize, f64)>) {
+    /// `step` is a name, and the number that the line gave it.
+    pub fn add(&mut self, value: f64, step: Option<(&str, f64)>) {
         let before = self.marks.map(|[last, ..]| last);
         let position = before.map_or(0, |before| before.position + 1);
         let point = Point { position, step: step.map_or(0.0, |(_, step)| step), value };
-        let keeps_on = |axis: &usize| before.is_none_or(|before| self.axis == Some(*axis) && point.step >= before.step);
-        self.axis = step.map(|(axis, _)| axis).filter(keeps_on);
+        match before {
+            None => self.axis = step.map(|(name, _)| name.to_owned()),
+            Some(before) => {
+                _ = self.axis.take_if(|axis| step.is_none_or(|(name, step)| name != axis || step < before.step))
+            }
+        }
         self.advances += u64::from(before.is_none_or(|before| point.step > before.step));
 
         let [_, min, max] = self.marks.unwrap_or([point; 3]);
@@ -59,12 +63,12 @@ impl Collector {
     pub fn series(&self) -> Series {
         let Some(marks) = self.marks else { return Series::default() };
         // Many values to an epoch would make a staircase.
-        let axis = self.axis.filter(|_| 2 * self.advances > marks[0].position);
+        let axis = self.axis.clone().filter(|_| 2 * self.advances > marks[0].position);
         let points = self.kept.iter().chain(&marks).sorted_by_key(|point| point.position);
         let step = |point: &Point| if axis.is_some() { point.step } else { (point.position + 1) as f64 };
         Series {
-            axis: axis.map(|axis| AXES[axis].to_owned()),
             points: points.unique_by(|point| point.position).map(|point| (step(point), point.value)).collect(),
+            axis,
         }
     }
 }
@@ -82,7 +86,7 @@ pub struct Series {
 mod tests {
     use super::*;
 
-    fn collected(values: impl IntoIterator<Item = (f64, Option<(usize, f64)>)>) -> Series {
+    fn collected(values: impl IntoIterator<Item = (f64, Option<(&'static str, f64)>)>) -> Series {
         let mut collector = Collector::default();
         values.into_iter().for_each(|(value, step)| collector.add(value, step));
         collector.series()
@@ -105,7 +109,8 @@ mod tests {
 
     #[test]
     fn steps_serve_only_if_every_value_has_one_and_they_advance() {
-        let with_steps = |steps: &[Option<f64>]| collected(steps.iter().map(|step| (0.5, step.map(|step| (0, step)))));
+        let with_steps =
+            |steps: &[Option<f64>]| collected(steps.iter().map(|step| (0.5, step.map(|step| ("step", step)))));
         let series = with_steps(&[Some(10.0), Some(20.0)]);
         assert_eq!(series, Series { axis: Some("step".to_owned()), points: vec![(10.0, 0.5), (20.0, 0.5)] });
         for steps in [[Some(10.0), None, Some(30.0)], [Some(10.0), Some(20.0), Some(10.0)], [Some(1.0); 3]] {

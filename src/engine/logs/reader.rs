@@ -14,6 +14,8 @@ use crate::targets::target::{LogRequest, Target};
 pub enum LogItem<'a> {
     /// A whole line, with the index of its run unless it is the container's own.
     Line(Option<usize>, &'a [u8]),
+    /// A value from one of the files of the run with this index.
+    Measured(usize, &'a [u8]),
     /// A record of the runner, about any of the container's runs.
     Record(Record),
 }
@@ -30,11 +32,19 @@ pub struct LogReader {
     sweep: String,
     /// Of the lines that are there at first, only this many of each run's last are read.
     pub tail: Option<usize>,
+    /// Whether an attempt may go on from where the one before has ended.
+    pub runs_resume: bool,
 }
 
 impl LogReader {
     pub fn new(target: Arc<dyn Target>, header: &Header) -> Self {
-        Self { target, launch_id: header.id.clone(), sweep: header.sweep.clone(), tail: None }
+        Self {
+            target,
+            launch_id: header.id.clone(),
+            sweep: header.sweep.clone(),
+            tail: None,
+            runs_resume: header.output,
+        }
     }
 
     /// Reads the lines of the runs that are wanted. Returns how many lines the whole log had, or `None` if it is gone.
@@ -80,7 +90,8 @@ impl LogReader {
                 Line::Output { run, text, continues } if is_wanted(run) => {
                     pieces.add(run, text, continues, &mut |run, text| on_item(LogItem::Line(Some(run), text)))
                 }
-                Line::Output { .. } => Ok(()),
+                Line::Measured { run, text } if is_wanted(run) => on_item(LogItem::Measured(run, text)),
+                Line::Output { .. } | Line::Measured { .. } => Ok(()),
             }
         })?;
         pieces.finish(&mut |run, text| on_item(LogItem::Line(Some(run), text)))?;
@@ -97,7 +108,7 @@ impl LogReader {
     ) -> Result<bool> {
         let length = self.read(container_id, &|run| runs.contains(&run), follow_until, &mut |item| match item {
             LogItem::Line(run, text) => on_line(run, text),
-            LogItem::Record(_) => Ok(()),
+            LogItem::Record(_) | LogItem::Measured(..) => Ok(()),
         })?;
         Ok(length.is_some())
     }

@@ -93,7 +93,7 @@ pub fn last_lines(reader: &LogReader, run: &RunStatus, number: usize) -> Result<
             tail.add(run, &[&text[..LONGEST_QUOTED], "…".as_bytes()].concat())
         }
         LogItem::Line(run, text) => tail.add(run, text),
-        LogItem::Record(_) => Ok(()),
+        LogItem::Record(_) | LogItem::Measured(..) => Ok(()),
     })?;
     let mut lines = Vec::new();
     tail.replay(&mut |run, text| {

@@ -89,11 +89,13 @@ fn read_one(
     runs: &[&RunStatus],
     metrics: &Metrics,
 ) -> Result<Vec<(usize, Readings)>> {
-    let mut readers: HashMap<usize, _> = runs.iter().map(|run| (run.member.index, Reader::new(metrics, run))).collect();
+    let mut readers: HashMap<usize, _> =
+        runs.iter().map(|run| (run.member.index, Reader::new(metrics, run, log.runs_resume))).collect();
     let indices: HashSet<usize> = readers.keys().copied().collect();
     let length = log.read(container_id, &|index| indices.contains(&index), None, &mut |item| {
         match item {
             LogItem::Line(Some(run), line) => _ = readers.entry(run).and_modify(|reader| _ = reader.line(line)),
+            LogItem::Measured(run, text) => _ = readers.entry(run).and_modify(|reader| _ = reader.measured(text)),
             LogItem::Record(record) => _ = readers.entry(record.run).and_modify(|reader| reader.record(record)),
             LogItem::Line(None, _) => {}
         }

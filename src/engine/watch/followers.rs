@@ -158,16 +158,24 @@ struct Follower {
 impl Follower {
     fn follow(&self, log: &LogReader, runs: &[RunStatus], is_unwanted: &AtomicBool) -> Result<()> {
         let Following { metrics, on_output, .. } = &self.following;
-        let begin = |run: RunStatus| (Reader::new(metrics, &run), run);
+        let begin = |run: RunStatus| (Reader::new(metrics, &run, log.runs_resume), run);
         let mut readers: HashMap<usize, _> = runs.iter().map(|run| (run.member.index, begin(run.clone()))).collect();
         let indices: HashSet<usize> = readers.keys().copied().collect();
         let is_wanted = |index: usize| index > self.last_known || indices.contains(&index);
         let mut on_item = |item: LogItem<'_>| match item {
             LogItem::Line(index, text) => {
-                if let Some((reader, run)) = index.and_then(|index| readers.get_mut(&index)) {
-                    self.send_metrics(run, reader, text);
+                if let Some((reader, run)) =
+                    index.filter(|_| !metrics.is_empty()).and_then(|index| readers.get_mut(&index))
+                {
+                    self.send_metrics(run, reader.line(text), reader.attempt());
                 }
                 on_output(&self.header, Followed::Line(index, text))
+            }
+            LogItem::Measured(index, text) => {
+                if let Some((reader, run)) = readers.get_mut(&index) {
+                    self.send_metrics(run, reader.measured(text), reader.attempt());
+                }
+                Ok(())
             }
             LogItem::Record(record) => {
                 if !is_wanted(record.run) {
@@ -189,12 +197,9 @@ impl Follower {
         log.read(&self.container_id, &is_wanted, Some(is_unwanted), &mut on_item).map(drop)
     }
 
-    fn send_metrics(&self, run: &RunStatus, reader: &mut Reader<'_>, line: &[u8]) {
-        if self.following.metrics.is_empty() {
-            return;
-        }
-        for Sample { metric, step, value } in reader.line(line) {
-            let (name, attempt) = (self.following.metrics[metric].0.clone(), reader.attempt());
+    fn send_metrics(&self, run: &RunStatus, samples: impl IntoIterator<Item = Sample>, attempt: u32) {
+        for Sample { metric, step, value } in samples {
+            let name = self.following.metrics[metric].0.clone();
             _ = self.sender.send(Message::Metric(LiveMetric { run: run.member.index, attempt, name, step, value }));
         }
     }

@@ -32,6 +32,16 @@ const OBSTACLES: &[(&str, &str, &str)] = &[
     ("no-workdir", "the code has no folder `code.workdir`", "check that the folder is committed"),
     ("bad-snapshot", "the code snapshot does not match its checksum", "`sweep apply` sends it again"),
     (
+        "no-awk",
+        "the image has no awk to read metrics from files with",
+        "add awk, and one of stdbuf and busybox, to the image",
+    ),
+    (
+        "no-python",
+        "the image has no python3 to read TensorBoard's or W&B's files with",
+        "put python3 on the PATH, in the image or in `setup`",
+    ),
+    (
         "few-devices",
         "the container has fewer GPUs than its runs need",
         "the log lists them; time-sliced replicas of one card are one device, so ask for one and use `node_fraction`",

@@ -1,6 +1,7 @@
 //! The runner's line format, version 1, and its exit codes.
 //!
 //! A run's own output is `[NAME] text`, continued by `[NAME]+ text` if it was too long for one line.
+//! `[NAME]= FIELD VALUE STEP NAME_OF_THE_STEP` is a value from one of its files, perhaps with no step.
 //! A record is `#sweep/1 run=3 failed exit=7 try=1 at=START+SECONDS`. Since every line of a run gets the prefix, no run
 //! can print one. These may follow it, in this order:
 //!
@@ -233,6 +234,10 @@ pub enum Line<'a> {
         text: &'a [u8],
         continues: bool,
     },
+    Measured {
+        run: usize,
+        text: &'a [u8],
+    },
     Record(Record),
     /// The state of several runs.
     Group(Vec<Record>),
@@ -245,9 +250,13 @@ impl<'a> Line<'a> {
         let output = || {
             let rest = line.strip_prefix(b"[")?.strip_prefix(sweep.as_bytes())?.strip_prefix(b"-")?;
             let (index, rest) = rest.split_at(rest.iter().position(|&byte| byte == b']')?);
+            let run = str::from_utf8(index).ok()?.parse().ok()?;
+            if let Some(text) = rest.strip_prefix(b"]= ") {
+                return Some(Self::Measured { run, text });
+            }
             let continued = rest.strip_prefix(b"]+ ");
             let text = continued.or(rest.strip_prefix(b"] "))?;
-            Some(Self::Output { run: str::from_utf8(index).ok()?.parse().ok()?, text, continues: continued.is_some() })
+            Some(Self::Output { run, text, continues: continued.is_some() })
         };
         let group = || Record::parse_group(line).map(Self::Group);
         output().or_else(|| Record::parse(line).map(Self::Record)).or_else(group).unwrap_or(Self::Shared(line))

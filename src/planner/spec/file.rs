@@ -68,6 +68,10 @@ section! {
         schema: String,
         /// Keys that are left out of the run id.
         ignore: KeyGlobs,
+        /// Values that the program has when a key is not passed. A key with that value is left out of the run id.
+        program_defaults: Table,
+        /// Keys such as "seed". Runs that differ only in these are judged by their mean.
+        mean_over: Many<String>,
         /// How the config reaches the program: a style, or a table with `style` and its options.
         args: At<OrName<ArgsTable, Style>>,
         /// The share of a node that one run needs: a number or an expression in (0, 1]. Default: 1.

@@ -2,37 +2,54 @@
 
 use std::cmp::Ordering;
 
+use indexmap::IndexMap;
 use regex::bytes::Regex;
 use sha2::{Digest, Sha256};
 
 use super::read::{At, Reader, Setting, choice, section};
-use crate::model::error::Diagnostic;
+use super::scalars::Whole;
+use crate::model::error::{Diagnostic, Diagnostics, did_you_mean};
 use crate::model::run::record::Summary;
 use crate::planner::document::Node;
 
 section! {
-    /// One metric that the program prints.
+    /// One metric of the program.
     pub struct MetricTable {
         /// Whether lower or higher is better.
         goal: Goal,
+        /// Where it is: "output" (default), "tensorboard", "wandb", or a glob of CSV, JSON or JSON-lines files.
+        from: At<String>,
+        /// Its name there, if that differs.
+        name: At<String>,
+        /// The name of its step, if the usual ones do not serve.
+        step: At<String>,
         /// Which of a run's values counts. Default: the last.
-        reduce: Reduce,
+        reduce: At<Reduce>,
+        /// With reduce = "mean", how many of its last values. Default: all.
+        last: At<Whole<1, 1_000_000>>,
+        /// Another metric. This one counts at the step where that one does.
+        at: At<String>,
         /// A regular expression whose first group is the value.
         pattern: At<String>,
     }
 }
 
 choice! {
+    #[derive(Default)]
     pub enum Goal {
+        #[default]
         Min = "min",
         Max = "max",
     }
 }
 
 choice! {
+    #[derive(Default)]
     pub enum Reduce {
+        #[default]
         Last = "last",
         Best = "best",
+        Mean = "mean",
     }
 }
 
@@ -47,30 +64,107 @@ impl Goal {
     }
 }
 
+#[derive(Clone, Debug, Default, PartialEq)]
+pub enum MetricSource {
+    #[default]
+    Output,
+    Tensorboard,
+    Wandb,
+    /// A glob.
+    Files(String),
+}
+
+impl MetricSource {
+    pub fn written(&self) -> &str {
+        match self {
+            Self::Output => "output",
+            Self::Tensorboard => "tensorboard",
+            Self::Wandb => "wandb",
+            Self::Files(glob) => glob,
+        }
+    }
+
+    fn read(from: &At<String>) -> Result<Self, Diagnostic> {
+        let named = [Self::Output, Self::Tensorboard, Self::Wandb];
+        let refuse = |message: &str| Diagnostic::error(message).at(&from.span);
+        if let Some(source) = named.iter().find(|source| source.written() == from.value) {
+            return Ok(source.clone());
+        }
+        if !from.contains(['.', '*', '/']) {
+            let hint = did_you_mean(from, named.iter().map(Self::written));
+            return Err(refuse("this is no source of metrics")
+                .hint(hint)
+                .hint("or name files, as in \"**/metrics.csv\""));
+        }
+        let glob = from.trim_start_matches("./");
+        if glob.split('/').any(|part| ["", ".", ".."].contains(&part))
+            || glob.contains(|c: char| c.is_control() || "[]{}\\".contains(c))
+        {
+            let hint = "write a path beneath the run's folder or its working folder, with * and ? in names and **/ for any folders";
+            return Err(refuse("this glob cannot be used").hint(hint));
+        }
+        Ok(Self::Files(glob.to_owned()))
+    }
+}
+
 /// A metric's goal, or a table with it.
-#[derive(Clone, Debug, schemars::JsonSchema)]
+#[derive(Clone, Debug, Default, schemars::JsonSchema)]
 #[schemars(schema_with = "metric_schema")]
 pub struct Metric {
     pub goal: Goal,
+    pub from: MetricSource,
+    pub name: Option<String>,
+    pub step: Option<String>,
     pub reduce: Reduce,
+    pub last: Option<usize>,
+    pub at: Option<At<String>>,
     pub pattern: Option<Regex>,
 }
 
 impl Metric {
-    /// Returns what the runner's records call it. The name changes with the pattern, so that a value which an earlier
-    /// pattern caught is never taken for this one's.
-    pub fn runner_name(&self, name: &str) -> String {
-        let Some(pattern) = &self.pattern else { return name.to_owned() };
-        let hash = Sha256::digest(pattern.as_str());
-        format!("{name}={:08x}", u32::from_be_bytes([hash[0], hash[1], hash[2], hash[3]]))
+    /// Returns what the program calls it. `key` is its name in the sweep file.
+    pub fn own_name<'a>(&'a self, key: &'a str) -> &'a str {
+        self.name.as_deref().unwrap_or(key)
     }
 
-    /// Returns the value that counts.
+    /// Returns whether lines of output give it values by its name.
+    pub fn is_printed_by_name(&self) -> bool {
+        self.from == MetricSource::Output && self.pattern.is_none()
+    }
+
+    /// Returns what the runner's records call it. That changes with where its values come from, so that those of an
+    /// earlier setting are never taken for this one's.
+    pub fn runner_name(&self, key: &str) -> String {
+        if self.is_printed_by_name() && self.own_name(key) == key {
+            return key.to_owned();
+        }
+        let pattern = self.pattern.as_ref().map_or("", Regex::as_str);
+        let hash = Sha256::digest([self.from.written(), self.own_name(key), pattern].join("\0"));
+        format!("{key}={:08x}", u32::from_be_bytes([hash[0], hash[1], hash[2], hash[3]]))
+    }
+
+    /// Returns whether its last, lowest and highest values are not enough to tell the one that counts.
+    pub fn needs_series(&self) -> bool {
+        self.reduce == Reduce::Mean || self.at.is_some()
+    }
+
+    /// Returns the value that counts. For one that `needs_series`, the summary is of that value alone.
     pub fn value_of(&self, summary: Summary) -> f64 {
         match (self.reduce, self.goal) {
-            (Reduce::Last, _) => summary.last,
+            (Reduce::Last | Reduce::Mean, _) => summary.last,
             (Reduce::Best, Goal::Min) => summary.min,
             (Reduce::Best, Goal::Max) => summary.max,
+        }
+    }
+
+    /// Says which of its values counts, unless that is the last.
+    pub fn describe(&self) -> Option<String> {
+        match (&self.at, self.reduce, self.last) {
+            (Some(other), ..) => Some(format!("at the step where {} counts", other.value)),
+            (_, Reduce::Last, _) => None,
+            (_, Reduce::Best, _) => Some("best".to_owned()),
+            (_, Reduce::Mean, None) => Some("mean".to_owned()),
+            (_, Reduce::Mean, Some(last)) => Some(format!("mean of the last {last}")),
         }
     }
 }
@@ -86,28 +180,88 @@ fn metric_schema(generator: &mut schemars::SchemaGenerator) -> schemars::Schema 
 
 impl Setting for Metric {
     fn read(node: &Node, reader: &mut Reader<'_>) -> Result<Self, Diagnostic> {
-        let name = node.key.text().trim_matches(['"', '\'']);
+        let metric = match node.entries() {
+            None => Self { goal: Goal::read(node, reader)?, ..Self::default() },
+            Some(_) if node.get("goal").is_none() => {
+                MetricTable::read(node, reader)?;
+                return Err(Diagnostic::error("this metric has no `goal`")
+                    .at(&node.key)
+                    .hint("add goal = \"min\" or \"max\"; a name with a dot in it needs quotes"));
+            }
+            Some(_) => MetricTable::read(node, reader)?.finish()?,
+        };
+        let name = metric.own_name(node.key.text().trim_matches(['"', '\'']));
         let is_unreadable = name.is_empty() || name.trim() != name || name.contains(['=', ':', '{', '}', '\\']);
-        if is_unreadable && node.get("pattern").is_none() {
+        if is_unreadable && metric.is_printed_by_name() && node.get("pattern").is_none() {
             return Err(Diagnostic::error("no line can give a value to this name").at(&node.key).hint(
                 "a name has none of = : { } \\ and no space at its ends; for such output, give the metric a `pattern`",
             ));
         }
-        if node.entries().is_none() {
-            return Goal::read(node, reader).map(|goal| Self { goal, reduce: Reduce::Last, pattern: None });
+        Ok(metric)
+    }
+}
+
+impl MetricTable {
+    fn finish(self) -> Result<Metric, Diagnostic> {
+        let from = self.from.as_ref().map(MetricSource::read).transpose()?.unwrap_or_default();
+        let reduce = self.reduce.as_deref().copied().unwrap_or_default();
+        let clashes = [
+            (
+                self.pattern.as_ref().filter(|_| from != MetricSource::Output).map(|own| &own.key),
+                "a `pattern` is only for what the program prints",
+            ),
+            (
+                self.name.as_ref().filter(|_| self.pattern.is_some()).map(|own| &own.key),
+                "a `pattern` takes the place of a `name`",
+            ),
+            (
+                self.last.as_ref().filter(|_| reduce != Reduce::Mean).map(|own| &own.key),
+                "`last` is only for reduce = \"mean\"",
+            ),
+            (
+                self.reduce.as_ref().filter(|_| self.at.is_some()).map(|own| &own.key),
+                "with `at`, the other metric's `reduce` chooses the value",
+            ),
+            (
+                self.step
+                    .as_ref()
+                    .filter(|step| step.is_empty() || step.contains(char::is_control))
+                    .map(|own| &own.span),
+                "a step's name is one line of text",
+            ),
+        ];
+        if let Some((span, message)) = clashes.into_iter().find(|(span, _)| span.is_some()) {
+            return Err(Diagnostic::error(message).at(span).hint("take this key out"));
         }
-        let table = MetricTable::read(node, reader)?;
-        if node.get("goal").is_none() {
-            return Err(Diagnostic::error("this metric has no `goal`")
-                .at(&node.key)
-                .hint("add goal = \"min\" or \"max\"; a name with a dot in it needs quotes"));
-        }
-        Ok(Self {
+        Ok(Metric {
             // A goal that is there but wrong has been reported.
-            goal: table.goal.unwrap_or(Goal::Min),
-            reduce: table.reduce.unwrap_or(Reduce::Last),
-            pattern: table.pattern.as_ref().map(compile).transpose()?,
+            goal: self.goal.unwrap_or_default(),
+            from,
+            name: self.name.map(|name| name.value),
+            step: self.step.map(|step| step.value),
+            reduce,
+            last: self.last.map(|last| last.0 as usize),
+            at: self.at,
+            pattern: self.pattern.as_ref().map(compile).transpose()?,
         })
+    }
+}
+
+/// Checks that each `at` names a metric that counts at one step.
+pub(super) fn check(metrics: &IndexMap<String, Metric>, diagnostics: &mut Diagnostics) {
+    for at in metrics.values().filter_map(|metric| metric.at.as_ref()) {
+        let refuse = |message: String| Diagnostic::error(message).at(&at.span);
+        match metrics.get(&at.value) {
+            None => diagnostics.push(
+                refuse(format!("there is no metric `{}`", at.value))
+                    .hint(did_you_mean(at, metrics.keys().map(String::as_str))),
+            ),
+            Some(other) if other.needs_series() => diagnostics.push(
+                refuse(format!("`{}` counts at no step of its own", at.value))
+                    .hint("name a metric with reduce = \"best\" or \"last\""),
+            ),
+            Some(_) => {}
+        }
     }
 }
 

@@ -10,7 +10,7 @@ use super::sweep::Spec;
 use super::{features, levels};
 use crate::model::error::{Diagnostic, Diagnostics, Result};
 use crate::model::run::Git;
-use crate::model::value::Value;
+use crate::model::value::{KeyPath, Value};
 use crate::planner::document::Node;
 use crate::planner::load::{Loaded, mentions};
 
@@ -86,6 +86,10 @@ impl Spec {
         let identity = flaws.suppress_follow_on_errors(&["identity", "container"], diagnostics, |diagnostics| {
             or_default(file.identity).finish(container.keep_entrypoint, diagnostics)
         });
+        let metrics = file.metrics.map(|metrics| metrics.0).unwrap_or_default();
+        flaws.suppress_follow_on_errors(&["metrics"], diagnostics, |diagnostics| {
+            super::metrics::check(&metrics, diagnostics)
+        });
         Ok(Self {
             name,
 
@@ -117,7 +121,9 @@ impl Spec {
             identity,
             secrets,
             container,
-            metrics: file.metrics.map(|metrics| metrics.0).unwrap_or_default(),
+            metrics,
+            mean_over: Many::or_none(file.mean_over).iter().map(|key| KeyPath::parse(key)).collect(),
+            program_defaults: file.program_defaults.unwrap_or_default(),
             kubernetes: or_default(file.kubernetes),
             jobset: or_default(file.jobset),
             runai: or_default(file.runai),

@@ -60,6 +60,8 @@ pub struct Spec {
     pub container: ContainerSettings,
     pub identity: Identity,
     pub metrics: IndexMap<String, metrics::Metric>,
+    pub mean_over: Vec<KeyPath>,
+    pub program_defaults: Table,
     pub kubernetes: Kubernetes,
     pub jobset: jobset::Jobset,
     pub runai: runai::Runai,

@@ -19,7 +19,7 @@ pub fn carry_variables(runner: &mut Command) -> String {
         _ = write!(words, r#""$sweep_carried_{number}" "#);
     }
     if !words.is_empty() {
-        _ = write!(commands, r#"sweep_hook_exec='set -- /usr/bin/env -- {words}"$@"'; "#);
+        _ = write!(commands, r#"sweep_add_hook exec 'set -- /usr/bin/env -- {words}"$@"'; "#);
     }
     commands
 }

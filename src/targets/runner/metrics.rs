@@ -27,6 +27,7 @@ pub(super) fn part(batch: &Batch) -> Option<RunnerPart> {
         metrics += 1;
         let field = string(field.as_bytes());
         let Some(Compiled { steps: own_steps, needed, opening }) = compiled.flatten() else {
+            let name = if metric.is_printed_by_name() { metric.own_name(name) } else { "" };
             _ = writeln!(start, "watch({field}, {}, {})", string(name.as_bytes()), string(last_part(name).as_bytes()));
             continue;
         };
@@ -42,6 +43,7 @@ pub(super) fn part(batch: &Batch) -> Option<RunnerPart> {
         if steps > 0 { include_str!("../../../templates/runner/patterns.awk") } else { "" },
         &format!("BEGIN {{\n{start}}}\nfunction measure_patterns(text) {{\n{searches}}}"),
     ];
-    (metrics > 0)
-        .then(|| RunnerPart { at_once: assignment("sweep_metrics_awk", &program.concat()), ..RunnerPart::default() })
+    let scan = assignment("sweep_scan_awk", include_str!("../../../templates/runner/scan.awk"));
+    let at_once = format!("{scan}\n{}", assignment("sweep_metrics_awk", &program.concat()));
+    (metrics > 0).then(|| RunnerPart { at_once, ..RunnerPart::default() })
 }

@@ -6,6 +6,7 @@
 mod attach;
 mod awk;
 mod code;
+mod files;
 mod identity;
 mod metrics;
 mod options;
@@ -60,7 +61,8 @@ pub struct Script<'a> {
 fn parts(batch: &Batch, options: &RunnerOptions<'_>) -> String {
     let spec = &batch.plan.spec;
     let identity = identity::part(&spec.identity).filter(|_| options.is_container);
-    let parts = [secrets::part(&spec.secrets), identity, code::part(batch, options), metrics::part(batch)];
+    let parts =
+        [secrets::part(&spec.secrets), identity, code::part(batch, options), metrics::part(batch), files::part(batch)];
     let parts = parts.into_iter().flatten().collect_vec();
     let texts = parts.iter().flat_map(|part| [stripped(part.functions), part.at_once.clone()]);
     let mut text: String = texts.filter(|text| !text.is_empty()).map(|text| format!("\n{text}")).collect();

@@ -1,0 +1,75 @@
+//! All that is kept of one metric's values while a log is read.
+
+use std::collections::VecDeque;
+use std::hash::{DefaultHasher, Hash, Hasher};
+
+use super::series::Collector;
+use crate::planner::spec::metrics::{Metric, Reduce};
+
+/// The name of a step, and its number.
+pub type Step<'a> = Option<(&'a str, f64)>;
+
+#[derive(Clone, Copy)]
+struct Moment {
+    line: u64,
+    /// A hash of the step's name and number.
+    step: Option<u64>,
+    value: f64,
+}
+
+#[derive(Clone, Default)]
+pub struct Track {
+    pub collector: Collector,
+    /// The values that a mean of the last ones is taken of.
+    recent: VecDeque<f64>,
+    sum: f64,
+    count: usize,
+    /// Every value, but only for the two metrics of an `at`.
+    moments: Vec<Moment>,
+}
+
+impl Track {
+    pub fn add(&mut self, metric: &Metric, keeps_all: bool, line: u64, step: Step<'_>, value: f64) {
+        self.collector.add(value, step);
+        (self.sum, self.count) = (self.sum + value, self.count + 1);
+        if let Some(last) = metric.last {
+            self.recent.drain(..(self.recent.len() + 1).saturating_sub(last));
+            self.recent.push_back(value);
+        }
+        if keeps_all {
+            let hash = |(name, number): (&str, f64)| {
+                let mut hasher = DefaultHasher::new();
+                (name, number.to_bits()).hash(&mut hasher);
+                hasher.finish()
+            };
+            self.moments.push(Moment { line, step: step.map(hash), value });
+        }
+    }
+
+    pub fn count(&self) -> usize {
+        self.count
+    }
+
+    pub fn mean(&self) -> Option<f64> {
+        let (sum, count) =
+            if self.recent.is_empty() { (self.sum, self.count) } else { (self.recent.iter().sum(), self.recent.len()) };
+        (count > 0).then(|| sum / count as f64)
+    }
+
+    /// Returns this metric's value where the other one counts: on the same line, or else at the same step. Without
+    /// steps, two metrics with equally many values are paired in order.
+    pub fn value_at(&self, other: &Self, by: &Metric) -> Option<f64> {
+        let moments = other.moments.iter().enumerate();
+        let (position, counted) = match by.reduce {
+            Reduce::Best => moments.min_by(|(_, one), (_, other)| by.goal.order(one.value, other.value))?,
+            _ => moments.last()?,
+        };
+        let on_its_line = self.moments.iter().rfind(|own| own.line == counted.line);
+        let at_its_step = self.moments.iter().filter(|own| own.step.is_some() && own.step == counted.step);
+        // Steps start anew in each epoch of some programs, so the nearest is taken.
+        let at_its_step = at_its_step.min_by_key(|own| own.line.abs_diff(counted.line));
+        let in_order = self.moments.get(position).filter(|_| self.count == other.count);
+        let in_order = in_order.filter(|own| own.step.is_none() || counted.step.is_none());
+        on_its_line.or(at_its_step).or(in_order).map(|own| own.value)
+    }
+}
