@@ -78,10 +78,13 @@ impl Ranking<'_> {
     /// Returns the keys whose best value lies at an end of the range that was tried.
     fn edges(&self, plan: &Plan) -> Vec<Edge> {
         let tried = self.entries.iter().filter(|entry| entry.rows().iter().any(|row| row.state.is_some()));
+        let has_result = |row: &&Row| row.has_succeeded() && row.values.get(self.metric).is_some_and(Option::is_some);
+        let compared = self.entries.iter().filter(|entry| entry.rows().iter().any(has_result));
         edges(
             plan,
             self.keys,
             &self.leaders().map(Entry::config).collect_vec(),
+            &compared.map(Entry::config).collect_vec(),
             &tried.map(Entry::config).collect_vec(),
         )
     }
