@@ -1,7 +1,7 @@
 // What src/cli/report/data.rs wrote, and what the reader has chosen to see of it. A run is a position in `runs`.
 
 const report = JSON.parse(byId("data").textContent);
-const { runs, keys, metrics } = report;
+const { runs, keys, metrics, seeds } = report;
 
 const NOT_FINITE = { nan: NaN, inf: Infinity, "-inf": -Infinity };
 const readNumber = (value) => (typeof value === "string" ? NOT_FINITE[value] : value);
@@ -14,40 +14,37 @@ for (const metric of metrics) {
   /** Times this, lower is better. */
   metric.sign = metric.goal === "min" ? 1 : -1;
   metric.isMeasured = metric.values.some((value) => value !== null);
+  for (const one of metric.means ?? []) [one.mean, one.deviation] = [one.mean, one.deviation].map(readNumber);
+}
+
+for (const key of keys) {
+  /** Values that someone has listed keep their digits if rounding would make two look alike. */
+  key.isRounded = key.isDrawn || new Set(key.levels.map(roundedLevel)).size === key.levels.length;
 }
 
 const view = {
   /** Undefined if the sweep has none. */
   metric: metrics[0],
+  /** Whether configs are ranked by their means over seeds. Otherwise single runs are. */
+  isByMeans: false,
+  /** The last filter that could be read, and its test for runs. */
+  filter: "",
+  passes: () => true,
   /** The runs that pass the filter, best first. */
   runs: [],
+  /** The same, but only one run for each config if configs are ranked. */
+  rows: [],
 };
 
 const levelOf = (key, run) => key.levels[key.of[run]];
+const briefLevel = (key, run) => (key.isRounded ? roundedLevel(levelOf(key, run)) : levelOf(key, run).text);
 const hasSucceeded = (run) => runs[run].state === "succeeded";
+const isSettled = (run) => hasSucceeded(run) && !runs[run].stale;
 const stateOf = (run) => runs[run].state + (runs[run].stale ? ", stale" : "");
-const ranked = () => view.metric?.ranking ?? runs.map((_, run) => run);
 const measuredRuns = () => view.runs.filter((run) => view.metric.values[run] !== null);
-
-/** One value for those of `group` that succeeded with any, or null. NaN counts as the worst. */
-function combine(group) {
-  const { values, rank } = view.metric;
-  const counted = group.filter((run) => hasSucceeded(run) && values[run] !== null);
-  const sorted = counted.sort((one, other) => rank[one] - rank[other]).map((run) => values[run]);
-  const mean = (some) => some.reduce((sum, value) => sum + value / some.length, 0);
-  if (sorted.length === 0) return null;
-  switch (byId("combine").value) {
-    case "best":
-      return sorted[0];
-    case "median":
-      return mean(sorted.slice((sorted.length - 1) >> 1, (sorted.length >> 1) + 1));
-    default:
-      return mean(sorted);
-  }
-}
 
 /** Keys in the order in which a plot should pick them. A seed says least about a result. */
 function tellingKeys() {
-  const isSeed = (key) => Number(/seed/i.test(key.name));
+  const isSeed = (key) => Number(seeds ? seeds.averaged.includes(key.name) : /seed/i.test(key.name));
   return [...keys].sort((one, other) => isSeed(one) - isSeed(other));
 }

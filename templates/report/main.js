@@ -1,25 +1,37 @@
 // Ties the controls to the table and the plots.
 
-let passesFilter = () => true;
+/** A filter that cannot be read leaves the last one in force. */
+function readFilter() {
+  const say = (text, isInvalid) => {
+    byId("filter-problem").textContent = text;
+    byId("filter").setAttribute("aria-invalid", isInvalid);
+  };
+  try {
+    const { passes, notices } = parseFilter(byId("filter").value);
+    [view.filter, view.passes] = [byId("filter").value.trim(), passes];
+    say(notices.join(" "), false);
+  } catch (error) {
+    if (!(error instanceof FilterError)) throw error;
+    say(error.message, true);
+  }
+}
 
 function refresh() {
-  view.runs = ranked().filter(passesFilter);
+  readFilter();
+  view.runs = rankedRuns().filter(view.passes);
+  view.rows = rowsOf(view.runs);
   showTable();
   redrawFigures();
 }
 
-/** A filter that cannot be read leaves the last one in force. */
-function readFilter() {
-  let problem = "";
-  try {
-    passesFilter = parseFilter(byId("filter").value);
-    refresh();
-  } catch (error) {
-    if (!(error instanceof FilterError)) throw error;
-    problem = error.message;
-  }
-  byId("filter-problem").textContent = problem;
-  byId("filter").setAttribute("aria-invalid", problem !== "");
+function showRanking() {
+  view.metric = metrics[byId("metric").value];
+  view.isByMeans = byId("ranking").value === "means";
+  // The filter is read again, since ranks and means are others now.
+  [view.filter, view.passes] = ["", () => true];
+  showWinner();
+  showColumns();
+  refresh();
 }
 
 function setUpFilter() {
@@ -30,7 +42,7 @@ function setUpFilter() {
   let [timer, applied] = [undefined, ""];
   const apply = () => {
     clearTimeout(timer);
-    if (applied !== filter.value) readFilter();
+    if (applied !== filter.value) refresh();
     applied = filter.value;
   };
   filter.addEventListener("change", apply);
@@ -41,16 +53,16 @@ function setUpFilter() {
 }
 
 function setUpMetrics() {
-  const select = byId("metric");
-  select.append(...metrics.map((metric, at) => element("option", { value: at }, clip(metric.name, 60))));
-  select.addEventListener("change", () => {
-    view.metric = metrics[select.value];
-    showWinner();
-    refresh();
-  });
+  const isMeasured = metrics.some((metric) => metric.isMeasured);
+  byId("metric").append(...metrics.map((metric, at) => element("option", { value: at }, clip(metric.name, 60))));
+  if (seeds && isMeasured) {
+    byId("ranking").prepend(element("option", { value: "means" }, clip(`means over ${seeds.over.join(", ")}`, 60)));
+    byId("ranking").value = "means";
+    byId("ranking-label").hidden = false;
+  }
+  for (const id of ["metric", "ranking"]) byId(id).addEventListener("change", showRanking);
   for (const id of ["scale", "outliers", "combine"]) byId(id).addEventListener("change", redrawFigures);
-  for (const label of document.querySelectorAll(".measured"))
-    label.hidden = !metrics.some((metric) => metric.isMeasured);
+  for (const label of document.querySelectorAll(".measured")) label.hidden = !isMeasured;
 }
 
 function setUpTheme() {
@@ -62,18 +74,16 @@ function setUpTheme() {
   };
   system.addEventListener("change", apply);
   byId("theme").addEventListener("change", apply);
-  // Paper is white, and has room for the plots that were never scrolled to.
-  addEventListener("beforeprint", () => {
-    document.documentElement.classList.remove("dark");
-    plots.forEach(draw);
+  addEventListener("beforeprint", layOutForPaper);
+  addEventListener("afterprint", () => {
+    layOutForScreen();
+    apply();
   });
-  addEventListener("afterprint", apply);
   apply();
 }
 
 setUpTheme();
 showFacts();
-showWinner();
 showProgress();
 setUpFilter();
 setUpMetrics();
@@ -85,7 +95,7 @@ if (metrics.some((metric) => metric.isMeasured)) {
 }
 if (keys.length > 1) addParallelCoordinates();
 addPacking();
-refresh();
+showRanking();
 document.querySelector("main").hidden = false;
 // plotly.js comes after this script, so the summary and the table do not wait for it.
 addEventListener("DOMContentLoaded", startDrawing);

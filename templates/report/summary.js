@@ -31,28 +31,30 @@ function showWinner() {
       element("p", { class: "large" }, large),
       ...rest,
     );
-  byId("remarks").replaceChildren(...(metric?.remarks ?? []).map(remark));
+  const remarks = view.isByMeans ? metric.remarksOnMeans : (metric?.remarks ?? []);
+  byId("remarks").replaceChildren(...remarks.map(remark));
   if (!metric)
     return lines(
       "Best run",
       "No metrics",
       element("p", { class: "note" }, "Name one under [metrics] in the sweep file to rank and plot the runs."),
     );
-  const label = `${metric.goal === "min" ? "Lowest" : "Highest"} ${metric.name}`;
-  if (metric.winner === null) {
-    return lines(
-      label,
-      "No results yet",
-      element("p", { class: "note" }, "No run has succeeded with a number for this metric."),
-    );
+  const words = [metric.goal === "min" ? "Lowest" : "Highest", view.isByMeans && "mean", metric.name];
+  const label = words.filter(Boolean).join(" ") + (metric.reduce ? ` (${metric.reduce})` : "");
+  const [winner] = rankedRuns();
+  if (rankOf(winner) === null) {
+    const lack = view.isByMeans ? "No config has a mean that is a number." : "No run has succeeded with a number.";
+    return lines(label, "No results yet", element("p", { class: "note" }, lack));
   }
-  const [{ name, stale }, value] = [runs[metric.winner], metric.values[metric.winner]];
-  const setting = (key) => element("code", {}, `${key.name} = ${clip(levelOf(key, metric.winner).text, 80)}`);
-  lines(
-    `${label}, from ${name}${stale ? " (stale)" : ""}`,
-    element("span", { title: numeral(value) }, brief(value)),
-    element("p", { class: "chips" }, ...keys.map(setting)),
-  );
+  const setting = (key) =>
+    element("code", { title: levelOf(key, winner).text }, `${key.name} = ${clip(briefLevel(key, winner), 80)}`);
+  const settings = element("p", { class: "chips" }, ...keys.filter((key) => !isAveraged(key)).map(setting));
+  const large = (text) => element("span", { title: numeral(scoreOf(metric, winner)) }, text);
+  const stale = (view.isByMeans ? seedsOf(winner) : [winner]).some((run) => runs[run].stale) ? " (stale)" : "";
+  if (!view.isByMeans)
+    return lines(`${label}, from ${runs[winner].name}${stale}`, large(brief(metric.values[winner])), settings);
+  const mean = meanOf(metric, winner);
+  lines(`${label} over ${seeds.over.join(" and ")}, n = ${mean.n}${stale}`, large(briefMean(mean)), settings);
 }
 
 function showProgress() {

@@ -11,7 +11,8 @@ function element(tag, attributes = {}, ...children) {
 
 /** A labelled menu, whose value is a position in `names`. */
 function menu(label, names, chosen, onChange) {
-  const select = element("select", {}, ...names.map((name, at) => element("option", { value: at }, clip(name, 60))));
+  const options = names.map((name, at) => element("option", { value: at }, clip(name, 60)));
+  const select = element("select", { autocomplete: "off" }, ...options);
   select.value = chosen;
   select.addEventListener("change", () => onChange(Number(select.value)));
   return element("label", {}, `${label} `, select);
@@ -44,11 +45,26 @@ function numeral(value, digits) {
   return isExtreme ? rounded.toExponential().replace("+", "") : String(rounded);
 }
 
+const KEY_DIGITS = 4;
+const METRIC_DIGITS = 6;
+
 /** For reading at a glance: six digits, unless all of them are as short or it is a count. */
 const brief = (value) =>
   (Number.isInteger(value) && Math.abs(value) < 1e16) || numeral(value).length <= 10
     ? numeral(value)
-    : numeral(value, 6);
+    : numeral(value, METRIC_DIGITS);
+
+/** A mean's digits reach the two of its deviation, as in `sweep results`, so 99.997 ± 0.001 is not shown as 100. */
+function briefMean({ mean, deviation }) {
+  if (!Number.isFinite(deviation)) return numeral(mean, METRIC_DIGITS);
+  const [size, spread] = [mean, deviation].map((value) => Math.floor(Math.log10(Math.abs(value))));
+  const digits = deviation > 0 ? Math.min(Math.max(size - spread + 2, 4), 15) : METRIC_DIGITS;
+  return `${numeral(mean, digits)} ± ${numeral(deviation, 2)}`;
+}
+
+/** Rounds a key's value if it is a long fraction. */
+const roundedLevel = ({ number, text }) =>
+  number !== undefined && !Number.isInteger(number) && text.length > 8 ? numeral(number, KEY_DIGITS) : text;
 
 function duration(seconds) {
   const two = (number) => String(Math.floor(number)).padStart(2, "0");

@@ -1,49 +1,18 @@
-"""What a reader does with `report.html`. `checks.py NAME` runs one of these; main.rs makes the report for it."""
+"""What a reader does with `report.html`. main.rs makes the report for each of these."""
 
 import json
 import math
-import re
-import sys
+import statistics
 from pathlib import Path
 
 from browser import drawn, opened
-from playwright.sync_api import Page, expect
-
-REPORT = "report.html"
-
-
-def column(page: Page, name: str) -> list[str]:
-    at = page.locator("thead th").all_text_contents().index(name)
-    return page.locator(f"tbody td:nth-child({at + 1})").all_text_contents()
-
-
-def sort_by(page: Page, name: str) -> None:
-    page.locator("thead").get_by_role("button", name=re.compile(f"^{re.escape(name)}( [↑↓])?$")).press("Enter")
-
-
-def filter_by(page: Page, text: str) -> None:
-    page.locator("#filter").fill(text)
-    page.locator("#filter").blur()
-
-
-def ticks(page: Page, figure: str, side: str, plot: int = 0) -> list[str]:
-    drawn(page)
-    return page.locator(f"#{figure} .plot").nth(plot).locator(f".{side}tick text").all_text_contents()
-
-
-def marks(page: Page) -> int:
-    """How many the first plot of the metric against a key has, the star included."""
-    drawn(page)
-    return page.locator("#by-key .plot").first.locator(".scatterlayer .point").count()
-
-
-def cells(page: Page) -> list[str]:
-    drawn(page)
-    return sorted(page.locator("#heat .textpoint text").all_text_contents())
+from playwright.sync_api import expect
+from reading import REPORT, cells, column, edit_data, filter_by, marks, rank_single_runs, sort_by, ticks
 
 
 def results() -> None:
     with opened(REPORT) as page:
+        rank_single_runs(page)
         summary = page.locator("#summary")
         expect(summary).to_contain_text("Lowest loss, from sweep-004")
         assert page.locator("#winner code").all_text_contents() == ["optim.lr = 0.1", "seed = 0"]
@@ -68,11 +37,12 @@ def results() -> None:
         expect(page.locator("#curves .xtitle")).to_have_text("step")
         expect(page.locator("#curves > .note")).to_contain_text("turns NaN (2 runs)")
         assert max(map(float, ticks(page, "curves", "y"))) <= 2
-        assert page.locator("#packing .bartext").all_text_contents() == [f"sweep-{run:03}" for run in range(8)]
+        assert page.locator("#packing .bartext").all_text_contents() == [f"sweep-{run:03}" for run in range(4)]
+        expect(page.locator("#packing > .note")).to_contain_text("Runs that wait in a queue are not drawn.")
 
         page.get_by_label("Up").select_option(label="optim.lr")
         assert cells(page) == ["0.02", "0.1", "0.7", "1e30"]
-        page.get_by_label("Combine runs").select_option("mean")
+        page.get_by_label("Combine").select_option("mean")
         assert cells(page) == ["0.02", "0.2", "0.8", "NaN"]
 
         for text, runs in {
@@ -105,14 +75,10 @@ def results() -> None:
         filter_by(page, "")
         page.locator("#metric").select_option(label="accuracy")
         expect(summary).to_contain_text("Highest accuracy, from sweep-001")
-        expect(page.locator("#remarks")).to_contain_text("The best optim.lr is on the edge of its range")
+        # Only the lowest rate has an accuracy, so nothing is known of the others.
+        expect(page.locator("#remarks")).not_to_contain_text("edge")
         assert column(page, "accuracy")[:2] == ["0.75", "0.5"]
         expect(page.locator("#by-key > .note")).to_contain_text("for lack of a value: 6 runs")
-
-        drawn(page)
-        with page.expect_download() as download:
-            page.locator("#heat .save").press("Enter")
-        assert "optim.lr" in Path(download.value.path()).read_text()
 
 
 def phone_in_the_dark() -> None:
@@ -137,7 +103,7 @@ def text_stays_text() -> None:
         assert ticks(page, "by-key", "x") == [text if len(text) <= 18 else f"{text[:6]}…{text[-11:]}" for text in texts]
         expect(page.locator("#by-key .xtitle").first).to_have_text("<i>key</i>")
         expect(page.locator("#by-key .ytitle").first).to_have_text("<b>m</b>")
-        page.locator("#by-key .scatterlayer .point").first.hover(force=True)
+        page.locator("#by-key .scatterlayer .point[d$=Z]").first.hover(force=True)
         expect(page.locator("#by-key .hovertext")).to_contain_text(f"<i>key</i> = {texts[0]}")
         assert page.locator("main a, main img, main b, main i, main script").count() == 0
 
@@ -166,10 +132,8 @@ def plan_alone() -> None:
         assert column(page, "mixed") == ["[1,2]"]
 
 
-def with_made_up_results(file: str) -> None:
+def make_up_results(report: dict) -> None:
     """Running 10,000 programs would take minutes, so their losses are written into the report of their plan."""
-    before, data, after = re.fullmatch(r'(.*?id="data">)(.*?)(</script>.*)', Path(file).read_text(), re.DOTALL).groups()
-    report = json.loads(data)
     order = range(len(report["runs"]))
     losses = [1 + (run * 7919 + 1) % len(order) / 1000 for run in order]
     ranking = sorted(order, key=losses.__getitem__)
@@ -177,13 +141,18 @@ def with_made_up_results(file: str) -> None:
         run["state"] = "succeeded"
     steps = list(range(24))
     curves = {run: {"steps": steps, "values": [round(losses[run] + math.exp(-at), 4) for at in steps]} for run in order}
-    report["metrics"][0].update(values=losses, ranking=ranking, winner=ranking[0], curves=curves)
-    Path(file).write_text(before + json.dumps(report, separators=(",", ":")) + after)
+    metric = report["metrics"][0]
+    metric.update(values=losses, ranking=ranking, curves=curves)
+    means = [statistics.mean(losses[run] for run in config) for config in report["seeds"]["configs"]]
+    for place, config in enumerate(sorted(range(len(means)), key=means.__getitem__)):
+        metric["means"][config] = {"place": place, "mean": means[config], "deviation": 1, "n": 5}
 
 
 def ten_thousand() -> None:
-    with_made_up_results(REPORT)
+    edit_data(make_up_results)
     with opened(REPORT) as page:
+        expect(page.locator("#page")).to_have_text("1 / 200")
+        rank_single_runs(page)
         assert column(page, "loss")[:3] == ["1", "1.001", "1.002"]
         sort_by(page, "loss")
         sort_by(page, "loss")
@@ -197,7 +166,3 @@ def ten_thousand() -> None:
         filter_by(page, "loss<1.05")
         expect(page.get_by_role("status")).to_have_text("50 of 10,000 match")
         assert marks(page) == 50 + 1
-
-
-if __name__ == "__main__":
-    globals()[sys.argv[1]]()

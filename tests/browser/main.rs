@@ -1,4 +1,4 @@
-//! `sweep report` in real Chromium. Each test makes a report, and `checks.py` reads it as a person would.
+//! `sweep report` in real browsers. Each test makes a report, and a function in Python reads it as a person would.
 //! All of them fail on an error in the console, and on any request.
 
 #[path = "../support/mod.rs"]
@@ -34,26 +34,53 @@ fn measured() -> Sandbox {
     sandbox
 }
 
+/// 36 configs with three seeds each. The first has the best mean, narrowly, and the last has one lucky seed.
+const SEEDED: &str = r#"
+command = ["printf", 'loss=50\nloss=%s size=%s\n',
+  "{{ 0.7 if run.index == 105 else 1 + run.index % 3 / 10 + run.index // 3 / 100 }}", "{{ run.index }}"]
+args = "none"
+target = "local"
+node_fraction = "1/12"
+metrics = { loss = { goal = "min", reduce = "best" }, size = "max" }
+
+[grid]
+lr = [0.001, 0.01, 0.1, 1.0]
+wd = [0, 0.01, 0.1]
+optim.name = ["adam", "sgd", "lion"]
+data_seed = [0, 1, 2]
+"#;
+
+fn applied(sweep: &str) -> Sandbox {
+    let sandbox = Sandbox::with(sweep);
+    sandbox.sweep(&["apply", "sweep.toml", "--wait"]).success();
+    sandbox
+}
+
+/// Makes the report with these `arguments`, and calls the Python function `name`, as in `checks.results`.
 #[track_caller]
-fn check(sandbox: &Sandbox, subject: &str, name: &str) {
-    sandbox.sweep(&["report", subject, "--out", "report.html"]).success();
+fn check(sandbox: &Sandbox, arguments: &[&str], name: &str) {
+    sandbox.sweep(&[&["report", "--out", "report.html"], arguments].concat()).success();
     let python = std::env::var("SWEEP_TEST_PYTHON").expect("tests/end-to-end sets SWEEP_TEST_PYTHON");
+    let (module, _) = name.split_once('.').unwrap();
     let mut checks = sandbox.program(&python);
-    checks.args(["-B", &format!("{REPOSITORY}/tests/browser/checks.py"), name]);
-    checks.envs(std::env::var_os("SWEEP_TEST_CHROMIUM").map(|path| ("SWEEP_TEST_CHROMIUM", path)));
+    checks.args(["-B", "-c", &format!("import {module}; {name}()")]);
+    checks.env("PYTHONPATH", format!("{REPOSITORY}/tests/browser"));
+    for browser in ["SWEEP_TEST_CHROMIUM", "SWEEP_TEST_FIREFOX"] {
+        checks.envs(std::env::var_os(browser).map(|path| (browser, path)));
+    }
     sandbox.finish(checks.spawn().unwrap()).success();
 }
 
 #[test]
 #[ignore = "needs Chromium"]
 fn the_table_sorts_and_the_filter_drives_the_plots() {
-    check(&measured(), "last", "results");
+    check(&measured(), &["last"], "checks.results");
 }
 
 #[test]
 #[ignore = "needs Chromium"]
 fn it_fits_a_phone_in_dark_and_light() {
-    check(&measured(), "sweep.toml", "phone_in_the_dark");
+    check(&measured(), &["sweep.toml"], "checks.phone_in_the_dark");
 }
 
 #[test]
@@ -72,7 +99,7 @@ fn text_stays_text_and_large_integers_stay_exact() {
         "#
     ));
     sandbox.write("texts.json", texts.to_string()).sweep(&["apply", "sweep.toml", "--wait"]).success();
-    check(&sandbox, "sweep.toml", "text_stays_text");
+    check(&sandbox, &["sweep.toml"], "checks.text_stays_text");
 }
 
 #[test]
@@ -89,7 +116,7 @@ fn a_plan_with_values_of_every_kind_needs_no_results() {
         overrides = [{ zip = { n = [0, 1, 2, 3, 4], mixed = ["auto", 2, [1, 2], true, 0.5] } }, { set.n = 5 }]
         "#,
     );
-    check(&sandbox, "sweep.toml", "plan_alone");
+    check(&sandbox, &["sweep.toml"], "checks.plan_alone");
 }
 
 #[test]
@@ -98,11 +125,79 @@ fn ten_thousand_runs_load_sort_and_filter() {
     let sandbox = Sandbox::with(
         r#"
         command = ["true"]
-        target = "local"
+        image = "busybox"
         node_fraction = 0.25
         metrics.loss = "min"
         grid = { lr = "logspace(1e-5, 1, 100)", width = "range(1, 21)", seed = "range(5)" }
         "#,
     );
-    check(&sandbox, "sweep.toml", "ten_thousand");
+    check(&sandbox, &["sweep.toml"], "checks.ten_thousand");
+}
+
+#[test]
+#[ignore = "needs Chromium"]
+fn seeds_are_ranked_by_their_means_and_filters_do_what_was_meant() {
+    let sandbox = applied(SEEDED);
+    let means = sandbox.sweep(&["results", "sweep.toml", "--mean-over", "data_seed", "-o", "json"]).success();
+    sandbox.write("means.json", means.stdout);
+    check(&sandbox, &["sweep.toml"], "meaning.means_and_filters");
+    check(&sandbox, &["sweep.toml", "--only", "lr < 0.01", "--set", "env.TOKEN=hunter2"], "meaning.coverage");
+}
+
+#[test]
+#[ignore = "needs Chromium"]
+fn advice_needs_a_comparison_and_stops_at_a_natural_bound() {
+    let sandbox = applied(
+        r#"
+        command = ["echo", "loss={{ lr + wd }}"]
+        args = "none"
+        target = "local"
+        node_fraction = 0.1
+        metrics.loss = "min"
+        grid = { wd = [0, 0.01, 0.1], lr = [0.001, 0.01, 0.1] }
+        "#,
+    );
+    check(&sandbox, &["sweep.toml"], "meaning.advice_and_crowded_labels");
+}
+
+#[test]
+#[ignore = "needs Chromium"]
+fn the_menus_agree_with_the_plots_after_going_back() {
+    check(&measured(), &["last"], "meaning.going_back");
+}
+
+#[test]
+#[ignore = "needs Chromium"]
+fn a_mean_of_nan_and_a_zoomed_log_curve_stay_readable() {
+    check(&measured(), &["last"], "looks.nan_and_zoom");
+}
+
+#[test]
+#[ignore = "needs Chromium"]
+fn plots_are_saved_on_white_under_names_of_their_own() {
+    check(&measured(), &["last"], "looks.saving");
+}
+
+#[test]
+#[ignore = "needs Chromium and pdftotext"]
+fn a_wide_random_search_stays_to_scale_and_fits_a_phone_and_paper() {
+    let keys = (0..8).map(|key| format!("random.setting_{key} = 'uniform(0, 1)'\n")).collect::<String>();
+    let sandbox = applied(&format!(
+        r#"
+        name = "a-search-with-a-long-name"
+        command = ["echo", "loss={{{{ 1 / (run.index + 3) }}}}"]
+        args = "none"
+        target = "local"
+        node_fraction = 0.1
+        samples = 30
+        metrics.loss = "min"
+        {keys}"#
+    ));
+    check(&sandbox, &["last"], "looks.random_search");
+}
+
+#[test]
+#[ignore = "needs Firefox"]
+fn firefox_ranks_filters_and_draws() {
+    check(&measured(), &["last"], "firefox.smoke");
 }

@@ -22,7 +22,50 @@ fn it_is_one_small_file_with_plotly_and_without_mathjax() {
     assert_contains(&page, "* plotly.js v");
     assert_eq!(page.matches("<script").count(), 3);
     assert!(page.len() < 5_000_000, "{}", page.len());
-    assert!(sandbox.sweep(&["report", "sweep.toml", "--out", "-"]).success().stdout == page);
+    // The two may have been made in different minutes.
+    let undated = |page: &str| page.replace(data(page)["facts"].to_string().as_str(), "");
+    assert!(undated(&sandbox.sweep(&["report", "sweep.toml", "--out", "-"]).success().stdout) == undated(&page));
+}
+
+#[test]
+fn means_are_over_the_keys_that_the_file_names_or_else_over_seeds() {
+    let seeds = |keys: &str| {
+        let sandbox = Sandbox::with(&format!("{SWEEP}{keys}"));
+        data(&sandbox.sweep(&["report", "sweep.toml", "--out", "-"]).success().stdout)["seeds"].clone()
+    };
+    let guessed = seeds("grid.data.Seed = [0, 1]\nderived.tag = 'data.Seed + 1'");
+    assert_eq!(guessed["over"], json!(["data.Seed"]));
+    assert_eq!(guessed["averaged"], json!(["data.Seed", "tag"]));
+    assert_eq!(guessed["configs"], json!([[0, 1], [2, 3], [4, 5]]));
+    assert_eq!(seeds("grid.seed = [0, 1]\ngrid.fold = [0, 1]\nmean_over = ['fold']")["over"], json!(["fold"]));
+    // No two runs differ in this seed alone, so there is nothing to average.
+    assert_eq!(seeds("derived.seed = 'x + 1'"), Value::Null);
+}
+
+#[test]
+fn it_covers_runs_that_the_file_no_longer_makes_and_says_so() {
+    let sandbox = Sandbox::with(&format!("{SWEEP}grid.seed = [0, 1]"));
+    sandbox.sweep(&["apply", "sweep.toml", "--launch-id", "first", "--wait"]).success();
+    sandbox.write("sweep.toml", sandbox.read("sweep.toml").replace("[3, 1, 2]", "[4]"));
+    sandbox.sweep(&["apply", "sweep.toml", "--launch-id", "second", "--wait"]).success();
+    for (subject, covers) in
+        [(["sweep.toml", "--all"], "every run that the sweep ever had"), (["first", "second"], "several launches")]
+    {
+        let report = data(&sandbox.sweep(&["report", subject[0], subject[1], "--out", "-"]).success().stdout);
+        assert_eq!(report["facts"][0], json!(["covers", covers]));
+        assert_eq!(column(&report["metrics"][0]["means"], "mean"), json!([4.0, 3.0, 1.0, 2.0]));
+    }
+}
+
+#[test]
+fn advice_on_a_range_waits_until_its_values_were_compared() {
+    let command = "command = ['sh', '-c', 'echo loss={{ x }}; test {{ x }} = 0.5']";
+    let sandbox = Sandbox::with(&format!("{command}\ntarget = 'local'\nmetrics.loss = 'min'\ngrid.x = [0.5, 2, 3]"));
+    sandbox.sweep(&["apply", "sweep.toml", "--wait"]).exits(3);
+    let results = sandbox.sweep(&["results", "sweep.toml"]).success();
+    assert!(results.stdout.contains("succeeded") && !results.stderr.contains("edge"), "{}", results.stderr);
+    let report = data(&sandbox.sweep(&["report", "sweep.toml", "--out", "-"]).success().stdout);
+    assert_eq!(report["metrics"][0]["remarks"], json!([]));
 }
 
 #[test]

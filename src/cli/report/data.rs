@@ -2,60 +2,76 @@
 //!
 //! Runs are ranked here and not in the page, so that the page cannot disagree with `sweep results`.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use itertools::Itertools;
 use serde_json::{Value as Json, json};
 
+use super::facts::{self, Scope};
 use super::number::number;
-use super::{curves, keys, packing};
-use crate::analysis::results::{Results, Row};
-use crate::model::error::Diagnostic;
+use super::{curves, keys, packing, seeds};
+use crate::analysis::results::{Means, Results, Row};
+use crate::cli::view::results::Ranking;
+use crate::model::value::KeyPath;
 use crate::planner::plan::Plan;
 
-/// Returns what `sweep results` prints beneath its table. It takes the results and the position of the metric that they
-/// are ranked by.
-pub type Remarks<'a> = dyn Fn(&Results, usize) -> Vec<Diagnostic> + 'a;
-
-pub fn describe(mut results: Results, plan: &Plan, remarks: &Remarks<'_>) -> Json {
-    let positions: HashMap<_, _> = plan.runs.iter().enumerate().map(|(at, placed)| (placed.run.index, at)).collect();
+pub fn describe(mut results: Results, plan: &Plan, scope: &Scope) -> Json {
+    // The plan's own runs come first, as the packing counts them. Runs of other launches may repeat their indexes.
+    let planned: HashSet<_> = plan.runs.iter().map(|placed| placed.run.id).collect();
+    results.rows.sort_by_key(|row| (!planned.contains(&row.id), row.index));
+    let positions: HashMap<_, _> = results.rows.iter().enumerate().map(|(at, row)| ((row.index, row.id), at)).collect();
+    let position = |row: &Row| positions[&(row.index, row.id)];
+    let over = seeds::keys(&results, plan);
     let metrics = (0..results.metrics.len())
-        .map(|metric| describe_metric(&mut results, metric, &positions, remarks))
+        .map(|metric| {
+            results.rank(metric);
+            describe_metric(&results, plan, metric, &over, position)
+        })
         .collect_vec();
-    results.rows.sort_by_key(|row| row.index);
+    results.rows.sort_by_cached_key(position);
+    let means = (!over.is_empty()).then(|| Means::new(&results, plan, &over, 0));
     json!({
         "title": results.sweep,
-        "facts": facts(&results),
+        "facts": facts::describe(&results, scope),
         "runs": results.rows.iter().map(describe_run).collect_vec(),
-        "keys": keys::describe(&results),
+        "keys": keys::describe(&results, plan),
+        "seeds": means.map(|means| seeds::describe(&results, &means, &over, position)),
         "metrics": metrics,
         "packing": packing::describe(plan),
     })
 }
 
-/// Ranks the results by one metric, and describes it. `positions` maps a run's index to its position in the page.
+/// Describes the metric by which the rows are ranked, with its means over the keys `over` if there are any.
 fn describe_metric(
-    results: &mut Results,
+    results: &Results,
+    plan: &Plan,
     metric: usize,
-    positions: &HashMap<usize, usize>,
-    remarks: &Remarks<'_>,
+    over: &[KeyPath],
+    position: impl Fn(&Row) -> usize + Copy,
 ) -> Json {
-    results.rank(metric);
     let (name, settings) = &results.metrics[metric];
-    let position = |row: &Row| positions[&row.index];
-    let in_run_order = results.rows.iter().sorted_by_key(|row| row.index);
-    let remarks = remarks(results, metric).into_iter();
+    let in_run_order = results.rows.iter().sorted_by_cached_key(|row| position(row));
+    let means = (!over.is_empty()).then(|| Means::new(results, plan, over, metric));
     let (curves, left_out) = curves::describe(results, metric, position);
     json!({
         "name": name,
         "goal": settings.goal.to_string(),
+        "reduce": settings.describe(),
         "values": in_run_order.map(|row| row.values[metric].map(number)).collect_vec(),
         "ranking": results.rows.iter().map(position).collect_vec(),
         "winner": results.winner(metric).map(position),
-        "remarks": remarks.map(|remark| [remark.message].into_iter().chain(remark.hints).join("; ")).collect_vec(),
+        "remarks": remarks(&Ranking::of_runs(results, metric), plan),
+        "means": means.as_ref().map(|means| seeds::describe_means(means, metric, position)),
+        "remarksOnMeans": means.as_ref().map(|means| remarks(&Ranking::of_means(results, means, metric), plan)),
         "curves": curves,
         "curvesLeftOut": left_out,
     })
+}
+
+/// Returns what `sweep results` prints beneath this ranking.
+fn remarks(ranking: &Ranking<'_>, plan: &Plan) -> Vec<String> {
+    let remarks = ranking.remarks(plan).into_iter();
+    remarks.map(|remark| [remark.message].into_iter().chain(remark.hints).join("; ")).collect()
 }
 
 /// Describes one run, leaving out the fields that have no value.
@@ -71,24 +87,4 @@ fn describe_run(row: &Row) -> Json {
         ("seconds", row.seconds.map(Json::from)),
     ];
     fields.into_iter().filter_map(|(field, value)| Some((field, value?))).collect()
-}
-
-/// Returns the labels and texts that say where the results came from.
-fn facts(results: &Results) -> Vec<[String; 2]> {
-    let distinct = |singular: &str, plural: &str, field: fn(&Row) -> Option<&str>| {
-        let all = results.rows.iter().filter_map(field).unique().collect_vec();
-        match all.len() {
-            0 => None,
-            1 => Some([singular.to_owned(), all[0].to_owned()]),
-            2..=3 => Some([plural.to_owned(), all.join(", ")]),
-            many => Some([plural.to_owned(), format!("{many}, named in the table")]),
-        }
-    };
-    let facts = [
-        distinct("launch", "launches", |row| row.launch.as_deref()),
-        distinct("commit", "commits", |row| row.commit.as_deref()),
-        Some(["destination".to_owned(), results.destination.clone()]),
-        Some(["made by".to_owned(), format!("sweep {}", env!("CARGO_PKG_VERSION"))]),
-    ];
-    facts.into_iter().flatten().collect()
 }

@@ -9,16 +9,19 @@ use serde_json::{Value as Json, json};
 use crate::analysis::results::Results;
 use crate::model::value::Value;
 use crate::model::value::text::cell;
+use crate::planner::plan::Plan;
 
 /// Describes each swept key. The rows must be in run order. The override counts as a key too, since overrides may
 /// differ in nothing but `env` or `command`.
-pub fn describe(results: &Results) -> Vec<Json> {
+pub fn describe(results: &Results, plan: &Plan) -> Vec<Json> {
     let rows = &results.rows;
-    let mut keys = results
-        .keys
-        .iter()
-        .map(|path| describe_key(&path.to_string(), rows.iter().map(|row| row.config.at(path))))
-        .collect_vec();
+    let mut keys = Vec::new();
+    for path in &results.keys {
+        let mut key = describe_key(&path.to_string(), rows.iter().map(|row| row.config.at(path)));
+        let mut draws = plan.spec.variants.iter().flat_map(|variant| &variant.random);
+        key["isDrawn"] = draws.any(|drawn| drawn.path == *path).into();
+        keys.push(key);
+    }
     if !rows.iter().map(|row| &row.variant).all_equal() {
         let names = rows.iter().map(|row| row.variant.as_deref().map(Value::from)).collect_vec();
         keys.push(describe_key("run.override", names.iter().map(Option::as_ref)));

@@ -2,15 +2,17 @@
 
 mod curves;
 mod data;
+mod facts;
 mod keys;
 mod number;
 mod packing;
+mod seeds;
 
 use base64::Engine as _;
 use base64::prelude::BASE64_STANDARD;
 use sha2::{Digest, Sha256};
 
-pub use data::Remarks;
+pub use facts::Scope;
 
 use crate::analysis::results::Results;
 use crate::engine::project::REPORT_START;
@@ -28,24 +30,29 @@ macro_rules! template {
 const SCRIPTS: &str = template!(
     "text.js",
     "data.js",
+    "ranking.js",
+    "fields.js",
     "filter.js",
     "summary.js",
+    "columns.js",
     "table.js",
     "plots/scale.js",
     "plots/figure.js",
+    "plots/save.js",
     "plots/keys.js",
     "plots/heat.js",
     "plots/curves.js",
     "plots/parallel.js",
     "plots/packing.js",
+    "paper.js",
     "main.js"
 );
 
-pub fn page(results: Results, plan: &Plan, remarks: &Remarks<'_>) -> Result<String> {
+pub fn page(results: Results, plan: &Plan, scope: &Scope) -> Result<String> {
     check_size(results.rows.len())?;
     let title = results.sweep.replace('&', "&amp;").replace('<', "&lt;");
     // Once every `<` is escaped, nothing in the data can end its element or start a comment.
-    let data = data::describe(results, plan, remarks).to_string().replace('<', "\\u003c");
+    let data = data::describe(results, plan, scope).to_string().replace('<', "\\u003c");
     // Browsers hash a script after turning CRLF, which a checkout may have brought, into LF.
     let page_script = format!("(() => {{\n\"use strict\";\n{SCRIPTS}}})();").replace('\r', "");
     let plotly = plotly_js().replace('\r', "");

@@ -13,7 +13,7 @@ function addCurves() {
   figure.tools.append(
     menu(
       "Colour",
-      ["by run", ...keys.map((key) => key.name)],
+      ["by rank", ...keys.map((key) => key.name)],
       keys.indexOf(chosen.key) + 1,
       choose((at) => (chosen.key = keys[at - 1])),
     ),
@@ -31,22 +31,32 @@ function addCurves() {
 
 /** For each of `shown`, its entry in the legend and its line. */
 function curveStyles(shown, key) {
-  const groupOf = (run) => (key ? key.of[run] : view.metric.rank[run]);
+  const groupOf = (run) => (key ? key.of[run] : placeOf(run));
   const groups = [...new Set(shown.map(groupOf))].sort((one, other) => one - other);
   const isOrdered =
     !key || groups.length > OKABE_ITO.length || groups.every((level) => key.levels[level].number !== undefined);
   const labels = key && levelLabels(groups.map((level) => key.levels[level]));
+  const rowName = (run) => (view.isByMeans ? `rank ${rankOf(run) ?? "–"}` : runs[run].name);
   return shown.map((run, at) => {
     const place = groups.indexOf(groupOf(run));
     const color = isOrdered ? shade(place / Math.max(1, groups.length - 1)) : OKABE_ITO[place];
     return {
-      name: inert(key ? labels[place] : runs[run].name, 18),
+      name: inert(key ? labels[place] : rowName(run), 18),
       legendgroup: String(place),
       legendrank: place,
       showlegend: groups.length <= 12 && shown.findIndex((other) => groupOf(other) === groupOf(run)) === at,
-      line: { color, width: at === 0 ? 2.75 : 1.5, dash: isSettled(run) ? "solid" : "dot" },
+      line: { color, width: placeOf(run) === placeOf(shown[0]) ? 2.75 : 1.5, dash: isSettled(run) ? "solid" : "dot" },
     };
   });
+}
+
+const logTickSettings = (low, high) => tickSettings(logTicks(low, high).map((at) => ({ at, text: numeral(at, 12) })));
+
+/** The ticks of a log axis are listed, so a new range needs new ones. */
+function renewLogTicks(node, changes) {
+  if (!Object.keys(changes).some((change) => change.startsWith("yaxis.range"))) return;
+  const { tickvals, ticktext } = logTickSettings(...node.layout.yaxis.range.map((power) => 10 ** power));
+  Plotly.relayout(node, { "yaxis.tickvals": tickvals, "yaxis.ticktext": ticktext });
 }
 
 function curves(figure, { key, most }) {
@@ -106,8 +116,8 @@ function curves(figure, { key, most }) {
     shown.length === 0
       ? "No run has a curve."
       : shown.length < available.length
-        ? `The best ${shown.length} of ${count(available.length, "curve")}.`
-        : "The thickest line ranks first.",
+        ? `The best ${shown.length} of ${count(available.length, "curve")}${view.isByMeans ? ", by their means" : ""}.`
+        : `The ${rowNoun()} that ranks first is drawn thick.`,
     shown.some((run) => !isSettled(run)) && "Dotted runs are stale or have not succeeded.",
     exits.length > 0 && `A cross marks where a run leaves the scale or turns NaN (${count(exits.length, "run")}).`,
     lacking > 0 &&
@@ -115,10 +125,12 @@ function curves(figure, { key, most }) {
   );
   const stepNames = [...new Set(series.map(({ axis }) => axis ?? "value number"))];
   const ticks = scale.isLog
-    ? tickSettings(logTicks(bottom, top).map((at) => ({ at, text: numeral(at, 12) })))
+    ? logTickSettings(bottom, top)
     : { exponentformat: "e", showticklabels: scale.low <= scale.high };
   return {
+    name: `${metric.name}-curves`,
     label: `${metric.name} during each run`,
+    onZoom: scale.isLog && renewLogTicks,
     // The best run is drawn last, over the others.
     traces: [...lines.reverse(), ...exits],
     layout: {

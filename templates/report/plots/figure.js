@@ -83,28 +83,22 @@ function addFigure(id, isWide, update) {
   return figure;
 }
 
-/** `make` takes the width, and gives `label`, `traces`, `layout`, and perhaps `onSelect`. */
+/** `make` takes the width, and gives a file's `name`, `label`, `traces`, `layout`, and perhaps `onSelect`, `onZoom`. */
 function addPlot(figure, make) {
   const node = element("div", { class: "plot", role: "img", "aria-labelledby": figure.title.id, "aria-busy": true });
-  const save = element("button", { type: "button", class: "save" }, "Save SVG");
   const plot = { node, make, isNear: false, isCurrent: false, width: 0 };
-  save.addEventListener("click", () => {
-    const { width, height } = node.layout;
-    Plotly.downloadImage(node, { format: "svg", width, height, filename: `${report.title}-${figure.card.id}` });
-  });
-  plot.frame = element("div", { class: "frame" }, element("div", { class: "scrolls" }, node), save);
+  plot.frame = element("div", { class: "frame" }, element("div", { class: "scrolls" }, node), saveButtons(plot));
   figure.body.append(plot.frame);
   plots.push(plot);
   return plot;
 }
 
-function draw(plot) {
-  plot.isCurrent = true;
-  plot.width = plot.frame.clientWidth;
-  const { label, traces, layout, onSelect } = plot.make(plot.width);
+/** What the plot's `make` gives, with the layout that all plots share. */
+function compose(plot, width) {
+  const made = plot.make(width);
   const font = { family: getComputedStyle(document.body).fontFamily, size: 12, color: colour("faint") };
-  const whole = {
-    width: plot.width,
+  const layout = {
+    width,
     height: 300,
     font,
     paper_bgcolor: colour("card"),
@@ -119,12 +113,27 @@ function draw(plot) {
       bordercolor: colour("faint"),
       font: { ...font, color: colour("ink") },
     },
-    ...layout,
+    ...made.layout,
   };
-  plot.node.style.width = `${whole.width}px`;
-  Plotly.react(plot.node, traces, whole, { displayModeBar: false, showTips: false });
-  plot.node.removeAllListeners("plotly_selected");
-  if (onSelect) plot.node.on("plotly_selected", onSelect);
+  return { ...made, layout };
+}
+
+function draw(plot) {
+  plot.isCurrent = true;
+  plot.width = plot.frame.clientWidth;
+  const { label, traces, layout, onSelect, onZoom } = compose(plot, plot.width);
+  plot.node.style.width = `${layout.width}px`;
+  Plotly.react(plot.node, traces, layout, { displayModeBar: false, showTips: false, doubleClick: false });
+  const listeners = {
+    plotly_selected: onSelect,
+    plotly_relayout: onZoom && ((changes) => onZoom(plot.node, changes)),
+    // plotly.js would zoom out to every value, also those that have diverged.
+    plotly_doubleclick: () => redraw(plot),
+  };
+  for (const [event, listener] of Object.entries(listeners)) {
+    plot.node.removeAllListeners(event);
+    if (listener) plot.node.on(event, listener);
+  }
   plot.node.removeAttribute("aria-labelledby");
   plot.node.setAttribute("aria-label", `${label}. The table has the values.`);
   plot.node.setAttribute("aria-busy", false);

@@ -125,11 +125,12 @@ function heatMap(figure, [across, up], width) {
       ...tickSettings(ticks, 22),
     });
   figure.say(
-    `Each cell is the ${byId("combine").value} of its runs that succeeded.`,
+    `Each cell is ${combineWords()}.`,
     straysNote(scale, values, "cell", "In grey"),
     values.includes(null) && "A dash is a cell in which none has a value.",
   );
   return {
+    name: `${name}-over-${across.name}-and-${up.name}`,
     label: `${name} over ${across.name} and ${up.name}`,
     traces: cells.length ? [greys, ...(cells.some(isColoured) ? [colours] : []), numbers] : [],
     layout: { height: 320, xaxis: side(across, columns), yaxis: side(up, rows) },

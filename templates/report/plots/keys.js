@@ -8,12 +8,13 @@ function addKeyPlots() {
   const figure = addFigure("by-key", true, ({ title, say }) => {
     const values = view.runs.map((run) => view.metric.values[run]);
     const missing = values.filter((value) => value === null).length;
-    scale = metricScale(values);
+    // The best mean may be of seeds that the filter hides.
+    const best = view.isByMeans ? view.rows.slice(0, 1).map((run) => scoreOf(view.metric, run)) : [];
+    scale = metricScale([...values, ...best]);
     title.textContent = `${view.metric.name} against each key`;
     say(
-      "A dot is a run, and the star is the best of those shown.",
-      keys.some((key) => key.levels.length < runs.length) &&
-        `Lines and dashes give the ${byId("combine").value} of the runs that succeeded at each value.`,
+      `A dot is a run, and the star is the best ${view.isByMeans ? "mean" : "run"} of those shown.`,
+      keys.some((key) => key.levels.length < runs.length) && `Dashes give ${combineWords()} at each value.`,
       measuredRuns().some((run) => !isSettled(run)) && "Hollow marks are stale or have not succeeded.",
       straysNote(scale, values, "run", "In the shaded band"),
       missing > 0 && `Not drawn, for lack of a value: ${count(missing, "run")}.`,
@@ -22,25 +23,23 @@ function addKeyPlots() {
   for (const key of keys) addPlot(figure, (width) => keyPlot(key, scale, width));
 }
 
-const isSettled = (run) => hasSucceeded(run) && !runs[run].stale;
-
 function keyPlot(key, y, width) {
   const { values, name } = view.metric;
   const shown = measuredRuns();
   const x = keyScale(key, view.runs);
   const groups = groupBy(shown, (run) => key.of[run]);
-  const isGrid = x.used.length <= 30 && groups.size < shown.length;
+  const hasRepeats = x.used.length <= 30 && groups.size < shown.length;
   // Runs that share a value are spread sideways, each always by the same amount.
-  const spread = isGrid ? (shown.length > 10 * groups.size ? 0.4 : 0.15) / Math.max(x.used.length, 4) : 0;
-  const placeOf = (run) => [x.at(key.of[run]) + spread * (((run * 0.618034) % 1) - 0.5), y.at(values[run])];
+  const spread = hasRepeats ? (shown.length > 10 * groups.size ? 0.4 : 0.15) / Math.max(x.used.length, 4) : 0;
+  const pointOf = (run) => [x.at(key.of[run]) + spread * (((run * 0.618034) % 1) - 0.5), y.at(values[run])];
 
   const marks = (some, marker) => {
     const cell = (run) =>
-      placeOf(run)
+      pointOf(run)
         .map((at, side) => Math.round(at * (side ? 40 : width / 7)))
         .join();
     const drawn = shown.length > CROWD ? [...groupBy(some, cell).values()].map(([first]) => first) : some;
-    const [xs, ys] = [0, 1].map((side) => drawn.map((run) => placeOf(run)[side]));
+    const [xs, ys] = [0, 1].map((side) => drawn.map((run) => pointOf(run)[side]));
     return { type: "scatter", mode: "markers", x: xs, y: ys, text: drawn.map(describeRun), hoverinfo: "text", marker };
   };
   const symbolOf = (run) => {
@@ -62,13 +61,6 @@ function keyPlot(key, y, width) {
       opacity: shown.length > 100 ? 0.55 : 0.85,
     }),
   );
-  const winner = shown.slice(0, 1).filter((run) => hasSucceeded(run) && isNumber(values[run]));
-  const star = marks(winner, {
-    symbol: "star",
-    size: 15,
-    color: colour("star"),
-    line: { color: colour("ink"), width: 1 },
-  });
 
   const band = ({ at }) => ({
     type: "rect",
@@ -83,8 +75,9 @@ function keyPlot(key, y, width) {
   });
   const pad = Math.max(0.08, x.numeric.length ? 0 : 0.5 / Math.max(1, x.used.length - 1));
   return {
+    name: `${name}-by-${key.name}`,
     label: `${name} against ${key.name}`,
-    traces: [...(isGrid ? trend(key, groups, x, y) : []), ...dots, star],
+    traces: [...(hasRepeats ? trend(key, groups, x, y) : []), ...dots, star(key, x, y)],
     layout: {
       height: 270,
       xaxis: axis(axisTitle(key.name, x), { range: [-pad, 1 + pad], showgrid: false, ...tickSettings(x.ticks) }),
@@ -94,21 +87,48 @@ function keyPlot(key, y, width) {
   };
 }
 
-/** The runs at each value, combined: a line along numbers, and a dash at each other value. */
-function trend(key, groups, x, y) {
-  const trace = (levels, settings) => {
-    const values = levels.map((level) => combine(groups.get(level) ?? []));
-    const text = (level, place) =>
-      `${inert(key.name)} = ${inert(key.levels[level].text)}<br>${byId("combine").value} = ${numeral(values[place], 6)}`;
-    const ys = values.map((value) => (value !== null && y.has(value) ? y.at(value) : null));
-    return { type: "scatter", x: levels.map(x.at), y: ys, text: levels.map(text), hoverinfo: "text", ...settings };
+/** A mean has no place along a key that it is taken over. */
+function star(key, x, y) {
+  const best = view.rows.slice(0, 1).filter((run) => rankOf(run) !== null && !isAveraged(key));
+  return {
+    type: "scatter",
+    mode: "markers",
+    x: best.map((run) => x.at(key.of[run])),
+    y: best.map((run) => y.at(scoreOf(view.metric, run))),
+    text: best.map((run) => (view.isByMeans ? `best mean = ${briefMean(meanOf(view.metric, run))}` : describeRun(run))),
+    hoverinfo: "text",
+    marker: { symbol: "star", size: 15, color: colour("star"), line: { color: colour("ink"), width: 1 } },
   };
-  const line = { color: colour("faint"), width: 1.5 };
-  return [
-    trace(x.numeric, { mode: "lines", line }),
-    trace(
-      x.used.filter((level) => !x.numeric.includes(level)),
-      { mode: "markers", marker: { symbol: "line-ew", size: 22, line } },
-    ),
-  ];
+}
+
+/** The runs at each value, combined: a dash at each, also in a band, and a line through those to scale. */
+function trend(key, groups, x, y) {
+  const combined = new Map(x.used.map((level) => [level, combine(groups.get(level) ?? [])]));
+  const isToScale = (level) => combined.get(level) !== null && y.has(combined.get(level));
+  const valued = x.used.filter((level) => combined.get(level) !== null);
+  const describe = (level) =>
+    `${inert(key.name)} = ${inert(key.levels[level].text)}<br>` +
+    `${byId("combine").value} = ${numeral(combined.get(level), METRIC_DIGITS)}`;
+  const line = {
+    type: "scatter",
+    mode: "lines",
+    x: x.numeric.map(x.at),
+    y: x.numeric.map((level) => (isToScale(level) ? y.at(combined.get(level)) : null)),
+    hoverinfo: "skip",
+    line: { color: colour("faint"), width: 1.5 },
+  };
+  const dashes = {
+    type: "scatter",
+    mode: "markers",
+    x: valued.map(x.at),
+    y: valued.map((level) => y.at(combined.get(level))),
+    text: valued.map(describe),
+    hoverinfo: "text",
+    marker: {
+      symbol: "line-ew",
+      size: Math.min(16, 120 / x.used.length),
+      line: { color: valued.map((level) => colour(isToScale(level) ? "faint" : "bad")), width: 1.5 },
+    },
+  };
+  return [line, dashes];
 }

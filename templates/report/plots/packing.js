@@ -23,9 +23,11 @@ function packing(figure, width) {
   // Among containers with GPUs, one without is drawn as wide as the widest.
   const gpus = Math.max(0, ...rows.map((row) => row.gpus));
   const unit = (row) => (row.gpus ? 1 : gpus || 1);
-  const blocks = rows.flatMap((row, y) =>
+  const placed = rows.flatMap((row, y) =>
     row.blocks.map((block) => ({ ...block, y, start: block.start * unit(row), width: block.width * unit(row) })),
   );
+  // A run that waits in a queue starts where its container ends.
+  const blocks = placed.filter(({ start, y }) => start < (rows[y].gpus || unit(rows[y])) - 1e-9);
   const shares = [...groupBy(blocks, ({ share }) => share)].sort(([, [one]], [, [other]]) => other.width - one.width);
   const bars = { type: "bar", orientation: "h", width: 0.8 };
   const room = {
@@ -63,12 +65,14 @@ function packing(figure, width) {
   });
   figure.say(
     summary,
+    blocks.length < placed.length && "Runs that wait in a queue are not drawn.",
     isGrouped && "Containers that are packed alike share a row.",
     allRows.length > rows.length && `Not drawn: ${count(allRows.length - rows.length, "rarer kind")}.`,
     passing.size < runs.length && "Only containers with a run that passes the filter are drawn.",
   );
   const ticks = gpus ? { dtick: Math.ceil(gpus / 16) } : { dtick: 0.25, tickformat: ".0%" };
   return {
+    name: "packing",
     label: `Runs in containers. ${summary}`,
     traces: [room, ...filled],
     layout: {

@@ -1,4 +1,4 @@
-// Parallel coordinates: a line for each run, across the keys to the metric.
+// Parallel coordinates: a line for each row of the table, across the keys to the metric.
 
 const MOST_LINES = 1500;
 const SHADES = 16;
@@ -22,22 +22,23 @@ function keyAxis(key) {
   };
   // Lines through one value fan out by rank, or the best would hide all the others.
   const fan =
-    view.runs.length > 20 && scale.used.length <= 12 && view.metric?.isMeasured
+    view.rows.length > 20 && scale.used.length <= 12 && view.metric?.isMeasured
       ? Math.min(0.08, 0.4 / scale.used.length)
       : 0;
-  const offset = (run) => fan && fan * view.metric.sign * (view.metric.rank[run] / runs.length - 0.5);
+  const places = view.isByMeans ? seeds.configs.length : runs.length;
+  const offset = (run) => fan && fan * view.metric.sign * (placeOf(run) / places - 0.5);
   return { name: key.name, ticks: scale.ticks, at: (run) => scale.at(key.of[run]), offset, filterFor };
 }
 
-function metricAxis(scale) {
-  const { name, values } = view.metric;
+function metricAxis(scale, values) {
+  const { name } = view.metric;
   const filterFor = (some) => {
     const [low, high] = extent(some.map((run) => values[run]).filter(isNumber));
     const word = filterWord(filterName(view.metric));
     return low <= high ? `${word}>=${numeral(low)} ${word}<=${numeral(high)}` : `${word}=nan`;
   };
   return {
-    name,
+    name: view.isByMeans ? `mean ${name}` : name,
     ticks: [...scale.ticks, ...scale.bands],
     at: (run) => (values[run] === null ? null : scale.at(values[run])),
     filterFor,
@@ -53,17 +54,18 @@ function sampleByRank(all) {
 }
 
 function parallelCoordinates(figure, width) {
-  const values = view.metric?.isMeasured ? view.metric.values : null;
-  const scale = values && metricScale(view.runs.map((run) => values[run]));
-  const axes = [...keys.map(keyAxis), ...(scale ? [metricAxis(scale)] : [])];
-  const shown = sampleByRank(view.runs);
+  const values = view.metric?.isMeasured ? runs.map((_, run) => scoreOf(view.metric, run)) : null;
+  const scale = values && metricScale(view.rows.map((run) => values[run]));
+  const axes = [...keys.filter((key) => !isAveraged(key)).map(keyAxis), ...(scale ? [metricAxis(scale, values)] : [])];
+  const shown = sampleByRank(view.rows);
+  const isDotted = (run) => Boolean(scale) && !(view.isByMeans ? seedsOf(run) : [run]).every(isSettled);
   const colourOf = (run) => {
     if (!scale) return colour("accent");
     if (values[run] === null) return colour("faint");
     return scale.has(values[run]) ? shadeOfMetric(Math.round(scale.at(values[run]) * SHADES) / SHADES) : colour("bad");
   };
   // One path holds all the lines of a colour and dash, and the best come last, over the others.
-  const strokes = groupBy(shown, (run) => `${colourOf(run)} ${Boolean(scale) && !isSettled(run)}`);
+  const strokes = groupBy(shown, (run) => `${colourOf(run)} ${isDotted(run)}`);
   const lines = [...strokes.values()].reverse().map((some) => ({
     type: "scatter",
     mode: "lines",
@@ -72,7 +74,7 @@ function parallelCoordinates(figure, width) {
     line: {
       color: colourOf(some[0]),
       width: shown.length > 100 ? 1 : 1.75,
-      dash: scale && !isSettled(some[0]) ? "dot" : "solid",
+      dash: isDotted(some[0]) ? "dot" : "solid",
       simplify: false,
     },
     opacity: shown.length > 100 ? 0.5 : 0.85,
@@ -98,20 +100,21 @@ function parallelCoordinates(figure, width) {
     if (!selection?.range) return;
     const [[left, right], [low, high]] = [extent(selection.range.x), extent(selection.range.y)];
     const brushed = axes[Math.min(Math.max(Math.round((left + right) / 2), 0), axes.length - 1)];
-    const some = view.runs.filter(
+    const some = view.rows.filter(
       (run) => brushed.at(run) !== null && brushed.at(run) >= low && brushed.at(run) <= high,
     );
-    if (some.length > 0) setFilter(`${byId("filter").value} ${brushed.filterFor(some)}`);
+    if (some.length > 0) narrowFilter(brushed.filterFor(some));
     else redrawFigures();
   };
   figure.say(
-    scale ? `A line is a run, coloured by ${view.metric.name}.` : "A line is a run.",
-    shown.length < view.runs.length &&
-      `Drawn are ${grouped(shown.length)} of ${count(view.runs.length, "run")}: the best ${MOST_LINES / 10}, and others evenly down the ranking.`,
-    scale && shown.some((run) => !isSettled(run)) && "Dotted runs are stale or have not succeeded.",
+    scale ? `A line is a ${rowNoun()}, coloured by ${axes.at(-1).name}.` : "A line is a run.",
+    shown.length < view.rows.length &&
+      `Drawn are ${grouped(shown.length)} of ${count(view.rows.length, rowNoun())}: the best ${MOST_LINES / 10}, and others evenly down the ranking.`,
+    shown.some(isDotted) && "A dotted line has a run that is stale or has not succeeded.",
     hasMouse() && "Drag a box over an axis to filter.",
   );
   return {
+    name: scale ? `${view.metric.name}-parallel` : "parallel",
     label: `Parallel coordinates of ${axes.map(({ name }) => name).join(", ")}`,
     traces: lines,
     onSelect,

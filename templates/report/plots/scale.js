@@ -62,21 +62,37 @@ function levelLabels(levels) {
   return new Set(short).size === short.length ? short : levels.map((level) => level.text);
 }
 
+/** Up to this many numbers can each have a label of their own. */
+const MOST_NAMED = 8;
+
+/** Whether two of these levels, at their `places`, are closer than even steps and too close for their labels. */
+function labelsCollide(levels, places) {
+  const letters = levelLabels(levels).map((label) => label.length);
+  const needed = (at) => Math.min(0.04 + 0.014 * (letters[at] + letters[at + 1]), 0.8 / (levels.length - 1));
+  return places.slice(1).some((place, at) => place - places[at] < needed(at));
+}
+
 /**
- * A key's axis for `shown` runs. `at` takes a position in the key's levels. Numbers are to scale if that keeps them
- * apart. The rest get a slot each: zero before a logarithmic stretch, and text, booleans and unset after it.
+ * A key's axis for `shown` runs. `at` takes a position in the key's levels. Numbers are to scale, unless they are a
+ * short list whose labels would collide. The rest get a slot each: zero before a logarithmic stretch, and text,
+ * booleans and unset after it.
  */
 function keyScale(key, shown) {
   const used = [...new Set(shown.map((run) => key.of[run]))].sort((one, other) => one - other);
   const numberAt = (level) => key.levels[level].number;
-  let numeric = used.filter((level) => Math.abs(numberAt(level)) < LARGEST);
-  const positive = numeric.filter((level) => numberAt(level) > 0);
-  const isLog = numeric.every((level) => numberAt(level) >= 0) && suitsLog(positive.map(numberAt));
-  if (isLog) numeric = positive;
+  // All of the key's values decide what kind of axis it has, so that a filter does not change that.
+  const all = key.levels.map(({ number }) => number).filter((number) => Math.abs(number) < LARGEST);
+  const isLog = all[0] >= 0 && suitsLog(all.filter((number) => number > 0));
+  const isShortList = !key.isDrawn && all.length <= MOST_NAMED;
+  let numeric = used.filter((level) => Math.abs(numberAt(level)) < LARGEST && (numberAt(level) > 0 || !isLog));
   const scale = numberScale(numberAt(numeric[0] ?? 0), numberAt(numeric.at(-1) ?? 0), isLog);
-  const gaps = numeric.slice(1).map((level, place) => scale.at(numberAt(level)) - scale.at(numberAt(numeric[place])));
-  const isFew = numeric.length <= 8;
-  if (numeric.length < 3 || (isFew && gaps.some((gap) => gap < 0.04))) numeric = [];
+  const areNamed =
+    numeric.length <= MOST_NAMED &&
+    !labelsCollide(
+      numeric.map((level) => key.levels[level]),
+      numeric.map(numberAt).map(scale.at),
+    );
+  if (numeric.length < 3 || (isShortList && !areNamed)) numeric = [];
 
   const onScale = new Set(numeric);
   const slots = used.filter((level) => !onScale.has(level));
@@ -88,11 +104,13 @@ function keyScale(key, shown) {
     ...slots.map((level, place) => [level, share(place < before ? place : place + stretch + 1)]),
     ...numeric.map((level) => [level, share(before + stretch * scale.at(numberAt(level)))]),
   ]);
-  const named = [...slots.filter((_, place) => place % Math.ceil(slots.length / 20) === 0), ...(isFew ? numeric : [])];
+  const namedSlots = slots.filter((_, place) => place % Math.ceil(slots.length / 20) === 0);
+  const named = [...namedSlots, ...(areNamed ? numeric : [])];
+  const round = areNamed || numeric.length === 0 ? [] : scale.ticks;
   const labels = levelLabels(named.map((level) => key.levels[level]));
   const ticks = [
     ...named.map((level, place) => ({ at: places.get(level), text: labels[place] })),
-    ...(isFew ? [] : scale.ticks.map(({ at, text }) => ({ at: share(before + stretch * at), text }))),
+    ...round.map(({ at, text }) => ({ at: share(before + stretch * at), text })),
   ];
   return { at: (level) => places.get(level), ticks, used, numeric, isLog: isLog && numeric.length > 0 };
 }

@@ -1,0 +1,59 @@
+//! Says what a report covers, where its results came from, and when it was made.
+
+use std::time::SystemTime;
+
+use itertools::Itertools;
+
+use crate::analysis::results::{Results, Row};
+
+/// How the command line chose the runs, and when.
+pub struct Scope {
+    /// Whether launches were named after the first.
+    pub has_more: bool,
+    pub all: bool,
+    pub profiles: Vec<String>,
+    pub sets: Vec<String>,
+    pub only: Vec<String>,
+    pub made: SystemTime,
+}
+
+/// Returns the labels and texts beneath the page's title.
+pub fn describe(results: &Results, scope: &Scope) -> Vec<[String; 2]> {
+    let fact = |label: &str, text: String| (!text.is_empty()).then(|| [label.to_owned(), text]);
+    let distinct = |singular: &str, plural: &str, field: fn(&Row) -> Option<&str>| {
+        let all = results.rows.iter().filter_map(field).unique().collect_vec();
+        match all.len() {
+            0..=1 => fact(singular, all.concat()),
+            2..=3 => fact(plural, all.join(", ")),
+            many => fact(plural, format!("{many}, named in the table of runs")),
+        }
+    };
+    let whole = if scope.has_more {
+        "several launches"
+    } else if scope.all {
+        "every run that the sweep ever had"
+    } else if results.launch.is_some() {
+        "one launch"
+    } else {
+        "the sweep file, across its launches"
+    };
+    // The value of a `--set` may be a secret, so only its key is named.
+    let mut set_keys = scope.sets.iter().filter_map(|set| Some(set.split_once('=')?.0.trim()));
+    let facts = [
+        fact("covers", if scope.only.is_empty() { whole.to_owned() } else { format!("part of {whole}") }),
+        fact("--only", scope.only.join("; ")),
+        fact("--profile", scope.profiles.join(", ")),
+        fact("--set", set_keys.join(", ")),
+        distinct("launch", "launches", |row| row.launch.as_deref()),
+        distinct("commit", "commits", |row| row.commit.as_deref()),
+        fact("destination", results.destination.clone()),
+        fact("made", format!("{} by sweep {}", minute(scope.made), env!("CARGO_PKG_VERSION"))),
+    ];
+    facts.into_iter().flatten().collect()
+}
+
+/// Formats a time as in `2026-01-31 09:05 UTC`.
+fn minute(time: SystemTime) -> String {
+    let exact = humantime::format_rfc3339_seconds(time).to_string();
+    format!("{} {} UTC", &exact[..10], &exact[11..16])
+}
