@@ -81,7 +81,7 @@ fn sweep(text: &str, diagnostics: &mut Diagnostics) -> Result<()> {
     assert_eq!(recalled.1.iter().map(member).collect::<Vec<_>>(), members, "{recipe}");
     read(&Loaded::from_recipe(&Disk, &recipe, &[set.to_owned()], diagnostics)?, diagnostics)?;
 
-    let batch = Batch { plan, header, members, recipe, snapshot: None };
+    let batch = Batch { live_code: Vec::new(), plan, header, members, recipe, snapshot: None };
     for manifest in manifests(&batch, &Marks::default())? {
         serde_json::from_str::<serde_json::Value>(&manifest.json).expect("a manifest is JSON");
     }

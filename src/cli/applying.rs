@@ -111,7 +111,7 @@ impl Applying<'_> {
             Format::Json => render::Format::Json,
         };
         let mut out = Out::new();
-        renderer.render(batch, format, &mut |text| out.write(text))?;
+        renderer.render(batch, format, &mut |text| out.write(&*ui::safe_for_stdout(text)))?;
         out.flush()
     }
 

@@ -63,17 +63,18 @@ impl EventPrinter {
 }
 
 fn say_what_is_skipped(skipped: &Skipped) {
-    let (total, stale_by) = (skipped.counts.values().sum(), Standing::STALE_BY);
+    let (total, changes) =
+        (skipped.counts.values().sum(), skipped.changes.as_deref().unwrap_or("their code or settings"));
     if total > 0 {
         ui::say(format!("skipping {}: {}", count(total, "run"), view::plan::tally(skipped.counts.clone())));
     }
     if skipped.count(Standing::Stale) > 0 {
-        ui::say(format!("  stale runs succeeded with {stale_by}; `--rerun stale` launches them"));
+        ui::say(format!("  stale runs succeeded before a change of {changes}; `--rerun stale` launches them"));
     }
     if skipped.count(Standing::Unknown) > 0 {
         ui::say("  unknown runs may or may not have succeeded; `--rerun unknown` launches them");
     }
     if skipped.outdated > 0 {
-        ui::say(format!("  {} under way started with {stale_by}", count(skipped.outdated, "run")));
+        ui::say(format!("  {} under way started before a change of {changes}", count(skipped.outdated, "run")));
     }
 }

@@ -5,9 +5,9 @@ use std::path::Path;
 use super::flags::AddressFlags;
 use super::setup::open_engine;
 use crate::analysis::results::Results;
-use crate::engine::results::{Depth, results_of_file, results_of_launch};
+use crate::engine::results::{Depth, results_of_file, results_of_launches};
 use crate::engine::sweep::SweepOptions;
-use crate::model::error::Result;
+use crate::model::error::{Diagnostic, Error, Result};
 use crate::planner::plan::Plan;
 
 #[derive(Debug, clap::Args)]
@@ -15,6 +15,12 @@ pub struct Subject {
     /// A launch id, the start of one, a sweep's name, or `last`; or a sweep file, for all its launches
     #[arg(value_name = "ID|FILE")]
     pub name: String,
+    /// Further launches, whose runs are ranked together with its own
+    #[arg(value_name = "ID")]
+    more: Vec<String>,
+    /// With a file, also the runs that it no longer makes
+    #[arg(long, conflicts_with = "more")]
+    all: bool,
     /// Change any key of the file, as in metrics.acc=max; of a launch, only its metrics
     #[arg(long = "set", value_name = "KEY=VALUE")]
     sets: Vec<String>,
@@ -33,10 +39,18 @@ impl Subject {
         let (profiles, sets, only) = (self.profiles.clone(), self.sets.clone(), self.only.clone());
         let options = SweepOptions { profiles, sets, only, address: self.address.partial() };
         let (engine, file) = (open_engine()?, Path::new(&self.name));
-        if self.name.contains(['.', '/']) || file.is_file() {
-            results_of_file(&engine, file, &options, depth)
-        } else {
-            results_of_launch(&engine, &self.name, &options, depth)
+        let is_file = self.name.contains(['.', '/']) || file.is_file();
+        match (is_file, self.all) {
+            (true, _) if self.more.is_empty() => results_of_file(&engine, file, &options, self.all, depth),
+            (false, false) => {
+                results_of_launches(&engine, &[std::slice::from_ref(&self.name), &self.more].concat(), &options, depth)
+            }
+            (true, _) => Err(Error::usage(
+                Diagnostic::error("a file stands for all its launches").hint("name one file, or several launches"),
+            )),
+            (false, true) => {
+                Err(Error::usage(Diagnostic::error("`--all` needs a sweep file").hint("or name each launch")))
+            }
         }
     }
 }

@@ -9,8 +9,8 @@ use crate::targets::target::{Detail, Target, Which};
 /// Which launches share runs with a new one.
 #[derive(Clone, Copy)]
 pub enum Relatives<'a> {
-    /// All launches of this sweep.
-    Sweep(&'a str),
+    /// All launches of this sweep but another project's. The function returns this project's `Header::owner`.
+    Sweep(&'a str, &'a dyn Fn() -> Option<String>),
     /// A one-off shares no run with other launches of its name, so only the one that `--launch-id` names counts.
     OneOff(&'a str),
 }
@@ -25,17 +25,21 @@ pub fn fetch_history(
 ) -> Result<History> {
     let ledger = engine.ledger()?;
     let (sweep, which) = match (relatives, named_id) {
-        (Relatives::Sweep(sweep), _) => (sweep, Which::Sweep(sweep)),
+        (Relatives::Sweep(sweep, _), _) => (sweep, Which::Sweep(sweep)),
         (Relatives::OneOff(name), Some(id)) => (name, Which::Launch(id)),
         (Relatives::OneOff(_), None) => return Ok(History::default()),
     };
     let is_related = |header: &Header| header.sweep == sweep && which.includes(header);
+    let is_foreign = |header: &Header| matches!(relatives, Relatives::Sweep(_, owner) if header.is_foreign(owner));
 
     // The ledger is read first. A launch that another process adds to it later is not yet on the target either.
     let mut entries = ledger.entries_of(sweep)?;
-    entries.retain(|entry| entry.destination.is(destination) && is_related(&entry.header));
+    entries
+        .retain(|entry| entry.destination.is(destination) && is_related(&entry.header) && !is_foreign(&entry.header));
     let mut seen = engine.telling(|diagnostics| target.observe(which, Detail::Runs, diagnostics))?;
     seen.retain(|launch| is_related(&launch.header));
+    let foreign: Vec<_> =
+        seen.extract_if(.., |launch| is_foreign(&launch.header)).map(|launch| launch.header).collect();
 
     let mut launches = Vec::new();
     for launch in seen {
@@ -57,7 +61,10 @@ pub fn fetch_history(
         launches.push(KnownLaunch { status, presence, submitted: entry.submitted });
     }
     launches.sort_by_key(|launch| launch.status.sequence());
-    Ok(History::new(launches, named_id, engine.now_millis()))
+    let mut history = History::new(launches, named_id, engine.now_millis());
+    // Otherwise they would be taken for rivals that have appeared since.
+    history.present.extend(foreign);
+    Ok(history)
 }
 
 /// Returns what the ledger has of this sweep at the target's destination. Nothing is asked of the target itself.

@@ -147,4 +147,6 @@ pub struct LogRequest<'a> {
     pub container_id: &'a str,
     /// If given, reading goes on until the container ends or until this is set.
     pub follow_until: Option<&'a AtomicBool>,
+    /// If given, only about this many of its last lines are needed.
+    pub last_lines: Option<usize>,
 }

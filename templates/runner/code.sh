@@ -1,4 +1,4 @@
-# shellcheck shell=sh disable=SC2154
+# shellcheck shell=sh disable=SC2154,SC2034,SC2086
 # A part of the runner: puts the code in place, before `setup`.
 # The image's own code must never run in its stead, so any failure here is fatal.
 
@@ -22,4 +22,27 @@ sweep_unpack() {
   sweep_matches "$@" || sweep_give_up bad-snapshot "the code snapshot is damaged"
   sweep_start_empty
   gzip -dc "$2" | tar -xf - || sweep_give_up no-unpack "cannot unpack the code snapshot"
+}
+
+# FOLDER: has the attempt start there, beneath its run's folder. A word of the command that names a file of the code then
+# becomes that file's whole path.
+sweep_enter_run_folder() {
+  export SWEEP_CODE_DIR="$PWD"
+  mkdir -p "$SWEEP_RUN_DIR/$1" && cd "$SWEEP_RUN_DIR/$1" || return
+  sweep_own_code=$PWD
+  # shellcheck disable=SC2016 # the hook expands them
+  sweep_add_hook exec 'for sweep_word; do
+    shift
+    case $sweep_word in /*) ;; *) [ ! -f "$SWEEP_CODE_DIR/$sweep_word" ] || sweep_word=$SWEEP_CODE_DIR/$sweep_word ;; esac
+    set -- "$@" "$sweep_word"
+  done'
+}
+
+# The runs of this machine start in the project as it is then, which need not be as it was at the launch.
+sweep_check_code() {
+  [ -s "$sweep_input/code.sha256" ] || return 0
+  sha256sum -c "$sweep_input/code.sha256" >/dev/null
+  sweep_status=$?
+  [ $sweep_status != 127 ] || { shasum -a 256 -c "$sweep_input/code.sha256" >/dev/null; sweep_status=$?; }
+  [ $sweep_status != 1 ] || sweep_tell "edited $sweep_run"
 }

@@ -166,6 +166,8 @@ def read(path: str, kind: str, wanted: list[list[str]], known: dict[str, Any]) -
             else:
                 parts = fields(record)
                 row, summary = wandb_row(parts.get(2, [b""])[0]), wandb_row(parts.get(3, [b""])[0])
+            names = (name for name in row if name[:1] != "_" and number(row[name]) and len(known["names"]) < 40)
+            known["names"].update((name, 1) for name in names)
             for _, field, name, step_name in wanted:
                 value, step = number(row.get(name)), number(row.get(step_name or "_step"))
                 if value:
@@ -178,7 +180,7 @@ def read(path: str, kind: str, wanted: list[list[str]], known: dict[str, Any]) -
 
 def main() -> None:
     wanted, mode, folders = json.loads(sys.argv[1]), sys.argv[2], sys.argv[3:]
-    known = json.loads(sys.stdin.read().strip() or '{"offsets": {}, "folders": {}, "summary": {}}')
+    known = json.loads(sys.stdin.read().strip() or '{"offsets": {}, "folders": {}, "summary": {}, "names": {}}')
     for path, kind in files(folders).items():
         own = [metric for metric in wanted if metric[0] == kind]
         if mode == "before":
@@ -194,6 +196,10 @@ def main() -> None:
                 folder, name = names.popitem()
                 os.write(6, os.fsencode(f"sweep: `{name}` is in several folders, such as {folder}\n"))
                 order("doubt")
+    for kind, field, name, _ in wanted if mode == "succeeded" else ():
+        if field not in known["folders"] and field not in known["summary"]:
+            others = "they have " + ", ".join(known["names"]) if known["names"] else "the run's folders have none"
+            os.write(6, os.fsencode(f"sweep: `{name}` is in no file of {kind}; {others}\n"))
     print(json.dumps(known))
 
 

@@ -20,7 +20,7 @@ sweep_load() {
 
 # The supervisor works on one run at a time, whose fields it has in run_*.
 sweep_fields='attempt started started_by_clock seconds exit_code slots leader waiter filter awaited ending deadline log
-  elapsed cpu memory gpu_memory device_size usage metrics record'
+  elapsed cpu memory gpu_memory device_size usage metrics record is_edited'
 
 sweep_select() {
   local field

@@ -14,6 +14,7 @@ sweep_say() {
 sweep_compose_record() {
   run_record="#sweep/1 run=$run $1 exit=${run_exit_code:--} try=$run_attempt at=${run_started:-0}+${run_seconds:-0}"
   [ "$run_log" != cut ] || run_record="$run_record cut"
+  [ -z "$run_is_edited" ] || run_record="$run_record edited"
 }
 
 # Sets run_usage to the fields of what the run is known to have used.

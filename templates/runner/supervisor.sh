@@ -251,6 +251,12 @@ sweep_on_vanished() {
   esac
 }
 
+sweep_on_edited() {
+  sweep_select $1
+  run_is_edited=1
+  sweep_save
+}
+
 sweep_on_unprepared() {
   sweep_select $1
   run_awaited='' run_ending=unprepared

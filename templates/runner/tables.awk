@@ -41,6 +41,9 @@ function watch_name(name,  parts, part) {
 END {
   sort_paths()
   for (file = 1; file <= files; file++) look_at(paths[file])
+  for (n = 1; n <= metrics && mode == "succeeded"; n++) {
+    if (!givers[n]) print "sweep: `" name_of[value_of[n]] "` is in no file that its `from` matches" (example[n] == "" ? ", and there is none" : "; " example[n])
+  }
   for (key in known) print known[key] > "/dev/stderr"
 }
 
@@ -60,6 +63,7 @@ function look_at(path,  metric, was, is_read, first, has_given, n) {
     # A small file is often written anew with the same size.
     if (was[3] == size_of[path] && was[3] > 65536 && mode == "during") continue
     if (!is_read++) read_file(path)
+    example[metric] = path " begins with " substr(first_line, 1, 300)
     if (!rows[metric]) continue
     first = was[4] && was[4] <= rows[metric] && row[metric, was[4]] == was[6] ? was[4] + 1 : 1
     # The run has written just what was there before it.
@@ -89,7 +93,7 @@ function read_file(path,  text, is_json, offset, lines) {
     if (offset == length(text) + 1) sub(/^\357\273\277/, "", text)
     sub(/\r$/, "", text)
     if (!lines && text ~ /^[ \t]*(#|$)/) continue
-    if (!lines++) is_json = text ~ /^[ \t]*[[{]/
+    if (!lines++) is_json = (first_line = text) ~ /^[ \t]*[[{]/
     if (is_json) read_json(text)
     # A row without its newline may be half written, unless the run has succeeded.
     else if (offset <= size_of[path] || mode == "succeeded") read_csv(text)

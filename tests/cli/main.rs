@@ -21,7 +21,9 @@ mod mistakes;
 mod one_off;
 mod origin;
 mod overlaps;
+mod paper;
 mod plan_table;
+mod printed;
 mod queues;
 mod releases;
 mod report;
@@ -40,5 +42,6 @@ mod support;
 mod targets;
 mod terminal;
 mod verbose;
+mod whose;
 
 use support::{http, pty, scripted};

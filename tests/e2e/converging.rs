@@ -110,3 +110,21 @@ fn manifests_that_are_created_again_run_again() {
         cluster.sweep(&["delete", "piped"]).success();
     }
 }
+
+#[test]
+#[ignore = "needs a cluster"]
+fn launches_of_another_repository_do_not_count_and_those_of_a_clone_do() {
+    let cluster = Cluster::with("name = 's'\ncommand = 'true'");
+    let git = |sandbox: &crate::support::Sandbox, script: &str| {
+        let script = format!("git() {{ command git -c user.name=a -c user.email=a@b \"$@\"; }}; {script}");
+        sandbox.finish(sandbox.program("sh").args(["-ec", &script]).spawn().unwrap()).success();
+    };
+    git(&cluster, "git init -q; git add .; git commit -qm one");
+    cluster.apply(&["--wait"]);
+    let (clone, stranger) = (cluster.colleague(), cluster.colleague());
+    git(&clone, &format!("git clone -q '{}' .; git commit -q --allow-empty -m two", cluster.path("").display()));
+    clone.sweep(&["apply", "sweep.toml"]).success().says("nothing to launch");
+    git(stranger.write("sweep.toml", cluster.read("sweep.toml")), "git init -q; git add .; git commit -qm other");
+    stranger.sweep(&["apply", "sweep.toml", "--wait"]).success().says("1 succeeded");
+    assert_eq!(cluster.get("jobs").len(), 2);
+}

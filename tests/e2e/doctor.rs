@@ -77,9 +77,8 @@ fn a_quota_is_held_against_one_container_and_against_all_jobs() {
     let cluster = Cluster::with("command = 'true'\ngrid.n = [1, 2]\nresources.cpu = 0.1");
     cluster.kubectl(&["create", "quota", "q", "--hard", "requests.cpu=200m,count/jobs.batch=2"]).success();
     eventually("the quota is counted", || doctor(&cluster, &[]).code == 0);
-    for set in ["resources.cpu=0.3", "grid.n=[1,2,3]"] {
-        assert_eq!(misses(&doctor(&cluster, &[set]).exits(1)), ["quota: problem"], "{set}");
-    }
+    assert_eq!(misses(&doctor(&cluster, &["resources.cpu=0.3"]).exits(1)), ["quota: problem"]);
+    assert_eq!(misses(&doctor(&cluster, &["grid.n=[1,2,3]"]).exits(1)), ["quota: warning", "quota: problem"]);
 }
 
 #[test]

@@ -75,7 +75,7 @@ fn the_shipped_sweep_trains_in_real_pods_and_is_deleted() {
     assert!(loss("lr-004") < loss("lr-002") && loss("lr-002") < loss("lr-000"), "{logs}");
     assert!(loss("lr-006").is_nan(), "a rate of 1 diverges");
 
-    cluster.sweep(&["delete", id]).success().says("2 Jobs, 1 ConfigMap");
+    cluster.sweep(&["delete", id]).success().says("2 Jobs, 2 ConfigMaps");
     cluster.assert_nothing_is_left();
 }
 
@@ -112,7 +112,14 @@ fn a_pod_that_is_told_to_stop_gives_its_runs_time_to_save_and_exits_143() {
     eventually("the container ends", || !exit_code().is_null());
     assert_eq!(exit_code(), 143);
     let logs = cluster.pod_logs();
-    assert_eq!((logs.matches("] saved").count(), logs.matches(" stopped exit=0").count()), (2, 2), "{logs}");
+    assert_eq!(
+        (
+            logs.matches("] saved").count(),
+            logs.lines().filter(|line| line.contains(" stopped exit=0") && !line.contains("again")).count()
+        ),
+        (2, 2),
+        "{logs}"
+    );
 }
 
 #[test]
@@ -249,7 +256,7 @@ fn delete_removes_its_launch_and_nothing_else() {
     cluster.use_admin();
     cluster.sweep(&["delete", "brave"]).exits(1).says("there is no launch `brave`");
     cluster.sweep(&["delete", "brave-otter", "unknown-id"]).exits(1).says("there is no launch `unknown-id`");
-    assert_eq!(cluster.get("jobs,configmaps").len(), 4);
+    assert_eq!(cluster.get("jobs,configmaps").len(), 6);
 
     cluster.sweep(&["delete", "brave-otter"]).success();
     let left: Vec<Value> =
@@ -299,6 +306,6 @@ fn config_maps_that_outlive_their_jobs_can_be_deleted_by_anyone() {
     let cluster = Cluster::with(&format!("{SUSPENDED}command = ['true']\ncode.from = 'snapshot'"));
     let id = cluster.apply(&[]);
     cluster.kubectl(&["delete", "jobs", "--all"]).success();
-    cluster.colleague().sweep(&["delete", &id]).success().says("1 ConfigMap");
+    cluster.colleague().sweep(&["delete", &id]).success().says("2 ConfigMaps");
     cluster.assert_nothing_is_left();
 }

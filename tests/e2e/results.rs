@@ -28,11 +28,10 @@ fn await_completion(cluster: &Cluster) {
 #[ignore = "needs a cluster"]
 fn a_metric_outlives_twenty_megabytes_from_a_neighbour() {
     // The kubelet rotates only the log of a container that is running, so this one waits for it.
-    // The neighbour writes to the log itself, since the runner's filter would take most of a minute over 20 MB.
     let script = r#"cd "$SWEEP_RUN_DIR/.."
         if [ $i = 0 ]; then echo loss=0.25; echo loss=0.5; touch said; exit; fi
         until [ -e said ]; do sleep 0.1; done
-        yes "[s-001] $(printf %03000d 0)" | head -n 6700 >/proc/$PPID/fd/1; touch /tmp/flooded
+        yes "$(printf %03000d 0)" | head -n 6700 ; touch /tmp/flooded
         until [ -e /tmp/rotated ]; do sleep 0.1; done"#;
     let cluster =
         sweep(script, "node_fraction = 0.5\ngrid.n = [0, 1]\nmetrics.loss = { goal = 'min', reduce = 'best' }");

@@ -45,7 +45,11 @@ env.ODD = """SECRET:$(HOME) $$ 'a' "b" \\"""
     assert_eq!(log, "sent 1234:77 ada [secret] SECRET:$(HOME) $$ 'a' \"b\" \\\n");
     let kind = if form == "jobs" { "Job" } else { "TrainingWorkload" };
     assert_eq!(cluster.get("secrets")[0]["metadata"]["ownerReferences"][0]["kind"], kind);
-    cluster.colleague().sweep(&["delete", "a"]).success().says(&format!(": 1 {kind}, 1 ConfigMap"));
+    cluster
+        .colleague()
+        .sweep(&["delete", "a"])
+        .success()
+        .says(&format!(": 1 {kind}, {}", if kind == "Job" { "2 ConfigMaps" } else { "1 ConfigMap" }));
     assert_eq!(cluster.get("trainingworkloads"), Vec::<Value>::new());
     cluster.assert_nothing_is_left();
 }

@@ -66,7 +66,7 @@ fn a_pod_quota_is_named_and_waited_out(layout: &str) {
     cluster.kubectl(&["create", "quota", "few", "--hard=pods=1"]).success();
     let counted = ["get", "quota", "few", "-o", "jsonpath={.status.used.pods}"];
     poll("the quota holds", || cluster.kubectl(&counted).stdout == "0");
-    let id = cluster.apply(&[]);
+    let id = cluster.apply(&["--set=max_parallel=2"]);
     let wait = begin_wait(&cluster, &id);
     cluster.running_pods();
     let late = usize::from(cluster.field(&id, "state")[0] == "running");

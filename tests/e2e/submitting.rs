@@ -29,7 +29,7 @@ fn assert_each_run_has_one_job(cluster: &Cluster) {
     let jobs = cluster.get("jobs");
     let runs: HashSet<_> =
         jobs.iter().map(|job| job["metadata"]["annotations"]["sweep-planner/runs"].to_string()).collect();
-    assert_eq!((jobs.len(), runs.len(), cluster.get("configmaps").len()), (JOBS, JOBS, 1));
+    assert_eq!((jobs.len(), runs.len(), cluster.get("configmaps").len()), (JOBS, JOBS, 2));
 }
 
 fn set_quota(cluster: &Cluster, hard: &str) {
@@ -260,7 +260,7 @@ fn a_launch_that_lacks_only_its_code_is_completed_too() {
     cluster.finish(apply);
     relay.set_rule(|_| Fault::None);
     cluster.apply(&["--launch-id=cut"]);
-    assert_eq!(cluster.get("jobs,configmaps").len(), 2);
+    assert_eq!(cluster.get("jobs,configmaps").len(), 3);
 }
 
 #[test]

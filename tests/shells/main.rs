@@ -6,6 +6,7 @@ mod support;
 mod completions;
 mod endings;
 mod environment;
+mod files;
 mod lines;
 mod metrics;
 mod queues;
@@ -67,6 +68,11 @@ macro_rules! under {
             a_live_container_takes_added_runs,
             runs_that_come_as_a_container_ends_start_once,
             ten_thousand_cancels_are_read_once,
+        ], files: [
+            tables_are_read_as_people_save_them,
+            only_whole_rows_of_this_run_count,
+            packed_runs_each_have_their_own_working_folder,
+            a_run_that_resumes_keeps_its_best_value,
         ], usage: [
             usage_is_measured_or_left_unknown,
         ]);

@@ -14,7 +14,7 @@ const NAMES: [&str; 5] = ["loss", "val.loss", "train/loss", "top 1", "$(it's*)"]
 const CASES: &[(&str, &str, &[f64])] = &[
     ("loss=0.5\nloss: 0.25\nloss = 3\nINFO:root:loss=4", "loss", &[0.5, 0.25, 3.0, 4.0]),
     ("val_loss=0.2 loss=nan", "loss", &[NAN]),
-    ("val_loss=1 loss_total=2 myloss=3 --loss=4 a/loss=5 b.loss=6 Loss=7 Δloss=8 loss 9 loss==10", "loss", &[]),
+    ("val_loss=1 loss_total=2 myloss=3 --loss=4 a/loss=5 b.loss=6 Loss=7 Δloss=8 loss==10", "loss", &[]),
     (
         "loss=1e-3, x\nloss=-2.5E+08;\nloss=+.5\nloss=5.\n(loss=007)\nit ends with loss: 0.75.",
         "loss",
@@ -82,6 +82,13 @@ const CASES: &[(&str, &str, &[f64])] = &[
         "loss",
         &[1.0, 2.0, 3.0],
     ),
+    (
+        "step 250: train loss 1.96, time 12:30\n| loss | 28.1 |\n│ loss│-2│\nloss=[16.]\nloss 12:30 loss 3/4 loss=[1, 2] myloss 5 loss (7)",
+        "loss",
+        &[1.96, 28.1, -2.0, 16.0],
+    ),
+    ("loss 9\nloss=2\nloss 7", "loss", &[2.0]),
+    ("val loss: 100%|███| 4/4\nloss: 50% ━━━━ 2/4\nloss: 40% done", "loss", &[40.0]),
     ("train/loss=1 {\"train/loss\": 2} pretrain/loss=3", "train/loss", &[1.0, 2.0]),
     ("top 1: 70 top 10: 90 stop 1: 5", "top 1", &[70.0]),
     ("$(it's*)=1 $(it'sX)=2", "$(it's*)", &[1.0]),

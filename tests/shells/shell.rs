@@ -7,7 +7,8 @@ use crate::scripted::scripted;
 use crate::support::Sandbox;
 
 /// All that the runner and the scenarios may call.
-const TOOLS: &str = "cat cut date env fold grep head mkdir mkfifo mv rm seq sleep tr";
+const TOOLS: &str =
+    "cat cp cut date env find fold grep gzip head mkdir mkfifo mv rm seq sha256sum sleep sort tar tr uniq wc";
 /// Those that it does without.
 const OPTIONAL_TOOLS: &str = "getconf nproc stdbuf";
 

@@ -6,6 +6,7 @@ use super::latest::latest_statuses;
 use super::launches::History;
 use crate::model::run::{LaunchStatus, Member, RunId, RunStatus, State};
 use crate::planner::expand::Run;
+use crate::planner::plan::EnvironmentHashes;
 
 /// Where a run stands at one destination.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -33,10 +34,10 @@ impl Standing {
     /// What can make a run stale, in words.
     pub const STALE_BY: &str = "another image, code, env, setup or args";
 
-    fn of(latest: Option<&RunStatus>, environment_hash: u32) -> Self {
+    fn of(latest: Option<&RunStatus>, hashes: &EnvironmentHashes, variant: usize) -> Self {
         let Some(latest) = latest else { return Self::New };
         match latest.state {
-            State::Succeeded if latest.member.environment_hash == environment_hash => Self::Done,
+            State::Succeeded if hashes.accept(variant, latest.member.environment_hash) => Self::Done,
             State::Succeeded => Self::Stale,
             State::Failed => Self::Failed,
             State::Cancelled => Self::Cancelled,
@@ -72,10 +73,10 @@ impl Standing {
     }
 }
 
-/// Returns the standing of each run. `environment_hashes` has one for each of the sweep's variants.
-pub fn standings(runs: &[Run], environment_hashes: &[u32], launches: &[LaunchStatus]) -> Vec<Standing> {
+/// Returns the standing of each run.
+pub fn standings(runs: &[Run], hashes: &EnvironmentHashes, launches: &[LaunchStatus]) -> Vec<Standing> {
     let latest = latest_statuses(launches);
-    runs.iter().map(|run| Standing::of(latest.get(&run.id).copied(), environment_hashes[run.variant])).collect()
+    runs.iter().map(|run| Standing::of(latest.get(&run.id).copied(), hashes, run.variant)).collect()
 }
 
 #[derive(Default)]
@@ -94,6 +95,8 @@ pub struct Skipped {
     pub under_way: Vec<(String, HashSet<usize>)>,
     /// How many of those under way will be stale if they succeed.
     pub outdated: usize,
+    /// What has changed since the stale ones, in words.
+    pub changes: Option<String>,
 }
 
 impl Skipped {
@@ -102,7 +105,7 @@ impl Skipped {
     }
 }
 
-pub fn choose_due(runs: Vec<Run>, environment_hashes: &[u32], history: &History, rerun: Rerun) -> Due {
+pub fn choose_due(runs: Vec<Run>, hashes: &EnvironmentHashes, history: &History, rerun: Rerun) -> Due {
     let latest: HashMap<RunId, &RunStatus> = latest_statuses(&history.others);
     let mut due = Due::default();
     due.skipped.under_way = under_way(&runs, &history.others);
@@ -114,8 +117,8 @@ pub fn choose_due(runs: Vec<Run>, environment_hashes: &[u32], history: &History,
     let is_partial = resumed.is_some_and(|resumed| resumed.is_partial);
 
     for run in runs {
-        let (latest, environment_hash) = (latest.get(&run.id).copied(), environment_hashes[run.variant]);
-        let standing = Standing::of(latest, environment_hash);
+        let (latest, environment_hash) = (latest.get(&run.id).copied(), hashes.current[run.variant]);
+        let standing = Standing::of(latest, hashes, run.variant);
         let is_taken_over = is_partial && standing == Standing::UnderWay;
         let is_due = standing.is_due(rerun) || (resumed_ids.contains(&run.id) && !is_taken_over);
         tracing::trace!(run = run.index, id = %run.id, ?standing, is_due, "judged a run");
@@ -126,7 +129,9 @@ pub fn choose_due(runs: Vec<Run>, environment_hashes: &[u32], history: &History,
             continue;
         }
         *due.skipped.counts.entry(standing).or_default() += 1;
-        if standing == Standing::UnderWay && latest.is_some_and(|run| run.member.environment_hash != environment_hash) {
+        if standing == Standing::UnderWay
+            && latest.is_some_and(|latest| !hashes.accept(run.variant, latest.member.environment_hash))
+        {
             due.skipped.outdated += 1;
         }
     }

@@ -1,7 +1,6 @@
 //! Runs that differ only in some keys, such as the seed, taken together.
 
 use std::cmp::Ordering;
-use std::sync::Arc;
 
 use indexmap::IndexMap;
 use itertools::Itertools;
@@ -60,18 +59,14 @@ impl<'a> Means<'a> {
         let keys = kept.cloned().collect_vec();
         let mut groups: IndexMap<_, Group<'a>> = IndexMap::new();
         for row in results.rows.iter().sorted_by_key(|row| row.index) {
-            let at = plan.runs.binary_search_by_key(&row.index, |placed| placed.run.index).ok();
-            let placed = at.map(|at| &plan.runs[at]);
             // An override's key that is made from the run's id or folder would give each run a group of its own.
-            let variant = placed.map_or(0, |placed| placed.run.variant);
-            let mut config = Arc::unwrap_or_clone(plan.without_late_keys(variant, &row.config));
+            let mut config = Table::clone(&row.settled_config);
             dropped.iter().for_each(|key| _ = config.unset(key));
             let mut identity = Vec::new();
             let values = keys.iter().map(|key| config.at(key).cloned().into_iter().collect::<Value>());
             write_canonical(&mut identity, &values.collect());
             // Overrides may differ in nothing but their command.
-            let words = placed.iter().flat_map(|placed| &plan.variant_of(placed).command.0);
-            let command = words.map(|word| word.written()).collect_vec();
+            let command = row.command.clone();
             let group = Group { config, rows: Vec::new(), means: Vec::new() };
             groups.entry((identity, command)).or_insert(group).rows.push(row);
         }

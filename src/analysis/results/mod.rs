@@ -6,6 +6,7 @@ mod means;
 mod reader;
 mod reading;
 mod series;
+mod survey;
 mod table;
 mod track;
 
@@ -14,4 +15,5 @@ pub use means::{Group, Mean, Means};
 pub use reader::{Reader, Sample};
 pub use reading::{Metrics, Readings, from_runner};
 pub use series::{AXES, Series};
+pub use survey::Survey;
 pub use table::{Cost, Results, Row};

@@ -1,4 +1,4 @@
-use crate::analysis::history::Standing;
+use crate::analysis::history::{Standing, standings};
 use crate::cli::default_file;
 use crate::cli::flags::{Format, Output, SweepFlags};
 use crate::cli::setup::open_engine;
@@ -6,6 +6,7 @@ use crate::cli::ui::{self, Out};
 use crate::cli::view::plan::PlanView;
 use crate::cli::view::plan_json;
 use crate::engine::launching::plan_offline;
+use crate::engine::results::{Site, what_changed};
 use crate::engine::sweep::Sweep;
 use crate::model::error::Result;
 use crate::planner::spec::Facts;
@@ -25,7 +26,11 @@ pub fn run(args: &Args) -> Result<()> {
     let engine = open_engine()?;
     let file = default_file::for_plan(&engine, &args.sweep)?;
     let (sweep, runs) = Sweep::read(&engine, &file, &args.sweep.options())?;
-    let standings = sweep.last_standings(&engine, &runs);
+    let launches = sweep.last_seen(&engine);
+    let standings = standings(&runs, &sweep.environment_hashes(), &launches);
+    let changes = standings
+        .contains(&Standing::Stale)
+        .then(|| what_changed(&Site::offline(&engine, &sweep.address), &sweep, runs.iter(), &launches));
     let has_history = standings.iter().any(|standing| *standing != Standing::New);
     let standings = has_history.then_some(&standings[..]);
     let batch = plan_offline(&engine, &sweep, Facts::NO_LAUNCH_ID, runs)?;
@@ -37,7 +42,12 @@ pub fn run(args: &Args) -> Result<()> {
         }
         Format::Json => plan_json::write(&batch.plan, standings, &mut |text| out.write(text))?,
     }
+    out.flush()?;
+    changes
+        .flatten()
+        .into_iter()
+        .for_each(|changes| ui::say(format!("stale runs succeeded before a change of {changes}")));
     // The process is about to end, and freeing a large plan takes a tenth of its time.
     std::mem::forget(batch);
-    out.flush()
+    Ok(())
 }

@@ -4,7 +4,7 @@ use crate::cli::flags::{AddressFlags, Format, Output};
 use crate::cli::setup::open_engine;
 use crate::cli::{ui, view};
 use crate::engine::find::{Purpose, find_launch};
-use crate::engine::results::cost_of_status;
+use crate::engine::results::{Site, cost_of_status, latest, metric_advice, metrics_of};
 use crate::model::error::{Diagnostic, Result};
 use crate::targets::target::Detail;
 
@@ -35,22 +35,28 @@ pub fn run(args: &Args) -> Result<()> {
         let status = launch.look(Detail::Reasons)?;
         if redraws || shown.as_ref() != Some(&status.runs) {
             let (now, width) = (engine.now_millis() / 1000, ui::width());
+            let (site, metrics) = (Site::of(&launch, &status), metrics_of(&launch, &status).unwrap_or_default());
+            let news = latest(&site, &status.header, &status.runs, &metrics);
             let cost = || cost_of_status(&launch, &status);
             ui::print(match (args.output.format, screen_height().filter(|_| redraws)) {
-                (Format::Json, _) if args.watch => format!("{}\n", view::status::json(&status, &cost())),
-                (Format::Json, _) => format!("{:#}\n", view::status::json(&status, &cost())),
+                (Format::Json, _) if args.watch => format!("{}\n", view::status::json(&status, &news, &cost())),
+                (Format::Json, _) => format!("{:#}\n", view::status::json(&status, &news, &cost())),
                 // Drawing over the old text, and erasing only what is left of it, does not flicker.
                 (Format::Text, Some(height)) => {
                     let clear = if shown.is_none() { "\x1b[2J" } else { "" };
-                    let text = view::status::screenful(&status, now, width, height);
+                    let text = view::status::screenful(&status, &news, now, width, height);
                     format!("{clear}\x1b[H\x1b[K{}\x1b[J", text.replace('\n', "\n\x1b[K"))
                 }
                 (Format::Text, None) => {
                     let gap = if shown.is_some() { "\n" } else { "" };
-                    gap.to_owned() + &view::status::render(&status, &cost(), now, width, args.all)
+                    gap.to_owned() + &view::status::render(&status, &news, &cost(), now, width, args.all)
                 }
             })?;
             ui::report(&status.notes);
+            if !args.watch && args.output.format == Format::Text && !metrics.is_empty() {
+                let advice = metric_advice(&site, &status.header, &status.runs, &metrics);
+                ui::report(&advice.warnings.into_iter().map(|(_, warning)| warning).collect::<Vec<_>>());
+            }
             if launch.was_deleted(&status) {
                 ui::report(&[Diagnostic::notice(format!("`{}` was deleted; this is what the ledger kept", launch.id))]);
             }

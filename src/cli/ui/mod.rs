@@ -44,6 +44,16 @@ pub fn print(text: impl AsRef<[u8]>) -> Result<()> {
     io::stdout().write_all(text.as_ref()).and_then(|()| io::stdout().flush()).map_err(write_error)
 }
 
+/// Prints data as it is, but for a terminal, which would obey its control codes.
+pub fn print_data(text: &str) -> Result<()> {
+    print(&*safe_for_stdout(text))
+}
+
+pub fn safe_for_stdout(text: &str) -> std::borrow::Cow<'_, str> {
+    static IS_TERMINAL: std::sync::LazyLock<bool> = std::sync::LazyLock::new(|| io::stdout().is_terminal());
+    if *IS_TERMINAL { text.split('\n').map(printable).collect::<Vec<_>>().join("\n").into() } else { text.into() }
+}
+
 pub fn print_json(value: &serde_json::Value) -> Result<()> {
     print(format!("{value:#}\n"))
 }

@@ -1,11 +1,15 @@
 //! A launch for reading, and as JSON.
 
+use std::collections::HashMap;
+
 use itertools::Itertools;
 use serde_json::{Value, json};
 
+use super::results::number;
 use super::{MAX_ROWS, cost, left_out, origin, ranges};
 use crate::analysis::results::Cost;
 use crate::cli::ui::{Table, clip, duration, printable, wrap};
+use crate::engine::results::Latest;
 use crate::model::error::{count, grouped};
 use crate::model::run::{Header, LaunchStatus, ReasonCode, RunStatus, State, run_name};
 
@@ -47,39 +51,50 @@ pub fn obstacle(launch: &LaunchStatus, run: &RunStatus) -> String {
     format!("{} {verb} {}: {}", launch.name_of(run), run.state.word(), run.reason_text())
 }
 
-pub fn render(launch: &LaunchStatus, cost: &Cost, now: i64, width: usize, all: bool) -> String {
+/// What the logs of some runs have last said, by index.
+pub type News = HashMap<usize, Latest>;
+
+pub fn render(launch: &LaunchStatus, news: &News, cost: &Cost, now: i64, width: usize, all: bool) -> String {
     let rows = if all || launch.runs.len() <= MAX_ROWS { usize::MAX } else { MAX_ROWS / 2 };
     let cost = cost::lines(cost).iter().map(|line| wrap(line.split(' ').map(str::to_owned), "", width)).join("");
-    with_rows(launch, now, width, rows) + if cost.is_empty() { "" } else { "\n" } + &cost
+    with_rows(launch, news, now, width, rows) + if cost.is_empty() { "" } else { "\n" } + &cost
 }
 
 /// Renders as much as fits on a screen, so that redrawing it never scrolls the summary away.
-pub fn screenful(launch: &LaunchStatus, now: i64, width: usize, height: usize) -> String {
+pub fn screenful(launch: &LaunchStatus, news: &News, now: i64, width: usize, height: usize) -> String {
     let fits = |text: &String| text.lines().count() < height;
-    let mut texts = (3..=height).rev().map(|rows| with_rows(launch, now, width, rows));
-    let cut = || with_rows(launch, now, width, 3).split_inclusive('\n').take(height.saturating_sub(1)).collect();
+    let mut texts = (3..=height).rev().map(|rows| with_rows(launch, news, now, width, rows));
+    let cut = || with_rows(launch, news, now, width, 3).split_inclusive('\n').take(height.saturating_sub(1)).collect();
     texts.find(fits).unwrap_or_else(cut)
 }
 
 /// Where there are more runs than `rows`, those that need attention are shown.
-fn with_rows(launch: &LaunchStatus, now: i64, width: usize, rows: usize) -> String {
+fn with_rows(launch: &LaunchStatus, news: &News, now: i64, width: usize, rows: usize) -> String {
     let mut shown: Vec<&RunStatus> = launch.runs.iter().collect();
     if shown.len() > rows {
         shown.sort_by_key(|run| (!(run.stuck || run.state == State::Failed), run.state != State::Unknown, run.state));
         shown.truncate(rows);
         shown.sort_by_key(|run| run.member.index);
     }
-    let mut table = Table::new(["RUN", "STATE", "EXIT", "ATTEMPTS", "TIME", "REASON"]);
+    let has_values = news.values().any(|latest| !latest.values.is_empty());
+    let live = ["STEP", "LATEST"].into_iter().filter(|_| has_values);
+    let mut table = Table::new(["RUN", "STATE", "EXIT", "ATTEMPTS", "TIME"].into_iter().chain(live).chain(["REASON"]));
     for run in &shown {
         let until = if run.state.has_ended() { run.ended } else { Some(now) };
         let time = run.started.zip(until).map(|(started, until)| duration(until - started));
         let name = run_name(&clip(&launch.header.sweep, 24), run.member.index);
         let cells = [run.exit_code.map(|code| code.to_string()), Some(run.attempts.to_string()), time]
             .map(|cell| cell.unwrap_or_else(|| "-".to_owned()));
+        let latest = news.get(&run.member.index);
+        let value = latest
+            .and_then(|latest| latest.values.first())
+            .map(|(name, value)| format!("{}={}", clip(name, 20), number(Some(*value), 4)));
+        let live = [latest.and_then(|latest| latest.step).map(|step| step.to_string()), value];
         table.row(
             [name, run.state.word().to_owned()]
                 .into_iter()
                 .chain(cells)
+                .chain(live.into_iter().filter(|_| has_values).map(|cell| cell.unwrap_or_else(|| "-".to_owned())))
                 .chain([reason(&launch.header, run).unwrap_or_default()]),
         );
     }
@@ -93,7 +108,7 @@ fn with_rows(launch: &LaunchStatus, now: i64, width: usize, rows: usize) -> Stri
         "{}\n{}\n{table}{}{}",
         printable(&summary(launch)),
         origin::lines(&launch.header).iter().map(|line| printable(line) + "\n").join(""),
-        explanations(launch, &table, width),
+        explanations(launch, &table, width) + &errors(news, width),
         unseen.unwrap_or_default()
     )
 }
@@ -116,8 +131,26 @@ fn explanations(launch: &LaunchStatus, table: &str, width: usize) -> String {
     by_reason.into_iter().take(8).map(explanation).collect()
 }
 
-pub fn json(launch: &LaunchStatus, cost: &Cost) -> Value {
+/// Groups failed runs by their last error line. Lines that differ only in their numbers count as one.
+fn errors(news: &News, width: usize) -> String {
+    let mut by_line: indexmap::IndexMap<String, (&str, Vec<usize>)> = indexmap::IndexMap::new();
+    for (index, line) in news.iter().filter_map(|(index, latest)| Some((*index, latest.error.as_deref()?))).sorted() {
+        let form = line.chars().filter(|c| !c.is_ascii_digit() && *c != '.').collect();
+        by_line.entry(form).or_insert((line, Vec::new())).1.push(index);
+    }
+    let group = |(line, runs): (&str, Vec<usize>)| {
+        let head =
+            format!("\n{} {} ended with:\n", if runs.len() == 1 { "run" } else { "runs" }, clip(&ranges(runs), 50));
+        head + &wrap(line.split_whitespace().map(str::to_owned), "  ", width)
+    };
+    by_line.into_values().sorted_by_key(|(_, runs)| std::cmp::Reverse(runs.len())).take(8).map(group).collect()
+}
+
+pub fn json(launch: &LaunchStatus, news: &News, cost: &Cost) -> Value {
     let run = |run: &RunStatus| {
+        let latest = news.get(&run.member.index).cloned().unwrap_or_default();
+        let value = |value: f64| if value.is_finite() { json!(value) } else { json!(value.to_string().to_lowercase()) };
+        let values: Value = latest.values.iter().map(|(name, number)| (name.clone(), value(*number))).collect();
         json!({
             "index": run.member.index,
             "id": run.member.id.to_string(),
@@ -129,6 +162,10 @@ pub fn json(launch: &LaunchStatus, cost: &Cost) -> Value {
             "remedy": run.remedy,
             "started": run.started,
             "ended": run.ended,
+            "step": latest.step,
+            "latest": values,
+            "last_error": latest.error,
+            "dir": launch.header.dir_of(run.member.id),
             "usage": {
                 "peak_memory": run.usage.peak_memory(),
                 "peak_gpu_memory": run.usage.peak_gpu_memory(),

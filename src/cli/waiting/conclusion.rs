@@ -1,5 +1,6 @@
 //! The last words of a wait, and its exit code.
 
+use crate::analysis::results::Means;
 use crate::cli::log_printer::LogPrinter;
 use crate::cli::ui;
 use crate::cli::view::results::Ranking;
@@ -44,7 +45,10 @@ fn show_results(launch: &Launch<'_>, status: &LaunchStatus) -> Result<()> {
         return Ok(());
     }
     let (results, plan) = results_of_status(launch, status)?;
-    let ranking = Ranking::of_runs(&results, 0);
+    let over = &plan.spec.mean_over;
+    let means = (!over.is_empty()).then(|| Means::new(&results, &plan, over, 0));
+    let ranking =
+        means.as_ref().map_or_else(|| Ranking::of_runs(&results, 0), |means| Ranking::of_means(&results, means, 0));
     ui::report(&ranking.remarks(&plan));
     ui::say(format!("`sweep results {id}` shows the whole table, and `sweep report {id}` draws it"));
     let entries = launch.engine.read_ledger(|ledger| ledger.entries_of(&status.header.sweep));

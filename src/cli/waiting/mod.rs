@@ -1,5 +1,6 @@
 //! Shows a wait: its progress, its failures, its logs if they are asked for, and how it ended.
 
+mod advice;
 mod conclusion;
 mod progress;
 mod waiter;

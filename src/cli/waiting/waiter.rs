@@ -4,6 +4,7 @@ use std::collections::HashSet;
 use std::sync::Arc;
 use std::time::Duration;
 
+use super::advice::Adviser;
 use super::progress::Progress;
 use crate::cli::flags::Waiting;
 use crate::cli::log_printer::LogPrinter;
@@ -44,9 +45,11 @@ impl Waiter {
         let progress = self.only.is_none().then(|| Arc::new(Progress::new(&launch.id, self.logs.is_some())));
         let following = self.logs.map(|printer| self.following(printer, progress.clone()));
         let wait = Wait { until: self.until, deadline: self.deadline, only: self.only.clone(), following };
+        let mut adviser = Adviser::default();
         let ended = wait.run(launch, |watcher| {
             if let (Some(progress), Some(status)) = (&progress, watcher.status()) {
                 progress.show(status, |run| run.recorded && !watcher.has_read_all(run));
+                adviser.look_if_due(launch, status);
             }
         });
         drop((wait, progress));

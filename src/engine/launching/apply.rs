@@ -11,6 +11,7 @@ use crate::engine::event::Event;
 use crate::engine::find::Launch;
 use crate::engine::history::{Relatives, fetch_history};
 use crate::engine::instance::{Connection, Engine};
+use crate::engine::results::{Site, what_changed};
 use crate::engine::sweep::Sweep;
 use crate::model::error::{Diagnostic, ErrorKind, Result};
 use crate::model::run::{Destination, Header};
@@ -52,7 +53,8 @@ pub fn prepare<'e>(engine: &'e Engine, sweep: &Sweep, runs: Vec<Run>, options: &
     let connection = engine.connect(&sweep.address);
     let (target, name) = (&*connection.target, &sweep.spec().name);
     let destination = target.destination()?;
-    let relatives = if sweep.one_off.is_some() { Relatives::OneOff(name) } else { Relatives::Sweep(name) };
+    let owner = || sweep.owner();
+    let relatives = if sweep.one_off.is_some() { Relatives::OneOff(name) } else { Relatives::Sweep(name, &owner) };
     let history = fetch_history(engine, target, &destination, relatives, named_id)?;
     history.refuse_if_being_launched()?;
     history.refuse_if_cut_short()?;
@@ -63,7 +65,15 @@ pub fn prepare<'e>(engine: &'e Engine, sweep: &Sweep, runs: Vec<Run>, options: &
         engine.tell(Diagnostic::notice(format!("{destination} has no namespaces, so `-n` does nothing")));
     }
 
+    let site = Site {
+        engine,
+        connection: connection.clone(),
+        destination: destination.clone(),
+        present: history.present.clone(),
+    };
+    let changes = what_changed(&site, sweep, runs.iter(), &history.others);
     let Due { runs, members, skipped } = choose_due(runs, &sweep.environment_hashes(), &history, options.rerun);
+    let skipped = Skipped { changes, ..skipped };
     engine.emit(Event::Skipping(&skipped));
     if runs.is_empty() {
         return Ok(Prepared { connection, destination, skipped, step: Step::NothingDue });
@@ -78,6 +88,12 @@ pub fn prepare<'e>(engine: &'e Engine, sweep: &Sweep, runs: Vec<Run>, options: &
         }
         (None, None) => (unused_id(engine, target)?, engine.now_millis(), next_sequence(engine, &history)?),
     };
+    sweep
+        .sources
+        .files
+        .iter()
+        .filter(|_| !options.is_dry_run)
+        .for_each(|files| files.remember(&engine.environment.state_dir));
     let position = Position::First { launch_id: &launch_id, created, sequence };
     let ports_taken = if options.is_dry_run { None } else { target.take_ports(runs.len()) }.unwrap_or(0);
     let surroundings = Surroundings { ports_taken, expects_more_runs: options.expects_more_runs, live: Vec::new() };

@@ -3,13 +3,14 @@
 use super::digest::Ingredients;
 use crate::analysis::history::History;
 use crate::engine::instance::Engine;
-use crate::engine::sweep::Sweep;
-use crate::model::error::{Diagnostics, ErrorKind, Result};
+use crate::engine::sweep::{Sweep, starts_in_the_project};
+use crate::model::error::{Diagnostic, Diagnostics, ErrorKind, Result};
 use crate::model::run::{BatchHeader, BatchKind, Header, Member, Origin};
 use crate::planner::expand::Run;
 use crate::planner::load::AddedRun;
 use crate::planner::plan::{Batch, Plan, Surroundings};
-use crate::planner::spec::{At, Feature};
+use crate::planner::spec::metrics::{Metric, MetricSource};
+use crate::planner::spec::{At, Facts, Feature};
 
 /// How long a container waits for more runs. That covers one look at its last result, and a hand-over.
 const LINGER_SECONDS: u32 = 15;
@@ -58,7 +59,7 @@ impl Draft<'_> {
         sweep.definition().validate_features(&spec, diagnostics)?;
         let (fetch, archive) = sweep.sources.route(&spec, diagnostics)?;
         let header = match position {
-            Position::First { created, sequence, .. } => Header {
+            Position::First { created, sequence, launch_id } => Header {
                 version: Header::VERSION,
                 id: spec.facts.launch_id.clone(),
                 created,
@@ -72,11 +73,12 @@ impl Draft<'_> {
                 snapshot: archive.map(|archive| archive.sha256.clone()),
                 project: if sweep.definition().uses(Feature::Image) { None } else { Some(sweep.project.clone()) },
                 one_off: sweep.one_off,
+                owner: if launch_id == Facts::NO_LAUNCH_ID { None } else { sweep.owner() },
                 ..Header::default()
             },
             Position::After { last, batch } => {
                 let new_runs = if batch.kind == BatchKind::Addition { runs.len() } else { 0 };
-                Header { batch, runs: last.runs + new_runs, ..last.clone() }
+                Header { batch, runs: last.runs + new_runs, code: sweep.sources.version(), ..last.clone() }
             }
         };
         let recipe = sweep.settings.loaded.recipe(&added_among(&runs));
@@ -84,7 +86,11 @@ impl Draft<'_> {
         let run_dirs = renderer.run_dirs(&spec, &sweep.project);
         let plan = Plan::new(spec, runs, run_dirs, &surroundings, diagnostics)?;
         let header = with_container_facts(header, &plan);
-        let mut batch = Batch { plan, header, members, recipe, snapshot: archive.map(|archive| archive.bytes.clone()) };
+        let files = sweep.sources.files.iter().filter(|_| starts_in_the_project(&plan.spec)).flat_map(|files| &files.0);
+        let live_code = files.map(|(path, (sha256, _))| (sweep.project.join(path), sha256.clone())).collect();
+        warn_of_shared_files(&plan, &header, diagnostics);
+        let mut batch =
+            Batch { plan, header, members, recipe, live_code, snapshot: archive.map(|archive| archive.bytes.clone()) };
         if matches!(position, Position::First { .. }) {
             batch.header.digest = Ingredients::of(&batch).digest();
         }
@@ -106,11 +112,26 @@ fn with_container_facts(header: Header, plan: &Plan) -> Header {
     let has_setup = spec.variants.iter().any(|variant| !variant.shape.setup.is_empty());
     Header {
         output: spec.output.is_some(),
+        run_dirs: Some(plan.run_dirs.clone()),
         needs_log_for_status: has_setup || header.origin.fetch.is_some() || spec.retries > 0 || spec.interactive,
         has_queues: plan.has_queues(),
         linger: if plan.expects_more_runs { LINGER_SECONDS } else { 0 },
         entrypoint: spec.container.keep_entrypoint,
         ..header
+    }
+}
+
+fn warn_of_shared_files(plan: &Plan, header: &Header, diagnostics: &mut Diagnostics) {
+    let is_in_files =
+        |(_, metric): &(&String, &Metric)| matches!(metric.from, MetricSource::Files(_) | MetricSource::Tensorboard);
+    let has_own_folders = plan.has_private_code(header) || plan.spec.code.workdir_in_run_dir.is_some();
+    let shares = plan.containers.iter().any(|container| container.runs.len() - container.waiting > 1);
+    let shares = shares || (starts_in_the_project(&plan.spec) && plan.containers_at_once() > 1);
+    if let Some((name, _)) = plan.spec.metrics.iter().find(is_in_files).filter(|_| shares && !has_own_folders) {
+        let notice = Diagnostic::notice(format!(
+            "runs share a working folder, so `{name}` is sought only in each run's `run.dir`"
+        ));
+        diagnostics.push(notice.hint("have the program write there, or set code.workdir = \"{{ run.dir }}\""));
     }
 }
 

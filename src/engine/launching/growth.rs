@@ -10,12 +10,12 @@ use crate::analysis::history::History;
 use crate::engine::find::Launch;
 use crate::engine::history::{Relatives, fetch_history};
 use crate::engine::ledger::Recipe;
-use crate::engine::sweep::{Sweep, recall, recall_added_runs};
-use crate::model::error::{Diagnostic, ErrorKind, Result};
+use crate::engine::sweep::{Sources, Sweep, recall, recall_added_runs, starts_in_the_project};
+use crate::model::error::{Diagnostic, Diagnostics, ErrorKind, Result};
 use crate::model::run::{BatchHeader, BatchKind, Header, Inbox, LaunchStatus, Member};
 use crate::planner::expand::Run;
 use crate::planner::plan::{LiveContainer, Surroundings};
-use crate::planner::spec::{Secret, Spec};
+use crate::planner::spec::{CodeSource, Secret, Spec};
 use crate::targets::target::Detail;
 
 pub struct Growth<'e> {
@@ -29,7 +29,8 @@ impl<'e> Growth<'e> {
     /// Looks at the launch and at its sweep's history. One look serves if the ledger knows which sweep that is.
     pub fn look(launch: &Launch<'e>, kind: BatchKind) -> Result<Self> {
         let fetch = |header: &Header| -> Result<History> {
-            let relatives = Relatives::Sweep(&header.sweep);
+            let owner = || header.owner.clone();
+            let relatives = Relatives::Sweep(&header.sweep, &owner);
             let history = fetch_history(launch.engine, launch.target(), &launch.destination, relatives, None)?;
             history.refuse_if_being_launched()?;
             Ok(history)
@@ -70,7 +71,13 @@ impl<'e> Growth<'e> {
         let Some(recipe) = self.recipe(header.batch.number)? else {
             return Err(self.refusal("neither this machine nor what is left of it has its sweep file").into());
         };
-        let (sweep, runs) = recall(&recipe.text, header, &connection.address, sets)?;
+        let (mut sweep, runs) = recall(&recipe.text, header, &connection.address, sets)?;
+        if starts_in_the_project(sweep.spec()) && sweep.spec().code.source != CodeSource::Git {
+            // These runs get the project as it is now.
+            let (root, state_dir) = (&sweep.project, &engine.environment.state_dir);
+            sweep.sources = Sources::read(&sweep.settings, root, root, state_dir, &mut Diagnostics::default());
+            sweep.sources.files.iter().for_each(|files| files.remember(state_dir));
+        }
         if !recipe.is_own {
             self.refuse_secrets_of_this_machine(sweep.spec(), sets)?;
         }

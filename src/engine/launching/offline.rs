@@ -33,7 +33,7 @@ pub fn plan_dry_run(engine: &Engine, sweep: &Sweep, runs: Vec<Run>, options: &Ap
 }
 
 fn plan_undated(engine: &Engine, sweep: &Sweep, launch_id: &str, runs: Vec<Run>, rerun: Rerun) -> Result<Batch> {
-    let hashes = sweep.environment_hashes();
+    let hashes = sweep.environment_hashes().current;
     let member = |run: &Run| Member { reset_output_dir: rerun.all, ..run.member(hashes[run.variant]) };
     let members = runs.iter().map(member).collect();
     let position = Position::First { launch_id, created: 0, sequence: 0 };

@@ -45,7 +45,7 @@ pub fn prepare_retry<'e>(launch: &Launch<'e>, named: &[String], sets: &[String])
         };
         return Err(growth.refusal(why).into());
     }
-    let hashes = sweep.environment_hashes();
+    let hashes = sweep.environment_hashes().current;
     let member = |run: &Run| Member {
         earlier_attempts: wanted[&run.index].attempts,
         reset_output_dir: wanted[&run.index].member.reset_output_dir,

@@ -32,6 +32,8 @@ pub struct LogReader {
     sweep: String,
     /// Of the lines that are there at first, only this many of each run's last are read.
     pub tail: Option<usize>,
+    /// See `LogRequest`.
+    pub last_lines: Option<usize>,
     /// Whether an attempt may go on from where the one before has ended.
     pub runs_resume: bool,
 }
@@ -43,6 +45,7 @@ impl LogReader {
             launch_id: header.id.clone(),
             sweep: header.sweep.clone(),
             tail: None,
+            last_lines: None,
             runs_resume: header.output,
         }
     }
@@ -79,7 +82,8 @@ impl LogReader {
         on_item: &mut OnItem<'_>,
     ) -> Result<Option<usize>> {
         let (mut pieces, mut length) = (Pieces::default(), 0);
-        let request = LogRequest { launch_id: &self.launch_id, container_id, follow_until };
+        let request =
+            LogRequest { launch_id: &self.launch_id, container_id, follow_until, last_lines: self.last_lines };
         let was_there = self.target.logs(&request, &mut |line| {
             length += 1;
             match Line::parse(&self.sweep, line) {

@@ -52,6 +52,12 @@ impl Repository {
         ask(&self.folder, args)
     }
 
+    /// Returns `None` for a shallow clone, whose history begins later than its project's.
+    pub fn first_commit(&self) -> Option<String> {
+        self.ask(&["rev-parse", "--is-shallow-repository"]).filter(|is_shallow| is_shallow == "false")?;
+        self.ask(&["rev-list", "--first-parent", "--max-parents=0", "HEAD"])
+    }
+
     /// Returns the remotes, with the branch's own first and then `origin`.
     fn remotes(&self) -> Vec<String> {
         let own = self.ask(&["config", &format!("branch.{}.remote", self.head.branch)]);

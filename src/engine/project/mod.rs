@@ -3,6 +3,7 @@
 mod build;
 mod build_inputs;
 mod cache;
+mod code_files;
 mod dockerignore;
 mod files;
 #[cfg(any(test, fuzzing))]
@@ -16,6 +17,7 @@ mod snapshot;
 pub use build::Builder;
 pub use build_inputs::BuildInputs;
 pub use cache::Cache;
+pub use code_files::CodeFiles;
 pub use files::REPORT_START;
 pub use git::{Repository, uncommitted};
 pub use root::{check_workdir, folder_of, root, work_tree};

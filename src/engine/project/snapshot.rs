@@ -8,10 +8,11 @@ use std::path::{Path, PathBuf};
 use itertools::Itertools;
 use sha2::{Digest, Sha256};
 
+use super::code_files::CodeFiles;
 use super::files::files;
 use super::pattern::Pattern;
 use crate::model::error::{Diagnostic, Diagnostics, grouped};
-use crate::model::value::{Value, hex, write_canonical};
+use crate::model::value::hex;
 use crate::planner::spec::Code;
 
 /// The files are held in memory, and `plan` reads them too. More than this is refused without being read.
@@ -59,22 +60,11 @@ impl Snapshot {
         self.files.iter().any(|(own, ..)| own == path)
     }
 
-    /// Returns a hash of the files themselves, which stays the same whichever compressor made the archive. The sweep
-    /// file is no part of it, so that one more seed does not make the finished runs stale.
-    pub fn fingerprint(&self, sweep_file: Option<&Path>) -> String {
-        let file = |(path, content, executable): &(PathBuf, Vec<u8>, bool)| {
-            Value::from_iter([
-                (*path.to_string_lossy()).into(),
-                hex(&Sha256::digest(content)).into(),
-                Value::Bool(*executable),
-            ])
-        };
-        let mut bytes = Vec::new();
-        write_canonical(
-            &mut bytes,
-            &self.files.iter().filter(|(path, ..)| Some(&**path) != sweep_file).map(file).collect(),
-        );
-        hex(&Sha256::digest(bytes))
+    /// Their hash stays the same whichever compressor made the archive.
+    pub fn code_files(&self) -> CodeFiles {
+        let mut files = CodeFiles::default();
+        self.files.iter().for_each(|(path, content, is_executable)| files.add(path, content, *is_executable));
+        files
     }
 
     pub fn name_largest_files(&self, diagnostic: Diagnostic) -> Diagnostic {

@@ -1,13 +1,18 @@
 //! From a launch or a sweep file to its results. Each comes with the plan of the same runs, in run order.
 
+mod changes;
 mod cost;
 mod of_file;
 mod of_launch;
+mod peek;
 mod readings;
 mod site;
 mod table;
 
+pub use changes::what_changed;
 pub use cost::cost_of_status;
 pub use of_file::results_of_file;
-pub use of_launch::{metrics_of, preserve, results_of_launch, results_of_status};
+pub use of_launch::{metrics_of, preserve, results_of_launches, results_of_status};
+pub use peek::{Latest, latest, metric_advice};
 pub use readings::Depth;
+pub use site::Site;

@@ -5,23 +5,25 @@ use itertools::Itertools;
 use super::cost::cost;
 use super::readings::{Depth, readings};
 use super::site::{Site, warn_of_old_news};
-use super::table::{fill_rows, plan_rows};
+use super::table::{advise, fill_rows, plan_rows};
 use crate::analysis::results::Results;
 use crate::engine::find::{Launch, PartialAddress, Purpose, find_launch, remembered_launch};
 use crate::engine::instance::Engine;
-use crate::engine::sweep::{SweepOptions, recall, recall_added_runs};
+use crate::engine::sweep::{SweepOptions, keep_only, recall, recall_added_runs};
 use crate::model::error::{Diagnostic, Error, ErrorKind, Result, count};
 use crate::model::run::{BatchKind, LaunchStatus};
 use crate::planner::plan::Plan;
-use crate::planner::spec::TargetName;
 use crate::planner::spec::metrics::Metric;
+use crate::planner::spec::{Spec, TargetName};
 use crate::targets::address::Address;
 use crate::targets::target::Detail;
 
-/// `typed` names the launch. Results outlive their cluster, so the ledger may stand in for it.
-pub fn results_of_launch(
+/// `typed` names the launches. Results outlive their cluster, so the ledger may stand in for it.
+///
+/// Of several, the latest gives the metrics and the plan, and its run counts where another has had the same.
+pub fn results_of_launches(
     engine: &Engine,
-    typed: &str,
+    typed: &[String],
     options: &SweepOptions,
     depth: Depth,
 ) -> Result<(Results, Plan)> {
@@ -30,14 +32,24 @@ pub fn results_of_launch(
         let error = Diagnostic::error("a launch has been made, so only its metrics can be changed");
         return Err(Error::usage(error.hint("use --set metrics.NAME=min, or name the sweep file instead")));
     }
-    let (site, status) =
-        look(engine, typed, &options.address).or_else(|error| remember(engine, typed, options, error))?;
-    tabulate(&site, &status, options, depth)
+    let find =
+        |typed: &String| look(engine, typed, &options.address).or_else(|error| remember(engine, typed, options, error));
+    let mut launches: Vec<_> = typed.iter().map(find).try_collect()?;
+    launches.sort_by_key(|(_, status)| status.sequence());
+    launches.dedup_by(|(_, one), (_, other)| one.header.is_same_launch(&other.header));
+    let (site, status) = launches.pop().ok_or_else(|| Error::usage(Diagnostic::error("no launch is named")))?;
+    let (mut results, plan) = tabulate(&site, &status, options, None, depth)?;
+    for (site, status) in launches.iter().rev() {
+        results.add_earlier(tabulate(site, status, options, Some(&plan.spec), depth)?.0);
+        results.cost.gpu_time = results.cost.gpu_time + status.gpu_time();
+    }
+    results.rank(0);
+    Ok((results, plan))
 }
 
 /// Returns the results of a launch that has just been looked at.
 pub fn results_of_status(launch: &Launch<'_>, status: &LaunchStatus) -> Result<(Results, Plan)> {
-    tabulate(&Site::of(launch, status), status, &SweepOptions::default(), Depth::Values)
+    tabulate(&Site::of(launch, status), status, &SweepOptions::default(), None, Depth::Values)
 }
 
 fn look<'e>(engine: &'e Engine, typed: &str, wanted: &PartialAddress) -> Result<(Site<'e>, LaunchStatus)> {
@@ -65,7 +77,14 @@ fn remember<'e>(
     Ok((Site { engine, connection, destination: entry.destination, present: Vec::new() }, status))
 }
 
-fn tabulate(site: &Site<'_>, status: &LaunchStatus, options: &SweepOptions, depth: Depth) -> Result<(Results, Plan)> {
+/// `measured_as` is a sweep whose metrics stand in for the launch's own.
+pub(super) fn tabulate(
+    site: &Site<'_>,
+    status: &LaunchStatus,
+    options: &SweepOptions,
+    measured_as: Option<&Spec>,
+    depth: Depth,
+) -> Result<(Results, Plan)> {
     let header = &status.header;
     let is_gone = |what: &str| {
         Diagnostic::error(format!("neither this machine nor what is left of `{}` has its {what}", header.id))
@@ -83,11 +102,20 @@ fn tabulate(site: &Site<'_>, status: &LaunchStatus, options: &SweepOptions, dept
         let missing = count(header.runs - runs.len(), "run");
         site.engine.tell(Diagnostic::warning(format!("the results lack {missing} of which nothing is left to see")));
     }
+    measured_as.into_iter().for_each(|other| sweep.settings.spec.metrics.clone_from(&other.metrics));
     // Configs may hold the launch id.
     sweep.settings.spec.facts.launch_id = header.id.clone();
-    let plan = plan_rows(site, &sweep, runs, &options.only)?;
+    // A condition may leave nothing of an earlier launch, or name a key that it lacks.
+    let only = if measured_as.is_some() { &[][..] } else { &options.only };
+    let kept = measured_as.map(|_| keep_only(sweep.spec(), runs.clone(), &options.only).unwrap_or_default());
+    let plan = plan_rows(site, &sweep, runs, only)?;
     let mut results = Results::new(&plan, site.destination.to_string());
     results.launch = Some(header.id.clone());
+    if let Some(kept) = kept {
+        results.rows.retain(|row| kept.binary_search_by_key(&row.index, |run| run.index).is_ok());
+    } else {
+        advise(site, &mut results, status);
+    }
     fill_rows(site, &mut results, header, status.runs.iter(), depth);
     let planned = plan.runs.iter().map(|placed| &placed.run);
     results.cost = cost(&plan.spec, planned, status.runs.iter(), std::slice::from_ref(status));

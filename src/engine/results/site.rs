@@ -5,6 +5,7 @@ use crate::engine::instance::{Connection, Engine};
 use crate::engine::ledger::Recipe;
 use crate::model::error::{Diagnostic, Error, Result};
 use crate::model::run::{Destination, Header, LaunchStatus};
+use crate::targets::address::Address;
 
 pub struct Site<'e> {
     pub engine: &'e Engine,
@@ -19,6 +20,17 @@ impl<'e> Site<'e> {
     pub fn of(launch: &Launch<'e>, status: &LaunchStatus) -> Self {
         let Launch { engine, connection, destination, .. } = launch.clone();
         Self { engine, connection, destination, present: vec![status.header.clone()] }
+    }
+
+    /// Returns a site of which only the ledger is asked.
+    pub fn offline(engine: &'e Engine, address: &Address) -> Self {
+        let connection = engine.connect(address);
+        Self {
+            engine,
+            destination: connection.target.destination().unwrap_or_default(),
+            connection,
+            present: Vec::new(),
+        }
     }
 
     pub fn has(&self, header: &Header) -> bool {

@@ -4,12 +4,13 @@ use std::collections::HashMap;
 
 use itertools::Itertools;
 
+use super::peek::metric_advice;
 use super::readings::{Depth, readings};
 use super::site::Site;
 use crate::analysis::results::{Results, Row};
 use crate::engine::sweep::{Sweep, keep_only};
 use crate::model::error::{Diagnostics, Result};
-use crate::model::run::{Header, RunId, RunStatus};
+use crate::model::run::{Header, LaunchStatus, RunId, RunStatus};
 use crate::planner::expand::Run;
 use crate::planner::plan::{Plan, Surroundings};
 
@@ -39,4 +40,10 @@ pub fn fill_rows<'r>(
             row.series = metrics.iter().map(|(name, metric)| read.series(name, metric)).collect();
         }
     }
+}
+
+/// Adds what the launch's output says about the metrics.
+pub fn advise(site: &Site<'_>, results: &mut Results, launch: &LaunchStatus) {
+    let advice = metric_advice(site, &launch.header, &launch.runs, &results.metrics);
+    (results.warnings, results.offer) = (advice.warnings, advice.offer);
 }

@@ -11,4 +11,4 @@ pub use one_off::{OneOffRequest, Work, read_one_off};
 pub use one_off_settings::OneOffSettings;
 pub use read::{Sweep, SweepOptions, keep_only};
 pub use recall::{recall, recall_added_runs};
-pub use sources::files_that_are_no_code;
+pub use sources::{Sources, files_that_are_no_code, starts_in_the_project};

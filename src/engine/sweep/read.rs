@@ -3,18 +3,17 @@
 use std::path::{Path, PathBuf};
 
 use super::sources::Sources;
-use crate::analysis::history::{Standing, standings};
 use crate::engine::disk::Disk;
 use crate::engine::find::PartialAddress;
 use crate::engine::history::last_seen;
 use crate::engine::instance::Engine;
 use crate::engine::project::{self, Repository};
 use crate::model::error::{Diagnostics, ErrorKind, Result, Source, Span};
-use crate::model::run::OneOff;
+use crate::model::run::{LaunchStatus, OneOff};
 use crate::planner::expand::{Run, expand};
 use crate::planner::expr::Expr;
 use crate::planner::load::{Loaded, Request, load};
-use crate::planner::plan;
+use crate::planner::plan::{self, EnvironmentHashes};
 use crate::planner::spec::{Code, CodeSource, Feature, Settings, Spec};
 use crate::targets::address::Address;
 use crate::targets::definition::Definition;
@@ -74,7 +73,7 @@ impl Sweep {
         let spec = &settings.spec;
         let root = diagnostics.keep(root);
         let sources =
-            root.as_ref().map(|root| Sources::read(spec, file, root, &engine.environment.state_dir, diagnostics));
+            root.as_ref().map(|root| Sources::read(&settings, file, root, &engine.environment.state_dir, diagnostics));
         let runs = keep_only(spec, expand(spec, diagnostics)?, &options.only)?;
         let address = options.address.complete(spec.target, Some(&settings.loaded.root), &spec.facts);
         tracing::debug!(sweep = spec.name, target = %spec.target, runs = runs.len(), "read the sweep");
@@ -96,19 +95,30 @@ impl Sweep {
         self.sources.build = None;
     }
 
-    /// Returns one for each variant.
-    pub fn environment_hashes(&self) -> Vec<u32> {
-        plan::environment_hashes(self.spec(), self.definition().uses(Feature::Image), self.sources.version().as_deref())
+    pub fn environment_hashes(&self) -> EnvironmentHashes {
+        let of = |version: Option<String>| {
+            plan::environment_hashes(self.spec(), self.definition().uses(Feature::Image), version.as_deref())
+        };
+        EnvironmentHashes { current: of(self.sources.version()), as_of_0_1: of(self.sources.version_as_of_0_1()) }
+    }
+
+    /// Returns what tells this project's launches from others of the same name, if anything does.
+    pub fn owner(&self) -> Option<String> {
+        if self.spec().is_on_this_machine() {
+            return Some(self.project.to_string_lossy().into_owned());
+        }
+        self.sources.first_commit.get_or_init(|| self.repository()?.first_commit()).clone()
     }
 
     pub fn repository(&self) -> Option<Repository> {
         repository(&self.project, &self.sources.folder)
     }
 
-    /// Returns where each run stood when it was last seen. This asks only the ledger.
-    pub fn last_standings(&self, engine: &Engine, runs: &[Run]) -> Vec<Standing> {
-        let launches = last_seen(engine, &*engine.connect(&self.address).target, &self.spec().name);
-        standings(runs, &self.environment_hashes(), &launches)
+    /// Returns this project's launches of the sweep as they were last seen. This asks only the ledger.
+    pub fn last_seen(&self, engine: &Engine) -> Vec<LaunchStatus> {
+        let mut launches = last_seen(engine, &*engine.connect(&self.address).target, &self.spec().name);
+        launches.retain(|launch| !launch.header.is_foreign(|| self.owner()));
+        launches
     }
 }
 

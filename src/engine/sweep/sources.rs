@@ -1,14 +1,16 @@
 //! A sweep's code as it is on this machine, read with no network and without running anything of the project's.
 
+use std::cell::OnceCell;
 use std::path::{Path, PathBuf};
 
 use itertools::Itertools;
 
 use super::named_files;
-use crate::engine::project::{self, BuildInputs, Cache, Repository, Snapshot};
+use crate::engine::project::{self, BuildInputs, Cache, CodeFiles, Repository, Snapshot};
 use crate::model::error::{Diagnostic, Diagnostics, Result, grouped};
 use crate::model::run::{Fetch, Header};
-use crate::planner::spec::{CodeSource, Feature, Spec};
+use crate::planner::load::mentions;
+use crate::planner::spec::{CodeSource, Feature, Settings, Spec};
 use crate::targets::definition::Capabilities;
 use crate::targets::registry;
 
@@ -21,8 +23,12 @@ pub struct Sources {
     pub folder: PathBuf,
     pub snapshot: Option<Snapshot>,
     checkout: Option<Fetch>,
-    /// What stands for the code: the commit, or a hash of the snapshot's files.
+    /// What stands for the code: the commit, or a hash of the files.
     code: Option<String>,
+    code_as_of_0_1: Option<String>,
+    /// The files that `code` is a hash of.
+    pub files: Option<CodeFiles>,
+    pub(super) first_commit: OnceCell<Option<String>>,
     /// A hash of what the image is built from, if this launch builds it.
     pub build: Option<String>,
 }
@@ -34,8 +40,19 @@ pub fn files_that_are_no_code(root: &Path, spec: &Spec, state_dir: &Path) -> Vec
     written.chain(project::secret_files(spec)).collect()
 }
 
+pub fn starts_in_the_project(spec: &Spec) -> bool {
+    !registry::definition(spec.target).uses(Feature::Image) && spec.code.private.as_deref() != Some(&true)
+}
+
 impl Sources {
-    pub fn read(spec: &Spec, file: &Path, root: &Path, state_dir: &Path, diagnostics: &mut Diagnostics) -> Self {
+    pub fn read(
+        settings: &Settings,
+        file: &Path,
+        root: &Path,
+        state_dir: &Path,
+        diagnostics: &mut Diagnostics,
+    ) -> Self {
+        let spec = &settings.spec;
         let definition = registry::definition(spec.target);
         let (code, in_containers) = (&spec.code, definition.uses(Feature::Image));
         let (left_out, sweep_file) = (files_that_are_no_code(root, spec, state_dir), file.canonicalize().ok());
@@ -46,10 +63,15 @@ impl Sources {
             ),
             _ => _ = diagnostics.keep(project::check_workdir(root, code)),
         }
+        let inside = sweep_file.as_deref().and_then(|file| file.strip_prefix(root).ok());
+        let is_named =
+            |path: &Path| path.file_name().is_some_and(|name| settings.loaded.mentions(&name.to_string_lossy()));
         match code.source {
-            CodeSource::Image => {}
+            CodeSource::Image if in_containers => {}
+            CodeSource::Image => sources.files = Some(CodeFiles::of_live_project(root, &left_out, &is_named)),
             CodeSource::Git => {
                 sources.code = spec.facts.git.as_ref().map(|git| git.commit.clone());
+                sources.code_as_of_0_1 = sources.code.clone();
                 if in_containers {
                     let source =
                         Repository::needed(root, code).and_then(|found| found.likely_source(code, diagnostics));
@@ -59,9 +81,26 @@ impl Sources {
             CodeSource::Snapshot => {
                 let taken = Snapshot::take(root, code, &left_out, diagnostics);
                 sources.snapshot = diagnostics.keep(taken);
-                let inside = sweep_file.as_deref().and_then(|file| file.strip_prefix(root).ok());
-                sources.code = sources.snapshot.as_ref().map(|snapshot| snapshot.fingerprint(inside));
+                sources.files = sources.snapshot.as_ref().map(Snapshot::code_files);
             }
+        }
+        if let Some(mut files) = sources.files.take() {
+            // One more seed must not make the finished runs stale.
+            inside.into_iter().for_each(|own| _ = files.0.remove(own));
+            sources.code_as_of_0_1 = sources.snapshot.as_ref().map(|_| files.fingerprint());
+            let is_in_a_command = |path: &Path| {
+                let mut words = spec.variants.iter().flat_map(|variant| &variant.command.0).map(|word| word.written());
+                let name = path.file_name().unwrap_or_default().to_string_lossy();
+                words.any(|word| word.contains(&*name)) || mentions(&spec.base, &name)
+            };
+            let files = files.without_sweep_files(root, &is_in_a_command);
+            sources.code = (!files.0.is_empty() || sources.snapshot.is_some()).then(|| files.fingerprint());
+            sources.files = Some(files);
+        }
+        let has_code_to_copy = code.source == CodeSource::Snapshot || (code.source == CodeSource::Git && in_containers);
+        if let Some(private) = code.private.as_ref().filter(|private| private.value && !has_code_to_copy) {
+            let error = Diagnostic::error("there is no code to give each run a copy of").at(&private.key);
+            diagnostics.push(error.hint("add from = \"snapshot\", or start each run in workdir = \"{{ run.dir }}\""));
         }
         if in_containers && code.source != CodeSource::Image {
             named_files::check(spec, root, sources.snapshot.as_ref(), diagnostics);
@@ -77,12 +116,36 @@ impl Sources {
 
     /// Returns as much as a launch's header tells.
     pub fn recall(header: &Header) -> Self {
-        Self { code: header.code.clone(), ..Self::default() }
+        Self { code: header.code.clone(), code_as_of_0_1: header.code.clone(), ..Self::default() }
     }
 
     /// Returns the version of the code. When it changes, finished runs are stale.
     pub fn version(&self) -> Option<String> {
         Some(self.code.iter().chain(&self.build).join("+")).filter(|version| !version.is_empty())
+    }
+
+    pub fn version_as_of_0_1(&self) -> Option<String> {
+        Some(self.code_as_of_0_1.iter().chain(&self.build).join("+")).filter(|version| !version.is_empty())
+    }
+
+    /// Names what differs from an earlier version of the code.
+    pub fn changes_since(&self, version: Option<&str>, state_dir: &Path) -> Vec<String> {
+        if version == self.version().as_deref() || version == self.version_as_of_0_1().as_deref() {
+            return Vec::new();
+        }
+        let (then, mut changes) = (version.unwrap_or_default().split('+').collect_vec(), Vec::new());
+        let is_new = |now: &Option<String>| now.as_deref().is_some_and(|now| !then.contains(&now));
+        if is_new(&self.code) {
+            match self.files.as_ref().map(|files| files.changed_since(then[0], state_dir)) {
+                Some(Some(files)) => changes.extend(files.iter().map(|file| format!("`{}`", file.display()))),
+                Some(None) => changes.push("the code's files, of which this machine has no earlier list".to_owned()),
+                None => changes.push(format!("the commit, which was {:.12}", then[0])),
+            }
+        }
+        if is_new(&self.build) {
+            changes.push("the files that the image is built from".to_owned());
+        }
+        if changes.is_empty() { vec!["`code.from` or `[build]`".to_owned()] } else { changes }
     }
 
     /// Returns how containers get the code: by themselves, or as an archive that travels with the launch.
@@ -93,11 +156,11 @@ impl Sources {
     ) -> Result<(Option<Fetch>, Option<&project::Archive>), Diagnostic> {
         let definition = registry::definition(spec.target);
         let Capabilities { snapshot_room, has_services, .. } = definition.capabilities;
-        let Some(snapshot) = self.snapshot.as_ref().filter(|_| definition.uses(Feature::Image)) else {
+        let Some(snapshot) = self.snapshot.as_ref().filter(|_| !starts_in_the_project(spec)) else {
             return Ok((self.checkout.clone(), None));
         };
         let (archive, cache) = (snapshot.archive()?, &spec.code.cache);
-        if archive.bytes.len() <= snapshot_room && cache.always != Some(true) {
+        if !definition.uses(Feature::Image) || (archive.bytes.len() <= snapshot_room && cache.always != Some(true)) {
             return Ok((None, Some(archive)));
         }
         let given = Cache::given_url(cache)?;

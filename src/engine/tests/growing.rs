@@ -6,7 +6,7 @@ use itertools::Itertools;
 
 use super::machine::{Machine, assert_fails};
 use crate::engine::launching::{NewRun, Proposal, prepare_addition};
-use crate::engine::results::{Depth, results_of_launch};
+use crate::engine::results::{Depth, results_of_launches};
 use crate::engine::sweep::SweepOptions;
 use crate::model::error::{ErrorKind, Result};
 use crate::model::run::BatchKind;
@@ -27,7 +27,8 @@ pub fn add(machine: &Machine, id: &str, values: &[Value]) {
 /// Returns `n` and the loss of each run, in run order.
 #[track_caller]
 fn table(machine: &Machine, id: &str) -> Vec<(String, Option<f64>)> {
-    let (results, _) = results_of_launch(&machine.engine, id, &SweepOptions::default(), Depth::Values).unwrap();
+    let (results, _) =
+        results_of_launches(&machine.engine, &[id.to_owned()], &SweepOptions::default(), Depth::Values).unwrap();
     let rows = results.rows.iter().sorted_by_key(|row| row.index);
     rows.map(|row| (text::plain(row.config.get("n").unwrap()), row.values[0])).collect()
 }

@@ -136,7 +136,7 @@ impl Machine {
     #[track_caller]
     pub fn results(&self) -> Vec<String> {
         let (mut results, _) =
-            results_of_file(&self.engine, &self.file(), &SweepOptions::default(), Depth::Values).unwrap();
+            results_of_file(&self.engine, &self.file(), &SweepOptions::default(), false, Depth::Values).unwrap();
         results.rows.sort_by_key(|row| row.index);
         results
             .rows

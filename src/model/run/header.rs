@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 
 use super::batch::{BatchHeader, BatchKind};
+use super::id::RunId;
 use super::origin::{Git, Origin};
 use crate::model::error::Diagnostic;
 use crate::model::value::is_dns_label;
@@ -49,6 +50,12 @@ pub struct Header {
     /// Where runs start, if that is a folder of this machine.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub project: Option<PathBuf>,
+    /// What tells its project from others: the root folder on this machine, and elsewhere the first commit.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub owner: Option<String>,
+    /// The folder that holds each run's own.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub run_dirs: Option<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub one_off: Option<OneOff>,
     /// Optional fields that a later build has added to this version. They are kept, and passed on to later batches.
@@ -77,6 +84,16 @@ impl Header {
     /// Returns whether both headers describe the same launch, even if they come from different batches.
     pub fn is_same_launch(&self, other: &Self) -> bool {
         self.id == other.id && self.created == other.created
+    }
+
+    /// Returns whether the launch is known to be of another project than `owner`, which is asked only if that can tell.
+    pub fn is_foreign(&self, owner: impl FnOnce() -> Option<String>) -> bool {
+        let own = self.owner.clone().or_else(|| Some(self.project.as_ref()?.to_string_lossy().into_owned()));
+        own.is_some_and(|own| owner().is_some_and(|owner| owner != own))
+    }
+
+    pub fn dir_of(&self, run: RunId) -> Option<String> {
+        Some(format!("{}/{run}", self.run_dirs.as_ref()?))
     }
 
     /// Gives a time to a header from a dry run's manifests, which cannot know when they will be created.

@@ -18,6 +18,17 @@ pub struct Member {
 }
 
 impl Member {
+    /// Stands for code that no one knows, so the run is stale whatever the code is now.
+    const OTHER_CODE: u32 = 0;
+
+    pub fn with_other_code(self) -> Self {
+        Self { environment_hash: Self::OTHER_CODE, ..self }
+    }
+
+    pub fn had_other_code(self) -> bool {
+        self.environment_hash == Self::OTHER_CODE
+    }
+
     /// Writes the line of one container. Each run is `index:id:environment_hash:earlier_attempts:reset_output_dir`,
     /// with spaces between runs.
     pub fn write_line(members: impl IntoIterator<Item = Self>, out: &mut String) {

@@ -8,6 +8,7 @@
 //! | field | meaning |
 //! |---|---|
 //! | `cut` | lines of the attempt were lost on their way to the log |
+//! | `edited` | the code was no longer the launch's when the run started |
 //! | `again` | the record was printed before |
 //! | `file` | the run's next lines are those of its `SWEEP_METRICS_FILE` |
 //! | `cpu=`, `memory=`, `gpu=`, `gpu_ms=` | see `Usage` |
@@ -85,6 +86,7 @@ pub struct Record {
     pub metrics: RunnerMetrics,
     pub usage: Usage,
     pub has_lost_lines: bool,
+    pub has_other_code: bool,
     pub is_repeat: bool,
     pub precedes_metrics_file: bool,
 }
@@ -106,6 +108,7 @@ impl Record {
             metrics: RunnerMetrics::default(),
             usage: Usage::default(),
             has_lost_lines: false,
+            has_other_code: false,
             is_repeat: false,
             precedes_metrics_file: false,
         }
@@ -130,6 +133,7 @@ impl Record {
             metrics,
             usage: Usage::parse(line),
             has_lost_lines: has("cut"),
+            has_other_code: has("edited"),
             precedes_metrics_file: has("file"),
             ..Self::bare(run, event)
         })

@@ -148,6 +148,7 @@ impl RunStatus {
         // The record of a group has no number of attempts, and no exit code.
         let has_run = matches!(record.event, Event::Succeeded | Event::Failed | Event::Timeout);
         Self {
+            member: if record.has_other_code { self.member.with_other_code() } else { self.member },
             state,
             reason,
             remedy: match record.event {

@@ -13,4 +13,6 @@ pub struct Batch {
     pub recipe: String,
     /// The code, unless there is none to send or an earlier batch has sent it.
     pub snapshot: Option<Vec<u8>>,
+    /// If runs start in the project itself, the path and the SHA-256 of each file of its code.
+    pub live_code: Vec<(std::path::PathBuf, String)>,
 }

@@ -8,7 +8,7 @@ use crate::model::error::{Diagnostic, Diagnostics, grouped};
 use crate::planner::args::{Words, Writer};
 use crate::planner::expand::describe;
 use crate::planner::expr::{Scope, Template};
-use crate::planner::spec::{Spec, Variant};
+use crate::planner::spec::{Spec, Variant, wandb};
 
 /// Linux allows 2 MiB for arguments and variables together, and macOS 1 MiB.
 const MAX_COMMAND_LINE: usize = 1_000_000;
@@ -18,8 +18,8 @@ pub struct Invocation<'a> {
     pub words: Words,
     /// The variables that the container does not already have for all of its runs.
     pub env: Vec<(&'a str, String)>,
-    /// The config file's name within the run's folder, and its text.
-    pub file: Option<(&'static str, String)>,
+    /// The name of each config file within the run's folder, and its text.
+    pub files: Vec<(&'static str, String)>,
 }
 
 /// Makes invocations one at a time: a large sweep's would not fit in memory together.
@@ -74,7 +74,7 @@ impl<'a> Invoker<'a> {
             given: Arc::new(self.plan.names_for(placed, file_name)),
         });
         let render = |template: &Template| template.render(scope.as_ref().unwrap_or(&NO_NAMES));
-        let Invocation { words, env, file } = &mut self.current;
+        let Invocation { words, env, files } = &mut self.current;
         words.clear();
         for word in &variant.command.0 {
             words.push(&fitting(render(word)?, 0, word)?);
@@ -84,7 +84,11 @@ impl<'a> Invoker<'a> {
             env.push((name, fitting(render(value)?, name.len() + 1, value)?));
         }
         let dir = self.plan.dir_of(placed);
-        *file = file_name.zip(prepared.writer.write(&placed.run.config, &dir, words)?);
+        files.clear();
+        files.extend(file_name.zip(prepared.writer.write(&placed.run.config, &dir, words)?));
+        if self.plan.spec.fills_wandb_config {
+            files.push((wandb::CONFIG_FILE, wandb::config_file(&placed.run.config)));
+        }
         if let Some(name) = file_name.filter(|_| !prepared.names_its_file) {
             words.push(&format!("{dir}/{name}"));
         }
@@ -125,7 +129,8 @@ impl<'a> Invoker<'a> {
 
 impl Invocation<'_> {
     fn size(&self) -> usize {
-        self.words.size() + self.env.iter().chain(&self.file).map(|(name, text)| name.len() + text.len()).sum::<usize>()
+        self.words.size()
+            + self.env.iter().chain(&self.files).map(|(name, text)| name.len() + text.len()).sum::<usize>()
     }
 }
 

@@ -15,7 +15,7 @@ mod totals;
 mod varying;
 
 pub use batch::Batch;
-pub use environment::environment_hashes;
+pub use environment::{EnvironmentHashes, changed_settings, environment_hashes};
 pub use estimate::Estimate;
 pub use invocation::{Invoker, is_shared};
 pub use parallel::in_parallel;

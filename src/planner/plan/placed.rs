@@ -6,7 +6,7 @@ use std::sync::Arc;
 use itertools::Itertools;
 
 use crate::model::error::Span;
-use crate::model::run::{Recipient, run_name};
+use crate::model::run::{Header, Recipient, run_name};
 use crate::model::value::{Table, Value};
 use crate::planner::expand::Run;
 use crate::planner::expr::{Scope, table};
@@ -89,6 +89,19 @@ impl Plan {
     /// Returns whether all containers are of one size. Otherwise no one `max_parallel` would keep a quota in use.
     pub fn has_one_size(&self) -> bool {
         self.containers.iter().map(|container| &self.shape_of(container).resources).all_equal()
+    }
+
+    /// Returns whether each run works in a copy of the code. By default it does if runs may share the one that was fetched.
+    pub fn has_private_code(&self, header: &Header) -> bool {
+        let is_fetched = header.snapshot.is_some() || header.origin.fetch.is_some();
+        let may_share = || {
+            let has_part = self.runs.iter().any(|placed| !placed.run.fraction.is_integer());
+            has_part || self.has_queues() || self.expects_more_runs
+        };
+        let code = &self.spec.code;
+        is_fetched
+            && code.workdir_in_run_dir.is_none()
+            && code.private.as_ref().map_or_else(may_share, |private| private.value)
     }
 
     pub fn hands_over(&self) -> bool {

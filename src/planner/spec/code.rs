@@ -21,8 +21,10 @@ section! {
         root: At<String>,
         /// The project root by name: the nearest folder around this file that is so called.
         root_name: At<String>,
-        /// The folder beneath the root in which runs start. Default: the root.
-        workdir: At<PathInProject>,
+        /// The folder in which runs start: one beneath the root, or beneath "{{ run.dir }}". Default: the root.
+        workdir: At<Workdir>,
+        /// Whether each run works in its own copy of the code. Default: if runs share containers, but not on `local`.
+        private: At<bool>,
         /// For a snapshot: globs beneath the root. Default: all that git would not ignore.
         include: Many<At<String>>,
         /// For a snapshot: globs to leave out.
@@ -78,6 +80,30 @@ impl Setting for PathInProject {
             return Err(error.hint("write it relative to the root, or move `code.root` up"));
         }
         Ok(Self(path.split('/').filter(|part| !["", "."].contains(part)).join("/")))
+    }
+}
+
+#[derive(Clone, Debug)]
+pub enum Workdir {
+    InProject(String),
+    InRunDir(String),
+}
+
+schema!(Workdir, { "type": "string" });
+
+impl Setting for Workdir {
+    fn read(node: &Node, reader: &mut Reader<'_>) -> Result<Self, Diagnostic> {
+        let start = node.as_str().and_then(|text| text.strip_prefix("{{")?.split_once("}}"));
+        match start.filter(|(name, _)| name.trim() == "run.dir") {
+            None => PathInProject::read(node, reader).map(|path| Self::InProject(path.0)),
+            Some((_, rest))
+                if rest.contains("{{") || rest.contains("..") || !(rest.is_empty() || rest.starts_with('/')) =>
+            {
+                let error = Diagnostic::error("only plain folder names may follow `run.dir`").at(&node.span);
+                Err(error.hint("write \"{{ run.dir }}\" or \"{{ run.dir }}/work\""))
+            }
+            Some((_, rest)) => Ok(Self::InRunDir(rest.trim_matches('/').to_owned())),
+        }
     }
 }
 
@@ -156,6 +182,9 @@ pub struct Code {
     pub root_name: Option<At<String>>,
     /// `None` stands for the root itself.
     pub workdir: Option<At<String>>,
+    /// The path beneath the run's folder, if runs start there.
+    pub workdir_in_run_dir: Option<String>,
+    pub private: Option<At<bool>>,
     pub include: Vec<At<String>>,
     pub exclude: Vec<At<String>>,
     pub cache: CacheTable,
@@ -205,12 +234,19 @@ impl CodeTable {
             let folder = root.span.source().folder.clone();
             root.map(|root| folder.join(root))
         };
+        let (workdir, workdir_in_run_dir) = match self.workdir {
+            Some(At { value: Workdir::InProject(value), span, key }) => (Some(At { value, span, key }), None),
+            Some(At { value: Workdir::InRunDir(folder), .. }) => (None, Some(folder)),
+            None => (None, None),
+        };
         Code {
             source: self.from.as_deref().copied().unwrap_or_default(),
             span: self.from.map(|from| from.span),
             root: self.root.map(beside_its_file),
             root_name: self.root_name,
-            workdir: self.workdir.map(|folder| folder.map(|folder| folder.0)).filter(|folder| !folder.is_empty()),
+            workdir: workdir.filter(|folder| !folder.is_empty()),
+            workdir_in_run_dir,
+            private: self.private,
             include: Many::or_none(self.include),
             exclude: Many::or_none(self.exclude),
             cache: self.cache.unwrap_or_default(),

@@ -33,7 +33,7 @@ mod sweep;
 mod target_name;
 mod variant;
 pub mod vertex;
-mod wandb;
+pub mod wandb;
 
 pub use accelerator::Tpu;
 pub use build::Build;

@@ -70,6 +70,7 @@ impl Spec {
         let name = file.name.take().and_then(|name| diagnostics.keep(checked_name(name))).unwrap_or_default();
         let build = file.build.take().filter(|_| !flaws.affect(&["image", "build"]));
         let build = build.and_then(|table| Build::new(table, file.image.as_mut(), facts.git.as_ref(), diagnostics));
+        let fills_wandb_config = file.wandb.as_ref().is_some_and(|wandb| wandb.config == Some(true));
         let variants =
             levels::variants(&mut file, &name, loaded, flaws, diagnostics).ok_or_else(|| diagnostics.fail())?;
         if let Some(timeout) = file.timeout.as_ref().filter(|timeout| timeout.0 == 0) {
@@ -123,6 +124,7 @@ impl Spec {
             container,
             metrics,
             mean_over: Many::or_none(file.mean_over).iter().map(|key| KeyPath::parse(key)).collect(),
+            fills_wandb_config,
             program_defaults: file.program_defaults.unwrap_or_default(),
             kubernetes: or_default(file.kubernetes),
             jobset: or_default(file.jobset),

@@ -60,6 +60,7 @@ pub struct Spec {
     pub container: ContainerSettings,
     pub identity: Identity,
     pub metrics: IndexMap<String, metrics::Metric>,
+    pub fills_wandb_config: bool,
     pub mean_over: Vec<KeyPath>,
     pub program_defaults: Table,
     pub kubernetes: Kubernetes,

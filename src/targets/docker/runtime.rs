@@ -1,6 +1,6 @@
 //! Implements `Runtime` for docker and podman, by calling the other files of this folder.
 
-use std::fs::{self, File};
+use std::fs::File;
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
@@ -19,8 +19,6 @@ use crate::targets::host::renderer::Preview;
 use crate::targets::host::runtime::{Inference, Liveness, REPORTING_SECONDS, Runtime, StartOptions, WaitForEnd};
 use crate::targets::runner::RunnerOptions;
 use crate::targets::submission::launch_is_gone;
-
-const CODE_FILE: &str = "code.tar.gz";
 
 pub struct DockerRuntime {
     pub launches: PathBuf,
@@ -87,13 +85,6 @@ impl Runtime for DockerRuntime {
         let (input, engine) = (batch_folder.0.join(BatchFolder::INPUT), self.engine_for(host_batch)?);
         engine.save(batch_folder)?;
         write_whole(&input.join(options::RUNNER_FILE), keeper::runner_script().as_bytes())?;
-        let first_code = BatchFolder::new(batch_folder.launch_folder(), 0).0.join(BatchFolder::INPUT).join(CODE_FILE);
-        if let Some(archive) = &batch.snapshot {
-            write_whole(&input.join(CODE_FILE), archive)?;
-        } else if first_code.exists() {
-            let archive = fs::read(&first_code).map_err(|error| io_error(&first_code, &error))?;
-            write_whole(&input.join(CODE_FILE), &archive)?;
-        }
         let homes = if batch.plan.spec.scratch_home().is_some() { batch.plan.containers.len() } else { 0 };
         for folder in (0..homes).map(|index| options::home(host_batch, index)).chain([batch_folder.scratch()]) {
             make_open_folder(&folder, 0o777).map_err(|error| io_error(&folder, &error))?;

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::fs::{self, File};
 use std::io::{self, BufWriter, Read, Write};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
 use super::folder::{BatchFolder, ContainerEntry, Settings, io_error, make_open_folder, write_whole};
@@ -51,6 +51,7 @@ fn write_containers(runtime: &dyn Runtime, host_batch: &HostBatch<'_>) -> Result
     let (plan, failed) = (&batch.plan, |error: io::Error| io_error(&batch_folder.0, &error));
     let (at_once, input) = (host_batch.at_once(), batch_folder.0.join(BatchFolder::INPUT));
     make_open_folder(&input, 0o755).map_err(failed)?;
+    write_code(host_batch, &input)?;
     let input = input.to_string_lossy();
     let options = RunnerOptions { crowded: at_once > 1, ..runtime.runner_options(&input) };
     let start_options = runtime.prepare(host_batch)?;
@@ -81,6 +82,22 @@ fn write_containers(runtime: &dyn Runtime, host_batch: &HostBatch<'_>) -> Result
     }
     containers.flush().map_err(failed)?;
     Ok(write_whole(&batch_folder.0.join(BatchFolder::MEMBERS), members.as_bytes())?)
+}
+
+/// Writes the snapshot for the runner to unpack, or else what it checks the project's files against.
+fn write_code(HostBatch { batch_folder, batch, .. }: &HostBatch<'_>, input: &Path) -> Result<(), Diagnostic> {
+    const ARCHIVE: &str = "code.tar.gz";
+    let first = BatchFolder::new(batch_folder.launch_folder(), 0).0.join(BatchFolder::INPUT).join(ARCHIVE);
+    if let Some(archive) = &batch.snapshot {
+        return write_whole(&input.join(ARCHIVE), archive);
+    }
+    if first.exists() {
+        return write_whole(&input.join(ARCHIVE), &fs::read(&first).map_err(|error| io_error(&first, &error))?);
+    }
+    let line = |(path, sha256): &(PathBuf, String)| {
+        Some(format!("{sha256}  {}\n", path.to_str().filter(|path| !path.contains(['\n', '\r', '\\']))?))
+    };
+    write_whole(&input.join("code.sha256"), batch.live_code.iter().filter_map(line).collect::<String>().as_bytes())
 }
 
 fn write_description(host_batch: &HostBatch<'_>, devices: Vec<String>) -> Result<()> {

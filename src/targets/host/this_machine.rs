@@ -146,7 +146,7 @@ impl Target for ThisMachine {
 
     fn logs(&self, request: &LogRequest<'_>, line: &mut dyn FnMut(&[u8]) -> Result<()>) -> Result<bool> {
         match ContainerFolder::from_id(&self.launches.join(request.launch_id), request.container_id) {
-            Some(container) => logs::read(&*self.runtime, &container, request.follow_until, line),
+            Some(container) => logs::read(&*self.runtime, &container, request, line),
             None => Ok(false),
         }
     }

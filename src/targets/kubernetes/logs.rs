@@ -90,6 +90,8 @@ async fn read_once(
         .with("follow", follows);
     if let Some(last) = position.last {
         request = request.with("sinceTime", format_args!("{last:.0}"));
+    } else if let Some(lines) = wanted.last_lines {
+        request = request.with("tailLines", lines);
     }
     let mut lines = client.stream(&request).await.map_err(Stop::Server)?;
     let mut to_skip = position.last.map(|last| (last, position.at_last));

@@ -20,7 +20,7 @@ pub(super) fn part(batch: &Batch, options: &RunnerOptions<'_>) -> Option<RunnerP
     // An archive has no empty folders.
     let make_workdir = workdir.map(|workdir| call("mkdir -p --", &[workdir]));
     let (functions, steps) = match (&header.origin.fetch, &header.snapshot) {
-        _ if !options.is_container => (functions!("code.sh"), [None, None]),
+        (_, None) if !options.is_container => (functions!("code.sh"), [None, None]),
         (Some(Fetch::Git { url, folder }), _) => {
             let commit = header.git.as_ref().map_or("", |git| &git.commit);
             let settings = git_settings(url, code);
@@ -39,10 +39,32 @@ pub(super) fn part(batch: &Batch, options: &RunnerOptions<'_>) -> Option<RunnerP
             let archive = format!("{}/code.tar.gz", options.input);
             (functions!("code.sh"), [Some(call("sweep_unpack", &[sha256, &archive])), make_workdir])
         }
-        (None, None) => return None,
+        (None, None) => (functions!("code.sh"), [None, None]),
     };
-    let prepare = steps.into_iter().flatten().chain(workdir.map(|workdir| call("sweep_enter", &[workdir]))).join("; ");
-    (!prepare.is_empty()).then(|| RunnerPart { functions, prepare, ..RunnerPart::default() })
+    let is_fetched = steps[0].is_some();
+    let enter = workdir.filter(|_| is_fetched || !options.is_container).map(|workdir| call("sweep_enter", &[workdir]));
+    let prepare = steps.into_iter().flatten().chain(enter).join("; ");
+    let in_run_dir = code
+        .workdir_in_run_dir
+        .as_ref()
+        .map(|folder| call("sweep_add_hook attempt", &[&call("sweep_enter_run_folder", &[folder])]));
+    let check = (!batch.live_code.is_empty()).then(|| "sweep_add_hook attempt sweep_check_code".to_owned());
+    let at_once = check.into_iter().chain(in_run_dir).join("\n");
+    (!prepare.is_empty() || !at_once.is_empty()).then(|| RunnerPart { functions, at_once, prepare })
+}
+
+/// Returns the part that makes a run's own copy of the code, and the one that keeps what the run has created there.
+pub(super) fn private_part(batch: &Batch) -> Option<[RunnerPart; 2]> {
+    let hook = |name: &str, command: &str| RunnerPart {
+        at_once: format!("sweep_add_hook {name} {command}"),
+        ..RunnerPart::default()
+    };
+    let before = RunnerPart {
+        functions: functions!("private.sh"),
+        prepare: "sweep_note_code".to_owned(),
+        ..hook("attempt", "sweep_copy_code")
+    };
+    batch.plan.has_private_code(&batch.header).then(|| [before, hook("exited", "sweep_keep_created_files")])
 }
 
 /// Returns git settings by which submodules on the repository's own host are fetched the same way as the repository. No

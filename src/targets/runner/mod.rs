@@ -24,8 +24,9 @@ use itertools::Itertools;
 
 pub use attach::attach_command;
 pub use options::RunnerOptions;
+use part::RunnerPart;
 pub use settings::{Hardware, needs_job_uid};
-use shell::{stripped, write_word};
+use shell::{call, stripped, write_word};
 
 use crate::model::error::Diagnostic;
 use crate::model::run::Recipient;
@@ -61,8 +62,18 @@ pub struct Script<'a> {
 fn parts(batch: &Batch, options: &RunnerOptions<'_>) -> String {
     let spec = &batch.plan.spec;
     let identity = identity::part(&spec.identity).filter(|_| options.is_container);
-    let parts =
-        [secrets::part(&spec.secrets), identity, code::part(batch, options), metrics::part(batch), files::part(batch)];
+    // Metrics' files are sought in a run's own copy of the code, and must be read before they are moved out of it.
+    let (copy, keep) = code::private_part(batch).map(|[copy, keep]| (copy, keep)).unzip();
+    let parts = [
+        secrets::part(&spec.secrets),
+        identity,
+        code::part(batch, options),
+        copy,
+        metrics::part(batch),
+        files::part(batch),
+        keep,
+        wandb_part(batch),
+    ];
     let parts = parts.into_iter().flatten().collect_vec();
     let texts = parts.iter().flat_map(|part| [stripped(part.functions), part.at_once.clone()]);
     let mut text: String = texts.filter(|text| !text.is_empty()).map(|text| format!("\n{text}")).collect();
@@ -72,6 +83,14 @@ fn parts(batch: &Batch, options: &RunnerOptions<'_>) -> String {
         write_word(&mut text, &prepare);
     }
     text
+}
+
+/// With no `output` to resume from, a later attempt starts over, and W&B would drop its steps from the earlier one's run.
+fn wandb_part(batch: &Batch) -> Option<RunnerPart> {
+    let hook = r#"{ [ $SWEEP_ATTEMPT = 1 ] || [ "$WANDB_RUN_ID" != "$SWEEP_LAUNCH_ID-$SWEEP_RUN_ID" ] || WANDB_RUN_ID=$WANDB_RUN_ID-$SWEEP_ATTEMPT; }"#;
+    let has_ids = batch.plan.spec.variants.iter().any(|variant| variant.env.0.contains_key("WANDB_RUN_ID"));
+    (has_ids && !batch.header.output)
+        .then(|| RunnerPart { at_once: call("sweep_add_hook exec", &[hook]), ..RunnerPart::default() })
 }
 
 impl<'a> Script<'a> {
@@ -130,7 +149,7 @@ impl<'a> Script<'a> {
             _ = write!(out, " {} {}", member.earlier_attempts, u8::from(member.reset_output_dir));
             _ = write!(out, "{separator}sweep_run_{index}() {{ ");
             let invocation = self.invoker.invocation(placed)?;
-            if let Some((name, text)) = &invocation.file {
+            for (name, text) in &invocation.files {
                 _ = write!(out, "sweep_file {name} ");
                 write_word(out, text);
                 out.push_str("; ");

@@ -162,3 +162,18 @@ pub fn a_queue_starts_each_run_as_its_share_comes_free(site: &dyn Site, _: &str)
     assert_eq!(column(&column(&rows, "metrics"), "loss"), json!([0.0, 1.0, 2.0, 3.0, 4.0, 5.0, 6.0, 7.0]));
     assert!(rows[0]["usage"]["cpu_seconds"].is_number() && rows[6]["state"] == "failed", "{rows}");
 }
+
+pub fn packed_runs_work_apart_and_their_files_give_metrics(site: &dyn Site, target: &str) {
+    let sandbox = site.sandbox();
+    let script = r#"cat head.csv >log.csv; echo 7,$i >>log.csv; : >"$SWEEP_RUN_DIR/../ready$i"
+        until [ -e "$SWEEP_RUN_DIR/../ready$((1 - i))" ]; do sleep 0.2; done; cp log.csv seen.csv"#;
+    let private = if target == "local" { ", private = true" } else { "" };
+    let rest = format!(
+        "node_fraction = 0.5\ngrid.x = [0, 1]\ncode = {{ from = 'snapshot', include = ['head.csv']{private} }}"
+    );
+    define(sandbox, script, &format!("{rest}\nmetrics.loss = {{ goal = 'min', from = 'seen.csv' }}"));
+    sandbox.write("head.csv", "step,loss\n").apply_and_wait().success();
+    let rows = sandbox.sweep(&["results", ID, "-o", "json", "--series"]).success().json();
+    assert_eq!(column(&rows, "metrics"), json!([{ "loss": 0.0 }, { "loss": 1.0 }]));
+    assert_eq!(rows[1]["series"]["loss"], json!({ "axis": "step", "steps": [7.0], "values": [1.0] }));
+}

@@ -42,7 +42,9 @@ fn a_container_that_cannot_start_says_why(engine: Engine) {
 fn a_container_that_is_killed_or_out_of_memory_fails_only_what_was_unfinished(engine: Engine) {
     let machine = Machine::new(engine);
     let script = "case $i in 1) await never ;; 2) exec dd if=/dev/zero of=/dev/null bs=500M count=1 ;; esac";
-    machine.script(script, "node_fraction = 0.5\nresources.memory = '50Mi'\ngrid.x = [0, 1, 2]").start();
+    machine
+        .script(script, "node_fraction = 0.5\nresources.memory = '50Mi'\ngrid.x = [0, 1, 2]\nrefill = false")
+        .start();
     machine.await_states(ID, json!(["succeeded", "running", "queued"]));
     machine.engine.run(&["kill", &machine.only_container()]).success();
     machine.sweep(&["wait", ID]).exits(3);
@@ -56,7 +58,7 @@ fn a_container_that_is_killed_or_out_of_memory_fails_only_what_was_unfinished(en
 fn containers_outlive_the_supervisor_and_lose_no_line(engine: Engine) {
     let machine = Machine::new(engine);
     let script = "echo before; await go; seq 3000; [ $i = 0 ] || await never";
-    machine.script(script, "node_fraction = 0.5\ngrid.x = [0, 1, 2]").start();
+    machine.script(script, "node_fraction = 0.5\ngrid.x = [0, 1, 2]\nrefill = false").start();
     ["0", "1"].into_iter().for_each(|run| machine.await_log(run, "before"));
     machine.signal_noted("../home/supervisor", Signal::KILL);
     machine.await_states(ID, json!(["running", "running", "cancelled"]));

@@ -1,11 +1,11 @@
 //! Writes the best config as a file that can be another sweep's `base`.
 
 use super::ranking::{Entry, Ranking};
-use super::text::{number, tally};
+use super::sheet::number;
+use super::text::tally;
 use crate::model::error::{Diagnostic, count};
 use crate::model::value::text::{YAML, write_escaped, write_literal};
 use crate::model::value::{Table, Value};
-use crate::planner::plan::Plan;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Language {
@@ -16,7 +16,7 @@ pub enum Language {
 
 impl Ranking<'_> {
     /// Returns a line that names the best entry, and the text of its config file. The entries must still be best first.
-    pub fn best(&self, plan: &Plan, language: Language) -> Result<(String, String), Diagnostic> {
+    pub fn best(&self, language: Language) -> Result<(String, String), Diagnostic> {
         let Some((name, _)) = self.results.metrics.get(self.metric) else {
             return Err(Diagnostic::error("without a metric, no run is the best"));
         };
@@ -42,10 +42,11 @@ impl Ranking<'_> {
             summary += &format!("; it ties with {}", count(ties, "other"));
         }
         // Keys that are made from a run's id or folder are dropped, or the next sweep's runs would point at this run.
-        let placed = plan.runs.iter().find(|placed| placed.run.id == first.id);
-        let config =
-            plan.without_late_keys(placed.map_or(0, |placed| placed.run.variant), &entry.config().clone().into());
-        Ok((summary, write(&config, language)?))
+        let config = match entry {
+            Entry::Run(row) => &row.settled_config,
+            Entry::Group(group) => &group.config,
+        };
+        Ok((summary, write(config, language)?))
     }
 }
 

@@ -3,6 +3,7 @@
 use itertools::Itertools;
 
 use super::ranking::{Entry, Ranking};
+use super::sheet::{Cell, Sheet};
 use crate::analysis::results::{Mean, Row, Series};
 use crate::model::run::Usage;
 use crate::model::value::text::{STRICT_JSON, plain, write_literal};
@@ -19,6 +20,7 @@ impl Ranking<'_> {
             fields.insert("metrics", self.by_metric(metric_values(entry)));
             if let Entry::Run(row) = entry {
                 fields.insert("usage", usage(row.usage));
+                fields.insert("dir", row.dir.as_deref().map_or(Value::Null, Value::from));
             }
             if with_series && let Entry::Run(row) = entry {
                 fields.insert("series", self.by_metric(row.series.iter().map(series).collect()));
@@ -35,7 +37,7 @@ impl Ranking<'_> {
 
     /// Returns the CSV. Each column is named by its JSON field's path, so that no key can clash with a metric or be
     /// read as a formula.
-    pub fn csv(&self) -> Vec<u8> {
+    pub fn csv(&self) -> String {
         let mut writer = csv::Writer::from_writer(Vec::new());
         for (position, entry) in self.shown().iter().enumerate() {
             let mut cells =
@@ -58,7 +60,34 @@ impl Ranking<'_> {
             }
             _ = writer.write_record(cells.iter().map(|(_, cell)| cell));
         }
-        writer.into_inner().unwrap_or_default()
+        String::from_utf8(writer.into_inner().unwrap_or_default()).unwrap_or_default()
+    }
+}
+
+impl Sheet {
+    /// A column of means is followed by one of their deviations.
+    pub fn csv(&self) -> String {
+        let has_deviation =
+            |column: usize| self.rows.iter().any(|row| matches!(row[column], Cell::Number { deviation: Some(_), .. }));
+        let deviations = (0..self.header.len()).map(has_deviation).collect_vec();
+        let (text, number) = (
+            |text: &str| csv_cell(&text.into()),
+            |number: Option<f64>| csv_cell(&number.map_or(Value::Null, Value::Float)),
+        );
+        let mut writer = csv::Writer::from_writer(Vec::new());
+        let titles = self.header.iter().map(|title| title.trim_end_matches(['↓', '↑'])).zip(&deviations);
+        _ = writer.write_record(
+            titles.flat_map(|(title, has)| [Some(text(title)), has.then(|| text(&format!("{title}.std")))]).flatten(),
+        );
+        for row in &self.rows {
+            let cells = row.iter().zip(&deviations).flat_map(|(cell, has)| match cell {
+                Cell::Text(own) if own.parse::<f64>().is_ok() => [Some(own.clone()), None],
+                Cell::Text(own) => [Some(text(own)), None],
+                Cell::Number { value, deviation, .. } => [Some(number(*value)), has.then(|| number(*deviation))],
+            });
+            _ = writer.write_record(cells.flatten());
+        }
+        String::from_utf8(writer.into_inner().unwrap_or_default()).unwrap_or_default()
     }
 }
 

@@ -27,6 +27,13 @@ impl<'a> Entry<'a> {
         }
     }
 
+    pub(super) fn number(&self, metric: usize) -> Option<f64> {
+        match self {
+            Self::Run(row) => row.values[metric].filter(|value| !value.is_nan()),
+            Self::Group(group) => group.number(metric),
+        }
+    }
+
     /// Returns the value that the entry is ranked by, or `None` if it cannot be the best.
     pub(super) fn score(&self, metric: usize) -> Option<f64> {
         match self {
@@ -79,13 +86,13 @@ impl<'a> Ranking<'a> {
         self.entries.iter().take_while(move |entry| score.is_some() && entry.score(self.metric) == score)
     }
 
-    pub(super) fn has_variants(&self) -> bool {
-        self.results.rows.iter().any(|row| row.variant.is_some())
+    pub fn metric(&self) -> usize {
+        self.metric
     }
 }
 
 /// Sorts numbers first, then other values by their text, and last the runs that lack the key.
-fn order(one: Option<&Value>, other: Option<&Value>) -> Ordering {
+pub(super) fn order(one: Option<&Value>, other: Option<&Value>) -> Ordering {
     match (one.and_then(Value::as_number), other.and_then(Value::as_number)) {
         (Some(one), Some(other)) => one.total_cmp(&other),
         (None, None) => (one.is_none(), one.map(plain)).cmp(&(other.is_none(), other.map(plain))),

@@ -3,10 +3,13 @@
 use itertools::Itertools;
 
 use super::ranking::{Entry, Ranking};
-use crate::analysis::results::{Edge, Row, edges};
+use super::sheet::number;
+use crate::analysis::results::{Edge, Mean, Means, Row, edges};
 use crate::model::error::{Diagnostic, count};
+use crate::model::value::KeyPath;
 use crate::model::value::text::plain;
 use crate::planner::plan::Plan;
+use crate::planner::spec::metrics::MetricSource;
 
 impl Ranking<'_> {
     /// Returns the notices and warnings to print beneath the table. The entries must still be best first.
@@ -15,15 +18,30 @@ impl Ranking<'_> {
         let mut remarks = Vec::new();
         if metrics.is_empty() {
             let hint = "add [metrics] with a line such as loss = \"min\", or pass --set metrics.loss=min";
-            remarks.push(Diagnostic::notice("the sweep names no metric, so the runs are not ranked").hint(hint));
+            remarks.push(
+                Diagnostic::notice("the sweep names no metric, so the runs are not ranked")
+                    .maybe_hint(self.results.offer.clone())
+                    .hint(hint),
+            );
         }
         for (position, (name, metric)) in metrics.iter().enumerate() {
+            let found =
+                self.results.warnings.iter().filter(|(own, _)| *own == position).map(|(_, warning)| warning.clone());
+            let before = remarks.len();
+            remarks.extend(found);
             // A succeeded run has a reason if its log is gone or cut, and then it may well have printed the metric.
             let has_lost_log = |row: &Row| row.has_succeeded() && row.reason.is_some();
-            if rows.iter().any(Row::has_succeeded)
+            if remarks.len() == before
+                && rows.iter().any(Row::has_succeeded)
                 && rows.iter().all(|row| row.values[position].is_none() && !has_lost_log(row))
             {
                 remarks.push(Diagnostic::warning(format!("no run gave `{name}` a value")).hint(match metric.pattern {
+                    _ if metric.at.is_some() => {
+                        "it needs a value on the same line as the other metric, or with the same step".to_owned()
+                    }
+                    _ if metric.from != MetricSource::Output => {
+                        "files are read only while a run goes, for the metrics named at its launch".to_owned()
+                    }
                     Some(_) => {
                         "its pattern must match within one line, and its group must hold just a number".to_owned()
                     }
@@ -42,11 +60,14 @@ impl Ranking<'_> {
         }
         let stale = rows.iter().filter(|row| row.stale && row.has_succeeded()).count();
         if stale > 0 {
-            let notice =
-                format!("{} had another image, code, env, setup or args than the file has", count(stale, "stale run"));
+            let changes =
+                self.results.changes.as_deref().unwrap_or("the code, between a launch and the start of its run");
+            let notice = format!("{} ran before a change of {changes}", count(stale, "stale run"));
             remarks.push(Diagnostic::notice(notice).hint("`sweep apply --rerun stale` repeats them"));
         }
-        remarks.extend(self.unranked_remark().into_iter().chain(self.partial_mean_remark()));
+        remarks.extend(
+            self.unranked_remark().into_iter().chain(self.partial_mean_remark()).chain(self.noise_remark(plan)),
+        );
         remarks.extend(self.edges(plan).iter().map(edge_remark));
         remarks
     }
@@ -62,6 +83,28 @@ impl Ranking<'_> {
             lacking => count(lacking, "run"),
         };
         Some(Diagnostic::notice(format!("the ranking lacks {runs} that succeeded with no value for `{name}`")))
+    }
+
+    /// Returns a notice if the best mean leads the next by less than two standard errors of their difference. Where each
+    /// run has a row, the means are those over the keys that are named like seeds.
+    fn noise_remark(&self, plan: &Plan) -> Option<Diagnostic> {
+        self.results.metrics.get(self.metric)?;
+        let is_seed = |key: &&KeyPath| key.segments().last().is_some_and(|name| name.to_lowercase().contains("seed"));
+        let seeds = self.keys.iter().filter(is_seed).filter(|_| !self.is_grouped).cloned().collect_vec();
+        let is_whole = self.entries.len() == self.results.rows.len();
+        let over_seeds = (!seeds.is_empty() && is_whole).then(|| Means::new(self.results, plan, &seeds, self.metric));
+        let shown =
+            self.entries.iter().filter_map(|entry| if let Entry::Group(group) = entry { Some(*group) } else { None });
+        let groups = over_seeds.iter().flat_map(|means| &means.groups).chain(shown);
+        let (best, next) = groups.map(|group| group.means[self.metric]).next_tuple()?;
+        let variance = |mean: Mean| Some(mean.deviation?.powi(2) / mean.n as f64);
+        let (lead, error) = ((best.mean? - next.mean?).abs(), (variance(best)? + variance(next)?).sqrt());
+        let [lead_text, error_text] = [lead, error].map(|value| number(Some(value), 2));
+        let notice = format!(
+            "the best mean's lead of {lead_text} is within the seeds' noise: its standard error is {error_text}"
+        );
+        let hint = over_seeds.as_ref().map(|_| format!("`--mean-over {}` shows the means", seeds.iter().join(",")));
+        (lead < 2.0 * error).then(|| Diagnostic::notice(notice).maybe_hint(hint))
     }
 
     /// Returns a notice if the best mean lacks some of its runs. Seeds that crash are often those that would have done

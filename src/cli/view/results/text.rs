@@ -1,33 +1,33 @@
-//! Formats results as a table, for the terminal or for Markdown.
+//! Lays out results as a table: a row for each run or group, or a pivot of two keys.
 
+use indexmap::IndexMap;
 use itertools::Itertools;
 
-use super::ranking::{Entry, Ranking};
+use super::ranking::{Entry, Ranking, order};
+use super::sheet::{Cell, Sheet};
 use crate::analysis::results::{Mean, Row};
-use crate::cli::ui::{Table, clip, printable};
-use crate::cli::view::{MAX_CELL, ranges};
+use crate::cli::view::ranges;
 use crate::model::error::grouped;
+use crate::model::value::KeyPath;
 use crate::model::value::text::cell;
 use crate::planner::spec::metrics::Goal;
 
+#[derive(Clone, PartialEq)]
+pub enum Column {
+    Run,
+    Override,
+    Key(KeyPath),
+    Metric(usize),
+    /// How many runs a mean of this metric is of.
+    Count(usize),
+    Launch,
+    Seconds,
+    State,
+}
+
 impl Ranking<'_> {
     pub fn table(&self, width: usize) -> String {
-        let mut table = Table::new(self.header());
-        for entry in self.shown() {
-            let mut cells = self.cells(entry);
-            let state = cells.pop();
-            table.row(cells.iter().map(|cell| clip(cell, MAX_CELL)).chain(state));
-        }
-        // The table may be up to twice as wide as the terminal, which is better than cutting off a run's state.
-        table.render(width.max(table.width().min(2 * width))) + &self.rest().map(|rest| rest + "\n").unwrap_or_default()
-    }
-
-    pub fn markdown(&self) -> String {
-        let line = |cells: Vec<String>| format!("| {} |\n", cells.iter().map(|cell| escape_markdown(cell)).join(" | "));
-        let header = self.header();
-        let rule = format!("|{}\n", "---|".repeat(header.len()));
-        let rows: String = self.shown().iter().map(|entry| line(self.cells(entry))).collect();
-        line(header) + &rule + &rows + &self.rest().map(|rest| format!("\n{rest}\n")).unwrap_or_default()
+        self.sheet(&self.usual_columns()).text(width) + &self.rest().map(|rest| rest + "\n").unwrap_or_default()
     }
 
     /// Returns a line that sums up the entries that `top` left out, if there are any.
@@ -40,61 +40,106 @@ impl Ranking<'_> {
         Some(format!("… and {} more: {}", grouped(rest.len() as u128), tally(rows)))
     }
 
-    fn has_several_launches(&self) -> bool {
-        !self.is_grouped && !self.results.rows.iter().filter_map(|row| row.launch.as_ref()).all_equal()
+    pub fn usual_columns(&self) -> Vec<Column> {
+        let (rows, mut columns) = (&self.results.rows, vec![Column::Run]);
+        if rows.iter().any(|row| row.variant.is_some()) {
+            columns.push(Column::Override);
+        }
+        columns.extend(self.keys.iter().cloned().map(Column::Key));
+        for metric in 0..self.results.metrics.len() {
+            columns
+                .extend([Column::Metric(metric)].into_iter().chain(self.is_grouped.then_some(Column::Count(metric))));
+        }
+        if !self.is_grouped && !rows.iter().filter_map(|row| row.launch.as_ref()).all_equal() {
+            columns.push(Column::Launch);
+        }
+        columns.push(Column::State);
+        columns
     }
 
-    fn header(&self) -> Vec<String> {
-        let mut header = vec![if self.is_grouped { "RUNS" } else { "RUN" }.to_owned()];
-        if self.has_variants() {
-            header.push("OVERRIDE".to_owned());
+    pub fn sheet(&self, columns: &[Column]) -> Sheet {
+        let row = |entry: &Entry<'_>| columns.iter().map(|column| entry.cell(column)).collect();
+        Sheet {
+            header: columns.iter().map(|column| self.title(column)).collect(),
+            rows: self.shown().iter().map(row).collect(),
         }
-        header.extend(self.keys.iter().map(ToString::to_string));
-        for (name, metric) in &self.results.metrics {
-            header.push(format!("{name}{}", if metric.goal == Goal::Min { '↓' } else { '↑' }));
-            if self.is_grouped {
-                header.push("N".to_owned());
+    }
+
+    /// Each cell has the ranking metric of the best entry with its two values. The entries must still be best first.
+    pub fn pivot(&self, down: &KeyPath, across: &KeyPath) -> Sheet {
+        let values = |key: &KeyPath| {
+            let values: IndexMap<_, _> =
+                self.shown().iter().map(|entry| entry.config().at(key)).map(|value| (cell(value), value)).collect();
+            values.into_iter().sorted_by(|(_, one), (_, other)| order(*one, *other)).map(|(text, _)| text).collect_vec()
+        };
+        let mut cells = IndexMap::new();
+        for entry in self.shown().iter().filter(|entry| entry.rows().iter().any(|row| row.has_succeeded())) {
+            cells.entry([down, across].map(|key| cell(entry.config().at(key)))).or_insert(entry);
+        }
+        let (columns, none) = (values(across), Cell::Number { value: None, digits: 1, deviation: None });
+        let row = |first: String| {
+            let at = |column: &String| {
+                cells
+                    .get(&[first.clone(), column.clone()])
+                    .map_or(none.clone(), |entry| entry.cell(&Column::Metric(self.metric)))
+            };
+            [Cell::Text(first.clone())].into_iter().chain(columns.iter().map(at)).collect()
+        };
+        let header = [down.to_string()].into_iter().chain(columns.iter().map(|column| format!("{across}={column}")));
+        Sheet { header: header.collect(), rows: values(down).into_iter().map(row).collect() }
+    }
+
+    fn title(&self, column: &Column) -> String {
+        match column {
+            Column::Run => if self.is_grouped { "RUNS" } else { "RUN" }.to_owned(),
+            Column::Override => "OVERRIDE".to_owned(),
+            Column::Key(key) => key.to_string(),
+            Column::Metric(position) => {
+                let (name, metric) = &self.results.metrics[*position];
+                format!("{name}{}", if metric.goal == Goal::Min { '↓' } else { '↑' })
             }
+            Column::Count(_) => "N".to_owned(),
+            Column::Launch => "LAUNCH".to_owned(),
+            Column::Seconds => "SECONDS".to_owned(),
+            Column::State => "STATE".to_owned(),
         }
-        if self.has_several_launches() {
-            header.push("LAUNCH".to_owned());
-        }
-        header.push("STATE".to_owned());
-        header
     }
+}
 
-    fn cells(&self, entry: &Entry<'_>) -> Vec<String> {
-        let or_dash = |text: Option<&str>| text.unwrap_or("-").to_owned();
-        let mut cells = vec![match entry {
-            Entry::Run(row) => row.name.clone(),
-            Entry::Group(group) => ranges(group.rows.iter().map(|row| row.index)).replace(' ', ""),
-        }];
-        if self.has_variants() {
-            cells.push(or_dash(entry.rows()[0].variant.as_deref()));
-        }
-        cells.extend(self.keys.iter().map(|key| cell(entry.config().at(key))));
-        match entry {
-            Entry::Run(row) => {
-                cells.extend(row.values.iter().map(|value| number(*value, 6)));
-                if self.has_several_launches() {
-                    cells.push(or_dash(row.launch.as_deref()));
+impl Entry<'_> {
+    fn cell(&self, column: &Column) -> Cell {
+        let (rows, or_dash) = (self.rows(), |text: String| if text.is_empty() { "-".to_owned() } else { text });
+        Cell::Text(match (column, self) {
+            (Column::Metric(metric), Self::Run(row)) => {
+                return Cell::Number { value: row.values[*metric], digits: 6, deviation: None };
+            }
+            (Column::Metric(metric), Self::Group(group)) => {
+                let Mean { mean, deviation, .. } = group.means[*metric];
+                let deviation = deviation.filter(|deviation| deviation.is_finite());
+                let digits = mean.zip(deviation).map_or(6, |(mean, deviation)| digits_for_mean(mean, deviation));
+                return Cell::Number { value: mean, digits, deviation };
+            }
+            (Column::Seconds, _) => {
+                let seconds = rows.iter().filter_map(|row| row.seconds).sum1::<i64>();
+                return Cell::Number { value: seconds.map(|seconds| seconds as f64), digits: 6, deviation: None };
+            }
+            (Column::Count(metric), _) => {
+                match rows.iter().filter(|row| row.has_succeeded() && row.values[*metric].is_some()).count() {
+                    n if n == rows.len() => n.to_string(),
+                    n => format!("{n}/{}", rows.len()),
                 }
+            }
+            (Column::Run, Self::Run(row)) => row.name.clone(),
+            (Column::Run, Self::Group(_)) => ranges(rows.iter().map(|row| row.index)).replace(' ', ""),
+            (Column::Override, _) => or_dash(rows[0].variant.clone().unwrap_or_default()),
+            (Column::Key(key), _) => cell(self.config().at(key)),
+            (Column::Launch, _) => or_dash(rows.iter().filter_map(|row| row.launch.as_ref()).unique().join(",")),
+            (Column::State, Self::Run(row)) => {
                 let reason = row.reason.as_ref().map(|reason| format!(": {reason}")).unwrap_or_default();
-                cells.push(format!("{}{}{reason}", row.state_word(), if row.stale { ", stale" } else { "" }));
+                format!("{}{}{reason}", row.state_word(), if row.stale { ", stale" } else { "" })
             }
-            Entry::Group(group) => {
-                for Mean { mean, deviation, n } in &group.means {
-                    let spread = deviation.filter(|deviation| deviation.is_finite());
-                    let digits = mean.zip(spread).map_or(6, |(mean, spread)| digits_for_mean(mean, spread));
-                    let spread = spread.map(|spread| format!(" ± {}", number(Some(spread), 2))).unwrap_or_default();
-                    let total = group.rows.len();
-                    cells.push(number(*mean, digits) + &spread);
-                    cells.push(if *n == total { n.to_string() } else { format!("{n}/{total}") });
-                }
-                cells.push(tally(group.rows.iter().copied()));
-            }
-        }
-        cells
+            (Column::State, Self::Group(_)) => tally(rows.iter().copied()),
+        })
     }
 }
 
@@ -113,31 +158,4 @@ pub fn tally<'a>(rows: impl Iterator<Item = &'a Row> + Clone) -> String {
 fn digits_for_mean(mean: f64, deviation: f64) -> usize {
     let [mean, deviation] = [mean, deviation].map(|value| value.abs().log10().floor());
     if deviation.is_finite() { (mean - deviation + 2.0).clamp(4.0, 15.0) as usize } else { 6 }
-}
-
-/// Formats a number with at most `digits` significant digits, or `-` for none.
-pub fn number(value: Option<f64>, digits: usize) -> String {
-    let Some(value) = value else { return "-".to_owned() };
-    let rounded: f64 = format!("{value:.*e}", digits - 1).parse().unwrap_or(value);
-    match rounded.abs() {
-        0.0 | 1e-4..1e6 => rounded.to_string(),
-        _ => format!("{rounded:e}"),
-    }
-}
-
-/// Escapes text for Markdown. An underscore inside a word is left alone, since it means nothing there and most names
-/// have one.
-fn escape_markdown(text: &str) -> String {
-    let chars = printable(text).chars().collect_vec();
-    let is_inside_a_word =
-        |at: usize| at > 0 && [at - 1, at + 1].iter().all(|&at| chars.get(at).is_some_and(|c| c.is_alphanumeric()));
-    let is_special = |at: usize| "\\`*[]<>|&~$".contains(chars[at]) || (chars[at] == '_' && !is_inside_a_word(at));
-    let mut out = String::new();
-    for (at, &c) in chars.iter().enumerate() {
-        if is_special(at) {
-            out.push('\\');
-        }
-        out.push(c);
-    }
-    out
 }

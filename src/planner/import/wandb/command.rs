@@ -54,21 +54,10 @@ pub fn read(root: &Node, draft: &mut Draft, diagnostics: &mut Diagnostics) {
         let command = root.get("command").map(|command| &command.key);
         diagnostics.push(Diagnostic::error("this command has no program").at(command).hint("start it with one"));
     }
-    let hint = "have it parse its arguments and give them to wandb.init(config=…)";
     match args_macro {
-        Some((name, span)) => {
-            let warning =
-                Diagnostic::warning("a program that reads only `wandb.config` will run its defaults every time");
-            diagnostics.push(warning.at(span).hint(hint));
-            configure_args(name, span, root, draft, diagnostics);
-        }
+        Some((name, span)) => configure_args(name, span, root, draft, diagnostics),
         None if diagnostics.errors() > 0 => {}
-        None => {
-            let warning = Diagnostic::warning("no parameter reaches the program: nothing fills `wandb.config` here");
-            let warning = warning.at(root.get("command").map(|command| &command.key));
-            diagnostics.push(warning.hint(format!("remove args = \"none\", and {hint}")));
-            rename_parents(draft);
-        }
+        None => rename_parents(draft),
     }
 }
 

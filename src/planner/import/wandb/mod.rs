@@ -5,7 +5,9 @@ mod parameter;
 mod passing;
 
 use crate::model::error::{Diagnostic, Diagnostics, did_you_mean, grouped};
+use crate::model::value::Value;
 use crate::planner::document::Node;
+use crate::planner::expr::table;
 use crate::planner::import::draft::{DEFAULT_SAMPLES, Draft, Settings, Variation};
 use crate::planner::import::fields::{self, left_out, optional, required};
 
@@ -36,7 +38,7 @@ pub fn read(root: &Node, diagnostics: &mut Diagnostics) -> Draft {
     }
     limit_runs(root, &variation, &mut draft, diagnostics);
     command::read(root, &mut draft, diagnostics);
-    let (mut wandb, mut metrics) = (Settings::new(), Settings::new());
+    let (mut wandb, mut metrics) = (vec![("config".to_owned(), Value::Bool(true))], Settings::new());
     for (key, node) in root.entries().into_iter().flatten().filter(|(key, _)| optional(root, key).is_some()) {
         match key.as_str() {
             "description" => draft.comment = diagnostics.keep(fields::string(node)),
@@ -146,9 +148,6 @@ fn read_metric(node: &Node, metrics: &mut Settings, diagnostics: &mut Diagnostic
     if metrics.iter().any(|(known, _)| *known == name) {
         return Err(Diagnostic::error("this metric is given twice").at(&name_node.span).hint("keep one of them"));
     }
-    metrics.push((name, goal.into()));
-    let notice =
-        Diagnostic::notice("only a metric that the program prints can rank runs; logging it to W&B is not enough");
-    diagnostics.push(notice.at(&name_node.span));
+    metrics.push((name, table([("goal", goal.into()), ("from", "wandb".into())])));
     Ok(())
 }

@@ -1,0 +1,44 @@
+# shellcheck shell=sh disable=SC2154,SC2086,SC2034
+# A part of the runner: gives each attempt its own copy of the code to work in, and moves what it creates there to the
+# run's folder. The next attempt gets those files back.
+
+sweep_note_code() {
+  true >"$sweep_work/before-setup" || exit
+}
+
+# What `setup` has made may be large, as an environment or data is, so those files are only linked.
+sweep_copy_code() {
+  sweep_code=$(cd "$sweep_work/code" && pwd -P) sweep_folder=$(pwd -P) sweep_copy=$sweep_work/code-$sweep_run
+  case $sweep_folder/ in "$sweep_code"/*) ;; *) return 0 ;; esac
+  rm -rf "$sweep_copy"
+  cp -al "$sweep_code" "$sweep_copy" || { rm -rf "$sweep_copy" && cp -a "$sweep_code" "$sweep_copy"; } || return
+  (cd "$sweep_code" && find . \( -name .git -o -name site-packages \) -prune -o -type f \
+    \( ! -newer "$sweep_work/before-setup" -o -size -2048 \) -print) >"$sweep_copy.own" || return
+  sweep_copy_files "$sweep_code" "$sweep_copy" "$sweep_copy.own" && cd "$sweep_copy${sweep_folder#"$sweep_code"}" || return
+  sweep_own_code=$PWD
+  sweep_list_files >"$sweep_copy.before" || return
+  [ ! -s "$SWEEP_RUN_DIR/.sweep-created" ] || sweep_copy_files "$SWEEP_RUN_DIR" . "$SWEEP_RUN_DIR/.sweep-created"
+  return 0
+}
+
+# FROM TO LIST. Unlike `cp`, `tar` replaces a file and leaves alone what it was linked to.
+sweep_copy_files() {
+  [ -s "$3" ] || return 0
+  { { (cd "$1" && tar -cf - -T -) <"$3" || echo failed >&8; } | (cd "$2" && tar -xof -) || echo failed; } 8>&1 | { ! read -r sweep_word; }
+}
+
+sweep_list_files() { find . \( -name .git -o -name __pycache__ \) -prune -o \( -type f -o -type l \) -print; }
+
+# Some `find`s compare only whole seconds, so new files are also told by their names.
+sweep_keep_created_files() {
+  [ -n "$sweep_own_code" ] || return 0
+  if cd "$sweep_own_code" && sweep_list_files >"$sweep_copy.after" && {
+    sort "$sweep_copy.before" "$sweep_copy.before" "$sweep_copy.after" | uniq -u
+    find . \( -name .git -o -name __pycache__ \) -prune -o -type f -newer "$sweep_copy.before" -print
+  } | sort -u >"$SWEEP_RUN_DIR/.sweep-created" && sweep_copy_files . "$SWEEP_RUN_DIR" "$SWEEP_RUN_DIR/.sweep-created"; then
+    cd / && rm -rf "$sweep_copy" "$sweep_copy".*
+  else
+    echo "sweep: what the run created in its working folder could not be kept in $SWEEP_RUN_DIR" >&6
+    [ $sweep_status != 0 ] || sweep_status=1
+  fi
+}
