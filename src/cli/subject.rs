@@ -10,26 +10,26 @@ use crate::engine::sweep::SweepOptions;
 use crate::model::error::{Diagnostic, Error, Result};
 use crate::planner::plan::Plan;
 
-#[derive(Debug, clap::Args)]
+#[derive(Clone, Debug, clap::Args)]
 pub struct Subject {
     /// A launch id, the start of one, a sweep's name, or `last`; or a sweep file, for all its launches
     #[arg(value_name = "ID|FILE")]
     pub name: String,
     /// Further launches, whose runs are ranked together with its own
     #[arg(value_name = "ID")]
-    more: Vec<String>,
+    pub more: Vec<String>,
     /// With a file, also the runs that it no longer makes
     #[arg(long, conflicts_with = "more")]
-    all: bool,
+    pub all: bool,
     /// Change any key of the file, as in metrics.acc=max; of a launch, only its metrics
     #[arg(long = "set", value_name = "KEY=VALUE")]
-    sets: Vec<String>,
+    pub sets: Vec<String>,
     /// Lay [profiles.NAME] over the file
     #[arg(long = "profile", value_name = "NAME")]
-    profiles: Vec<String>,
+    pub profiles: Vec<String>,
     /// Keep only the runs for which this holds, as in 'seed == 0'
     #[arg(long, value_name = "EXPR")]
-    only: Vec<String>,
+    pub only: Vec<String>,
     #[command(flatten)]
     address: AddressFlags,
 }

@@ -30,7 +30,8 @@ pub fn fetch_history(
         (Relatives::OneOff(_), None) => return Ok(History::default()),
     };
     let is_related = |header: &Header| header.sweep == sweep && which.includes(header);
-    let is_foreign = |header: &Header| matches!(relatives, Relatives::Sweep(_, owner) if header.is_foreign(owner));
+    let is_foreign =
+        |header: &Header| matches!(relatives, Relatives::Sweep(_, owner) if is_of_another_project(header, owner));
 
     // The ledger is read first. A launch that another process adds to it later is not yet on the target either.
     let mut entries = ledger.entries_of(sweep)?;
@@ -65,6 +66,14 @@ pub fn fetch_history(
     // Otherwise they would be taken for rivals that have appeared since.
     history.present.extend(foreign);
     Ok(history)
+}
+
+/// `owner` returns this project's `Header::owner`, and is asked only if that can tell.
+///
+/// Release 0.1 stored only the folder of a local launch. If that is gone, the project may have moved here.
+pub fn is_of_another_project(header: &Header, owner: impl FnOnce() -> Option<String>) -> bool {
+    let folder = || Some(header.project.as_ref().filter(|folder| folder.exists())?.to_string_lossy().into_owned());
+    header.owner.clone().or_else(folder).is_some_and(|own| owner().is_some_and(|owner| owner != own))
 }
 
 /// Returns what the ledger has of this sweep at the target's destination. Nothing is asked of the target itself.

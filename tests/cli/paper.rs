@@ -78,3 +78,13 @@ fn launches_are_ranked_together_and_all_has_the_runs_that_the_file_has_dropped()
     assert_eq!([table(&[ID, "b"]), table(&["sweep.toml", "--all"])], [expected; 2]);
     assert_eq!(table(&["sweep.toml", "--all", "--only=x == 2", "--columns=x"]), "x\n2\n");
 }
+
+#[test]
+fn a_terminal_is_not_sent_a_values_control_codes() {
+    let sandbox = scripted("", r#"grid.x = ["a\u001b[2Jb", "c"]"#);
+    sandbox.apply_and_wait().success();
+    assert_contains(&results(&sandbox, &["-o", "csv"]), "a\x1b[2Jb");
+    for args in [&["results", ID, "-o", "csv"][..], &["apply", "sweep.toml", "--dry-run"]] {
+        crate::support::pty::Pty::start(&sandbox, args).expect(r"a\u{1b}[2Jb");
+    }
+}

@@ -122,7 +122,7 @@ RUN    x  loss↓  LAUNCH       STATE
 t-003  0  10     brave-otter  succeeded, stale
 t-002  1  21     again        succeeded
 t-001  2  22     again        succeeded
-t-000  3  -      -            new
+t-000  3   -     -            new
 ";
     let output = results(&sandbox, &["sweep.toml"]).success().says("no longer has 1 run").says("1 stale run");
     assert_eq!(output.stdout, table);
@@ -227,7 +227,7 @@ fn text_stays_text_in_markdown_and_on_the_terminal() {
     let sandbox = scripted("echo loss=1", &format!(r#"{LOSS}grid.a_b = ["|<b>*_x_", "\u001B[2J"]"#));
     sandbox.apply_and_wait().success();
     let markdown = r"| RUN | a_b | loss↓ | STATE |
-|---|---|---|---|
+|---|---|--:|---|
 | t-000 | \|\<b\>\*\_x\_ | 1 | succeeded |
 | t-001 | \\u{1b}\[2J | 1 | succeeded |
 ";

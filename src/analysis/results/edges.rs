@@ -24,7 +24,7 @@ pub fn edges(plan: &Plan, keys: &[KeyPath], best: &[&Table], compared: &[&Table]
     let variants = || plan.spec.variants.iter();
     let edge = |key: &KeyPath| {
         let is_derived = variants().flat_map(|variant| &variant.derived).any(|derived| derived.path == *key);
-        let is_seed = key.segments().last()?.to_lowercase().contains("seed");
+        let is_seed = super::means::is_named_like_a_seed(key);
         let value = best.iter().map(|config| config.at(key)).all_equal_value().ok()??;
         let number = value.as_number().filter(|_| !is_derived && !is_seed)?;
         if distinct_numbers(compared, key).len() < LEAST_VALUES {

@@ -98,3 +98,7 @@ fn with_dependents(plan: &Plan, over: &[KeyPath]) -> Vec<KeyPath> {
     }
     keys
 }
+
+pub fn is_named_like_a_seed(key: &KeyPath) -> bool {
+    key.segments().last().is_some_and(|name| name.to_lowercase().contains("seed"))
+}

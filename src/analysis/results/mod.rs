@@ -11,7 +11,7 @@ mod table;
 mod track;
 
 pub use edges::{Edge, edges};
-pub use means::{Group, Mean, Means};
+pub use means::{Group, Mean, Means, is_named_like_a_seed};
 pub use reader::{Reader, Sample};
 pub use reading::{Metrics, Readings, from_runner};
 pub use series::{AXES, Series};

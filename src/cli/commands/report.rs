@@ -4,8 +4,6 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
-use clap::{ArgMatches, Command};
-
 use crate::cli::report::Scope;
 use crate::cli::subject::Subject;
 use crate::cli::{report, ui};
@@ -17,41 +15,8 @@ pub struct Args {
     /// The file to write, or - for stdout
     #[arg(long, value_name = "FILE", default_value = "report.html")]
     out: PathBuf,
-    // This comes first, since the subject takes its flags' values out of clap's matches.
-    #[command(flatten)]
-    scope: Scope,
     #[command(flatten)]
     subject: Subject,
-}
-
-/// The scope has no flags of its own. It reads those of the subject.
-impl clap::Args for Scope {
-    fn augment_args(command: Command) -> Command {
-        command
-    }
-
-    fn augment_args_for_update(command: Command) -> Command {
-        command
-    }
-}
-
-impl clap::FromArgMatches for Scope {
-    fn from_arg_matches(matches: &ArgMatches) -> Result<Self, clap::Error> {
-        let values = |id: &str| matches.get_many(id).into_iter().flatten().cloned().collect();
-        Ok(Self {
-            has_more: matches.contains_id("more"),
-            all: matches.get_flag("all"),
-            profiles: values("profiles"),
-            sets: values("sets"),
-            only: values("only"),
-            made: SystemTime::now(),
-        })
-    }
-
-    fn update_from_arg_matches(&mut self, matches: &ArgMatches) -> Result<(), clap::Error> {
-        *self = Self::from_arg_matches(matches)?;
-        Ok(())
-    }
 }
 
 pub fn run(args: &Args) -> Result<()> {
@@ -65,7 +30,9 @@ pub fn run(args: &Args) -> Result<()> {
     }
     let (results, plan) = args.subject.results(Depth::Series)?;
     let runs = results.rows.len();
-    let page = report::page(results, &plan, &args.scope)?;
+    let Subject { more, all, profiles, sets, only, .. } = args.subject.clone();
+    let scope = Scope { has_more: !more.is_empty(), all, profiles, sets, only, made: SystemTime::now() };
+    let page = report::page(results, &plan, &scope)?;
     if args.out == Path::new("-") {
         return ui::print(page);
     }

@@ -7,16 +7,15 @@ use itertools::Itertools;
 use serde_json::{Value as Json, json};
 
 use super::number::number;
-use crate::analysis::results::{Group, Mean, Means, Results, Row};
+use crate::analysis::results::{Group, Mean, Means, Results, Row, is_named_like_a_seed};
 use crate::model::value::KeyPath;
 use crate::planner::plan::Plan;
 
 /// Returns the keys to take means over. There are none unless some runs differ in nothing else.
 pub fn keys(results: &Results, plan: &Plan) -> Vec<KeyPath> {
-    let is_seed = |key: &&KeyPath| key.segments().last().is_some_and(|last| last.to_lowercase().contains("seed"));
     let mut over = plan.spec.mean_over.clone();
     if over.is_empty() {
-        over.extend(results.keys.iter().filter(is_seed).cloned());
+        over.extend(results.keys.iter().filter(|key| is_named_like_a_seed(key)).cloned());
     }
     if over.is_empty() || results.metrics.is_empty() {
         return Vec::new();

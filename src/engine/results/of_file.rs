@@ -98,14 +98,12 @@ fn tell_what_is_left_out(engine: &Engine, sweep: &Sweep, others: usize, latest: 
         engine.tell(Diagnostic::notice(notice).hint(hint));
     }
     let entries: Vec<Entry> = engine.read_ledger(|ledger| ledger.entries_of(&sweep.spec().name));
-    if let Some(Entry { destination, header, .. }) = entries
-        .iter()
-        .rfind(|entry| {
-            !entry.header.is_foreign(|| Some(sweep.project.to_string_lossy().into_owned()))
-                || !entry.header.is_foreign(|| sweep.owner())
-        })
-        .filter(|_| latest.is_empty())
-    {
+    // On this machine a project is known by its folder, and elsewhere by its first commit.
+    let owners = || {
+        [Some(sweep.project.to_string_lossy().into_owned()), sweep.repository().and_then(|found| found.first_commit())]
+    };
+    let is_ours = |entry: &&Entry| entry.header.owner.is_none() || owners().contains(&entry.header.owner);
+    if let Some(Entry { destination, header, .. }) = entries.iter().filter(|_| latest.is_empty()).rfind(is_ours) {
         let notice = format!("this sweep was launched on {destination}, and runs count only where they ran");
         let hint = format!("add `--target {}`, or ask for the launch `{}`", destination.target, header.id);
         engine.tell(Diagnostic::notice(notice).hint(hint));

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use super::sources::Sources;
 use crate::engine::disk::Disk;
 use crate::engine::find::PartialAddress;
-use crate::engine::history::last_seen;
+use crate::engine::history::{is_of_another_project, last_seen};
 use crate::engine::instance::Engine;
 use crate::engine::project::{self, Repository};
 use crate::model::error::{Diagnostics, ErrorKind, Result, Source, Span};
@@ -117,7 +117,7 @@ impl Sweep {
     /// Returns this project's launches of the sweep as they were last seen. This asks only the ledger.
     pub fn last_seen(&self, engine: &Engine) -> Vec<LaunchStatus> {
         let mut launches = last_seen(engine, &*engine.connect(&self.address).target, &self.spec().name);
-        launches.retain(|launch| !launch.header.is_foreign(|| self.owner()));
+        launches.retain(|launch| !is_of_another_project(&launch.header, || self.owner()));
         launches
     }
 }

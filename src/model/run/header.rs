@@ -86,12 +86,6 @@ impl Header {
         self.id == other.id && self.created == other.created
     }
 
-    /// Returns whether the launch is known to be of another project than `owner`, which is asked only if that can tell.
-    pub fn is_foreign(&self, owner: impl FnOnce() -> Option<String>) -> bool {
-        let own = self.owner.clone().or_else(|| Some(self.project.as_ref()?.to_string_lossy().into_owned()));
-        own.is_some_and(|own| owner().is_some_and(|owner| owner != own))
-    }
-
     pub fn dir_of(&self, run: RunId) -> Option<String> {
         Some(format!("{}/{run}", self.run_dirs.as_ref()?))
     }

@@ -4,9 +4,8 @@ use itertools::Itertools;
 
 use super::ranking::{Entry, Ranking};
 use super::sheet::number;
-use crate::analysis::results::{Edge, Mean, Means, Row, edges};
+use crate::analysis::results::{Edge, Mean, Means, Row, edges, is_named_like_a_seed};
 use crate::model::error::{Diagnostic, count};
-use crate::model::value::KeyPath;
 use crate::model::value::text::plain;
 use crate::planner::plan::Plan;
 use crate::planner::spec::metrics::MetricSource;
@@ -89,8 +88,13 @@ impl Ranking<'_> {
     /// run has a row, the means are those over the keys that are named like seeds.
     fn noise_remark(&self, plan: &Plan) -> Option<Diagnostic> {
         self.results.metrics.get(self.metric)?;
-        let is_seed = |key: &&KeyPath| key.segments().last().is_some_and(|name| name.to_lowercase().contains("seed"));
-        let seeds = self.keys.iter().filter(is_seed).filter(|_| !self.is_grouped).cloned().collect_vec();
+        let seeds = self
+            .keys
+            .iter()
+            .filter(|key| is_named_like_a_seed(key))
+            .filter(|_| !self.is_grouped)
+            .cloned()
+            .collect_vec();
         let is_whole = self.entries.len() == self.results.rows.len();
         let over_seeds = (!seeds.is_empty() && is_whole).then(|| Means::new(self.results, plan, &seeds, self.metric));
         let shown =
