@@ -10,6 +10,7 @@ from pathlib import Path
 from harness import Bench
 from launching import launching
 from planning import planning
+from ranking import ranking
 from running import running
 
 
@@ -17,7 +18,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--sweep", required=True, help="the release binary")
     parser.add_argument("--kubeconfig", required=True, help="a throwaway cluster on loopback")
-    parser.add_argument("--only", choices=["planning", "launching", "running"])
+    parser.add_argument("--only", choices=["planning", "ranking", "launching", "running"])
     parser.add_argument("--repeats", type=int, default=3, help="each figure is the median of this many")
     args = parser.parse_args()
     print("| work | sweep | peer | result | goal |\n|---|---|---|---|---|")
@@ -25,6 +26,8 @@ def main() -> None:
         bench = Bench(args.sweep, Path(folder), args.repeats)
         if args.only in (None, "planning"):
             planning(bench)
+        if args.only in (None, "ranking"):
+            ranking(bench)
         if args.only in (None, "running"):
             running(bench, args.kubeconfig)
         if args.only in (None, "launching"):

@@ -17,14 +17,16 @@ sweep_copy_code() {
   sweep_copy_files "$sweep_code" "$sweep_copy" "$sweep_copy.own" && cd "$sweep_copy${sweep_folder#"$sweep_code"}" || return
   sweep_own_code=$PWD
   sweep_list_files >"$sweep_copy.before" || return
-  [ ! -s "$SWEEP_RUN_DIR/.sweep-created" ] || sweep_copy_files "$SWEEP_RUN_DIR" . "$SWEEP_RUN_DIR/.sweep-created"
+  [ ! -s "$SWEEP_RUN_DIR/.sweep-created" ] || sweep_copy_files "$SWEEP_RUN_DIR" "$PWD" "$SWEEP_RUN_DIR/.sweep-created"
   return 0
 }
 
 # FROM TO LIST. Unlike `cp`, `tar` replaces a file and leaves alone what it was linked to.
 sweep_copy_files() {
   [ -s "$3" ] || return 0
-  { { (cd "$1" && tar -cf - -T -) <"$3" || echo failed >&8; } | (cd "$2" && tar -xof -) || echo failed; } 8>&1 | { ! read -r sweep_word; }
+  # shellcheck disable=SC2016 # the inner shell expands them
+  tr '\n' '\000' <"$3" | (cd "$1" && xargs -0 /bin/sh -c \
+    '{ { tar -cf - "$@" || echo >&8; } | (cd "$0" && tar -xof -) || echo; } 8>&1 | { ! read -r failure; }' "$2")
 }
 
 sweep_list_files() { find . \( -name .git -o -name __pycache__ \) -prune -o \( -type f -o -type l \) -print; }

@@ -2,7 +2,7 @@
 #
 # A file is read whole each time, since some programs write it anew. Its values are new from where the last call ended,
 # if the value there is still the same, and otherwise they all are. What it knows goes to stderr, a line for each file
-# and metric: `known METRIC SIZE COUNT HAS_GIVEN LAST PATH`, with tabs between.
+# and metric: `known METRIC SIZE COUNT LAST PATH HAS_GIVEN HAS_GROWN`, with tabs between.
 
 # `steps` are the names that its step may have, the finest first, with newlines between.
 function want(field, name, path_pattern, steps,  count, step, n) {
@@ -26,7 +26,7 @@ function watch_name(name,  parts, part) {
 
 /^known\t/ {
   split($0, cell, "\t")
-  known[cell[2], cell[7]] = $0
+  known[cell[2], cell[6]] = $0
 }
 /^folder / { folder = substr($0, 8) "/" }
 /^\// { is_newer[$0] = 1 }
@@ -56,7 +56,7 @@ function sort_paths(  n, at, path) {
   }
 }
 
-function look_at(path,  metric, was, is_read, first, has_given, n) {
+function look_at(path,  metric, was, is_read, first, has_given, has_grown, n) {
   for (metric = 1; metric <= metrics; metric++) {
     if (!((metric, path) in is_wanted)) continue
     split((metric, path) in known ? known[metric, path] : "", was, "\t")
@@ -65,16 +65,17 @@ function look_at(path,  metric, was, is_read, first, has_given, n) {
     if (!is_read++) read_file(path)
     example[metric] = path " begins with " substr(first_line, 1, 300)
     if (!rows[metric]) continue
-    first = was[4] && was[4] <= rows[metric] && row[metric, was[4]] == was[6] ? was[4] + 1 : 1
+    first = was[4] && was[4] <= rows[metric] && row[metric, was[4]] == was[5] ? was[4] + 1 : 1
     # The run has written just what was there before it.
-    if (!was[5] && was[3] == size_of[path] && path in is_newer) first = 1
-    has_given = was[5] || mode != "before" && first <= rows[metric]
+    has_grown = was[8] || mode != "before" && was[3] != size_of[path]
+    if (!was[7] && !has_grown && path in is_newer) first = 1
+    has_given = was[7] || mode != "before" && first <= rows[metric]
     for (n = first; n <= rows[metric] && mode != "before"; n++) order("value " field_of[metric] " " row[metric, n])
     if (has_given && givers[metric]++ == 1 && mode != "during") {
       print "sweep: `" name_of[value_of[metric]] "` is in several files, such as " path "; narrow its `from`"
       order("doubt")
     }
-    known[metric, path] = "known\t" metric "\t" size_of[path] "\t" rows[metric] "\t" has_given "\t" row[metric, rows[metric]] "\t" path
+    known[metric, path] = "known\t" metric "\t" size_of[path] "\t" rows[metric] "\t" row[metric, rows[metric]] "\t" path "\t" has_given "\t" has_grown
   }
 }
 

@@ -43,7 +43,8 @@ pub fn tables_are_read_as_people_save_them(shell: Shell) {
     for (run, (text, values)) in cases.into_iter().enumerate() {
         let series = &rows[run]["series"]["loss"];
         let found = json!([rows[run]["metrics"]["loss"], series["values"], series["steps"]]);
-        assert_eq!(found, json!([values.last(), values, [9.0, 19.0][..values.len()]]), "{text}");
+        let steps = &[9.0, 19.0][..values.len()];
+        assert_eq!(found, json!([values.last(), values, steps]), "{text}");
     }
     assert_eq!(sandbox.logs_of(&["0"]), "val_loss=99\n");
 }
@@ -51,7 +52,7 @@ pub fn tables_are_read_as_people_save_them(shell: Shell) {
 pub fn only_whole_rows_of_this_run_count(shell: Shell) {
     // All runs append to one file and write another anew. The last is killed in the middle of a number.
     let script = r#"[ -e log.csv ] || echo step,loss >log.csv; echo '{"acc": 7}' >last.json
-        case $i in 0) printf '1,5\n2,0.1' >>log.csv; await go; echo 25 >>log.csv ;; 1) echo 1,8 >>log.csv ;; 3) printf 1,0.1 >>log.csv; exit 1 ;; esac"#;
+        case $i in 0) printf '1,5\n2,0.1' >>log.csv; await go; echo 25 >>log.csv ;; 1) echo 1,8 >>log.csv ;; 3) printf 1,0.1 >>log.csv; sleep 3; exit 1 ;; esac"#;
     let metrics = "[metrics]\nloss = { goal = 'min', from = 'log.csv', reduce = 'best' }\nacc = { goal = 'max', from = '*.json' }";
     let sandbox = shell.sweep(&format!("sleep 1; {script}"), &format!("grid.x = 'range(4)'\n{metrics}"));
     if !shell.has_awk() {

@@ -102,7 +102,7 @@ fn an_imported_wandb_sweep_runs_its_program_unchanged() {
     let theirs = format!(
         "method: grid\ncommand: {command}\nmetric: {{name: val/loss}}\nparameters: {{scale: {{values: [2, 1.0e-3]}}}}"
     );
-    let imported = sandbox.write("theirs.yaml", theirs).sweep(&["import", "wandb", "theirs.yaml"]).success().stdout;
+    let imported = sandbox.write("theirs.yaml", theirs).sweep(&["import", "theirs.yaml"]).success().stdout;
     sandbox.write("sweep.toml", imported);
     sandbox
         .sweep(&["apply", "sweep.toml", "--target=local", "--set=node_fraction=0.5", "--launch-id", ID, "--wait"])

@@ -3,6 +3,7 @@
 use std::cell::Cell;
 use std::collections::BTreeMap;
 use std::fs;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use sha2::{Digest, Sha256};
@@ -31,7 +32,7 @@ impl CodeFiles {
     }
 
     /// Returns the source files of a project that runs start in. `never` has full paths, and `is_named` tells whether the
-    /// command has a path as one of its words.
+    /// sweep names a file.
     pub fn of_live_project(top: &Path, never: &[PathBuf], is_named: &dyn Fn(&Path) -> bool) -> Self {
         let folders = Cell::new(0);
         let is_wanted = |path: &Path, is_folder: bool| {
@@ -50,11 +51,13 @@ impl CodeFiles {
         for path in files(top, &is_wanted).into_iter().flatten() {
             let is_among =
                 |extensions: &str| extensions.split(' ').any(|own| path.extension().is_some_and(|its| its == own));
-            let is_config = is_among(CONFIG_EXTENSIONS) && (tracked.contains(&top.join(&path)) || is_named(&path));
-            let is_small = || top.join(&path).metadata().is_ok_and(|own| own.is_file() && own.len() <= LARGEST_SOURCE);
-            if (is_among(SOURCE_EXTENSIONS) || is_config || (path.extension().is_none() && is_named(&path)))
-                && is_small()
-            {
+            // A sweep may just as well name a JSON file, or one without an extension, for its runs to write.
+            let is_input = || is_named(&path) && !is_among("json");
+            let is_config = is_among(CONFIG_EXTENSIONS) && (tracked.contains(&top.join(&path)) || is_input());
+            let file = || top.join(&path).metadata().ok().filter(|own| own.is_file() && own.len() <= LARGEST_SOURCE);
+            let is_program =
+                || path.extension().is_none() && is_named(&path) && file().is_some_and(|own| own.mode() & 0o100 != 0);
+            if (is_among(SOURCE_EXTENSIONS) || is_config || is_program()) && file().is_some() {
                 code.add(&path, &start_of(&top.join(&path), LARGEST_SOURCE), false);
             }
         }
