@@ -141,6 +141,6 @@ def launching(bench: Bench, kubeconfig: str) -> None:
         jobs = [item for item in json.loads(manifests.read_text())["items"] if item["kind"] == "Job"]
         return max(len(json.dumps(job, separators=(",", ":"))) for job in jobs) / 1000
 
-    shared, own = kilobytes(), kilobytes("--set=code.from=image")
-    peer = f"with its own runner: {own:.1f} kB"
+    shared, alone = kilobytes(), kilobytes("--set=code.from=image")
+    peer = f"with its own runner: {alone:.1f} kB"
     row("a Job of `sweeps/lr.toml`", f"{shared:.1f} kB", peer, "", "under 12 kB", shared < 12)

@@ -6,6 +6,7 @@ import subprocess
 from pathlib import Path
 
 from harness import Bench, row
+from planning import WIDE
 
 FORMATS = ["text", "csv", "json", "markdown", "latex"]
 
@@ -13,8 +14,7 @@ FORMATS = ["text", "csv", "json", "markdown", "latex"]
 def ranking(bench: Bench) -> None:
     """The launch is real, and is cancelled in its `setup`. Its runs' records are then written here."""
     file = bench.folder / "ranked.toml"
-    grid = "grid = { lr = 'logspace(1e-5, 1e-1, 100)', width = 'range(100)', seed = 'range(10)' }"
-    file.write_text(f"target = 'local'\ncommand = 'true'\nsetup = 'sleep 600'\nmetrics.loss = 'min'\n{grid}")
+    file.write_text(f"extends = '{WIDE}'\nname = 'ranked'\ntarget = 'local'\nsetup = 'sleep 600'\nmetrics.loss = 'min'")
     plan = bench.median(bench.sweep, "plan", str(file), "-o", "json").seconds
     bench.run(bench.sweep, "apply", str(file), "--launch-id", "ranked", "--yes")
     bench.run(bench.sweep, "cancel", "ranked")

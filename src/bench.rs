@@ -48,8 +48,14 @@ pub fn stages(criterion: &mut Criterion) {
 
     let member = |placed: &Placed| placed.run.member(0);
     let header = Header { id: "bench".to_owned(), sweep: spec.name.clone(), ..Header::default() };
-    let batch =
-        Batch { members: plan.runs.iter().map(member).collect(), plan, header, recipe: String::new(), snapshot: None };
+    let batch = Batch {
+        live_code: Vec::new(),
+        members: plan.runs.iter().map(member).collect(),
+        plan,
+        header,
+        recipe: String::new(),
+        snapshot: None,
+    };
     let render = || manifests(&batch, &Marks::default()).unwrap();
     criterion.bench_function("render 250 Jobs", |bencher| bencher.iter(render));
 }

@@ -25,6 +25,7 @@ sweep_keeps='' sweep_crowded='' sweep_is_container='' sweep_log_rotates='' sweep
 sweep_secrets='' sweep_setup='' sweep_metrics_awk='' sweep_scan_awk='' sweep_earlier_values=''
 
 # Hooks are commands that a part of the runner may add to, with `sweep_add_hook NAME COMMAND`.
+# shellcheck disable=SC2317 # plans call it
 sweep_add_hook() { eval "sweep_hook_$1=\${sweep_hook_$1:+\$sweep_hook_$1 && }\$2"; }
 # Before `setup` and after it, with their output in the log.
 sweep_hook_prepare='' sweep_hook_ready=''

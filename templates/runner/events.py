@@ -153,7 +153,7 @@ def files(folders: list[str]) -> dict[str, str]:
 
 
 def order(text: str) -> None:
-    os.write(6, ("\x1f" + os.environ["sweep_marker"] + text + "\n").encode())  # noqa: SIM112
+    os.write(6, ("\x1f" + os.environ["sweep_marker"] + text + "\n").encode())
 
 
 def read(path: str, kind: str, wanted: list[list[str]], known: dict[str, Any]) -> None:
@@ -191,7 +191,10 @@ def main() -> None:
         for field, value in known["summary"].items():
             if field not in known["folders"]:
                 order(f"value {field} {value}")
+        own_folder = os.path.realpath(folders[0]) + "/"
         for names in known["folders"].values():
+            if not all((folder + "/").startswith(own_folder) for folder in names):
+                order("outside")
             if len(names) > 1:
                 folder, name = names.popitem()
                 os.write(6, os.fsencode(f"sweep: `{name}` is in several folders, such as {folder}\n"))

@@ -18,14 +18,26 @@ sweep_follow_files() {
   [ "$PWD" = / ] || { [ -n "$sweep_has_neighbours" ] && [ -z "$sweep_own_code" ]; } || set -- "$@" "$PWD"
   true >"$sweep_pipe.following" && sweep_scan before "$@" 6>/dev/null || return
   sweep_waiter_id=$(sweep_own_id)
+  [ $# = 1 ] || [ -n "$sweep_is_container$sweep_own_code" ] || sweep_meet_other_launches
   sweep_scan_until_the_end "$@" 6>"$sweep_pipe" &
   sweep_follower_id=$!
+}
+
+# On this machine, the runs of other launches may work in the same folder. Each leaves a note of its own, and marks those
+# of the others.
+sweep_meet_other_launches() {
+  sweep_note=${sweep_input%/*/*/*}/.working-$sweep_waiter_id
+  echo "$PWD" >"$sweep_note"
+  for sweep_word in "${sweep_note%-*}"-*[0-9]; do
+    if [ "$sweep_word" = "$sweep_note" ] || [ "$(cat "$sweep_word")" != "$PWD" ]; then continue; fi
+    if kill -0 "${sweep_word##*-}"; then true >"$sweep_word.shared" && true >"$sweep_note.shared"; else rm -f "$sweep_word"; fi
+  done
 }
 
 sweep_scan() {
   for sweep_scanner in $sweep_scanners; do
     eval "sweep_known=\$sweep_known_to_$sweep_scanner"
-    sweep_known=$(printf '%s\n' "$sweep_known" | LC_ALL=C sweep_marker=sweep$$ $sweep_scanner "$@") || return
+    sweep_known=$(printf '%s\n' "$sweep_known" | { export LC_ALL=C sweep_marker=sweep$$ sweep_keeps && $sweep_scanner "$@"; }) || return
     eval "sweep_known_to_$sweep_scanner=\$sweep_known"
   done
 }
@@ -51,6 +63,9 @@ sweep_finish_following() {
   if [ $sweep_status = 0 ]; then sweep_began=$sweep_pipe.succeeded; else sweep_began=$sweep_pipe.failed; fi
   mv "$sweep_pipe.following" "$sweep_began" || rm -f "$sweep_pipe.following"
   wait $sweep_follower_id || sweep_order_filter "$sweep_pipe" doubt
+  [ -n "$sweep_note" ] || return 0
+  [ ! -e "$sweep_note.shared" ] || sweep_order_filter "$sweep_pipe" shared
+  rm -f "$sweep_note" "$sweep_note.shared"
 }
 
 # The plan defines sweep_find_tables, which takes a folder and what `find` is to do with each file that may match.

@@ -32,6 +32,9 @@ BEGIN {
 function obey(order) {
   if (order == "end") is_whole = 1
   else if (order == "doubt") is_in_doubt = 1
+  # A value from outside the folder of the run is in doubt if another run has worked there too.
+  else if (order == "outside") is_from_outside = 1
+  else if (order == "shared") is_in_doubt += is_from_outside
   else if (order == "repeat") printf "%s", ENVIRON["sweep_running"] " again metrics" summary() "\n"
   else if (sub(/^value /, "", order) && measure_from_file(order)) printf "%s", prefix "= " order "\n"
   fflush()

@@ -14,11 +14,11 @@ sweep_copy_code() {
   cp -al "$sweep_code" "$sweep_copy" || { rm -rf "$sweep_copy" && cp -a "$sweep_code" "$sweep_copy"; } || return
   (cd "$sweep_code" && find . \( -name .git -o -name site-packages \) -prune -o -type f \
     \( ! -newer "$sweep_work/before-setup" -o -size -2048 \) -print) >"$sweep_copy.own" || return
-  sweep_copy_files "$sweep_code" "$sweep_copy" "$sweep_copy.own" && cd "$sweep_copy${sweep_folder#"$sweep_code"}" || return
-  sweep_own_code=$PWD
+  sweep_copy_files "$sweep_code" "$sweep_copy" "$sweep_copy.own" && cd "$sweep_copy" || return
   sweep_list_files >"$sweep_copy.before" || return
   [ ! -s "$SWEEP_RUN_DIR/.sweep-created" ] || sweep_copy_files "$SWEEP_RUN_DIR" "$PWD" "$SWEEP_RUN_DIR/.sweep-created"
-  return 0
+  sweep_own_code=$sweep_copy
+  cd ".${sweep_folder#"$sweep_code"}" || return
 }
 
 # FROM TO LIST. Unlike `cp`, `tar` replaces a file and leaves alone what it was linked to.

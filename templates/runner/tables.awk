@@ -4,23 +4,25 @@
 # if the value there is still the same, and otherwise they all are. What it knows goes to stderr, a line for each file
 # and metric: `known METRIC SIZE COUNT LAST PATH HAS_GIVEN HAS_GROWN`, with tabs between.
 
-# `steps` are the names that its step may have, the finest first, with newlines between.
-function want(field, name, path_pattern, steps,  count, step, n) {
+# `steps` are the names that its step may have, the finest first, with newlines between. `needs_all` is whether more than
+# its last value counts.
+function want(field, name, path_pattern, steps, needs_all,  count, step, under, n) {
   field_of[++metrics] = field
   pattern_of[metrics] = path_pattern
+  needs_all_of[metrics] = needs_all
   value_of[metrics] = watch_name(name)
   count = split(steps, step, "\n")
-  for (n = 1; n <= count; n++) step_of[metrics, n] = watch_name(step[n])
+  # A step beside a nested value comes before one at the top.
+  under = name
+  sub(/[^.]*$/, "", under)
+  for (n = 1; n <= count; n++) {
+    step_of[metrics, n] = watch_name(under step[n])
+    step_of[metrics, count + n] = watch_name(step[n])
+  }
 }
 
-function watch_name(name,  parts, part) {
-  if (!(name in number_of)) {
-    number_of[name] = ++names
-    metric_of[names] = names
-    name_of[names] = name
-    parts = split(name, part, ".")
-    word_of[names] = part[parts]
-  }
+function watch_name(name) {
+  if (!(name in number_of)) name_of[number_of[name] = ++names] = name
   return number_of[name]
 }
 
@@ -28,11 +30,11 @@ function watch_name(name,  parts, part) {
   split($0, cell, "\t")
   known[cell[2], cell[6]] = $0
 }
-/^folder / { folder = substr($0, 8) "/" }
+/^folder / { folder = substr($0, 8) "/"; folders++ }
 /^\// { is_newer[$0] = 1 }
 /^ *[0-9]+ \// {
   path = substr($0, index($0, "/"))
-  if (!(path in size_of)) paths[++files] = path
+  if (!(path in size_of)) is_outside[paths[++files] = path] = folders > 1
   size_of[path] = $1
   for (n = 1; n <= metrics; n++) if (substr(path, length(folder) + 1) ~ pattern_of[n]) is_wanted[n, path] = 1
 }
@@ -42,7 +44,9 @@ END {
   sort_paths()
   for (file = 1; file <= files; file++) look_at(paths[file])
   for (n = 1; n <= metrics && mode == "succeeded"; n++) {
-    if (!givers[n]) print "sweep: `" name_of[value_of[n]] "` is in no file that its `from` matches" (example[n] == "" ? ", and there is none" : "; " example[n])
+    if (givers[n]) continue
+    if (example[n] == "") example[n] = folders > 1 ? "there is none" : "the folder of the run has none, and its working folder is shared"
+    print "sweep: `" name_of[value_of[n]] "` is in no file that its `from` matches; " example[n]
   }
   for (key in known) print known[key] > "/dev/stderr"
 }
@@ -63,20 +67,38 @@ function look_at(path,  metric, was, is_read, first, has_given, has_grown, n) {
     # A small file is often written anew with the same size.
     if (was[3] == size_of[path] && was[3] > 65536 && mode == "during") continue
     if (!is_read++) read_file(path)
-    example[metric] = path " begins with " substr(first_line, 1, 300)
+    example[metric] = path " has" names_seen
     if (!rows[metric]) continue
     first = was[4] && was[4] <= rows[metric] && row[metric, was[4]] == was[5] ? was[4] + 1 : 1
-    # The run has written just what was there before it.
     has_grown = was[8] || mode != "before" && was[3] != size_of[path]
+    # The run has written just what was there before it.
     if (!was[7] && !has_grown && path in is_newer) first = 1
     has_given = was[7] || mode != "before" && first <= rows[metric]
+    if (has_given) look_for_trouble(metric, path, was[7] ? 1 : first)
     for (n = first; n <= rows[metric] && mode != "before"; n++) order("value " field_of[metric] " " row[metric, n])
-    if (has_given && givers[metric]++ == 1 && mode != "during") {
-      print "sweep: `" name_of[value_of[metric]] "` is in several files, such as " path "; narrow its `from`"
-      order("doubt")
-    }
     known[metric, path] = "known\t" metric "\t" size_of[path] "\t" rows[metric] "\t" row[metric, rows[metric]] "\t" path "\t" has_given "\t" has_grown
   }
+}
+
+# `first` is the first row that is taken for this attempt, if that is decided just now.
+function look_for_trouble(metric, path, first,  before, after, is_resumed) {
+  if (is_outside[path]) order("outside")
+  # A step that starts anew shows that the rows were appended. Otherwise the run may have written the earlier ones again.
+  split(row[metric, first - 1], before, " ")
+  split(row[metric, first], after, " ")
+  is_resumed = ENVIRON["sweep_keeps"] && !is_outside[path]
+  if (first > 1 && needs_all_of[metric] && !is_resumed && (after[2] == "" || after[2] + 0 > before[2] + 0)) {
+    doubt(metric, "may lack the first rows of " path ", which were there before the run")
+  }
+  if (mode == "during") return
+  if (givers[metric]++ == 1) doubt(metric, "is in several files, such as " path "; narrow its `from`")
+  if (has_misfit[value_of[metric]] || has_misfit[0]) doubt(metric, "has rows in " path " that cannot be read")
+  if (needs_all_of[metric] && is_json && rows[metric] == 1) doubt(metric, "has one value in " path ", which may have replaced others")
+}
+
+function doubt(metric, why) {
+  print "sweep: `" name_of[value_of[metric]] "` " why
+  order("doubt")
 }
 
 function order(text) {
@@ -84,17 +106,19 @@ function order(text) {
   fflush()
 }
 
-function read_file(path,  text, is_json, offset, lines) {
+function read_file(path,  text, offset, lines) {
   split("", rows)
   split("", found)
+  split("", has_misfit)
+  split("", is_seen)
   columns = depth = 0
-  under = unclosed = ""
+  unclosed = names_seen = ""
   while ((getline text < path) > 0) {
     offset += length(text) + 1
     if (offset == length(text) + 1) sub(/^\357\273\277/, "", text)
     sub(/\r$/, "", text)
-    if (!lines && text ~ /^[ \t]*(#|$)/) continue
-    if (!lines++) is_json = (first_line = text) ~ /^[ \t]*[[{]/
+    if (!lines && text ~ /^[ \t]*(#|\/\/|$)/) continue
+    if (!lines++) is_json = text ~ /^[ \t]*[[{]/
     if (is_json) read_json(text)
     # A row without its newline may be half written, unless the run has succeeded.
     else if (offset <= size_of[path] || mode == "succeeded") read_csv(text)
@@ -102,15 +126,49 @@ function read_file(path,  text, is_json, offset, lines) {
   close(path)
 }
 
-# An object counts once it is closed.
-function read_json(text) {
+# An object counts once it is closed. Its keys are named with dots, whatever lists lie between.
+function read_json(text,  parts, part, n) {
   if (text ~ /^[{]/) {
     split("", found)
     depth = 0
-    under = ""
   }
-  scan(text)
-  if (!depth) end_row()
+  gsub(/\\\//, "/", text)
+  gsub(/\\./, "", text)
+  parts = split(text, part, "\"")
+  for (n = 1; n <= parts; n++) {
+    if (n % 2) read_between_strings(part[n])
+    else if (part[n + 1] ~ /^[ \t]*:/) key_at[depth] = part[n]
+    else if (length(part[n]) < 40) take_json(part[n])
+  }
+}
+
+function read_between_strings(text,  tokens, token, n) {
+  gsub(/[][{}]/, ",&,", text)
+  tokens = split(text, token, /[ \t,:]+/)
+  for (n = 1; n <= tokens; n++) {
+    if (token[n] == "{" || token[n] == "[") {
+      under_at[depth + 1] = depth ? under_at[depth] (key_at[depth] == "" ? "" : key_at[depth] ".") : ""
+      key_at[++depth] = ""
+      notes_before[depth] = notes
+    } else if (token[n] == "}" || token[n] == "]") {
+      # An object in a list is a row of its own.
+      if (--depth <= 0 || token[n] == "}" && key_at[depth] == "" && notes > notes_before[depth + 1]) end_row()
+    } else if (token[n] != "") {
+      take_json(token[n])
+    }
+  }
+}
+
+function take_json(word,  name) {
+  if (depth <= 0 || plain_number(word) == "") return
+  name = under_at[depth] key_at[depth]
+  sub(/[.]$/, "", name)
+  see(name)
+  if (name in number_of) note(number_of[name], word)
+}
+
+function see(name) {
+  if (length(names_seen) < 400 && !is_seen[name]++) names_seen = names_seen " `" name "`"
 }
 
 function read_csv(text,  quotes, cells, n) {
@@ -120,13 +178,21 @@ function read_csv(text,  quotes, cells, n) {
   if (unclosed != "") return
   if (!columns) separator = index(text, "\t") ? "\t" : index(text, ",") || !index(text, ";") ? "," : ";"
   cells = split_cells(text)
-  if (!columns) {
+  # A program that appends may write its header again, with other columns.
+  for (n = 1; n <= cells && !(cell[n] in number_of); n++) continue
+  if (!columns || n <= cells) {
     columns = cells
     for (n = 1; n <= cells; n++) name_in[n] = cell[n] in number_of ? number_of[cell[n]] : 0
+    for (n = 1; n <= cells; n++) see(cell[n])
     return
   }
-  if (cells > columns) return
-  for (n = 1; n <= cells; n++) if (name_in[n]) note(name_in[n], cell[n] ~ /^tensor\(/ ? leading_number(cell[n]) : cell[n])
+  while (cells > columns && cell[cells] == "") cells--
+  if (cells > columns) return has_misfit[0] = 1
+  for (n = 1; n <= cells; n++) {
+    if (!name_in[n] || cell[n] == "" || tolower(cell[n]) ~ /^(-|n\/?a|none|null)$/) continue
+    if (separator == ";" && cell[n] ~ /^-?[0-9]+,[0-9]+$/) sub(/,/, ".", cell[n])
+    if (!note(name_in[n], cell[n] ~ /^tensor\(/ ? leading_number(cell[n]) : cell[n])) has_misfit[name_in[n]] = 1
+  }
   end_row()
 }
 
@@ -146,18 +212,25 @@ function split_cells(text,  parts, part, n, cells) {
 }
 
 function note(name, word) {
-  if ((word = plain_number(word)) != "") word_found[name, ++found[name]] = word
+  if ((word = plain_number(word)) == "") return 0
+  word_found[name, ++found[name]] = word
+  return ++notes
 }
 
-# One line of JSON may hold a list of objects, whose values then go with its steps in order.
+# A key of JSON may hold a list of values, which then go with a list of steps in order.
 function end_row(  metric, count, n, step) {
   for (metric = 1; metric <= metrics; metric++) {
     count = found[value_of[metric]]
     for (n = 1; (metric, n) in step_of && found[step_of[metric, n]] != count; n++) continue
     step = (metric, n) in step_of ? step_of[metric, n] : 0
     for (n = 1; n <= count; n++) {
-      row[metric, ++rows[metric]] = word_found[value_of[metric], n] (step ? " " word_found[step, n] " " name_of[step] : "")
+      row[metric, ++rows[metric]] = word_found[value_of[metric], n] (step ? " " word_found[step, n] " " short_name(name_of[step]) : "")
     }
   }
   split("", found)
+}
+
+function short_name(name) {
+  sub(/.*[.]/, "", name)
+  return name
 }

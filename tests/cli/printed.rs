@@ -96,3 +96,10 @@ fn status_shows_progress_and_groups_failures_by_their_error() {
     assert_contains(&sandbox.sweep(&["status", ID]).stdout, expected);
     sandbox.write("go", "").sweep(&["wait", ID]).exits(3);
 }
+
+#[test]
+fn a_loose_form_that_may_mean_another_number_is_warned_of() {
+    for text in ["| acc | 28.1 |\nno better acc 10 epochs in a row\n", "| acc | 0.81 | 0.79 |\n"] {
+        printing(text, "acc = 'max'").1.says("more than one number could be meant");
+    }
+}

@@ -130,3 +130,20 @@ fn a_retry_that_starts_over_is_a_new_run_to_wandb() {
         assert_eq!(sandbox.read("ids").replace(&id, "ID"), expected, "{rest}");
     }
 }
+
+#[test]
+fn a_script_in_any_language_is_code_and_a_copy_of_it_is_not() {
+    let sandbox = scripted("", "[[overrides]]\ncommand = ['sh', './train.odd']");
+    apply(sandbox.write("train.odd", "mkdir -p logs/1; cp run.sh logs/1"), &[]);
+    assert_eq!(standings(&sandbox), json!(["done"]));
+    assert_eq!(standings(sandbox.write("train.odd", "true")), json!(["stale"]));
+}
+
+#[test]
+fn a_config_of_the_programs_own_is_code_whatever_its_name_and_files_beside_the_workdir_are_kept() {
+    let code = "output = '../out'\ncode = { from = 'snapshot', private = true, workdir = 'src' }";
+    let sandbox = scripted("mkdir ../saved; echo 1 >../saved/ckpt", code);
+    sandbox.write("src/run.sh", sandbox.read("run.sh")).write("conf/best.yaml", "a: 1").apply_and_wait().success();
+    assert_eq!(sandbox.read(&format!("{}/saved/ckpt", sandbox.of_runs(ID, "dir")[0].as_str().unwrap())), "1\n");
+    assert_eq!(standings(sandbox.write("conf/best.yaml", "a: 2")), json!(["stale"]));
+}

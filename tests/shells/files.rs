@@ -11,7 +11,7 @@ fn rows(sandbox: &Sandbox) -> Value {
 }
 
 pub fn tables_are_read_as_people_save_them(shell: Shell) {
-    let cases: [(&str, &[f64]); 9] = [
+    let cases: [(&str, &[f64]); 13] = [
         (
             "epoch,step,val_loss,other\n0,9,,1\n0,9,0.123456789012345,\n1,19,,2\n1,19,2e-3,\n",
             &[0.123456789012345, 2e-3],
@@ -19,7 +19,11 @@ pub fn tables_are_read_as_people_save_them(shell: Shell) {
         ("\u{feff}step,val_loss\r\n9,1\r\n19,2", &[1.0, 2.0]),
         ("#{\"t\": 1}\n\n  note, val_loss ,step\n\"a, \"\"b\"\"\nc\",\"3\",9\nd,4,19\n", &[3.0, 4.0]),
         ("step\tval_loss\n9\t5\n19\t6\n", &[5.0, 6.0]),
-        ("step;val_loss\n9;0,5\n", &[]),
+        ("step;val_loss\n9;0,5\n", &[0.5]),
+        ("step,val_loss\n9,1\nstep,acc,val_loss\n19,7,2\n", &[1.0, 2.0]),
+        (r#"{"step": 9, "val_loss": 1, "note": "was \"val_loss\": 7, val_loss: 8 }"}"#, &[1.0]),
+        (r#"[{"step": 1, "a": 7}, {"step": 9, "val_loss": 1}, {"val_loss": 2, "step": 19}]"#, &[1.0, 2.0]),
+        (r#"{"val_loss": [1, 2], "step": [9, 19], "other": [{"val_loss": 7}]}"#, &[1.0, 2.0]),
         (
             "{\"step\": 9, \"val_loss\": 1}\n{\"step\": 10, \"val_loss\": 7\n{\"val_loss\": 2, \"step\": 19}\n{\"val_loss\": 0.12",
             &[1.0, 2.0],
@@ -89,4 +93,27 @@ pub fn a_run_that_resumes_keeps_its_best_value(shell: Shell) {
     let sandbox = shell.sweep(script, &format!("grid.x = [0]\noutput = 'out'\nretries = 1\n{metrics}"));
     sandbox.apply_and_wait().success();
     assert_eq!(rows(&sandbox)[0]["metrics"], json!({ "loss": 0.1, "last": 0.4 }));
+}
+
+pub fn a_value_from_a_doubtful_file_is_marked(shell: Shell) {
+    let script = r#"case $i in
+        0) printf 'step,loss\n1,0.1\n2,0.5\n' >m.csv ;;
+        1) printf 'step,loss\n1,0.1\n2,0.5\n3,0.6\n' >m.csv ;;
+        2) printf 'step,loss\n1,7\n2,"1,234.5"\n' >m.csv ;;
+        3) echo '{"loss": 3}' >m.csv ;;
+        4) note began; await go; printf 'loss\n8\n' >m.csv ;;
+        5) printf '{"key": "%0290d%s"}' 0 "$KEY" >m.csv ;;
+        esac"#;
+    let rest = "grid.x = 'range(6)'\nmetrics.loss = { goal = 'min', from = 'm.csv', reduce = 'best' }\nsecrets.KEY.env = 'KEY'";
+    let sandbox = shell.sweep(script, rest).env("KEY", "hf_SECRET0123456789");
+    if !shell.has_awk() {
+        sandbox.apply_and_wait().exits(3).says("the image has no awk");
+        return;
+    }
+    sandbox.start().await_note("began");
+    sandbox.sweep(&["apply", "sweep.toml", "--set=name=other", "--only=x == 0", "--wait"]).success();
+    sandbox.write("go", "").sweep(&["wait", ID]).success();
+    let is_marked: Vec<bool> = rows(&sandbox).as_array().unwrap().iter().map(|row| row["reason"].is_string()).collect();
+    assert_eq!(is_marked, [false, true, true, true, true, false]);
+    assert!(!sandbox.logs_of(&[]).contains("hf_"));
 }

@@ -72,6 +72,7 @@ macro_rules! under {
             tables_are_read_as_people_save_them,
             only_whole_rows_of_this_run_count,
             packed_runs_each_have_their_own_working_folder,
+            a_value_from_a_doubtful_file_is_marked,
             a_run_that_resumes_keeps_its_best_value,
         ], usage: [
             usage_is_measured_or_left_unknown,

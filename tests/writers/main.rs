@@ -81,7 +81,7 @@ fn tensor_summaries_in_two_folders() {
         .success()
         .says("`loss` is in several folders")
         .says("they have loss, train/loss, val/loss");
-    assert_eq!(row(&sandbox)["reason"], "`loss` is from several files, or was not read whole");
+    assert_eq!(row(&sandbox)["reason"], "`loss` is from files that are ambiguous or were not read whole");
 }
 
 #[test]

@@ -6,7 +6,7 @@ use indexmap::IndexMap;
 use itertools::Itertools;
 
 use super::table::{Results, Row};
-use crate::model::value::{KeyPath, Table, Value, write_canonical};
+use crate::model::value::{KeyPath, Table, write_canonical};
 use crate::planner::plan::Plan;
 use crate::planner::spec::Formula;
 
@@ -57,18 +57,25 @@ impl<'a> Means<'a> {
         let dropped = with_dependents(plan, over);
         let kept = results.keys.iter().filter(|key| !dropped.iter().any(|dropped| key.starts_with(dropped)));
         let keys = kept.cloned().collect_vec();
+        // Copying each config is slow, and needed only if a table that varies has one of the dropped keys in it.
+        let holds_dropped = dropped.iter().any(|dropped| keys.iter().any(|key| dropped.starts_with(key)));
         let mut groups: IndexMap<_, Group<'a>> = IndexMap::new();
         for row in results.rows.iter().sorted_by_key(|row| row.index) {
             // An override's key that is made from the run's id or folder would give each run a group of its own.
-            let mut config = Table::clone(&row.settled_config);
-            dropped.iter().for_each(|key| _ = config.unset(key));
-            let mut identity = Vec::new();
-            let values = keys.iter().map(|key| config.at(key).cloned().into_iter().collect::<Value>());
-            write_canonical(&mut identity, &values.collect());
+            let without_dropped = || {
+                let mut config = Table::clone(&row.settled_config);
+                dropped.iter().for_each(|key| _ = config.unset(key));
+                config
+            };
+            let trimmed = holds_dropped.then(without_dropped);
+            let (config, mut identity) = (trimmed.as_ref().unwrap_or(&row.settled_config), Vec::new());
+            for key in &keys {
+                config.at(key).into_iter().for_each(|value| write_canonical(&mut identity, value));
+                identity.push(b',');
+            }
+            let new_group = || Group { config: without_dropped(), rows: Vec::new(), means: Vec::new() };
             // Overrides may differ in nothing but their command.
-            let command = row.command.clone();
-            let group = Group { config, rows: Vec::new(), means: Vec::new() };
-            groups.entry((identity, command)).or_insert(group).rows.push(row);
+            groups.entry((identity, &row.command)).or_insert_with(new_group).rows.push(row);
         }
         let mut groups = groups.into_values().collect_vec();
         for group in &mut groups {

@@ -125,7 +125,7 @@ impl Readings {
         let cut = |is_cut: bool| {
             (has_succeeded && is_cut).then(|| match metric.from {
                 MetricSource::Output => format!("`{name}` is from a log that was cut"),
-                _ => format!("`{name}` is from several files, or was not read whole"),
+                _ => format!("`{name}` is from files that are ambiguous or were not read whole"),
             })
         };
         if let Some(summary) = from_runner(run, name, metric) {

@@ -111,7 +111,11 @@ impl Survey {
         if lines.is_empty() {
             return self.of_absent(key, name, lacks_value).into_iter().collect();
         }
-        of_kinds(key, name, &lines).into_iter().chain(of_two_numbers(key, name, &lines)).collect()
+        of_kinds(key, name, &lines)
+            .or_else(|| of_loose_forms(key, name, &lines))
+            .into_iter()
+            .chain(of_two_numbers(key, name, &lines))
+            .collect()
     }
 
     /// While the run goes on, its metric may be yet to come, unless it prints the same name in other capitals.
@@ -182,6 +186,27 @@ fn of_kinds(key: &str, name: &str, lines: &[&String]) -> Option<Diagnostic> {
         warning
             .hint(format!("to choose one, give the metric {}", kinds.iter().filter_map(choice).take(3).join(", or "))),
     )
+}
+
+/// Prose may look like a loose form, and a row of a table may have further numbers.
+fn of_loose_forms(key: &str, name: &str, lines: &[&String]) -> Option<Diagnostic> {
+    let loose = lines
+        .iter()
+        .filter(|line| !has_strict_value(line, name))
+        .filter_map(|line| Some((line.split_once(name)?, *line)));
+    let word_before =
+        |before: &str| before.split(|c: char| !c.is_alphabetic()).rfind(|word| word.len() > 1).map(str::to_owned);
+    let kinds = loose.clone().unique_by(|((before, _), _)| word_before(before)).collect_vec();
+    let is_a_number = |cell: &&str| cell.trim().parse::<f64>().is_ok();
+    let wide = loose
+        .filter(|((_, after), _)| after.split(['|', '│', '┃']).skip(1).take(2).filter(is_a_number).count() == 2)
+        .take(1);
+    let doubtful = if kinds.len() > 1 { kinds } else { wide.collect() };
+    let warning =
+        Diagnostic::warning(format!("`{key}` has no `=` or `:` after it, and more than one number could be meant"));
+    let warning = doubtful.iter().take(3).fold(warning, |warning, (_, line)| warning.hint(quoted(line)));
+    (!doubtful.is_empty())
+        .then(|| warning.hint("the first number after the name counts; to choose, give the metric a `pattern`"))
 }
 
 fn of_two_numbers(key: &str, name: &str, lines: &[&String]) -> Option<Diagnostic> {

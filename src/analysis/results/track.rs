@@ -59,10 +59,10 @@ impl Track {
     /// Returns this metric's value where the other one counts: on the same line, or else at the same step. Without
     /// steps, two metrics with equally many values are paired in order.
     pub fn value_at(&self, other: &Self, by: &Metric) -> Option<f64> {
-        let moments = other.moments.iter().enumerate();
+        let mut moments = other.moments.iter().enumerate();
         let (position, counted) = match by.reduce {
             Reduce::Best => moments.min_by(|(_, one), (_, other)| by.goal.order(one.value, other.value))?,
-            _ => moments.last()?,
+            _ => moments.next_back()?,
         };
         let on_its_line = self.moments.iter().rfind(|own| own.line == counted.line);
         let at_its_step = self.moments.iter().filter(|own| own.step.is_some() && own.step == counted.step);

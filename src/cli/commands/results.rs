@@ -99,6 +99,10 @@ pub fn run(args: &Args) -> Result<()> {
         return ui::print_data(&file);
     }
     let best_per = keys(&results, &args.best_per)?;
+    if let Some(key) = best_per.iter().chain(&keys(&results, &args.pivot)?).find(|key| over.contains(key)) {
+        let error = Diagnostic::error(format!("the rows are means over `{key}`, so they have no value for it"));
+        return Err(Error::usage(error.hint("`--each-run` gives a row to each run")));
+    }
     if !best_per.is_empty() {
         ranking.keep_best_per(&best_per);
     }

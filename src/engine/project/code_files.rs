@@ -4,15 +4,17 @@ use std::cell::Cell;
 use std::collections::BTreeMap;
 use std::fs;
 use std::os::unix::fs::MetadataExt;
-use std::path::{Path, PathBuf};
+use std::path::{Component, Path, PathBuf};
 
+use itertools::Itertools;
 use sha2::{Digest, Sha256};
 
 use super::files::{files, start_of};
 use super::{git, root};
 use crate::model::value::{Value, hex, write_canonical};
 
-const SOURCE_EXTENSIONS: &str = "py pyx sh bash r R jl lua m rs c cc cpp cu cuh h hpp go java js ts gin";
+const SOURCE_EXTENSIONS: &str =
+    "py pyx sh bash r R jl lua m rs c cc cpp cu cuh h hpp go java js ts gin pl rb do sql scala f90 ipynb";
 /// Programs write such files too, so they count only if git has them.
 const CONFIG_EXTENSIONS: &str = "yaml yml json jsonnet toml cfg ini";
 /// Other people's code, and copies that runs leave.
@@ -29,6 +31,18 @@ pub struct CodeFiles(pub BTreeMap<PathBuf, (String, bool)>);
 impl CodeFiles {
     pub fn add(&mut self, path: &Path, content: &[u8], is_executable: bool) {
         self.0.insert(path.to_owned(), (hex(&Sha256::digest(content)), is_executable));
+    }
+
+    /// Adds the file that a word at the start of a command names, whatever its language.
+    pub fn add_script(&mut self, top: &Path, word: &Path, never: &[PathBuf]) {
+        let path: PathBuf = word.components().filter(|part| *part != Component::CurDir).collect();
+        let is_beneath = path.components().all(|part| matches!(part, Component::Normal(_)));
+        if is_beneath && path.extension().is_some() && top.join(&path).is_file() && !never.contains(&top.join(&path)) {
+            let file = top.join(&path);
+            if file.metadata().is_ok_and(|own| own.len() <= LARGEST_SOURCE) {
+                self.add(&path, &start_of(&file, LARGEST_SOURCE), false);
+            }
+        }
     }
 
     /// Returns the source files of a project that runs start in. `never` has full paths, and `is_named` tells whether the
@@ -61,14 +75,25 @@ impl CodeFiles {
                 code.add(&path, &start_of(&top.join(&path), LARGEST_SOURCE), false);
             }
         }
-        code
+        // Many programs copy their source beside their logs.
+        let by_depth = code.0.clone().into_iter().sorted_by_key(|(path, _)| path.components().count());
+        Self(
+            by_depth
+                .unique_by(|(path, (sha256, _))| (path.file_name().map(ToOwned::to_owned), sha256.clone()))
+                .collect(),
+        )
     }
 
     /// Leaves out sweep files, and configs that `results --best` has written, unless the sweep names them.
-    pub fn without_sweep_files(mut self, top: &Path, is_named: &dyn Fn(&Path) -> bool) -> Self {
+    /// `beside` is the sweep file's folder.
+    pub fn without_sweep_files(mut self, top: &Path, beside: &Path, is_named: &dyn Fn(&Path) -> bool) -> Self {
         let is_a_sweeps = |path: &Path| {
             let extension = path.extension().and_then(|extension| extension.to_str()).unwrap_or_default();
-            let is_a_best = path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"best"));
+            // Deeper in the project, such a file is the program's own.
+            let is_beside =
+                path.parent().is_some_and(|folder| folder.as_os_str().is_empty() || top.join(folder) == beside);
+            let is_a_best =
+                is_beside && path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"best"));
             (is_a_best && ["toml", "yaml", "yml", "json"].contains(&extension))
                 || (extension == "toml" && is_sweep_file(&top.join(path)))
         };

@@ -68,7 +68,12 @@ impl Sources {
             |path: &Path| path.file_name().is_some_and(|name| settings.loaded.mentions(&name.to_string_lossy()));
         match code.source {
             CodeSource::Image if in_containers => {}
-            CodeSource::Image => sources.files = Some(CodeFiles::of_live_project(root, &left_out, &is_named)),
+            CodeSource::Image => {
+                let mut files = CodeFiles::of_live_project(root, &left_out, &is_named);
+                let words = spec.variants.iter().flat_map(|variant| variant.command.0.iter().take(2));
+                words.for_each(|word| files.add_script(root, Path::new(word.written()), &left_out));
+                sources.files = Some(files);
+            }
             CodeSource::Git => {
                 sources.code = spec.facts.git.as_ref().map(|git| git.commit.clone());
                 sources.code_as_of_0_1 = sources.code.clone();
@@ -93,7 +98,7 @@ impl Sources {
                 let name = path.file_name().unwrap_or_default().to_string_lossy();
                 words.any(|word| word.contains(&*name)) || mentions(&spec.base, &name)
             };
-            let files = files.without_sweep_files(root, &is_in_a_command);
+            let files = files.without_sweep_files(root, &sources.folder, &is_in_a_command);
             sources.code = (!files.0.is_empty() || sources.snapshot.is_some()).then(|| files.fingerprint());
             sources.files = Some(files);
         }

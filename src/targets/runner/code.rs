@@ -50,7 +50,7 @@ pub(super) fn part(batch: &Batch, options: &RunnerOptions<'_>) -> Option<RunnerP
         .map(|folder| call("sweep_add_hook attempt", &[&call("sweep_enter_run_folder", &[folder])]));
     let check = (!batch.live_code.is_empty()).then(|| "sweep_add_hook attempt sweep_check_code".to_owned());
     let at_once = check.into_iter().chain(in_run_dir).join("\n");
-    (!prepare.is_empty() || !at_once.is_empty()).then(|| RunnerPart { functions, at_once, prepare })
+    (!prepare.is_empty() || !at_once.is_empty()).then_some(RunnerPart { functions, at_once, prepare })
 }
 
 /// Returns the part that makes a run's own copy of the code, and the one that keeps what the run has created there.

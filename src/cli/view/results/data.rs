@@ -9,26 +9,34 @@ use crate::model::run::Usage;
 use crate::model::value::text::{STRICT_JSON, plain, write_literal};
 use crate::model::value::{Table, Value};
 use crate::planner::expr::table;
+use crate::planner::plan::in_parallel;
 
 impl Ranking<'_> {
     /// Returns a JSON array with one entry on each line.
     pub fn json(&self, with_series: bool) -> String {
-        let mut out = "[".to_owned();
-        for (position, entry) in self.shown().iter().enumerate() {
-            let mut fields = describe(entry);
-            fields.insert("config", entry.config().clone().into());
-            fields.insert("metrics", self.by_metric(metric_values(entry)));
-            if let Entry::Run(row) = entry {
-                fields.insert("usage", usage(row.usage));
-                fields.insert("dir", row.dir.as_deref().map_or(Value::Null, Value::from));
+        let lines = |entries: &[Entry<'_>]| {
+            let mut out = String::new();
+            for entry in entries {
+                out.push_str(",\n");
+                write_literal(&mut out, &self.fields(entry, with_series).into(), &STRICT_JSON);
             }
-            if with_series && let Entry::Run(row) = entry {
+            out
+        };
+        format!("[{}\n]\n", in_parallel(self.shown(), lines).concat().trim_start_matches(','))
+    }
+
+    fn fields(&self, entry: &Entry<'_>, with_series: bool) -> Table {
+        let mut fields = describe(entry);
+        fields.insert("config", entry.config().clone().into());
+        fields.insert("metrics", self.by_metric(metric_values(entry)));
+        if let Entry::Run(row) = entry {
+            fields.insert("usage", usage(row.usage));
+            fields.insert("dir", row.dir.as_deref().map_or(Value::Null, Value::from));
+            if with_series {
                 fields.insert("series", self.by_metric(row.series.iter().map(series).collect()));
             }
-            out.push_str(if position == 0 { "\n" } else { ",\n" });
-            write_literal(&mut out, &fields.into(), &STRICT_JSON);
         }
-        out + "\n]\n"
+        fields
     }
 
     fn by_metric(&self, values: Vec<Value>) -> Value {
@@ -38,30 +46,35 @@ impl Ranking<'_> {
     /// Returns the CSV. Each column is named by its JSON field's path, so that no key can clash with a metric or be
     /// read as a formula.
     pub fn csv(&self) -> String {
-        let mut writer = csv::Writer::from_writer(Vec::new());
-        for (position, entry) in self.shown().iter().enumerate() {
-            let mut cells =
-                describe(entry).iter().map(|(name, value)| (name.to_owned(), csv_cell(value))).collect_vec();
-            let config = |key| entry.config().at(key).map(csv_cell).unwrap_or_default();
-            cells.extend(self.keys.iter().map(|key| (format!("config.{key}"), config(key))));
-            for ((name, _), value) in self.results.metrics.iter().zip(metric_values(entry)) {
+        let Some(first) = self.shown().first() else { return String::new() };
+        let mut names = describe(first).keys().map(str::to_owned).collect_vec();
+        names.extend(self.keys.iter().map(|key| format!("config.{key}")));
+        for ((name, _), value) in self.results.metrics.iter().zip(metric_values(first)) {
+            match value.as_table() {
+                Some(parts) => names.extend(parts.keys().map(|part| format!("metrics.{name}.{part}"))),
+                None => names.push(format!("metrics.{name}")),
+            }
+        }
+        let cells = |entry: &Entry<'_>| {
+            let mut cells = describe(entry).iter().map(|(_, value)| csv_cell(value)).collect_vec();
+            cells.extend(self.keys.iter().map(|key| entry.config().at(key).map(csv_cell).unwrap_or_default()));
+            for value in metric_values(entry) {
                 match value.as_table() {
-                    Some(parts) => {
-                        cells.extend(
-                            parts.iter().map(|(part, value)| (format!("metrics.{name}.{part}"), csv_cell(value))),
-                        );
-                    }
-                    None => cells.push((format!("metrics.{name}"), csv_cell(&value))),
+                    Some(parts) => cells.extend(parts.iter().map(|(_, value)| csv_cell(value))),
+                    None => cells.push(csv_cell(&value)),
                 }
             }
-            // Writing to memory cannot fail.
-            if position == 0 {
-                _ = writer.write_record(cells.iter().map(|(name, _)| name));
-            }
-            _ = writer.write_record(cells.iter().map(|(_, cell)| cell));
-        }
-        String::from_utf8(writer.into_inner().unwrap_or_default()).unwrap_or_default()
+            cells
+        };
+        csv_lines([names]) + &in_parallel(self.shown(), |entries| csv_lines(entries.iter().map(cells))).concat()
     }
+}
+
+fn csv_lines(rows: impl IntoIterator<Item = Vec<String>>) -> String {
+    let mut writer = csv::Writer::from_writer(Vec::new());
+    // Writing to memory cannot fail.
+    rows.into_iter().for_each(|row| _ = writer.write_record(row));
+    String::from_utf8(writer.into_inner().unwrap_or_default()).unwrap_or_default()
 }
 
 impl Sheet {

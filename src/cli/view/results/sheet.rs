@@ -4,6 +4,7 @@ use itertools::Itertools;
 
 use crate::cli::ui::{Table, clip, printable};
 use crate::cli::view::MAX_CELL;
+use crate::planner::plan::in_parallel;
 
 #[derive(Clone)]
 pub enum Cell {
@@ -72,9 +73,15 @@ impl Sheet {
         self.rows.first().is_some_and(|row| matches!(row[column], Cell::Number { .. }))
     }
 
+    /// `text` gets each cell and its column.
+    fn texts(&self, text: impl Fn(&Cell, usize) -> String + Sync) -> Vec<Vec<String>> {
+        let row = |cells: &Vec<Cell>| cells.iter().enumerate().map(|(column, cell)| text(cell, column)).collect_vec();
+        in_parallel(&self.rows, |rows| rows.iter().map(row).collect_vec()).into_iter().flatten().collect()
+    }
+
     /// The decimal points of a column stand beneath each other.
     pub fn text(&self, width: usize) -> String {
-        let mut rows = self.rows.iter().map(|row| row.iter().map(Cell::short).collect_vec()).collect_vec();
+        let mut rows = self.texts(|cell, _| cell.short());
         for column in 0..self.header.len() {
             if self.is_numeric(column) {
                 let before_point = |text: &str| text.find(['.', 'e', ' ']).unwrap_or(text.len());
@@ -99,9 +106,7 @@ impl Sheet {
     fn for_a_paper(&self) -> impl Iterator<Item = Vec<String>> {
         let most = |column: usize| self.rows.iter().filter_map(|row| row[column].decimals_needed()).max().unwrap_or(0);
         let counts = (0..self.header.len()).map(most).collect_vec();
-        self.rows
-            .iter()
-            .map(move |row| row.iter().zip(&counts).map(|(cell, count)| cell.with_decimals(*count)).collect())
+        self.texts(|cell, column| cell.with_decimals(counts[column])).into_iter()
     }
 
     pub fn markdown(&self) -> String {

@@ -10,6 +10,7 @@ use crate::cli::view::ranges;
 use crate::model::error::grouped;
 use crate::model::value::KeyPath;
 use crate::model::value::text::cell;
+use crate::planner::plan::in_parallel;
 use crate::planner::spec::metrics::Goal;
 
 #[derive(Clone, PartialEq)]
@@ -61,7 +62,10 @@ impl Ranking<'_> {
         let row = |entry: &Entry<'_>| columns.iter().map(|column| entry.cell(column)).collect();
         Sheet {
             header: columns.iter().map(|column| self.title(column)).collect(),
-            rows: self.shown().iter().map(row).collect(),
+            rows: in_parallel(self.shown(), |entries| entries.iter().map(row).collect_vec())
+                .into_iter()
+                .flatten()
+                .collect(),
         }
     }
 
