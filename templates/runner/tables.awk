@@ -2,7 +2,7 @@
 #
 # A file is read whole each time, since some programs write it anew. Its values are new from where the last call ended,
 # if the value there is still the same, and otherwise they all are. What it knows goes to stderr, a line for each file
-# and metric: `known METRIC SIZE COUNT LAST PATH HAS_GIVEN HAS_GROWN`, with tabs between.
+# and metric: `known METRIC SIZE COUNT LAST PATH HAS_GIVEN SIZE_BEFORE_THE_RUN`, with tabs between.
 
 # `steps` are the names that its step may have, the finest first, with newlines between. `needs_all` is whether more than
 # its last value counts.
@@ -60,7 +60,7 @@ function sort_paths(  n, at, path) {
   }
 }
 
-function look_at(path,  metric, was, is_read, first, has_given, has_grown, n) {
+function look_at(path,  metric, was, is_read, first, has_given, size_before, n) {
   for (metric = 1; metric <= metrics; metric++) {
     if (!((metric, path) in is_wanted)) continue
     split((metric, path) in known ? known[metric, path] : "", was, "\t")
@@ -70,13 +70,13 @@ function look_at(path,  metric, was, is_read, first, has_given, has_grown, n) {
     example[metric] = path " has" names_seen
     if (!rows[metric]) continue
     first = was[4] && was[4] <= rows[metric] && row[metric, was[4]] == was[5] ? was[4] + 1 : 1
-    has_grown = was[8] || mode != "before" && was[3] != size_of[path]
+    size_before = mode == "before" ? size_of[path] : was[8]
     # The run has written just what was there before it.
-    if (!was[7] && !has_grown && path in is_newer) first = 1
+    if (!was[7] && size_before == size_of[path] && path in is_newer) first = 1
     has_given = was[7] || mode != "before" && first <= rows[metric]
     if (has_given) look_for_trouble(metric, path, was[7] ? 1 : first)
     for (n = first; n <= rows[metric] && mode != "before"; n++) order("value " field_of[metric] " " row[metric, n])
-    known[metric, path] = "known\t" metric "\t" size_of[path] "\t" rows[metric] "\t" row[metric, rows[metric]] "\t" path "\t" has_given "\t" has_grown
+    known[metric, path] = "known\t" metric "\t" size_of[path] "\t" rows[metric] "\t" row[metric, rows[metric]] "\t" path "\t" has_given "\t" size_before
   }
 }
 
