@@ -261,7 +261,7 @@ fn delete_removes_its_launch_and_nothing_else() {
     cluster.sweep(&["delete", "brave-otter"]).success();
     let left: Vec<Value> =
         cluster.get("jobs,configmaps").iter().map(|object| object["metadata"]["name"].clone()).collect();
-    assert_eq!(left, ["other-brave-otter-2-0", "other-brave-otter-2-code"]);
+    assert_eq!(left, ["other-brave-otter-2-0", "other-brave-otter-2-code", "other-brave-otter-2-runner"]);
     cluster.kubectl(&["get", "job/foreign", "configmap/foreign"]).success();
 }
 
