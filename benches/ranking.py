@@ -27,7 +27,11 @@ def ranking(bench: Bench) -> None:
         record = "#sweep/1 run={} succeeded exit=0 try=1 at=1700000000+9 metrics loss={}\n"
         records = (record.format(member.split(":")[0], random.random()) for member in members.split())
         (batch / str(number) / "records").write_text("".join(records))
-    rows = json.loads(subprocess.check_output([bench.sweep, "results", "ranked", "-o", "json"], env=bench.env))
+    rows = json.loads(
+        subprocess.check_output(
+            [bench.sweep, "results", "ranked", "-o", "json"], env=bench.env, stderr=subprocess.DEVNULL
+        )
+    )
     assert sum(own["metrics"]["loss"] is not None for own in rows) == 100_000
 
     seconds = {name: bench.median(bench.sweep, "results", "ranked", "-o", name).seconds for name in FORMATS}
