@@ -97,10 +97,11 @@ sweep_attempt() {
   eval "sweep_describe_run \$sweep_about_$sweep_run"
   trap 'sweep_tell "unprepared $sweep_run"' EXIT
   sweep_move_folder_aside && { [ -d "$sweep_work" ] || mkdir -p "$sweep_work"; } && mkfifo "$sweep_pipe" || exit
+  sweep_waiter_id=$(sweep_own_id)
   eval "$sweep_hook_attempt" || exit
   [ -z "$sweep_keeps" ] || sweep_recall_values
   sweep_filter $sweep_run "$SWEEP_RUN_NAME" <"$sweep_pipe" &
-  sweep_filter_id=$! sweep_waiter_id=$(sweep_own_id)
+  sweep_filter_id=$!
   # While this is open, the filter cannot end before the supervisor has heard of the exit.
   exec 6>"$sweep_pipe"
   trap - EXIT

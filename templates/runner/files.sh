@@ -17,15 +17,14 @@ sweep_follow_files() {
   # In a working folder that neighbours share, no one can tell whose a file is.
   [ "$PWD" = / ] || { [ -n "$sweep_has_neighbours" ] && [ -z "$sweep_own_code" ]; } || set -- "$@" "$PWD"
   true >"$sweep_pipe.following" && sweep_scan before "$@" 6>/dev/null || return
-  sweep_waiter_id=$(sweep_own_id)
-  [ $# = 1 ] || [ -n "$sweep_is_container$sweep_own_code" ] || sweep_meet_other_launches
+  [ $# = 1 ] || [ -n "$sweep_is_container$sweep_own_code" ] || sweep_detect_shared_folder
   sweep_scan_until_the_end "$@" 6>"$sweep_pipe" &
   sweep_follower_id=$!
 }
 
 # On this machine, the runs of other launches may work in the same folder. Each leaves a note of its own, and marks those
 # of the others.
-sweep_meet_other_launches() {
+sweep_detect_shared_folder() {
   sweep_note=${sweep_input%/*/*/*}/.working-$sweep_waiter_id
   echo "$PWD" >"$sweep_note"
   for sweep_word in "${sweep_note%-*}"-*[0-9]; do
@@ -60,8 +59,8 @@ sweep_scan_until_the_end() {
 
 # The file is renamed, which a full disk allows, and which keeps the time at which the attempt began.
 sweep_finish_following() {
-  if [ $sweep_status = 0 ]; then sweep_began=$sweep_pipe.succeeded; else sweep_began=$sweep_pipe.failed; fi
-  mv "$sweep_pipe.following" "$sweep_began" || rm -f "$sweep_pipe.following"
+  if [ $sweep_status = 0 ]; then sweep_outcome=succeeded; else sweep_outcome=failed; fi
+  mv "$sweep_pipe.following" "$sweep_pipe.$sweep_outcome" || rm -f "$sweep_pipe.following"
   wait $sweep_follower_id || sweep_order_filter "$sweep_pipe" doubt
   [ -n "$sweep_note" ] || return 0
   [ ! -e "$sweep_note.shared" ] || sweep_order_filter "$sweep_pipe" shared

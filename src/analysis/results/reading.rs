@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::series::Series;
 use crate::model::run::record::Summary;
 use crate::model::run::{RunStatus, State};
-use crate::planner::spec::metrics::{Metric, MetricSource, Reduce};
+use crate::planner::spec::metrics::{Metric, MetricSource};
 
 pub fn joined(earlier: Option<Summary>, later: Option<Summary>) -> Option<Summary> {
     earlier.into_iter().chain(later).reduce(Summary::then)
@@ -135,7 +135,7 @@ impl Readings {
             // A value from before the end must not pass for the final one.
             None => of(None, has_succeeded.then(|| format!("the log with its `{name}` is gone"))),
             Some(reading) => {
-                let needs_start = metric.reduce == Reduce::Best || metric.needs_series() || reading.summary.is_none();
+                let needs_start = metric.needs_earlier_values() || reading.summary.is_none();
                 of(reading.summary, cut(run.has_lost_lines || (!reading.has_start && needs_start)))
             }
         }

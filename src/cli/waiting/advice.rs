@@ -7,7 +7,7 @@ use crate::engine::find::Launch;
 use crate::engine::results::{Site, metric_advice, metrics_of};
 use crate::model::run::{LaunchStatus, State};
 
-/// The first run's output is looked at when it has run for this long, and once more when any has succeeded.
+/// The first run's output is looked at after each of these numbers of seconds, and once more when any run has succeeded.
 const AGES: [i64; 3] = [10, 60, 600];
 
 #[derive(Default)]

@@ -88,12 +88,11 @@ pub fn prepare<'e>(engine: &'e Engine, sweep: &Sweep, runs: Vec<Run>, options: &
         }
         (None, None) => (unused_id(engine, target)?, engine.now_millis(), next_sequence(engine, &history)?),
     };
-    sweep
-        .sources
-        .files
-        .iter()
-        .filter(|_| !options.is_dry_run)
-        .for_each(|files| files.remember(&engine.environment.state_dir));
+    if let Some(files) = &sweep.sources.files
+        && !options.is_dry_run
+    {
+        files.remember(&engine.environment.state_dir);
+    }
     let position = Position::First { launch_id: &launch_id, created, sequence };
     let ports_taken = if options.is_dry_run { None } else { target.take_ports(runs.len()) }.unwrap_or(0);
     let surroundings = Surroundings { ports_taken, expects_more_runs: options.expects_more_runs, live: Vec::new() };

@@ -15,7 +15,7 @@ use crate::model::value::{Value, hex, write_canonical};
 
 const SOURCE_EXTENSIONS: &str =
     "py pyx sh bash r R jl lua m rs c cc cpp cu cuh h hpp go java js ts gin pl rb do sql scala f90 ipynb";
-/// Programs write such files too, so they count only if git has them.
+/// Programs write such files too, so they count only if git has them or the sweep names them.
 const CONFIG_EXTENSIONS: &str = "yaml yml json jsonnet toml cfg ini";
 /// Other people's code, and copies that runs leave.
 const FOREIGN_FOLDERS: [&str; 5] = ["site-packages", "node_modules", "__pycache__", "wandb", "target"];
@@ -37,11 +37,15 @@ impl CodeFiles {
     pub fn add_script(&mut self, top: &Path, word: &Path, never: &[PathBuf]) {
         let path: PathBuf = word.components().filter(|part| *part != Component::CurDir).collect();
         let is_beneath = path.components().all(|part| matches!(part, Component::Normal(_)));
-        if is_beneath && path.extension().is_some() && top.join(&path).is_file() && !never.contains(&top.join(&path)) {
-            let file = top.join(&path);
-            if file.metadata().is_ok_and(|own| own.len() <= LARGEST_SOURCE) {
-                self.add(&path, &start_of(&file, LARGEST_SOURCE), false);
-            }
+        if is_beneath && path.extension().is_some() && !never.contains(&top.join(&path)) {
+            self.add_if_small(top, &path);
+        }
+    }
+
+    fn add_if_small(&mut self, top: &Path, path: &Path) {
+        let file = top.join(path);
+        if file.metadata().is_ok_and(|own| own.is_file() && own.len() <= LARGEST_SOURCE) {
+            self.add(path, &start_of(&file, LARGEST_SOURCE), false);
         }
     }
 
@@ -51,8 +55,11 @@ impl CodeFiles {
         let folders = Cell::new(0);
         let is_wanted = |path: &Path, is_folder: bool| {
             let (name, whole) = (path.file_name().unwrap_or_default().to_string_lossy(), top.join(path));
-            if never.contains(&whole) || !is_folder {
-                return !never.contains(&whole);
+            if never.contains(&whole) {
+                return false;
+            }
+            if !is_folder {
+                return true;
             }
             folders.set(folders.get() + 1);
             let is_foreign =
@@ -68,15 +75,14 @@ impl CodeFiles {
             // A sweep may just as well name a JSON file, or one without an extension, for its runs to write.
             let is_input = || is_named(&path) && !is_among("json");
             let is_config = is_among(CONFIG_EXTENSIONS) && (tracked.contains(&top.join(&path)) || is_input());
-            let file = || top.join(&path).metadata().ok().filter(|own| own.is_file() && own.len() <= LARGEST_SOURCE);
-            let is_program =
-                || path.extension().is_none() && is_named(&path) && file().is_some_and(|own| own.mode() & 0o100 != 0);
-            if (is_among(SOURCE_EXTENSIONS) || is_config || is_program()) && file().is_some() {
-                code.add(&path, &start_of(&top.join(&path), LARGEST_SOURCE), false);
+            let is_executable = || top.join(&path).metadata().is_ok_and(|own| own.mode() & 0o100 != 0);
+            let is_program = || path.extension().is_none() && is_named(&path) && is_executable();
+            if is_among(SOURCE_EXTENSIONS) || is_config || is_program() {
+                code.add_if_small(top, &path);
             }
         }
-        // Many programs copy their source beside their logs.
-        let by_depth = code.0.clone().into_iter().sorted_by_key(|(path, _)| path.components().count());
+        // Many programs copy their source beside their logs, so of equal files only the one nearest the root counts.
+        let by_depth = code.0.into_iter().sorted_by_key(|(path, _)| path.components().count());
         Self(
             by_depth
                 .unique_by(|(path, (sha256, _))| (path.file_name().map(ToOwned::to_owned), sha256.clone()))
@@ -87,17 +93,17 @@ impl CodeFiles {
     /// Leaves out sweep files, and configs that `results --best` has written, unless the sweep names them.
     /// `beside` is the sweep file's folder.
     pub fn without_sweep_files(mut self, top: &Path, beside: &Path, is_named: &dyn Fn(&Path) -> bool) -> Self {
-        let is_a_sweeps = |path: &Path| {
+        let belongs_to_sweep = |path: &Path| {
             let extension = path.extension().and_then(|extension| extension.to_str()).unwrap_or_default();
             // Deeper in the project, such a file is the program's own.
             let is_beside =
                 path.parent().is_some_and(|folder| folder.as_os_str().is_empty() || top.join(folder) == beside);
-            let is_a_best =
+            let is_best_config =
                 is_beside && path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"best"));
-            (is_a_best && ["toml", "yaml", "yml", "json"].contains(&extension))
+            (is_best_config && ["toml", "yaml", "yml", "json"].contains(&extension))
                 || (extension == "toml" && is_sweep_file(&top.join(path)))
         };
-        self.0.retain(|path, _| !is_a_sweeps(path) || is_named(path));
+        self.0.retain(|path, _| !belongs_to_sweep(path) || is_named(path));
         self
     }
 

@@ -55,7 +55,9 @@ pub fn results_of_file(
     }
     results.cost = cost(&plan.spec, plan.runs.iter().map(|placed| &placed.run), latest.values().copied(), &launches);
     results.changes = what_changed(&site, &sweep, plan.runs.iter().map(|placed| &placed.run), &launches);
-    launches.last().into_iter().for_each(|launch| advise(&site, &mut results, launch));
+    if let Some(launch) = launches.last() {
+        advise(&site, &mut results, launch);
+    }
     for launch in launches.iter().rev().filter(|_| all) {
         let counts = |run: &&RunStatus| !made.contains(&run.member.id) && std::ptr::eq(latest[&run.member.id], *run);
         let own: HashSet<RunId> = launch.runs.iter().filter(counts).map(|run| run.member.id).collect();

@@ -102,7 +102,9 @@ pub(super) fn tabulate(
         let missing = count(header.runs - runs.len(), "run");
         site.engine.tell(Diagnostic::warning(format!("the results lack {missing} of which nothing is left to see")));
     }
-    measured_as.into_iter().for_each(|other| sweep.settings.spec.metrics.clone_from(&other.metrics));
+    if let Some(other) = measured_as {
+        sweep.settings.spec.metrics.clone_from(&other.metrics);
+    }
     // Configs may hold the launch id.
     sweep.settings.spec.facts.launch_id = header.id.clone();
     // A condition may leave nothing of an earlier launch, or name a key that it lacks.

@@ -148,6 +148,11 @@ impl Metric {
         self.reduce == Reduce::Mean || self.at.is_some()
     }
 
+    /// Returns whether values before its last can change the one that counts.
+    pub fn needs_earlier_values(&self) -> bool {
+        self.reduce == Reduce::Best || self.needs_series()
+    }
+
     /// Returns the value that counts. For one that `needs_series`, the summary is of that value alone.
     pub fn value_of(&self, summary: Summary) -> f64 {
         match (self.reduce, self.goal) {

@@ -11,7 +11,7 @@ use super::shell::{call, write_word};
 use crate::analysis::results::AXES;
 use crate::model::run::record::RunnerMetrics;
 use crate::planner::plan::Batch;
-use crate::planner::spec::metrics::{MetricSource, Reduce};
+use crate::planner::spec::metrics::MetricSource;
 
 pub(super) fn part(batch: &Batch) -> Option<RunnerPart> {
     let (mut wants, mut finds, mut events) = (String::new(), Vec::new(), Vec::new());
@@ -22,8 +22,8 @@ pub(super) fn part(batch: &Batch) -> Option<RunnerPart> {
             MetricSource::Files(glob) => {
                 let steps = metric.step.clone().unwrap_or_else(|| AXES.join("\n"));
                 let arguments = [&field, name, &path_pattern(glob), &steps].map(|text| string(text.as_bytes()));
-                let needs_all = metric.reduce == Reduce::Best || metric.needs_series();
-                _ = writeln!(wants, "want({}, {})", arguments.join(", "), u8::from(needs_all));
+
+                _ = writeln!(wants, "want({}, {})", arguments.join(", "), u8::from(metric.needs_earlier_values()));
                 finds.push(find_command(glob));
             }
             source => events.push(json!([source.written(), field, name, metric.step.as_deref().unwrap_or_default()])),
