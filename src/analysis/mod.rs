@@ -2,4 +2,5 @@
 
 pub mod history;
 pub mod results;
+pub mod search;
 pub mod usage;
