@@ -4,7 +4,6 @@ use super::asking::{ask_and_commit, print_id};
 use super::flags::{CodeFlags, DryRun, Format, LaunchFlags, Waiting};
 use super::ui::{self, Out};
 use super::waiting::{Waiter, show_ending};
-use crate::analysis::history::Rerun;
 use crate::cli::view::plan_totals::headline;
 use crate::engine::find::Launch;
 use crate::engine::instance::Engine;
@@ -12,7 +11,7 @@ use crate::engine::launching::{ApplyOptions, Prepared, Step, plan_dry_run, prepa
 use crate::engine::sweep::Sweep;
 use crate::engine::watch::{SweepOutcome, Until};
 use crate::model::error::{Diagnostic, Result};
-use crate::model::run::OneOff;
+use crate::model::run::{OneOff, Rerun};
 use crate::planner::expand::Run;
 use crate::planner::plan::Batch;
 use crate::targets::render::{self, Render};

@@ -2,10 +2,10 @@
 
 use super::applying::Applying;
 use super::flags::{AddressFlags, CodeFlags, LaunchFlags, Waiting};
-use crate::analysis::history::Rerun;
 use crate::engine::instance::Engine;
 use crate::engine::sweep::{OneOffRequest, OneOffSettings, Sweep, SweepOptions, Work, read_one_off};
 use crate::model::error::Result;
+use crate::model::run::Rerun;
 use crate::planner::expand::Run;
 
 #[derive(Clone, clap::Args)]

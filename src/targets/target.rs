@@ -51,6 +51,22 @@ pub trait Target: Send + Sync {
     /// Stops the runs with these indices, or all, and keeps their logs.
     fn cancel(&self, launch_id: &str, runs: Option<&[usize]>, diagnostics: &mut Diagnostics) -> Result<()>;
 
+    /// Tells the containers that wait for more runs that none will come. No run is stopped.
+    fn dismiss(&self, _launch_id: &str) -> Result<()> {
+        Ok(())
+    }
+
+    /// Returns the launch's steering note, if it has one.
+    fn read_note(&self, _launch: &Header) -> Result<Option<StoredNote>> {
+        Ok(None)
+    }
+
+    /// Stores the note, but only if the one that is there has the revision `replaces`, or if that is `None` and there is
+    /// none. Returns whether it did. `delete` removes the note.
+    fn swap_note(&self, _launch: &Header, _text: &str, _replaces: Option<&str>) -> Result<bool> {
+        Ok(false)
+    }
+
     /// Stops a launch and removes all that it made. Returns what that was in words, or `None` if there was nothing.
     /// `seen` is what `observe` has just returned, if the caller has that. It only saves time.
     fn delete(
@@ -78,6 +94,13 @@ pub trait Target: Send + Sync {
     fn terminal(&self) -> Option<&dyn Terminal> {
         None
     }
+}
+
+#[derive(Clone, Debug)]
+pub struct StoredNote {
+    pub text: String,
+    /// It changes whenever the text does.
+    pub revision: String,
 }
 
 #[derive(Clone, Debug, PartialEq)]

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 
 use super::latest::latest_statuses;
 use super::launches::History;
-use crate::model::run::{LaunchStatus, Member, RunId, RunStatus, State};
+use crate::model::run::{LaunchStatus, Member, Rerun, RunId, RunStatus, State};
 use crate::planner::expand::Run;
 use crate::planner::plan::EnvironmentHashes;
 
@@ -18,16 +18,8 @@ pub enum Standing {
     Done,
     /// It succeeded, but with another image, code, env, setup or args.
     Stale,
+    Pruned,
     Unknown,
-}
-
-/// Which of the runs that would be skipped are launched all the same.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Rerun {
-    pub stale: bool,
-    pub unknown: bool,
-    /// Every run that is not under way.
-    pub all: bool,
 }
 
 impl Standing {
@@ -39,6 +31,7 @@ impl Standing {
         match latest.state {
             State::Succeeded if hashes.accept(variant, latest.member.environment_hash) => Self::Done,
             State::Succeeded => Self::Stale,
+            State::Pruned => Self::Pruned,
             State::Failed => Self::Failed,
             State::Cancelled => Self::Cancelled,
             State::Unknown => Self::Unknown,
@@ -54,6 +47,7 @@ impl Standing {
             Self::UnderWay => "under way",
             Self::Done => "done",
             Self::Stale => "stale",
+            Self::Pruned => "pruned",
             Self::Unknown => "unknown",
         }
     }
@@ -63,6 +57,7 @@ impl Standing {
         match self {
             Self::UnderWay => false,
             Self::Stale => rerun.stale || rerun.all,
+            Self::Pruned => rerun.pruned || rerun.all,
             Self::Unknown => rerun.unknown || rerun.all,
             _ => rerun.all,
         }

@@ -174,7 +174,7 @@ impl History {
             let open = launch.runs.iter().filter(|run| !run.state.has_ended());
             let going: HashSet<&String> = open.filter_map(|run| run.container_id.as_ref()).collect();
             let indices: Vec<usize> = (launch.runs.iter())
-                .filter(|run| ids.contains(&run.member.id) && run.state != State::Cancelled)
+                .filter(|run| ids.contains(&run.member.id) && !matches!(run.state, State::Cancelled | State::Pruned))
                 .filter(|run| run.container_id.as_ref().is_some_and(|container| going.contains(container)))
                 .map(|run| run.member.index)
                 .collect();

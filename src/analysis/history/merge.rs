@@ -22,7 +22,8 @@ pub fn merge(known: LaunchStatus, seen: Option<LaunchStatus>) -> LaunchStatus {
     runs.extend(new_runs.into_values());
     let header = if seen.header.batch.number >= known.header.batch.number { seen.header } else { known.header };
     let merged = LaunchStatus::new(header, known.batches.into_iter().chain(seen.batches), runs);
-    LaunchStatus { notes: seen.notes, active: seen.active, objects: seen.objects, inboxes: seen.inboxes, ..merged }
+    let LaunchStatus { notes, active, objects, inboxes, steering, .. } = seen;
+    LaunchStatus { notes, active, objects, inboxes, steering, ..merged }
 }
 
 /// Whether merging would give up on a run that has not ended, because `seen` does not have it.
@@ -40,7 +41,8 @@ pub fn after_deletion(launch: LaunchStatus, was_cut_short: bool) -> LaunchStatus
         if run.state.has_ended() && !was_never_made {
             return run;
         }
-        run.inferred(State::Cancelled, ReasonCode::Deleted, "the launch was deleted")
+        let pruning = run.pruning.clone();
+        run.inferred(State::Cancelled, ReasonCode::Deleted, "the launch was deleted").with_pruning(pruning)
     };
     LaunchStatus { runs: launch.runs.into_iter().map(cancel).collect(), ..launch }
 }
@@ -110,7 +112,15 @@ impl Case {
     }
 }
 
+/// A decision to prune holds for as long as its batch counts, whatever becomes of the note that it came from.
 fn merge_run(known: RunStatus, seen: RunStatus, has_output: bool) -> RunStatus {
+    let prunings = [seen.pruning.clone(), known.pruning.clone()];
+    let merged = merge_states(known.with_pruning(None), seen.with_pruning(None), has_output);
+    let pruning = prunings.into_iter().flatten().find(|pruning| pruning.batch == merged.batch);
+    merged.with_pruning(pruning)
+}
+
+fn merge_states(known: RunStatus, seen: RunStatus, has_output: bool) -> RunStatus {
     let lost = lost_its_container(&known, &seen);
     let restarted = known.restarted || seen.restarted || lost;
     match Case::of(&known, &seen, has_output) {

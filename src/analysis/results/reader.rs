@@ -190,7 +190,7 @@ impl<'a> Reader<'a> {
                 Some(summary) if has_ended => summary,
                 _ => from_file.or(joined(by_runner.flatten(), collector.summary())),
             };
-            let Series { axis, points } = collector.series();
+            let Series { axis, points } = collector.series(metric.is_checked_at_steps);
             let reading = Reading {
                 summary,
                 axis,

@@ -60,10 +60,10 @@ impl Collector {
         self.marks.map(|[last, min, max]| Summary { last: last.value, min: min.value, max: max.value })
     }
 
-    pub fn series(&self) -> Series {
+    /// Many values to an epoch would make a staircase, so they are counted instead, unless that `may_be_stairs`.
+    pub fn series(&self, may_be_stairs: bool) -> Series {
         let Some(marks) = self.marks else { return Series::default() };
-        // Many values to an epoch would make a staircase.
-        let axis = self.axis.clone().filter(|_| 2 * self.advances > marks[0].position);
+        let axis = self.axis.clone().filter(|_| may_be_stairs || 2 * self.advances > marks[0].position);
         let points = self.kept.iter().chain(&marks).sorted_by_key(|point| point.position);
         let step = |point: &Point| if axis.is_some() { point.step } else { (point.position + 1) as f64 };
         Series {
@@ -89,7 +89,7 @@ mod tests {
     fn collected(values: impl IntoIterator<Item = (f64, Option<(&'static str, f64)>)>) -> Series {
         let mut collector = Collector::default();
         values.into_iter().for_each(|(value, step)| collector.add(value, step));
-        collector.series()
+        collector.series(false)
     }
 
     #[test]

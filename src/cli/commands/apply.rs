@@ -1,10 +1,10 @@
-use crate::analysis::history::Rerun;
 use crate::cli::applying::Applying;
 use crate::cli::default_file;
 use crate::cli::flags::{CodeFlags, LaunchFlags, SweepFlags, Waiting};
 use crate::cli::setup::open_engine;
 use crate::engine::sweep::Sweep;
 use crate::model::error::Result;
+use crate::model::run::Rerun;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -30,6 +30,8 @@ enum RerunFlag {
     Stale,
     /// Also runs whose outcome is not known
     Unknown,
+    /// Also runs that were pruned
+    Pruned,
     /// Every run that is not under way
     All,
 }
@@ -41,6 +43,7 @@ pub fn run(args: &Args) -> Result<()> {
     let rerun = Rerun {
         stale: args.rerun.contains(&RerunFlag::Stale),
         unknown: args.rerun.contains(&RerunFlag::Unknown),
+        pruned: args.rerun.contains(&RerunFlag::Pruned),
         all: args.rerun.contains(&RerunFlag::All),
     };
     let applying = Applying {

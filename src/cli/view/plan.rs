@@ -3,9 +3,10 @@
 use itertools::Itertools;
 
 use super::{MAX_CELL, MAX_ROWS, left_out, percent, ranges};
-use crate::analysis::history::{Rerun, Standing};
+use crate::analysis::history::Standing;
 use crate::cli::ui::{Table, clip, wrap};
 use crate::model::error::{count, grouped};
+use crate::model::run::Rerun;
 use crate::model::run::run_name;
 use crate::model::value::KeyPath;
 use crate::model::value::text::cell;

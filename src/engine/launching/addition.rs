@@ -4,11 +4,11 @@ use std::collections::HashSet;
 
 use super::growth::Growth;
 use super::proposal::Proposal;
-use crate::analysis::history::{Due, Rerun, choose_due};
+use crate::analysis::history::{Due, choose_due};
 use crate::engine::event::Event;
 use crate::engine::find::Launch;
 use crate::model::error::Result;
-use crate::model::run::{BatchKind, RunId};
+use crate::model::run::{BatchKind, Rerun, RunId};
 use crate::model::value::Table;
 use crate::planner::expand::expand_added;
 use crate::planner::load::AddedRun;

@@ -6,7 +6,7 @@ use super::digest::Ingredients;
 use super::id::{check_chosen_id, refuse_id_in_use, unused_id};
 use super::proposal::Proposal;
 use super::quota::plan_within_quota;
-use crate::analysis::history::{Due, Rerun, Resumed, Skipped, choose_due};
+use crate::analysis::history::{Due, Resumed, Skipped, choose_due};
 use crate::engine::event::Event;
 use crate::engine::find::Launch;
 use crate::engine::history::{Relatives, fetch_history};
@@ -14,7 +14,7 @@ use crate::engine::instance::{Connection, Engine};
 use crate::engine::results::{Site, what_changed};
 use crate::engine::sweep::Sweep;
 use crate::model::error::{Diagnostic, ErrorKind, Result};
-use crate::model::run::{Destination, Header};
+use crate::model::run::{Destination, Header, Rerun};
 use crate::planner::expand::Run;
 use crate::planner::plan::{Batch, Surroundings};
 

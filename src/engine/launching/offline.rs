@@ -3,11 +3,10 @@
 use super::apply::ApplyOptions;
 use super::batch::{Draft, Position};
 use super::id::{check_chosen_id, invent_id};
-use crate::analysis::history::Rerun;
 use crate::engine::instance::Engine;
 use crate::engine::sweep::Sweep;
 use crate::model::error::{Diagnostic, Result};
-use crate::model::run::{Fetch, Member};
+use crate::model::run::{Fetch, Member, Rerun};
 use crate::planner::expand::Run;
 use crate::planner::plan::{Batch, Surroundings};
 

@@ -37,6 +37,7 @@ fn run(row: &Row<'_>) -> Result<RunStatus> {
         has_lost_lines: row.get("has_lost_lines")?,
         usage: Usage::parse(row.get_ref("usage")?.as_str()?),
         earlier_gpu_time: GpuTime { used: millis(row, "earlier_gpu_used")?, held: millis(row, "earlier_gpu_held")? },
+        pruning: row.get_ref("pruning")?.as_str_or_null()?.and_then(|json| serde_json::from_str(json).ok()),
         stuck: false,
         workers: Vec::new(),
     })
@@ -51,11 +52,11 @@ pub fn put<'a>(connection: &Connection, launch: i64, runs: impl IntoIterator<Ite
         "INSERT OR REPLACE INTO runs (
             launch, run_index, id, stamp, earlier_attempts, afresh, round, state, exit_code, reason, reason_code,
             remedy, attempts, started, ended, place, recorded, restarted, metrics, has_lost_lines, usage,
-            earlier_gpu_used, earlier_gpu_held
+            earlier_gpu_used, earlier_gpu_held, pruning
         ) VALUES (
             :launch, :run_index, :id, :stamp, :earlier_attempts, :afresh, :round, :state, :exit_code, :reason,
             :reason_code, :remedy, :attempts, :started, :ended, :place, :recorded, :restarted, :metrics,
-            :has_lost_lines, :usage, :earlier_gpu_used, :earlier_gpu_held
+            :has_lost_lines, :usage, :earlier_gpu_used, :earlier_gpu_held, :pruning
         )",
     )?;
     for run in runs {
@@ -83,6 +84,7 @@ pub fn put<'a>(connection: &Connection, launch: i64, runs: impl IntoIterator<Ite
             ":usage": run.usage.to_string(),
             ":earlier_gpu_used": run.earlier_gpu_time.used as i64,
             ":earlier_gpu_held": run.earlier_gpu_time.held as i64,
+            ":pruning": run.pruning.as_ref().and_then(|pruning| serde_json::to_string(pruning).ok()),
         })?;
     }
     Ok(())

@@ -1,15 +1,17 @@
 //! Whether what was waited for has succeeded. Exit code 0 rests on this.
 
 use super::wait::Until;
-use crate::analysis::history::{Rerun, Skipped, Standing};
+use crate::analysis::history::{Skipped, Standing};
 use crate::engine::find::Launch;
 use crate::engine::instance::{Connection, Engine};
 use crate::model::error::{Diagnostic, Error, ErrorKind, Result, count};
-use crate::model::run::{LaunchStatus, RunStatus, State};
+use crate::model::run::{LaunchStatus, Rerun, RunStatus, State};
 
 /// Fails unless every run has succeeded, or has started if that is all that was waited for.
 pub fn judge_launch(launch: &LaunchStatus, until: Until) -> Result<()> {
-    let is_fine = |state: State| state == State::Succeeded || (until == Until::Started && !state.has_ended());
+    let is_fine = |state: State| {
+        matches!(state, State::Succeeded | State::Pruned) || (until == Until::Started && !state.has_ended())
+    };
     let unsuccessful: usize =
         State::ALL.into_iter().filter(|state| !is_fine(*state)).map(|state| launch.count(state)).sum();
     if unsuccessful == 0 {

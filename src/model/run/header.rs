@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::batch::{BatchHeader, BatchKind};
 use super::id::RunId;
 use super::origin::{Git, Origin};
+use super::steering::SteeringOptions;
 use crate::model::error::Diagnostic;
 use crate::model::value::is_dns_label;
 
@@ -58,6 +59,9 @@ pub struct Header {
     pub run_dirs: Option<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub one_off: Option<OneOff>,
+    /// It is set if the launch is steered.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub steering: Option<SteeringOptions>,
     /// Optional fields that a later build has added to this version. They are kept, and passed on to later batches.
     #[serde(flatten)]
     pub unknown_fields: serde_json::Map<String, serde_json::Value>,

@@ -1,12 +1,14 @@
 //! A launch with its batches and the state of each of its runs.
 
 use std::cmp::Reverse;
+use std::collections::HashMap;
 
 use super::batch::BatchHeader;
 use super::header::Header;
 use super::id::run_name;
 use super::inbox::Inbox;
 use super::status::{RunStatus, State};
+use super::steering::{EndKind, SteeringNote};
 use super::usage::GpuTime;
 use crate::model::error::Diagnostic;
 
@@ -25,6 +27,8 @@ pub struct LaunchStatus {
     /// The objects that the target showed, as `KIND/NAME`, if knowing them lets it delete the launch sooner.
     pub objects: Vec<String>,
     pub inboxes: Vec<Inbox>,
+    /// It is `None` if the launch is not steered, or its target no longer has it.
+    pub steering: Option<SteeringNote>,
 }
 
 impl LaunchStatus {
@@ -41,7 +45,24 @@ impl LaunchStatus {
             }
             is_same_run
         });
-        Self { header, batches, runs, active: false, notes: Vec::new(), objects: Vec::new(), inboxes: Vec::new() }
+        let (notes, objects, inboxes) = Default::default();
+        Self { header, batches, runs, active: false, notes, objects, inboxes, steering: None }
+    }
+
+    /// Adds what the note says to what the target has shown.
+    pub fn with_note(self, note: SteeringNote) -> Self {
+        let pruned: HashMap<_, _> = note.pruned.iter().map(|pruning| ((pruning.run, pruning.batch), pruning)).collect();
+        let mark = |run: RunStatus| {
+            let pruning = pruned.get(&(run.member.index, run.batch));
+            run.with_pruning(pruning.copied().cloned())
+        };
+        let runs = self.runs.into_iter().map(mark).collect();
+        Self { runs, steering: self.header.steering.is_some().then_some(note), ..self }
+    }
+
+    /// Whether its steering has yet to end, whether or not a process steers it now.
+    pub fn awaits_steering(&self) -> bool {
+        self.steering.as_ref().is_some_and(|note| note.end.is_none())
     }
 
     /// Returns the batch with this number. If that is not known, the next one that is stands in for it.
@@ -68,10 +89,17 @@ impl LaunchStatus {
             + if state == State::Unknown { self.missing() } else { 0 }
     }
 
-    /// Returns the most pressing state of any run. It is `succeeded` only if all runs have succeeded.
+    /// Returns the most pressing state of any run. It is `succeeded` only if all runs have succeeded or were pruned, and
+    /// no more are owed.
     pub fn state(&self) -> State {
         let unseen = (self.missing() > 0).then_some(State::Unknown);
-        self.runs.iter().map(|run| run.state).chain(unseen).min().unwrap_or(State::Unknown)
+        let of_runs_to_come = self.steering.as_ref().and_then(|note| match note.end.as_ref().map(|end| end.kind) {
+            None => Some(State::Queued),
+            Some(EndKind::Halted) => Some(State::Failed),
+            Some(EndKind::Cancelled) => Some(State::Cancelled),
+            Some(EndKind::Finished) => None,
+        });
+        self.runs.iter().map(|run| run.state).chain(unseen).chain(of_runs_to_come).min().unwrap_or(State::Unknown)
     }
 
     pub fn gpu_time(&self) -> GpuTime {

@@ -3,6 +3,7 @@
 use super::member::Member;
 use super::reason::{Reason, ReasonCode};
 use super::record::{Event, Record, RunnerMetrics};
+use super::steering::Pruning;
 use super::usage::{GpuTime, Usage};
 
 /// The states are ordered with the most pressing first.
@@ -15,11 +16,21 @@ pub enum State {
     Unknown,
     Cancelled,
     Succeeded,
+    /// It was stopped because it fell behind, which is no failure.
+    Pruned,
 }
 
 impl State {
-    pub const ALL: [Self; 7] =
-        [Self::Succeeded, Self::Failed, Self::Cancelled, Self::Unknown, Self::Running, Self::Starting, Self::Queued];
+    pub const ALL: [Self; 8] = [
+        Self::Succeeded,
+        Self::Pruned,
+        Self::Failed,
+        Self::Cancelled,
+        Self::Unknown,
+        Self::Running,
+        Self::Starting,
+        Self::Queued,
+    ];
 
     pub fn word(self) -> &'static str {
         match self {
@@ -27,6 +38,7 @@ impl State {
             Self::Starting => "starting",
             Self::Running => "running",
             Self::Succeeded => "succeeded",
+            Self::Pruned => "pruned",
             Self::Failed => "failed",
             Self::Cancelled => "cancelled",
             Self::Unknown => "unknown",
@@ -69,6 +81,8 @@ pub struct RunStatus {
     pub usage: Usage,
     /// Of its earlier batches and containers.
     pub earlier_gpu_time: GpuTime,
+    /// The decision to prune it. The run may not have stopped yet, or may have ended by itself first.
+    pub pruning: Option<Pruning>,
 }
 
 impl RunStatus {
@@ -92,12 +106,14 @@ impl RunStatus {
             has_lost_lines: false,
             usage: Usage::default(),
             earlier_gpu_time: GpuTime::default(),
+            pruning: None,
         }
     }
 
     /// Returns the container that holds its log, once that container has started.
     pub fn log_container(&self) -> Option<&str> {
-        let may_not_have_begun = matches!(self.state, State::Queued | State::Starting | State::Cancelled);
+        let may_not_have_begun =
+            matches!(self.state, State::Queued | State::Starting | State::Cancelled | State::Pruned);
         let has_begun = self.recorded || self.started.is_some() || !may_not_have_begun;
         if has_begun { self.container_id.as_deref() } else { None }
     }
@@ -130,6 +146,15 @@ impl RunStatus {
     /// Returns the same run as cancelled, although the runner has not said so.
     pub fn inferred_cancelled(self) -> Self {
         Self { state: State::Cancelled, reason: None, remedy: None, recorded: false, stuck: false, ..self }
+    }
+
+    /// To its target, a pruned run is a cancelled one. Only the decision to prune it tells the two apart.
+    pub fn with_pruning(self, pruning: Option<Pruning>) -> Self {
+        match (self.state, &pruning) {
+            (State::Cancelled, Some(_)) => Self { state: State::Pruned, reason: None, pruning, ..self },
+            (State::Pruned, None) => Self { state: State::Cancelled, pruning, ..self },
+            _ => Self { pruning, ..self },
+        }
     }
 
     /// Fails the run because its container ran out of memory. No one can say which of the container's runs took it.

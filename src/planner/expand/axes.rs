@@ -9,6 +9,9 @@ use crate::model::value::{KeyPath, Table, Value};
 use crate::planner::expr::{self, Distribution, Scope, Values};
 use crate::planner::spec::{Formula, Keyed, Spec, Variant, misplaced_hint};
 
+/// A search draws as it goes. This many draws are made beforehand, only to find mistakes.
+const TRIAL_DRAWS: usize = 200;
+
 pub struct ConfigSpace<'a> {
     spec: &'a Spec,
     variant: &'a Variant,
@@ -113,14 +116,16 @@ impl<'a> ConfigSpace<'a> {
         let variant = self.variant;
         let Some(first) = variant.random.first() else { return };
         let dimension = self.dimensions.len();
-        self.dimensions.push((&first.formula.key, variant.samples));
+        let most = if self.spec.steering.draws_on_demand() { TRIAL_DRAWS } else { usize::MAX };
+        let samples = variant.samples.unwrap_or(TRIAL_DRAWS).min(most);
+        self.dimensions.push((&first.formula.key, samples));
         for axis in &variant.random {
             let position = variant.drawn_keys.iter().take_while(|path| **path != axis.path).count();
             let distribution = diagnostics.keep(evaluate(axis, scope).and_then(|space| match space {
                 expr::Space::Distribution(distribution) => Ok(distribution),
                 other => filled(axis, other).map(Distribution::Even),
             }));
-            let draws = diagnostics.keep(Draws::new(self.spec, axis, position, variant.samples));
+            let draws = diagnostics.keep(Draws::new(self.spec, axis, position, samples));
             if let (Some(distribution), Some(draws)) = (distribution, draws) {
                 let action = Action::Draw { dimension, distribution, draws: Box::new(draws) };
                 self.steps.push(Step { path: &axis.path, span: &axis.formula.key, action });

@@ -26,7 +26,7 @@ pub enum Draws {
 impl Draws {
     pub fn new(spec: &Spec, axis: &Keyed, position: usize, samples: usize) -> Result<Self, Diagnostic> {
         match spec.sampler {
-            Sampler::Random => {
+            Sampler::Random | Sampler::Bayes => {
                 let seed =
                     Sha256::new().chain_update(spec.sample_seed.to_be_bytes()).chain_update(axis.path.to_string());
                 Ok(Self::Random { stream: Box::new(ChaCha8Rng::from_seed(seed.finalize().into())), next: 0 })

@@ -17,6 +17,7 @@ use super::resources::ResourcesTable;
 use super::runai::Runai;
 use super::scalars::{Duration, Formula, Seconds, Text, Whole};
 use super::secrets::Secrets;
+use super::steering::{Budget, EarlyStopTable, SteerTable};
 use super::target_name::TargetName;
 use super::vertex::Vertex;
 use super::wandb::Wandb;
@@ -50,12 +51,18 @@ section! {
         zip: Many<Formulas>,
         /// Lists to choose from, or distributions such as "loguniform(1e-5, 1e-2)".
         random: Formulas,
-        /// How many draws [random] makes.
+        /// How many draws [random] makes; in a search, the most that it makes.
         samples: At<Whole<1, 1_000_000>>,
-        /// Default: random.
+        /// With "bayes", later draws learn from the first metric of earlier runs. Default: random.
         sampler: Sampler,
         /// Default: 0.
         sample_seed: Whole<0, { u32::MAX }>,
+        /// What the sweep may spend: a number of full runs, or GPU-hours such as "200h".
+        budget: Budget,
+        early_stop: At<EarlyStopTable>,
+        /// Once this many runs have failed and none has succeeded, the rest are cancelled.
+        max_failures: Whole<1, 1_000_000>,
+        steer: At<SteerTable>,
         /// Keys computed from the resolved config, in file order.
         derived: Formulas,
         /// Runs for which one of these expressions is false are dropped.
@@ -74,7 +81,8 @@ section! {
         mean_over: Many<String>,
         /// How the config reaches the program: a style, or a table with `style` and its options.
         args: At<OrName<ArgsTable, Style>>,
-        /// The share of a node that one run needs: a number or an expression in (0, 1]. Default: 1.
+        /// The share of a node that one run needs: a number or an expression in (0, 1], or "auto" to measure it.
+        /// Default: 1.
         node_fraction: At<Formula>,
         /// The expected length of a run, such as "2h", or an expression that gives seconds.
         duration: At<Duration>,
@@ -161,6 +169,7 @@ choice! {
         #[default]
         Random = "random",
         Sobol = "sobol",
+        Bayes = "bayes",
     }
 }
 

@@ -1,6 +1,6 @@
 //! Makes a variant from the top level and each of its `[[overrides]]`.
 
-use super::file::{File, Override, misplaced_hint};
+use super::file::{File, Override, Sampler, misplaced_hint};
 use super::flaws::Flaws;
 use super::read::Many;
 use super::secrets::Secret;
@@ -57,6 +57,12 @@ pub fn variants(
             diagnostics,
             |diagnostics| Variant::new(&top, own, span, &loaded.derived_layers, &presets, diagnostics),
         );
+        let uncounted = variant.iter().filter(|variant| variant.samples.is_none()).find_map(|own| own.random.first());
+        if let Some(axis) =
+            uncounted.filter(|_| file.budget.is_none() && !flaws.affect(&["samples", "budget", "overrides"]))
+        {
+            diagnostics.push(missing_samples(file.sampler).at(&axis.formula.key));
+        }
         if variant.is_none() && !flaws.affect(&["command", "overrides"]) {
             diagnostics.push(missing_command(root, span));
         }
@@ -64,7 +70,10 @@ pub fn variants(
     });
     let variants: Vec<Variant> = variants.collect::<Vec<_>>().into_iter().collect::<Option<_>>()?;
     let samples = levels.iter().find_map(|(own, _)| own.samples.as_ref()).or(top.samples.as_ref());
-    if diagnostics.errors() == 0 && variants.iter().all(|variant| variant.random.is_empty()) {
+    if diagnostics.errors() == 0
+        && file.sampler != Some(Sampler::Bayes)
+        && variants.iter().all(|variant| variant.random.is_empty())
+    {
         let others = ["sampler", "sample_seed"].into_iter().filter_map(|name| Some((name, &root.get(name)?.key)));
         if let Some((name, key)) = samples.map(|samples| ("samples", &samples.key)).into_iter().chain(others).next() {
             let warning = Diagnostic::warning(format!("`{name}` does nothing without [random]")).at(key);
@@ -72,6 +81,15 @@ pub fn variants(
         }
     }
     Some(variants)
+}
+
+fn missing_samples(sampler: Option<Sampler>) -> Diagnostic {
+    if sampler == Some(Sampler::Bayes) {
+        return Diagnostic::error("this search needs a `budget` or `samples`, or it would never end")
+            .hint("add `budget = 40`, a number of full runs, above the first [table] header");
+    }
+    Diagnostic::error("[random] needs `samples`, the number of draws")
+        .hint("add `samples = 20` above the first [table] header")
 }
 
 fn missing_command(root: &Node, span: Option<&Span>) -> Diagnostic {

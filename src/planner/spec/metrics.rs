@@ -119,6 +119,8 @@ pub struct Metric {
     pub last: Option<usize>,
     pub at: Option<At<String>>,
     pub pattern: Option<Regex>,
+    /// Whether [early_stop] judges it. Its steps then serve even if many of its values have the same one.
+    pub is_checked_at_steps: bool,
 }
 
 impl Metric {
@@ -248,6 +250,7 @@ impl MetricTable {
             last: self.last.map(|last| last.0 as usize),
             at: self.at,
             pattern: self.pattern.as_ref().map(compile).transpose()?,
+            is_checked_at_steps: false,
         })
     }
 }

@@ -6,6 +6,7 @@ use super::file::File;
 use super::flaws::Flaws;
 use super::read::{At, Many, Reader, peek};
 use super::scalars::{Seconds, Text};
+use super::steering::Steering;
 use super::sweep::Spec;
 use super::{features, levels};
 use crate::model::error::{Diagnostic, Diagnostics, Result};
@@ -77,6 +78,15 @@ impl Spec {
             let error = Diagnostic::error("a `timeout` of zero would stop every run at once").at(&timeout.span);
             diagnostics.push(error.hint("leave it out for no limit"));
         }
+        let mut metrics = file.metrics.take().map(|metrics| metrics.0).unwrap_or_default();
+        let mean_over: Vec<_> = Many::or_none(file.mean_over.take()).iter().map(|key| KeyPath::parse(key)).collect();
+        let steering =
+            flaws.suppress_follow_on_errors(&["metrics", "random", "overrides"], diagnostics, |diagnostics| {
+                Steering::new(&file, &loaded.root, &variants, &metrics, &mean_over, diagnostics)
+            });
+        if let Some((_, first)) = metrics.first_mut() {
+            first.is_checked_at_steps = steering.early_stop.is_some();
+        }
         let args = file.args.map(|args| args.value.0).unwrap_or_default();
         flaws.suppress_follow_on_errors(&["args"], diagnostics, |diagnostics| args.check(diagnostics));
         let secrets = file.secrets.unwrap_or_default().0;
@@ -87,7 +97,6 @@ impl Spec {
         let identity = flaws.suppress_follow_on_errors(&["identity", "container"], diagnostics, |diagnostics| {
             or_default(file.identity).finish(container.keep_entrypoint, diagnostics)
         });
-        let metrics = file.metrics.map(|metrics| metrics.0).unwrap_or_default();
         flaws.suppress_follow_on_errors(&["metrics"], diagnostics, |diagnostics| {
             super::metrics::check(&metrics, diagnostics)
         });
@@ -102,6 +111,7 @@ impl Spec {
             variants,
             sampler: file.sampler.unwrap_or_default(),
             sample_seed: file.sample_seed.map_or(0, |seed| seed.0),
+            steering,
             strict: file.strict.unwrap_or(false),
             schema: loaded.schema.clone(),
             ignore: file.ignore.unwrap_or_default(),
@@ -123,7 +133,7 @@ impl Spec {
             secrets,
             container,
             metrics,
-            mean_over: Many::or_none(file.mean_over).iter().map(|key| KeyPath::parse(key)).collect(),
+            mean_over,
             fills_wandb_config,
             program_defaults: file.program_defaults.unwrap_or_default(),
             kubernetes: or_default(file.kubernetes),

@@ -17,6 +17,7 @@ use super::mounts::Mount;
 use super::read::At;
 use super::scalars::Seconds;
 use super::secrets::Secret;
+use super::steering::Steering;
 use super::target_name::TargetName;
 use super::variant::Variant;
 use super::{docker, jobset, metrics, runai, vertex};
@@ -39,6 +40,7 @@ pub struct Spec {
     pub variants: Vec<Variant>,
     pub sampler: Sampler,
     pub sample_seed: u32,
+    pub steering: Steering,
     pub strict: bool,
     pub schema: Option<Node>,
     pub ignore: KeyGlobs,

@@ -29,11 +29,14 @@ pub struct Variant {
     pub drawn_keys: Vec<KeyPath>,
     /// The keys whose axis or formula is the top level's.
     pub inherited: Vec<KeyPath>,
-    pub samples: usize,
+    /// It is `None` only without [random], or in a search that a budget ends.
+    pub samples: Option<usize>,
     pub grid: Vec<Keyed>,
     pub derived: Vec<Keyed>,
     pub conditions: Vec<Expr>,
     pub node_fraction: Option<At<Formula>>,
+    /// Whether the share is measured. Until then it is a whole node.
+    pub has_auto_fraction: bool,
     pub duration: Option<At<Formula>>,
     pub command: Command,
     pub env: Env,
@@ -132,12 +135,9 @@ impl Variant {
         let is_own = |path: &KeyPath| own_derived.contains(path) || claimed.iter().any(|(own, _)| *own == path);
         let inherited = top_keys.into_iter().filter(|path| !is_own(path)).collect();
 
-        let samples = own.samples.as_ref().or(top.samples.as_ref());
-        if let (None, Some(axis)) = (samples, random.first()) {
-            let error = Diagnostic::error("[random] needs `samples`, the number of draws").at(&axis.formula.key);
-            diagnostics.push(error.hint("add `samples = 20` above the first [table] header"));
-        }
-
+        let node_fraction = own.node_fraction.clone().or(top.node_fraction.clone());
+        let has_auto_fraction =
+            node_fraction.as_ref().is_some_and(|own| own.expr().is_some_and(|expr| expr.text() == "auto"));
         let table = |level: &Override| level.resources.clone().map(|table| table.0).unwrap_or_default();
         let resources = table(top).resolve(&ResourcesTable::default(), presets, diagnostics);
         let resources = table(own).resolve(&resources, presets, diagnostics).finish(diagnostics);
@@ -147,14 +147,15 @@ impl Variant {
             name: own.name.clone(),
             span: span.cloned(),
             zips,
-            samples: samples.map_or(1, |samples| samples.0 as usize),
+            samples: own.samples.as_ref().or(top.samples.as_ref()).map(|samples| samples.0 as usize),
             random,
             drawn_keys,
             inherited,
             grid,
             derived,
             conditions: [top, own].into_iter().flat_map(|level| Many::or_none(level.conditions.clone())).collect(),
-            node_fraction: own.node_fraction.clone().or(top.node_fraction.clone()),
+            node_fraction: node_fraction.filter(|_| !has_auto_fraction),
+            has_auto_fraction,
             duration: duration.map(|duration| duration.map(|duration| duration.0)),
             command: own.command.clone().or(top.command.clone())?,
             env: Env([top, own].into_iter().flat_map(|level| level.env.clone().unwrap_or_default().0).collect()),

@@ -1,0 +1,112 @@
+//! What is stored with a launch so that any process can steer it, and any command can tell what the steering has done.
+
+use serde::{Deserialize, Serialize};
+
+use super::rerun::Rerun;
+use crate::model::error::Diagnostic;
+
+/// What `apply` was told that the recipe does not hold. It is part of a steered launch's header.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct SteeringOptions {
+    /// The expressions of `--only`.
+    pub only: Vec<String>,
+    pub rerun: Rerun,
+    pub canary: bool,
+    /// How many containers a quota lets run at once, if that is fewer than the sweep would have.
+    pub quota: Option<usize>,
+}
+
+/// The one part of a launch that changes after it was made. Its target keeps it, and swaps it only whole.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct SteeringNote {
+    version: u32,
+    /// The process that steers, unless it has died.
+    pub lease: Option<Lease>,
+    /// A run is listed here before it is told to stop.
+    pub pruned: Vec<Pruning>,
+    /// Why the last steerer gave up. The next one clears it.
+    pub problem: Option<String>,
+    /// Once this is set, no run is added.
+    pub end: Option<SteeringEnd>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Lease {
+    /// The holder in words, such as "ada@laptop (process 4242)".
+    pub holder: String,
+    /// It is the same for all processes that share a host and a state directory.
+    pub machine: String,
+    /// It differs for each process.
+    pub token: String,
+    /// Milliseconds since 1970, by the holder's clock.
+    pub renewed: i64,
+}
+
+/// The decision to stop a run because it fell behind.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Pruning {
+    pub run: usize,
+    /// A later batch may run it again.
+    pub batch: u32,
+    /// The last step and value of its first metric at that moment, if it had any.
+    pub step: Option<f64>,
+    /// It is text, since JSON has no NaN.
+    value: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct SteeringEnd {
+    pub kind: EndKind,
+    /// Why, in words, such as "the budget is spent".
+    pub reason: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum EndKind {
+    /// It has started all that it should.
+    Finished,
+    /// It has found the sweep to be doomed.
+    Halted,
+    Cancelled,
+}
+
+impl SteeringNote {
+    const VERSION: u32 = 1;
+
+    pub fn to_json(&self) -> String {
+        serde_json::to_string(&Self { version: Self::VERSION, ..self.clone() }).unwrap_or_default()
+    }
+
+    pub fn from_json(text: &str) -> Result<Self, Diagnostic> {
+        let note: Self = serde_json::from_str(text).map_err(|_| {
+            Diagnostic::error("the launch's steering note has been changed").hint("`sweep delete` still works")
+        })?;
+        if note.version > Self::VERSION {
+            return Err(Diagnostic::error("a newer sweep has steered this launch").hint("upgrade sweep"));
+        }
+        Ok(note)
+    }
+}
+
+impl Lease {
+    /// A lease that has not been renewed for this long is free to take.
+    pub const MILLIS: i64 = 30_000;
+
+    pub fn has_expired(&self, now_millis: i64) -> bool {
+        now_millis - self.renewed > Self::MILLIS
+    }
+}
+
+impl Pruning {
+    /// `last` is a step and a value.
+    pub fn new(run: usize, batch: u32, last: Option<(f64, f64)>) -> Self {
+        Self { run, batch, step: last.map(|(step, _)| step), value: last.map(|(_, value)| format!("{value:?}")) }
+    }
+
+    pub fn value(&self) -> Option<f64> {
+        self.value.as_ref()?.parse().ok()
+    }
+}

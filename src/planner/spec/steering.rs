@@ -1,0 +1,196 @@
+//! The keys that have a sweep steered while it runs.
+
+use indexmap::IndexMap;
+
+use super::file::{File, Sampler};
+use super::metrics::Metric;
+use super::names::Image;
+use super::read::{At, Reader, Setting, schema, section};
+use super::scalars::{Formula, Seconds, Text};
+use super::variant::Variant;
+use crate::model::error::{Diagnostic, Diagnostics};
+use crate::model::value::{KeyPath, Value, text};
+use crate::planner::document::Node;
+use crate::planner::expr::Scope;
+
+section! {
+    /// Prunes runs whose first metric falls behind.
+    pub struct EarlyStopTable {
+        /// A full run's length on the metric's step axis: a number, or an expression such as "epochs".
+        /// Default: the length of the runs that have finished.
+        steps: At<Formula>,
+        /// No run is pruned before this step.
+        after: At<Formula>,
+        /// The share of the runs that passes each check. Default: "1/3".
+        keep: At<Formula>,
+    }
+}
+
+section! {
+    /// Where a steered sweep is steered from. Default: a process on this machine.
+    pub struct SteerTable {
+        /// An image that has `sweep`. The steering then runs in the cluster, as a small Job.
+        image: At<Image>,
+        /// The service account of that Job. Default: sweep-steer.
+        service_account: Text,
+    }
+}
+
+/// What a search may spend.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Budget {
+    /// A pruned run counts by its share.
+    FullRuns(f64),
+    /// GPU-hours, or container-hours where there are no GPUs.
+    Hours(f64),
+}
+
+schema!(Budget, { "type": ["string", "number"] });
+
+impl Setting for Budget {
+    fn read(node: &Node, _: &mut Reader<'_>) -> Result<Self, Diagnostic> {
+        let budget = match node.as_str() {
+            // A number in quotes would be taken for seconds.
+            Some(text) if text.trim().parse::<f64>().is_ok() => None,
+            Some(text) => {
+                Seconds::parse(text).filter(|time| time.0 > 0).map(|time| Self::Hours(f64::from(time.0) / 3600.0))
+            }
+            None => {
+                node.scalar().and_then(Value::as_number).filter(|runs| (1.0..=1e6).contains(runs)).map(Self::FullRuns)
+            }
+        };
+        budget.ok_or_else(|| {
+            Diagnostic::error("this is not a budget")
+                .at(&node.span)
+                .hint("give a number of full runs from 1 to 1,000,000, without quotes, or GPU-hours such as \"200h\"")
+        })
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct EarlyStop {
+    steps: Option<At<Formula>>,
+    after: Option<At<Formula>>,
+    pub keep: f64,
+}
+
+/// A run's length and its grace, on the step axis of the first metric.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Steps {
+    /// It is `None` if the sweep does not say.
+    pub length: Option<f64>,
+    pub after: f64,
+}
+
+impl EarlyStop {
+    fn new(table: EarlyStopTable) -> Result<Self, Diagnostic> {
+        let hint = "give a share above 0 and below 1, such as 0.5 or \"1/4\"";
+        let is_share = |keep: f64| keep > 0.0 && keep < 1.0;
+        let keep = table.keep.map(|keep| number(&keep, &Scope::default(), is_share, hint)).transpose()?;
+        Ok(Self { steps: table.steps, after: table.after, keep: keep.unwrap_or(1.0 / 3.0) })
+    }
+
+    pub fn has_length(&self) -> bool {
+        self.steps.is_some()
+    }
+
+    /// Evaluates `steps` and `after` for the config in `scope`.
+    pub fn steps(&self, scope: &Scope) -> Result<Steps, Diagnostic> {
+        let hint = "give a number of steps, or an expression such as \"epochs\"";
+        let length = self.steps.as_ref().map(|steps| number(steps, scope, |steps| steps > 0.0, hint)).transpose()?;
+        let Some(formula) = &self.after else { return Ok(Steps { length, after: 0.0 }) };
+        let after = number(formula, scope, |after| after >= 0.0, hint)?;
+        // Where lengths differ from run to run, the short ones are simply never pruned.
+        let constant = self.steps.as_ref().filter(|steps| steps.eval(&Scope::default()).is_ok());
+        match (constant, length) {
+            (Some(steps), Some(length)) if after >= length => {
+                Err(Diagnostic::error(format!("no run could be pruned after step {after}, since it ends at {length}"))
+                    .at(&formula.span)
+                    .label(&steps.span, "a full run's length")
+                    .hint("lower `after`, or take out [early_stop]"))
+            }
+            _ => Ok(Steps { length, after }),
+        }
+    }
+}
+
+fn number(formula: &At<Formula>, scope: &Scope, is_valid: fn(f64) -> bool, hint: &str) -> Result<f64, Diagnostic> {
+    let value = formula.eval(scope)?;
+    value.as_number().filter(|number| number.is_finite() && is_valid(*number)).ok_or_else(|| {
+        let message = format!("`{}` cannot be {}", formula.key.text(), text::json(&value));
+        Diagnostic::error(message).at(&formula.span).hint(hint)
+    })
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Steering {
+    pub is_bayesian: bool,
+    pub early_stop: Option<EarlyStop>,
+    pub budget: Option<Budget>,
+    pub max_failures: Option<usize>,
+    /// Whether an override has `node_fraction = "auto"`.
+    pub measures_fractions: bool,
+    pub image: Option<At<String>>,
+    pub service_account: Option<String>,
+}
+
+impl Steering {
+    /// Checks the keys against each other, and against the rest of the sweep.
+    pub(super) fn new(
+        file: &File,
+        root: &Node,
+        variants: &[Variant],
+        metrics: &IndexMap<String, Metric>,
+        mean_over: &[KeyPath],
+        diagnostics: &mut Diagnostics,
+    ) -> Self {
+        let steer = file.steer.clone().map(|steer| steer.value).unwrap_or_default();
+        let steering = Self {
+            is_bayesian: file.sampler == Some(Sampler::Bayes),
+            early_stop: file.early_stop.clone().and_then(|table| diagnostics.keep(EarlyStop::new(table.value))),
+            budget: file.budget,
+            max_failures: file.max_failures.map(|limit| limit.0 as usize),
+            measures_fractions: variants.iter().any(|variant| variant.has_auto_fraction),
+            image: steer.image.map(|image| image.map(|image| image.0)),
+            service_account: steer.service_account.map(|name| name.0),
+        };
+        let key = |name: &str| root.get(name).map(|node| &node.key);
+        let needs_metric = [("sampler", steering.is_bayesian), ("early_stop", file.early_stop.is_some())];
+        if let Some((name, _)) = needs_metric.into_iter().find(|(_, is_set)| *is_set && metrics.is_empty()) {
+            let error = Diagnostic::error("runs cannot be judged without a metric").at(key(name));
+            diagnostics.push(error.hint("add one that the program prints, as in metrics.val_loss = \"min\""));
+        }
+        let drawn = || variants.iter().flat_map(|variant| &variant.random).filter(|_| steering.is_bayesian);
+        if steering.is_bayesian && drawn().next().is_none() {
+            let error =
+                Diagnostic::error("a Bayesian search has nothing to choose without [random]").at(key("sampler"));
+            diagnostics.push(error.hint("move the keys to tune there, as in random.lr = \"loguniform(1e-5, 1e-1)\""));
+        }
+        if let Some(axis) = drawn().find(|axis| mean_over.contains(&axis.path)) {
+            let error = Diagnostic::error(format!("the search would tune `{}`, which is in `mean_over`", axis.path));
+            diagnostics.push(error.at(&axis.formula.key).hint("list its values under [grid] instead"));
+        }
+        if file.steer.is_some() && file.early_stop.is_none() && !steering.is_wanted() {
+            let warning = Diagnostic::warning("[steer] does nothing, since this sweep is not steered").at(key("steer"));
+            diagnostics.push(warning.hint("take it out, or set `sampler = \"bayes\"`, [early_stop] or `max_failures`"));
+        }
+        for variant in variants.iter().filter(|variant| variant.has_auto_fraction) {
+            if variant.shape.resources.workers() > 1 {
+                let error = Diagnostic::error("a run on several nodes has no share of one to measure");
+                let span = variant.span.as_ref().or(key("node_fraction"));
+                diagnostics.push(error.at(span).hint("take out node_fraction = \"auto\""));
+            }
+        }
+        steering
+    }
+
+    /// Whether the sweep is steered.
+    pub fn is_wanted(&self) -> bool {
+        self.draws_on_demand() || self.early_stop.is_some() || self.max_failures.is_some() || self.measures_fractions
+    }
+
+    /// Whether [random] is drawn from as slots come free, and not all at once.
+    pub fn draws_on_demand(&self) -> bool {
+        self.is_bayesian || self.budget.is_some()
+    }
+}
