@@ -38,6 +38,14 @@ pub struct Capabilities {
     pub snapshot_room: usize,
     /// Whether `Target::services` can find a cache by its Service.
     pub has_services: bool,
+    /// Whether a live container can take new runs. `LaunchStatus::inboxes` says which ones do.
+    pub has_inboxes: bool,
+    /// Whether a run can be cancelled while the others in its container go on.
+    pub stops_single_runs: bool,
+    /// Whether another machine sees a launch's steering note.
+    pub shares_notes: bool,
+    /// Whether a later batch can be submitted without the values of its secrets, since the target still has them.
+    pub keeps_secrets: bool,
 }
 
 pub const ONLY_ONE_NODE: (Feature, &str) = (Feature::Nodes, "`--target jobset` gives a run several nodes");

@@ -7,6 +7,7 @@ use crate::planner::plan::Batch;
 
 pub struct Submission<'a> {
     pub batch: &'a Batch,
+    /// On a target that `keeps_secrets`, a later batch may bring none, and then uses those of the batch before it.
     pub secrets: &'a SecretValues,
     /// The launches of this sweep that the target had when the batch's runs were chosen.
     pub known: &'a [Header],

@@ -8,7 +8,7 @@ use super::services::Services;
 use super::submission::{Receipt, Submission};
 use super::terminal::Terminal;
 use super::watch::Watch;
-use crate::model::error::{Diagnostic, Diagnostics, Result};
+use crate::model::error::{Diagnostic, Diagnostics, Error, ErrorKind, Result};
 use crate::model::run::{Destination, Header, LaunchStatus};
 use crate::planner::plan::Batch;
 use crate::planner::spec::TargetName;
@@ -52,20 +52,14 @@ pub trait Target: Send + Sync {
     fn cancel(&self, launch_id: &str, runs: Option<&[usize]>, diagnostics: &mut Diagnostics) -> Result<()>;
 
     /// Tells the containers that wait for more runs that none will come. No run is stopped.
-    fn dismiss(&self, _launch_id: &str) -> Result<()> {
-        Ok(())
-    }
+    fn dismiss(&self, launch_id: &str) -> Result<()>;
 
     /// Returns the launch's steering note, if it has one.
-    fn read_note(&self, _launch: &Header) -> Result<Option<StoredNote>> {
-        Ok(None)
-    }
+    fn read_note(&self, launch: &Header) -> Result<Option<StoredNote>>;
 
     /// Stores the note, but only if the one that is there has the revision `replaces`, or if that is `None` and there is
-    /// none. Returns whether it did. `delete` removes the note.
-    fn swap_note(&self, _launch: &Header, _text: &str, _replaces: Option<&str>) -> Result<bool> {
-        Ok(false)
-    }
+    /// none. Returns whether it did. `delete` removes the note, and after that this fails with the kind `NotFound`.
+    fn swap_note(&self, launch: &Header, text: &str, replaces: Option<&str>) -> Result<bool>;
 
     /// Stops a launch and removes all that it made. Returns what that was in words, or `None` if there was nothing.
     /// `seen` is what `observe` has just returned, if the caller has that. It only saves time.
@@ -101,6 +95,11 @@ pub struct StoredNote {
     pub text: String,
     /// It changes whenever the text does.
     pub revision: String,
+}
+
+/// Returns the error for a note whose launch is not there.
+pub(super) fn no_launch_for_note(launch: &Header) -> Error {
+    Diagnostic::error(format!("the launch `{}` is no longer there", launch.id)).kind(ErrorKind::NotFound).into()
 }
 
 #[derive(Clone, Debug, PartialEq)]

@@ -3,6 +3,7 @@
 #
 #   cancel, cancel-ID  one line with the indices of runs to stop, or `all`
 #   runs-ID            more runs, in the words of a plan
+#   dismiss-ID         no more runs will come, so a container ends as soon as it has none
 #   done-RUN           what has succeeded in a container that this one replaces; see `records.sh`
 #   bell*              one line that changes after each message, so that only these need to be read every second
 
@@ -19,7 +20,7 @@ sweep_bell_has_rung() {
 # A message with an ID never changes, so it is read once. The starter reads the new runs too, for their commands.
 sweep_read_inbox() {
   local message words
-  for message in "$sweep_input"/cancel* "$sweep_input"/runs-*; do
+  for message in "$sweep_input"/cancel* "$sweep_input"/runs-* "$sweep_input"/dismiss-*; do
     [ -s "$message" ] || continue
     case ${message##*/} in
     *-*[!0-9a-z]*) continue ;;
@@ -30,6 +31,7 @@ sweep_read_inbox() {
       sweep_read_runs "${message##*/}"
       sweep_order "sweep_read_runs ${message##*/}"
       ;;
+    dismiss-*) sweep_is_dismissed=1 ;;
     *)
       read -r words <"$message"
       sweep_cancel $words

@@ -155,7 +155,8 @@ sweep_on_starter_ended() {
 
 # Runs that are handed over after this last look get no record, which is how the client knows that they never started.
 sweep_end_if_idle() {
-  [ -n "$sweep_is_stopped$sweep_is_cancelled_all" ] || [ $((sweep_clock - sweep_idle_since)) -ge $((sweep_linger * 100)) ] || return 0
+  [ -n "$sweep_is_stopped$sweep_is_cancelled_all$sweep_is_dismissed" ] ||
+    [ $((sweep_clock - sweep_idle_since)) -ge $((sweep_linger * 100)) ] || return 0
   sweep_look_in_inbox
   [ "$sweep_active" = ' ' ] || return 0
   sweep_phase=closing

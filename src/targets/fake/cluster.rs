@@ -1,11 +1,13 @@
 //! What the fake cluster holds, and what a test can do to it.
 
+use std::collections::HashMap;
 use std::sync::{Arc, Mutex, MutexGuard};
 
 use itertools::Itertools;
 
 use super::container::Container;
 use crate::model::run::LaunchStatus;
+use crate::targets::target::StoredNote;
 
 /// Its clones are the same cluster.
 #[derive(Clone, Default)]
@@ -15,6 +17,10 @@ pub struct FakeCluster(Arc<Mutex<State>>);
 pub(super) struct State {
     /// Oldest first.
     pub containers: Vec<Container>,
+    /// The steering notes, by their launch's id and time.
+    pub notes: HashMap<(String, i64), StoredNote>,
+    /// How often a note has been stored.
+    pub swaps: usize,
     pub is_down: bool,
     pub next_fault: Option<Fault>,
     /// While this is set, watches show these containers and not the present ones.

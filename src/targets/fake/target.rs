@@ -15,7 +15,7 @@ use crate::planner::plan::Batch;
 use crate::planner::spec::{Spec, TargetName};
 use crate::targets::render::{Format, Render, Sink};
 use crate::targets::submission::{Receipt, Submission};
-use crate::targets::target::{Detail, Listed, LogRequest, Target, Which};
+use crate::targets::target::{Detail, Listed, LogRequest, StoredNote, Target, Which, no_launch_for_note};
 use crate::targets::watch::{Sighting, Watch};
 
 #[derive(Clone)]
@@ -127,8 +127,33 @@ impl Target for FakeTarget {
         Ok(())
     }
 
+    /// No container waits for more runs.
+    fn dismiss(&self, _: &str) -> Result<()> {
+        self.reach().map(drop)
+    }
+
+    fn read_note(&self, launch: &Header) -> Result<Option<StoredNote>> {
+        Ok(self.reach()?.notes.get(&(launch.id.clone(), launch.created)).cloned())
+    }
+
+    fn swap_note(&self, launch: &Header, text: &str, replaces: Option<&str>) -> Result<bool> {
+        let (mut state, key) = (self.reach()?, (launch.id.clone(), launch.created));
+        if !state.containers.iter().any(|there| there.header.is_same_launch(launch)) {
+            return Err(no_launch_for_note(launch));
+        }
+        if state.notes.get(&key).map(|note| note.revision.as_str()) != replaces {
+            return Ok(false);
+        }
+        state.swaps += 1;
+        let revision = state.swaps.to_string();
+        state.notes.insert(key, StoredNote { text: text.to_owned(), revision });
+        Ok(true)
+    }
+
     fn delete(&self, launch_id: &str, _: Option<&LaunchStatus>, _: &mut Diagnostics) -> Result<Option<String>> {
-        let removed = self.reach()?.containers.extract_if(.., |container| container.header.id == launch_id).count();
+        let mut state = self.reach()?;
+        state.notes.retain(|(id, _), _| id != launch_id);
+        let removed = state.containers.extract_if(.., |container| container.header.id == launch_id).count();
         Ok((removed > 0).then(|| count(removed, "container")))
     }
 }

@@ -10,6 +10,7 @@ pub mod hardware;
 pub mod home;
 pub mod host_batch;
 mod logs;
+pub mod note_file;
 mod pace;
 mod ports;
 pub mod renderer;

@@ -11,14 +11,14 @@ use super::renderer::Renderer;
 use super::runtime::Runtime;
 use super::submit_lock::SubmitLock;
 use super::watch::FolderWatch;
-use super::{cancel, logs, start, status};
+use super::{cancel, logs, note_file, start, status};
 use crate::model::error::{Diagnostic, Diagnostics, ErrorKind, Result, count};
 use crate::model::run::{Destination, Header, LaunchStatus};
 use crate::planner::plan::Batch;
 use crate::targets::environment::Environment;
 use crate::targets::render::Render;
 use crate::targets::submission::{Receipt, Submission, launch_is_gone};
-use crate::targets::target::{Detail, Listed, LogRequest, Target, Which};
+use crate::targets::target::{Detail, Listed, LogRequest, StoredNote, Target, Which, no_launch_for_note};
 use crate::targets::terminal::Terminal;
 use crate::targets::watch::Watch;
 
@@ -164,6 +164,25 @@ impl Target for ThisMachine {
         match runs {
             Some(runs) => Ok(cancel::cancel_runs(&*self.runtime, &launch_folder, runs)?),
             None => Ok(cancel::cancel_all(&*self.runtime, &launch_folder)?),
+        }
+    }
+
+    fn dismiss(&self, launch_id: &str) -> Result<()> {
+        let batch_folders = cancel::active_batches(&*self.runtime, &self.launches.join(launch_id));
+        Ok(batch_folders.iter().try_for_each(|batch_folder| batch_folder.post("dismiss", "\n"))?)
+    }
+
+    fn read_note(&self, launch: &Header) -> Result<Option<StoredNote>> {
+        note_file::read(&self.launches.join(&launch.id), launch)
+    }
+
+    fn swap_note(&self, launch: &Header, text: &str, replaces: Option<&str>) -> Result<bool> {
+        let launch_folder = self.launches.join(&launch.id);
+        let first = BatchFolder::new(&launch_folder, 0);
+        match first.header() {
+            Ok(header) if header.is_same_launch(launch) => note_file::swap(&launch_folder, launch, text, replaces),
+            Err(error) if first.is_committed() => Err(error.into()),
+            _ => Err(no_launch_for_note(launch)),
         }
     }
 

@@ -31,8 +31,16 @@ macro_rules! features {
 }
 
 /// A snapshot travels in one ConfigMap.
-const PLAIN: Capabilities =
-    Capabilities { uses: features![], refuses: &[ONLY_ONE_NODE], snapshot_room: 1_000_000, has_services: true };
+const PLAIN: Capabilities = Capabilities {
+    uses: features![],
+    refuses: &[ONLY_ONE_NODE],
+    snapshot_room: 1_000_000,
+    has_services: true,
+    has_inboxes: true,
+    stops_single_runs: true,
+    shares_notes: true,
+    keeps_secrets: true,
+};
 
 pub static KUBERNETES: Definition = Definition {
     name: TargetName::Kubernetes,
@@ -45,14 +53,19 @@ pub static KUBERNETES: Definition = Definition {
 
 pub static JOBSET: Definition = Definition {
     name: TargetName::Jobset,
-    capabilities: Capabilities { uses: features![Feature::Nodes, Feature::Table("jobset")], refuses: &[], ..PLAIN },
+    capabilities: Capabilities {
+        uses: features![Feature::Nodes, Feature::Table("jobset")],
+        refuses: &[],
+        has_inboxes: false,
+        ..PLAIN
+    },
     address: jobset_address,
     ..KUBERNETES
 };
 
 pub static RUNAI: Definition = Definition {
     name: TargetName::Runai,
-    capabilities: Capabilities { uses: features![Feature::Table("runai")], ..PLAIN },
+    capabilities: Capabilities { uses: features![Feature::Table("runai")], has_inboxes: false, ..PLAIN },
     address: runai_address,
     ..KUBERNETES
 };

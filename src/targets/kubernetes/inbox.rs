@@ -36,15 +36,25 @@ pub async fn add_to_config_map(
     data: &Data,
     owners: &[Value],
 ) -> Result<(), Failure> {
-    let mut labels = labels(header);
-    names::target_label(client.target()).into_iter().for_each(|(key, target)| labels.insert(key, target.into()));
-    let metadata = json!({ "name": name, "labels": labels, "ownerReferences": owners });
-    let object = json!({ "apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata, "data": data });
-    match client.send(&Request::create(Resource::ConfigMaps, &object.to_string())).await {
+    match create_config_map(client, name, header, data, owners).await {
         Err(failure) if failure.already_exists() => {
             let patch = json!({ "metadata": { "ownerReferences": owners }, "data": data });
             client.patch(Resource::ConfigMaps, name, &patch).await
         }
-        other => other.map(drop),
+        other => other,
     }
+}
+
+pub async fn create_config_map(
+    client: &Client,
+    name: &str,
+    header: &Header,
+    data: &Data,
+    owners: &[Value],
+) -> Result<(), Failure> {
+    let mut labels = labels(header);
+    names::target_label(client.target()).into_iter().for_each(|(key, target)| labels.insert(key, target.into()));
+    let metadata = json!({ "name": name, "labels": labels, "ownerReferences": owners });
+    let object = json!({ "apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata, "data": data });
+    client.send(&Request::create(Resource::ConfigMaps, &object.to_string())).await.map(drop)
 }

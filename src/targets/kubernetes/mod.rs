@@ -10,6 +10,7 @@ mod connect;
 mod connection;
 mod definitions;
 mod described;
+mod dismiss;
 mod doctor;
 mod failure;
 #[cfg(any(test, fuzzing))]
@@ -23,6 +24,7 @@ mod listing;
 mod logs;
 mod mirror;
 mod native;
+mod note;
 mod objects;
 mod observe;
 mod offline;

@@ -69,12 +69,13 @@ impl Removed {
 /// `seen` are Jobs that have just been listed with this selector, which saves the longest wait of all.
 pub async fn remove(client: &Client, selector: &str, seen: Vec<Metadata>) -> Result<Removed, Failure> {
     let secrets = Request::select(Method::DELETE, Resource::Secrets, selector).only_metadata();
-    let (custom, jobs, config_maps, secrets) = tokio::join!(
+    let (custom, jobs, secrets) = tokio::join!(
         remove_custom(client, selector),
         remove_kind(client, Resource::Jobs, selector, seen),
-        remove_kind(client, Resource::ConfigMaps, selector, Vec::new()),
         client.send(&secrets)
     );
+    // A steerer makes ConfigMaps for as long as it sees a workload.
+    let config_maps = remove_kind(client, Resource::ConfigMaps, selector, Vec::new()).await;
     // Without this right, they still go with the Jobs that own them.
     secrets.map(drop).or_else(|failure| if failure.lacks_rights() { Ok(()) } else { Err(failure) })?;
     let config_maps = match config_maps {

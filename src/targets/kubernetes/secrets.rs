@@ -1,5 +1,5 @@
 //! The Secret that carries a batch's values from this machine. The batch's Jobs own it, so it goes with the last of
-//! them.
+//! them. A later batch that brings no values borrows it.
 
 use std::cmp::Reverse;
 
@@ -13,11 +13,12 @@ use super::client::{Client, Metadata, Request, Resource};
 use super::failure::Failure;
 use super::kinds;
 use super::render::{Kind, labels, names};
-use crate::model::error::{Diagnostic, Diagnostics, Error, Result, Span, did_you_mean};
+use crate::model::error::{Diagnostic, Diagnostics, Error, ErrorKind, Result, Span, did_you_mean};
 use crate::model::run::Header;
 use crate::model::secret_values::SecretValues;
 use crate::planner::plan::Batch;
 use crate::planner::spec::{Secret, SecretSource};
+use crate::targets::submission::{Submission, launch_is_gone};
 
 /// More owners would not fit in one object. The Secret of a larger batch has no owner, and stays until `delete`.
 const MAX_OWNERS: usize = 5_000;
@@ -77,9 +78,55 @@ pub async fn check_own(client: &Client, batch: &Batch) -> Result<()> {
     }
     let empty = manifest(&batch.header, "", &SecretValues::default(), json!([]));
     match client.send(&Request::create(Resource::Secrets, &empty).with("dryRun", "All")).await {
+        // A later batch may borrow a Secret, which takes no right.
+        Err(failure) if failure.lacks_rights() && batch.header.batch.number > 0 => Ok(()),
         Err(failure) if !failure.already_exists() => Err(client.error(failure)),
         _ => Ok(()),
     }
+}
+
+/// Returns the Secret of the batch before this one, if this one needs values and brings none.
+pub async fn to_borrow(client: &Client, submission: &Submission<'_>) -> Result<Option<String>> {
+    let header = &submission.batch.header;
+    if !is_needed(submission.batch) || header.batch.number == 0 || submission.secrets.iter().next().is_some() {
+        return Ok(None);
+    }
+    let workloads = workloads_of_launch(client, header).await?;
+    let described = workloads.iter().filter_map(|(_, workload)| Some((workload.header()?, workload)));
+    let earlier = described.filter(|(own, _)| own.batch.number < header.batch.number).collect_vec();
+    let (_, latest) =
+        earlier.iter().max_by_key(|(own, _)| own.batch.number).ok_or_else(|| launch_is_gone(&header.id))?;
+    // Its owners show that it is there, so that whoever steers needs no right on Secrets.
+    let has_owner = |name: &String| earlier.iter().any(|(own, _)| names::secret(own) == *name);
+    let name = secret_of(latest).filter(|name| has_owner(name) || header.steering.is_none());
+    Ok(Some(name.ok_or_else(|| secret_is_gone(header))?))
+}
+
+/// Keeps a borrowed Secret from going when the Jobs that lent it expire. Those of a steered launch do not.
+pub async fn keep_borrowed(client: &Client, batch: &Batch, name: &str) -> Result<()> {
+    if batch.header.steering.is_some() {
+        return Ok(());
+    }
+    let mut users = workloads_of_launch(client, &batch.header).await?;
+    users.retain(|(_, workload)| secret_of(workload).as_deref() == Some(name));
+    let change = json!({ "metadata": { "ownerReferences": references(&users) } }).to_string();
+    match client.send(&Request::patch(Resource::Secrets, name, &change)).await {
+        Ok(_) => Ok(()),
+        Err(failure) if failure.code() == Some(404) => Err(secret_is_gone(&batch.header).into()),
+        // A refusal may quote values that this command does not know, and so cannot mask.
+        Err(failure) if failure.lacks_rights() => Err(client.error(failure)),
+        Err(failure) => Err(client.error(failure.saying(format!("the Secret `{name}` cannot be changed")))),
+    }
+}
+
+fn secret_of(workload: &Metadata) -> Option<String> {
+    workload.annotations.get(names::BORROWED_SECRET).cloned().or_else(|| Some(names::secret(&workload.header()?)))
+}
+
+fn secret_is_gone(header: &Header) -> Diagnostic {
+    Diagnostic::error(format!("the Secret of `{}` has gone with the Jobs that owned it", header.id))
+        .kind(ErrorKind::Conflict)
+        .hint("`sweep apply` makes a new launch, which goes on from this one")
 }
 
 /// Creates the Secret with the Jobs so far as its owners, so that a command which is killed leaves no Secret without an
@@ -115,9 +162,12 @@ async fn send(client: &Client, secret: &str) -> Result<(), Failure> {
     }
 }
 
+async fn workloads_of_launch(client: &Client, header: &Header) -> Result<Vec<(Kind, Metadata)>> {
+    kinds::list_metadata(client, &names::selector(&header.id)).await.map_err(|failure| client.error(failure))
+}
+
 async fn jobs_of_batch(client: &Client, header: &Header) -> Result<Vec<(Kind, Metadata)>> {
-    let jobs = kinds::list_metadata(client, &names::selector(&header.id)).await;
-    let mut jobs = jobs.map_err(|failure| client.error(failure))?;
+    let mut jobs = workloads_of_launch(client, header).await?;
     jobs.retain(|(_, job)| job.header().is_some_and(|own| own.batch.number == header.batch.number));
     Ok(jobs)
 }

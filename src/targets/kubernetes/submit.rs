@@ -23,7 +23,13 @@ use crate::targets::environment::interrupted;
 use crate::targets::submission::{Progress, Submission};
 use crate::targets::target::Which;
 
-pub async fn submit(client: &Client, submission: &Submission<'_>, manifests: &[Manifest], call: &str) -> Result<()> {
+pub async fn submit(
+    client: &Client,
+    submission: &Submission<'_>,
+    manifests: &[Manifest],
+    call: &str,
+    borrowed_secret: Option<&str>,
+) -> Result<()> {
     let header = &submission.batch.header;
     let resumes = submission.resumes();
     let existing = if resumes { existing_names(client, header, manifests).await? } else { HashSet::new() };
@@ -32,6 +38,7 @@ pub async fn submit(client: &Client, submission: &Submission<'_>, manifests: &[M
         client,
         submission,
         call,
+        borrowed_secret,
         total: wanted.len(),
         tried: AtomicUsize::new(0),
         made: AtomicUsize::new(0),
@@ -74,6 +81,7 @@ struct Creator<'a> {
     client: &'a Client,
     submission: &'a Submission<'a>,
     call: &'a str,
+    borrowed_secret: Option<&'a str>,
     total: usize,
     tried: AtomicUsize,
     made: AtomicUsize,
@@ -96,10 +104,15 @@ impl Creator<'_> {
         let (first, rest) = jobs.split_at(jobs.len().min(1));
         self.create(first).await;
         let Submission { batch, secrets: values, .. } = self.submission;
-        self.for_secret(secrets::create(self.client, &batch.header, self.call, values)).await;
+        if self.borrowed_secret.is_none() {
+            self.for_secret(secrets::create(self.client, &batch.header, self.call, values)).await;
+        }
         tokio::join!(self.create(config_maps), self.stop_if_outdated());
         self.create(rest).await;
-        self.for_secret(secrets::make_all_jobs_owners(self.client, &batch.header, self.call, values)).await;
+        match self.borrowed_secret {
+            Some(name) => self.for_secret(secrets::keep_borrowed(self.client, batch, name)).await,
+            None => self.for_secret(secrets::make_all_jobs_owners(self.client, &batch.header, self.call, values)).await,
+        }
         // A `delete` that began meanwhile may have looked for Jobs before the last of these was made.
         if batch.header.batch.number > 0 && !rest.is_empty() {
             self.stop_if_outdated().await;

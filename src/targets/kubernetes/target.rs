@@ -7,7 +7,9 @@ use super::connection::Connection;
 use super::observe::{self, Observer};
 use super::offline::{Offline, require_image};
 use super::render::{self, Kind, Marks, names};
-use super::{cancel, check, doctor, handover, kinds, logs, native, quota, remove, runai, submit, watch};
+use super::{
+    cancel, check, dismiss, doctor, handover, kinds, logs, native, note, quota, remove, runai, secrets, submit, watch,
+};
 use crate::model::error::{Diagnostics, Error, ErrorKind, Result};
 use crate::model::run::{Destination, Header, LaunchStatus};
 use crate::planner::plan::Batch;
@@ -19,7 +21,7 @@ use crate::targets::finding::{Diagnosis, Finding, has_problem};
 use crate::targets::render::Render;
 use crate::targets::services::Services;
 use crate::targets::submission::{Receipt, Submission, new_call_id};
-use crate::targets::target::{Capacity, Detail, Listed, LogRequest, Target, Which};
+use crate::targets::target::{Capacity, Detail, Listed, LogRequest, StoredNote, Target, Which};
 use crate::targets::terminal::Terminal;
 use crate::targets::watch::{InBackground, Watch};
 
@@ -38,7 +40,13 @@ impl KubernetesTarget {
             self.0.run(async |client| runai::has_runai_workloads(client, &batch.plan.spec).await)?;
         let ask = || self.0.run(async |client| Ok(check::may_make_config_maps(client).await)).unwrap_or(false);
         let may_make_config_maps = render::runner_files::would_gain(batch) && *self.1.get_or_init(ask);
-        Ok(Marks { namespace: None, call: Some(call), has_runai_workloads, may_make_config_maps })
+        Ok(Marks {
+            namespace: None,
+            call: Some(call),
+            has_runai_workloads,
+            may_make_config_maps,
+            borrowed_secret: None,
+        })
     }
 }
 
@@ -62,9 +70,11 @@ impl Target for KubernetesTarget {
 
     fn submit(&self, submission: &Submission<'_>) -> Result<Receipt> {
         let (batch, call) = (submission.batch, new_call_id());
-        let manifests = render::manifests(batch, &self.marks(batch, &call)?)?;
+        let borrowed_secret = self.0.run(async |client| secrets::to_borrow(client, submission).await)?;
+        let marks = Marks { borrowed_secret: borrowed_secret.as_deref(), ..self.marks(batch, &call)? };
+        let manifests = render::manifests(batch, &marks)?;
         self.0.run(async |client| {
-            submit::submit(client, submission, &manifests, &call).await?;
+            submit::submit(client, submission, &manifests, &call, marks.borrowed_secret).await?;
             let left_behind = |error| Error { kind: ErrorKind::LeftBehind, ..error };
             handover::hand_over(client, batch, &call).await.map_err(left_behind)?;
             let first = manifests.iter().find(|manifest| manifest.kind != Kind::ConfigMap);
@@ -120,6 +130,21 @@ impl Target for KubernetesTarget {
 
     fn cancel(&self, launch_id: &str, runs: Option<&[usize]>, diagnostics: &mut Diagnostics) -> Result<()> {
         self.0.run(async |client| cancel::cancel(client, launch_id, runs, &new_call_id(), diagnostics).await)
+    }
+
+    fn dismiss(&self, launch_id: &str) -> Result<()> {
+        let call = new_call_id();
+        self.0.run(async |client| {
+            dismiss::dismiss(client, launch_id, &call).await.map_err(|failure| client.error(failure))
+        })
+    }
+
+    fn read_note(&self, launch: &Header) -> Result<Option<StoredNote>> {
+        self.0.run(async |client| note::read(client, launch).await)
+    }
+
+    fn swap_note(&self, launch: &Header, text: &str, replaces: Option<&str>) -> Result<bool> {
+        self.0.run(async |client| note::swap(client, launch, text, replaces).await)
     }
 
     fn delete(

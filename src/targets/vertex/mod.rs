@@ -48,6 +48,10 @@ pub static VERTEX: Definition = Definition {
         ],
         snapshot_room: render::SNAPSHOT_ROOM,
         has_services: false,
+        has_inboxes: false,
+        stops_single_runs: false,
+        shares_notes: false,
+        keeps_secrets: false,
     },
     address: |setting| Address {
         target: TargetName::Vertex,

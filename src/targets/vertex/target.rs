@@ -1,6 +1,7 @@
 //! Implements `Target` for Vertex AI, by calling the other files of this folder.
 
 use std::collections::HashSet;
+use std::path::PathBuf;
 use std::sync::{Arc, OnceLock};
 
 use itertools::Itertools;
@@ -18,9 +19,12 @@ use crate::planner::plan::Batch;
 use crate::targets::address::Address;
 use crate::targets::compress::unpack_recipe;
 use crate::targets::environment::Environment;
+use crate::targets::host::folder::io_error;
+use crate::targets::host::home::make_private_folder;
+use crate::targets::host::note_file;
 use crate::targets::render::Render;
 use crate::targets::submission::{Receipt, Submission, new_call_id};
-use crate::targets::target::{Detail, Listed, LogRequest, Target, Which};
+use crate::targets::target::{Detail, Listed, LogRequest, StoredNote, Target, Which, no_launch_for_note};
 use crate::targets::watch::{InBackground, Watch};
 
 const SHOWN_LINKS: usize = 3;
@@ -41,6 +45,12 @@ impl VertexTarget {
     fn client(&self) -> Result<&Arc<Client>> {
         let connect = || Client::new(Site::new(&self.address)?, self.environment.clone()).map(Arc::new);
         Ok(self.client.get_or_init(connect).as_ref().map_err(Clone::clone)?)
+    }
+
+    /// A job cannot be changed once it is made, so the steering note is kept on this machine.
+    fn note_folder(&self, id: &str) -> Result<PathBuf> {
+        let Site { project, region, .. } = Site::new(&self.address)?;
+        Ok(self.environment.state_dir.join("vertex-notes").join(format!("{project}.{region}.{id}")))
     }
 
     /// Returns the text `name` from the variables of a launch's jobs, in a batch that `is_wanted`.
@@ -166,10 +176,33 @@ impl Target for VertexTarget {
         JobSelection { client: self.client()?, filter: &jobs::filter(Which::Launch(id)), includes }.stop()
     }
 
+    /// No job waits for more runs.
+    fn dismiss(&self, _: &str) -> Result<()> {
+        Ok(())
+    }
+
+    fn read_note(&self, launch: &Header) -> Result<Option<StoredNote>> {
+        note_file::read(&self.note_folder(&launch.id)?, launch)
+    }
+
+    fn swap_note(&self, launch: &Header, text: &str, replaces: Option<&str>) -> Result<bool> {
+        let folder = self.note_folder(&launch.id)?;
+        if replaces.is_none() {
+            let is_this = |listed: &Listed| listed.header.as_ref().is_some_and(|there| there.is_same_launch(launch));
+            if !self.list(Which::Launch(&launch.id))?.iter().any(is_this) {
+                return Err(no_launch_for_note(launch));
+            }
+            make_private_folder(&folder).map_err(|error| io_error(&folder, &error))?;
+        }
+        note_file::swap(&folder, launch, text, replaces)
+    }
+
     fn delete(&self, id: &str, _: Option<&LaunchStatus>, _: &mut Diagnostics) -> Result<Option<String>> {
         let jobs =
             JobSelection { client: self.client()?, filter: &jobs::filter(Which::Launch(id)), includes: &|_| true }
                 .remove()?;
+        // Most launches have no note, and one that stays is never read again.
+        _ = std::fs::remove_dir_all(self.note_folder(id)?);
         Ok((jobs > 0).then(|| format!("{}; Cloud Logging keeps the logs until they expire", count(jobs, "job"))))
     }
 }

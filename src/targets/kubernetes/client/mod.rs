@@ -141,7 +141,9 @@ impl Client {
             if failure.may_pass() && request.method == Method::POST {
                 self.in_doubt.store(true, Ordering::Relaxed);
             }
-            let goes_on = if failure.means_later() {
+            let goes_on = if request.is_conditional && failure.code() == Some(409) {
+                false
+            } else if failure.means_later() {
                 elapsed < WHEN_BUSY
             } else if self.reached.load(Ordering::Relaxed) {
                 failure.may_pass() && elapsed < WHEN_FAILING

@@ -51,6 +51,8 @@ pub struct Request<'a> {
     query: Vec<(&'a str, String)>,
     body: &'a str,
     only_metadata: bool,
+    /// Whether it names the revision that it changes, so that a conflict is its answer and will not pass.
+    pub(super) is_conditional: bool,
     /// This is set when the caller no longer wants the request repeated.
     pub(super) abandoned: Option<&'a AtomicBool>,
 }
@@ -66,6 +68,7 @@ impl<'a> Request<'a> {
             query: Vec::new(),
             body: "",
             only_metadata: false,
+            is_conditional: false,
             abandoned: None,
         }
     }
@@ -119,6 +122,10 @@ impl<'a> Request<'a> {
 
     pub fn only_metadata(self) -> Self {
         Self { only_metadata: true, ..self }
+    }
+
+    pub fn conditional(self) -> Self {
+        Self { is_conditional: true, ..self }
     }
 
     /// Sends the request only once. This suits optional information, which is not worth waiting out a fault.

@@ -1,7 +1,7 @@
 //! The variables of a Job's template. They are promised to users' templates.
 
 use super::tree::{flag, int, optional, present};
-use super::{devices, names, volumes};
+use super::{devices, volumes};
 use crate::model::run::record::FAILURE_CODES;
 use crate::model::value::{Table, Value};
 use crate::planner::expr::table;
@@ -107,16 +107,16 @@ pub fn field_variable(name: &str, path: &str) -> Value {
     table([("name", name.into()), ("valueFrom", table([("fieldRef", table([("fieldPath", path.into())]))]))])
 }
 
-/// Returns the Secret that has the value, and its key there.
-pub fn secret_reference<'a>(batch: &Batch, secret: &'a Secret) -> (String, &'a String) {
+/// Returns the Secret that has the value, and its key there. `own` is the Secret with this machine's values.
+pub fn secret_reference<'a>(own: &str, secret: &'a Secret) -> (String, &'a String) {
     match &secret.source {
         SecretSource::Cluster { secret, key } => (secret.clone(), key),
-        _ => (names::secret(&batch.header), &secret.name),
+        _ => (own.to_owned(), &secret.name),
     }
 }
 
-fn secret_variable(batch: &Batch, secret: &Secret) -> Value {
-    let (name, key) = secret_reference(batch, secret);
+fn secret_variable(own: &str, secret: &Secret) -> Value {
+    let (name, key) = secret_reference(own, secret);
     // The launch's own Secret comes after its first Job, whose pod must wait for it. So that is never
     // optional, and a value that is left out is empty in it.
     let optional = flag(secret.optional && !secret.is_from_this_machine());
@@ -124,15 +124,22 @@ fn secret_variable(batch: &Batch, secret: &Secret) -> Value {
     table([("name", secret.name.as_str().into()), ("valueFrom", table([("secretKeyRef", source.into())]))])
 }
 
+/// Returns the container's variables, of which `env` are the plain ones.
+pub fn env(batch: &Batch, env: &[(&str, &str)], uid_label: &str, own_secret: &str) -> Value {
+    let env = env.iter().map(|(name, value)| variable(name, value));
+    let uid = field_variable("sweep_job", &format!("metadata.labels['{uid_label}']"));
+    let env = env.chain(needs_job_uid(&batch.header).then_some(uid));
+    env.chain(batch.plan.spec.secrets.iter().map(|secret| secret_variable(own_secret, secret))).collect()
+}
+
 /// Returns the template's `container`, without its arguments. `files` are as for `volumes::of_pod`.
 pub fn container(
     batch: &Batch,
     shape: &Shape,
     resources: &Resources,
-    env: &[(&str, &str)],
+    env: Value,
     runner: &str,
     files: &[(String, String)],
-    uid_label: &str,
 ) -> Table {
     let spec = &batch.plan.spec;
     let (device, number) = devices::request(spec, resources);
@@ -146,10 +153,6 @@ pub fn container(
     let bounds =
         bounds.into_iter().filter(|(_, amounts)| !amounts.is_empty()).map(|(bound, amounts)| (bound, amounts.into()));
     let ports = spec.container.ports.iter().map(|port| table([("containerPort", Value::Int((*port).into()))]));
-    let env = env.iter().map(|(name, value)| variable(name, value));
-    let uid = field_variable("sweep_job", &format!("metadata.labels['{uid_label}']"));
-    let env = env.chain(needs_job_uid(&batch.header).then_some(uid));
-    let env = env.chain(spec.secrets.iter().map(|secret| secret_variable(batch, secret)));
     let (volumes, mounts) = volumes::of_pod(batch, resources, files);
     Table::from_iter([
         ("image", optional(shape.image.as_ref())),
@@ -157,7 +160,7 @@ pub fn container(
         ("ports", ports.collect()),
         ("command", if spec.container.keep_entrypoint { Value::from_iter([]) } else { runner_words(runner).collect() }),
         ("args", Value::Null),
-        ("env", env.collect()),
+        ("env", env),
         ("resources", bounds.collect::<Table>().into()),
         ("volume_mounts", mounts.into_iter().collect()),
         ("volumes", volumes.into_iter().collect()),

@@ -16,6 +16,8 @@ pub struct Unit<'a> {
     pub name: &'a str,
     pub container: &'a Container,
     pub resources: &'a Resources,
+    /// The Secret with the values from this machine.
+    pub secret: &'a str,
 }
 
 /// The steps in which a form may differ from a plain Job, in their order.

@@ -27,4 +27,6 @@ pub struct Marks<'a> {
     pub has_runai_workloads: bool,
     /// Whether the user is known to have the rights on ConfigMaps.
     pub may_make_config_maps: bool,
+    /// The Secret of an earlier batch, if this one brings no values of its own.
+    pub borrowed_secret: Option<&'a str>,
 }

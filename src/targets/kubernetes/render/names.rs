@@ -31,6 +31,8 @@ pub const RECIPE: &str = "sweep-planner/recipe";
 pub const CANCEL: &str = "sweep-planner/cancel";
 /// On a Job that has no pods of its own, the container that its runs were handed to.
 pub const HANDED_TO: &str = "sweep-planner/handed-to";
+/// On a workload that uses the Secret of an earlier batch, that Secret's name.
+pub const BORROWED_SECRET: &str = "sweep-planner/secret";
 /// On a pod, it changes whenever its inbox has a new message.
 pub const BELL: &str = "sweep-planner/bell";
 /// On a pod, the container with the runner in it. kubectl reads it too.
@@ -96,6 +98,11 @@ pub fn cancel_config_map(header: &Header) -> String {
 /// been collected yet.
 pub fn secret(header: &Header) -> String {
     format!("{}-secrets-{:x}", batch_prefix(header), header.created)
+}
+
+/// It holds the steering note. The launch's time tells it from that of an earlier launch of this id.
+pub fn note_config_map(header: &Header) -> String {
+    format!("{}-steering-{:x}", prefix(header), header.created)
 }
 
 /// Returns the text itself if a label can hold it, and otherwise a slug with a hash.

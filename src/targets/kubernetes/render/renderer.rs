@@ -116,6 +116,10 @@ impl<'a> Renderer<'a> {
         }
     }
 
+    fn secret(&self) -> String {
+        self.marks.borrowed_secret.map_or_else(|| names::secret(&self.batch.header), str::to_owned)
+    }
+
     /// Returns what `sh -c` gets.
     fn runner(&self) -> Cow<'static, str> {
         if self.shares_runner { runner_files::source(RUNNER_KEY).into() } else { runner().into() }
@@ -154,7 +158,11 @@ impl<'a> Renderer<'a> {
         if let Some((recipe, _)) = self.recipe.as_ref().filter(|(_, stride)| number.is_multiple_of(*stride)) {
             own.insert(names::RECIPE, recipe.clone());
         }
-        let unit = Unit { batch, name: &name, container, resources: &resources };
+        if let Some(secret) = self.marks.borrowed_secret {
+            own.insert(names::BORROWED_SECRET, secret.into());
+        }
+        let secret = self.secret();
+        let unit = Unit { batch, name: &name, container, resources: &resources, secret: &secret };
         self.form.instruct(&unit, &mut input);
         input.push('\n');
         tree::set(&mut variables, "job.name", name.as_str().into());
@@ -239,7 +247,8 @@ impl<'a> Renderer<'a> {
         let (shape, own) = (plan.shape_of(container), &self.form.runner_resources(&plan.spec, resources));
         let shared = [RUNNER_KEY, PARTS_KEY].map(|key| (names::runner_config_map(&self.batch.header), key.to_owned()));
         let files = [if self.shares_runner { &shared[..] } else { &[] }, shards].concat();
-        let container = context::container(self.batch, shape, own, &env, &self.runner(), &files, self.form.uid_label());
+        let env = context::env(self.batch, &env, self.form.uid_label(), &self.secret());
+        let container = context::container(self.batch, shape, own, env, &self.runner(), &files);
         let mut variables = plan.spec.facts.names();
         for (name, value) in [
             ("sweep", table([("name", plan.spec.name.as_str().into())])),

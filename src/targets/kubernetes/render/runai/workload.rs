@@ -93,7 +93,7 @@ impl Form for WorkloadForm {
         let (plain, exported): (Vec<_>, Vec<_>) = Script::new(batch).container_env().into_iter().partition(is_plain);
         let start = start::pack(batch, input, &exported);
         let secrets = spec.secrets.iter().map(|secret| {
-            let (name, key) = context::secret_reference(batch, secret);
+            let (name, key) = context::secret_reference(unit.secret, secret);
             (secret.name.clone(), format!("{FROM_SECRET}{name},{key}"))
         });
         let plain = plain.into_iter().map(|(name, value)| (name.to_owned(), value.to_owned()));
