@@ -2,7 +2,7 @@
 // way it is sorted. One that `isPinned` stays in view while the table scrolls sideways.
 
 const ifAny = (has, column) => (runs.some(has) ? [column] : []);
-const markedState = (run) => `${STATE_MARKS[runs[run].state]} ${stateOf(run)}`;
+const markedState = (run) => `${STATE_MARKS[runs[run].state]} ${fullStateOf(run)}`;
 const stateStyle = (run) => (runs[run].stale && hasSucceeded(run) ? "stale" : runs[run].state);
 
 const RANK_COLUMN = {

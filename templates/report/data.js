@@ -1,7 +1,7 @@
 // What src/cli/report/data.rs wrote, and what the reader has chosen to see of it. A run is a position in `runs`.
 
 const report = JSON.parse(byId("data").textContent);
-const { runs, keys, metrics, seeds } = report;
+const { runs, keys, metrics, seeds, cost } = report;
 
 const NOT_FINITE = { nan: NaN, inf: Infinity, "-inf": -Infinity };
 const readNumber = (value) => (typeof value === "string" ? NOT_FINITE[value] : value);
@@ -13,7 +13,7 @@ for (const metric of metrics) {
   metric.ranking.forEach((run, place) => (metric.rank[run] = place));
   /** Times this, lower is better. */
   metric.sign = metric.goal === "min" ? 1 : -1;
-  metric.isMeasured = metric.values.some((value) => value !== null);
+  metric.isMeasured = metric.values.some((value, run) => value !== null || run in metric.curves);
   for (const one of metric.means ?? []) [one.mean, one.deviation] = [one.mean, one.deviation].map(readNumber);
 }
 
@@ -39,8 +39,14 @@ const view = {
 const levelOf = (key, run) => key.levels[key.of[run]];
 const briefLevel = (key, run) => (key.isRounded ? roundedLevel(levelOf(key, run)) : levelOf(key, run).text);
 const hasSucceeded = (run) => runs[run].state === "succeeded";
+/** A pruned run has no value for any metric, only the step and the value at which it was stopped. */
+const isPruned = (run) => runs[run].state === "pruned";
 const isSettled = (run) => hasSucceeded(run) && !runs[run].stale;
 const stateOf = (run) => runs[run].state + (runs[run].stale ? ", stale" : "");
+const prunedAt = ({ prunedStep, prunedValue }) =>
+  (prunedStep === undefined ? "" : ` at step ${numeral(prunedStep)}`) +
+  (prunedValue === undefined ? "" : ` with ${brief(readNumber(prunedValue))}`);
+const fullStateOf = (run) => runs[run].state + prunedAt(runs[run]) + (runs[run].stale ? ", stale" : "");
 const measuredRuns = () => view.runs.filter((run) => view.metric.values[run] !== null);
 
 /** Keys in the order in which a plot should pick them. A seed says least about a result. */

@@ -89,6 +89,10 @@ setUpFilter();
 setUpMetrics();
 setUpTable();
 if (metrics.some((metric) => metric.isMeasured)) {
+  // A grid of a few runs is not told that it has too few.
+  const hasImportance = metrics.some(({ importance }) => importance?.keys || (importance && cost));
+  if (cost) addCostPlot(!hasImportance);
+  if (hasImportance) addImportance(!cost);
   if (keys.length > 0) addKeyPlots();
   addCurves();
   if (keys.length > 1) addHeatMap();

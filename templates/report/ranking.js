@@ -31,10 +31,14 @@ function rowsOf(some) {
 
 const average = (values) => values.reduce((sum, value) => sum + value / values.length, 0);
 
+/** Whether the run was pruned or, if configs are ranked, any run of its config. */
+const isRowPruned = (run) => (view.isByMeans ? seedsOf(run) : [run]).some(isPruned);
+const counts = (run) => hasSucceeded(run) && view.metric.values[run] !== null && !isRowPruned(run);
+
 /** One value for those of `group` that succeeded with any, or null. Seeds are averaged first. NaN is the worst. */
 function combine(group) {
   const { values, sign } = view.metric;
-  const counted = group.filter((run) => hasSucceeded(run) && values[run] !== null);
+  const counted = group.filter(counts);
   const parts = groupBy(counted, (run) => (view.isByMeans ? configOf[run] : run));
   const sorted = [...parts.values()]
     .map((part) => average(part.map((run) => values[run])))

@@ -2,6 +2,7 @@
 
 const STATE_MARKS = {
   succeeded: "✓",
+  pruned: "■",
   failed: "✕",
   cancelled: "⊘",
   unknown: "?",

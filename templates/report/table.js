@@ -57,6 +57,7 @@ function showTableNote() {
   const isSplit = view.isByMeans && view.rows.flatMap(seedsOf).length > view.runs.length;
   const sentences = [
     view.isByMeans && "Mean ± sample standard deviation, of the n runs that succeeded with a value.",
+    view.isByMeans && view.runs.some(isPruned) && "A config with a pruned run has no mean.",
     isSplit && "A config is listed if any of its runs matches, and its mean is still of them all.",
     ...metrics.map(({ name, reduce }) => reduce && `A run's ${name}: ${reduce}.`),
   ];

@@ -1,7 +1,5 @@
 //! Runs that differ only in some keys, such as the seed, taken together.
 
-use std::cmp::Ordering;
-
 use indexmap::IndexMap;
 use itertools::Itertools;
 
@@ -27,6 +25,7 @@ pub struct Group<'a> {
 }
 
 /// A mean over the runs that succeeded with a value. One NaN makes it NaN: a seed that diverged is part of the result.
+/// A group with a pruned run has no mean, since the runs that were spared would flatter it.
 #[derive(Clone, Copy)]
 pub struct Mean {
     pub mean: Option<f64>,
@@ -46,6 +45,10 @@ impl Mean {
 }
 
 impl Group<'_> {
+    pub fn has_pruned_run(&self) -> bool {
+        self.rows.iter().any(|row| row.is_pruned())
+    }
+
     pub fn number(&self, metric: usize) -> Option<f64> {
         self.means.get(metric)?.mean.filter(|mean| !mean.is_nan())
     }
@@ -79,14 +82,19 @@ impl<'a> Means<'a> {
         }
         let mut groups = groups.into_values().collect_vec();
         for group in &mut groups {
-            let succeeded = || group.rows.iter().filter(|row| row.has_succeeded());
+            let counted = if group.has_pruned_run() { &[][..] } else { &group.rows };
+            let succeeded = || counted.iter().filter(|row| row.has_succeeded());
             let mean = |metric: usize| Mean::of(&succeeded().filter_map(|row| row.values[metric]).collect_vec());
             group.means = (0..results.metrics.len()).map(mean).collect();
         }
         if let Some((_, by)) = results.metrics.get(metric) {
+            let furthest_step = |group: &Group<'_>| {
+                group.rows.iter().filter_map(|row| row.pruned?.step).fold(f64::NEG_INFINITY, f64::max)
+            };
             groups.sort_by(|one, other| match (one.means[metric].mean, other.means[metric].mean) {
                 (Some(one), Some(other)) => by.goal.order(one, other),
-                (None, None) => Ordering::Equal,
+                (None, None) => (one.has_pruned_run().cmp(&other.has_pruned_run()))
+                    .then_with(|| furthest_step(other).total_cmp(&furthest_step(one))),
                 (one, other) => one.is_none().cmp(&other.is_none()),
             });
         }

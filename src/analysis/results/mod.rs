@@ -1,10 +1,14 @@
 //! Reads metrics from runs' logs and records, and ranks the runs by them.
 
 mod edges;
+mod forest;
+mod importance;
 pub mod line;
 mod means;
+mod progress;
 mod reader;
 mod reading;
+mod scores;
 mod series;
 mod spending;
 mod survey;
@@ -12,10 +16,14 @@ mod table;
 mod track;
 
 pub use edges::{Edge, edges};
+pub use forest::Feature;
+pub use importance::{Importance, LEAST_CONFIGS, importances};
 pub use means::{Group, Mean, Means, is_named_like_a_seed};
+pub use progress::{Spending, lengths};
 pub use reader::{Reader, Sample};
 pub use reading::{Metrics, Readings, from_runner};
+pub use scores::scores;
 pub use series::{AXES, Series};
 pub use spending::run_cost;
 pub use survey::Survey;
-pub use table::{Cost, Results, Row};
+pub use table::{Cost, PrunedAt, Results, Row};

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use itertools::Itertools;
 
-use super::reading::{Metrics, Readings};
+use super::reading::{Metrics, Readings, from_runner};
 use super::series::Series;
 use crate::model::error::Diagnostic;
 use crate::model::run::{GpuTime, Header, RunId, RunStatus, State, Usage};
@@ -14,7 +14,7 @@ use crate::model::value::{KeyPath, Table};
 use crate::planner::pack::Fraction;
 use crate::planner::plan::{Placed, Plan};
 use crate::planner::spec::Variant;
-use crate::planner::spec::metrics::Metric;
+use crate::planner::spec::metrics::{Goal, Metric};
 
 /// Configs beside metrics, for one launch or for a sweep file across its launches.
 #[derive(Clone, Debug)]
@@ -65,13 +65,39 @@ pub struct Row {
     pub reason: Option<String>,
     /// Whether it ran with another image, code, env, setup or args than the file has now.
     pub stale: bool,
+    /// Seconds since 1970.
+    pub started: Option<i64>,
     pub seconds: Option<i64>,
     pub usage: Usage,
     pub dir: Option<String>,
     /// For each metric, the value that counts. `None` if the run gave none, which is not the same as NaN.
+    /// A pruned run has none, so that nothing can take its last value for a final one.
     pub values: Vec<Option<f64>>,
     /// One series for each metric. It is empty unless series were asked for and a log had them.
     pub series: Vec<Series>,
+    /// It is set exactly if the state is `Pruned`.
+    pub pruned: Option<PrunedAt>,
+}
+
+/// The last step and value of the first metric when a run was pruned, as far as they are known.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct PrunedAt {
+    pub step: Option<f64>,
+    pub value: Option<f64>,
+}
+
+impl PrunedAt {
+    /// A decision that was made by hand may name no step. What the run printed last then stands in for it.
+    fn of(run: &RunStatus, metrics: &Metrics, readings: &Readings) -> Self {
+        if let Some(pruning) = run.pruning.as_ref().filter(|pruning| pruning.step.is_some()) {
+            return Self { step: pruning.step, value: pruning.value() };
+        }
+        let Some((name, metric)) = metrics.first() else { return Self::default() };
+        match readings.series(name, metric).points.last() {
+            Some(&(step, value)) => Self { step: Some(step), value: Some(value) },
+            None => Self { step: None, value: from_runner(run, name, metric).flatten().map(|summary| summary.last) },
+        }
+    }
 }
 
 impl Row {
@@ -86,6 +112,11 @@ impl Row {
         self.state = Some(run.state);
         (self.usage, self.dir, self.stale) = (run.usage, header.dir_of(self.id), run.member.had_other_code());
         self.seconds = run.ended.zip(run.started).map(|(ended, started)| ended - started);
+        self.started = run.started;
+        self.pruned = (run.state == State::Pruned).then(|| PrunedAt::of(run, metrics, readings));
+        if self.pruned.is_some() {
+            self.values.fill(None);
+        }
     }
 
     /// Returns `new` for a run that was never launched.
@@ -96,6 +127,10 @@ impl Row {
     /// Only a run that has succeeded can win, since another's value is from before its end.
     pub fn has_succeeded(&self) -> bool {
         self.state == Some(State::Succeeded)
+    }
+
+    pub fn is_pruned(&self) -> bool {
+        self.pruned.is_some()
     }
 }
 
@@ -118,11 +153,13 @@ impl Results {
             state: None,
             reason: None,
             stale: false,
+            started: None,
             seconds: None,
             usage: Usage::default(),
             dir: None,
             values: vec![None; metrics.len()],
             series: vec![Series::default(); metrics.len()],
+            pruned: None,
         };
         Self {
             sweep: plan.spec.name.clone(),
@@ -138,18 +175,30 @@ impl Results {
         }
     }
 
-    /// Runs that succeeded with a number come first, then the others with a number, then NaN, and last those with nothing.
+    /// Runs that succeeded with a number come first, then the others with a number, then NaN, then those with nothing.
+    /// Pruned runs follow, those that came furthest first, and last the runs that were never launched.
     pub fn rank(&mut self, metric: usize) {
         let Some((_, by)) = self.metrics.get(metric) else { return };
         let tier = |row: &Row| match row.values[metric] {
             Some(value) if value.is_nan() => 2,
             Some(_) => u8::from(!row.has_succeeded()),
-            None => 3 + u8::from(row.state.is_none()),
+            None if row.is_pruned() => 4,
+            None if row.state.is_none() => 5,
+            None => 3,
+        };
+        let first_goal = self.metrics[0].1.goal;
+        let order_of_pruned = |one: PrunedAt, other: PrunedAt| {
+            let order = |goal: Goal, one: Option<f64>, other: Option<f64>| {
+                goal.order(one.unwrap_or(f64::NAN), other.unwrap_or(f64::NAN))
+            };
+            order(Goal::Max, one.step, other.step).then(order(first_goal, one.value, other.value))
         };
         self.rows.sort_by(|one, other| {
             let values = one.values[metric].zip(other.values[metric]);
             let by_value = values.map_or(Ordering::Equal, |(one, other)| by.goal.order(one, other));
-            tier(one).cmp(&tier(other)).then(by_value).then(one.index.cmp(&other.index))
+            let by_pruning =
+                one.pruned.zip(other.pruned).map_or(Ordering::Equal, |(one, other)| order_of_pruned(one, other));
+            tier(one).cmp(&tier(other)).then(by_value).then(by_pruning).then(one.index.cmp(&other.index))
         });
     }
 
@@ -157,6 +206,11 @@ impl Results {
     pub fn winner(&self, metric: usize) -> Option<&Row> {
         let has_number = |row: &Row| row.values.get(metric).copied().flatten().is_some_and(|value| !value.is_nan());
         self.rows.first().filter(|row| row.has_succeeded() && has_number(row))
+    }
+
+    /// Whether runs have been pruned, or may be.
+    pub fn may_have_pruned_runs(&self) -> bool {
+        self.metrics.iter().any(|(_, metric)| metric.is_checked_at_steps) || self.rows.iter().any(Row::is_pruned)
     }
 
     /// Adds the runs of earlier results with the same metrics, but for those that are here already.
@@ -178,6 +232,39 @@ fn differences(path: &KeyPath, one: &Table, other: &Table, found: &mut Vec<KeyPa
         match [one, other].map(|own| own.get(key).map_or(Some(&empty), |value| value.as_table())) {
             [Some(one), Some(other)] => differences(&path.child(key), one, other, found),
             _ => found.push(path.child(key)),
+        }
+    }
+}
+
+#[cfg(test)]
+pub(super) mod tests {
+    use super::*;
+
+    /// A run of one metric, which has printed `values` at the steps from 1.
+    pub fn row(state: State, values: &[f64]) -> Row {
+        let points = values.iter().enumerate().map(|(at, value)| (at as f64 + 1.0, *value)).collect_vec();
+        let (step, value) = points.last().copied().unzip();
+        let is_pruned = state == State::Pruned;
+        Row {
+            id: RunId([0; 6]),
+            index: 0,
+            name: String::new(),
+            variant: None,
+            config: Arc::default(),
+            settled_config: Arc::default(),
+            command: Arc::default(),
+            launch: None,
+            commit: None,
+            state: Some(state),
+            reason: None,
+            stale: false,
+            started: None,
+            seconds: None,
+            usage: Usage::default(),
+            dir: None,
+            values: vec![value.filter(|_| !is_pruned)],
+            series: vec![Series { axis: None, points }],
+            pruned: is_pruned.then_some(PrunedAt { step, value }),
         }
     }
 }

@@ -18,5 +18,6 @@ mod trial;
 pub use checks::{Checks, Pace};
 pub use problem::{Dimension, Problem};
 pub use prune::to_prune;
+pub use random::Random;
 pub use suggest::{Suggestion, suggest};
 pub use trial::{Outcome, Trial};

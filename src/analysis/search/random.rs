@@ -25,6 +25,12 @@ impl Random {
         (self.uniform() * count as f64) as usize
     }
 
+    pub fn shuffle<T>(&mut self, items: &mut [T]) {
+        for last in (1..items.len()).rev() {
+            items.swap(last, self.below(last + 1));
+        }
+    }
+
     pub fn normal(&mut self) -> f64 {
         libm::sqrt(-2.0 * libm::log(1.0 - self.uniform())) * libm::cos(2.0 * PI * self.uniform())
     }

@@ -107,6 +107,12 @@ pub fn run(args: &Args) -> Result<()> {
         ranking.keep_best_per(&best_per);
     }
     ranking = ranking.top(args.top.map_or(usize::MAX, NonZeroUsize::get));
+    let is_plain_list = args.top.is_none() && best_per.is_empty() && args.pivot.is_empty();
+    if is_plain_list && matches!(args.format, None | Some(Format::Text)) {
+        ranking = ranking.with_few_pruned();
+        let notice = |total: usize| Diagnostic::notice(format!("`--top {total}` lists the other pruned runs too"));
+        remarks.splice(..0, ranking.total_if_cut().map(notice));
+    }
     let pivot = pivot(&ranking, &results, &keys(&results, &args.pivot)?, &mut remarks)?;
     for key in best_per.iter().rev().filter(|_| args.sort.is_none()).chain(&sorted_key) {
         ranking = ranking.sorted_by(key);

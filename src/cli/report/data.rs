@@ -3,14 +3,15 @@
 //! Runs are ranked here and not in the page, so that the page cannot disagree with `sweep results`.
 
 use std::collections::{HashMap, HashSet};
+use std::time::UNIX_EPOCH;
 
 use itertools::Itertools;
 use serde_json::{Value as Json, json};
 
 use super::facts::{self, Scope};
 use super::number::number;
-use super::{curves, keys, packing, seeds};
-use crate::analysis::results::{Means, Results, Row};
+use super::{curves, importance, keys, packing, seeds};
+use crate::analysis::results::{Means, Results, Row, Spending, lengths, scores};
 use crate::cli::view::results::Ranking;
 use crate::model::value::KeyPath;
 use crate::planner::plan::Plan;
@@ -22,7 +23,7 @@ pub fn describe(mut results: Results, plan: &Plan, scope: &Scope) -> Json {
     let positions: HashMap<_, _> = results.rows.iter().enumerate().map(|(at, row)| ((row.index, row.id), at)).collect();
     let position = |row: &Row| positions[&(row.index, row.id)];
     let over = seeds::keys(&results, plan);
-    let metrics = (0..results.metrics.len())
+    let mut metrics = (0..results.metrics.len())
         .map(|metric| {
             results.rank(metric);
             describe_metric(&results, plan, metric, &over, position)
@@ -30,15 +31,32 @@ pub fn describe(mut results: Results, plan: &Plan, scope: &Scope) -> Json {
         .collect_vec();
     results.rows.sort_by_cached_key(position);
     let means = (!over.is_empty()).then(|| Means::new(&results, plan, &over, 0));
+    let (keys, lengths) = (keys::swept(&results, plan), lengths(&results, plan));
+    let tuned = importance::Tuned::new(&results, &keys, means.as_ref(), position);
+    for (metric, described) in metrics.iter_mut().enumerate() {
+        described["importance"] = tuned.describe(&scores(&results, metric, &lengths));
+    }
+    // The order of a plain grid's runs means nothing, so neither does its best value so far.
+    let is_search = results.may_have_pruned_runs() || keys.iter().any(|key| key.is_drawn);
     json!({
         "title": results.sweep,
         "facts": facts::describe(&results, scope),
         "runs": results.rows.iter().map(describe_run).collect_vec(),
-        "keys": keys::describe(&results, plan),
+        "keys": keys.iter().map(keys::Key::describe).collect_vec(),
+        "cost": is_search.then(|| describe_cost(&results, &lengths, scope)),
         "seeds": means.map(|means| seeds::describe(&results, &means, &over, position)),
         "metrics": metrics,
         "packing": packing::describe(plan),
     })
+}
+
+/// `spent` has, for each run that has ended, what all runs together had cost when it ended.
+fn describe_cost(results: &Results, lengths: &[Option<f64>], scope: &Scope) -> Json {
+    let now = scope.made.duration_since(UNIX_EPOCH).map_or(0, |since| since.as_secs() as i64);
+    let Spending { total, saved, at_end } = Spending::of(&results.rows, lengths, now);
+    let rounded = |cost: f64| (cost * 1000.0).round() / 1000.0;
+    let spent = at_end.into_iter().map(|cost| cost.map(rounded)).collect_vec();
+    json!({ "total": rounded(total), "saved": rounded(saved), "spent": spent })
 }
 
 /// Describes the metric by which the rows are ranked, with its means over the keys `over` if there are any.
@@ -84,6 +102,8 @@ fn describe_run(row: &Row) -> Json {
         ("reason", row.reason.as_deref().map(Json::from)),
         ("launch", row.launch.as_deref().map(Json::from)),
         ("commit", row.commit.as_deref().map(Json::from)),
+        ("prunedStep", row.pruned.and_then(|pruned| pruned.step).map(Json::from)),
+        ("prunedValue", row.pruned.and_then(|pruned| pruned.value).map(number)),
         ("seconds", row.seconds.map(Json::from)),
     ];
     fields.into_iter().filter_map(|(field, value)| Some((field, value?))).collect()

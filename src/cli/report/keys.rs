@@ -11,44 +11,73 @@ use crate::model::value::Value;
 use crate::model::value::text::cell;
 use crate::planner::plan::Plan;
 
-/// Describes each swept key. The rows must be in run order. The override counts as a key too, since overrides may
+/// A swept key, with each run's value.
+pub struct Key {
+    pub name: String,
+    pub is_drawn: bool,
+    pub is_derived: bool,
+    /// Its distinct values in order, each with its text.
+    levels: Vec<(String, Option<Value>)>,
+    /// Each run's position in `levels`.
+    pub of: Vec<usize>,
+}
+
+/// Returns each swept key. The rows must be in run order. The override counts as a key too, since overrides may
 /// differ in nothing but `env` or `command`.
-pub fn describe(results: &Results, plan: &Plan) -> Vec<Json> {
-    let rows = &results.rows;
+pub fn swept(results: &Results, plan: &Plan) -> Vec<Key> {
+    let (rows, variants) = (&results.rows, &plan.spec.variants);
     let mut keys = Vec::new();
     for path in &results.keys {
-        let mut key = describe_key(&path.to_string(), rows.iter().map(|row| row.config.at(path)));
-        let mut draws = plan.spec.variants.iter().flat_map(|variant| &variant.random);
-        key["isDrawn"] = draws.any(|drawn| drawn.path == *path).into();
-        keys.push(key);
+        keys.push(Key {
+            is_drawn: variants.iter().flat_map(|variant| &variant.random).any(|drawn| drawn.path == *path),
+            is_derived: variants.iter().all(|variant| variant.derived.iter().any(|derived| derived.path == *path)),
+            ..Key::new(&path.to_string(), rows.iter().map(|row| row.config.at(path)))
+        });
     }
     if !rows.iter().map(|row| &row.variant).all_equal() {
         let names = rows.iter().map(|row| row.variant.as_deref().map(Value::from)).collect_vec();
-        keys.push(describe_key("run.override", names.iter().map(Option::as_ref)));
+        keys.push(Key::new("run.override", names.iter().map(Option::as_ref)));
     }
     keys
 }
 
-/// Describes one key. `levels` lists its distinct values in order, and `of` gives each run's position in that list.
-fn describe_key<'a>(name: &str, values: impl Iterator<Item = Option<&'a Value>>) -> Json {
-    let mut distinct = IndexMap::new();
-    let distinct_index_of_run = values.map(|value| distinct.insert_full(cell(value), value).0).collect_vec();
-    let levels =
-        distinct.iter().enumerate().sorted_by(|(_, (_, one)), (_, (_, other))| order(**one, **other)).collect_vec();
-    let mut positions = vec![0; levels.len()];
-    for (position, (distinct_index, _)) in levels.iter().enumerate() {
-        positions[*distinct_index] = position;
+impl Key {
+    fn new<'a>(name: &str, values: impl Iterator<Item = Option<&'a Value>>) -> Self {
+        let mut distinct = IndexMap::new();
+        let distinct_index_of_run = values.map(|value| distinct.insert_full(cell(value), value).0).collect_vec();
+        let levels =
+            distinct.iter().enumerate().sorted_by(|(_, (_, one)), (_, (_, other))| order(**one, **other)).collect_vec();
+        let mut positions = vec![0; levels.len()];
+        for (position, (distinct_index, _)) in levels.iter().enumerate() {
+            positions[*distinct_index] = position;
+        }
+        Self {
+            name: name.to_owned(),
+            is_drawn: false,
+            is_derived: false,
+            levels: levels.into_iter().map(|(_, (text, value))| (text.clone(), value.cloned())).collect(),
+            of: distinct_index_of_run.iter().map(|&distinct_index| positions[distinct_index]).collect(),
+        }
     }
-    let level = |text: &str, value: Option<&Value>| match value.map(finite) {
-        None => json!({ "text": text, "unset": true }),
-        Some(None) => json!({ "text": text }),
-        Some(Some(number)) => json!({ "text": text, "number": number }),
-    };
-    json!({
-        "name": name,
-        "levels": levels.iter().map(|(_, (text, value))| level(text, **value)).collect_vec(),
-        "of": distinct_index_of_run.iter().map(|&distinct_index| positions[distinct_index]).collect_vec(),
-    })
+
+    /// Whether most of its values are numbers, so that their order means something.
+    pub fn is_ordered(&self) -> bool {
+        2 * self.levels.iter().filter_map(|(_, value)| finite(value.as_ref()?)).count() > self.levels.len()
+    }
+
+    pub fn describe(&self) -> Json {
+        let level = |text: &str, value: Option<&Value>| match value.map(finite) {
+            None => json!({ "text": text, "unset": true }),
+            Some(None) => json!({ "text": text }),
+            Some(Some(number)) => json!({ "text": text, "number": number }),
+        };
+        json!({
+            "name": self.name,
+            "levels": self.levels.iter().map(|(text, value)| level(text, value.as_ref())).collect_vec(),
+            "of": self.of,
+            "isDrawn": self.is_drawn,
+        })
+    }
 }
 
 fn finite(value: &Value) -> Option<f64> {
@@ -78,7 +107,7 @@ mod tests {
     fn levels_are_in_order_and_exact() {
         let large = [1, 0].map(|more| Some(Value::Int((1 << 53) + more)));
         let others = [None, Some("small".into()), Some("1".into()), Some(Value::Float(0.5)), Some("small".into())];
-        let key = describe_key("x", large.iter().chain(&others).map(Option::as_ref));
+        let key = Key::new("x", large.iter().chain(&others).map(Option::as_ref)).describe();
         let texts = key["levels"].as_array().unwrap().iter().map(|level| level["text"].as_str().unwrap());
         assert_eq!(texts.collect_vec(), ["0.5", "9007199254740992", "9007199254740993", "small", "\"1\"", "-"]);
         assert_eq!(key["of"], json!([2, 1, 5, 3, 4, 0, 3]));

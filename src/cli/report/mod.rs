@@ -3,6 +3,7 @@
 mod curves;
 mod data;
 mod facts;
+mod importance;
 mod keys;
 mod number;
 mod packing;
@@ -39,8 +40,11 @@ const SCRIPTS: &str = template!(
     "plots/scale.js",
     "plots/figure.js",
     "plots/save.js",
+    "plots/cost.js",
+    "plots/importance.js",
     "plots/keys.js",
     "plots/heat.js",
+    "plots/pruned.js",
     "plots/curves.js",
     "plots/parallel.js",
     "plots/packing.js",

@@ -20,8 +20,10 @@ pub fn keys(results: &Results, plan: &Plan) -> Vec<KeyPath> {
     if over.is_empty() || results.metrics.is_empty() {
         return Vec::new();
     }
-    let has_repeats = Means::new(results, plan, &over, 0).groups.len() < results.rows.len();
-    if has_repeats { over } else { Vec::new() }
+    let groups = Means::new(results, plan, &over, 0).groups;
+    // Seeds that the sweep does not name are pruned one by one, which may leave no config whole.
+    let is_bad_guess = plan.spec.mean_over.is_empty() && groups.iter().all(Group::has_pruned_run);
+    if groups.len() < results.rows.len() && !is_bad_guess { over } else { Vec::new() }
 }
 
 /// Describes which runs belong together. `averaged` names the keys `over` and those that are derived from them.

@@ -12,7 +12,7 @@ use crate::engine::event::{Event, Task};
 use crate::engine::instance::Engine;
 use crate::engine::logs::{LogItem, LogReader};
 use crate::model::error::{Diagnostic, Result};
-use crate::model::run::{Header, RunStatus};
+use crate::model::run::{Header, RunStatus, State};
 use crate::targets::threads;
 
 /// How much of each metric is wanted.
@@ -37,8 +37,12 @@ pub fn readings(
     let mut by_container: IndexMap<&str, Vec<&RunStatus>> = IndexMap::new();
     for run in runs {
         let known = Readings::stored(stored.get(&run.member.index).map(String::as_str), run);
+        // The runner's records have no steps.
+        let lacks_step =
+            run.state == State::Pruned && run.pruning.as_ref().is_none_or(|pruning| pruning.step.is_none());
         let needs_log = metrics.iter().any(|(name, metric)| {
-            !known.is_complete(name, metric) && (depth == Depth::Series || from_runner(run, name, metric).is_none())
+            !known.is_complete(name, metric)
+                && (depth == Depth::Series || lacks_step || from_runner(run, name, metric).is_none())
         });
         if needs_log && let Some(container_id) = run.metrics_container() {
             by_container.entry(container_id).or_default().push(run);

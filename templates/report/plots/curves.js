@@ -59,16 +59,21 @@ function renewLogTicks(node, changes) {
   Plotly.relayout(node, { "yaxis.tickvals": tickvals, "yaxis.ticktext": ticktext });
 }
 
+const curveOf = (run) => ({ ...view.metric.curves[run], values: view.metric.curves[run].values.map(readNumber) });
+const drawable = (value, scale) => (Math.abs(value) < LARGEST && (value > 0 || !scale.isLog) ? value : null);
+
 function curves(figure, { key, most }) {
   const { metric } = view;
-  const available = view.runs.filter((run) => metric.curves[run]);
+  const available = view.runs.filter((run) => metric.curves[run] && !isPruned(run));
+  const pruned = prunedCurves();
   const shown = available.slice(0, most);
-  const series = shown.map((run) => ({ ...metric.curves[run], values: metric.curves[run].values.map(readNumber) }));
+  const series = shown.map(curveOf);
   // The axis fits the runs that ended well. The start of training is far from there, but no outlier.
   const ends = metricScale(series.map(({ values }) => values.at(-1)));
   const healthy = series.filter(({ values }) => ends.has(values.at(-1)));
+  const fitted = healthy.length && byId("outliers").value === "aside" ? healthy : series;
   const scale = metricScale(
-    (healthy.length && byId("outliers").value === "aside" ? healthy : series).flatMap(({ values }) => values),
+    [...fitted, ...prunedCurvesToFit(pruned.series)].flatMap(({ values }) => values),
     true,
   );
   const [low, high] = scale.low <= scale.high ? [scale.low, scale.high].map(scale.isLog ? Math.log10 : Number) : [0, 1];
@@ -82,7 +87,7 @@ function curves(figure, { key, most }) {
     mode: steps.length <= 12 ? "lines+markers" : "lines",
     marker: { size: 5 },
     x: steps,
-    y: values.map((value) => (Math.abs(value) < LARGEST && (value > 0 || !scale.isLog) ? value : null)),
+    y: values.map((value) => drawable(value, scale)),
     text: describeRun(shown[at]),
     hoverinfo: "x+y+text",
     ...styles[at],
@@ -114,16 +119,17 @@ function curves(figure, { key, most }) {
   const lacking = measuredRuns().filter((run) => !metric.curves[run]).length;
   figure.say(
     shown.length === 0
-      ? "No run has a curve."
+      ? pruned.shown.length === 0 && "No run has a curve."
       : shown.length < available.length
         ? `The best ${shown.length} of ${count(available.length, "curve")}${view.isByMeans ? ", by their means" : ""}.`
         : `The ${rowNoun()} that ranks first is drawn thick.`,
+    pruned.note,
     shown.some((run) => !isSettled(run)) && "Dotted runs are stale or have not succeeded.",
     exits.length > 0 && `A cross marks where a run leaves the scale or turns NaN (${count(exits.length, "run")}).`,
     lacking > 0 &&
       `No curve for ${count(lacking, "run")}: ${metric.curvesLeftOut > 0 ? "the file has room only for the best, or " : ""}no log has the values.`,
   );
-  const stepNames = [...new Set(series.map(({ axis }) => axis ?? "value number"))];
+  const stepNames = [...new Set([...series, ...pruned.series].map(({ axis }) => axis ?? "value number"))];
   const ticks = scale.isLog
     ? logTickSettings(bottom, top)
     : { exponentformat: "e", showticklabels: scale.low <= scale.high };
@@ -132,7 +138,7 @@ function curves(figure, { key, most }) {
     label: `${metric.name} during each run`,
     onZoom: scale.isLog && renewLogTicks,
     // The best run is drawn last, over the others.
-    traces: [...lines.reverse(), ...exits],
+    traces: [...prunedTraces(pruned, scale, [bottom, top]), ...lines.reverse(), ...exits],
     layout: {
       height: 320,
       showlegend: true,

@@ -46,14 +46,28 @@ const legendOnTop = (settings) => ({ orientation: "h", x: 0, y: 1.04, yanchor: "
 
 /** The range of a metric's axis, with room for its bands. */
 function metricRange(scale) {
-  const hasBand = (place) => scale.bands.some(({ at }) => at === place);
-  return [hasBand(BELOW) ? BELOW - 0.06 : -0.06, hasBand(ABOVE) ? ABOVE + 0.06 : 1.06];
+  const [low, high] = extent([0, 1, ...scale.bands.map(({ at }) => at)]);
+  return [low - 0.06, high + 0.06];
 }
+
+const starMarker = () => ({ symbol: "star", size: 15, color: colour("star"), line: { color: colour("ink"), width: 1 } });
+
+const bandShape = ({ at }) => ({
+  type: "rect",
+  layer: "below",
+  xref: "paper",
+  x0: 0,
+  x1: 1,
+  y0: at - 0.06,
+  y1: at + 0.06,
+  fillcolor: colour("band"),
+  line: { width: 0 },
+});
 
 function describeRun(run) {
   const settings = keys.slice(0, 10).map((key) => `${inert(key.name)} = ${inert(levelOf(key, run).text)}`);
-  const value = view.metric ? [`${inert(view.metric.name)} = ${numeral(view.metric.values[run])}`] : [];
-  return [`<b>${inert(runs[run].name)}</b> (${stateOf(run)})`, ...value, ...settings].join("<br>");
+  const value = view.metric && !isPruned(run) ? [`${inert(view.metric.name)} = ${numeral(view.metric.values[run])}`] : [];
+  return [`<b>${inert(runs[run].name)}</b> (${fullStateOf(run)})`, ...value, ...settings].join("<br>");
 }
 
 const plots = [];

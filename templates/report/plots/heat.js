@@ -66,7 +66,8 @@ function heatMap(figure, [across, up], width) {
     x: columns.of(group[0]),
     y: rows.of(group[0]),
     value: combine(group),
-    counted: group.filter((run) => hasSucceeded(run) && view.metric.values[run] !== null).length,
+    counted: group.filter(counts).length,
+    hasPruned: group.some(isPruned),
     size: group.length,
   }));
   const values = cells.map(({ value }) => value);
@@ -105,15 +106,22 @@ function heatMap(figure, [across, up], width) {
   };
   const hasRoom = (width - 170) / columns.labels.length >= 44 && rows.labels.length <= 14;
   const written = cells.filter((cell) => hasRoom || !isColoured(cell));
+  const isAllPruned = ({ value, hasPruned }) => value === null && hasPruned;
+  const textOf = (cell) => {
+    if (isAllPruned(cell)) return "□";
+    return hasRoom || cell.value === null ? numeral(cell.value, 3) : "×";
+  };
+  const inkOf = (cell) =>
+    isColoured(cell) ? inkOn(shadeOfMetric(scale.at(cell.value))) : colour(isAllPruned(cell) ? "faint" : "bad");
   const numbers = {
     type: "scatter",
     mode: "text",
     x: written.map(({ x }) => x),
     y: written.map(({ y }) => y),
-    text: written.map(({ value }) => (hasRoom || value === null ? numeral(value, 3) : "×")),
+    text: written.map(textOf),
     textfont: {
       size: 11,
-      color: written.map((cell) => (isColoured(cell) ? inkOn(shadeOfMetric(scale.at(cell.value))) : colour("bad"))),
+      color: written.map(inkOf),
     },
     hoverinfo: "skip",
   };
@@ -127,7 +135,8 @@ function heatMap(figure, [across, up], width) {
   figure.say(
     `Each cell is ${combineWords()}.`,
     straysNote(scale, values, "cell", "In grey"),
-    values.includes(null) && "A dash is a cell in which none has a value.",
+    cells.some(isAllPruned) && "A square is a cell with pruned runs and no result.",
+    cells.some((cell) => cell.value === null && !cell.hasPruned) && "A dash is a cell in which none has a value.",
   );
   return {
     name: `${name}-over-${across.name}-and-${up.name}`,

@@ -7,16 +7,19 @@ function addKeyPlots() {
   let scale;
   const figure = addFigure("by-key", true, ({ title, say }) => {
     const values = view.runs.map((run) => view.metric.values[run]);
-    const missing = values.filter((value) => value === null).length;
+    const pruned = view.runs.filter(isPruned).length;
+    const missing = values.filter((value) => value === null).length - pruned;
     // The best mean may be of seeds that the filter hides.
     const best = view.isByMeans ? view.rows.slice(0, 1).map((run) => scoreOf(view.metric, run)) : [];
     scale = metricScale([...values, ...best]);
+    if (pruned > 0) scale = withPrunedBand(scale);
     title.textContent = `${view.metric.name} against each key`;
     say(
       `A dot is a run, and the star is the best ${view.isByMeans ? "mean" : "run"} of those shown.`,
       keys.some((key) => key.levels.length < runs.length) && `Dashes give ${combineWords()} at each value.`,
       measuredRuns().some((run) => !isSettled(run)) && "Hollow marks are stale or have not succeeded.",
       straysNote(scale, values, "run", "In the shaded band"),
+      pruned > 0 && `Squares have no final value: ${count(pruned, "pruned run")}.`,
       missing > 0 && `Not drawn, for lack of a value: ${count(missing, "run")}.`,
     );
   });
@@ -27,18 +30,21 @@ function keyPlot(key, y, width) {
   const { values, name } = view.metric;
   const shown = measuredRuns();
   const x = keyScale(key, view.runs);
-  const groups = groupBy(shown, (run) => key.of[run]);
-  const hasRepeats = x.used.length <= 30 && groups.size < shown.length;
+  const pruned = view.runs.filter(isPruned);
+  const groups = groupBy([...shown, ...pruned], (run) => key.of[run]);
+  const total = shown.length + pruned.length;
+  const hasRepeats = x.used.length <= 30 && groups.size < total;
   // Runs that share a value are spread sideways, each always by the same amount.
-  const spread = hasRepeats ? (shown.length > 10 * groups.size ? 0.4 : 0.15) / Math.max(x.used.length, 4) : 0;
-  const pointOf = (run) => [x.at(key.of[run]) + spread * (((run * 0.618034) % 1) - 0.5), y.at(values[run])];
+  const spread = hasRepeats ? (total > 10 * groups.size ? 0.4 : 0.15) / Math.max(x.used.length, 4) : 0;
+  const heightOf = (run) => (isPruned(run) ? y.pruned + 0.07 * (((run * 0.754878) % 1) - 0.5) : y.at(values[run]));
+  const pointOf = (run) => [x.at(key.of[run]) + spread * (((run * 0.618034) % 1) - 0.5), heightOf(run)];
 
   const marks = (some, marker) => {
     const cell = (run) =>
       pointOf(run)
         .map((at, side) => Math.round(at * (side ? 40 : width / 7)))
         .join();
-    const drawn = shown.length > CROWD ? [...groupBy(some, cell).values()].map(([first]) => first) : some;
+    const drawn = total > CROWD ? [...groupBy(some, cell).values()].map(([first]) => first) : some;
     const [xs, ys] = [0, 1].map((side) => drawn.map((run) => pointOf(run)[side]));
     return { type: "scatter", mode: "markers", x: xs, y: ys, text: drawn.map(describeRun), hoverinfo: "text", marker };
   };
@@ -61,28 +67,18 @@ function keyPlot(key, y, width) {
       opacity: shown.length > 100 ? 0.55 : 0.85,
     }),
   );
+  const squares = pruned.length > 0 ? [marks(pruned, prunedMarker(pruned.length))] : [];
 
-  const band = ({ at }) => ({
-    type: "rect",
-    layer: "below",
-    xref: "paper",
-    x0: 0,
-    x1: 1,
-    y0: at - 0.06,
-    y1: at + 0.06,
-    fillcolor: colour("band"),
-    line: { width: 0 },
-  });
   const pad = Math.max(0.08, x.numeric.length ? 0 : 0.5 / Math.max(1, x.used.length - 1));
   return {
     name: `${name}-by-${key.name}`,
     label: `${name} against ${key.name}`,
-    traces: [...(hasRepeats ? trend(key, groups, x, y) : []), ...dots, star(key, x, y)],
+    traces: [...(hasRepeats ? trend(key, groups, x, y) : []), ...dots, ...squares, star(key, x, y)],
     layout: {
       height: 270,
       xaxis: axis(axisTitle(key.name, x), { range: [-pad, 1 + pad], showgrid: false, ...tickSettings(x.ticks) }),
       yaxis: axis(axisTitle(name, y), { range: metricRange(y), ...tickSettings([...y.ticks, ...y.bands]) }),
-      shapes: y.bands.map(band),
+      shapes: y.bands.map(bandShape),
     },
   };
 }
@@ -97,7 +93,7 @@ function star(key, x, y) {
     y: best.map((run) => y.at(scoreOf(view.metric, run))),
     text: best.map((run) => (view.isByMeans ? `best mean = ${briefMean(meanOf(view.metric, run))}` : describeRun(run))),
     hoverinfo: "text",
-    marker: { symbol: "star", size: 15, color: colour("star"), line: { color: colour("ink"), width: 1 } },
+    marker: starMarker(),
   };
 }
 

@@ -35,12 +35,13 @@ function metricAxis(scale, values) {
   const filterFor = (some) => {
     const [low, high] = extent(some.map((run) => values[run]).filter(isNumber));
     const word = filterWord(filterName(view.metric));
+    if (low > high && some.some(isRowPruned)) return "run.state=pruned";
     return low <= high ? `${word}>=${numeral(low)} ${word}<=${numeral(high)}` : `${word}=nan`;
   };
   return {
     name: view.isByMeans ? `mean ${name}` : name,
     ticks: [...scale.ticks, ...scale.bands],
-    at: (run) => (values[run] === null ? null : scale.at(values[run])),
+    at: (run) => (isRowPruned(run) ? scale.pruned : values[run] === null ? null : scale.at(values[run])),
     filterFor,
   };
 }
@@ -55,17 +56,19 @@ function sampleByRank(all) {
 
 function parallelCoordinates(figure, width) {
   const values = view.metric?.isMeasured ? runs.map((_, run) => scoreOf(view.metric, run)) : null;
-  const scale = values && metricScale(view.rows.map((run) => values[run]));
+  const unbanded = values && metricScale(view.rows.map((run) => values[run]));
+  const scale = unbanded && view.rows.some(isRowPruned) ? withPrunedBand(unbanded) : unbanded;
   const axes = [...keys.filter((key) => !isAveraged(key)).map(keyAxis), ...(scale ? [metricAxis(scale, values)] : [])];
   const shown = sampleByRank(view.rows);
-  const isDotted = (run) => Boolean(scale) && !(view.isByMeans ? seedsOf(run) : [run]).every(isSettled);
+  const isDotted = (run) => Boolean(scale) && !isRowPruned(run) && !(view.isByMeans ? seedsOf(run) : [run]).every(isSettled);
   const colourOf = (run) => {
     if (!scale) return colour("accent");
     if (values[run] === null) return colour("faint");
     return scale.has(values[run]) ? shadeOfMetric(Math.round(scale.at(values[run]) * SHADES) / SHADES) : colour("bad");
   };
+  const finished = shown.filter((run) => !isRowPruned(run)).length;
   // One path holds all the lines of a colour and dash, and the best come last, over the others.
-  const strokes = groupBy(shown, (run) => `${colourOf(run)} ${isDotted(run)}`);
+  const strokes = groupBy(shown, (run) => `${colourOf(run)} ${isDotted(run)} ${isRowPruned(run)}`);
   const lines = [...strokes.values()].reverse().map((some) => ({
     type: "scatter",
     mode: "lines",
@@ -73,11 +76,11 @@ function parallelCoordinates(figure, width) {
     y: some.flatMap((run) => [...axes.map(({ at, offset }) => (offset ? at(run) + offset(run) : at(run))), null]),
     line: {
       color: colourOf(some[0]),
-      width: shown.length > 100 ? 1 : 1.75,
+      width: shown.length > 100 || isRowPruned(some[0]) ? 1 : 1.75,
       dash: isDotted(some[0]) ? "dot" : "solid",
       simplify: false,
     },
-    opacity: shown.length > 100 ? 0.5 : 0.85,
+    opacity: isRowPruned(some[0]) ? prunedOpacity(some.length) : finished > 100 ? 0.5 : 0.85,
     hoverinfo: "skip",
   }));
 
@@ -111,6 +114,7 @@ function parallelCoordinates(figure, width) {
     shown.length < view.rows.length &&
       `Drawn are ${grouped(shown.length)} of ${count(view.rows.length, rowNoun())}: the best ${MOST_LINES / 10}, and others evenly down the ranking.`,
     shown.some(isDotted) && "A dotted line has a run that is stale or has not succeeded.",
+    scale && finished < shown.length && "Grey lines were pruned.",
     hasMouse() && "Drag a box over an axis to filter.",
   );
   return {

@@ -48,7 +48,9 @@ impl Ranking<'_> {
                 _ = given.set(&path, value);
             }
         }
-        let state = rows.iter().min_by_key(|row| row.state).map_or("new", |row| row.state_word());
+        // A group has succeeded only if all its runs have.
+        let state =
+            rows.iter().min_by_key(|row| (row.has_succeeded(), row.state)).map_or("new", |row| row.state_word());
         let own = [
             ("metrics", metrics.into()),
             ("state", state.into()),

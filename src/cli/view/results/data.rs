@@ -4,7 +4,7 @@ use itertools::Itertools;
 
 use super::ranking::{Entry, Ranking};
 use super::sheet::{Cell, Sheet};
-use crate::analysis::results::{Mean, Row, Series};
+use crate::analysis::results::{Mean, PrunedAt, Row, Series};
 use crate::model::run::Usage;
 use crate::model::value::text::{STRICT_JSON, plain, write_literal};
 use crate::model::value::{Table, Value};
@@ -26,7 +26,7 @@ impl Ranking<'_> {
     }
 
     fn fields(&self, entry: &Entry<'_>, with_series: bool) -> Table {
-        let mut fields = describe(entry);
+        let mut fields = describe(entry, true);
         fields.insert("config", entry.config().clone().into());
         fields.insert("metrics", self.by_metric(metric_values(entry)));
         if let Entry::Run(row) = entry {
@@ -47,7 +47,8 @@ impl Ranking<'_> {
     /// read as a formula.
     pub fn csv(&self) -> String {
         let Some(first) = self.shown().first() else { return String::new() };
-        let mut names = describe(first).keys().map(str::to_owned).collect_vec();
+        let with_pruning = self.results.may_have_pruned_runs();
+        let mut names = describe(first, with_pruning).keys().map(str::to_owned).collect_vec();
         names.extend(self.keys.iter().map(|key| format!("config.{key}")));
         for ((name, _), value) in self.results.metrics.iter().zip(metric_values(first)) {
             match value.as_table() {
@@ -56,7 +57,7 @@ impl Ranking<'_> {
             }
         }
         let cells = |entry: &Entry<'_>| {
-            let mut cells = describe(entry).iter().map(|(_, value)| csv_cell(value)).collect_vec();
+            let mut cells = describe(entry, with_pruning).iter().map(|(_, value)| csv_cell(value)).collect_vec();
             cells.extend(self.keys.iter().map(|key| entry.config().at(key).map(csv_cell).unwrap_or_default()));
             for value in metric_values(entry) {
                 match value.as_table() {
@@ -96,6 +97,7 @@ impl Sheet {
             let cells = row.iter().zip(&deviations).flat_map(|(cell, has)| match cell {
                 Cell::Text(own) if own.parse::<f64>().is_ok() => [Some(own.clone()), None],
                 Cell::Text(own) => [Some(text(own)), None],
+                Cell::Pruned => [Some(String::new()), has.then(String::new)],
                 Cell::Number { value, deviation, .. } => [Some(number(*value)), has.then(|| number(*deviation))],
             });
             _ = writer.write_record(cells.flatten());
@@ -105,11 +107,11 @@ impl Sheet {
 }
 
 /// Returns the fields that identify an entry and give its state.
-fn describe(entry: &Entry<'_>) -> Table {
+fn describe(entry: &Entry<'_>, with_pruning: bool) -> Table {
     let text = |text: &Option<String>| text.as_deref().map_or(Value::Null, Value::from);
     let count_rows =
         |is_counted: fn(&Row) -> bool| Value::Int(entry.rows().iter().filter(|row| is_counted(row)).count() as i64);
-    match entry {
+    let mut fields = match entry {
         Entry::Run(row) => Table::from_iter([
             ("id", row.id.to_string().into()),
             ("name", row.name.as_str().into()),
@@ -128,7 +130,17 @@ fn describe(entry: &Entry<'_>) -> Table {
             ("succeeded", count_rows(Row::has_succeeded)),
             ("stale", count_rows(|row| row.stale)),
         ]),
+    };
+    match entry {
+        Entry::Run(row) if with_pruning => {
+            let PrunedAt { step, value } = row.pruned.unwrap_or_default();
+            fields.insert("pruned_step", step.map_or(Value::Null, Value::Float));
+            fields.insert("pruned_value", value.map_or(Value::Null, Value::Float));
+        }
+        Entry::Group(_) if with_pruning => fields.insert("pruned", count_rows(Row::is_pruned)),
+        _ => {}
     }
+    fields
 }
 
 /// Returns one value for each metric: a run's number, or a group's mean, deviation and count.

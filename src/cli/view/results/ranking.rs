@@ -6,6 +6,9 @@ use crate::analysis::results::{Group, Means, Results, Row};
 use crate::model::value::text::plain;
 use crate::model::value::{KeyPath, Table, Value};
 
+/// How many pruned entries a table for the terminal keeps.
+const PRUNED_SHOWN: usize = 5;
+
 /// One line of the table.
 pub(super) enum Entry<'a> {
     Run(&'a Row),
@@ -25,6 +28,10 @@ impl<'a> Entry<'a> {
             Self::Run(row) => std::slice::from_ref(row),
             Self::Group(group) => &group.rows,
         }
+    }
+
+    pub(super) fn is_pruned(&self) -> bool {
+        self.rows().iter().any(|row| row.is_pruned())
     }
 
     pub(super) fn number(&self, metric: usize) -> Option<f64> {
@@ -68,6 +75,29 @@ impl<'a> Ranking<'a> {
     /// Shows only the first `count` entries.
     pub fn top(self, count: usize) -> Self {
         Self { shown: self.shown.min(count), ..self }
+    }
+
+    /// Shows only the first few pruned entries, so that they do not push the others off the screen. If all are pruned,
+    /// all are shown.
+    pub fn with_few_pruned(mut self) -> Self {
+        let pruned = self.entries.iter().filter(|entry| entry.is_pruned()).count();
+        if pruned <= 2 * PRUNED_SHOWN || pruned == self.entries.len() {
+            return self;
+        }
+        let mut seen = 0;
+        let is_left_out = |entry: &mut Entry<'_>| {
+            seen += usize::from(entry.is_pruned());
+            entry.is_pruned() && seen > PRUNED_SHOWN
+        };
+        let left_out: Vec<_> = self.entries.extract_if(.., is_left_out).collect();
+        self.shown = self.entries.len();
+        self.entries.extend(left_out);
+        self
+    }
+
+    /// Returns how many entries there are, if some of them are not shown.
+    pub fn total_if_cut(&self) -> Option<usize> {
+        (self.shown < self.entries.len()).then_some(self.entries.len())
     }
 
     /// Sorts the shown entries by `key`. Entries with the same value stay best first.

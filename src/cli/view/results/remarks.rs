@@ -67,6 +67,7 @@ impl Ranking<'_> {
         remarks.extend(
             self.unranked_remark().into_iter().chain(self.partial_mean_remark()).chain(self.noise_remark(plan)),
         );
+        remarks.extend(self.pruning_remark());
         remarks.extend(self.edges(plan).iter().map(edge_remark));
         remarks
     }
@@ -82,6 +83,25 @@ impl Ranking<'_> {
             lacking => count(lacking, "run"),
         };
         Some(Diagnostic::notice(format!("the ranking lacks {runs} that succeeded with no value for `{name}`")))
+    }
+
+    /// Returns a notice if pruning has cost the ranking something that a reader would not expect it to.
+    fn pruning_remark(&self) -> Option<Diagnostic> {
+        let (name, _) = self.results.metrics.get(self.metric)?;
+        let pruned = self.entries.iter().filter(|entry| entry.is_pruned()).collect_vec();
+        let partly = pruned.iter().filter(|entry| entry.rows().iter().any(|row| row.has_succeeded())).count();
+        if partly > 0 {
+            let notice = format!("there is no mean for {} in which a run was pruned", count(partly, "group"));
+            return Some(Diagnostic::notice(notice).hint("`--each-run` shows the runs that succeeded"));
+        }
+        if self.metric == 0 || pruned.is_empty() {
+            return None;
+        }
+        let runs = pruned.iter().flat_map(|entry| entry.rows()).filter(|row| row.is_pruned()).count();
+        Some(Diagnostic::notice(format!(
+            "the ranking lacks {}, whose `{name}` might have been better",
+            count(runs, "pruned run")
+        )))
     }
 
     /// Returns a notice if the best mean leads the next by less than two standard errors of their difference. Where each

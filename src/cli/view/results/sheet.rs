@@ -15,6 +15,8 @@ pub enum Cell {
         digits: usize,
         deviation: Option<f64>,
     },
+    /// Stands in for the number that a pruned run lacks.
+    Pruned,
 }
 
 pub struct Sheet {
@@ -42,6 +44,7 @@ impl Cell {
     fn short(&self) -> String {
         match self {
             Self::Text(text) => text.clone(),
+            Self::Pruned => "pruned".to_owned(),
             Self::Number { value, digits, deviation: None } => number(*value, *digits),
             Self::Number { value, digits, deviation } => {
                 format!("{} ± {}", number(*value, *digits), number(*deviation, 2))
@@ -70,7 +73,7 @@ impl Cell {
 
 impl Sheet {
     fn is_numeric(&self, column: usize) -> bool {
-        self.rows.first().is_some_and(|row| matches!(row[column], Cell::Number { .. }))
+        self.rows.first().is_some_and(|row| !matches!(row[column], Cell::Text(_)))
     }
 
     /// `text` gets each cell and its column.

@@ -4,8 +4,8 @@ use indexmap::IndexMap;
 use itertools::Itertools;
 
 use super::ranking::{Entry, Ranking, order};
-use super::sheet::{Cell, Sheet};
-use crate::analysis::results::{Mean, Row};
+use super::sheet::{Cell, Sheet, number};
+use crate::analysis::results::{Mean, PrunedAt, Row};
 use crate::cli::view::ranges;
 use crate::model::error::grouped;
 use crate::model::value::KeyPath;
@@ -59,7 +59,8 @@ impl Ranking<'_> {
     }
 
     pub fn sheet(&self, columns: &[Column]) -> Sheet {
-        let row = |entry: &Entry<'_>| columns.iter().map(|column| entry.cell(column)).collect();
+        let has_state = columns.contains(&Column::State);
+        let row = |entry: &Entry<'_>| columns.iter().map(|column| entry.cell(column, has_state)).collect();
         Sheet {
             header: columns.iter().map(|column| self.title(column)).collect(),
             rows: in_parallel(self.shown(), |entries| entries.iter().map(row).collect_vec())
@@ -77,7 +78,8 @@ impl Ranking<'_> {
             values.into_iter().sorted_by(|(_, one), (_, other)| order(*one, *other)).map(|(text, _)| text).collect_vec()
         };
         let mut cells = IndexMap::new();
-        for entry in self.shown().iter().filter(|entry| entry.rows().iter().any(|row| row.has_succeeded())) {
+        let has_outcome = |entry: &&Entry<'_>| entry.rows().iter().any(|row| row.has_succeeded() || row.is_pruned());
+        for entry in self.shown().iter().filter(has_outcome) {
             cells.entry([down, across].map(|key| cell(entry.config().at(key)))).or_insert(entry);
         }
         let (columns, none) = (values(across), Cell::Number { value: None, digits: 1, deviation: None });
@@ -85,7 +87,7 @@ impl Ranking<'_> {
             let at = |column: &String| {
                 cells
                     .get(&[first.clone(), column.clone()])
-                    .map_or(none.clone(), |entry| entry.cell(&Column::Metric(self.metric)))
+                    .map_or(none.clone(), |entry| entry.cell(&Column::Metric(self.metric), false))
             };
             [Cell::Text(first.clone())].into_iter().chain(columns.iter().map(at)).collect()
         };
@@ -111,9 +113,11 @@ impl Ranking<'_> {
 }
 
 impl Entry<'_> {
-    fn cell(&self, column: &Column) -> Cell {
+    /// Unless the table `has_state`, a metric's cell says that the entry was pruned.
+    fn cell(&self, column: &Column, has_state: bool) -> Cell {
         let (rows, or_dash) = (self.rows(), |text: String| if text.is_empty() { "-".to_owned() } else { text });
         Cell::Text(match (column, self) {
+            (Column::Metric(_), _) if self.is_pruned() && !has_state => return Cell::Pruned,
             (Column::Metric(metric), Self::Run(row)) => {
                 return Cell::Number { value: row.values[*metric], digits: 6, deviation: None };
             }
@@ -128,7 +132,11 @@ impl Entry<'_> {
                 return Cell::Number { value: seconds.map(|seconds| seconds as f64), digits: 6, deviation: None };
             }
             (Column::Count(metric), _) => {
-                match rows.iter().filter(|row| row.has_succeeded() && row.values[*metric].is_some()).count() {
+                let n = match self {
+                    Self::Run(row) => usize::from(row.has_succeeded() && row.values[*metric].is_some()),
+                    Self::Group(group) => group.means[*metric].n,
+                };
+                match n {
                     n if n == rows.len() => n.to_string(),
                     n => format!("{n}/{}", rows.len()),
                 }
@@ -140,16 +148,25 @@ impl Entry<'_> {
             (Column::Launch, _) => or_dash(rows.iter().filter_map(|row| row.launch.as_ref()).unique().join(",")),
             (Column::State, Self::Run(row)) => {
                 let reason = row.reason.as_ref().map(|reason| format!(": {reason}")).unwrap_or_default();
-                format!("{}{}{reason}", row.state_word(), if row.stale { ", stale" } else { "" })
+                let pruned_at = row.pruned.map(describe_pruning).unwrap_or_default();
+                format!("{}{pruned_at}{}{reason}", row.state_word(), if row.stale { ", stale" } else { "" })
             }
             (Column::State, Self::Group(_)) => tally(rows.iter().copied()),
         })
     }
 }
 
+/// Returns the words that follow `pruned`, as in ` at step 3 with 0.41`.
+fn describe_pruning(PrunedAt { step, value }: PrunedAt) -> String {
+    let step = step.map(|step| format!(" at step {step}"));
+    let value = value.map(|value| format!(" with {}", number(Some(value), 6)));
+    step.into_iter().chain(value).collect()
+}
+
 /// Counts the runs by state, as in `2 succeeded, 1 failed, 1 stale`.
 pub fn tally<'a>(rows: impl Iterator<Item = &'a Row> + Clone) -> String {
-    let states = rows.clone().sorted_by_key(|row| std::cmp::Reverse(row.state)).map(Row::state_word);
+    let states =
+        rows.clone().sorted_by_key(|row| std::cmp::Reverse((row.has_succeeded(), row.state))).map(Row::state_word);
     let counts = states.dedup_with_count().chain([(rows.filter(|row| row.stale).count(), "stale")]);
     counts
         .filter(|(number, _)| *number > 0)

@@ -1,0 +1,139 @@
+//! What a sweep had cost, in full runs, as each of its runs ended.
+
+use itertools::Itertools;
+
+use super::spending::run_cost;
+use super::table::{Results, Row};
+use crate::model::run::State;
+use crate::planner::expr::Scope;
+use crate::planner::plan::Plan;
+
+/// Returns each row's full length on the first metric's step axis: what `[early_stop]` says, or else the median of the
+/// runs that succeeded. The rows must have their series.
+pub fn lengths(results: &Results, plan: &Plan) -> Vec<Option<f64>> {
+    let finished = results.rows.iter().filter(|row| row.has_succeeded()).filter_map(last_step);
+    let finished = finished.filter(|step| *step > 0.0).sorted_by(f64::total_cmp).collect_vec();
+    let usual = finished.get(finished.len() / 2).copied();
+    let stated = |row: &Row| plan.spec.steering.early_stop.as_ref()?.steps(&Scope::of_config(&row.config)).ok()?.length;
+    results.rows.iter().map(|row| stated(row).or(usual)).collect()
+}
+
+/// A run goes on for a moment after the decision to prune it, and its log may be gone since.
+fn last_step(row: &Row) -> Option<f64> {
+    let printed = row.series.first().and_then(|series| series.points.last()).map(|(step, _)| *step);
+    printed.into_iter().chain(row.pruned.and_then(|pruned| pruned.step)).reduce(f64::max)
+}
+
+pub struct Spending {
+    pub total: f64,
+    /// What the pruned runs would have cost on top, had they finished.
+    pub saved: f64,
+    /// For each row that has ended, the cost of all rows up to that moment.
+    pub at_end: Vec<Option<f64>>,
+}
+
+/// A run's cost, which it spends evenly between two times.
+struct Expense {
+    cost: f64,
+    from: i64,
+    until: i64,
+}
+
+impl Spending {
+    /// `now` is in seconds since 1970. Where times are missing, cost counts early and a result late, so that the sweep
+    /// never looks better than it was.
+    pub fn of(rows: &[Row], lengths: &[Option<f64>], now: i64) -> Self {
+        let first_start = rows.iter().filter_map(|row| row.started).min().unwrap_or(now);
+        let expense = |(row, length): (&Row, &Option<f64>)| {
+            let (state, step) = (row.state.unwrap_or(State::Queued), last_step(row));
+            let from = row.started.unwrap_or(first_start);
+            let until = match row.seconds {
+                Some(seconds) => from + seconds,
+                None if state == State::Succeeded || !state.has_ended() => now,
+                None => from,
+            };
+            Expense {
+                cost: run_cost(state, row.started.is_some() || step.is_some(), step, *length),
+                from,
+                until: until.max(from),
+            }
+        };
+        let expenses = rows.iter().zip(lengths).map(expense).collect_vec();
+        let at_end = rows.iter().zip(spent_by_each_end(&expenses));
+        let pruned = rows.iter().zip(&expenses).filter(|(row, _)| row.is_pruned());
+        Self {
+            total: expenses.iter().map(|expense| expense.cost).sum(),
+            saved: pruned.map(|(_, expense)| 1.0 - expense.cost).sum(),
+            at_end: at_end.map(|(row, spent)| row.state.is_some_and(State::has_ended).then_some(spent)).collect(),
+        }
+    }
+}
+
+fn spent_by_each_end(expenses: &[Expense]) -> Vec<f64> {
+    // Each change has a time, a cost that falls due at once, and a change in the cost per second.
+    let mut changes = Vec::new();
+    for &Expense { cost, from, until } in expenses {
+        if until == from {
+            changes.push((from, cost, 0.0));
+        } else {
+            let rate = cost / (until - from) as f64;
+            changes.extend([(from, 0.0, rate), (until, 0.0, -rate)]);
+        }
+    }
+    changes.sort_by_key(|(time, ..)| *time);
+    let (mut spent, mut rate, mut history) = (0.0, 0.0, Vec::<(i64, f64)>::new());
+    for (time, due, change) in changes {
+        spent += due + history.last().map_or(0.0, |(before, _)| rate * (time - before) as f64);
+        rate += change;
+        history.push((time, spent));
+    }
+    let spent_by = |end: i64| history[history.partition_point(|(time, _)| *time <= end) - 1].1;
+    expenses.iter().map(|expense| spent_by(expense.until)).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::analysis::results::table::tests::row;
+
+    fn timed(state: State, steps: u32, started: Option<i64>, seconds: Option<i64>) -> Row {
+        Row { started, seconds, ..row(state, &vec![1.0; steps as usize]) }
+    }
+
+    fn rounded(costs: Vec<Option<f64>>) -> Vec<Option<f64>> {
+        costs.into_iter().map(|cost| cost.map(|cost| (cost * 1e6).round() / 1e6)).collect()
+    }
+
+    #[test]
+    fn runs_in_flight_count_by_how_far_they_had_come() {
+        let rows = [
+            timed(State::Succeeded, 10, Some(0), Some(100)),
+            timed(State::Pruned, 2, Some(0), Some(20)),
+            timed(State::Succeeded, 10, Some(50), Some(100)),
+            timed(State::Running, 5, Some(100), None),
+            timed(State::Queued, 0, None, None),
+        ];
+        let spending = Spending::of(&rows, &[Some(10.0); 5], 200);
+        assert_eq!(rounded(spending.at_end), [Some(1.7), Some(0.4), Some(2.45), None, None]);
+        assert_eq!(rounded(vec![Some(spending.total), Some(spending.saved)]), [Some(2.7), Some(0.8)]);
+    }
+
+    #[test]
+    fn without_times_a_cost_counts_early_and_a_result_late() {
+        let rows = [
+            timed(State::Succeeded, 10, None, None),
+            timed(State::Pruned, 5, Some(10), None),
+            timed(State::Succeeded, 10, Some(10), Some(0)),
+            timed(State::Succeeded, 10, Some(10), Some(0)),
+        ];
+        let spending = Spending::of(&rows, &[Some(10.0); 4], 110);
+        assert_eq!(rounded(spending.at_end), [3.5, 2.5, 2.5, 2.5].map(Some));
+    }
+
+    #[test]
+    fn a_pruned_run_whose_log_is_gone_costs_the_steps_up_to_the_decision() {
+        let mut pruned = timed(State::Pruned, 3, None, None);
+        pruned.series[0].points.clear();
+        assert_eq!(Spending::of(&[pruned], &[Some(12.0)], 0).total, 0.25);
+    }
+}
