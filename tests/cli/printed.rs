@@ -38,6 +38,18 @@ fn a_step_may_stand_before_a_colon() {
 }
 
 #[test]
+fn counted_values_ignore_the_programs_steps() {
+    let text = "step=10 loss=3\nstep=20 loss=2\n";
+    let (sandbox, _) = printing(text, "loss = { goal = 'min', step = false }");
+    assert_eq!(
+        row(&sandbox, &[])["series"]["loss"],
+        json!({ "axis": null, "steps": [1.0, 2.0], "values": [3.0, 2.0] })
+    );
+    let refusal = Sandbox::with("command = 'true'\nmetrics.loss = { goal = 'min', step = true }").refusal(&[]);
+    assert_contains(&refusal, "or false to count the metric's values");
+}
+
+#[test]
 fn a_warning_quotes_the_line_and_offers_settings_that_work() {
     for (text, key, expected) in [
         ("Epoch: [0][1/9] Acc@1: 70.0 ( 80.0)\n", "Acc@1", json!([70.0, 80.0])),

@@ -133,6 +133,7 @@ impl<'a> Reader<'a> {
 
     fn add(&mut self, position: usize, step: Step<'_>, value: f64) -> Sample {
         let (key, metric) = &self.metrics[position];
+        let step = step.filter(|_| !metric.counts_values);
         let is_named_in_an_at = self.metrics.iter().any(|(_, other)| other.at.as_deref() == Some(key));
         self.tracks[position].add(metric, is_named_in_an_at || metric.at.is_some(), self.lines, step, value);
         Sample { metric: position, step: step.map(|(_, step)| step), value }

@@ -20,7 +20,9 @@ fn key(name: &str, metric: &Metric) -> String {
     let source =
         metric.pattern.as_ref().map_or_else(|| metric.runner_name(name), |pattern| format!("{name}={pattern}"));
     let choice = metric.describe().filter(|_| metric.needs_series());
-    [source].into_iter().chain(choice).chain(metric.step.clone()).join("\n")
+    // No step has an empty name.
+    let step = if metric.counts_values { Some(String::new()) } else { metric.step.clone() };
+    [source].into_iter().chain(choice).chain(step).join("\n")
 }
 
 /// What has been read of one attempt. The ledger keeps it as JSON, which has no NaN, so numbers are text here.

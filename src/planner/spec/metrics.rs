@@ -6,10 +6,11 @@ use indexmap::IndexMap;
 use regex::bytes::Regex;
 use sha2::{Digest, Sha256};
 
-use super::read::{At, Reader, Setting, choice, section};
+use super::read::{At, Reader, Setting, choice, schema, section};
 use super::scalars::Whole;
 use crate::model::error::{Diagnostic, Diagnostics, did_you_mean};
 use crate::model::run::record::Summary;
+use crate::model::value::Value;
 use crate::planner::document::Node;
 
 section! {
@@ -21,8 +22,8 @@ section! {
         from: At<String>,
         /// Its name there, if that differs.
         name: At<String>,
-        /// The name of its step, if the usual ones do not serve.
-        step: At<String>,
+        /// The name of its step, if the usual ones do not serve. With false, its values are counted from 1.
+        step: StepSetting,
         /// Which of a run's values counts. Default: the last.
         reduce: At<Reduce>,
         /// With reduce = "mean", how many of its last values. Default: all.
@@ -50,6 +51,27 @@ choice! {
         Last = "last",
         Best = "best",
         Mean = "mean",
+    }
+}
+
+#[derive(Clone, Debug)]
+pub enum StepSetting {
+    Named(String),
+    /// The values are counted from 1, whatever steps the program gives them.
+    Counted,
+}
+
+schema!(StepSetting, { "anyOf": [{ "type": "string" }, { "const": false }] });
+
+impl Setting for StepSetting {
+    fn read(node: &Node, _: &mut Reader<'_>) -> Result<Self, Diagnostic> {
+        match (node.as_str(), node.scalar()) {
+            (Some(name), _) if !name.is_empty() && !name.contains(char::is_control) => Ok(Self::Named(name.to_owned())),
+            (_, Some(Value::Bool(false))) => Ok(Self::Counted),
+            _ => Err(Diagnostic::error("a step's name is one line of text")
+                .at(&node.span)
+                .hint("give a name such as \"epoch\", or false to count the metric's values")),
+        }
     }
 }
 
@@ -115,6 +137,8 @@ pub struct Metric {
     pub from: MetricSource,
     pub name: Option<String>,
     pub step: Option<String>,
+    /// Whether the program's steps are ignored, so that a value's step is its number.
+    pub counts_values: bool,
     pub reduce: Reduce,
     pub last: Option<usize>,
     pub at: Option<At<String>>,
@@ -229,23 +253,22 @@ impl MetricTable {
                 self.reduce.as_ref().filter(|_| self.at.is_some()).map(|own| &own.key),
                 "with `at`, the other metric's `reduce` chooses the value",
             ),
-            (
-                self.step
-                    .as_ref()
-                    .filter(|step| step.is_empty() || step.contains(char::is_control))
-                    .map(|own| &own.span),
-                "a step's name is one line of text",
-            ),
         ];
         if let Some((span, message)) = clashes.into_iter().find(|(span, _)| span.is_some()) {
             return Err(Diagnostic::error(message).at(span).hint("take this key out"));
         }
+        let (step, counts_values) = match self.step {
+            Some(StepSetting::Named(name)) => (Some(name), false),
+            Some(StepSetting::Counted) => (None, true),
+            None => (None, false),
+        };
         Ok(Metric {
             // A goal that is there but wrong has been reported.
             goal: self.goal.unwrap_or_default(),
             from,
             name: self.name.map(|name| name.value),
-            step: self.step.map(|step| step.value),
+            step,
+            counts_values,
             reduce,
             last: self.last.map(|last| last.0 as usize),
             at: self.at,
