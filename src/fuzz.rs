@@ -118,7 +118,7 @@ fn expression(text: &str, diagnostics: &mut Diagnostics) -> Result<()> {
 /// A Hydra command line, a W&B sweep and a seml file. What is written must be TOML.
 fn import(text: &str, diagnostics: &mut Diagnostics) -> Result<()> {
     let written = match text.contains('\n') {
-        false => import::from_command_line(&[text.to_owned()], None, diagnostics)?,
+        false => import::from_command_line(&[text.to_owned()], None, &Disk, diagnostics)?,
         true => {
             let root = parse_yaml(&source(text), diagnostics).ok_or_else(|| diagnostics.fail())?;
             import::from_file(&root, diagnostics)?

@@ -3,15 +3,15 @@ use serde_json::{Value, json};
 
 use crate::support::{Sandbox, column};
 
-struct Imported {
+pub struct Imported {
     /// The sweep file, then the messages.
-    shown: String,
-    configs: Value,
+    pub shown: String,
+    pub configs: Value,
     argvs: Value,
 }
 
 #[track_caller]
-fn import_in(sandbox: &Sandbox, args: &[&str]) -> Imported {
+pub fn import_in(sandbox: &Sandbox, args: &[&str]) -> Imported {
     let output = sandbox.sweep(&[&["import"], args].concat()).success();
     sandbox.write("sweep.toml", &output.stdout);
     let runs = &sandbox.plan(&[])["runs"];
@@ -27,23 +27,23 @@ fn import_in(sandbox: &Sandbox, args: &[&str]) -> Imported {
 }
 
 #[track_caller]
-fn import_file(text: &str) -> Imported {
+pub fn import_file(text: &str) -> Imported {
     import_in(Sandbox::new().write("old.yaml", text), &["old.yaml"])
 }
 
 #[track_caller]
-fn import_line(line: &str) -> Imported {
+pub fn import_line(line: &str) -> Imported {
     import_in(&Sandbox::new(), &["--", line])
 }
 
 #[track_caller]
-fn refusal(text: &str, args: &[&str]) -> String {
+pub fn refusal(text: &str, args: &[&str]) -> String {
     let output = Sandbox::new().write("old.yaml", text).sweep(&[&["import"], args].concat()).exits(1);
     assert_eq!(output.stdout, "");
     output.stderr
 }
 
-fn numbers(configs: &Value, key: &str) -> Vec<f64> {
+pub fn numbers(configs: &Value, key: &str) -> Vec<f64> {
     column(configs, key).as_array().unwrap().iter().map(|value| value.as_f64().unwrap()).collect()
 }
 
@@ -59,7 +59,7 @@ image_uri: me/train:1
 method: grid
 run_cap: 3
 metric: {name: val/top.1, goal: maximize, target: 0.9}
-early_terminate: {type: hyperband, min_iter: 3}
+early_terminate: {type: hyperband, max_iter: 9, s: 1}
 parameters:
   width: {min: 1, max: 2}
   lr: {values: [1e-4, '1e-4', 0.0001]}
@@ -91,7 +91,7 @@ parameters:
 #[test]
 fn a_wandb_search_whose_exponents_become_values() {
     let imported = import_file(
-        "method: bayes
+        "method: random
 parameters:
   lr: {distribution: log_uniform, min: -9, max: -7}
   mistaken: {distribution: log_uniform, min: 1e-4, max: 1e-1}
@@ -248,7 +248,8 @@ fn hydra_gets_prefixes_groups_and_references_as_written() {
 #[test]
 fn hydra_intervals_make_a_random_search() {
     let imported = import_line(
-        "train -m hydra/sweeper=optuna hydra.sweeper.n_trials=7 'lr=tag(log,interval(1e-5,1e-2))' \
+        "train -m hydra/sweeper=optuna hydra/sweeper/sampler=random hydra.sweeper.n_trials=7 \
+         'lr=tag(log,interval(1e-5,1e-2))' \
          'n=int(interval(1,4))' 'p=interval(0,1)' act=relu,gelu",
     );
     assert_snapshot!(imported.shown);

@@ -8,6 +8,7 @@ mod docker;
 mod examples;
 mod identity;
 mod import;
+mod import_searches;
 mod jobset;
 mod killed;
 mod kubeconfig;

@@ -14,7 +14,7 @@ use crate::planner::spec::Settings;
 
 #[derive(Debug, clap::Args)]
 pub struct Args {
-    /// A W&B sweep or a seml file; before a command line, the Hydra config that has `hydra.sweeper.params`
+    /// A W&B sweep or a seml file; before a command line, a Hydra program's config, or the group's file that has its search
     #[arg(required_unless_present = "command")]
     file: Option<PathBuf>,
     /// A Hydra multirun, as words or as one quoted string
@@ -45,14 +45,14 @@ fn try_planning(text: &str) -> Result<Plan> {
 }
 
 fn sweep_file(args: &Args, diagnostics: &mut Diagnostics) -> Result<String> {
-    let Some(file) = &args.file else { return from_command_line(&args.command, None, diagnostics) };
+    let Some(file) = &args.file else { return from_command_line(&args.command, None, &Disk, diagnostics) };
     if !args.command.is_empty() {
         let config = read_yaml(file, diagnostics)?;
-        return from_command_line(&args.command, Some(&config), diagnostics);
+        return from_command_line(&args.command, Some(&config), &Disk, diagnostics);
     }
     // A quoted command line needs no `--` before it.
     match file.to_str().filter(|line| line.contains(' ') && line.contains('=') && !file.exists()) {
-        Some(line) => from_command_line(&[line.to_owned()], None, diagnostics),
+        Some(line) => from_command_line(&[line.to_owned()], None, &Disk, diagnostics),
         None => from_file(&read_yaml(file, diagnostics)?, diagnostics),
     }
 }

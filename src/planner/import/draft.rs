@@ -20,6 +20,8 @@ pub struct Draft {
     pub settings: Settings,
     /// The parameters that all overrides share.
     pub common: Level,
+    /// The values that a search starts from, by the dotted keys that it draws.
+    pub starts: Vec<(String, Value)>,
     pub overrides: Vec<(String, Level)>,
     /// Whole tables, such as `[resources]`.
     pub tables: Vec<(&'static str, Settings)>,
@@ -148,6 +150,16 @@ impl Draft {
             self.args.rename.insert(key.clone(), passed);
         }
         parameters[index].key = key;
+    }
+
+    pub fn has_draws(&self) -> bool {
+        self.common.parameters.iter().any(|parameter| parameter.variation == Variation::Random)
+    }
+
+    /// Returns how many configs the common parameters can make, or `None` if one of them is a distribution.
+    pub fn combinations(&self) -> Option<u128> {
+        let mut counts = self.common.parameters.iter().map(|parameter| parameter.values.count());
+        counts.try_fold(1, |product: u128, count| Some(product.saturating_mul(count?)))
     }
 
     pub fn has_keys_beneath(&self, key: &str) -> bool {

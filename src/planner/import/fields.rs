@@ -76,6 +76,27 @@ pub fn positive_integer(node: &Node) -> Result<i64, Diagnostic> {
     Ok(number)
 }
 
+pub fn boolean(node: &Node) -> Result<bool, Diagnostic> {
+    match node.scalar() {
+        Some(Value::Bool(value)) => Ok(*value),
+        _ => Err(expected("true or false", node, "write one of them, without quotes")),
+    }
+}
+
+/// Reads the boolean at `key`, which is false unless given.
+pub fn flag(node: &Node, key: &str) -> Result<bool, Diagnostic> {
+    optional(node, key).map_or(Ok(false), boolean)
+}
+
+/// Reads `minimize` or `maximize`, and returns a sweep file's word for it.
+pub fn goal(node: &Node) -> Result<&'static str, Diagnostic> {
+    match node.as_str() {
+        Some("minimize") => Ok("min"),
+        Some("maximize") => Ok("max"),
+        _ => Err(unknown_choice(node, "a goal", ["minimize", "maximize"])),
+    }
+}
+
 /// Reads `min` and `max`, and checks that they are in order.
 pub fn bounds(node: &Node) -> Result<(Value, Value), Diagnostic> {
     let (low, high) = (required(node, "min")?, required(node, "max")?);

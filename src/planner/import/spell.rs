@@ -7,6 +7,9 @@ use crate::model::value::{Value, text};
 /// Without quotes, these keys are mistaken for top-level keys that were typed below a table's header.
 const USUALLY_MISPLACED: [&str; 3] = ["node_fraction", "max_parallel", "where"];
 
+/// An expression does not read these words as names.
+const KEYWORDS: [&str; 10] = ["and", "or", "not", "in", "is", "if", "else", "none", "true", "false"];
+
 fn double_quoted(text: &str) -> String {
     let mut out = String::new();
     text::write_escaped(&mut out, text);
@@ -41,6 +44,19 @@ pub fn path(dotted: &str) -> String {
         if depth == 0 && USUALLY_MISPLACED.contains(&part) { string(part) } else { name(part) }
     };
     dotted.split('.').enumerate().map(part).join(".")
+}
+
+/// Spells the expression that reads a dotted key from a run's config.
+pub fn reference(dotted: &str) -> String {
+    let is_name = |part: &str| {
+        part.starts_with(|c: char| c.is_ascii_alphabetic() || c == '_')
+            && part.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
+            && !KEYWORDS.contains(&part.to_lowercase().as_str())
+    };
+    if dotted.split('.').all(is_name) {
+        return dotted.to_owned();
+    }
+    format!("config[{}]", dotted.split('.').map(|part| expression(&part.into())).join("]["))
 }
 
 /// Escapes text for a key that accepts a template, so that it stays literal.

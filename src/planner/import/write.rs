@@ -32,12 +32,12 @@ pub fn sweep_file(draft: &Draft, diagnostics: &mut Diagnostics) -> String {
         file.line("style", &spell::string(draft.args.style));
         options.iter().for_each(|(option, value)| file.value(option, value));
     }
-    file.level(&draft.common, None);
+    file.level(&draft.common, &draft.starts, None);
     for (name, level) in &draft.overrides {
         file.header("[[overrides]]");
         file.line("name", &spell::string(name));
         file.samples(level);
-        file.level(level, Some("overrides"));
+        file.level(level, &[], Some("overrides"));
     }
     for (name, settings) in draft.tables.iter().filter(|(_, settings)| !settings.is_empty()) {
         file.header(&format!("[{name}]"));
@@ -108,8 +108,8 @@ impl TomlWriter<'_> {
     }
 
     /// Writes the parameters of one level. The top level gets a header for each table. An override, which has a
-    /// `parent`, gets dotted keys instead, so that it stays in one piece.
-    fn level(&mut self, level: &Level, parent: Option<&str>) {
+    /// `parent`, gets dotted keys instead, so that it stays in one piece. `starts` go in `[base]`.
+    fn level(&mut self, level: &Level, starts: &[(String, Value)], parent: Option<&str>) {
         let table_of = |parameter: &Parameter| match (&parameter.variation, parameter.values.listed()) {
             (Variation::Fixed, [value]) if spell::toml(value).is_none() => "derived",
             // In `set`, an empty table would set nothing.
@@ -127,9 +127,11 @@ impl TomlWriter<'_> {
         };
         for table in ["base", "set", "grid", "random", "derived"] {
             let members = level.parameters.iter().filter(|parameter| table_of(parameter) == table).collect_vec();
-            if parent.is_none() && !members.is_empty() {
+            let starts = if table == "base" { starts } else { &[] };
+            if parent.is_none() && members.len() + starts.len() > 0 {
                 self.header(&format!("[{table}]"));
             }
+            starts.iter().for_each(|(key, value)| self.value(&spell::path(key), value));
             let prefix = if parent.is_some() { format!("{table}.") } else { String::new() };
             members.into_iter().for_each(|parameter| self.parameter(&prefix, parameter, table));
         }

@@ -150,7 +150,7 @@ fn cast_term(kind: &str, term: Term) -> Option<Term> {
 }
 
 /// Applies the cast named `kind`, which is `int`, `float`, `str` or `bool`, to every scalar in `value`.
-fn cast(kind: &str, value: &Value) -> Option<Value> {
+pub fn cast(kind: &str, value: &Value) -> Option<Value> {
     Some(match (kind, value) {
         (_, Value::Null) => return None,
         (_, Value::List(items)) => items.iter().map(|item| cast(kind, item)).collect::<Option<_>>()?,

@@ -24,6 +24,17 @@ pub struct Line {
     pub overrides: Vec<(String, Span)>,
 }
 
+impl Line {
+    /// Returns the value of one of Hydra's flags, which has a long and a short name.
+    pub fn flag(&self, long: &str, short: &str) -> Option<&str> {
+        self.command.iter().enumerate().find_map(|(at, word)| match word.split_once('=') {
+            Some((name, value)) if name == long || name == short => Some(value),
+            None if word == long || word == short => self.command.get(at + 1).map(String::as_str),
+            _ => None,
+        })
+    }
+}
+
 pub fn read(words: &[String], diagnostics: &mut Diagnostics) -> Result<Line, Diagnostic> {
     let (span, words) = with_spans(&split(words, diagnostics)?);
     let mut words = &words[..];

@@ -1,18 +1,19 @@
 //! Reads a W&B sweep file into a draft.
 
 mod command;
+mod hyperband;
 mod parameter;
 mod passing;
 
 use crate::model::error::{Diagnostic, Diagnostics, did_you_mean, grouped};
-use crate::model::value::Value;
+use crate::model::value::{Table, Value};
 use crate::planner::document::Node;
-use crate::planner::expr::table;
-use crate::planner::import::draft::{DEFAULT_SAMPLES, Draft, Settings, Variation};
+use crate::planner::import::draft::{Draft, Settings};
 use crate::planner::import::fields::{self, left_out, optional, required};
+use crate::planner::import::search::{Method, write_sampler};
 
 const INVALID_IN_PROJECT_NAME: [char; 6] = ['/', '\\', '#', '?', '%', ':'];
-const KEYS: [&str; 14] = [
+const KEYS: [&str; 15] = [
     "method",
     "parameters",
     "run_cap",
@@ -25,20 +26,27 @@ const KEYS: [&str; 14] = [
     "project",
     "metric",
     "metrics",
+    "early_terminate",
     "apiVersion",
     "kind",
 ];
 
 pub fn read(root: &Node, diagnostics: &mut Diagnostics) -> Draft {
     let mut draft = Draft::default();
-    let variation = read_method(root, diagnostics);
-    let variation = diagnostics.keep(variation).unwrap_or(Variation::Random);
+    let metrics = read_metrics(root, diagnostics);
+    let method = read_method(root, &metrics, diagnostics);
+    let method = diagnostics.keep(method).unwrap_or(Method::Random);
     if let Some(parameters) = diagnostics.keep(required(root, "parameters")) {
-        draft.common.parameters = parameter::read_all(parameters, "", &variation, diagnostics);
+        draft.common.parameters = parameter::read_all(parameters, "", &method.variation(), diagnostics);
+        if parameters.entries().is_some() && draft.common.parameters.is_empty() && diagnostics.errors() == 0 {
+            let error =
+                Diagnostic::error("there are no parameters, so this would be one run of the program's defaults");
+            diagnostics.push(error.at(&parameters.key).hint("add those to sweep beneath it"));
+        }
     }
-    limit_runs(root, &variation, &mut draft, diagnostics);
+    limit_runs(root, method, &mut draft, diagnostics);
     command::read(root, &mut draft, diagnostics);
-    let (mut wandb, mut metrics) = (vec![("config".to_owned(), Value::Bool(true))], Settings::new());
+    let mut wandb = vec![("config".to_owned(), Value::Bool(true))];
     for (key, node) in root.entries().into_iter().flatten().filter(|(key, _)| optional(root, key).is_some()) {
         match key.as_str() {
             "description" => draft.comment = diagnostics.keep(fields::string(node)),
@@ -61,50 +69,57 @@ pub fn read(root: &Node, diagnostics: &mut Diagnostics) -> Draft {
                     wandb.push((key.clone(), name.into()));
                 }
             }
-            "metric" | "metrics" => {
-                for metric in node.one_or_many() {
-                    let read = read_metric(metric, &mut metrics, diagnostics);
-                    diagnostics.keep(read);
-                }
-            }
-            "early_terminate" => diagnostics.push(left_out(key, node).hint("every run goes to its end")),
             "controller" | "scheduler" | "job" => {
-                diagnostics.push(left_out(key, node).hint("all runs are chosen beforehand, and each runs `command`"));
+                diagnostics.push(left_out(key, node).hint("`sampler` chooses the runs, and each runs `command`"));
             }
             key if KEYS.contains(&key) => {}
             key => diagnostics.push(left_out(key, node).hint(did_you_mean(key, KEYS))),
         }
     }
-    draft.tables = vec![("metrics", metrics), ("wandb", wandb)];
+    let early_stop = optional(root, "early_terminate").and_then(|node| {
+        let read = hyperband::read(node, metrics.first().map(|metric| metric.name.as_str()), &draft, diagnostics);
+        diagnostics.keep(read)?
+    });
+    let metrics = metric_settings(&metrics, early_stop.is_some());
+    draft.tables = vec![("early_stop", early_stop.unwrap_or_default()), ("metrics", metrics), ("wandb", wandb)];
     draft
 }
 
-/// Reads `method`, and returns how it varies the swept keys.
-fn read_method(root: &Node, diagnostics: &mut Diagnostics) -> Result<Variation, Diagnostic> {
+fn read_method(root: &Node, metrics: &[Metric], diagnostics: &mut Diagnostics) -> Result<Method, Diagnostic> {
     let node = required(root, "method")?;
-    match node.as_str() {
-        Some("grid") => Ok(Variation::Grid),
-        Some("random") => Ok(Variation::Random),
-        Some("bayes") => {
-            let warning = Diagnostic::warning("Bayesian search becomes random search: no run learns from another");
-            diagnostics.push(warning.at(&node.span).hint("sampler = \"sobol\" covers the space more evenly"));
-            Ok(Variation::Random)
+    match (node.as_str(), metrics.first()) {
+        (Some("grid"), _) => Ok(Method::Grid),
+        (Some("random"), _) => Ok(Method::Random),
+        (Some("bayes"), Some(Metric { name, .. })) => {
+            let notice =
+                Diagnostic::notice(format!("the search learns from each run's last `{name}`, and W&B's from its best"));
+            diagnostics
+                .push(notice.at(&node.span).hint("to search and rank by the best, give the metric reduce = \"best\""));
+            Ok(Method::Bayes)
         }
-        Some("custom") => Err(Diagnostic::error("a custom method chooses its runs in code, which cannot be imported")
-            .at(&node.span)
-            .hint("change it to grid or random")),
+        (Some("bayes"), None) => {
+            if diagnostics.errors() == 0 {
+                let warning = Diagnostic::warning("with no `metric` to learn from, the runs are drawn at random");
+                diagnostics.push(warning.at(&node.span).hint("add one, and import again"));
+            }
+            Ok(Method::Random)
+        }
+        (Some("custom"), _) => {
+            Err(Diagnostic::error("a custom method chooses its runs in code, which cannot be imported")
+                .at(&node.span)
+                .hint("change it to grid, random or bayes"))
+        }
         _ => Err(fields::unknown_choice(node, "a method", ["grid", "random", "bayes"])),
     }
 }
 
 /// Turns `run_cap` into `samples`, and reports where the number of runs will differ from W&B's.
-fn limit_runs(root: &Node, variation: &Variation, draft: &mut Draft, diagnostics: &mut Diagnostics) {
+fn limit_runs(root: &Node, method: Method, draft: &mut Draft, diagnostics: &mut Diagnostics) {
     let cap =
         optional(root, "run_cap").and_then(|node| Some((diagnostics.keep(fields::positive_integer(node))?, node)));
-    let mut counts = draft.common.parameters.iter().map(|parameter| parameter.values.count());
-    let combinations = counts.try_fold(1, |product: u128, count| Some(product.saturating_mul(count?)));
-    let method = root.get("method").map(|method| &method.span);
-    if *variation == Variation::Grid {
+    let combinations = draft.combinations();
+    let span = root.get("method").map(|method| &method.span);
+    if method == Method::Grid {
         if let Some((cap, node)) = cap
             && let Some(runs) = combinations
             && (cap as u128) < runs
@@ -122,32 +137,53 @@ fn limit_runs(root: &Node, variation: &Variation, draft: &mut Draft, diagnostics
             "a config that is drawn twice runs once, and there are only {} to draw from",
             grouped(combinations)
         ));
-        diagnostics.push(notice.at(method).hint("to repeat a config, sweep a seed"));
+        diagnostics.push(notice.at(span).hint("to repeat a config, sweep a seed"));
     }
-    if draft.common.parameters.iter().any(|parameter| parameter.variation == Variation::Random) {
-        draft.common.samples = Some(cap.map_or(DEFAULT_SAMPLES, |(cap, _)| cap));
-        if root.get("run_cap").is_none() && diagnostics.errors() == 0 {
-            let warning =
-                Diagnostic::warning(format!("without `run_cap` this never ends; {DEFAULT_SAMPLES} runs are drawn"));
-            diagnostics.push(warning.at(method).hint("set `samples` to the number that you want"));
-        }
-    }
+    write_sampler(method, cap.map(|(cap, _)| cap), ("run_cap", span), draft, diagnostics);
 }
 
-fn read_metric(node: &Node, metrics: &mut Settings, diagnostics: &mut Diagnostics) -> Result<(), Diagnostic> {
-    for (key, value) in fields::table(node)?.iter().filter(|(key, _)| !["name", "goal"].contains(&key.as_str())) {
-        diagnostics.push(left_out(key, value).hint("a metric only ranks the runs, all of which go to their end"));
+struct Metric {
+    name: String,
+    goal: &'static str,
+}
+
+fn read_metrics(root: &Node, diagnostics: &mut Diagnostics) -> Vec<Metric> {
+    let mut metrics = Vec::new();
+    for node in ["metric", "metrics"].into_iter().filter_map(|key| optional(root, key)).flat_map(Node::one_or_many) {
+        let read = read_metric(node, &metrics, diagnostics);
+        metrics.extend(diagnostics.keep(read));
+    }
+    metrics
+}
+
+fn read_metric(node: &Node, earlier: &[Metric], diagnostics: &mut Diagnostics) -> Result<Metric, Diagnostic> {
+    for (key, value) in fields::table(node)? {
+        let hint = match key.as_str() {
+            "name" | "goal" => continue,
+            "target" => "the sweep goes on after a run has reached it; `sweep cancel` ends it".to_owned(),
+            "impute" | "impute_while_running" => "a search has its own rules for failed and unfinished runs".to_owned(),
+            _ => did_you_mean(key, ["name", "goal"]),
+        };
+        diagnostics.push(left_out(key, value).hint(hint));
     }
     let name_node = required(node, "name")?;
-    let goal = match optional(node, "goal").map(|goal| (goal, goal.as_str())) {
-        None | Some((_, Some("minimize"))) => "min",
-        Some((_, Some("maximize"))) => "max",
-        Some((goal, _)) => return Err(fields::unknown_choice(goal, "a goal", ["minimize", "maximize"])),
-    };
+    let goal = optional(node, "goal").map_or(Ok("min"), fields::goal)?;
     let name = fields::string(name_node)?;
-    if metrics.iter().any(|(known, _)| *known == name) {
+    if earlier.iter().any(|known| known.name == name) {
         return Err(Diagnostic::error("this metric is given twice").at(&name_node.span).hint("keep one of them"));
     }
-    metrics.push((name, table([("goal", goal.into()), ("from", "wandb".into())])));
-    Ok(())
+    Ok(Metric { name, goal })
+}
+
+/// Returns the keys of `[metrics]`. If runs are pruned, the first metric's steps are W&B's iterations.
+fn metric_settings(metrics: &[Metric], is_pruned: bool) -> Settings {
+    let mut settings = Settings::new();
+    for Metric { name, goal } in metrics {
+        let mut keys = vec![("goal", Value::from(*goal)), ("from", "wandb".into())];
+        if is_pruned && settings.is_empty() {
+            keys.push(("step", Value::Bool(false)));
+        }
+        settings.push((name.clone(), keys.into_iter().collect::<Table>().into()));
+    }
+    settings
 }
