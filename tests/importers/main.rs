@@ -1,6 +1,7 @@
-//! `sweep import` against the real Hydra, W&B and seml, from the interpreter in `SWEEP_TEST_PYTHON`.
+//! `sweep import` against the real Hydra, its Optuna sweeper, W&B and seml, from the interpreter in `SWEEP_TEST_PYTHON`.
 
 mod hydra;
+mod optuna;
 mod seml;
 #[path = "../support/mod.rs"]
 mod support;

@@ -35,6 +35,35 @@ def hydra_sweeps(lines):
     return [sweep(line) for line in lines]
 
 
+def optuna_draws(request):
+    """Draws from the distributions that Hydra's Optuna sweeper makes of a `search_space` and of overrides."""
+    import optuna
+    import yaml
+    from hydra_plugins.hydra_optuna_sweeper import _impl as plugin
+
+    with open(request["file"]) as file:
+        written = yaml.safe_load(file)["hydra"]["sweeper"]["search_space"]
+    space = {key: plugin.create_optuna_distribution_from_config(entry) for key, entry in written.items()}
+    space.update(plugin.create_params_from_overrides(request["overrides"])[0])
+    sampler = optuna.samplers.RandomSampler(seed=0)
+    return [
+        {key: sampler.sample_independent(None, None, key, law) for key, law in space.items()}
+        for _ in range(request["most"])
+    ]
+
+
+def wandb_first_checks(hyperbands):
+    """How many values a hopeless run has logged when W&B first stops it, for each `early_terminate`."""
+    from sweeps import RunState, SweepRun, stop_runs
+
+    def is_stopped(hyperband, count):
+        config = {"method": "grid", "metric": {"name": "loss"}, "early_terminate": hyperband, "parameters": {}}
+        runs = [SweepRun(state=RunState.running, history=[{"loss": loss}] * count) for loss in range(9)]
+        return bool(stop_runs(config, runs))
+
+    return [next(count for count in range(1, 100) if is_stopped(hyperband, count)) for hyperband in hyperbands]
+
+
 def wandb_sweeps(requests):
     """Several at once, since the import takes seconds."""
     return [wandb_runs(request) for request in requests]
@@ -82,7 +111,8 @@ def strict(value):
 
 
 if __name__ == "__main__":
-    asks = [hydra_jobs, hydra_sweeps, wandb_runs, wandb_sweeps, seml_runs, sacred_configs]
+    asks = [hydra_jobs, hydra_sweeps, optuna_draws, seml_runs, sacred_configs]
+    asks += [wandb_first_checks, wandb_runs, wandb_sweeps]
     questions = {ask.__name__: ask for ask in asks}
     with open(sys.argv[2]) as request:
         answer = questions[sys.argv[1]](json.load(request))

@@ -1,6 +1,6 @@
 use serde_json::json;
 
-use crate::support::Sandbox;
+use crate::support::{Sandbox, assert_contains};
 use crate::{DRAWS, ask, assert_same_laws, assert_same_runs, imported, variable};
 
 /// Gives the number of runs in all.
@@ -22,7 +22,9 @@ fn compare_draws(text: &str) {
     let sandbox = Sandbox::new();
     sandbox.write("wandb.yaml", format!("run_cap: {DRAWS}\n{text}"));
     let theirs = ask(&sandbox, "wandb_runs", json!({ "file": "wandb.yaml", "most": DRAWS }));
-    assert_same_laws(&imported(&sandbox, &["wandb.yaml"], "config"), &theirs);
+    // A search plans only its first runs, so its space is drawn from without it.
+    assert!(!imported(&sandbox, &["wandb.yaml"], "config").is_empty());
+    assert_same_laws(sandbox.configs(&["--set=sampler=random"]).as_array().unwrap(), &theirs);
 }
 
 fn outside_file(name: &str) -> String {
@@ -74,6 +76,29 @@ parameters:
   q_log_normal: {distribution: q_log_normal, mu: 2, q: 0.5}
 ",
     );
+}
+
+#[test]
+#[ignore = "needs W&B's sweeps package"]
+fn pruning_starts_where_wandbs_does() {
+    let hyperbands = json!([
+        { "type": "hyperband", "min_iter": 3 },
+        { "type": "hyperband", "max_iter": 27, "s": 2 },
+        { "type": "hyperband", "max_iter": 50, "s": 3, "eta": 2 },
+        { "type": "hyperband", "max_iter": 20, "s": 9, "eta": 2.5 },
+        { "type": "hyperband", "max_iter": 40, "s": 1, "min_iter": 2 },
+    ]);
+    let sandbox = Sandbox::new();
+    let theirs = ask(&sandbox, "wandb_first_checks", hyperbands.clone());
+    for (hyperband, first) in hyperbands.as_array().unwrap().iter().zip(theirs) {
+        let rest = "method: grid\nmetric: {name: loss}\nparameters: {a: {values: [1, 2]}}";
+        imported(
+            sandbox.write("wandb.yaml", format!("{rest}\nearly_terminate: {hyperband}")),
+            &["wandb.yaml"],
+            "config",
+        );
+        assert_contains(&sandbox.read("sweep.toml"), &format!("\nafter = {first}\n"));
+    }
 }
 
 #[test]
