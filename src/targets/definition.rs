@@ -50,6 +50,9 @@ pub struct Capabilities {
 
 pub const ONLY_ONE_NODE: (Feature, &str) = (Feature::Nodes, "`--target jobset` gives a run several nodes");
 
+pub const NO_STEERING_JOB: (Feature, &str) =
+    (Feature::Table("steer"), "take it out, and a process on this machine steers");
+
 impl Definition {
     pub fn uses(&self, feature: Feature) -> bool {
         self.capabilities.uses.contains(&feature)

@@ -3,7 +3,7 @@
 use crate::support::{REPOSITORY, Sandbox, assert_contains};
 
 /// Each row of the table, which is named as `plan` names it, and a line that uses it.
-const SETTINGS: [(&str, &str); 17] = [
+const SETTINGS: [(&str, &str); 18] = [
     ("`image`", ""),
     ("the limits in [resources]", "resources.memory = '4G'"),
     ("several `nodes` or `slices`", "resources = { gpu = 1, nodes = 2 }"),
@@ -16,6 +16,7 @@ const SETTINGS: [(&str, &str); 17] = [
     ("[identity]", "identity.user = 'ada'"),
     ("a cluster's [secrets]", "secrets.A.secret = 'a'"),
     ("[secrets] from this machine", "secrets.A.env = 'A'"),
+    ("[steer]", "max_failures = 3\nsteer.image = 'registry.example/sweep:1'"),
     ("[kubernetes]", "kubernetes.priority = 'high'"),
     ("[jobset]", "jobset.output_path = 'gs://bucket/a'"),
     ("[runai]", "runai.project = 'a'"),

@@ -9,7 +9,7 @@ use crate::planner::target_tables::TARGET_TABLES;
 
 /// Returns the tables of `root` that not every target uses, if they say anything. Even an empty `[build]` does.
 pub fn tables(root: &Node) -> Vec<Feature> {
-    let general = ["labels", "annotations", "build", "container", "identity"];
+    let general = ["labels", "annotations", "build", "container", "identity", "steer"];
     let [of_default_target, of_others @ ..] = TARGET_TABLES.map(|table| table.name);
     let names = [of_default_target].into_iter().chain(general).chain(of_others);
     let is_filled = |name: &&str| {

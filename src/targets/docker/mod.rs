@@ -21,7 +21,7 @@ use runtime::DockerRuntime;
 
 use crate::planner::spec::{Feature, TargetName};
 use crate::targets::address::Address;
-use crate::targets::definition::{Capabilities, Definition, ONLY_ONE_NODE};
+use crate::targets::definition::{Capabilities, Definition, NO_STEERING_JOB, ONLY_ONE_NODE};
 use crate::targets::host::container_engine::find_container_engine;
 use crate::targets::host::folder::launches;
 use crate::targets::host::renderer::Renderer;
@@ -43,7 +43,7 @@ pub static DOCKER: Definition = Definition {
             Feature::Table("identity"),
             Feature::Table("docker"),
         ],
-        refuses: &[ONLY_ONE_NODE],
+        refuses: &[ONLY_ONE_NODE, NO_STEERING_JOB],
         snapshot_room: usize::MAX,
         has_services: false,
         has_inboxes: true,

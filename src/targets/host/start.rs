@@ -92,7 +92,9 @@ fn write_code(HostBatch { batch_folder, batch, .. }: &HostBatch<'_>, input: &Pat
         return write_whole(&input.join(ARCHIVE), archive);
     }
     if first.exists() {
-        return write_whole(&input.join(ARCHIVE), &fs::read(&first).map_err(|error| io_error(&first, &error))?);
+        // A search has a batch for each run, so a copy is made only where the file system has no links.
+        let copy = || write_whole(&input.join(ARCHIVE), &fs::read(&first).map_err(|error| io_error(&first, &error))?);
+        return fs::hard_link(&first, input.join(ARCHIVE)).or_else(|_| copy());
     }
     let line = |(path, sha256): &(PathBuf, String)| {
         Some(format!("{sha256}  {}\n", path.to_str().filter(|path| !path.contains(['\n', '\r', '\\']))?))

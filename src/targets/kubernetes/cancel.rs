@@ -15,7 +15,7 @@ use k8s_openapi::api::core::v1::Pod;
 use serde_json::json;
 
 use super::cancellation::WorkloadCancellation;
-use super::client::{CONCURRENCY, Client, Resource};
+use super::client::{CONCURRENCY, Client, Partial, Request, Resource};
 use super::described::DescribedWorkload;
 use super::failure::Failure;
 use super::objects::{self, name};
@@ -50,11 +50,27 @@ pub async fn cancel(
 
     tell_directly(client, selector, &cancellations, diagnostics).await?;
 
+    // A Job that has handed over its runs gets its cancel list if it is ever released.
+    let (handed, others): (Vec<_>, Vec<_>) =
+        cancellations.iter().partition(|cancellation| objects::handed_to(cancellation.job.job).is_some());
+    tell_later_pods(client, &others, call, diagnostics).await.map_err(failed)?;
+    let (released, _) =
+        tokio::try_join!(record(client, &handed, call), record(client, &others, call)).map_err(failed)?;
+    tell_later_pods(client, &released, call, diagnostics).await.map_err(failed)?;
+    carry_out(client, selector, &cancellations, call).await.map_err(failed)
+}
+
+async fn tell_later_pods(
+    client: &Client,
+    cancellations: &[&WorkloadCancellation<'_>],
+    call: &str,
+    diagnostics: &mut Diagnostics,
+) -> Result<(), Failure> {
     let may_get_pods = |WorkloadCancellation { job, is_whole, .. }: &&WorkloadCancellation<'_>| {
         job.workload.has_pod_template() && (!is_whole || job.workload.has_successive_pods())
     };
     let mut later: BTreeMap<u32, (&Header, Vec<&str>)> = BTreeMap::new();
-    for cancellation in cancellations.iter().filter(may_get_pods) {
+    for cancellation in cancellations.iter().copied().filter(may_get_pods) {
         later
             .entry(cancellation.job.header.batch.number)
             .or_insert((&cancellation.job.header, Vec::new()))
@@ -69,10 +85,34 @@ pub async fn cancel(
                 )
                 .hint("cancel again once such a pod is there, or cancel the whole launch"),
             ),
-            other => other.map_err(failed)?,
+            other => other?,
         }
     }
-    carry_out(client, selector, &cancellations, call).await.map_err(failed)
+    Ok(())
+}
+
+/// Records the cancel lists on the workloads. Returns those that turn out not to have handed over their runs.
+async fn record<'c, 'a>(
+    client: &Client,
+    cancellations: &[&'c WorkloadCancellation<'a>],
+    call: &str,
+) -> Result<Vec<&'c WorkloadCancellation<'a>>, Failure> {
+    let key = &format!("{}-{call}", names::CANCEL);
+    let record = async |cancellation: &&'c WorkloadCancellation<'a>| {
+        let workload = cancellation.job.workload;
+        let metadata = json!({ "annotations": { key: cancellation.added }, "labels": { names::SHELF_LABEL: null } });
+        let change = json!({ "metadata": metadata }).to_string();
+        match client
+            .fetch::<Partial>(&Request::patch(kinds::resource_of(workload.kind), workload.name(), &change))
+            .await
+        {
+            Ok(changed) => Ok((!changed.metadata.annotations.contains_key(names::HANDED_TO)).then_some(*cancellation)),
+            Err(failure) if failure.code() == Some(404) => Ok(None),
+            Err(failure) => Err(failure),
+        }
+    };
+    let recorded: Vec<_> = stream::iter(cancellations).map(record).buffer_unordered(CONCURRENCY).try_collect().await?;
+    Ok(recorded.into_iter().flatten().collect())
 }
 
 fn cancellation<'a>(
@@ -99,7 +139,7 @@ fn cancellation<'a>(
     (!added.is_empty()).then_some(WorkloadCancellation { job, added, list, is_whole, is_delivered: Cell::new(true) })
 }
 
-/// Records and delivers the cancel lists, and ends the workloads that have no run left. Every Job is told before any is
+/// Delivers the cancel lists, and ends the workloads that have no run left. Every Job is told before any is
 /// waited for, so that nothing more starts while others use their grace time.
 async fn carry_out(
     client: &Client,
@@ -107,19 +147,6 @@ async fn carry_out(
     cancellations: &[WorkloadCancellation<'_>],
     call: &str,
 ) -> Result<(), Failure> {
-    let annotate = |key: &str, list: &str| json!({ "metadata": { "annotations": { key: list } } });
-    let key = &format!("{}-{call}", names::CANCEL);
-    let record = async |cancellation: &WorkloadCancellation<'_>| {
-        client
-            .patch(
-                kinds::resource_of(cancellation.job.workload.kind),
-                cancellation.job.workload.name(),
-                &annotate(key, &cancellation.added),
-            )
-            .await
-    };
-    run_concurrently(cancellations.iter().map(record)).await?;
-
     // The pods are listed only now, so that every pod is either among these or made after the ConfigMap.
     let mut pods = listing::list_pods(client, selector).await?;
     let by_key: HashMap<&str, &WorkloadCancellation<'_>> =

@@ -8,7 +8,7 @@ use super::client::{CONCURRENCY, Client, Request, Resource};
 use super::failure::Failure;
 use super::kinds::{self, explain_missing_kind, resource_of};
 use super::render::{Kind, Manifest, names};
-use super::{kueue, secrets};
+use super::{kueue, secrets, steerer};
 use crate::model::error::{Diagnostic, Diagnostics, ErrorKind, Result};
 use crate::planner::plan::Batch;
 
@@ -20,12 +20,14 @@ pub async fn validate_on_server(
     diagnostics: &mut Diagnostics,
 ) -> Result<()> {
     let settings = &batch.plan.spec.kubernetes;
-    let (about_objects, about_queue, about_priority, required_secrets) = tokio::join!(
+    let (about_objects, about_queue, about_priority, required_secrets, steering_rights) = tokio::join!(
         dry_run_objects(client, batch, manifests),
         async { kueue::check_queue(client, &settings.queue.as_ref()?.0).await },
         async { kueue::check_priority(client, &settings.queue_priority.as_ref()?.0).await },
         secrets::check_required(client, batch),
+        steerer::check_rights(client, batch),
     );
+    steering_rights?;
     about_objects?.into_iter().chain(about_queue).chain(about_priority).for_each(|found| diagnostics.push(found));
     required_secrets
 }
@@ -35,9 +37,10 @@ pub async fn dry_run_objects(client: &Client, batch: &Batch, manifests: &[Manife
     let config_map = manifests.iter().find(|manifest| manifest.kind == Kind::ConfigMap);
     let samples = manifests.iter().filter(|manifest| manifest.is_sample).chain(config_map);
     let (id, selector) = (&batch.header.id, names::selector(&batch.header.id));
-    let (warnings, own_secret, neighbours) = tokio::join!(
+    let (warnings, own_secret, steering_job, neighbours) = tokio::join!(
         stream::iter(samples).map(|sample| check_one(client, sample)).buffered(CONCURRENCY).try_concat(),
         secrets::check_own(client, batch),
+        steerer::check_job(client, batch, manifests),
         kinds::neighbours(client, &selector)
     );
     if let Some(other) = neighbours.first() {
@@ -47,6 +50,7 @@ pub async fn dry_run_objects(client: &Client, batch: &Batch, manifests: &[Manife
             .into());
     }
     let warnings = warnings.map_err(|failure| client.error(failure))?;
+    steering_job?;
     own_secret.map(|()| warnings)
 }
 
@@ -55,6 +59,10 @@ async fn check_one(client: &Client, manifest: &Manifest) -> Result<Vec<Diagnosti
     let request = Request::create(resource_of(manifest.kind), &manifest.json).with("dryRun", "All");
     let pod = async {
         let object: Value = serde_json::from_str(&manifest.json).unwrap_or_default();
+        // A Job that hands over its runs makes no pod.
+        if object["metadata"]["annotations"].get(names::HANDED_TO).is_some() {
+            return Ok(());
+        }
         for template in pod_templates(&object) {
             try_pod(client, &manifest.name, template).await?;
         }

@@ -29,7 +29,7 @@ const QUOTA_REMEDY: &str = "Kubernetes tries again ever more slowly, so set `max
     quota holds, which then take run after run; or free some of the quota";
 
 pub async fn fetch(client: &Client, jobs: &[DescribedWorkload<'_>]) -> HashMap<String, Clue> {
-    let open: Vec<&DescribedWorkload<'_>> = jobs.iter().filter(|job| !objects::has_ended(job.job)).collect();
+    let open: Vec<&DescribedWorkload<'_>> = jobs.iter().filter(|job| objects::may_make_pods(job.job)).collect();
     let (queue, admission, mounts) =
         tokio::join!(from_workloads(client, &open), from_admission(client, &open), from_events(client, &open));
     queue

@@ -25,6 +25,7 @@ macro_rules! features {
             Feature::Table("container"),
             Feature::Table("identity"),
             Feature::Table("kubernetes"),
+            Feature::Table("steer"),
             $($own),*
         ]
     };

@@ -13,10 +13,12 @@ use crate::model::run::Header;
 pub async fn dismiss(client: &Client, id: &str, call: &str) -> Result<(), Failure> {
     let selector = &kinds::within(client.target(), &names::selector(id));
     let workloads = listing::list(client, kinds::served(client).await?, selector).await?;
-    let may_linger = |Workload { job, .. }: &Workload| !objects::has_ended(job) && objects::handed_to(job).is_none();
     let header =
         |workload: &Workload| Header::from_json(objects::annotation(&workload.job.metadata, names::HEADER)?).ok();
-    let headers = workloads.iter().filter(|workload| may_linger(workload)).filter_map(|workload| header(workload));
+    let headers = workloads
+        .iter()
+        .filter(|workload| objects::may_make_pods(&workload.job))
+        .filter_map(|workload| header(workload));
     let batches = headers.filter(|header| header.linger > 0).unique_by(|header| header.batch.number).collect_vec();
     if batches.is_empty() {
         return Ok(());

@@ -36,11 +36,13 @@ pub async fn add_to_config_map(
     data: &Data,
     owners: &[Value],
 ) -> Result<(), Failure> {
+    let change = json!({ "metadata": { "ownerReferences": owners }, "data": data });
+    match client.send(&Request::patch(Resource::ConfigMaps, name, &change.to_string())).await {
+        Err(failure) if failure.code() == Some(404) => {}
+        other => return other.map(drop),
+    }
     match create_config_map(client, name, header, data, owners).await {
-        Err(failure) if failure.already_exists() => {
-            let patch = json!({ "metadata": { "ownerReferences": owners }, "data": data });
-            client.patch(Resource::ConfigMaps, name, &patch).await
-        }
+        Err(failure) if failure.already_exists() => client.patch(Resource::ConfigMaps, name, &change).await,
         other => other,
     }
 }

@@ -7,6 +7,7 @@ use itertools::Itertools;
 use super::client::{Client, Metadata, Partial, Request, Resource};
 use super::failure::Failure;
 use super::render::{Kind, names};
+use super::shelves;
 use crate::planner::spec::TargetName;
 use crate::targets::target::Which;
 
@@ -21,7 +22,7 @@ const IF_NO_RUNAI: &str = "Run:ai 3 and KAI have none: set runai.form = \"jobs\"
 
 pub fn resource_of(kind: Kind) -> Resource {
     match kind {
-        Kind::Job => Resource::Jobs,
+        Kind::Job | Kind::Steerer => Resource::Jobs,
         Kind::JobSet => Resource::Other("apis/jobset.x-k8s.io/v1alpha2", "jobsets"),
         Kind::Training => Resource::Other("apis/run.ai/v2alpha1", "trainingworkloads"),
         Kind::Interactive => Resource::Other("apis/run.ai/v2alpha1", "interactiveworkloads"),
@@ -32,7 +33,7 @@ pub fn resource_of(kind: Kind) -> Resource {
 /// Returns the kind's name as a manifest spells it.
 pub fn name_of(kind: Kind) -> &'static str {
     match kind {
-        Kind::Job => "Job",
+        Kind::Job | Kind::Steerer => "Job",
         Kind::JobSet => "JobSet",
         Kind::Training => "TrainingWorkload",
         Kind::Interactive => "InteractiveWorkload",
@@ -64,8 +65,9 @@ pub fn of_target(target: TargetName) -> &'static [Kind] {
     }
 }
 
-/// Narrows a selector to what one target has made.
+/// Narrows a selector to what one target has made for its runs, which leaves out the steering Job.
 pub fn within(target: TargetName, selector: &str) -> String {
+    let selector = format!("{selector},!{}", names::STEERER_LABEL);
     match names::target_label(target) {
         Some((key, value)) => format!("{selector},{key}={value}"),
         None => format!("{selector},!{}", names::TARGET_LABEL),
@@ -141,7 +143,10 @@ pub fn explain_missing_kind(kind: Kind, failure: Failure) -> Failure {
 pub async fn list_metadata(client: &Client, selector: &str) -> Result<Vec<(Kind, Metadata)>, Failure> {
     let selector = &within(client.target(), selector);
     let list = async |kind: &Kind| {
-        let found = client.list_metadata(resource_of(*kind), selector).await?;
+        let found = match kind {
+            Kind::Job => shelves::list_metadata(client, selector).await?,
+            _ => client.list_metadata(resource_of(*kind), selector).await?,
+        };
         Ok::<_, Failure>(found.into_iter().map(|metadata| (*kind, metadata)).collect_vec())
     };
     Ok(try_join_all(served(client).await?.iter().map(list)).await?.into_iter().flatten().collect())

@@ -14,7 +14,7 @@ use super::objects::{self, label};
 use super::render::{Kind, names};
 use super::states::{self, Evidence};
 use super::workload::{self, Workload};
-use super::{jobset, kinds, runai};
+use super::{jobset, kinds, runai, shelves};
 use crate::model::error::Diagnostic;
 use crate::model::run::{Header, Member, RunStatus};
 
@@ -61,10 +61,14 @@ pub async fn kinds_to_read(client: &Client) -> Result<Vec<Kind>, Failure> {
 /// Lists the workloads of these kinds. `selector` must already be narrowed to the target.
 pub async fn list(client: &Client, kinds: &[Kind], selector: &str) -> Result<Vec<Rc<Workload>>, Failure> {
     let list = async |kind: &Kind| -> Result<Vec<Workload>, Failure> {
-        let request = Request::select(Method::GET, kinds::resource_of(*kind), selector);
         if *kind == Kind::Job {
-            return Ok(client.list(request).await?.0.into_iter().map(|job| Workload::new(*kind, job)).collect());
+            return Ok(shelves::list(client, selector)
+                .await?
+                .into_iter()
+                .map(|job| Workload::new(*kind, job))
+                .collect());
         }
+        let request = Request::select(Method::GET, kinds::resource_of(*kind), selector);
         let (objects, _) = client.list::<Box<RawValue>>(request).await?;
         let workloads = objects.iter().map(|object| Workload::parse(*kind, object.get()));
         workloads.collect::<Result<_, _>>().map_err(|error| Failure::Unexpected(error.to_string()))

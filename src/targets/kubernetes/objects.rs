@@ -44,6 +44,10 @@ pub fn handed_to(job: &Job) -> Option<Recipient> {
     Recipient::parse(annotation(&job.metadata, names::HANDED_TO)?)
 }
 
+pub fn may_make_pods(job: &Job) -> bool {
+    !has_ended(job) && handed_to(job).is_none()
+}
+
 pub fn is_suspended(job: &Job) -> bool {
     job.spec.as_ref().and_then(|spec| spec.suspend).unwrap_or(false)
 }

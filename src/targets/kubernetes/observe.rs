@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use std::io::Read;
 use std::rc::Rc;
 
+use futures::future::join_all;
 use futures::{StreamExt, stream};
 use itertools::Itertools;
 use k8s_openapi::api::batch::v1::Job;
@@ -17,7 +18,7 @@ use super::render::{Kind, names};
 use super::states::{self, Evidence};
 use super::successes::Successes;
 use super::workload::{self, Workload};
-use super::{clues, listing};
+use super::{clues, listing, steerer};
 use crate::model::error::{Diagnostic, Diagnostics, Result, count};
 use crate::model::run::record::Records;
 use crate::model::run::{Header, LaunchStatus, Member};
@@ -27,7 +28,7 @@ use crate::targets::target::{Detail, Which};
 /// The runner repeats its records every minute.
 const RECENT_SECONDS: u32 = 90;
 /// An Indexed Job that still lacks its ConfigMaps at this age will never get them.
-const SUBMITTING_SECONDS: i64 = 120;
+pub const SUBMITTING_SECONDS: i64 = 120;
 
 /// Fetches the workloads and their pods. `selector` must already be narrowed to the target.
 pub async fn fetch(client: &Client, selector: &str) -> Result<(Vec<Rc<Workload>>, Vec<Pod>), Failure> {
@@ -50,12 +51,14 @@ pub struct Observer<'a> {
     /// The pods whose logs have been read since they ended.
     read_to_end: HashSet<String>,
     successes: Successes,
+    /// Why their steering Jobs do not run, by the ids of launches.
+    steering_trouble: HashMap<String, Diagnostic>,
 }
 
 impl<'a> Observer<'a> {
     pub fn new(client: &'a Client) -> Self {
-        let (members, evidence, read_to_end, successes) = Default::default();
-        Self { client, members, evidence, read_to_end, successes }
+        let (members, evidence, read_to_end, successes, steering_trouble) = Default::default();
+        Self { client, members, evidence, read_to_end, successes, steering_trouble }
     }
 
     pub fn members(&self, job: &Job) -> &[Vec<Member>] {
@@ -121,7 +124,12 @@ impl<'a> Observer<'a> {
     }
 
     pub async fn look_for_clues(&mut self, jobs: &[DescribedWorkload<'_>]) {
-        self.evidence.clues = clues::fetch(self.client, jobs).await;
+        let client = self.client;
+        let steered = jobs.iter().map(|job| &job.header).filter(|header| header.steering.is_some());
+        let trouble = async |launch: &Header| Some((launch.id.clone(), steerer::trouble(client, launch).await?));
+        let troubles = join_all(steered.unique_by(|header| &header.id).map(trouble));
+        let (clues, troubles) = tokio::join!(clues::fetch(client, jobs), troubles);
+        (self.evidence.clues, self.steering_trouble) = (clues, troubles.into_iter().flatten().collect());
     }
 
     fn status(&self, jobs: &[&DescribedWorkload<'_>]) -> Option<LaunchStatus> {
@@ -162,6 +170,7 @@ impl<'a> Observer<'a> {
                 note.hint(format!("if `apply` was cut short, repeat it with `--launch-id {}`", launch.header.id)),
             );
         }
+        launch.notes.extend(self.steering_trouble.get(&launch.header.id).cloned());
         launch.notes.extend(jobs.iter().find_map(|job| job.workload.note(&job.pods)));
         let mut pods = jobs.iter().flat_map(|job| &job.pods).filter(|pod| pod.metadata.deletion_timestamp.is_none());
         if let Some(pod) = pods.find(|pod| objects::is_held_by_sidecar(pod)) {
@@ -174,9 +183,9 @@ impl<'a> Observer<'a> {
     }
 
     /// A log is read only where nothing cheaper tells the state of each run.
-    pub async fn read_logs(&mut self, jobs: &[DescribedWorkload<'_>], detail: Detail) {
+    pub async fn read_logs<'j>(&mut self, jobs: impl IntoIterator<Item = &'j DescribedWorkload<'j>>, detail: Detail) {
         let mut wanted = Vec::new();
-        for (job, pod) in jobs.iter().flat_map(|job| job.pods.iter().map(move |pod| (job, *pod))) {
+        for (job, pod) in jobs.into_iter().flat_map(|job| job.pods.iter().map(move |pod| (job, *pod))) {
             let size = self.members(job.job).get(objects::completion_index(pod)).map_or(0, Vec::len);
             let (header, pod_name) = (&job.header, name(&pod.metadata));
             // A queue's container tells nothing of its runs for a long time, so its log is always read.

@@ -1,5 +1,7 @@
 //! Finds the containers of a launch that can be handed runs, and the runs that they have been handed.
 
+use std::collections::HashMap;
+
 use indexmap::IndexMap;
 use itertools::Itertools;
 
@@ -11,6 +13,27 @@ use super::states::{self, Answer, ContainerView};
 use crate::model::run::{Inbox, Member, Recipient};
 
 type Jobs<'a> = [&'a DescribedWorkload<'a>];
+
+/// A batch's containers share one ConfigMap of 1 MiB as their inbox. From this size on it is offered no more runs, and
+/// from the next it is given none, so that there is always room to cancel those that it has.
+const FULL_INBOX_BYTES: usize = 500_000;
+const OVERFULL_INBOX_BYTES: usize = 800_000;
+/// What each message may cost beside its text: its key, a cancel, and the server's record of both.
+const BYTES_BESIDE_OFFER: usize = 200;
+
+/// Returns what has been offered to each batch's inbox, in bytes.
+fn inbox_bytes(jobs: &Jobs<'_>) -> HashMap<u32, usize> {
+    let offer = |job: &&DescribedWorkload<'_>| {
+        let bytes = objects::annotation(&job.job.metadata, names::OFFER_BYTES).and_then(|bytes| bytes.parse().ok());
+        Some((objects::handed_to(job.job)?.batch, bytes.unwrap_or(0).min(1 << 30) + BYTES_BESIDE_OFFER))
+    };
+    jobs.iter().filter_map(offer).into_grouping_map().sum()
+}
+
+/// `jobs` include those whose offers are yet to be made.
+pub fn has_room(jobs: &Jobs<'_>, recipient: Recipient) -> bool {
+    inbox_bytes(jobs).get(&recipient.batch).is_none_or(|bytes| *bytes <= OVERFULL_INBOX_BYTES)
+}
 
 /// Kueue would count a Job that has no pods against its quota, and the other kinds cannot be made without any.
 fn takes_runs(job: &DescribedWorkload<'_>) -> bool {
@@ -54,15 +77,22 @@ impl Observer<'_> {
     }
 
     pub(super) fn inboxes(&self, jobs: &Jobs<'_>, recipients: &IndexMap<Recipient, ContainerView<'_>>) -> Vec<Inbox> {
-        let containers = jobs.iter().filter(|job| takes_runs(job)).flat_map(|job| self.runs_in(jobs, job));
+        let bytes = inbox_bytes(jobs);
+        let is_full = |batch: u32| bytes.get(&batch).is_some_and(|bytes| *bytes >= FULL_INBOX_BYTES);
+        let hosts = jobs.iter().filter(|job| takes_runs(job) && !objects::has_ended(job.job));
+        let containers = hosts.filter(|job| !is_full(job.header.batch.number)).flat_map(|job| self.runs_in(jobs, job));
         let open = containers.filter(|(recipient, _)| recipients.get(recipient).is_some_and(ContainerView::is_open));
         open.map(|(recipient, runs)| Inbox { recipient, runs }).collect()
     }
 
-    /// `job` is one that has offered its runs.
-    pub fn answer(&self, jobs: &Jobs<'_>, job: &DescribedWorkload<'_>) -> Answer {
-        let (recipients, first) = (self.recipients(jobs), self.members(job.job).iter().flatten().next());
-        let recipient = objects::handed_to(job.job).and_then(|recipient| recipients.get(&recipient));
-        recipient.zip(first).map_or(Answer::Lost, |(recipient, first)| recipient.answer(first.index))
+    /// Returns each Job that offers its runs, with the recipient's answer.
+    pub fn answers<'j>(&self, jobs: &Jobs<'j>) -> Vec<(&'j DescribedWorkload<'j>, Recipient, Answer)> {
+        let recipients = self.recipients(jobs);
+        let answer = |job: &&'j DescribedWorkload<'j>| {
+            let (recipient, first) = (objects::handed_to(job.job)?, self.members(job.job).iter().flatten().next());
+            let answer = recipients.get(&recipient).zip(first).map(|(view, first)| view.answer(first.index));
+            Some((*job, recipient, answer.unwrap_or(Answer::Lost)))
+        };
+        jobs.iter().filter_map(answer).collect()
     }
 }

@@ -172,12 +172,14 @@ async fn jobs_of_batch(client: &Client, header: &Header) -> Result<Vec<(Kind, Me
     Ok(jobs)
 }
 
-fn references(owners: &[(Kind, Metadata)]) -> Value {
+/// Returns the `ownerReferences` of an object that is to go with the last of these.
+pub fn references<'a>(owners: impl IntoIterator<Item = &'a (Kind, Metadata)>) -> Value {
+    let owners = owners.into_iter().collect_vec();
     let reference = |(kind, owner): &(Kind, Metadata)| {
         let version = kinds::api_version(kinds::resource_of(*kind));
         json!({ "apiVersion": version, "kind": kinds::name_of(*kind), "name": owner.name, "uid": owner.uid })
     };
-    if owners.len() > MAX_OWNERS { json!([]) } else { owners.iter().map(reference).collect() }
+    if owners.len() > MAX_OWNERS { json!([]) } else { owners.into_iter().map(reference).collect() }
 }
 
 fn manifest(header: &Header, call: &str, values: &SecretValues, owners: Value) -> String {

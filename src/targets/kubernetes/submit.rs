@@ -74,6 +74,10 @@ async fn existing_names(client: &Client, header: &Header, manifests: &[Manifest]
     if manifests.iter().any(|manifest| manifest.kind == Kind::ConfigMap) {
         found.extend(client.list_metadata(resource_of(Kind::ConfigMap), &selector).await.map_err(failed)?);
     }
+    if manifests.iter().any(|manifest| manifest.kind == Kind::Steerer) {
+        let selector = names::steerer_selector(&header.id);
+        found.extend(client.list_metadata(resource_of(Kind::Steerer), &selector).await.map_err(failed)?);
+    }
     Ok(found.into_iter().map(|metadata| metadata.name).collect())
 }
 
@@ -101,6 +105,7 @@ impl Creator<'_> {
     async fn create_all(&self, manifests: &[&Manifest]) {
         let (config_maps, jobs) =
             manifests.split_at(manifests.partition_point(|manifest| manifest.kind == Kind::ConfigMap));
+        let (jobs, steerer) = jobs.split_at(jobs.partition_point(|manifest| manifest.kind != Kind::Steerer));
         let (first, rest) = jobs.split_at(jobs.len().min(1));
         self.create(first).await;
         let Submission { batch, secrets: values, .. } = self.submission;
@@ -113,6 +118,8 @@ impl Creator<'_> {
             Some(name) => self.for_secret(secrets::keep_borrowed(self.client, batch, name)).await,
             None => self.for_secret(secrets::make_all_jobs_owners(self.client, &batch.header, self.call, values)).await,
         }
+        // It comes last, so that it finds the launch whole.
+        self.create(steerer).await;
         // A `delete` that began meanwhile may have looked for Jobs before the last of these was made.
         if batch.header.batch.number > 0 && !rest.is_empty() {
             self.stop_if_outdated().await;

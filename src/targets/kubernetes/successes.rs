@@ -37,7 +37,10 @@ impl Successes {
         let is_at_stake = |job: &&DescribedWorkload<'_>| {
             let has_shared_containers =
                 job.header.linger > 0 || members_of(job).iter().any(|members| members.len() > 1);
-            job.workload.kind == Kind::Job && !job.header.output && has_shared_containers
+            job.workload.kind == Kind::Job
+                && !job.header.output
+                && objects::handed_to(job.job).is_none()
+                && has_shared_containers
         };
         let batches = jobs.iter().filter(is_at_stake).into_group_map_by(|job| names::done_config_map(&job.header));
         for (config_map, jobs) in batches {

@@ -43,6 +43,10 @@ impl Clue {
         self.stuck
     }
 
+    pub fn into_words(self) -> Option<String> {
+        self.reason.map(|reason| reason.text)
+    }
+
     fn plain(state: State) -> Self {
         Self { state, reason: None, remedy: None, stuck: false }
     }

@@ -9,6 +9,7 @@ use tokio::sync::mpsc::Sender;
 use tokio::time::sleep;
 
 use super::client::Client;
+use super::handover::Adopter;
 use super::mirror::Mirror;
 use super::observe::Observer;
 use super::render::names;
@@ -36,6 +37,7 @@ pub async fn watch(client: &Client, id: &str, detail: Detail, sender: &Sender<Si
         workloads: &workloads,
         pods,
         observer: Observer::new(client),
+        adopter: Adopter::default(),
         next_clues: Instant::now(),
         confirmed: HashSet::new(),
     };
@@ -69,6 +71,7 @@ struct Sightings<'a> {
     workloads: &'a [Mirror<Workload>],
     pods: &'a Mirror<Pod>,
     observer: Observer<'a>,
+    adopter: Adopter,
     next_clues: Instant,
     /// The runs, by batch and index, whose inferred ending has been held against a fresh list of pods.
     confirmed: HashSet<(u32, usize)>,
@@ -102,6 +105,9 @@ impl Sightings<'_> {
             self.next_clues = Instant::now() + CLUE_INTERVAL;
         }
         let launch = self.observer.statuses(&described, self.detail).await.pop();
+        if wants_clues {
+            self.adopter.adopt(self.client, &self.observer, &described).await;
+        }
         self.is_confirmed(launch.as_ref()).await.then_some(Ok(launch))
     }
 

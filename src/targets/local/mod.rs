@@ -15,7 +15,7 @@ use runtime::LocalRuntime;
 
 use crate::planner::spec::{Feature, TargetName};
 use crate::targets::address::Address;
-use crate::targets::definition::{Capabilities, Definition, ONLY_ONE_NODE};
+use crate::targets::definition::{Capabilities, Definition, NO_STEERING_JOB, ONLY_ONE_NODE};
 use crate::targets::host::folder::launches;
 use crate::targets::host::renderer::Renderer;
 use crate::targets::host::this_machine::ThisMachine;
@@ -24,7 +24,7 @@ pub static LOCAL: Definition = Definition {
     name: TargetName::Local,
     capabilities: Capabilities {
         uses: &[Feature::MachineSecrets],
-        refuses: &[ONLY_ONE_NODE],
+        refuses: &[ONLY_ONE_NODE, NO_STEERING_JOB],
         snapshot_room: 0,
         has_services: false,
         has_inboxes: true,

@@ -22,7 +22,7 @@ use std::sync::Arc;
 
 use crate::planner::spec::{Feature, TargetName};
 use crate::targets::address::Address;
-use crate::targets::definition::{Capabilities, Definition, ONLY_ONE_NODE};
+use crate::targets::definition::{Capabilities, Definition, NO_STEERING_JOB, ONLY_ONE_NODE};
 
 const FOR_VOLUMES: &str = "every job has the project's buckets beneath /gcs/, and `vertex.nfs` mounts a share";
 const FOR_SECRETS: &str = "whoever can see a job can read its variables; keep the value in Secret Manager, and fetch it in `setup` as `vertex.service_account`";
@@ -41,6 +41,7 @@ pub static VERTEX: Definition = Definition {
         ],
         refuses: &[
             ONLY_ONE_NODE,
+            NO_STEERING_JOB,
             (Feature::Claims, FOR_VOLUMES),
             (Feature::HostPaths, FOR_VOLUMES),
             (Feature::ClusterSecrets, FOR_SECRETS),

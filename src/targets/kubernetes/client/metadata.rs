@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{ObjectMeta, Time};
 use serde::Deserialize;
 
 use crate::model::run::Header;
@@ -27,6 +27,17 @@ pub struct Metadata {
 }
 
 impl Metadata {
+    pub fn of(whole: &ObjectMeta) -> Self {
+        Self {
+            name: whole.name.clone().unwrap_or_default(),
+            uid: whole.uid.clone().unwrap_or_default(),
+            labels: whole.labels.clone().unwrap_or_default(),
+            annotations: whole.annotations.clone().unwrap_or_default(),
+            creation_timestamp: whole.creation_timestamp.clone(),
+            ..Self::default()
+        }
+    }
+
     /// Returns `None` if the object's description is missing or cannot be read.
     pub fn header(&self) -> Option<Header> {
         let mut header = Header::from_json(self.annotations.get(names::HEADER)?).ok()?;

@@ -25,6 +25,7 @@ use crate::planner::spec::TargetName;
 use crate::targets::environment::Environment;
 use crate::targets::kubernetes::failure::Failure;
 use crate::targets::kubernetes::render::Kind;
+use crate::targets::kubernetes::shelves::Shelves;
 use crate::targets::retry::{Retry, Tries};
 
 /// HTTP/1.1 takes a connection for each request in flight.
@@ -52,6 +53,7 @@ pub struct Client {
     pub in_doubt: AtomicBool,
     /// What `kinds::served` has found.
     pub served: OnceCell<Vec<Kind>>,
+    pub shelves: Shelves,
 }
 
 impl Client {
@@ -64,6 +66,7 @@ impl Client {
             reached: AtomicBool::new(false),
             in_doubt: AtomicBool::new(false),
             served: OnceCell::new(),
+            shelves: Shelves::default(),
         })
     }
 
@@ -138,7 +141,7 @@ impl Client {
         attempt: impl AsyncFn() -> Result<T, Failure>,
     ) -> Result<T, Failure> {
         let decide = |failure: &Failure, Tries { repeats, elapsed }| {
-            if failure.may_pass() && request.method == Method::POST {
+            if failure.may_pass() && [Method::POST, Method::PATCH].contains(&request.method) {
                 self.in_doubt.store(true, Ordering::Relaxed);
             }
             let goes_on = if request.is_conditional && failure.code() == Some(409) {

@@ -8,19 +8,23 @@ use crate::planner::plan::Batch;
 use crate::targets::finding::{Finding, Severity};
 use crate::targets::kubernetes::client::{CORE, Client, Resource};
 use crate::targets::kubernetes::render::Kind;
-use crate::targets::kubernetes::{access, kinds, secrets};
+use crate::targets::kubernetes::{access, kinds, secrets, steerer};
 
 pub async fn diagnose(client: &Client, batch: &Batch, used: &[Kind]) -> Vec<Finding> {
     const ALL: &[&str] = &["create", "get", "list", "watch", "patch", "delete"];
     let (needed, useful) = (Severity::Problem, Severity::Warning);
-    let workloads =
-        used.iter().filter(|kind| **kind != Kind::ConfigMap).map(|kind| (kinds::resource_of(*kind), ALL, needed));
-    let config_maps = if used.contains(&Kind::ConfigMap) { needed } else { useful };
+    let workloads = used
+        .iter()
+        .filter(|kind| **kind != Kind::ConfigMap)
+        .map(|kind| (kinds::resource_of(*kind), ALL, needed))
+        .dedup();
+    let config_maps =
+        if used.contains(&Kind::ConfigMap) || batch.plan.spec.steering.is_wanted() { needed } else { useful };
     let secret = (Resource::Secrets, &["create", "patch"][..], needed);
     let wanted = workloads.chain(secrets::is_needed(batch).then_some(secret)).chain([
         (Resource::Pods, &ALL[1..], needed),
         (Resource::Other(CORE, "pods/log"), &["get"], needed),
-        (Resource::ConfigMaps, &["create", "get", "list", "patch", "delete"], config_maps),
+        (Resource::ConfigMaps, &steerer::CONFIG_MAP_VERBS, config_maps),
         (Resource::Events, &["list"], useful),
     ]);
     let check = async |(resource, verbs, severity): (Resource, &[&str], Severity)| {

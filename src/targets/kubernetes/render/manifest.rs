@@ -8,6 +8,8 @@ pub enum Kind {
     Training,
     Interactive,
     ConfigMap,
+    /// The Job that runs `sweep steer`.
+    Steerer,
 }
 
 pub struct Manifest {

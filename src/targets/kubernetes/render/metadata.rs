@@ -1,10 +1,23 @@
 //! What is added to a Job after its template and patch.
 
-use super::names;
 use super::tree::{self, int, list};
-use crate::model::run::Header;
+use super::{names, patch};
+use crate::model::error::Diagnostic;
+use crate::model::run::{Header, Recipient};
 use crate::model::value::{KeyPath, Table, Value, text};
 use crate::planner::expr::table;
+use crate::planner::plan::Batch;
+
+/// All annotations of an object may take 262,144 bytes.
+const MAX_ANNOTATION_BYTES: usize = 260_000;
+const MAX_OFFER_BYTES: usize = 50_000;
+
+/// What Karpenter, its older releases and the Cluster Autoscaler heed on a pod.
+pub const STAY: [(&str, &str); 3] = [
+    ("karpenter.sh/do-not-disrupt", "true"),
+    ("karpenter.sh/do-not-evict", "true"),
+    ("cluster-autoscaler.kubernetes.io/safe-to-evict", "false"),
+];
 
 /// Returns the labels of every object and pod of a launch.
 pub fn labels(header: &Header) -> Table {
@@ -14,6 +27,13 @@ pub fn labels(header: &Header) -> Table {
         (names::SWEEP_LABEL, names::label_value(&header.sweep).into()),
         (names::USER_LABEL, names::label_value(&header.user).into()),
     ])
+}
+
+/// Returns those, the user's own, and the one that tells the targets apart.
+pub fn all_labels(Batch { plan, header, .. }: &Batch) -> Table {
+    let mut labels = patch::merge_tables(&labels(header), &texts(&plan.spec.labels));
+    names::target_label(plan.spec.target).into_iter().for_each(|(key, target)| labels.insert(key, target.into()));
+    labels
 }
 
 /// Returns the user's labels or annotations, as a table.
@@ -50,4 +70,28 @@ pub fn limit_backoff(job: &mut Table) {
         let path = if has("spec.completionMode") { "spec.backoffLimitPerIndex" } else { "spec.backoffLimit" };
         tree::set(job, path, int(0));
     }
+}
+
+/// Adds the annotations of a Job that hands over its runs. With the message, any command can finish the hand-over.
+pub fn describe_offer(annotations: &mut Table, recipient: Recipient, message: String) {
+    annotations.insert(names::HANDED_TO, recipient.to_string().into());
+    annotations.insert(names::OFFER_BYTES, message.len().to_string().into());
+    if message.len() <= MAX_OFFER_BYTES {
+        annotations.insert(names::OFFER, message.into());
+    }
+}
+
+/// Moves the Job's `ttl` into an annotation, where `expiry` finds it.
+pub fn defer_ttl(job: &mut Table) {
+    if let Some(ttl) = tree::take(job, "spec.ttlSecondsAfterFinished") {
+        tree::set_key(job, "metadata.annotations", names::DEFERRED_TTL, text::plain(&ttl).into());
+    }
+}
+
+pub fn check_size(job: &Table) -> Result<(), Diagnostic> {
+    let bytes = |(key, value): (&str, &Value)| key.len() + value.as_str().map_or(0, str::len);
+    if tree::table_at(job, "metadata.annotations").iter().map(bytes).sum::<usize>() > MAX_ANNOTATION_BYTES {
+        return Err(Diagnostic::error("a Job's annotations may take 256 KiB in all").hint("shorten [annotations]"));
+    }
+    Ok(())
 }

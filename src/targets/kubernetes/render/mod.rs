@@ -17,6 +17,7 @@ mod renderer;
 pub mod runai;
 pub mod runner_files;
 mod shards;
+pub mod steerer;
 mod template;
 mod tree;
 mod volumes;
@@ -35,7 +36,7 @@ use renderer::Renderer;
 use crate::model::error::{Diagnostics, Result};
 use crate::planner::plan::Batch;
 
-/// Returns the batch's ConfigMaps, and then its Jobs. `validate_offline` has given the notices.
+/// Returns the batch's ConfigMaps, then its Jobs, and last the one that steers. `validate_offline` has given the notices.
 pub fn manifests(batch: &Batch, marks: &Marks<'_>) -> Result<Vec<Manifest>> {
     some_manifests(batch, marks, |_| true)
 }
@@ -68,7 +69,7 @@ fn some_manifests(
     renderer.add_runner();
     let wanted = groups.iter().enumerate().filter(|(_, group)| is_wanted(group));
     let jobs: Vec<Manifest> = wanted.map(|(number, group)| renderer.job(number, group)).try_collect()?;
-    Ok(renderer.config_maps.into_iter().chain(jobs).collect())
+    Ok(renderer.config_maps.into_iter().chain(jobs).chain(steerer::job(batch, marks)).collect())
 }
 
 /// Finds what `manifests` would refuse, at a small part of its cost: the largest container stands for all.

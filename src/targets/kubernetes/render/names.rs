@@ -14,6 +14,10 @@ pub const CALL_LABEL: &str = "sweep-planner/call";
 pub const TARGET_LABEL: &str = "sweep-planner/target";
 /// On the Jobs and pods that a controller makes, the name of the JobSet or workload that they are made for.
 pub const OWNER_LABEL: &str = "sweep-planner/owner";
+/// On the Job that steers a launch, and on its pods. They hold no runs.
+pub const STEERER_LABEL: &str = "sweep-planner/steerer";
+/// On a Job that has handed over its runs and has not changed since, the group that it is listed with.
+pub const SHELF_LABEL: &str = "sweep-planner/shelf";
 pub const QUEUE_LABEL: &str = "kueue.x-k8s.io/queue-name";
 pub const QUEUE_PRIORITY_LABEL: &str = "kueue.x-k8s.io/priority-class";
 /// On an Indexed Job, how few of its pods Kueue may admit.
@@ -31,6 +35,11 @@ pub const RECIPE: &str = "sweep-planner/recipe";
 pub const CANCEL: &str = "sweep-planner/cancel";
 /// On a Job that has no pods of its own, the container that its runs were handed to.
 pub const HANDED_TO: &str = "sweep-planner/handed-to";
+/// On such a Job, the message that hands them over unless it is very long, and its length.
+pub const OFFER: &str = "sweep-planner/offer";
+pub const OFFER_BYTES: &str = "sweep-planner/offer-bytes";
+/// On a workload of a steered launch, the `ttlSecondsAfterFinished` that it gets when the steering ends.
+pub const DEFERRED_TTL: &str = "sweep-planner/ttl";
 /// On a workload that uses the Secret of an earlier batch, that Secret's name.
 pub const BORROWED_SECRET: &str = "sweep-planner/secret";
 /// On a pod, it changes whenever its inbox has a new message.
@@ -100,6 +109,10 @@ pub fn secret(header: &Header) -> String {
     format!("{}-secrets-{:x}", batch_prefix(header), header.created)
 }
 
+pub fn steerer_job(header: &Header) -> String {
+    format!("{}-steerer", prefix(header))
+}
+
 /// It holds the steering note. The launch's time tells it from that of an earlier launch of this id.
 pub fn note_config_map(header: &Header) -> String {
     format!("{}-steering-{:x}", prefix(header), header.created)
@@ -124,6 +137,10 @@ fn with_hash(text: &str, room: usize) -> String {
 
 pub fn selector(launch_id: &str) -> String {
     format!("{LAUNCH_LABEL}={launch_id},{}={}", MANAGED_LABEL.0, MANAGED_LABEL.1)
+}
+
+pub fn steerer_selector(launch_id: &str) -> String {
+    format!("{},{STEERER_LABEL}", selector(launch_id))
 }
 
 #[cfg(test)]

@@ -9,10 +9,9 @@ use itertools::Itertools;
 use super::form::{Form, Unit};
 use super::layout::JobGroup;
 use super::manifest::{Kind, Manifest, Marks};
-use super::metadata::{self, labels};
 use super::runner_files::{self, PARTS_KEY, RUNNER_KEY};
 use super::template::JobTemplate;
-use super::{context, forms, guard, names, patch, shards, tree};
+use super::{context, forms, guard, metadata, names, patch, shards, tree};
 use crate::model::error::{Diagnostic, Diagnostics, Result, grouped};
 use crate::model::run::Member;
 use crate::model::value::{KeyPath, Table, Value, text};
@@ -24,18 +23,9 @@ use crate::targets::runner::{Hardware, Script, runner};
 
 /// A larger Job passes the server's dry run and then cannot be stored.
 const MAX_JOB_BYTES: usize = 1_200_000;
-/// All annotations of an object may take 262,144 bytes.
-const MAX_ANNOTATION_BYTES: usize = 260_000;
 const MAX_RECIPE_BYTES: usize = 150_000;
 /// Any Job may be deleted, so the recipe is stored on as many Jobs as fit in this many bytes.
 const RECIPE_BUDGET: usize = 2_000_000;
-
-/// What Karpenter, its older releases and the Cluster Autoscaler heed on a pod.
-const STAY: [(&str, &str); 3] = [
-    ("karpenter.sh/do-not-disrupt", "true"),
-    ("karpenter.sh/do-not-evict", "true"),
-    ("cluster-autoscaler.kubernetes.io/safe-to-evict", "false"),
-];
 
 pub struct Renderer<'a> {
     batch: &'a Batch,
@@ -68,8 +58,6 @@ impl<'a> Renderer<'a> {
                 "this sweep is too large to be stored on its Jobs, so only this machine can `retry` it",
             ));
         }
-        let mut labels = patch::merge_tables(&labels(&batch.header), &metadata::texts(&spec.labels));
-        names::target_label(spec.target).into_iter().for_each(|(key, target)| labels.insert(key, target.into()));
         let (form, jobs) = (forms::of(batch, marks.has_runai_workloads), groups.len());
         Ok(Self {
             batch,
@@ -79,7 +67,7 @@ impl<'a> Renderer<'a> {
             script: Script::new(batch),
             template: JobTemplate::new(spec.template.as_ref())?,
             recipe: recipe.map(|recipe| (recipe.as_str().into(), (recipe.len() * jobs).div_ceil(RECIPE_BUDGET))),
-            labels,
+            labels: metadata::all_labels(batch),
             last: None,
             sampled: Vec::new(),
             config_maps: Vec::new(),
@@ -168,13 +156,15 @@ impl<'a> Renderer<'a> {
         tree::set(&mut variables, "job.name", name.as_str().into());
         tree::set(&mut variables, "container.args", context::args(&plan.spec, &self.runner(), &input));
 
-        container
-            .recipient
-            .into_iter()
-            .for_each(|recipient| own.insert(names::HANDED_TO, recipient.to_string().into()));
+        if let Some(recipient) = container.recipient {
+            metadata::describe_offer(&mut own, recipient, self.script.message(container, recipient)?);
+        }
         let mut job = self.finish(&unit, variables, &own)?;
         if container.recipient.is_some() {
             tree::set(&mut job, "spec.parallelism", Value::Int(0));
+        }
+        if batch.header.steering.is_some() {
+            metadata::defer_ttl(&mut job);
         }
         let json = text::json(&self.form.wrap(&unit, job, &input)?.into());
         if json.len() > MAX_JOB_BYTES {
@@ -297,7 +287,7 @@ impl<'a> Renderer<'a> {
         let queue: Table =
             queue.into_iter().filter_map(|(key, value)| Some((key, value.as_ref()?.0.as_str().into()))).collect();
         let annotations = metadata::texts(&spec.annotations);
-        let stay = STAY.into_iter().filter(|_| spec.kubernetes.do_not_evict == Some(true));
+        let stay = metadata::STAY.into_iter().filter(|_| spec.kubernetes.do_not_evict == Some(true));
         let on_pod: Table =
             stay.chain([(names::RUNNER_CONTAINER, &*runner)]).map(|(key, text)| (key, text.into())).collect();
 
@@ -320,12 +310,7 @@ impl<'a> Renderer<'a> {
                     .hint("check the template and the patch")
             })?;
         }
-        let bytes = |(key, value): (&str, &Value)| key.len() + value.as_str().map_or(0, str::len);
-        if tree::table_at(&job, "metadata.annotations").iter().map(bytes).sum::<usize>() > MAX_ANNOTATION_BYTES {
-            return Err(Diagnostic::error("a Job's annotations may take 256 KiB in all")
-                .hint("shorten [annotations]")
-                .into());
-        }
+        metadata::check_size(&job)?;
         Ok(job)
     }
 }
