@@ -3,4 +3,5 @@
 pub mod history;
 pub mod results;
 pub mod search;
+pub mod steering;
 pub mod usage;

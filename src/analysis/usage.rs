@@ -23,6 +23,12 @@ impl Node {
         let (millicpus, memory) = (resources.cpu.map(|cpu| cpu.0), resources.memory.map(|bytes| bytes.0));
         Self { gpus: resources.gpu, millicpus, memory }
     }
+
+    /// What was not requested is all that the `machine` has, if the runs are on this one.
+    pub fn within(self, machine: Option<Self>) -> Self {
+        let Some(machine) = machine else { return self };
+        Self { millicpus: self.millicpus.or(machine.millicpus), memory: self.memory.or(machine.memory), ..self }
+    }
 }
 
 /// A run with the share that it had, and the node that this is a share of.
@@ -49,7 +55,8 @@ pub fn suggested_fraction<'a>(runs: impl Iterator<Item = Measured<'a>>) -> Optio
     largest
 }
 
-fn fraction_for(run: &RunStatus, node: Node) -> Option<Fraction> {
+/// Returns the share that this run would have fitted, with headroom.
+pub fn fraction_for(run: &RunStatus, node: Node) -> Option<Fraction> {
     let part = |used: Option<f64>, whole: Option<u64>| Some(used? / whole.filter(|whole| *whole > 0)? as f64);
     let seconds = run.ended.zip(run.started).map(|(ended, started)| (ended - started).max(1) as f64);
     let millicpus = run.usage.cpu_seconds().zip(seconds).map(|(busy, seconds)| 1000.0 * busy / seconds);

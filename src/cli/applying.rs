@@ -1,21 +1,34 @@
 //! All that `apply`, `run` and `shell` do once they have read their sweep.
 
+use std::time::Duration;
+
 use super::asking::{ask_and_commit, print_id};
 use super::flags::{CodeFlags, DryRun, Format, LaunchFlags, Waiting};
+use super::steerer;
 use super::ui::{self, Out};
 use super::waiting::{Waiter, show_ending};
+use crate::analysis::history::Skipped;
 use crate::cli::view::plan_totals::headline;
 use crate::engine::find::Launch;
-use crate::engine::instance::Engine;
-use crate::engine::launching::{ApplyOptions, Prepared, Step, plan_dry_run, prepare, validate};
+use crate::engine::instance::{Connection, Engine};
+use crate::engine::launching::{ApplyOptions, Prepared, Step, plan_dry_run, prepare, supersede, validate};
 use crate::engine::sweep::Sweep;
 use crate::engine::watch::{SweepOutcome, Until};
-use crate::model::error::{Diagnostic, Result};
+use crate::model::error::{Diagnostic, ErrorKind, Result};
 use crate::model::run::{OneOff, Rerun};
 use crate::planner::expand::Run;
 use crate::planner::plan::Batch;
+use crate::planner::spec::Feature;
 use crate::targets::render::{self, Render};
 use crate::targets::submission::Receipt;
+
+const MOST_RACES: usize = 3;
+
+struct Applied<'e> {
+    connection: Connection,
+    skipped: Skipped,
+    launched: Option<(Launch<'e>, Receipt)>,
+}
 
 pub struct Applying<'a> {
     pub launch: &'a LaunchFlags,
@@ -47,29 +60,11 @@ impl Applying<'_> {
             ui::say(format!("{headline}; a client dry run cannot ask what is done already, so this is the whole plan"));
             return Ok(None);
         }
-        let prepared = prepare(engine, &sweep, runs, &options)?;
-        if matches!(prepared.step, Step::NothingDue) {
-            ui::say(format!("nothing to launch on {}", prepared.destination));
-        }
         if self.launch.dry_run == Some(DryRun::Server) {
-            return self.show_server_dry_run(engine, prepared).map(|()| None);
+            return self.show_server_dry_run(engine, prepare(engine, &sweep, runs, &options)?).map(|()| None);
         }
 
-        let Prepared { connection, destination, skipped, step } = prepared;
-        let launched = match step {
-            Step::NothingDue => None,
-            Step::AlreadyLaunched(batch) => {
-                let id = &batch.header.id;
-                ui::say(format!("`{id}` has been launched already; `sweep status {id}` shows what is there of it"));
-                let native_commands = engine.renderer(&sweep.address).native_commands(&destination, id);
-                Some((Launch::at(engine, connection.clone(), id)?, Receipt { native_commands }))
-            }
-            Step::Commit(proposal) => {
-                let (launch, receipt) = ask_and_commit(*proposal, self.launch.yes)?;
-                ui::say(format!("launched `{}`", launch.id));
-                Some((launch, receipt))
-            }
-        };
+        let Applied { connection, skipped, launched } = self.launch_what_is_due(engine, &sweep, &runs, &options)?;
         let (launch, receipt) = launched.unzip();
         // A shell's stdout belongs to what is typed in it.
         if matches!(sweep.one_off, Some(OneOff::Shell { .. })) {
@@ -85,9 +80,76 @@ impl Applying<'_> {
         Ok(launch)
     }
 
+    /// A launch that is being steered may add runs while the user is asked. It is superseded after their yes, and then
+    /// the runs are chosen once more.
+    fn launch_what_is_due<'e>(
+        &self,
+        engine: &'e Engine,
+        sweep: &Sweep,
+        runs: &[Run],
+        options: &ApplyOptions,
+    ) -> Result<Applied<'e>> {
+        let mut prepared = prepare(engine, sweep, runs.to_vec(), options)?;
+        let has_predecessors = matches!(&prepared.step, Step::Commit(proposal) if !proposal.predecessors.is_empty());
+        let mut races = 0;
+        loop {
+            match Self::carry_out(engine, sweep, prepared, self.launch.yes || races > 0) {
+                Err(error) if error.kind == ErrorKind::Conflict && has_predecessors && races < MOST_RACES => races += 1,
+                outcome => return outcome,
+            }
+            engine.environment.clock.sleep(Duration::from_secs(1));
+            prepared = prepare(engine, sweep, runs.to_vec(), options)?;
+        }
+    }
+
+    fn carry_out<'e>(engine: &'e Engine, sweep: &Sweep, prepared: Prepared<'e>, yes: bool) -> Result<Applied<'e>> {
+        let Prepared { connection, destination, skipped, step } = prepared;
+        let existing = |id: &str| -> Result<_> {
+            let native_commands = engine.renderer(&sweep.address).native_commands(&destination, id);
+            Ok(Some((Launch::at(engine, connection.clone(), id)?, Receipt { native_commands })))
+        };
+        let is_new = matches!(step, Step::Commit(_));
+        let launched = match step {
+            Step::NothingDue(predecessors) => {
+                supersede(engine, &*connection.target, &predecessors)?;
+                ui::say(format!("nothing to launch on {destination}"));
+                None
+            }
+            Step::BeingSteered(id) => {
+                ui::say(format!("`{id}` is at work on this sweep already, with the same settings and code"));
+                existing(&id)?
+            }
+            Step::AlreadyLaunched(batch) => {
+                let id = &batch.header.id;
+                ui::say(format!("`{id}` has been launched already; `sweep status {id}` shows what is there of it"));
+                existing(id)?
+            }
+            Step::Commit(proposal) => {
+                let (launch, receipt) = ask_and_commit(*proposal, yes)?;
+                ui::say(format!("launched `{}`", launch.id));
+                Some((launch, receipt))
+            }
+        };
+        let steers_itself = sweep.spec().steering.image.is_some() && sweep.definition().uses(Feature::Table("steer"));
+        if let Some((launch, _)) = launched.as_ref().filter(|_| sweep.steering.is_some() && !(is_new && steers_itself))
+        {
+            steerer::start_in_background(launch);
+            if is_new && !launch.is_on_this_machine() {
+                ui::say(format!(
+                    "a process on this machine steers it; if that ends, `sweep steer {}` takes over",
+                    launch.id
+                ));
+            }
+        }
+        Ok(Applied { connection, skipped, launched })
+    }
+
     fn show_server_dry_run(&self, engine: &Engine, prepared: Prepared<'_>) -> Result<()> {
         let (batch, renderer) = match prepared.step {
-            Step::NothingDue => return Ok(()),
+            Step::NothingDue(_) | Step::BeingSteered(_) => {
+                ui::say(format!("nothing to launch on {}", prepared.destination));
+                return Ok(());
+            }
             Step::AlreadyLaunched(batch) => {
                 let renderer = validate(engine, &*prepared.connection.target, &batch)?;
                 (*batch, renderer)

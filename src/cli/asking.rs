@@ -3,8 +3,8 @@
 use serde_json::json;
 
 use super::flags::Format;
-use super::ui;
 use super::view::plan_totals::headline;
+use super::{ui, view};
 use crate::engine::find::Launch;
 use crate::engine::launching::Proposal;
 use crate::model::error::Result;
@@ -23,6 +23,11 @@ pub fn ask_and_commit(proposal: Proposal<'_>, yes: bool) -> Result<(Launch<'_>, 
 fn announce(Proposal { launch, batch, delivery, .. }: &Proposal<'_>) {
     let gpus = batch.plan.totals().gpus.counted().map(|gpus| format!(" with {gpus}")).unwrap_or_default();
     ui::say(format!("{}{gpus}, on {}", headline(&batch.plan), launch.destination));
+    if batch.header.batch.number == 0 {
+        view::steering::promises(&batch.plan, batch.header.steering.as_ref())
+            .iter()
+            .for_each(|line| ui::say(format!("  {line}")));
+    }
     for secret in batch.plan.spec.secrets.iter().filter(|secret| secret.is_from_this_machine()) {
         ui::say(format!("  the secret {} is read from {}", secret.name, secret.source));
     }

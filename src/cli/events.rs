@@ -9,6 +9,7 @@ use super::{ui, view};
 use crate::analysis::history::{Skipped, Standing};
 use crate::engine::event::{Event, Task};
 use crate::model::error::count;
+use crate::model::run::run_name;
 
 #[derive(Default)]
 pub struct EventPrinter {
@@ -33,6 +34,15 @@ impl EventPrinter {
                 ui::say(format!(
                     "taking back what was made; if this is cut short, `sweep status {id}` shows what is left"
                 ));
+            }
+            Event::Steering { launch_id, other: None } => ui::say(format!("steering `{launch_id}`")),
+            Event::Steering { launch_id, other: Some(other) } => ui::say(format!("{other} is steering `{launch_id}`")),
+            Event::Started { sweep, runs } => {
+                let names = if let [run] = runs { run_name(sweep, *run) } else { count(runs.len(), "run") };
+                ui::say(format!("launched {names}"));
+            }
+            Event::Pruned { sweep, pruning } => {
+                ui::say(format!("pruned {} {}", run_name(sweep, pruning.run), view::steering::pruned_at(pruning)));
             }
             Event::Stopping { launch_id, runs } => {
                 ui::say(format!("stopping {} of `{launch_id}`, which may take their `grace` time", count(runs, "run")));

@@ -3,8 +3,11 @@
 use itertools::Itertools;
 
 use super::find::{Launch, find_run};
+use super::note::update_note;
+use super::results::{Site, latest, metrics_of};
+use super::steering::end_steering;
 use crate::model::error::Result;
-use crate::model::run::{LaunchStatus, RunStatus};
+use crate::model::run::{LaunchStatus, Pruning, RunStatus};
 use crate::targets::target::Detail;
 
 pub struct Cancellation {
@@ -35,12 +38,30 @@ impl Cancellation {
 
     /// A target may still be at work on a launch whose runs have all ended, as when it replaces a lost container.
     pub fn is_needed(&self) -> bool {
-        !self.open.is_empty() || (self.is_whole_launch && self.before.active)
+        !self.open.is_empty() || (self.is_whole_launch && (self.before.active || self.before.awaits_steering()))
     }
 
     /// Returns the launch as it is afterwards.
     pub fn commit(&self, launch: &Launch<'_>) -> Result<LaunchStatus> {
+        if self.is_whole_launch {
+            end_steering(launch, &self.before, "it was cancelled")?;
+        }
         cancel(launch, if self.is_whole_launch { None } else { Some(&self.open) })
+    }
+
+    /// Has the runs count as pruned once they are cancelled, each with the step and the value that it has come to.
+    pub fn note_as_pruned(&self, launch: &Launch<'_>) -> Result<()> {
+        let (header, metrics) = (&self.before.header, metrics_of(launch, &self.before).unwrap_or_default());
+        let runs = self.open.iter().filter_map(|index| self.before.run(*index)).cloned().collect_vec();
+        let news = latest(&Site::of(launch, &self.before), header, &runs, &metrics[..metrics.len().min(1)]);
+        let pruning = |run: &RunStatus| {
+            let latest = news.get(&run.member.index);
+            let (step, value) =
+                (latest.and_then(|latest| latest.step), latest.and_then(|latest| Some(latest.values.first()?.1)));
+            Pruning::at(run.member.index, run.batch, step, value)
+        };
+        let prunings = runs.iter().map(pruning).collect_vec();
+        update_note(launch.target(), header, |note| note.add_prunings(&prunings)).map(drop)
     }
 }
 

@@ -4,6 +4,7 @@ use super::event::Event;
 use super::find::Launch;
 use super::instance::Engine;
 use super::results::preserve;
+use super::steering::end_steering;
 use crate::analysis::history::{Submitted, after_deletion};
 use crate::model::error::{Diagnostic, Error, ErrorKind, Result};
 use crate::model::run::{Header, LaunchStatus, State};
@@ -21,6 +22,14 @@ pub fn delete(launch: &Launch<'_>, agreed: Option<&Header>) -> Result<Option<Str
         let error = Diagnostic::error(format!("`{id}` has been deleted and launched anew meanwhile"));
         return Err(error.kind(ErrorKind::Conflict).hint("run this again, if the new launch is to go too").into());
     }
+    let seen = match seen {
+        Ok(seen) if seen.awaits_steering() => {
+            // If this fails, the steerer ends when it finds the launch gone.
+            _ = end_steering(launch, &seen, "it was deleted");
+            launch.look(Detail::Runs)
+        }
+        seen => seen,
+    };
     let last_status = seen.as_ref().ok().map(|seen| save(launch, seen));
 
     tracing::debug!(launch = id, "deleting");

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use crate::analysis::history::Skipped;
 use crate::model::error::Diagnostic;
+use crate::model::run::Pruning;
 
 pub enum Event<'a> {
     /// A warning or a notice. An error ends the work, and is returned instead.
@@ -29,6 +30,20 @@ pub enum Event<'a> {
     Stopping {
         launch_id: &'a str,
         runs: usize,
+    },
+    /// This process steers the launch from now on, or else this `other` one does.
+    Steering {
+        launch_id: &'a str,
+        other: Option<&'a str>,
+    },
+    /// Steering has launched the runs with these indices.
+    Started {
+        sweep: &'a str,
+        runs: &'a [usize],
+    },
+    Pruned {
+        sweep: &'a str,
+        pruning: &'a Pruning,
     },
 }
 

@@ -1,6 +1,7 @@
 //! Fetches what the target and the ledger know of one sweep. `analysis::history` says what it means.
 
 use super::instance::Engine;
+use super::note::with_note;
 use crate::analysis::history::{History, KnownLaunch, Presence, Submitted, merge};
 use crate::model::error::Result;
 use crate::model::run::{Destination, Header, LaunchStatus};
@@ -44,6 +45,7 @@ pub fn fetch_history(
 
     let mut launches = Vec::new();
     for launch in seen {
+        let launch = with_note(target, launch)?;
         let header = launch.header.clone();
         let entry = entries.extract_if(.., |entry| entry.header.is_same_launch(&header)).next();
         launches.push(KnownLaunch {

@@ -5,9 +5,10 @@ use std::cmp::Reverse;
 use super::find::{PartialAddress, targets_to_search};
 use super::instance::{Connection, Engine};
 use super::ledger::Entry;
+use super::note::with_note;
 use crate::model::error::{Diagnostics, ErrorKind, Result};
-use crate::model::run::{Destination, LaunchStatus};
-use crate::targets::target::{Detail, Which};
+use crate::model::run::{Destination, LaunchStatus, SteeringNote};
+use crate::targets::target::{Detail, Target, Which};
 
 pub struct ListedLaunch {
     pub destination: Destination,
@@ -67,7 +68,7 @@ fn ask_targets(
             _ => continue,
         };
         match target.observe(Which::All, Detail::Containers, diagnostics) {
-            Ok(launches) => answers.push((destination, launches)),
+            Ok(launches) => answers.push((destination, with_notes(&*target, launches, diagnostics))),
             Err(error) => failures.push(error),
         }
         // The targets that follow share its server.
@@ -82,4 +83,15 @@ fn ask_targets(
         failure.diagnostics.into_iter().for_each(|error| diagnostics.push(error.into_warning()));
     }
     Ok(answers)
+}
+
+/// One launch whose note cannot be read must not hide the others.
+fn with_notes(target: &dyn Target, launches: Vec<LaunchStatus>, diagnostics: &mut Diagnostics) -> Vec<LaunchStatus> {
+    let noted = |launch: LaunchStatus| {
+        with_note(target, launch.clone()).unwrap_or_else(|error| {
+            error.diagnostics.into_iter().for_each(|error| diagnostics.push(error.into_warning()));
+            launch.with_note(SteeringNote::default())
+        })
+    };
+    launches.into_iter().map(noted).collect()
 }

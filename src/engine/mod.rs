@@ -12,8 +12,10 @@ pub mod launching;
 pub mod ledger;
 pub mod list;
 pub mod logs;
+mod note;
 pub mod project;
 pub mod results;
+pub mod steering;
 pub mod sweep;
 #[cfg(test)]
 mod tests;

@@ -26,7 +26,7 @@ impl Standing {
     /// What can make a run stale, in words.
     pub const STALE_BY: &str = "another image, code, env, setup or args";
 
-    fn of(latest: Option<&RunStatus>, hashes: &EnvironmentHashes, variant: usize) -> Self {
+    pub fn of(latest: Option<&RunStatus>, hashes: &EnvironmentHashes, variant: usize) -> Self {
         let Some(latest) = latest else { return Self::New };
         match latest.state {
             State::Succeeded if hashes.accept(variant, latest.member.environment_hash) => Self::Done,
@@ -112,14 +112,13 @@ pub fn choose_due(runs: Vec<Run>, hashes: &EnvironmentHashes, history: &History,
     let is_partial = resumed.is_some_and(|resumed| resumed.is_partial);
 
     for run in runs {
-        let (latest, environment_hash) = (latest.get(&run.id).copied(), hashes.current[run.variant]);
+        let latest = latest.get(&run.id).copied();
         let standing = Standing::of(latest, hashes, run.variant);
         let is_taken_over = is_partial && standing == Standing::UnderWay;
         let is_due = standing.is_due(rerun) || (resumed_ids.contains(&run.id) && !is_taken_over);
         tracing::trace!(run = run.index, id = %run.id, ?standing, is_due, "judged a run");
         if is_due {
-            let reset_output_dir = standing.is_rerun(rerun) || latest.is_some_and(is_owed_a_reset);
-            due.members.push(Member { reset_output_dir, ..run.member(environment_hash) });
+            due.members.push(member(&run, latest, hashes, rerun));
             due.runs.push(run);
             continue;
         }
@@ -132,6 +131,19 @@ pub fn choose_due(runs: Vec<Run>, hashes: &EnvironmentHashes, history: &History,
     }
     tracing::debug!(due = due.runs.len(), skipped = ?due.skipped.counts, "chose the runs to launch");
     due
+}
+
+/// Returns a run that has been launched before as a member of a new batch, if it is due.
+pub fn member_if_due(run: &Run, latest: &RunStatus, hashes: &EnvironmentHashes, rerun: Rerun) -> Option<Member> {
+    Standing::of(Some(latest), hashes, run.variant).is_due(rerun).then(|| member(run, Some(latest), hashes, rerun))
+}
+
+fn member(run: &Run, latest: Option<&RunStatus>, hashes: &EnvironmentHashes, rerun: Rerun) -> Member {
+    let is_rerun = Standing::of(latest, hashes, run.variant).is_rerun(rerun);
+    Member {
+        reset_output_dir: is_rerun || latest.is_some_and(is_owed_a_reset),
+        ..run.member(hashes.current[run.variant])
+    }
 }
 
 /// Whether the run's `--rerun` is not known to have begun, so that its folder may still hold the old results.

@@ -4,12 +4,13 @@
 
 use std::collections::BTreeMap;
 
-use crate::model::run::{LaunchStatus, ReasonCode, RunStatus, State};
+use crate::model::run::{LaunchStatus, ReasonCode, RunStatus, State, SteeringNote};
 
 /// `seen` is `None` if the target has nothing of the launch.
 pub fn merge(known: LaunchStatus, seen: Option<LaunchStatus>) -> LaunchStatus {
     let Some(seen) = seen else {
-        return LaunchStatus::new(known.header, known.batches, known.runs.into_iter().map(vanished).collect());
+        let merged = LaunchStatus::new(known.header, known.batches, known.runs.into_iter().map(vanished).collect());
+        return LaunchStatus { steering: known.steering.map(SteeringNote::without_launch), ..merged };
     };
     let mut new_runs: BTreeMap<usize, RunStatus> = seen.runs.into_iter().map(|run| (run.member.index, run)).collect();
     let mut runs = Vec::new();
@@ -44,7 +45,8 @@ pub fn after_deletion(launch: LaunchStatus, was_cut_short: bool) -> LaunchStatus
         let pruning = run.pruning.clone();
         run.inferred(State::Cancelled, ReasonCode::Deleted, "the launch was deleted").with_pruning(pruning)
     };
-    LaunchStatus { runs: launch.runs.into_iter().map(cancel).collect(), ..launch }
+    let steering = launch.steering.map(SteeringNote::without_launch);
+    LaunchStatus { runs: launch.runs.into_iter().map(cancel).collect(), steering, ..launch }
 }
 
 /// How the two statuses of one run relate. `Case::of` tries these in order.

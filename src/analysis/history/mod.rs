@@ -6,7 +6,7 @@ mod latest;
 mod launches;
 mod merge;
 
-pub use due::{Due, Skipped, Standing, choose_due, standings};
+pub use due::{Due, Skipped, Standing, choose_due, member_if_due, standings};
 pub use latest::latest_statuses;
 pub use launches::{History, KnownLaunch, Presence, Resumed, Submitted};
 pub use merge::{after_deletion, loses_track, merge};

@@ -23,7 +23,7 @@ pub use progress::{Spending, lengths};
 pub use reader::{Reader, Sample};
 pub use reading::{Metrics, Readings, from_runner};
 pub use scores::scores;
-pub use series::{AXES, Series};
+pub use series::{AXES, Collector, Series};
 pub use spending::run_cost;
 pub use survey::Survey;
 pub use table::{Cost, PrunedAt, Results, Row};

@@ -2,7 +2,7 @@
 
 use super::line::{caught_number, loose_values, uncoloured, values};
 use super::reading::{Metrics, Reading, Readings, joined};
-use super::series::{AXES, Series};
+use super::series::{AXES, Collector, Series};
 use super::track::{Step, Track};
 use crate::model::run::RunStatus;
 use crate::model::run::record::{Event, Record, RunnerMetrics, Summary};
@@ -59,6 +59,11 @@ impl<'a> Reader<'a> {
     /// Returns the number of the attempt that the log has come to.
     pub fn attempt(&self) -> u32 {
         self.record.as_ref().map_or(0, |record| record.attempt).max(self.first_attempt)
+    }
+
+    /// Returns all values of the first metric so far.
+    pub fn first_collector(&self) -> Option<&Collector> {
+        self.tracks.first().map(|track| &track.collector)
     }
 
     /// Returns the values that this line has.

@@ -76,6 +76,13 @@ impl Readings {
         text.and_then(|text| serde_json::from_str(text).ok()).filter(is_current).unwrap_or_else(|| Self::new(run))
     }
 
+    /// Returns the same readings as those of `run`, if they are of its attempt. Whoever follows a log does not know the
+    /// batch of a run that was handed to the container.
+    pub fn of_same_attempt(self, run: &RunStatus) -> Option<Self> {
+        let is_same = (self.attempt, self.started) == (run.attempts, run.started);
+        is_same.then(|| Self { by_metric: self.by_metric, ..Self::new(run) })
+    }
+
     pub fn to_json(&self) -> String {
         serde_json::to_string(self).unwrap_or_default()
     }

@@ -28,6 +28,7 @@ pub struct Collector {
     axis: Option<String>,
     /// How often the step has grown from one value to the next.
     advances: u64,
+    has_had_steps: bool,
 }
 
 impl Collector {
@@ -54,6 +55,18 @@ impl Collector {
             self.thinned += 1;
             self.kept.retain(|point| point.position.trailing_zeros() >= self.thinned);
         }
+    }
+
+    /// As `add`, but a line such as `final loss: 0.2` does not cost the series its steps. A value without one is at the
+    /// step before it, or at 0.
+    pub fn add_keeping_steps(&mut self, value: f64, step: Option<(&str, f64)>) {
+        let before = self.marks.map_or(0.0, |[last, ..]| last.step);
+        if !self.has_had_steps {
+            (self.axis, self.has_had_steps) = (step.map(|(name, _)| name.to_owned()), step.is_some());
+        }
+        let axis = self.axis.clone();
+        let on_axis = |axis| step.filter(|(name, _)| *name == axis).unwrap_or((axis, before));
+        self.add(value, axis.as_deref().map(on_axis));
     }
 
     pub fn summary(&self) -> Option<Summary> {

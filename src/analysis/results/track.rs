@@ -30,7 +30,11 @@ pub struct Track {
 
 impl Track {
     pub fn add(&mut self, metric: &Metric, keeps_all: bool, line: u64, step: Step<'_>, value: f64) {
-        self.collector.add(value, step);
+        if metric.is_checked_at_steps {
+            self.collector.add_keeping_steps(value, step);
+        } else {
+            self.collector.add(value, step);
+        }
         (self.sum, self.count) = (self.sum + value, self.count + 1);
         if let Some(last) = metric.last {
             self.recent.drain(..(self.recent.len() + 1).saturating_sub(last));

@@ -3,7 +3,7 @@ use crate::cli::default_file;
 use crate::cli::flags::{CodeFlags, LaunchFlags, SweepFlags, Waiting};
 use crate::cli::setup::open_engine;
 use crate::engine::sweep::Sweep;
-use crate::model::error::Result;
+use crate::model::error::{Diagnostic, Error, Result};
 use crate::model::run::Rerun;
 
 #[derive(clap::Args)]
@@ -11,6 +11,9 @@ pub struct Args {
     /// Also launch runs that would be skipped; their old folders are moved aside
     #[arg(long, value_enum, value_name = "WHICH", value_delimiter = ',')]
     rerun: Vec<RerunFlag>,
+    /// Start one container, and the rest once a run has printed a metric or succeeded; needs `max_failures`
+    #[arg(long)]
+    canary: bool,
     /// Runs will be added through `sweep pipe`, which is not promised, and neither is this.
     #[arg(long, hide = true)]
     for_pipe: bool,
@@ -39,13 +42,20 @@ enum RerunFlag {
 pub fn run(args: &Args) -> Result<()> {
     let engine = open_engine()?;
     let file = default_file::for_apply(&engine, &args.sweep)?;
-    let (sweep, runs) = Sweep::read(&engine, &file, &args.sweep.options())?;
+    let (mut sweep, runs) = Sweep::read(&engine, &file, &args.sweep.options())?;
     let rerun = Rerun {
         stale: args.rerun.contains(&RerunFlag::Stale),
         unknown: args.rerun.contains(&RerunFlag::Unknown),
         pruned: args.rerun.contains(&RerunFlag::Pruned),
         all: args.rerun.contains(&RerunFlag::All),
     };
+    if args.canary && sweep.spec().steering.max_failures.is_none() {
+        let error = Diagnostic::error("`--canary` needs `max_failures`, to know when to give up");
+        return Err(Error::usage(error.hint("add `max_failures = 2` to the sweep file, or `--set max_failures=2`")));
+    }
+    if let Some(steering) = &mut sweep.steering {
+        (steering.rerun, steering.canary) = (rerun, args.canary);
+    }
     let applying = Applying {
         launch: &args.launch,
         code: &args.code,

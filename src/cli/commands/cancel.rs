@@ -12,6 +12,9 @@ pub struct Args {
     /// Runs, by name, index or the start of the id [default: all]
     #[arg(value_name = "RUN")]
     runs: Vec<String>,
+    /// Count these runs as pruned: they are no failures, and `apply` does not launch them again
+    #[arg(long, requires = "runs")]
+    prune: bool,
     #[command(flatten)]
     address: AddressFlags,
 }
@@ -28,7 +31,11 @@ pub fn run(args: &Args) -> Result<()> {
         ui::say("there is nothing to cancel");
         return Ok(());
     }
-    ui::say(format!("cancelling {} of `{}`", count(cancellation.open.len(), "run"), launch.id));
+    let verb = if args.prune { "pruning" } else { "cancelling" };
+    ui::say(format!("{verb} {} of `{}`", count(cancellation.open.len(), "run"), launch.id));
+    if args.prune {
+        cancellation.note_as_pruned(&launch)?;
+    }
     ui::say(view::status::summary(&cancellation.commit(&launch)?));
     Ok(())
 }

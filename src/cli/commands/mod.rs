@@ -16,8 +16,10 @@ mod report;
 mod results;
 mod retry;
 mod run;
+mod searcher;
 pub mod shell;
 mod status;
+mod steer;
 mod supervise;
 mod wait;
 
@@ -54,8 +56,10 @@ enum Command {
     Status(status::Args),
     /// Print what runs have printed
     Logs(logs::Args),
-    /// Wait for a launch; exit with 3 unless every run succeeded
+    /// Wait for a launch; exit with 3 unless every run succeeded or was pruned
     Wait(wait::Args),
+    /// Steer a search from this terminal, or stand by while another process does
+    Steer(steer::Args),
     /// Launch the failed runs of a launch again
     Retry(retry::Args),
     /// Stop a launch or some of its runs, and keep their logs
@@ -86,6 +90,9 @@ enum Command {
     /// Watch a launch as JSON lines, and take runs to add or cancel from stdin; this is for tests, and may change
     #[command(hide = true)]
     Pipe(pipe::Args),
+    /// Suggest and prune runs as JSON lines on a pipe; this is for benchmarks, and may change
+    #[command(hide = true)]
+    Searcher { file: PathBuf },
 }
 
 /// Runs the `sweep` command with this process's arguments.
@@ -110,6 +117,7 @@ fn run(command: Command) -> Result<()> {
         Command::Status(args) => status::run(&args),
         Command::Logs(args) => logs::run(&args),
         Command::Wait(args) => wait::run(&args),
+        Command::Steer(args) => steer::run(&args),
         Command::Retry(args) => retry::run(&args),
         Command::Cancel(args) => cancel::run(&args),
         Command::Delete(args) => delete::run(&args),
@@ -124,5 +132,6 @@ fn run(command: Command) -> Result<()> {
         Command::Schema => ui::print_json(&json_schema()),
         Command::Supervise { folder } => supervise::run(&folder),
         Command::Pipe(args) => pipe::run(&args),
+        Command::Searcher { file } => searcher::run(&file),
     }
 }

@@ -5,6 +5,7 @@ use crate::cli::setup::open_engine;
 use crate::cli::ui::{self, Out};
 use crate::cli::view::plan::PlanView;
 use crate::cli::view::plan_json;
+use crate::cli::view::steering::promises;
 use crate::engine::launching::plan_offline;
 use crate::engine::results::{Site, what_changed};
 use crate::engine::sweep::Sweep;
@@ -38,7 +39,9 @@ pub fn run(args: &Args) -> Result<()> {
     let mut out = Out::new();
     match args.output.format {
         Format::Text => {
-            out.write(PlanView { plan: &batch.plan, standings, width: ui::width(), all: args.all }.render())?
+            out.write(PlanView { plan: &batch.plan, standings, width: ui::width(), all: args.all }.render())?;
+            let wrapped = |line: String| ui::wrap(line.split(' ').map(str::to_owned), "", ui::width());
+            promises(&batch.plan, sweep.steering.as_ref()).into_iter().try_for_each(|line| out.write(wrapped(line)))?;
         }
         Format::Json => plan_json::write(&batch.plan, standings, &mut |text| out.write(text))?,
     }

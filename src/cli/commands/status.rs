@@ -2,9 +2,11 @@ use std::time::Duration;
 
 use crate::cli::flags::{AddressFlags, Format, Output};
 use crate::cli::setup::open_engine;
+use crate::cli::view::steering::SteeringView;
 use crate::cli::{ui, view};
 use crate::engine::find::{Purpose, find_launch};
-use crate::engine::results::{Site, cost_of_status, latest, metric_advice, metrics_of};
+use crate::engine::results::{ProgressReader, Site, cost_of_status, latest, metric_advice, metrics_of};
+use crate::engine::steering::steerer_of;
 use crate::model::error::{Diagnostic, Result};
 use crate::targets::target::Detail;
 
@@ -30,26 +32,33 @@ pub fn run(args: &Args) -> Result<()> {
     let engine = open_engine()?;
     let launch = find_launch(&engine, &args.id, &args.address.partial(), Purpose::Reading)?;
     let redraws = args.watch && !args.all && args.output.format == Format::Text && screen_height().is_some();
-    let mut shown = None;
+    let (mut shown, mut progress_reader) = (None, None);
     loop {
         let status = launch.look(Detail::Reasons)?;
-        if redraws || shown.as_ref() != Some(&status.runs) {
+        let steerer =
+            status.steering.as_ref().and_then(|note| steerer_of(&engine, note)).map(|lease| lease.holder.clone());
+        let seen = (status.runs.clone(), steerer.clone(), status.awaits_steering());
+        if redraws || shown.as_ref() != Some(&seen) {
             let (now, width) = (engine.now_millis() / 1000, ui::width());
             let (site, metrics) = (Site::of(&launch, &status), metrics_of(&launch, &status).unwrap_or_default());
             let news = latest(&site, &status.header, &status.runs, &metrics);
+            // The states stand even if the values cannot be had.
+            let reader = progress_reader.get_or_insert_with(|| ProgressReader::new(&launch, &status).ok().flatten());
+            let progress = reader.as_mut().and_then(|reader| reader.read(&launch, &status, &news).ok());
+            let view = SteeringView { launch: &status, steerer: steerer.as_deref(), progress };
             let cost = || cost_of_status(&launch, &status);
             ui::print(match (args.output.format, screen_height().filter(|_| redraws)) {
-                (Format::Json, _) if args.watch => format!("{}\n", view::status::json(&status, &news, &cost())),
-                (Format::Json, _) => format!("{:#}\n", view::status::json(&status, &news, &cost())),
+                (Format::Json, _) if args.watch => format!("{}\n", view::status::json(&view, &news, &cost())),
+                (Format::Json, _) => format!("{:#}\n", view::status::json(&view, &news, &cost())),
                 // Drawing over the old text, and erasing only what is left of it, does not flicker.
                 (Format::Text, Some(height)) => {
                     let clear = if shown.is_none() { "\x1b[2J" } else { "" };
-                    let text = view::status::screenful(&status, &news, now, width, height);
+                    let text = view::status::screenful(&view, &news, now, width, height);
                     format!("{clear}\x1b[H\x1b[K{}\x1b[J", text.replace('\n', "\n\x1b[K"))
                 }
                 (Format::Text, None) => {
                     let gap = if shown.is_some() { "\n" } else { "" };
-                    gap.to_owned() + &view::status::render(&status, &news, &cost(), now, width, args.all)
+                    gap.to_owned() + &view::status::render(&view, &news, &cost(), now, width, args.all)
                 }
             })?;
             ui::report(&status.notes);
@@ -64,7 +73,7 @@ pub fn run(args: &Args) -> Result<()> {
         if !args.watch || (!status.active && status.state().has_ended()) {
             return Ok(());
         }
-        shown = Some(status.runs);
+        shown = Some(seen);
         std::thread::sleep(REFRESH);
     }
 }

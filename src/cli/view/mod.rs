@@ -9,6 +9,7 @@ pub mod plan_json;
 pub mod plan_totals;
 pub mod results;
 pub mod status;
+pub mod steering;
 
 use itertools::Itertools;
 

@@ -15,7 +15,7 @@ const BATCH_BYTES: usize = 8 << 20;
 
 pub fn write(plan: &Plan, standings: Option<&[Standing]>, out: &mut dyn FnMut(&str) -> Result<()>) -> Result<()> {
     let totals = plan.totals();
-    let head = json!({
+    let mut head = json!({
         "name": plan.spec.name,
         "target": plan.spec.target.to_string(),
         "lower_bound": plan.lower_bound,
@@ -24,7 +24,11 @@ pub fn write(plan: &Plan, standings: Option<&[Standing]>, out: &mut dyn FnMut(&s
         "gpu_hours": totals.gpu_hours,
     "seconds": plan.seconds(),
     });
-    out(&format!("{},\n\"runs\":[", head.to_string().trim_end_matches('}')))?;
+    if plan.spec.steering.is_wanted() {
+        head["steering"] = super::steering::plan_json(plan);
+    }
+    let head = head.to_string();
+    out(&format!("{},\n\"runs\":[", head.strip_suffix('}').unwrap_or(&head)))?;
     let largest = plan.runs.iter().map(|placed| placed.size).max().unwrap_or(0);
     for batch in plan.runs.chunks(BATCH_BYTES / (largest + 1) + 1) {
         in_parallel(batch, |runs| lines(plan, runs, standings)).into_iter().try_for_each(|text| out(&text?))?;

@@ -6,6 +6,7 @@ use itertools::Itertools;
 use serde_json::{Value, json};
 
 use super::results::number;
+use super::steering::{SteeringView, pruned_at};
 use super::{MAX_ROWS, cost, left_out, origin, ranges};
 use crate::analysis::results::Cost;
 use crate::cli::ui::{Table, clip, duration, printable, wrap};
@@ -30,7 +31,8 @@ fn reason(header: &Header, run: &RunStatus) -> Option<String> {
         (true, true) => Some("restarted after a lost container, with its folder kept"),
         (true, false) => Some("restarted after a lost container: without `output`, it starts over"),
     };
-    Some(run.reason.iter().map(|reason| reason.text.as_str()).chain(restart).join("; "))
+    let pruned = run.pruning.as_ref().filter(|_| run.state == State::Pruned).map(pruned_at);
+    Some(run.reason.iter().map(|reason| reason.text.as_str()).chain(pruned.as_deref()).chain(restart).join("; "))
         .filter(|reason| !reason.is_empty())
 }
 
@@ -54,22 +56,24 @@ pub fn obstacle(launch: &LaunchStatus, run: &RunStatus) -> String {
 /// What the logs of some runs have last said, by index.
 pub type News = HashMap<usize, Latest>;
 
-pub fn render(launch: &LaunchStatus, news: &News, cost: &Cost, now: i64, width: usize, all: bool) -> String {
+pub fn render(view: &SteeringView<'_>, news: &News, cost: &Cost, now: i64, width: usize, all: bool) -> String {
+    let launch = view.launch;
     let rows = if all || launch.runs.len() <= MAX_ROWS { usize::MAX } else { MAX_ROWS / 2 };
     let cost = cost::lines(cost).iter().map(|line| wrap(line.split(' ').map(str::to_owned), "", width)).join("");
-    with_rows(launch, news, now, width, rows) + if cost.is_empty() { "" } else { "\n" } + &cost
+    with_rows(view, news, now, width, rows) + if cost.is_empty() { "" } else { "\n" } + &cost
 }
 
 /// Renders as much as fits on a screen, so that redrawing it never scrolls the summary away.
-pub fn screenful(launch: &LaunchStatus, news: &News, now: i64, width: usize, height: usize) -> String {
+pub fn screenful(view: &SteeringView<'_>, news: &News, now: i64, width: usize, height: usize) -> String {
     let fits = |text: &String| text.lines().count() < height;
-    let mut texts = (3..=height).rev().map(|rows| with_rows(launch, news, now, width, rows));
-    let cut = || with_rows(launch, news, now, width, 3).split_inclusive('\n').take(height.saturating_sub(1)).collect();
+    let mut texts = (3..=height).rev().map(|rows| with_rows(view, news, now, width, rows));
+    let cut = || with_rows(view, news, now, width, 3).split_inclusive('\n').take(height.saturating_sub(1)).collect();
     texts.find(fits).unwrap_or_else(cut)
 }
 
 /// Where there are more runs than `rows`, those that need attention are shown.
-fn with_rows(launch: &LaunchStatus, news: &News, now: i64, width: usize, rows: usize) -> String {
+fn with_rows(view: &SteeringView<'_>, news: &News, now: i64, width: usize, rows: usize) -> String {
+    let launch = view.launch;
     let mut shown: Vec<&RunStatus> = launch.runs.iter().collect();
     if shown.len() > rows {
         shown.sort_by_key(|run| (!(run.stuck || run.state == State::Failed), run.state != State::Unknown, run.state));
@@ -107,7 +111,8 @@ fn with_rows(launch: &LaunchStatus, news: &News, now: i64, width: usize, rows: u
     format!(
         "{}\n{}\n{table}{}{}",
         printable(&summary(launch)),
-        origin::lines(&launch.header).iter().map(|line| printable(line) + "\n").join(""),
+        origin::lines(&launch.header).iter().map(|line| printable(line) + "\n").join("")
+            + &view.lines().iter().map(|line| wrap(line.split(' ').map(str::to_owned), "", width)).join(""),
         explanations(launch, &table, width) + &errors(news, width),
         unseen.unwrap_or_default()
     )
@@ -117,7 +122,7 @@ fn with_rows(launch: &LaunchStatus, news: &News, now: i64, width: usize, rows: u
 fn explanations(launch: &LaunchStatus, table: &str, width: usize) -> String {
     let mut by_reason: indexmap::IndexMap<(String, Option<&str>), Vec<usize>> = indexmap::IndexMap::new();
     for run in &launch.runs {
-        if let Some(reason) = reason(&launch.header, run) {
+        if let Some(reason) = reason(&launch.header, run).filter(|_| run.state != State::Pruned) {
             by_reason.entry((reason, run.remedy.as_deref())).or_default().push(run.member.index);
         }
     }
@@ -146,7 +151,8 @@ fn errors(news: &News, width: usize) -> String {
     by_line.into_values().sorted_by_key(|(_, runs)| std::cmp::Reverse(runs.len())).take(8).map(group).collect()
 }
 
-pub fn json(launch: &LaunchStatus, news: &News, cost: &Cost) -> Value {
+pub fn json(view: &SteeringView<'_>, news: &News, cost: &Cost) -> Value {
+    let launch = view.launch;
     let run = |run: &RunStatus| {
         let latest = news.get(&run.member.index).cloned().unwrap_or_default();
         let value = |value: f64| if value.is_finite() { json!(value) } else { json!(value.to_string().to_lowercase()) };
@@ -164,6 +170,7 @@ pub fn json(launch: &LaunchStatus, news: &News, cost: &Cost) -> Value {
             "ended": run.ended,
             "step": latest.step,
             "latest": values,
+            "pruned": run.pruning.as_ref().filter(|_| run.state == State::Pruned).map(|pruning| json!({ "step": pruning.step, "value": pruning.value().map(value) })),
             "last_error": latest.error,
             "dir": launch.header.dir_of(run.member.id),
             "usage": {
@@ -183,6 +190,7 @@ pub fn json(launch: &LaunchStatus, news: &News, cost: &Cost) -> Value {
         "total": header.runs,
         "gpu_hours": cost::gpu_hours(cost.gpu_time),
         "suggested_node_fraction": cost.suggested_fraction.map(|fraction| fraction.to_string()),
+        "steering": view.json(),
         "runs": launch.runs.iter().map(run).collect_vec(),
     })
 }

@@ -10,7 +10,7 @@ use crate::engine::logs::{LogReader, last_lines};
 use crate::engine::results::{metrics_of, results_of_status};
 use crate::engine::watch::{Until, first_failure, judge_launch};
 use crate::model::error::Result;
-use crate::model::run::{LaunchStatus, RunStatus};
+use crate::model::run::{EndKind, LaunchStatus, RunStatus};
 
 const LAST_LINES: usize = 15;
 const TOP_ROWS: usize = 10;
@@ -23,6 +23,9 @@ pub fn conclude(launch: &Launch<'_>, status: &LaunchStatus, until: Until) -> Res
 
 pub fn show_ending(launch: &Launch<'_>, status: &LaunchStatus, until: Until) {
     ui::say(summary(status));
+    if let Some(end) = status.steering_end().filter(|end| end.kind == EndKind::Finished) {
+        ui::say(format!("the steering has ended: {}", end.reason));
+    }
     ui::report(&status.notes);
     if until == Until::Finished {
         // The outcome stands even if the results cannot be had.

@@ -2,6 +2,7 @@
 
 mod advice;
 mod conclusion;
+mod deputy;
 mod progress;
 mod waiter;
 

@@ -5,12 +5,13 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::advice::Adviser;
+use super::deputy::Deputy;
 use super::progress::Progress;
 use crate::cli::flags::Waiting;
 use crate::cli::log_printer::LogPrinter;
 use crate::cli::ui;
 use crate::cli::view::status::{summary, tally};
-use crate::engine::cancel::cancel;
+use crate::engine::cancel::Cancellation;
 use crate::engine::find::Launch;
 use crate::engine::instance::Engine;
 use crate::engine::watch::{Followed, Following, Until, Wait, WaitEnd};
@@ -45,12 +46,14 @@ impl Waiter {
         let progress = self.only.is_none().then(|| Arc::new(Progress::new(&launch.id, self.logs.is_some())));
         let following = self.logs.map(|printer| self.following(printer, progress.clone()));
         let wait = Wait { until: self.until, deadline: self.deadline, only: self.only.clone(), following };
-        let mut adviser = Adviser::default();
+        let (mut adviser, mut deputy) = (Adviser::default(), Deputy::default());
         let ended = wait.run(launch, |watcher| {
             if let (Some(progress), Some(status)) = (&progress, watcher.status()) {
                 progress.show(status, |run| run.recorded && !watcher.has_read_all(run));
                 adviser.look_if_due(launch, status);
+                deputy.see_to_steering(launch, status)?;
             }
+            Ok(())
         });
         drop((wait, progress));
         match ended? {
@@ -64,7 +67,8 @@ impl Waiter {
     fn following(&self, printer: LogPrinter, progress: Option<Arc<Progress>>) -> Following {
         let on_output = move |header: &Header, output: Followed<'_>| match output {
             Followed::Line(run, text) => printer.print(&header.sweep, run, text),
-            Followed::Ended(run) => {
+            Followed::Measured(..) => Ok(()),
+            Followed::Ended(run, _) => {
                 progress.iter().for_each(|progress| progress.announce(header, run));
                 Ok(())
             }
@@ -79,7 +83,7 @@ impl Waiter {
             return Error::new(ErrorKind::Interrupted, notice.hint(format!("`sweep cancel {id}` stops it")));
         }
         ui::say(format!("cancelling `{id}`; its runs get their grace time"));
-        match cancel(launch, None) {
+        match Cancellation::prepare(launch, &[]).and_then(|cancellation| cancellation.commit(launch)) {
             Ok(status) => Error::new(ErrorKind::Interrupted, Diagnostic::notice(summary(&status))),
             Err(error) => error,
         }

@@ -4,10 +4,12 @@ use super::address::PartialAddress;
 use crate::analysis::history::merge;
 use crate::engine::instance::{Connection, Engine};
 use crate::engine::ledger::Entry;
+use crate::engine::note::with_note;
 use crate::model::error::{Diagnostic, ErrorKind, Result};
-use crate::model::run::{Destination, LaunchStatus};
+use crate::model::run::{BatchKind, Destination, LaunchStatus};
 use crate::planner::spec::TargetName;
 use crate::targets::address::Address;
+use crate::targets::definition::Capabilities;
 use crate::targets::registry;
 use crate::targets::target::{Detail, Target, Which};
 
@@ -52,6 +54,15 @@ impl<'e> Launch<'e> {
         &*self.connection.target
     }
 
+    pub fn capabilities(&self) -> Capabilities {
+        registry::definition(self.connection.address.target).capabilities
+    }
+
+    /// Added runs use the secrets that the target has kept, so whoever steers needs none.
+    pub fn reads_secrets_for(&self, kind: BatchKind) -> bool {
+        kind != BatchKind::Addition || !self.capabilities().keeps_secrets
+    }
+
     pub fn is_on_this_machine(&self) -> bool {
         registry::definition(self.connection.address.target).is_on_this_machine()
     }
@@ -69,7 +80,8 @@ impl<'e> Launch<'e> {
     /// Returns what the target has of the launch, if anything.
     pub fn observe(&self, detail: Detail) -> Result<Option<LaunchStatus>> {
         let which = Which::Launch(&self.id);
-        Ok(self.engine.telling(|diagnostics| self.target().observe(which, detail, diagnostics))?.pop())
+        let seen = self.engine.telling(|diagnostics| self.target().observe(which, detail, diagnostics))?.pop();
+        seen.map(|seen| with_note(self.target(), seen)).transpose()
     }
 
     /// Merges `seen` with what the ledger knows. `before` stands in for the ledger if that cannot be used.

@@ -1,4 +1,4 @@
-//! Prepares a batch of runs that the sweep file does not make, such as the suggestions of a search.
+//! Prepares a batch of runs from whole configs, which the sweep file need not make.
 
 use std::collections::HashSet;
 
@@ -32,7 +32,7 @@ pub fn prepare_addition<'e>(launch: &Launch<'e>, new_runs: Vec<NewRun>) -> Resul
 
     let (mut ids, mut runs): (HashSet<RunId>, _) = (status.runs.iter().map(|run| run.member.id).collect(), Vec::new());
     for NewRun { variant, config } in new_runs {
-        let run = expand_added(sweep.spec(), AddedRun { index: 0, variant, config })?;
+        let run = expand_added(sweep.spec(), AddedRun { index: 0, variant, config, draw: None, fraction: None })?;
         if ids.insert(run.id) {
             runs.push(run);
         }
@@ -49,6 +49,9 @@ pub fn prepare_addition<'e>(launch: &Launch<'e>, new_runs: Vec<NewRun>) -> Resul
     for (index, (run, member)) in (last_index.map_or(0, |last| last + 1)..).zip(runs.iter_mut().zip(&mut members)) {
         (run.index, member.index) = (index, index);
     }
-    let live = growth.live_containers(sweep.spec(), &made)?;
+    let unended = status.runs.iter().filter(|run| !run.state.has_ended());
+    let at_work =
+        if status.inboxes.is_empty() { Vec::new() } else { growth.recall_runs(sweep.spec(), &made, unended)? };
+    let live = growth.live_containers(sweep.spec(), at_work.iter());
     growth.propose(&sweep, runs, members, live).map(Some)
 }

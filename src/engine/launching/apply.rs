@@ -6,6 +6,7 @@ use super::digest::Ingredients;
 use super::id::{check_chosen_id, refuse_id_in_use, unused_id};
 use super::proposal::Proposal;
 use super::quota::plan_within_quota;
+use super::steered::{first_due, is_same_sweep, still_growing};
 use crate::analysis::history::{Due, Resumed, Skipped, choose_due};
 use crate::engine::event::Event;
 use crate::engine::find::Launch;
@@ -40,13 +41,17 @@ pub struct Prepared<'e> {
 
 /// What there is to do.
 pub enum Step<'e> {
-    NothingDue,
+    /// These steered launches have other settings, and are to be superseded all the same.
+    NothingDue(Vec<Header>),
+    /// The launch with this id is at work on this very sweep, and adds its runs by itself.
+    BeingSteered(String),
     /// The launch that `launch_id` names is this very batch, and all of it has been made.
     AlreadyLaunched(Box<Batch>),
     Commit(Box<Proposal<'e>>),
 }
 
-/// Chooses the runs, plans them, and has the target check the result. It changes nothing on the target.
+/// Chooses among the runs, plans them, and has the target check the result. It changes nothing on the target.
+/// A steered sweep chooses its own runs, by its history.
 pub fn prepare<'e>(engine: &'e Engine, sweep: &Sweep, runs: Vec<Run>, options: &ApplyOptions) -> Result<Prepared<'e>> {
     let named_id = options.launch_id.as_deref();
     named_id.map_or(Ok(()), check_chosen_id)?;
@@ -71,12 +76,27 @@ pub fn prepare<'e>(engine: &'e Engine, sweep: &Sweep, runs: Vec<Run>, options: &
         destination: destination.clone(),
         present: history.present.clone(),
     };
-    let changes = what_changed(&site, sweep, runs.iter(), &history.others);
-    let Due { runs, members, skipped } = choose_due(runs, &sweep.environment_hashes(), &history, options.rerun);
+    let predecessors: Vec<Header> = still_growing(&history).map(|launch| launch.header.clone()).collect();
+    for launch in predecessors.iter().filter(|_| named_id.is_none()) {
+        if is_same_sweep(&site, sweep, launch)? {
+            let step = Step::BeingSteered(launch.id.clone());
+            return Ok(Prepared { connection, destination, skipped: Skipped::default(), step });
+        }
+    }
+    let (Due { runs, members, skipped }, changes) = match &sweep.steering {
+        Some(steering) => {
+            let (due, counted) = first_due(&site, sweep, steering, &history)?;
+            (due, what_changed(&site, sweep, counted.iter(), &history.others))
+        }
+        None => {
+            let changes = what_changed(&site, sweep, runs.iter(), &history.others);
+            (choose_due(runs, &sweep.environment_hashes(), &history, options.rerun), changes)
+        }
+    };
     let skipped = Skipped { changes, ..skipped };
     engine.emit(Event::Skipping(&skipped));
     if runs.is_empty() {
-        return Ok(Prepared { connection, destination, skipped, step: Step::NothingDue });
+        return Ok(Prepared { connection, destination, skipped, step: Step::NothingDue(predecessors) });
     }
     let (launch_id, created, sequence) = match (&history.resumed, named_id) {
         (Some(Resumed { status, .. }), _) => {
@@ -95,7 +115,8 @@ pub fn prepare<'e>(engine: &'e Engine, sweep: &Sweep, runs: Vec<Run>, options: &
     }
     let position = Position::First { launch_id: &launch_id, created, sequence };
     let ports_taken = if options.is_dry_run { None } else { target.take_ports(runs.len()) }.unwrap_or(0);
-    let surroundings = Surroundings { ports_taken, expects_more_runs: options.expects_more_runs, live: Vec::new() };
+    let expects_more_runs = options.expects_more_runs || sweep.expects_more_runs();
+    let surroundings = Surroundings { ports_taken, expects_more_runs, live: Vec::new() };
     let mut batch = plan_within_quota(engine, target, Draft { sweep, position, runs, members, surroundings })?;
 
     let delivery = match &history.resumed {
@@ -111,7 +132,8 @@ pub fn prepare<'e>(engine: &'e Engine, sweep: &Sweep, runs: Vec<Run>, options: &
             Delivery::to_complete(sweep, &mut batch, &resumed.status.header)?
         }
     };
-    let proposal = Proposal::new(Launch::at(engine, connection.clone(), &launch_id)?, batch, delivery, &history)?;
+    let mut proposal = Proposal::new(Launch::at(engine, connection.clone(), &launch_id)?, batch, delivery, &history)?;
+    proposal.predecessors = predecessors;
     Ok(Prepared { connection, destination, skipped, step: Step::Commit(Box::new(proposal)) })
 }
 

@@ -5,12 +5,12 @@ use crate::analysis::history::History;
 use crate::engine::instance::Engine;
 use crate::engine::sweep::{Sweep, starts_in_the_project};
 use crate::model::error::{Diagnostic, Diagnostics, ErrorKind, Result};
-use crate::model::run::{BatchHeader, BatchKind, Header, Member, Origin};
+use crate::model::run::{BatchHeader, Header, Member, Origin, SteeringOptions};
 use crate::planner::expand::Run;
 use crate::planner::load::AddedRun;
 use crate::planner::plan::{Batch, Plan, Surroundings};
 use crate::planner::spec::metrics::{Metric, MetricSource};
-use crate::planner::spec::{At, Facts, Feature};
+use crate::planner::spec::{At, Facts, Feature, Spec};
 
 /// How long a container waits for more runs. That covers one look at its last result, and a hand-over.
 const LINGER_SECONDS: u32 = 15;
@@ -20,8 +20,8 @@ const LINGER_SECONDS: u32 = 15;
 pub enum Position<'a> {
     /// `created` is 0 for a batch that is only shown or checked.
     First { launch_id: &'a str, created: i64, sequence: i64 },
-    /// `last` is the header of the launch's latest batch so far.
-    After { last: &'a Header, batch: BatchHeader },
+    /// `last` is the header of the launch's latest batch so far. With this batch, the launch has `total` runs.
+    After { last: &'a Header, batch: BatchHeader, total: usize },
 }
 
 /// The runs of a batch, and what else it is planned from.
@@ -73,15 +73,15 @@ impl Draft<'_> {
                 snapshot: archive.map(|archive| archive.sha256.clone()),
                 project: if sweep.definition().uses(Feature::Image) { None } else { Some(sweep.project.clone()) },
                 one_off: sweep.one_off,
+                steering: sweep.steering.clone().map(|options| SteeringOptions { quota: max_parallel, ..options }),
                 owner: if launch_id == Facts::NO_LAUNCH_ID { None } else { sweep.owner() },
                 ..Header::default()
             },
-            Position::After { last, batch } => {
-                let new_runs = if batch.kind == BatchKind::Addition { runs.len() } else { 0 };
-                Header { batch, runs: last.runs + new_runs, code: sweep.sources.version(), ..last.clone() }
+            Position::After { last, batch, total } => {
+                Header { batch, runs: total, code: sweep.sources.version(), ..last.clone() }
             }
         };
-        let recipe = sweep.settings.loaded.recipe(&added_among(&runs));
+        let recipe = sweep.settings.loaded.recipe(&added_among(&spec, &runs));
         let renderer = engine.renderer(&sweep.address);
         let run_dirs = renderer.run_dirs(&spec, &sweep.project);
         let plan = Plan::new(spec, runs, run_dirs, &surroundings, diagnostics)?;
@@ -135,7 +135,13 @@ fn warn_of_shared_files(plan: &Plan, header: &Header, diagnostics: &mut Diagnost
     }
 }
 
-fn added_among(runs: &[Run]) -> Vec<AddedRun> {
-    let stored = |run: &Run| AddedRun { index: run.index, variant: run.variant, config: (*run.config).clone() };
+fn added_among(spec: &Spec, runs: &[Run]) -> Vec<AddedRun> {
+    let stored = |run: &Run| AddedRun {
+        index: run.index,
+        variant: run.variant,
+        config: (*run.config).clone(),
+        draw: run.draw.clone(),
+        fraction: spec.variants[run.variant].has_auto_fraction.then_some(run.fraction),
+    };
     runs.iter().filter(|run| run.is_added).map(stored).collect()
 }

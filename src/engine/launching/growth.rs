@@ -10,9 +10,9 @@ use crate::analysis::history::History;
 use crate::engine::find::Launch;
 use crate::engine::history::{Relatives, fetch_history};
 use crate::engine::ledger::Recipe;
-use crate::engine::sweep::{Sources, Sweep, recall, recall_added_runs, starts_in_the_project};
+use crate::engine::sweep::{Sources, Sweep, recall, recall_runs, starts_in_the_project};
 use crate::model::error::{Diagnostic, Diagnostics, ErrorKind, Result};
-use crate::model::run::{BatchHeader, BatchKind, Header, Inbox, LaunchStatus, Member};
+use crate::model::run::{BatchHeader, BatchKind, Header, Inbox, LaunchStatus, Member, RunStatus};
 use crate::planner::expand::Run;
 use crate::planner::plan::{LiveContainer, Surroundings};
 use crate::planner::spec::{CodeSource, Secret, Spec};
@@ -59,6 +59,11 @@ impl<'e> Growth<'e> {
         refusal.kind(ErrorKind::Conflict)
     }
 
+    /// Returns the number of the latest batch that may have changed the launch's settings.
+    pub fn batch_with_settings(&self) -> u32 {
+        self.status.batches.iter().rfind(|batch| batch.kind == BatchKind::Retry).map_or(0, |batch| batch.number)
+    }
+
     /// Returns the sweep as the launch's latest batch had it, with `sets` laid over it, and the runs that it makes.
     pub fn recall_sweep(&self, sets: &[String]) -> Result<(Sweep, Vec<Run>)> {
         let (Launch { engine, destination, connection, .. }, header) = (&self.launch, &self.status.header);
@@ -68,7 +73,13 @@ impl<'e> Growth<'e> {
         if header.batch.number >= BatchHeader::MAX_NUMBER {
             return Err(self.refusal("it has as many batches as a launch can have").into());
         }
-        let Some(recipe) = self.recipe(header.batch.number)? else {
+        // An addition copies its settings, so it does not make them this machine's own.
+        let copy = |recipe: Recipe| Recipe { is_own: false, ..recipe };
+        let recipe = match self.recipe(self.batch_with_settings())? {
+            None => self.recipe(header.batch.number)?.map(copy),
+            original => original,
+        };
+        let Some(recipe) = recipe else {
             return Err(self.refusal("neither this machine nor what is left of it has its sweep file").into());
         };
         let (mut sweep, runs) = recall(&recipe.text, header, &connection.address, sets)?;
@@ -78,7 +89,7 @@ impl<'e> Growth<'e> {
             sweep.sources = Sources::read(&sweep.settings, root, root, state_dir, &mut Diagnostics::default());
             sweep.sources.files.iter().for_each(|files| files.remember(state_dir));
         }
-        if !recipe.is_own {
+        if !recipe.is_own && self.launch.reads_secrets_for(self.kind) {
             self.refuse_secrets_of_this_machine(sweep.spec(), sets)?;
         }
         Ok((sweep, runs))
@@ -105,27 +116,38 @@ impl<'e> Growth<'e> {
         Err(self.refusal(&why).hint(format!("or say where it is, as in --set secrets.{name}.env={name}")))
     }
 
-    /// Returns the containers that may be handed runs. `made` are the runs that the sweep makes.
-    pub fn live_containers(&self, spec: &Spec, made: &[Run]) -> Result<Vec<LiveContainer>> {
+    /// Returns the `wanted` runs by index. `made` are the runs that the sweep lists.
+    pub fn recall_runs<'r>(
+        &self,
+        spec: &Spec,
+        made: &[Run],
+        wanted: impl IntoIterator<Item = &'r RunStatus>,
+    ) -> Result<Vec<Run>> {
+        recall_runs(spec, made, wanted, |batch| Ok(self.recipe(batch)?.map(|recipe| recipe.text)))
+    }
+
+    /// Returns the containers that may be handed runs. `at_work` are the launch's runs that take up room.
+    pub fn live_containers<'r>(&self, spec: &Spec, at_work: impl Iterator<Item = &'r Run>) -> Vec<LiveContainer> {
         let status = &self.status;
-        let has_one_shape = spec.variants.iter().all(|variant| variant.shape == spec.variants[0].shape);
-        if status.inboxes.is_empty() || !has_one_shape || spec.refill == Some(false) {
-            return Ok(Vec::new());
+        if !spec.has_one_shape() || spec.refill == Some(false) {
+            return Vec::new();
         }
-        let unended = || status.runs.iter().filter(|run| !run.state.has_ended());
-        let added =
-            recall_added_runs(spec, made, unended(), |batch| Ok(self.recipe(batch)?.map(|recipe| recipe.text)))?;
-        let shares: HashMap<_, _> = made.iter().chain(&added).map(|run| (run.index, run.fraction)).collect();
-        let shares: HashMap<_, _> = unended().filter_map(|run| shares.get_key_value(&run.member.index)).collect();
+        let shares: HashMap<_, _> = at_work.map(|run| (run.index, run.fraction)).collect();
+        // A run that has been repeated is also among those of the container that had it before.
+        let share_in = |inbox: &Inbox, index: &usize| {
+            let has_it_too = |other: &&Inbox| other.runs.contains(index);
+            let share = shares.get(index)?;
+            let holder = status.inboxes.iter().filter(has_it_too).max_by_key(|other| other.recipient.batch)?;
+            (holder.recipient == inbox.recipient).then_some(*share)
+        };
         // A retry may have changed the settings, which the containers before it do not have.
-        let last_retry = status.batches.iter().rfind(|batch| batch.kind == BatchKind::Retry);
-        let since = last_retry.map_or(0, |batch| batch.number);
+        let since = self.batch_with_settings();
         let live = |inbox: &Inbox| LiveContainer {
             recipient: inbox.recipient,
-            shares: inbox.runs.iter().filter_map(|index| Some(**shares.get(index)?)).collect(),
-            length: inbox.runs.len(),
+            shares: inbox.runs.iter().filter_map(|index| share_in(inbox, index)).collect(),
+            runs: inbox.runs.clone(),
         };
-        Ok(status.inboxes.iter().filter(|inbox| inbox.recipient.batch >= since).map(live).collect())
+        status.inboxes.iter().filter(|inbox| inbox.recipient.batch >= since).map(live).collect()
     }
 
     pub fn propose(
@@ -147,7 +169,11 @@ impl<'e> Growth<'e> {
         // Added runs may be handed to a container that has earlier ones.
         let ports_taken = target.take_ports(runs.len()).unwrap_or(if is_addition { last.runs } else { 0 });
         let surroundings = Surroundings { ports_taken, expects_more_runs: last.linger > 0, live };
-        let draft = Draft { sweep, position: Position::After { last, batch }, runs, members, surroundings };
+        // What is missing of an addition that was cut short was never made, and steering chooses those runs again.
+        let was_cut_short = is_addition && last.steering.is_some() && last.batch.kind == BatchKind::Addition;
+        let before = if was_cut_short { self.status.runs.len() } else { last.runs };
+        let total = before + runs.iter().filter(|run| self.status.run(run.index).is_none()).count();
+        let draft = Draft { sweep, position: Position::After { last, batch, total }, runs, members, surroundings };
         let mut batch = plan_within_quota(engine, target, draft)?;
         let delivery = Delivery::for_later_batch(engine, self.launch.target(), &mut batch)?;
         Proposal::new(self.launch.clone(), batch, delivery, &self.history)

@@ -12,10 +12,13 @@ mod offline;
 mod proposal;
 mod quota;
 mod retry;
+mod steered;
 
 pub use addition::{NewRun, prepare_addition};
 pub use apply::{ApplyOptions, Prepared, Step, prepare};
 pub use delivery::Delivery;
+pub use growth::Growth;
 pub use offline::{plan_dry_run, plan_offline};
 pub use proposal::{Proposal, validate};
 pub use retry::{Retry, prepare_retry};
+pub use steered::{in_order, supersede};

@@ -1,6 +1,7 @@
 //! A batch that the target has agreed to take, and its submission.
 
 use super::delivery::Delivery;
+use super::steered::supersede;
 use crate::analysis::history::History;
 use crate::engine::event::{Event, Task};
 use crate::engine::find::Launch;
@@ -20,6 +21,8 @@ pub struct Proposal<'e> {
     pub delivery: Delivery,
     /// It shows what `commit` would make.
     pub renderer: Box<dyn Render>,
+    /// The steered launches of the sweep that this one takes over from.
+    pub predecessors: Vec<Header>,
     /// The sweep's launches that the target had when the runs were chosen.
     known: Vec<Header>,
     /// By launch, the runs of this batch that ended in an older container which is still going.
@@ -35,15 +38,17 @@ impl<'e> Proposal<'e> {
     pub(super) fn new(launch: Launch<'e>, batch: Batch, delivery: Delivery, history: &History) -> Result<Self> {
         let renderer = validate(launch.engine, launch.target(), &batch)?;
         let (known, superseded) = (history.present.clone(), history.superseded_by(&batch.members));
-        Ok(Self { launch, batch, delivery, renderer, known, superseded })
+        Ok(Self { launch, batch, delivery, renderer, predecessors: Vec::new(), known, superseded })
     }
 
     /// Reads the secrets, delivers the code and submits the batch. Any time may have passed since it was prepared.
     pub fn commit(mut self) -> Result<(Launch<'e>, Receipt)> {
         let engine = self.launch.engine;
-        let secrets = project::read_secrets(&self.batch.plan.spec.secrets)?;
+        let reads_secrets = self.launch.reads_secrets_for(self.batch.header.batch.kind);
+        let secrets = project::read_secrets(if reads_secrets { &self.batch.plan.spec.secrets } else { &[] })?;
         self.delivery.carry_out(engine, &mut self.batch)?;
         self.refuse_if_deleted()?;
+        supersede(engine, self.launch.target(), &self.predecessors)?;
         self.cancel_superseded()?;
 
         let (destination, header) = (&self.launch.destination, &self.batch.header);

@@ -9,7 +9,6 @@ use super::proposal::Proposal;
 use crate::analysis::history::latest_statuses;
 use crate::engine::event::Event;
 use crate::engine::find::{Launch, find_run};
-use crate::engine::sweep::recall_added_runs;
 use crate::model::error::{Diagnostic, ErrorKind, Result};
 use crate::model::run::{BatchKind, LaunchStatus, Member, RunStatus, State};
 use crate::planner::expand::Run;
@@ -34,10 +33,8 @@ pub fn prepare_retry<'e>(launch: &Launch<'e>, named: &[String], sets: &[String])
         return Ok(Retry::NothingFailed(Box::new(growth.status.clone())));
     }
 
-    let (sweep, mut runs) = growth.recall_sweep(sets)?;
-    let recipe_of = |batch| Ok(growth.recipe(batch)?.map(|recipe| recipe.text));
-    runs.extend(recall_added_runs(sweep.spec(), &runs, wanted.values().copied(), recipe_of)?);
-    runs.retain(|run| wanted.get(&run.index).is_some_and(|failed| failed.member.id == run.id));
+    let (sweep, made) = growth.recall_sweep(sets)?;
+    let runs = growth.recall_runs(sweep.spec(), &made, wanted.values().copied())?;
     if runs.len() != wanted.len() {
         let why = match sets {
             [] => "the configs of some of the runs are gone",
@@ -63,14 +60,15 @@ fn choose_runs<'l>(launch: &'l LaunchStatus, named: &[String]) -> Result<BTreeMa
     };
     if let Some(run) = chosen.iter().find(|run| !may_be_retried(run)) {
         let message = format!("{} cannot be retried: its state is {}", launch.name_of(run), run.state.word());
-        return Err(Diagnostic::error(message)
-            .kind(ErrorKind::Conflict)
-            .hint("`sweep cancel` stops a run, and `sweep apply --rerun all --only …` repeats one that succeeded")
-            .into());
+        let hint = match run.state {
+            State::Pruned => "`sweep apply --rerun pruned --only …` launches it again",
+            _ => "`sweep cancel` stops a run, and `sweep apply --rerun all --only …` repeats one that succeeded",
+        };
+        return Err(Diagnostic::error(message).kind(ErrorKind::Conflict).hint(hint).into());
     }
     Ok(chosen.into_iter().map(|run| (run.member.index, run)).collect())
 }
 
 fn may_be_retried(run: &RunStatus) -> bool {
-    run.state.has_ended() && run.state != State::Succeeded
+    run.state.has_ended() && !matches!(run.state, State::Succeeded | State::Pruned)
 }

@@ -5,7 +5,7 @@ use rusqlite::{Connection, Result, Row, ToSql, named_params};
 
 use super::entry::Entry;
 use crate::analysis::history::Submitted;
-use crate::model::run::{Destination, Header};
+use crate::model::run::{Destination, Header, LaunchStatus, SteeringEnd};
 
 /// Returns launches, oldest first. `condition` is SQL of ours, and never the user's text.
 pub fn select(connection: &Connection, condition: &str, values: &[(&str, &dyn ToSql)]) -> Result<Vec<Entry>> {
@@ -69,6 +69,17 @@ pub fn insert(connection: &Connection, at: &Destination, header: &Header, submit
 pub fn set_header(connection: &Connection, key: i64, header: &Header) -> Result<()> {
     let values = named_params! { ":header": header.to_json(), ":key": key };
     connection.execute("UPDATE launches SET header = :header WHERE key = :key", values).map(drop)
+}
+
+pub fn steering_end(connection: &Connection, key: i64) -> Result<Option<SteeringEnd>> {
+    let end = |row: &Row<'_>| Ok(row.get_ref(0)?.as_str_or_null()?.and_then(|json| serde_json::from_str(json).ok()));
+    connection.query_row("SELECT steering_end FROM launches WHERE key = :key", named_params! { ":key": key }, end)
+}
+
+pub fn set_steering_end(connection: &Connection, key: i64, launch: &LaunchStatus) -> Result<()> {
+    let values =
+        named_params! { ":end": launch.steering_end().and_then(|end| serde_json::to_string(end).ok()), ":key": key };
+    connection.execute("UPDATE launches SET steering_end = :end WHERE key = :key", values).map(drop)
 }
 
 pub fn set_submitted(connection: &Connection, key: i64) -> Result<()> {

@@ -7,7 +7,7 @@ use rusqlite::{Connection, Transaction, TransactionBehavior, named_params};
 use super::entry::Entry;
 use super::{batches, launches, runs, schema};
 use crate::model::error::Diagnostic;
-use crate::model::run::{Destination, Header, LaunchStatus};
+use crate::model::run::{Destination, Header, LaunchStatus, SteeringNote};
 
 pub(super) type Result<T> = std::result::Result<T, Diagnostic>;
 
@@ -70,5 +70,9 @@ impl Ledger {
 
 pub(super) fn stored_status(connection: &Connection, entry: &Entry) -> rusqlite::Result<LaunchStatus> {
     let (batches, runs) = (batches::select(connection, entry.key)?, runs::select(connection, entry.key)?);
-    Ok(LaunchStatus::new(entry.header.clone(), batches, runs))
+    let end = entry.header.steering.as_ref().map(|_| launches::steering_end(connection, entry.key)).transpose()?;
+    Ok(LaunchStatus {
+        steering: end.map(SteeringNote::with_end),
+        ..LaunchStatus::new(entry.header.clone(), batches, runs)
+    })
 }

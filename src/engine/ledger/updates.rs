@@ -71,6 +71,9 @@ impl Ledger {
             if merged.header != known.header {
                 launches::set_header(connection, entry.key, &merged.header)?;
             }
+            if merged.steering_end() != known.steering_end() {
+                launches::set_steering_end(connection, entry.key, &merged)?;
+            }
             // These two are not stored, so a change in them is no news.
             for run in &mut known.runs {
                 if let Some(now) = merged.run(run.member.index) {
@@ -96,6 +99,7 @@ impl Ledger {
         self.write(|connection| {
             let Some(entry) = launches::find(connection, at, &launch.header)? else { return Ok(()) };
             runs::put(connection, entry.key, &launch.runs)?;
+            launches::set_steering_end(connection, entry.key, launch)?;
             launches::set_deleted(connection, entry.key)
         })
     }

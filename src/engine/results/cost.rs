@@ -6,11 +6,10 @@ use super::site::Site;
 use crate::analysis::results::Cost;
 use crate::analysis::usage::{Measured, Node, suggested_fraction};
 use crate::engine::find::Launch;
-use crate::engine::sweep::recall;
+use crate::engine::sweep::{machine, recall, recall_runs};
 use crate::model::run::{LaunchStatus, RunId, RunStatus, State};
 use crate::planner::expand::Run;
 use crate::planner::spec::Spec;
-use crate::targets::host::hardware;
 
 /// `statuses` are those that count for `runs`, and `launches` all that have been paid for.
 pub(super) fn cost<'a>(
@@ -20,12 +19,9 @@ pub(super) fn cost<'a>(
     launches: &[LaunchStatus],
 ) -> Cost {
     let (runs, mut measured): (HashMap<RunId, &Run>, _) = (runs.map(|run| (run.id, run)).collect(), Vec::new());
-    let machine = spec.is_on_this_machine().then(|| (hardware::millicpus(), hardware::memory()));
+    let machine = machine(spec);
     for (status, run) in statuses.filter_map(|status| Some((status, runs.get(&status.member.id)?))) {
-        let mut node = Node::as_requested(&spec.variants[run.variant].shape.resources);
-        if let Some((millicpus, memory)) = machine {
-            (node.millicpus, node.memory) = (node.millicpus.or(Some(millicpus)), node.memory.or(memory));
-        }
+        let node = Node::as_requested(&spec.variants[run.variant].shape.resources).within(machine);
         measured.push(Measured { run: status, fraction: run.fraction, node });
     }
     let shares = measured.iter().map(|measured| measured.fraction).collect::<Vec<_>>();
@@ -33,17 +29,23 @@ pub(super) fn cost<'a>(
     Cost {
         gpu_time: launches.iter().map(LaunchStatus::gpu_time).fold(Default::default(), |sum, time| sum + time),
         suggested_fraction: suggested,
-        is_suggestion_new: suggested.is_some_and(|suggested| shares.iter().any(|share| *share != suggested)),
+        is_suggestion_new: !spec.steering.measures_fractions
+            && suggested.is_some_and(|suggested| shares.iter().any(|share| *share != suggested)),
     }
 }
 
 /// Without the launch's recipe, nothing is suggested.
 pub fn cost_of_status(launch: &Launch<'_>, status: &LaunchStatus) -> Cost {
     let is_measured = |run: &RunStatus| run.state == State::Succeeded && run.usage.peak_memory().is_some();
-    let recipe = || Site::of(launch, status).any_recipe(&status.header).ok().flatten();
+    let site = Site::of(launch, status);
+    let recipe = || site.any_recipe(&status.header).ok().flatten();
     let recipe = if status.runs.iter().any(is_measured) { recipe() } else { None };
     match recipe.and_then(|recipe| recall(&recipe, &status.header, &launch.connection.address, &[]).ok()) {
-        Some((sweep, runs)) => cost(sweep.spec(), runs.iter(), status.runs.iter(), std::slice::from_ref(status)),
+        Some((sweep, made)) => {
+            let runs =
+                recall_runs(sweep.spec(), &made, &status.runs, |batch| site.recipe_of_batch(&status.header, batch));
+            cost(sweep.spec(), runs.unwrap_or(made).iter(), status.runs.iter(), std::slice::from_ref(status))
+        }
         None => Cost { gpu_time: status.gpu_time(), ..Cost::default() },
     }
 }

@@ -2,17 +2,21 @@
 
 mod changes;
 mod cost;
+mod gather;
 mod of_file;
 mod of_launch;
 mod peek;
+mod progress;
 mod readings;
 mod site;
 mod table;
 
 pub use changes::what_changed;
 pub use cost::cost_of_status;
+pub use gather::Gatherer;
 pub use of_file::results_of_file;
 pub use of_launch::{metrics_of, preserve, results_of_launches, results_of_status};
 pub use peek::{Latest, latest, metric_advice};
+pub use progress::ProgressReader;
 pub use readings::Depth;
 pub use site::Site;

@@ -5,6 +5,7 @@ use std::path::Path;
 
 use super::changes::what_changed;
 use super::cost::cost;
+use super::gather::Gatherer;
 use super::of_launch::tabulate;
 use super::readings::Depth;
 use super::site::{Site, warn_of_old_news};
@@ -17,6 +18,7 @@ use crate::engine::ledger::Entry;
 use crate::engine::sweep::{Sweep, SweepOptions};
 use crate::model::error::{Diagnostic, Result, count};
 use crate::model::run::{LaunchStatus, RunId, RunStatus};
+use crate::planner::expand::Run;
 use crate::planner::plan::Plan;
 
 /// With `all`, the runs that the file no longer makes are there too.
@@ -30,6 +32,7 @@ pub fn results_of_file(
     // All runs are read at first, to tell which launched ones the file no longer has.
     let (sweep, runs) = Sweep::read(engine, file, &SweepOptions { only: Vec::new(), ..options.clone() })?;
     let (site, launches) = launches_of(engine, &sweep);
+    let runs = with_drawn_runs(&site, &sweep, runs, &launches)?;
     let latest = latest_statuses(&launches);
     let made: HashSet<RunId> = runs.iter().map(|run| run.id).collect();
     tell_what_is_left_out(
@@ -74,6 +77,27 @@ pub fn results_of_file(
     }
     results.rank(0);
     Ok((results, plan))
+}
+
+/// A search's runs are those of its launches that lie in its space. They take the place of its first draws.
+fn with_drawn_runs(site: &Site<'_>, sweep: &Sweep, runs: Vec<Run>, launches: &[LaunchStatus]) -> Result<Vec<Run>> {
+    if !sweep.spec().steering.draws_on_demand() {
+        return Ok(runs);
+    }
+    let mut study = sweep.study()?;
+    let known = Gatherer::default().configs(site, &study, launches, None)?;
+    let mut drawn = study.drawn_among(known.iter().map(|known| &known.run));
+    if drawn.is_empty() {
+        return Ok(runs);
+    }
+    drawn.sort_by_key(|run| run.index);
+    // Each keeps its name, unless an edit or a second machine has given that to another run.
+    let mut runs = study.listed;
+    for run in drawn {
+        let index = run.index.max(runs.last().map_or(0, |last| last.index + 1));
+        runs.push(Run { index, ..run });
+    }
+    Ok(runs)
 }
 
 /// If the target cannot be asked, the ledger stands in for it.

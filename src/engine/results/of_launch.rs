@@ -9,7 +9,7 @@ use super::table::{advise, fill_rows, plan_rows};
 use crate::analysis::results::Results;
 use crate::engine::find::{Launch, PartialAddress, Purpose, find_launch, remembered_launch};
 use crate::engine::instance::Engine;
-use crate::engine::sweep::{SweepOptions, keep_only, recall, recall_added_runs};
+use crate::engine::sweep::{SweepOptions, keep_only, recall, recall_runs};
 use crate::model::error::{Diagnostic, Error, ErrorKind, Result, count};
 use crate::model::run::{BatchKind, LaunchStatus};
 use crate::planner::plan::Plan;
@@ -92,9 +92,9 @@ pub(super) fn tabulate(
             .hint("name the sweep file instead")
     };
     let recipe = site.any_recipe(header)?.ok_or_else(|| is_gone("configs"))?;
-    let (mut sweep, mut runs) = recall(&recipe, header, &site.connection.address, &options.sets)?;
-    runs.extend(recall_added_runs(sweep.spec(), &runs, &status.runs, |batch| site.recipe_of_batch(header, batch))?);
-    runs.retain(|run| status.run(run.index).is_some_and(|launched| launched.member.id == run.id));
+    let (mut sweep, made) = recall(&recipe, header, &site.connection.address, &options.sets)?;
+    let runs = recall_runs(sweep.spec(), &made, &status.runs, |batch| site.recipe_of_batch(header, batch))?;
+    drop(made);
     if runs.is_empty() {
         return Err(is_gone("runs").into());
     }
@@ -136,8 +136,10 @@ pub fn metrics_of(launch: &Launch<'_>, status: &LaunchStatus) -> Result<Vec<(Str
 /// Copies into the ledger what would go with the launch: its configs, and what only its logs hold.
 pub fn preserve(launch: &Launch<'_>, status: &LaunchStatus) -> Result<()> {
     let (site, header) = (Site::of(launch, status), &status.header);
-    // Any batch after an addition may have the configs of added runs.
-    for batch in status.batches.iter().skip_while(|batch| batch.kind != BatchKind::Addition) {
+    // Any batch of a steered launch, and any after an addition, may have the configs of added runs.
+    for batch in
+        status.batches.iter().skip_while(|batch| batch.kind != BatchKind::Addition && header.steering.is_none())
+    {
         site.recipe_of_batch(header, batch.number)?;
     }
     let metrics = metrics_of(launch, status)?;

@@ -1,5 +1,6 @@
 //! Reads a sweep and its project: from a file, from the command line alone, or from a launch's recipe.
 
+mod choice;
 mod named_files;
 mod one_off;
 mod one_off_settings;
@@ -7,8 +8,9 @@ mod read;
 mod recall;
 mod sources;
 
+pub use choice::{first_decision, keep_only, machine};
 pub use one_off::{OneOffRequest, Work, read_one_off};
 pub use one_off_settings::OneOffSettings;
-pub use read::{Sweep, SweepOptions, keep_only};
-pub use recall::{recall, recall_added_runs};
+pub use read::{Sweep, SweepOptions};
+pub use recall::{recall, recall_runs};
 pub use sources::{Sources, files_that_are_no_code, starts_in_the_project};

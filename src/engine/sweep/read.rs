@@ -2,16 +2,17 @@
 
 use std::path::{Path, PathBuf};
 
+use super::choice::{chosen_runs, conditions};
 use super::sources::Sources;
+use crate::analysis::steering::Study;
 use crate::engine::disk::Disk;
 use crate::engine::find::PartialAddress;
 use crate::engine::history::{is_of_another_project, last_seen};
 use crate::engine::instance::Engine;
 use crate::engine::project::{self, Repository};
-use crate::model::error::{Diagnostics, ErrorKind, Result, Source, Span};
-use crate::model::run::{LaunchStatus, OneOff};
+use crate::model::error::{Diagnostics, ErrorKind, Result};
+use crate::model::run::{LaunchStatus, OneOff, SteeringOptions};
 use crate::planner::expand::{Run, expand};
-use crate::planner::expr::Expr;
 use crate::planner::load::{Loaded, Request, load};
 use crate::planner::plan::{self, EnvironmentHashes};
 use crate::planner::spec::{Code, CodeSource, Feature, Settings, Spec};
@@ -44,10 +45,12 @@ pub struct Sweep {
     pub project: PathBuf,
     pub sources: Sources,
     pub one_off: Option<OneOff>,
+    /// It is set if the sweep is steered.
+    pub steering: Option<SteeringOptions>,
 }
 
 impl Sweep {
-    /// Returns the sweep and its runs.
+    /// Returns the sweep and its runs. Of a search, those are the runs that it would begin with if it had no history.
     pub fn read(engine: &Engine, file: &Path, options: &SweepOptions) -> Result<(Self, Vec<Run>)> {
         let (user_config, sets) = (engine.user_config.as_deref(), options.all_sets());
         let request = Request { file, user_config, profiles: &options.profiles, sets: &sets };
@@ -74,11 +77,13 @@ impl Sweep {
         let root = diagnostics.keep(root);
         let sources =
             root.as_ref().map(|root| Sources::read(&settings, file, root, &engine.environment.state_dir, diagnostics));
-        let runs = keep_only(spec, expand(spec, diagnostics)?, &options.only)?;
+        let runs = chosen_runs(spec, expand(spec, diagnostics)?, &options.only)?;
+        let steering =
+            spec.steering.is_wanted().then(|| SteeringOptions { only: options.only.clone(), ..Default::default() });
         let address = options.address.complete(spec.target, Some(&settings.loaded.root), &spec.facts);
         tracing::debug!(sweep = spec.name, target = %spec.target, runs = runs.len(), "read the sweep");
         let (project, sources) = (root.unwrap_or_default(), sources.unwrap_or_default());
-        Ok((Self { settings, address, project, sources, one_off: None }, runs))
+        Ok((Self { settings, address, project, sources, one_off: None, steering }, runs))
     }
 
     /// Returns the settings as they are before there is a launch id.
@@ -102,6 +107,33 @@ impl Sweep {
         EnvironmentHashes { current: of(self.sources.version()), as_of_0_1: of(self.sources.version_as_of_0_1()) }
     }
 
+    /// Returns the sweep as steering sees it, with no history yet.
+    pub fn study(&self) -> Result<Study<'_>> {
+        let SteeringOptions { only, rerun, .. } = self.steering.clone().unwrap_or_default();
+        let listed = expand(self.spec(), &mut Diagnostics::default())?;
+        Ok(Study::new(self.spec(), listed, conditions(&only)?, self.environment_hashes(), rerun))
+    }
+
+    /// Whether steering will hand runs to containers that are at work, which should then wait a little before they end.
+    pub fn expects_more_runs(&self) -> bool {
+        let spec = self.spec();
+        let is_canary = self.steering.as_ref().is_some_and(|options| options.canary);
+        let adds_runs = spec.steering.draws_on_demand() || spec.steering.measures_fractions || is_canary;
+        adds_runs && self.refills_slots()
+    }
+
+    /// Whether a new run can take a free slot in a container that is at work.
+    pub fn refills_slots(&self) -> bool {
+        let spec = self.spec();
+        let has_workers = spec.variants.iter().any(|variant| variant.shape.resources.workers() > 1);
+        let is_queued = spec.kubernetes.queue.is_some() && !spec.is_on_this_machine();
+        self.definition().capabilities.has_inboxes
+            && spec.has_one_shape()
+            && spec.refill != Some(false)
+            && !has_workers
+            && !is_queued
+    }
+
     /// Returns what tells this project's launches from others of the same name, if anything does.
     pub fn owner(&self) -> Option<String> {
         if self.spec().is_on_this_machine() {
@@ -120,13 +152,6 @@ impl Sweep {
         launches.retain(|launch| !is_of_another_project(&launch.header, || self.owner()));
         launches
     }
-}
-
-/// Returns the runs for which each condition holds.
-pub fn keep_only(spec: &Spec, runs: Vec<Run>, conditions: &[String]) -> Result<Vec<Run>> {
-    conditions.iter().try_fold(runs, |runs, text| {
-        Ok(plan::only(spec, runs, &Expr::compile(text, &Span::whole(&Source::inline("--only", text)))?)?)
-    })
 }
 
 /// Returns the project's repository, or else the sweep file's.

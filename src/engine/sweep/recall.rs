@@ -1,12 +1,12 @@
 //! Makes a launch's sweep and runs again from the recipes that its batches stored.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, HashMap};
 
 use super::read::Sweep;
 use super::sources::Sources;
 use crate::engine::disk::Disk;
 use crate::model::error::{Diagnostics, ErrorKind, Result};
-use crate::model::run::{Header, RunStatus};
+use crate::model::run::{Header, Member, RunStatus};
 use crate::planner::expand::{Run, expand, expand_added};
 use crate::planner::load::{AddedRun, Loaded};
 use crate::planner::spec::{Settings, Spec};
@@ -22,27 +22,42 @@ pub fn recall(recipe: &str, header: &Header, address: &Address, sets: &[String])
     };
     let (settings, runs) = read(&mut Diagnostics::default()).map_err(|error| error.or_kind(ErrorKind::InvalidSweep))?;
     let (project, sources) = (header.project.clone().unwrap_or_default(), Sources::recall(header));
-    Ok((Sweep { settings, address: address.clone(), project, sources, one_off: header.one_off }, runs))
+    Ok((
+        Sweep {
+            settings,
+            address: address.clone(),
+            project,
+            sources,
+            one_off: header.one_off,
+            steering: header.steering.clone(),
+        },
+        runs,
+    ))
 }
 
-/// Returns those of `wanted` that the sweep does not make, by index. `made` are the runs that it does make.
-/// `recipe_of` returns the recipe of the batch with a given number, if that can still be had.
-pub fn recall_added_runs<'r>(
+/// Returns the `wanted` runs of a launch by index, as far as their configs can be had. `made` are the runs that its
+/// sweep lists. `recipe_of` returns the recipe of the batch with a given number, if that can still be had.
+pub fn recall_runs<'r>(
     spec: &Spec,
     made: &[Run],
     wanted: impl IntoIterator<Item = &'r RunStatus>,
     recipe_of: impl Fn(u32) -> Result<Option<String>>,
 ) -> Result<Vec<Run>> {
-    let last_made = made.last().map(|run| run.index);
-    let mut by_batch: BTreeMap<u32, HashSet<usize>> = BTreeMap::new();
-    for run in wanted.into_iter().filter(|run| Some(run.member.index) > last_made) {
-        by_batch.entry(run.batch).or_default().insert(run.member.index);
+    let listed = |member: &Member| made.get(member.index).filter(|run| run.id == member.id).cloned();
+    let (mut runs, mut by_batch) = (Vec::new(), BTreeMap::<u32, Vec<&Member>>::new());
+    for RunStatus { member, batch, .. } in wanted {
+        // A share that was measured is only in the recipe.
+        match listed(member).filter(|run| !spec.variants[run.variant].has_auto_fraction) {
+            Some(run) => runs.push(run),
+            None => by_batch.entry(*batch).or_default().push(member),
+        }
     }
-    let mut runs = Vec::new();
-    for (batch, indices) in by_batch {
-        let Some(recipe) = recipe_of(batch)? else { continue };
-        for added in AddedRun::all_in_recipe(&recipe)?.into_iter().filter(|added| indices.contains(&added.index)) {
-            runs.push(expand_added(spec, added)?);
+    for (batch, members) in by_batch {
+        let stored = recipe_of(batch)?.map(|recipe| AddedRun::all_in_recipe(&recipe)).transpose()?.unwrap_or_default();
+        let mut stored: HashMap<usize, AddedRun> = stored.into_iter().map(|added| (added.index, added)).collect();
+        for member in members {
+            let added = stored.remove(&member.index).map(|added| expand_added(spec, added)).transpose()?;
+            runs.extend(added.filter(|run| run.id == member.id).or_else(|| listed(member)));
         }
     }
     runs.sort_by_key(|run| run.index);

@@ -79,7 +79,9 @@ impl Machine {
     pub fn propose(&self, launch_id: &str, flags: &[&str]) -> Proposal<'_> {
         match self.prepare(Some(launch_id), flags).unwrap() {
             Step::Commit(proposal) => *proposal,
-            Step::NothingDue | Step::AlreadyLaunched(_) => panic!("there is nothing to commit"),
+            Step::NothingDue(_) | Step::BeingSteered(_) | Step::AlreadyLaunched(_) => {
+                panic!("there is nothing to commit")
+            }
         }
     }
 
@@ -100,7 +102,7 @@ impl Machine {
     pub fn due(&self, flags: &[&str]) -> Vec<usize> {
         match self.prepare(None, flags).unwrap() {
             Step::Commit(proposal) => proposal.batch.members.iter().map(|member| member.index).collect(),
-            Step::NothingDue | Step::AlreadyLaunched(_) => Vec::new(),
+            Step::NothingDue(_) | Step::BeingSteered(_) | Step::AlreadyLaunched(_) => Vec::new(),
         }
     }
 

@@ -22,7 +22,10 @@ fn after(machine: &Machine, delay: Duration, change: impl FnOnce(&FakeCluster) +
 /// Waits for the launch `one`. Returns why that ended, and whether that is a success.
 fn wait(machine: &Machine, wait: &Wait) -> Result<(WaitEnd, bool)> {
     // Polling once a simulated second, and not twenty times, keeps a wait of minutes quick.
-    let (end, status) = wait.run(&machine.launch("one"), |_| machine.clock.sleep(Duration::from_secs(1)))?;
+    let (end, status) = wait.run(&machine.launch("one"), |_| {
+        machine.clock.sleep(Duration::from_secs(1));
+        Ok(())
+    })?;
     Ok((end, judge_launch(&status.unwrap(), wait.until).is_ok()))
 }
 

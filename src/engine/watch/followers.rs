@@ -1,5 +1,6 @@
 //! Reads the logs of a launch's containers as they appear, each in a thread of its own.
 
+use std::cell::RefCell;
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -11,6 +12,7 @@ use indexmap::IndexMap;
 use crate::analysis::results::{Reader, Sample};
 use crate::engine::logs::{LogItem, LogReader};
 use crate::model::error::Result;
+use crate::model::run::record::Record;
 use crate::model::run::{Header, Member, RunStatus};
 use crate::planner::spec::metrics::Metric;
 use crate::targets::target::Target;
@@ -34,8 +36,10 @@ type OnOutput = Arc<dyn Fn(&Header, Followed<'_>) -> Result<()> + Send + Sync>;
 pub enum Followed<'a> {
     /// A whole line, with the index of its run unless it is the container's own.
     Line(Option<usize>, &'a [u8]),
+    /// A line has given the run with this index a value, and this is all that has been read of it.
+    Measured(usize, &'a Reader<'a>),
     /// The run has ended, and all its lines have come.
-    Ended(&'a RunStatus),
+    Ended(&'a RunStatus, &'a Reader<'a>),
 }
 
 /// One value of a metric, as a running program printed it.
@@ -87,9 +91,10 @@ impl Followers {
                 neighbours.push((*run).clone());
             }
         }
-        let last_known = runs.last().filter(|_| are_all).map_or(usize::MAX, |run| run.member.index);
+        let attempts = || Arc::new(runs.iter().map(|run| (run.member.index, run.attempts)).collect());
+        let attempts = (are_all && !appeared.is_empty()).then(attempts);
         for (container_id, runs) in appeared {
-            self.start(header, container_id, runs, last_known);
+            self.start(header, container_id, runs, attempts.clone());
         }
 
         let mut metrics = Vec::new();
@@ -102,7 +107,7 @@ impl Followers {
         Ok(metrics)
     }
 
-    fn start(&mut self, header: &Header, container_id: &str, runs: Vec<RunStatus>, last_known: usize) {
+    fn start(&mut self, header: &Header, container_id: &str, runs: Vec<RunStatus>, attempts: Option<Attempts>) {
         let mut reader = LogReader::new(self.target.clone(), header);
         reader.tail = self.following.tail;
         let follower = Follower {
@@ -110,7 +115,7 @@ impl Followers {
             container_id: container_id.to_owned(),
             following: self.following.clone(),
             sender: self.sender.clone(),
-            last_known,
+            attempts,
         };
         let is_unwanted = self.is_unwanted.clone();
         let thread = std::thread::spawn(move || follower.follow(&reader, &runs, &is_unwanted));
@@ -151,56 +156,72 @@ struct Follower {
     container_id: String,
     following: Following,
     sender: Sender<Message>,
-    /// A run with a higher index has been added since the thread began.
-    last_known: usize,
+    /// It is set if the runs that are handed to the container later are wanted too.
+    attempts: Option<Attempts>,
 }
+
+/// How many attempts each run of the launch had had when a thread began, by index.
+type Attempts = Arc<HashMap<usize, u32>>;
 
 impl Follower {
     fn follow(&self, log: &LogReader, runs: &[RunStatus], is_unwanted: &AtomicBool) -> Result<()> {
         let Following { metrics, on_output, .. } = &self.following;
         let begin = |run: RunStatus| (Reader::new(metrics, &run, log.runs_resume), run);
         let mut readers: HashMap<usize, _> = runs.iter().map(|run| (run.member.index, begin(run.clone()))).collect();
-        let indices: HashSet<usize> = readers.keys().copied().collect();
-        let is_wanted = |index: usize| index > self.last_known || indices.contains(&index);
+        let wanted: RefCell<HashSet<usize>> = RefCell::new(readers.keys().copied().collect());
         let mut on_item = |item: LogItem<'_>| match item {
             LogItem::Line(index, text) => {
                 if let Some((reader, run)) =
                     index.filter(|_| !metrics.is_empty()).and_then(|index| readers.get_mut(&index))
                 {
-                    self.send_metrics(run, reader.line(text), reader.attempt());
+                    let samples = reader.line(text);
+                    self.send_metrics(run, samples, reader)?;
                 }
                 on_output(&self.header, Followed::Line(index, text))
             }
             LogItem::Measured(index, text) => {
-                if let Some((reader, run)) = readers.get_mut(&index) {
-                    self.send_metrics(run, reader.measured(text), reader.attempt());
-                }
-                Ok(())
+                let Some((reader, run)) = readers.get_mut(&index) else { return Ok(()) };
+                let sample = reader.measured(text);
+                self.send_metrics(run, sample.into_iter().collect(), reader)
             }
             LogItem::Record(record) => {
-                if !is_wanted(record.run) {
+                if !readers.contains_key(&record.run) && !self.was_handed_over(&record) {
                     return Ok(());
                 }
+                wanted.borrow_mut().insert(record.run);
                 // The log does not tell an added run's id, and nothing that follows it needs that.
                 let added =
                     || RunStatus::queued(Member { index: record.run, ..Member::default() }, self.header.batch.number);
                 let (reader, run) = readers.entry(record.run).or_insert_with(|| begin(added()));
-                let run = run.clone().with_record(&record);
-                if record.has_ended() && run.recorded {
-                    on_output(&self.header, Followed::Ended(&run))?;
-                    _ = self.sender.send(Message::Ended(self.container_id.clone(), record.run));
-                }
+                let (run, has_ended) = (run.clone().with_record(&record), record.has_ended());
                 reader.record(record);
+                if has_ended && run.recorded {
+                    on_output(&self.header, Followed::Ended(&run, reader))?;
+                    _ = self.sender.send(Message::Ended(self.container_id.clone(), run.member.index));
+                }
                 Ok(())
             }
         };
+        let is_wanted = |index: usize| wanted.borrow().contains(&index);
         log.read(&self.container_id, &is_wanted, Some(is_unwanted), &mut on_item).map(drop)
     }
 
-    fn send_metrics(&self, run: &RunStatus, samples: impl IntoIterator<Item = Sample>, attempt: u32) {
+    /// Whether a record is of a run that has come since the thread began, and not of one that a retry has taken away.
+    fn was_handed_over(&self, record: &Record) -> bool {
+        self.attempts
+            .as_ref()
+            .is_some_and(|known| known.get(&record.run).is_none_or(|attempts| record.attempt > *attempts))
+    }
+
+    fn send_metrics(&self, run: &RunStatus, samples: Vec<Sample>, reader: &Reader<'_>) -> Result<()> {
+        if samples.is_empty() {
+            return Ok(());
+        }
+        let (run, attempt) = (run.member.index, reader.attempt());
         for Sample { metric, step, value } in samples {
             let name = self.following.metrics[metric].0.clone();
-            _ = self.sender.send(Message::Metric(LiveMetric { run: run.member.index, attempt, name, step, value }));
+            _ = self.sender.send(Message::Metric(LiveMetric { run, attempt, name, step, value }));
         }
+        (self.following.on_output)(&self.header, Followed::Measured(run, reader))
     }
 }

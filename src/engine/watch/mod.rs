@@ -6,6 +6,6 @@ mod wait;
 mod watcher;
 
 pub use followers::{Followed, Following, LiveMetric};
-pub use outcome::{SweepOutcome, first_failure, judge_launch};
+pub use outcome::{SweepOutcome, cut_short, first_failure, judge_launch};
 pub use wait::{Until, Wait, WaitEnd};
 pub use watcher::Watcher;

@@ -5,7 +5,7 @@ use crate::analysis::history::{Skipped, Standing};
 use crate::engine::find::Launch;
 use crate::engine::instance::{Connection, Engine};
 use crate::model::error::{Diagnostic, Error, ErrorKind, Result, count};
-use crate::model::run::{LaunchStatus, Rerun, RunStatus, State};
+use crate::model::run::{EndKind, LaunchStatus, Rerun, RunStatus, State, SteeringEnd};
 
 /// Fails unless every run has succeeded, or has started if that is all that was waited for.
 pub fn judge_launch(launch: &LaunchStatus, until: Until) -> Result<()> {
@@ -14,6 +14,12 @@ pub fn judge_launch(launch: &LaunchStatus, until: Until) -> Result<()> {
     };
     let unsuccessful: usize =
         State::ALL.into_iter().filter(|state| !is_fine(*state)).map(|state| launch.count(state)).sum();
+    if let Some(end) = launch
+        .steering_end()
+        .filter(|end| end.kind == EndKind::Halted || (end.kind == EndKind::Cancelled && unsuccessful == 0))
+    {
+        return Err(cut_short(&launch.header.id, end));
+    }
     if unsuccessful == 0 {
         return Ok(());
     }
@@ -23,6 +29,16 @@ pub fn judge_launch(launch: &LaunchStatus, until: Until) -> Result<()> {
         .hint(format!("`sweep status {id}` shows each"))
         .maybe_hint(first_failure(launch).map(|first| first.remedy.clone().unwrap_or_else(retry)));
     Err(Error::new(ErrorKind::RunsFailed, error))
+}
+
+/// Returns the error for a launch whose steering did not come to its planned end.
+pub fn cut_short(id: &str, end: &SteeringEnd) -> Error {
+    let what = if end.kind == EndKind::Halted { "has halted" } else { "was stopped before its end" };
+    let error = Diagnostic::error(format!("`{id}` {what}: {}", end.reason));
+    Error::new(
+        ErrorKind::RunsFailed,
+        error.hint(format!("`sweep status {id}` shows each run, and `sweep apply` goes on from them")),
+    )
 }
 
 pub fn first_failure(launch: &LaunchStatus) -> Option<&RunStatus> {

@@ -53,7 +53,7 @@ impl Wait {
     pub fn run(
         &self,
         launch: &Launch<'_>,
-        mut on_poll: impl FnMut(&Watcher<'_>),
+        mut on_poll: impl FnMut(&Watcher<'_>) -> Result<()>,
     ) -> Result<(WaitEnd, Option<LaunchStatus>)> {
         let Environment { clock, interrupt, .. } = &launch.engine.environment;
         interrupt.defer();
@@ -68,7 +68,7 @@ impl Wait {
                 break WaitEnd::Interrupted;
             }
             watcher.poll()?;
-            on_poll(&watcher);
+            on_poll(&watcher)?;
             if self.is_reached(&watcher, needs_records, clock.now_millis() / 1000) {
                 break WaitEnd::Reached;
             }

@@ -6,13 +6,16 @@ use std::time::Duration;
 use super::followers::{Followers, Following, LiveMetric};
 use crate::analysis::history::loses_track;
 use crate::engine::find::Launch;
+use crate::engine::note::{read_note, with_note};
 use crate::model::error::{Error, ErrorKind, Result};
-use crate::model::run::{LaunchStatus, RunStatus};
+use crate::model::run::{LaunchStatus, RunStatus, SteeringNote};
 use crate::targets::target::Detail;
 use crate::targets::watch::{LONGEST_OUTAGE, Watch};
 
 /// The pause between two polls.
 const TICK: Duration = Duration::from_millis(50);
+/// A watch does not tell of changes to the steering note, so that is read this often.
+const NOTE_INTERVAL: Duration = Duration::from_secs(1);
 
 pub struct Watcher<'l> {
     launch: &'l Launch<'l>,
@@ -26,6 +29,7 @@ pub struct Watcher<'l> {
     last_sighting: Option<Option<(bool, Vec<RunStatus>)>>,
     /// When the target stopped answering, by `Clock::elapsed`.
     outage_began: Option<Duration>,
+    note_was_read: Duration,
 }
 
 /// What one poll has brought.
@@ -52,6 +56,7 @@ impl<'l> Watcher<'l> {
             status: None,
             last_sighting: None,
             outage_began: None,
+            note_was_read: Duration::ZERO,
         })
     }
 
@@ -68,17 +73,37 @@ impl<'l> Watcher<'l> {
     /// Returns what is new, at once.
     pub fn poll(&mut self) -> Result<News> {
         let mut news = News::default();
+        let awaited_steering = self.status.as_ref().is_some_and(LaunchStatus::awaits_steering);
         if let Some(sighting) = self.watch.poll() {
             match sighting.and_then(|seen| self.take_in(seen)) {
                 Ok(has_changed) => (news.status_changed, self.outage_began) = (has_changed, None),
                 Err(error) => self.sit_out(error)?,
             }
         }
+        if awaited_steering && let Err(error) = self.follow_note() {
+            self.sit_out(error)?;
+        }
         if let (Some(followers), Some(status)) = (&mut self.followers, &self.status) {
             news.metrics =
                 followers.tend(&status.header, &chosen_runs(Some(status), self.only.as_ref()), self.only.is_none())?;
         }
         Ok(news)
+    }
+
+    fn follow_note(&mut self) -> Result<()> {
+        let (Some(status), now) = (&mut self.status, self.launch.engine.environment.clock.elapsed()) else {
+            return Ok(());
+        };
+        if status.awaits_steering() && now >= self.note_was_read + NOTE_INTERVAL {
+            self.note_was_read = now;
+            status.steering = Some(read_note(self.launch.target(), &status.header)?);
+        }
+        if status.awaits_steering() {
+            return Ok(());
+        }
+        // The watch may not have shown the last batch yet, so the end counts only with a look that came after it.
+        status.steering = Some(SteeringNote::default());
+        self.refresh()
     }
 
     /// Waits until it is worth polling again.
@@ -103,9 +128,9 @@ impl<'l> Watcher<'l> {
         self.followers.as_ref().is_some_and(|followers| followers.has_shown_end(run))
     }
 
-    /// Whether every run has ended, the target has finished with the launch, and all logs have been read.
+    /// Whether every run has ended, no more will come, the target has finished with the launch, and all logs have been read.
     pub fn has_ended(&self) -> bool {
-        self.status.as_ref().is_some_and(|status| !status.active)
+        self.status.as_ref().is_some_and(|status| !status.active && !status.awaits_steering())
             && self.runs().into_iter().all(|run| run.state.has_ended() && self.has_read_all(run))
     }
 
@@ -121,7 +146,7 @@ impl<'l> Watcher<'l> {
         if sighting == self.last_sighting {
             return Ok(false);
         }
-        let seen = self.newest(seen)?;
+        let seen = self.newest(seen.map(|seen| with_note(self.launch.target(), seen)).transpose()?)?;
         self.status = Some(self.launch.note(seen, self.status.as_ref())?);
         self.last_sighting = sighting;
         Ok(true)

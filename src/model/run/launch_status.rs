@@ -8,7 +8,7 @@ use super::header::Header;
 use super::id::run_name;
 use super::inbox::Inbox;
 use super::status::{RunStatus, State};
-use super::steering::{EndKind, SteeringNote};
+use super::steering::{EndKind, SteeringEnd, SteeringNote};
 use super::usage::GpuTime;
 use crate::model::error::Diagnostic;
 
@@ -27,7 +27,7 @@ pub struct LaunchStatus {
     /// The objects that the target showed, as `KIND/NAME`, if knowing them lets it delete the launch sooner.
     pub objects: Vec<String>,
     pub inboxes: Vec<Inbox>,
-    /// It is `None` if the launch is not steered, or its target no longer has it.
+    /// It is `None` if the launch is not steered. The ledger keeps only how the steering has ended.
     pub steering: Option<SteeringNote>,
 }
 
@@ -58,6 +58,10 @@ impl LaunchStatus {
         };
         let runs = self.runs.into_iter().map(mark).collect();
         Self { runs, steering: self.header.steering.is_some().then_some(note), ..self }
+    }
+
+    pub fn steering_end(&self) -> Option<&SteeringEnd> {
+        self.steering.as_ref()?.end.as_ref()
     }
 
     /// Whether its steering has yet to end, whether or not a process steers it now.

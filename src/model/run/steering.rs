@@ -28,6 +28,8 @@ pub struct SteeringNote {
     pub pruned: Vec<Pruning>,
     /// Why the last steerer gave up. The next one clears it.
     pub problem: Option<String>,
+    /// Whether the sweep has been applied again with other settings. Its runs are still pruned, but none is added.
+    pub is_superseded: bool,
     /// Once this is set, no run is added.
     pub end: Option<SteeringEnd>,
 }
@@ -36,8 +38,6 @@ pub struct SteeringNote {
 pub struct Lease {
     /// The holder in words, such as "ada@laptop (process 4242)".
     pub holder: String,
-    /// It is the same for all processes that share a host and a state directory.
-    pub machine: String,
     /// It differs for each process.
     pub token: String,
     /// Milliseconds since 1970, by the holder's clock.
@@ -76,6 +76,24 @@ pub enum EndKind {
 impl SteeringNote {
     const VERSION: u32 = 1;
 
+    pub fn with_end(end: Option<SteeringEnd>) -> Self {
+        Self { end, ..Self::default() }
+    }
+
+    /// The first decision about a run stands.
+    pub fn add_prunings(&mut self, prunings: &[Pruning]) {
+        for pruning in prunings {
+            if !self.pruned.iter().any(|known| (known.run, known.batch) == (pruning.run, pruning.batch)) {
+                self.pruned.push(pruning.clone());
+            }
+        }
+    }
+
+    /// Returns what is left of the note once its launch is gone.
+    pub fn without_launch(self) -> Self {
+        Self::with_end(self.end.or(Some(SteeringEnd::new(EndKind::Cancelled, "the launch is gone"))))
+    }
+
     pub fn to_json(&self) -> String {
         serde_json::to_string(&Self { version: Self::VERSION, ..self.clone() }).unwrap_or_default()
     }
@@ -91,6 +109,12 @@ impl SteeringNote {
     }
 }
 
+impl SteeringEnd {
+    pub fn new(kind: EndKind, reason: impl Into<String>) -> Self {
+        Self { kind, reason: reason.into() }
+    }
+}
+
 impl Lease {
     /// A lease that has not been renewed for this long is free to take.
     pub const MILLIS: i64 = 30_000;
@@ -103,7 +127,11 @@ impl Lease {
 impl Pruning {
     /// `last` is a step and a value.
     pub fn new(run: usize, batch: u32, last: Option<(f64, f64)>) -> Self {
-        Self { run, batch, step: last.map(|(step, _)| step), value: last.map(|(_, value)| format!("{value:?}")) }
+        Self::at(run, batch, last.map(|(step, _)| step), last.map(|(_, value)| value))
+    }
+
+    pub fn at(run: usize, batch: u32, step: Option<f64>, value: Option<f64>) -> Self {
+        Self { run, batch, step, value: value.map(|value| format!("{value:?}")) }
     }
 
     pub fn value(&self) -> Option<f64> {

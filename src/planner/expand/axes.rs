@@ -2,6 +2,8 @@
 
 use std::sync::Arc;
 
+use itertools::Itertools;
+
 use super::keys::assign;
 use super::sampling::Draws;
 use crate::model::error::{Diagnostic, Diagnostics, Span, count, did_you_mean};
@@ -21,6 +23,8 @@ pub struct ConfigSpace<'a> {
     dimensions: Vec<(&'a Span, usize)>,
     /// Shallow keys come first, so that a key beneath a swept table lands in that table.
     steps: Vec<Step<'a>>,
+    /// What `base` and `set` give each random key.
+    pub undrawn: Vec<Option<Value>>,
 }
 
 struct Step<'a> {
@@ -32,15 +36,26 @@ struct Step<'a> {
 enum Action {
     Set(Value),
     Unset,
-    Pick { dimension: usize, values: Values },
-    Draw { dimension: usize, distribution: Distribution, draws: Box<Draws> },
+    Pick {
+        dimension: usize,
+        values: Values,
+    },
+    /// `axis` is the key's position among the variant's random keys.
+    Draw {
+        dimension: usize,
+        axis: usize,
+        distribution: Distribution,
+        draws: Box<Draws>,
+    },
 }
 
 impl<'a> ConfigSpace<'a> {
     pub fn new(spec: &'a Spec, variant: &'a Variant, base: &Table, diagnostics: &mut Diagnostics) -> Option<Self> {
         let errors = diagnostics.errors();
-        let mut space = Self { spec, variant, config: base.clone(), dimensions: Vec::new(), steps: Vec::new() };
+        let (dimensions, steps, undrawn) = Default::default();
+        let mut space = Self { spec, variant, config: base.clone(), dimensions, steps, undrawn };
         space.apply_fixed(base, diagnostics);
+        space.undrawn = variant.random.iter().map(|axis| space.config.at(&axis.path).cloned()).collect();
         refuse_varying_reads(variant, diagnostics);
         let scope = Scope::of_config(&Arc::new(space.config.clone()));
         for group in &variant.zips {
@@ -116,10 +131,9 @@ impl<'a> ConfigSpace<'a> {
         let variant = self.variant;
         let Some(first) = variant.random.first() else { return };
         let dimension = self.dimensions.len();
-        let most = if self.spec.steering.draws_on_demand() { TRIAL_DRAWS } else { usize::MAX };
-        let samples = variant.samples.unwrap_or(TRIAL_DRAWS).min(most);
+        let samples = variant.samples.filter(|_| !self.spec.is_searched(variant)).unwrap_or(TRIAL_DRAWS);
         self.dimensions.push((&first.formula.key, samples));
-        for axis in &variant.random {
+        for (own_position, axis) in variant.random.iter().enumerate() {
             let position = variant.drawn_keys.iter().take_while(|path| **path != axis.path).count();
             let distribution = diagnostics.keep(evaluate(axis, scope).and_then(|space| match space {
                 expr::Space::Distribution(distribution) => Ok(distribution),
@@ -127,7 +141,7 @@ impl<'a> ConfigSpace<'a> {
             }));
             let draws = diagnostics.keep(Draws::new(self.spec, axis, position, samples));
             if let (Some(distribution), Some(draws)) = (distribution, draws) {
-                let action = Action::Draw { dimension, distribution, draws: Box::new(draws) };
+                let action = Action::Draw { dimension, axis: own_position, distribution, draws: Box::new(draws) };
                 self.steps.push(Step { path: &axis.path, span: &axis.formula.key, action });
             }
         }
@@ -167,21 +181,67 @@ impl<'a> ConfigSpace<'a> {
         &self.config
     }
 
-    pub fn config_at(&mut self, point: usize) -> Result<Arc<Table>, Diagnostic> {
+    /// Returns the keys that advance along a dimension, with their values. The dimension of the draws has none.
+    pub fn lists_of(&self, wanted: usize) -> impl Iterator<Item = (&KeyPath, &Values)> {
+        self.steps.iter().filter_map(move |step| match &step.action {
+            Action::Pick { dimension, values } if *dimension == wanted => Some((step.path, values)),
+            _ => None,
+        })
+    }
+
+    /// Returns the distribution of each random key.
+    pub fn distributions(&self) -> impl Iterator<Item = &Distribution> {
+        let all = self.steps.iter().filter_map(|step| match &step.action {
+            Action::Draw { axis, distribution, .. } => Some((*axis, distribution)),
+            _ => None,
+        });
+        all.sorted_by_key(|(axis, _)| *axis).map(|(_, distribution)| distribution)
+    }
+
+    /// Returns the value of each random key in the draw with this number.
+    pub fn draw(&mut self, number: usize) -> Vec<Option<Value>> {
+        let mut drawn = vec![None; self.variant.random.len()];
+        for step in &mut self.steps {
+            if let Action::Draw { axis, distribution, draws, .. } = &mut step.action {
+                drawn[*axis] = Some(distribution.at(draws.point(number)));
+            }
+        }
+        drawn
+    }
+
+    /// Returns a point's index along each dimension.
+    pub fn indices_of(&self, point: usize) -> Vec<usize> {
         let mut rest = point;
         let mut indices = vec![0; self.dimensions.len()];
         for (index, (_, length)) in indices.iter_mut().zip(&self.dimensions).rev() {
             (*index, rest) = (rest % length, rest / length);
         }
+        indices
+    }
+
+    pub fn config_at(&mut self, point: usize) -> Result<Arc<Table>, Diagnostic> {
+        self.config_with(&self.indices_of(point), None)
+    }
+
+    /// `chosen` takes the place of the draw. A random key that has no value there is left out.
+    pub fn config_with(
+        &mut self,
+        indices: &[usize],
+        chosen: Option<&[Option<Value>]>,
+    ) -> Result<Arc<Table>, Diagnostic> {
         for step in &mut self.steps {
             let value = match &mut step.action {
-                Action::Unset => {
-                    self.config.unset(step.path);
-                    continue;
-                }
-                Action::Set(value) => value.clone(),
-                Action::Pick { dimension, values } => values.get(indices[*dimension]),
-                Action::Draw { dimension, distribution, draws } => distribution.at(draws.point(indices[*dimension])),
+                Action::Unset => None,
+                Action::Set(value) => Some(value.clone()),
+                Action::Pick { dimension, values } => Some(values.get(indices[*dimension])),
+                Action::Draw { dimension, axis, distribution, draws } => match chosen {
+                    Some(chosen) => chosen[*axis].clone(),
+                    None => Some(distribution.at(draws.point(indices[*dimension]))),
+                },
+            };
+            let Some(value) = value else {
+                self.config.unset(step.path);
+                continue;
             };
             // Setting copies the tables on the way, which the runs so far share.
             if self.config.at(step.path) != Some(&value) || matches!(value, Value::Table(_) | Value::List(_)) {

@@ -6,10 +6,12 @@ mod derived;
 mod describe;
 mod identity;
 mod keys;
+mod maker;
 mod needs;
 mod overlaps;
 mod run;
 mod sampling;
+mod search;
 mod unknown;
 
 use std::collections::HashMap;
@@ -25,6 +27,7 @@ use identity::Hasher;
 pub use keys::assign;
 use needs::Needs;
 pub use run::Run;
+pub use search::{Place, Searches};
 use unknown::UnknownNames;
 
 use crate::model::error::{Diagnostic, Diagnostics, Result, count, grouped};
@@ -37,6 +40,8 @@ const MAX_RUNS: u128 = 1_000_000;
 /// How many config values its runs may hold in all, which bounds time and memory.
 const MAX_VALUES: u128 = 200_000_000;
 
+/// Returns the runs that the sweep lists. Those of a search are chosen later, and are only checked here.
+///
 /// Fails if `diagnostics` holds an error, whether from here or from an earlier stage.
 pub fn expand(spec: &Spec, diagnostics: &mut Diagnostics) -> Result<Vec<Run>> {
     let base = spec.base.to_table();
@@ -56,6 +61,7 @@ pub fn expand(spec: &Spec, diagnostics: &mut Diagnostics) -> Result<Vec<Run>> {
         runs: Vec::new(),
         seen: HashMap::new(),
         repeats: 0,
+        has_any: false,
         budget: ValueBudget::default(),
         unknown: UnknownNames::new(spec),
     };
@@ -70,7 +76,7 @@ pub fn expand(spec: &Spec, diagnostics: &mut Diagnostics) -> Result<Vec<Run>> {
         let notice = Diagnostic::notice(format!("{} dropped, leaving {left}", count(collected.repeats, "duplicate")));
         diagnostics.push(notice.hint("to repeat a config, sweep a seed"));
     }
-    if collected.runs.is_empty() && diagnostics.errors() == 0 {
+    if !collected.has_any && diagnostics.errors() == 0 {
         let condition = spec.variants.iter().flat_map(|variant| &variant.conditions).next();
         let error = Diagnostic::error("`where` drops every run").at(condition.map(|condition| condition.span()));
         diagnostics.push(error.hint("loosen it; a number never equals a string"));
@@ -110,6 +116,8 @@ struct Collected<'a> {
     /// For each id, its run and more of its hash, to tell a repeat from a collision.
     seen: HashMap<RunId, (usize, u64)>,
     repeats: usize,
+    /// Whether `where` has let any run pass, be it one of a search.
+    has_any: bool,
     budget: ValueBudget,
     unknown: UnknownNames<'a>,
 }
@@ -142,12 +150,14 @@ impl Collected<'_> {
             if diagnostics.errors() == errors && diagnostics.keep(wanted) == Some(true) {
                 let fraction = diagnostics.keep(needs.fraction(&scope).map_err(blame));
                 let seconds = diagnostics.keep(needs.seconds(&scope).map_err(blame));
-                if let (Some(fraction), Some(seconds)) = (fraction, seconds) {
-                    let (id, check) = hasher.hash(&config);
-                    let run =
-                        Run { index: self.runs.len(), id, variant: index, config, fraction, seconds, is_added: false };
+                if let Some(early_stop) = &self.spec.steering.early_stop {
+                    diagnostics.keep(early_stop.steps(&scope).map_err(blame));
+                }
+                (kept, self.has_any) = (kept + 1, true);
+                if let (Some(fraction), Some(seconds), false) = (fraction, seconds, self.spec.is_searched(variant)) {
+                    let ((id, check), variant, index) = (hasher.hash(&config), index, self.runs.len());
+                    let run = Run { index, id, variant, config, fraction, seconds, is_added: false, draw: None };
                     diagnostics.keep(self.add(run, check));
-                    kept += 1;
                 }
             }
             if diagnostics.errors() > errors {

@@ -21,6 +21,10 @@ impl<'a> Needs<'a> {
     }
 
     pub fn fraction(&mut self, scope: &Scope) -> Result<Fraction, Diagnostic> {
+        if self.variant.has_auto_fraction {
+            // The first run gets one GPU and not all of them, so that it trains as the later ones will.
+            return Ok(Fraction::new(1, self.variant.shape.resources.gpu.max(1).into()));
+        }
         let Some(formula) = &self.variant.node_fraction else { return Ok(Fraction::from(1)) };
         let value = formula.eval(scope)?;
         if let Some((_, fraction)) = self.last.as_ref().filter(|(last, _)| *last == value) {

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use crate::model::run::{Member, RunId};
 use crate::model::value::Table;
+use crate::planner::load::Draw;
 use crate::planner::pack::Fraction;
 
 #[derive(Clone, Debug)]
@@ -15,8 +16,10 @@ pub struct Run {
     pub config: Arc<Table>,
     pub fraction: Fraction,
     pub seconds: Option<u32>,
-    /// Whether it was added to a launch with its config, and is none that the sweep file makes.
+    /// Whether the sweep file does not make it just so. Its batch's recipe then has its config.
     pub is_added: bool,
+    /// It is set if a search has chosen the run.
+    pub draw: Option<Arc<Draw>>,
 }
 
 impl Run {

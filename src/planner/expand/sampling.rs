@@ -7,7 +7,7 @@ use sha2::{Digest, Sha256};
 use crate::model::error::{Diagnostic, grouped};
 use crate::planner::spec::{Keyed, Sampler, Spec};
 
-const SOBOL_SAMPLES: usize = 1 << 16;
+pub const SOBOL_SAMPLES: usize = 1 << 16;
 const SOBOL_KEYS: usize = 256;
 
 /// A point depends on its index alone, so raising `samples` keeps the earlier draws.

@@ -47,6 +47,15 @@ impl Step {
             Self::Float(size) => size,
         }
     }
+
+    pub(super) fn times(self, steps: f64) -> Value {
+        // Adding zero turns -0.0, which would make a run of its own, into 0.0.
+        let steps = steps + 0.0;
+        match self {
+            Self::Integer(size) => Value::Int((steps as i64).saturating_mul(size)),
+            Self::Float(size) => Value::Float(round_off(steps * size)),
+        }
+    }
 }
 
 impl Law {
@@ -92,12 +101,7 @@ impl Distribution {
             Self::Numeric { law, step: Some(step) } => {
                 let (first, last) = law.multiples(*step);
                 let drawn = law.at(point).as_number().unwrap_or_default();
-                // Adding zero turns -0.0, which would make a run of its own, into 0.0.
-                let steps = libm::rint(drawn / step.size()).clamp(first, last) + 0.0;
-                match *step {
-                    Step::Integer(size) => Value::Int((steps as i64).saturating_mul(size)),
-                    Step::Float(size) => Value::Float(round_off(steps * size)),
-                }
+                step.times(libm::rint(drawn / step.size()).clamp(first, last))
             }
         }
     }

@@ -1,8 +1,11 @@
 //! The runs that a batch brings beyond its sweep file, as its recipe stores them.
 
+use std::sync::Arc;
+
 use crate::model::error::{Diagnostic, Diagnostics, Result, Source};
-use crate::model::value::{Table, Value};
+use crate::model::value::{KeyPath, Table, Value};
 use crate::planner::document::{Node, parse_yaml};
+use crate::planner::pack::{Fraction, as_float, simplest_fraction};
 
 pub(super) const KEY: &str = "added_runs";
 
@@ -13,12 +16,34 @@ pub struct AddedRun {
     pub variant: usize,
     /// The whole config, with its derived keys.
     pub config: Table,
+    pub draw: Option<Arc<Draw>>,
+    /// Its share of a node, if that was measured.
+    pub fraction: Option<Fraction>,
+}
+
+/// How a search came to a run.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Draw {
+    /// Whether the model chose it. Otherwise it was drawn at random.
+    pub is_modelled: bool,
+    /// The values of those random keys that the config no longer shows, since [derived] has changed them.
+    pub hidden: Vec<(KeyPath, Value)>,
 }
 
 impl AddedRun {
     pub(super) fn to_value(&self) -> Value {
         let (index, variant) = (Value::Int(self.index as i64), Value::Int(self.variant as i64));
-        Table::from_iter([("index", index), ("override", variant), ("config", self.config.clone().into())]).into()
+        let mut stored =
+            Table::from_iter([("index", index), ("override", variant), ("config", self.config.clone().into())]);
+        if let Some(Draw { is_modelled, hidden }) = self.draw.as_deref() {
+            let pair = |(path, value): &(KeyPath, Value)| Value::from_iter([path.to_string().into(), value.clone()]);
+            stored.insert("modelled", Value::Bool(*is_modelled));
+            stored.insert("drawn", hidden.iter().map(pair).collect());
+        }
+        if let Some(fraction) = self.fraction {
+            stored.insert("fraction", Value::Float(as_float(fraction)));
+        }
+        stored.into()
     }
 
     fn from_node(node: &Node) -> Option<Self> {
@@ -26,7 +51,18 @@ impl AddedRun {
             Value::Int(number) => usize::try_from(*number).ok(),
             _ => None,
         };
-        Some(Self { index: number("index")?, variant: number("override")?, config: node.get("config")?.to_table() })
+        let pair = |pair: &Node| Some((KeyPath::parse(pair.get("0")?.as_str()?), pair.get("1")?.to_value()));
+        let draw = node.get("modelled").map(|modelled| Draw {
+            is_modelled: modelled.scalar() == Some(&Value::Bool(true)),
+            hidden: node.get("drawn").into_iter().flat_map(Node::one_or_many).filter_map(pair).collect(),
+        });
+        Some(Self {
+            index: number("index")?,
+            variant: number("override")?,
+            config: node.get("config")?.to_table(),
+            draw: draw.map(Arc::new),
+            fraction: node.get("fraction").and_then(|fraction| simplest_fraction(fraction.scalar()?.as_number()?)),
+        })
     }
 
     pub fn all_in_recipe(recipe: &str) -> Result<Vec<Self>> {

@@ -13,7 +13,7 @@ mod stack;
 use std::path::Path;
 use std::sync::Arc;
 
-pub use added::AddedRun;
+pub use added::{AddedRun, Draw};
 pub use base::BaseChange;
 pub use fileless::Fileless;
 pub use files::Files;

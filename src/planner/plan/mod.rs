@@ -20,6 +20,6 @@ pub use estimate::Estimate;
 pub use invocation::{Invoker, is_shared};
 pub use parallel::in_parallel;
 pub use placed::{Container, Placed, Plan};
-pub use select::only;
+pub use select::{meets_all, only};
 pub use surroundings::{LiveContainer, Surroundings};
 pub use totals::Totals;

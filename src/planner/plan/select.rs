@@ -6,6 +6,11 @@ use crate::planner::expand::Run;
 use crate::planner::expr::Expr;
 use crate::planner::spec::Spec;
 
+/// Returns whether a run that a search has drawn meets every condition.
+pub fn meets_all(spec: &Spec, run: &Run, conditions: &[Expr]) -> bool {
+    conditions.iter().all(|condition| condition.holds(&identity_scope(spec, run)).is_ok_and(|holds| holds))
+}
+
 /// Keeps the runs for which `condition` holds, with their names and ids as they are.
 pub fn only(spec: &Spec, runs: Vec<Run>, condition: &Expr) -> Result<Vec<Run>, Diagnostic> {
     let is_unknown = |name: &&_| !runs.iter().any(|run| identity_scope(spec, run).has(name));

@@ -20,8 +20,8 @@ pub struct LiveContainer {
     pub recipient: Recipient,
     /// The shares of its runs that have not ended.
     pub shares: Vec<Fraction>,
-    /// How many runs it has got in all.
-    pub length: usize,
+    /// The indices of all runs that it has got.
+    pub runs: Vec<usize>,
 }
 
 /// The runs that go to one container together.
@@ -44,7 +44,7 @@ pub(super) fn share_out(shares: &[Fraction], gpus: u32, live: &[LiveContainer], 
     let choice = |live: &LiveContainer| Choice {
         portion: Portion { recipient: Some(live.recipient), items: Vec::new() },
         load: live.shares.iter().copied().map(size).sum(),
-        length: live.length,
+        length: live.runs.len(),
     };
     let mut choices = live.iter().map(choice).collect_vec();
     for (item, &share) in shares.iter().enumerate() {
@@ -73,7 +73,7 @@ mod tests {
         let container = |(first_run, &(active, length)): (usize, &(usize, usize))| LiveContainer {
             recipient: Recipient { batch: 0, first_run },
             shares: vec![quarter; active],
-            length,
+            runs: (0..length).collect(),
         };
         let live = live.iter().enumerate().map(container).collect_vec();
         let portions = share_out(&vec![quarter; added], 1, &live, limit).into_iter();

@@ -98,6 +98,15 @@ impl Spec {
         matches!(self.target, TargetName::Local | TargetName::Docker)
     }
 
+    /// Whether this variant's runs are drawn as slots come free, so that the sweep file does not list them.
+    pub fn is_searched(&self, variant: &Variant) -> bool {
+        self.steering.draws_on_demand() && !variant.random.is_empty()
+    }
+
+    pub fn has_one_shape(&self) -> bool {
+        self.variants.iter().all(|variant| variant.shape == self.variants[0].shape)
+    }
+
     /// Returns `max_parallel`, or its default.
     pub fn containers_at_once(&self) -> Option<usize> {
         self.max_parallel.as_ref().map(|limit| limit.value).or(self.is_on_this_machine().then_some(1))

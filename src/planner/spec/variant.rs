@@ -35,7 +35,7 @@ pub struct Variant {
     pub derived: Vec<Keyed>,
     pub conditions: Vec<Expr>,
     pub node_fraction: Option<At<Formula>>,
-    /// Whether the share is measured. Until then it is a whole node.
+    /// Whether the share is measured. Until then it is one GPU, or a whole node that has none.
     pub has_auto_fraction: bool,
     pub duration: Option<At<Formula>>,
     pub command: Command,
