@@ -49,8 +49,10 @@ const prunedAt = ({ prunedStep, prunedValue }) =>
 const fullStateOf = (run) => runs[run].state + prunedAt(runs[run]) + (runs[run].stale ? ", stale" : "");
 const measuredRuns = () => view.runs.filter((run) => view.metric.values[run] !== null);
 
-/** Keys in the order in which a plot should pick them. A seed says least about a result. */
+/** Keys in the order in which a plot should pick them. A seed says least, and in a search what matters says most. */
 function tellingKeys() {
   const isSeed = (key) => Number(seeds ? seeds.averaged.includes(key.name) : /seed/i.test(key.name));
-  return [...keys].sort((one, other) => isSeed(one) - isSeed(other));
+  const found = (cost && metrics[0]?.importance?.keys) ?? [];
+  const share = (key) => found.find(({ name, isClear }) => isClear && name === key.name)?.share ?? 0;
+  return [...keys].sort((one, other) => isSeed(one) - isSeed(other) || share(other) - share(one));
 }

@@ -98,7 +98,7 @@ if (metrics.some((metric) => metric.isMeasured)) {
   if (keys.length > 1) addHeatMap();
 }
 if (keys.length > 1) addParallelCoordinates();
-addPacking();
+if (report.packing) addPacking();
 showRanking();
 document.querySelector("main").hidden = false;
 // plotly.js comes after this script, so the summary and the table do not wait for it.

@@ -69,26 +69,25 @@ impl Spending {
     }
 }
 
+/// Times are whole seconds, so runs that end within the same one are taken to end in their order.
 fn spent_by_each_end(expenses: &[Expense]) -> Vec<f64> {
-    // Each change has a time, a cost that falls due at once, and a change in the cost per second.
-    let mut changes = Vec::new();
-    for &Expense { cost, from, until } in expenses {
-        if until == from {
-            changes.push((from, cost, 0.0));
-        } else {
-            let rate = cost / (until - from) as f64;
-            changes.extend([(from, 0.0, rate), (until, 0.0, -rate)]);
+    let starts_and_ends =
+        expenses.iter().enumerate().flat_map(|(at, own)| [(own.from, at, false), (own.until, at, true)]);
+    let mut by_end = vec![0.0; expenses.len()];
+    let (mut spent, mut per_second, mut before) = (0.0, 0.0, 0);
+    for (time, at, is_end) in starts_and_ends.sorted() {
+        spent += per_second * (time - before) as f64;
+        before = time;
+        let Expense { cost, from, until } = expenses[at];
+        match (until > from, is_end) {
+            (true, false) => per_second += cost / (until - from) as f64,
+            (true, true) => per_second -= cost / (until - from) as f64,
+            (false, false) => spent += cost,
+            (false, true) => {}
         }
+        by_end[at] = spent;
     }
-    changes.sort_by_key(|(time, ..)| *time);
-    let (mut spent, mut rate, mut history) = (0.0, 0.0, Vec::<(i64, f64)>::new());
-    for (time, due, change) in changes {
-        spent += due + history.last().map_or(0.0, |(before, _)| rate * (time - before) as f64);
-        rate += change;
-        history.push((time, spent));
-    }
-    let spent_by = |end: i64| history[history.partition_point(|(time, _)| *time <= end) - 1].1;
-    expenses.iter().map(|expense| spent_by(expense.until)).collect()
+    by_end
 }
 
 #[cfg(test)]
@@ -127,7 +126,7 @@ mod tests {
             timed(State::Succeeded, 10, Some(10), Some(0)),
         ];
         let spending = Spending::of(&rows, &[Some(10.0); 4], 110);
-        assert_eq!(rounded(spending.at_end), [3.5, 2.5, 2.5, 2.5].map(Some));
+        assert_eq!(rounded(spending.at_end), [3.5, 0.5, 1.5, 2.5].map(Some));
     }
 
     #[test]

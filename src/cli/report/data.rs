@@ -46,7 +46,8 @@ pub fn describe(mut results: Results, plan: &Plan, scope: &Scope) -> Json {
         "cost": is_search.then(|| describe_cost(&results, &lengths, scope)),
         "seeds": means.map(|means| seeds::describe(&results, &means, &over, position)),
         "metrics": metrics,
-        "packing": packing::describe(plan),
+        // Runs that are drawn as slots come free are never launched together.
+        "packing": (!plan.spec.steering.draws_on_demand()).then(|| packing::describe(plan)),
     })
 }
 

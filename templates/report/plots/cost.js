@@ -38,7 +38,7 @@ function costPlot(figure) {
   });
   const corners = [...records, ...records.slice(-1).map(({ value }) => ({ value, spent: cost.total }))];
   const line = {
-    ...marks([]),
+    type: "scatter",
     mode: "lines",
     x: corners.map(({ spent }) => spent),
     y: corners.map(({ value }) => y.at(value)),

@@ -108,7 +108,7 @@ function heatMap(figure, [across, up], width) {
   const written = cells.filter((cell) => hasRoom || !isColoured(cell));
   const isAllPruned = ({ value, hasPruned }) => value === null && hasPruned;
   const textOf = (cell) => {
-    if (isAllPruned(cell)) return "□";
+    if (isAllPruned(cell)) return "■";
     return hasRoom || cell.value === null ? numeral(cell.value, 3) : "×";
   };
   const inkOf = (cell) =>
