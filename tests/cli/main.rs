@@ -6,6 +6,7 @@ mod code;
 mod converging;
 mod docker;
 mod examples;
+mod halting;
 mod identity;
 mod import;
 mod import_searches;
@@ -32,6 +33,8 @@ mod results;
 mod runai;
 mod sampling;
 mod saved_forms;
+mod searcher;
+mod searching;
 mod secrets;
 #[cfg(target_os = "linux")] // A local shell reads /proc.
 mod shell;

@@ -13,7 +13,8 @@ use crate::planner::plan::Plan;
 pub fn lengths(results: &Results, plan: &Plan) -> Vec<Option<f64>> {
     let finished = results.rows.iter().filter(|row| row.has_succeeded()).filter_map(last_step);
     let finished = finished.filter(|step| *step > 0.0).sorted_by(f64::total_cmp).collect_vec();
-    let usual = finished.get(finished.len() / 2).copied();
+    // Without [early_stop], a budget counts every run that has started in full.
+    let usual = finished.get(finished.len() / 2).copied().filter(|_| plan.spec.steering.early_stop.is_some());
     let stated = |row: &Row| plan.spec.steering.early_stop.as_ref()?.steps(&Scope::of_config(&row.config)).ok()?.length;
     results.rows.iter().map(|row| stated(row).or(usual)).collect()
 }

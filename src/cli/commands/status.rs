@@ -6,7 +6,7 @@ use crate::cli::view::steering::SteeringView;
 use crate::cli::{ui, view};
 use crate::engine::find::{Purpose, find_launch};
 use crate::engine::results::{ProgressReader, Site, cost_of_status, latest, metric_advice, metrics_of};
-use crate::engine::steering::steerer_of;
+use crate::engine::steering::{refuse_if_note_is_elsewhere, steerer_of};
 use crate::model::error::{Diagnostic, Result};
 use crate::targets::target::Detail;
 
@@ -62,6 +62,11 @@ pub fn run(args: &Args) -> Result<()> {
                 }
             })?;
             ui::report(&status.notes);
+            if let Err(limit) = refuse_if_note_is_elsewhere(&launch)
+                && status.awaits_steering()
+            {
+                ui::report(&[limit.into_warning()]);
+            }
             if !args.watch && args.output.format == Format::Text && !metrics.is_empty() {
                 let advice = metric_advice(&site, &status.header, &status.runs, &metrics);
                 ui::report(&advice.warnings.into_iter().map(|(_, warning)| warning).collect::<Vec<_>>());

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use crate::cli::steerer::{is_unattended, log_path, start_in_background};
 use crate::engine::find::Launch;
+use crate::engine::steering::refuse_if_note_is_elsewhere;
 use crate::model::error::{Diagnostic, Result};
 use crate::model::run::LaunchStatus;
 
@@ -26,6 +27,7 @@ impl Deputy {
         if is_early || !is_unattended(launch, status) {
             return Ok(());
         }
+        refuse_if_note_is_elsewhere(launch)?;
         if std::mem::replace(&mut self.batch, status.header.batch.number) != self.batch {
             self.starts = 0;
         }

@@ -9,4 +9,4 @@ mod round;
 mod steerer;
 
 pub use lease::{end_steering, steerer_of};
-pub use steerer::{Role, Steered, steer};
+pub use steerer::{Role, Steered, refuse_if_note_is_elsewhere, steer};

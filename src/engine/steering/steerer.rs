@@ -5,6 +5,7 @@ use std::time::Duration;
 use super::lease::Holder;
 use super::live::Live;
 use super::round::{Next, Rounds};
+use crate::analysis::history::Submitted;
 use crate::engine::event::Event;
 use crate::engine::find::Launch;
 use crate::engine::launching::Growth;
@@ -51,6 +52,7 @@ pub fn steer(launch: &Launch<'_>, role: Role) -> Result<Steered> {
     }
     // With the launch in the ledger, each round takes one look and not two.
     let launch = &Launch::at(launch.engine, launch.connection.clone(), &launch.id)?;
+    refuse_if_note_is_elsewhere(launch)?;
     launch.engine.environment.interrupt.defer();
     let mut steerer =
         Steerer { launch, holder: Holder::new(launch, status.header)?, has_lease: None, fault_began: None };
@@ -58,6 +60,17 @@ pub fn steer(launch: &Launch<'_>, role: Role) -> Result<Steered> {
     let problem = outcome.as_ref().err().filter(|error| error.kind != ErrorKind::Interrupted);
     steerer.holder.release(problem.and_then(|error| Some(error.diagnostics.first()?.message.clone())));
     outcome
+}
+
+/// Where a target has no place for the note, only the machine that made a launch knows who steers it and what was pruned.
+pub fn refuse_if_note_is_elsewhere(launch: &Launch<'_>) -> Result<(), Diagnostic> {
+    let is_own = launch.known.as_ref().is_some_and(|known| known.submitted != Submitted::Elsewhere);
+    if is_own || launch.capabilities().shares_notes {
+        return Ok(());
+    }
+    let (id, target) = (&launch.id, &launch.destination.target);
+    Err(Diagnostic::error(format!("on {target}, only the machine that launched `{id}` knows how it is steered"))
+        .hint("steer it and wait for it there; here, its pruned runs look cancelled"))
 }
 
 struct Steerer<'l> {

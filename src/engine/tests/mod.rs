@@ -6,4 +6,5 @@ mod growing;
 mod history;
 mod machine;
 mod races;
+mod steering;
 mod watching;

@@ -17,7 +17,7 @@ use super::resources::ResourcesTable;
 use super::runai::Runai;
 use super::scalars::{Duration, Formula, Seconds, Text, Whole};
 use super::secrets::Secrets;
-use super::steering::{Budget, EarlyStopTable, SteerTable};
+use super::steering_keys::{Budget, EarlyStopTable, SteerTable};
 use super::target_name::TargetName;
 use super::vertex::Vertex;
 use super::wandb::Wandb;
