@@ -5,6 +5,7 @@
 mod support;
 
 use serde_json::json;
+use support::scripted::{ID, scripted};
 use support::{REPOSITORY, Sandbox};
 
 /// Eight runs, of which one fails, one diverges and one turns NaN. Only two have an accuracy.
@@ -194,6 +195,42 @@ fn a_wide_random_search_stays_to_scale_and_fits_a_phone_and_paper() {
         {keys}"#
     ));
     check(&sandbox, &["last"], "looks.random_search");
+}
+
+/// Runs of four steps, whose loss depends on `x` alone. Those in `pruned` stop at their second.
+fn pruned_by_hand(keys: &str, pruned: &[usize]) -> Sandbox {
+    let pruned: Vec<_> = pruned.iter().map(ToString::to_string).collect();
+    let script = format!(
+        r#"loss=$((i / 4 + 1))
+        for step in 1 2 3 4; do
+          echo "step=$step loss=$loss.$((5 - step))"
+          case $step:$i in 2:{}) note "waits$i" yes; await never ;; esac
+        done"#,
+        pruned.join("|2:")
+    );
+    let sandbox = scripted(&script, &format!("node_fraction = '1/24'\nmetrics.loss = 'min'\n{keys}"));
+    sandbox.start();
+    pruned.iter().for_each(|run| _ = sandbox.await_note(&format!("waits{run}")));
+    let runs: Vec<_> = pruned.iter().map(String::as_str).collect();
+    sandbox.sweep(&[&["cancel", ID, "--prune"], &runs[..]].concat()).success();
+    sandbox.sweep(&["wait", ID]).success();
+    sandbox
+}
+
+#[test]
+#[ignore = "needs Chromium"]
+fn a_search_shows_its_cost_its_pruned_runs_and_which_keys_matter() {
+    let sandbox =
+        pruned_by_hand("grid = { x = 'range(6)', idle = ['a', 'b', 'c', 'd'] }", &[0, 1, 2, 3, 20, 21, 22, 23]);
+    check(&sandbox, &[ID], "search.pruned_runs");
+    check(&sandbox, &[ID, "--only", "x in [0, 5]"], "search.all_pruned");
+}
+
+#[test]
+#[ignore = "needs Chromium"]
+fn a_config_with_a_pruned_seed_has_no_mean() {
+    let sandbox = pruned_by_hand("mean_over = ['seed']\ngrid = { x = 'range(3)', seed = 'range(4)' }", &[1]);
+    check(&sandbox, &[ID], "search.pruned_seed");
 }
 
 #[test]

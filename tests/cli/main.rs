@@ -26,6 +26,7 @@ mod overlaps;
 mod paper;
 mod plan_table;
 mod printed;
+mod pruned_results;
 mod queues;
 mod releases;
 mod report;

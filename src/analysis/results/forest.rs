@@ -5,6 +5,9 @@
 use itertools::Itertools;
 
 use crate::analysis::search::Random;
+use crate::model::value::Value;
+use crate::model::value::text::cell;
+use crate::planner::spec::metrics::Goal;
 
 /// A node with fewer samples is not split.
 const LEAST_TO_SPLIT: usize = 4;
@@ -16,6 +19,21 @@ pub struct Feature {
     /// For each sample, the position of its value among the key's distinct values.
     pub levels: Vec<usize>,
     pub is_ordered: bool,
+}
+
+impl Feature {
+    /// A key is ordered if most of its distinct values are numbers. Its other values then come after those.
+    pub fn of<'a>(values: impl Iterator<Item = Option<&'a Value>>) -> Self {
+        let values =
+            values.map(|value| (value.and_then(Value::as_number).unwrap_or(f64::NAN), cell(value))).collect_vec();
+        let order =
+            |one: &&(f64, String), other: &&(f64, String)| Goal::Min.order(one.0, other.0).then(one.1.cmp(&other.1));
+        let distinct = values.iter().sorted_by(order).dedup_by(|one, other| order(one, other).is_eq()).collect_vec();
+        Self {
+            levels: values.iter().map(|value| distinct.partition_point(|other| order(other, &value).is_lt())).collect(),
+            is_ordered: 2 * distinct.iter().filter(|(number, _)| !number.is_nan()).count() > distinct.len(),
+        }
+    }
 }
 
 pub enum Tree {
@@ -91,5 +109,21 @@ impl Tree {
             Self::Leaf(mean) => *mean,
             Self::Branch { feature, split, sides } => sides[split.side(level_of(*feature))].predict(level_of),
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn numbers_become_ranks_whatever_their_scale_and_words_have_no_order() {
+        let of = |values: &[Option<Value>]| {
+            let feature = Feature::of(values.iter().map(Option::as_ref));
+            (feature.levels, feature.is_ordered)
+        };
+        let number = |number: f64| Some(Value::Float(number));
+        assert_eq!(of(&[number(10.0), number(1e-9), None, number(9.0), number(10.0)]), (vec![2, 0, 3, 1, 2], true));
+        assert_eq!(of(&[Some("sgd".into()), number(1.0), Some("adam".into())]), (vec![2, 0, 1], false));
     }
 }

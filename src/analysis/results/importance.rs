@@ -36,6 +36,11 @@ impl Importance {
     pub fn is_clear(self) -> bool {
         self.share > self.margin.max(0.01)
     }
+
+    /// Whether the share is neither clear nor likely to turn out large with more runs.
+    pub fn is_negligible(self) -> bool {
+        !self.is_clear() && self.share + self.margin < 0.05
+    }
 }
 
 /// Each feature has a level for each score. Returns `None` if the scores are too few, or all equal.

@@ -3,6 +3,7 @@
 mod edges;
 mod forest;
 mod importance;
+mod key_kinds;
 pub mod line;
 mod means;
 mod progress;
@@ -15,9 +16,10 @@ mod survey;
 mod table;
 mod track;
 
-pub use edges::{Edge, edges};
+pub use edges::{Edge, edges, without_idle_keys};
 pub use forest::Feature;
 pub use importance::{Importance, LEAST_CONFIGS, importances};
+pub use key_kinds::is_drawn;
 pub use means::{Group, Mean, Means, is_named_like_a_seed};
 pub use progress::{Spending, lengths};
 pub use reader::{Reader, Sample};

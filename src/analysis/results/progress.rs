@@ -1,22 +1,39 @@
 //! What a sweep had cost, in full runs, as each of its runs ended.
 
+use std::collections::HashMap;
+
 use itertools::Itertools;
 
+use super::key_kinds::{is_derived, is_drawn};
 use super::spending::run_cost;
 use super::table::{Results, Row};
 use crate::model::run::State;
+use crate::model::value::KeyPath;
+use crate::model::value::text::cell;
 use crate::planner::expr::Scope;
 use crate::planner::plan::Plan;
 
-/// Returns each row's full length on the first metric's step axis: what `[early_stop]` says, or else the median of the
-/// runs that succeeded. The rows must have their series.
+/// Returns each row's full length on the first metric's step axis. The rows must have their series.
+///
+/// It is what `[early_stop]` says, or else the median of the runs that succeeded: of those in the same search, which
+/// differ only in drawn keys and seeds, or failing them of all.
 pub fn lengths(results: &Results, plan: &Plan) -> Vec<Option<f64>> {
-    let finished = results.rows.iter().filter(|row| row.has_succeeded()).filter_map(last_step);
-    let finished = finished.filter(|step| *step > 0.0).sorted_by(f64::total_cmp).collect_vec();
-    // Without [early_stop], a budget counts every run that has started in full.
-    let usual = finished.get(finished.len() / 2).copied().filter(|_| plan.spec.steering.early_stop.is_some());
+    let is_free = |key: &KeyPath| is_drawn(plan, key) || is_derived(plan, key) || plan.spec.mean_over.contains(key);
+    let fixed = results.keys.iter().filter(|key| !is_free(key)).collect_vec();
+    let search = |row: &Row| (row.variant.clone(), fixed.iter().map(|key| cell(row.config.at(key))).collect_vec());
+    let finished = results.rows.iter().filter(|row| row.has_succeeded());
+    let ends =
+        finished.filter_map(|row| Some((search(row), last_step(row).filter(|step| *step > 0.0)?))).into_group_map();
+    let of_all = median(ends.values().flatten().copied().collect());
+    let by_search: HashMap<_, _> =
+        ends.into_iter().filter_map(|(search, ends)| Some((search, median(ends)?))).collect();
     let stated = |row: &Row| plan.spec.steering.early_stop.as_ref()?.steps(&Scope::of_config(&row.config)).ok()?.length;
-    results.rows.iter().map(|row| stated(row).or(usual)).collect()
+    results.rows.iter().map(|row| stated(row).or_else(|| by_search.get(&search(row)).copied()).or(of_all)).collect()
+}
+
+fn median(mut values: Vec<f64>) -> Option<f64> {
+    values.sort_by(f64::total_cmp);
+    values.get(values.len().checked_sub(1)? / 2).copied()
 }
 
 /// A run goes on for a moment after the decision to prune it, and its log may be gone since.

@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use itertools::Itertools;
 
+use super::key_kinds::is_drawn;
 use super::reading::{Metrics, Readings, from_runner};
 use super::series::Series;
 use crate::model::error::Diagnostic;
@@ -28,6 +29,8 @@ pub struct Results {
     pub metrics: Vec<(String, Metric)>,
     /// The keys in which the rows' configs differ.
     pub keys: Vec<KeyPath>,
+    /// The keys that a search draws as it goes. Nobody has chosen their last digits.
+    pub searched: Vec<KeyPath>,
     /// The runs, best first.
     pub rows: Vec<Row>,
     /// What the runs' output says against a metric, with its position, and the names in it if there is no metric.
@@ -161,11 +164,14 @@ impl Results {
             series: vec![Series::default(); metrics.len()],
             pruned: None,
         };
+        let keys = plan.varying_keys().into_iter().cloned().collect_vec();
+        let is_searched = |key: &&KeyPath| plan.spec.steering.draws_on_demand() && is_drawn(plan, key);
         Self {
             sweep: plan.spec.name.clone(),
             launch: None,
             destination,
-            keys: plan.varying_keys().into_iter().cloned().collect(),
+            searched: keys.iter().filter(is_searched).cloned().collect(),
+            keys,
             rows: plan.runs.iter().map(row).collect(),
             warnings: Vec::new(),
             offer: None,

@@ -47,11 +47,16 @@ impl<'a> Tuned<'a> {
             (!own.is_empty()).then(|| (runs[0], own.iter().sum::<f64>() / own.len() as f64))
         };
         let (runs, scores): (Vec<usize>, Vec<f64>) = self.configs.iter().filter_map(mean_score).unzip();
-        let feature = |key: &&Key| Feature {
-            levels: runs.iter().map(|&run| key.of[run]).collect(),
-            is_ordered: key.is_ordered(),
+        let feature = |key: &&Key| Feature::of(runs.iter().map(|&run| key.value_of(run)));
+        let describe = |(key, importance): (&&Key, Importance)| {
+            json!({
+                "name": key.name,
+                "share": importance.share,
+                "margin": importance.margin,
+                "isClear": importance.is_clear(),
+                "isNegligible": importance.is_negligible(),
+            })
         };
-        let describe = |(key, importance): (&&Key, Importance)| json!({ "name": key.name, "share": importance.share, "margin": importance.margin, "isClear": importance.is_clear() });
         let found = importances(&self.keys.iter().map(feature).collect_vec(), &scores);
         json!({
             "configs": scores.len(),

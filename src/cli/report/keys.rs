@@ -6,7 +6,7 @@ use indexmap::IndexMap;
 use itertools::Itertools;
 use serde_json::{Value as Json, json};
 
-use crate::analysis::results::Results;
+use crate::analysis::results::{Results, is_drawn};
 use crate::model::value::Value;
 use crate::model::value::text::cell;
 use crate::planner::plan::Plan;
@@ -19,7 +19,7 @@ pub struct Key {
     /// Its distinct values in order, each with its text.
     levels: Vec<(String, Option<Value>)>,
     /// Each run's position in `levels`.
-    pub of: Vec<usize>,
+    of: Vec<usize>,
 }
 
 /// Returns each swept key. The rows must be in run order. The override counts as a key too, since overrides may
@@ -29,7 +29,7 @@ pub fn swept(results: &Results, plan: &Plan) -> Vec<Key> {
     let mut keys = Vec::new();
     for path in &results.keys {
         keys.push(Key {
-            is_drawn: variants.iter().flat_map(|variant| &variant.random).any(|drawn| drawn.path == *path),
+            is_drawn: is_drawn(plan, path),
             is_derived: variants.iter().all(|variant| variant.derived.iter().any(|derived| derived.path == *path)),
             ..Key::new(&path.to_string(), rows.iter().map(|row| row.config.at(path)))
         });
@@ -60,9 +60,8 @@ impl Key {
         }
     }
 
-    /// Whether most of its values are numbers, so that their order means something.
-    pub fn is_ordered(&self) -> bool {
-        2 * self.levels.iter().filter_map(|(_, value)| finite(value.as_ref()?)).count() > self.levels.len()
+    pub fn value_of(&self, run: usize) -> Option<&Value> {
+        self.levels[self.of[run]].1.as_ref()
     }
 
     pub fn describe(&self) -> Json {

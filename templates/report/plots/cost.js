@@ -20,11 +20,15 @@ function costPlot(figure) {
   const { name, sign } = view.metric;
   const finished = finishedRows();
   const records = [];
-  for (const row of finished) if (records.length === 0 || sign * row.value < sign * records.at(-1).value) records.push(row);
+  for (const row of finished)
+    if (records.length === 0 || sign * row.value < sign * records.at(-1).value) records.push(row);
   const y = metricScale(finished.map(({ value }) => value));
-  const fullRuns = (number) => `${grouped(Number(number.toFixed(1)))} full run${number.toFixed(1) === "1.0" ? "" : "s"}`;
+  const fullRuns = (number) =>
+    `${grouped(Number(number.toFixed(1)))} full run${number.toFixed(1) === "1.0" ? "" : "s"}`;
   const describe = ({ run, spent }) => {
-    const what = view.isByMeans ? `rank ${rankOf(run)}, mean = ${briefMean(meanOf(view.metric, run))}` : describeRun(run);
+    const what = view.isByMeans
+      ? `rank ${rankOf(run)}, mean = ${briefMean(meanOf(view.metric, run))}`
+      : describeRun(run);
     return `${what}<br>at a cost of ${fullRuns(spent)}`;
   };
   const marks = (rows, marker) => ({

@@ -50,7 +50,12 @@ function metricRange(scale) {
   return [low - 0.06, high + 0.06];
 }
 
-const starMarker = () => ({ symbol: "star", size: 15, color: colour("star"), line: { color: colour("ink"), width: 1 } });
+const starMarker = () => ({
+  symbol: "star",
+  size: 15,
+  color: colour("star"),
+  line: { color: colour("ink"), width: 1 },
+});
 
 const bandShape = ({ at }) => ({
   type: "rect",
@@ -66,7 +71,8 @@ const bandShape = ({ at }) => ({
 
 function describeRun(run) {
   const settings = keys.slice(0, 10).map((key) => `${inert(key.name)} = ${inert(levelOf(key, run).text)}`);
-  const value = view.metric && !isPruned(run) ? [`${inert(view.metric.name)} = ${numeral(view.metric.values[run])}`] : [];
+  const value =
+    view.metric && !isPruned(run) ? [`${inert(view.metric.name)} = ${numeral(view.metric.values[run])}`] : [];
   return [`<b>${inert(runs[run].name)}</b> (${fullStateOf(run)})`, ...value, ...settings].join("<br>");
 }
 

@@ -19,7 +19,7 @@ function importanceNotes({ keys: found, configs, least, explained }) {
   if (!found) return [`No ${noun} did better than another.`];
   return [
     "A bar is the share of the ranking's variance that cannot be predicted without that key.",
-    found.some(({ isClear }) => !isClear) && "A hollow bar may be chance, or need more runs.",
+    found.some(({ isClear, isNegligible }) => !isClear && !isNegligible) && "An uncertain one needs more runs.",
     `All keys together predict ${percent(explained)}, over ${count(configs, noun)}${view.filter && ", whatever the filter"}.`,
     runs.some((_, run) => isPruned(run)) && "A pruned run is ranked at the step that it reached.",
     found.length > MOST_BARS && `Drawn are the first ${MOST_BARS} of ${found.length} keys.`,
@@ -54,7 +54,7 @@ function importancePlot() {
   const label = (bar, at) => ({
     x: reach[at],
     y: at,
-    text: bar.isClear ? percent(bar.share) : "no clear effect",
+    text: bar.isClear ? percent(bar.share) : bar.isNegligible ? "little or no effect" : "uncertain",
     xanchor: "left",
     xshift: 4,
     showarrow: false,
@@ -68,8 +68,14 @@ function importancePlot() {
     layout: {
       height: Math.max(300, 60 + 20 * bars.length),
       xaxis: axis("share of the variance", { range: [0, 1.15], tickformat: ".0%", dtick: 0.25 }),
-      yaxis: axis("", { range: [Math.max(bars.length, 1) - 0.5, -0.5], showgrid: false, ticks: "", ...tickSettings(names, 24) }),
-      annotations: bars.length > 0 ? bars.map(label) : [{ x: 0.55, y: 0, text: "Nothing to tell yet", showarrow: false }],
+      yaxis: axis("", {
+        range: [Math.max(bars.length, 1) - 0.5, -0.5],
+        showgrid: false,
+        ticks: "",
+        ...tickSettings(names, 24),
+      }),
+      annotations:
+        bars.length > 0 ? bars.map(label) : [{ x: 0.55, y: 0, text: "Nothing to tell yet", showarrow: false }],
     },
   };
 }

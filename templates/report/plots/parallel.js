@@ -60,7 +60,8 @@ function parallelCoordinates(figure, width) {
   const scale = unbanded && view.rows.some(isRowPruned) ? withPrunedBand(unbanded) : unbanded;
   const axes = [...keys.filter((key) => !isAveraged(key)).map(keyAxis), ...(scale ? [metricAxis(scale, values)] : [])];
   const shown = sampleByRank(view.rows);
-  const isDotted = (run) => Boolean(scale) && !isRowPruned(run) && !(view.isByMeans ? seedsOf(run) : [run]).every(isSettled);
+  const isDotted = (run) =>
+    Boolean(scale) && !isRowPruned(run) && !(view.isByMeans ? seedsOf(run) : [run]).every(isSettled);
   const colourOf = (run) => {
     if (!scale) return colour("accent");
     if (values[run] === null) return colour("faint");

@@ -4,7 +4,7 @@ use itertools::Itertools;
 
 use super::ranking::{Entry, Ranking};
 use super::sheet::number;
-use crate::analysis::results::{Edge, Mean, Means, Row, edges, is_named_like_a_seed};
+use crate::analysis::results::{Edge, Mean, Means, Row, edges, is_named_like_a_seed, without_idle_keys};
 use crate::model::error::{Diagnostic, count};
 use crate::model::value::text::plain;
 use crate::planner::plan::Plan;
@@ -147,13 +147,15 @@ impl Ranking<'_> {
         let tried = self.entries.iter().filter(|entry| entry.rows().iter().any(|row| row.state.is_some()));
         let has_result = |row: &&Row| row.has_succeeded() && row.values.get(self.metric).is_some_and(Option::is_some);
         let compared = self.entries.iter().filter(|entry| entry.rows().iter().any(has_result));
-        edges(
+        let found = edges(
             plan,
             self.keys,
             &self.leaders().map(Entry::config).collect_vec(),
             &compared.map(Entry::config).collect_vec(),
             &tried.map(Entry::config).collect_vec(),
-        )
+        );
+        let ranked = self.entries.iter().filter(|entry| entry.score(self.metric).is_some() || entry.is_pruned());
+        without_idle_keys(found, plan, self.keys, &ranked.map(Entry::config).collect_vec())
     }
 }
 

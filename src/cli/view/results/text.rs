@@ -8,8 +8,8 @@ use super::sheet::{Cell, Sheet, number};
 use crate::analysis::results::{Mean, PrunedAt, Row};
 use crate::cli::view::ranges;
 use crate::model::error::grouped;
-use crate::model::value::KeyPath;
 use crate::model::value::text::cell;
+use crate::model::value::{KeyPath, Value};
 use crate::planner::plan::in_parallel;
 use crate::planner::spec::metrics::Goal;
 
@@ -60,7 +60,14 @@ impl Ranking<'_> {
 
     pub fn sheet(&self, columns: &[Column]) -> Sheet {
         let has_state = columns.contains(&Column::State);
-        let row = |entry: &Entry<'_>| columns.iter().map(|column| entry.cell(column, has_state)).collect();
+        let rounded = self.rounded_keys();
+        let cell = |entry: &Entry<'_>, column: &Column| match column {
+            Column::Key(key) if rounded.contains(&key) => {
+                Cell::Number { value: entry.config().at(key).and_then(Value::as_number), digits: 6, deviation: None }
+            }
+            _ => entry.cell(column, has_state),
+        };
+        let row = |entry: &Entry<'_>| columns.iter().map(|column| cell(entry, column)).collect();
         Sheet {
             header: columns.iter().map(|column| self.title(column)).collect(),
             rows: in_parallel(self.shown(), |entries| entries.iter().map(row).collect_vec())
@@ -68,6 +75,12 @@ impl Ranking<'_> {
                 .flatten()
                 .collect(),
         }
+    }
+
+    /// Returns the searched keys that have nothing but floats. With all their digits, a few would fill the screen.
+    fn rounded_keys(&self) -> Vec<&KeyPath> {
+        let has_float = |entry: &Entry<'_>, key: &KeyPath| matches!(entry.config().at(key), Some(Value::Float(_)));
+        self.results.searched.iter().filter(|key| self.shown().iter().all(|entry| has_float(entry, key))).collect()
     }
 
     /// Each cell has the ranking metric of the best entry with its two values. The entries must still be best first.
@@ -150,6 +163,10 @@ impl Entry<'_> {
                 let reason = row.reason.as_ref().map(|reason| format!(": {reason}")).unwrap_or_default();
                 let pruned_at = row.pruned.map(describe_pruning).unwrap_or_default();
                 format!("{}{pruned_at}{}{reason}", row.state_word(), if row.stale { ", stale" } else { "" })
+            }
+            (Column::State, Self::Group(_)) if rows.iter().all(|row| row.is_pruned() && !row.stale) => {
+                let step = rows.iter().filter_map(|row| row.pruned?.step).reduce(f64::max);
+                tally(rows.iter().copied()) + &describe_pruning(PrunedAt { step, value: None })
             }
             (Column::State, Self::Group(_)) => tally(rows.iter().copied()),
         })
