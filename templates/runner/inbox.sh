@@ -43,8 +43,8 @@ sweep_read_inbox() {
 # shellcheck disable=SC1090 # the client writes it
 sweep_read_runs() { command . "$sweep_input/$1"; }
 
-# RUN: whether that run was planned for this container. Containers share an inbox, so a message says whose it is.
-sweep_is_with() { eval "[ -n \"\$sweep_about_$1\" ]"; }
+# RUN: whether that is this container's first run. Containers share an inbox, so a message says whose it is.
+sweep_is_with() { [ "$sweep_first_run" = $1 ]; }
 
 sweep_cancel() {
   for sweep_word; do
@@ -52,4 +52,8 @@ sweep_cancel() {
   done
 }
 
-sweep_is_cancelled() { eval "[ -n \"\$sweep_is_cancelled_all\$sweep_is_cancelled_$1\" ]"; }
+# RUN: one that is handed over to be repeated has a word of its own, since its index may have been cancelled before.
+sweep_is_cancelled() {
+  eval "set -- \${sweep_cancel_word_of_$1:-$1}"
+  eval "[ -n \"\$sweep_is_cancelled_all\$sweep_is_cancelled_$1\" ]"
+}

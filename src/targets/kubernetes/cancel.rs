@@ -25,6 +25,7 @@ use super::workload::{self, Workload};
 use super::{inbox, jobset, kinds, kueue, listing, runai};
 use crate::model::error::{Diagnostic, Diagnostics, Result};
 use crate::model::run::Header;
+use crate::targets::runner::cancel_word;
 use crate::targets::target::Which;
 
 /// How long a kubelet may take to bring a message into a pod.
@@ -46,7 +47,11 @@ pub async fn cancel(
     let described = observer.describe(open, std::iter::empty(), Which::Launch(id), diagnostics).await?;
     let all = described.iter().collect_vec();
     let indices = |job| observer.runs_in(&all, job).into_iter().flat_map(|(_, runs)| runs).collect_vec();
-    let cancellations = described.iter().filter_map(|job| cancellation(job, &indices(job), runs)).collect_vec();
+    let handed = described.iter().filter(|job| objects::handed_to(job.job).is_some());
+    let handed = handed.flat_map(|job| observer.members(job.job)).flatten();
+    let named = handed.filter(|member| runs.is_some_and(|runs| runs.contains(&member.index)));
+    let words = named.filter_map(|member| Some((member.index, cancel_word(member)?))).collect_vec();
+    let cancellations = described.iter().filter_map(|job| cancellation(job, &indices(job), runs, &words)).collect_vec();
 
     tell_directly(client, selector, &cancellations, diagnostics).await?;
 
@@ -115,10 +120,12 @@ async fn record<'c, 'a>(
     Ok(recorded.into_iter().flatten().collect())
 }
 
+/// `words` are those by which runners know the repeats among `runs`, each with its index.
 fn cancellation<'a>(
     job: &'a DescribedWorkload<'a>,
     indices: &[usize],
     runs: Option<&[usize]>,
+    words: &[(usize, String)],
 ) -> Option<WorkloadCancellation<'a>> {
     let Some(runs) = runs else {
         return Some(WorkloadCancellation {
@@ -131,7 +138,8 @@ fn cancellation<'a>(
     };
     let before = objects::cancelled(job.job);
     let indices = || indices.iter().copied();
-    let added = indices().filter(|index| runs.contains(index)).join(" ");
+    let words = words.iter().filter(|(index, _)| indices().contains(index)).map(|(_, word)| word.clone());
+    let added = indices().filter(|index| runs.contains(index)).map(|index| index.to_string()).chain(words).join(" ");
     // A container that waits for more runs ends by itself, and one may be on its way to it.
     let is_whole =
         job.header.linger == 0 && indices().all(|index| runs.contains(&index) || objects::is_cancelled(&before, index));

@@ -9,7 +9,7 @@ use serde_json::json;
 use super::client::{CONCURRENCY, Client, Metadata, Resource};
 use super::failure::Failure;
 use super::render::{Kind, names};
-use super::{kinds, secrets};
+use super::{kinds, listing, objects, secrets};
 use crate::model::run::{Header, Recipient, SteeringNote};
 
 /// `note` has just been stored. If this fails, the launch only stays until it is deleted.
@@ -32,6 +32,7 @@ async fn start(client: &Client, launch: &Header) -> Result<(), Failure> {
     // of the batch that took them.
     let owned = json!({ "metadata": { "ownerReferences": secrets::references(&hosts) } });
     client.patch(Resource::ConfigMaps, &names::note_config_map(launch), &owned).await?;
+    let needed_secrets = secrets_still_needed(client, launch, &hosts).await?;
     let by_batch = hosts.iter().filter_map(|host| Some((host.1.header()?.batch.number, host))).into_group_map();
     let adoption = |(_, job): &(Kind, Metadata)| {
         let owners = secrets::references(by_batch.get(&recipient_of(job)?.batch)?.iter().copied());
@@ -39,6 +40,9 @@ async fn start(client: &Client, launch: &Header) -> Result<(), Failure> {
         Some((Resource::Jobs, job.name.clone(), json!({ "metadata": metadata })))
     };
     let expiry = |(kind, workload): &(Kind, Metadata)| {
+        if needed_secrets.contains(&names::secret(&workload.header()?)) {
+            return None;
+        }
         let metadata = json!({ "annotations": { names::DEFERRED_TTL: null } });
         let change = json!({ "metadata": metadata, "spec": { "ttlSecondsAfterFinished": ttl_of(workload)? } });
         Some((kinds::resource_of(*kind), workload.name.clone(), change))
@@ -50,4 +54,25 @@ async fn start(client: &Client, launch: &Header) -> Result<(), Failure> {
             .await?;
     }
     Ok(())
+}
+
+/// Returns the Secrets that an unfinished workload has borrowed, and that would go if their owners expired. Those owners
+/// stay until the launch is deleted. That happens only to a steerer with no right on Secrets.
+async fn secrets_still_needed(
+    client: &Client,
+    launch: &Header,
+    hosts: &[(Kind, Metadata)],
+) -> Result<Vec<String>, Failure> {
+    let selector = kinds::within(client.target(), &names::selector(&launch.id));
+    let workloads = listing::list(client, kinds::served(client).await?, &selector).await?;
+    let unfinished = workloads.iter().filter(|workload| objects::may_make_pods(&workload.job));
+    let borrowed =
+        unfinished.filter_map(|workload| objects::annotation(&workload.job.metadata, names::BORROWED_SECRET));
+    let (owned, mut needed) = (json!({ "metadata": { "ownerReferences": secrets::references(hosts) } }), Vec::new());
+    for secret in borrowed.unique() {
+        if client.patch(Resource::Secrets, secret, &owned).await.is_err() {
+            needed.push(secret.to_owned());
+        }
+    }
+    Ok(needed)
 }

@@ -29,7 +29,7 @@ pub use settings::{Hardware, needs_job_uid};
 use shell::{call, stripped, write_word};
 
 use crate::model::error::Diagnostic;
-use crate::model::run::Recipient;
+use crate::model::run::{Member, Recipient};
 use crate::planner::pack::Need;
 use crate::planner::plan::{Batch, Container, Invoker, is_shared};
 
@@ -50,6 +50,12 @@ pub fn runner() -> &'static str {
         stripped(&files.join("\n"))
     });
     &SCRIPT
+}
+
+/// Returns the word that cancels a run which was handed over to be repeated. Its index may be in the recipient's cancel
+/// list already, to keep its earlier container from starting it again.
+pub fn cancel_word(member: &Member) -> Option<String> {
+    (member.earlier_attempts > 0).then(|| format!("{}a{}", member.index, member.earlier_attempts))
 }
 
 pub struct Script<'a> {
@@ -171,6 +177,9 @@ impl<'a> Script<'a> {
     /// Returns the message for an inbox that hands over the container's runs.
     pub fn message(&mut self, container: &Container, recipient: Recipient) -> Result<String, Diagnostic> {
         let mut text = format!("sweep_is_with {} || return 0", recipient.first_run);
+        for member in container.runs.iter().map(|&position| &self.batch.members[position]) {
+            text.extend(cancel_word(member).map(|word| format!("\nsweep_cancel_word_of_{}={word}", member.index)));
+        }
         self.write_runs(container, '\n', &mut text)?;
         Ok(text + "\n")
     }
