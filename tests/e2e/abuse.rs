@@ -13,7 +13,7 @@ use crate::relay::{Fault, Relay};
 use crate::support::Output;
 
 const RUNS: usize = 4;
-const FAULTS: [Fault; 6] = [
+pub const FAULTS: [Fault; 6] = [
     Fault::Refuse(409, "Conflict"),
     Fault::Refuse(500, "InternalError"),
     Fault::Refuse(503, "ServiceUnavailable"),

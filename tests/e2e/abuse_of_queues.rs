@@ -12,8 +12,8 @@ use serde_json::Value;
 
 use crate::cluster::Cluster;
 use crate::disks::Disk;
+use crate::gates::poll;
 use crate::lost::evict;
-use crate::steering::poll;
 use crate::support::eventually;
 
 const RUNS: usize = 12;

@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use crate::cluster::SUSPENDED;
-use crate::steering::{begin_wait, on_both_layouts, poll, sweep_of};
+use crate::gates::{begin_wait, on_both_layouts, poll, sweep_of};
 
 on_both_layouts!(cancelling_stops_runs_and_keeps_their_logs, a_run_that_is_cancelled_in_the_queue_never_starts);
 

@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 use crate::api::{self, Api, Proxy, items};
 use crate::support::{Output, REPOSITORY, Sandbox, eventually};
 
-fn setting(name: &str) -> String {
+pub fn setting(name: &str) -> String {
     std::env::var(name).unwrap_or_else(|_| panic!("{name} is not set; run these tests through tests/end-to-end"))
 }
 
@@ -28,6 +28,13 @@ pub fn git_image() -> String {
 
 pub fn slim_image() -> String {
     setting("SWEEP_TEST_SLIM_IMAGE")
+}
+
+/// Returns the block of YAML in docs/targets/kubernetes.md that holds `text`.
+pub fn from_the_manual(text: &str) -> String {
+    let manual = std::fs::read_to_string(format!("{REPOSITORY}/docs/targets/kubernetes.md")).unwrap();
+    let mut blocks = manual.split("```yaml\n").skip(1).map(|block| block.split("```").next().unwrap());
+    blocks.find(|block| block.contains(text)).unwrap().to_owned()
 }
 
 /// Top-level lines that keep Jobs from making pods, for tests that are only about submitting.
@@ -118,10 +125,7 @@ impl Cluster {
 
     /// From now on `sweep` acts as `member`, with those Roles of docs/targets/kubernetes.md that are named.
     pub fn use_member(&self, roles: &[&str]) {
-        let manual = std::fs::read_to_string(format!("{REPOSITORY}/docs/targets/kubernetes.md")).unwrap();
-        let blocks = manual.split("```yaml\n").skip(1).map(|block| block.split("```").next().unwrap());
-        let manifests: Vec<&str> = blocks.filter(|block| block.contains("kind: Role\n")).collect();
-        self.feed(&["apply", "-f", "-"], &manifests.join("---\n")).success();
+        self.feed(&["apply", "-f", "-"], &from_the_manual("{name: sweep}")).success();
         for role in roles {
             self.api.demand("GET", &self.api.path(ROLES, &format!("/{role}")), &Value::Null);
             let binding = json!({
@@ -200,6 +204,19 @@ impl Cluster {
         let left: Vec<Value> =
             self.get("jobs,pods,configmaps,secrets").iter().map(|object| object["metadata"]["name"].clone()).collect();
         assert_eq!(left, Vec::<Value>::new());
+    }
+
+    pub fn has_live_pods(&self) -> bool {
+        self.get("pods").iter().any(|pod| !matches!(pod["status"]["phase"].as_str(), Some("Succeeded" | "Failed")))
+    }
+
+    /// Makes a folder that each run of `sweep.toml` has as `/marks`, and returns it.
+    pub fn mount_marks(&self) -> std::path::PathBuf {
+        let marks = self.path("").with_file_name("marks");
+        std::fs::create_dir(&marks).unwrap();
+        let mount = format!("mounts = [{{ host_path = '{}', path = '/marks' }}]\n", marks.display());
+        self.write("sweep.toml", mount + &self.read("sweep.toml"));
+        marks
     }
 
     /// Applies `sweep.toml` with further arguments, and gives the launch id.

@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use crate::cluster::{Cluster, SUSPENDED};
-use crate::steering::{name_of, on_both_layouts, poll, sweep_of};
+use crate::gates::{name_of, on_both_layouts, poll, sweep_of};
 use crate::support::column;
 
 on_both_layouts!(retry_repeats_only_what_failed, a_colleague_can_steer_a_launch_with_a_snapshot);

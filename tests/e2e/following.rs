@@ -4,8 +4,8 @@ use rustix::process::Signal;
 use serde_json::json;
 
 use crate::cluster::SUSPENDED;
+use crate::gates::{begin_wait, on_both_layouts, poll, read_until, sweep_of};
 use crate::relay::{Fault, Relay, Request};
-use crate::steering::{begin_wait, on_both_layouts, poll, read_until, sweep_of};
 use crate::support::signal;
 
 on_both_layouts!(logs_are_told_apart_by_run);

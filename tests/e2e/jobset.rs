@@ -4,8 +4,8 @@ use serde_json::{Value, json};
 
 use crate::cluster::{Cluster, has_condition};
 use crate::controllers::{Controller, install_jobset_crd};
+use crate::gates::{begin_wait, name_of, poll, sweep_of};
 use crate::relay::{Fault, Relay};
-use crate::steering::{begin_wait, name_of, poll, sweep_of};
 use crate::support::{REPOSITORY, assert_contains, column};
 
 const TWO_NODES: &str = "resources.nodes = 2\n";

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use crate::cluster::Cluster;
-use crate::steering::{begin_wait, both_ways, poll, sweep_of};
+use crate::gates::{begin_wait, both_ways, poll, sweep_of};
 use crate::support::assert_contains;
 
 both_ways!(jobs_with_kueue, sets_with_kueue: a_preempted_run_waits_again_and_has_not_succeeded, a_queued_run_stays_cancelled, a_cancelled_run_does_not_block_its_queue);

@@ -5,7 +5,7 @@ use std::process::Child;
 use serde_json::json;
 
 use crate::cluster::Cluster;
-use crate::steering::{begin_wait, on_both_layouts, poll, sweep_of};
+use crate::gates::{begin_wait, on_both_layouts, poll, sweep_of};
 
 on_both_layouts!(
     after_an_eviction_only_the_unfinished_run_starts_again,

@@ -2,6 +2,7 @@
 
 mod abuse;
 mod abuse_of_queues;
+mod abuse_of_steering;
 mod api;
 mod cancelling;
 mod cluster;
@@ -14,6 +15,8 @@ mod disks;
 mod docker;
 mod doctor;
 mod following;
+mod gates;
+mod handing_over;
 mod jobset;
 mod kueue;
 mod large;
@@ -25,7 +28,9 @@ mod relay;
 mod results;
 mod runai;
 mod shell;
-mod steering;
+mod steered;
+mod steerers;
+mod steering_job;
 mod stuck;
 mod submitting;
 #[path = "../support/mod.rs"]

@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use crate::cluster::{SUSPENDED, busybox_image, has_condition};
-use crate::steering::{name_of, on_both_layouts, poll, read_until, sweep_of};
+use crate::gates::{name_of, on_both_layouts, poll, read_until, sweep_of};
 use crate::support::{assert_contains, column};
 
 on_both_layouts!(

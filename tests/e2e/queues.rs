@@ -5,8 +5,8 @@ use std::process::Child;
 use serde_json::{Value, json};
 
 use crate::cluster::Cluster;
+use crate::gates::{on_both_layouts, poll, sweep_of};
 use crate::lost::evict;
-use crate::steering::{on_both_layouts, poll, sweep_of};
 use crate::support::{assert_contains, column};
 
 on_both_layouts!(runs_that_were_handed_over_outlive_an_eviction);

@@ -4,9 +4,9 @@ use serde_json::{Value, json};
 
 use crate::cluster::{Cluster, busybox_image};
 use crate::controllers::Controller;
+use crate::gates::{begin_wait, both_ways, poll, sweep_of};
 use crate::pty::piped;
 use crate::relay::{Fault, Relay};
-use crate::steering::{begin_wait, both_ways, poll, sweep_of};
 use crate::support::{assert_contains, column};
 
 both_ways!(

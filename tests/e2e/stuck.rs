@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use crate::cluster::{Cluster, SUSPENDED};
-use crate::steering::{begin_wait, on_both_layouts, poll, sweep_of};
+use crate::gates::{begin_wait, on_both_layouts, poll, sweep_of};
 use crate::support::assert_contains;
 
 on_both_layouts!(a_pod_quota_is_named_and_waited_out, an_image_without_a_shell_fails_its_runs);

@@ -3,6 +3,7 @@
 
 mod scenarios;
 mod sites;
+mod steered;
 
 use crate::support::Sandbox;
 
@@ -18,6 +19,14 @@ pub trait Site {
     fn cancels_single_runs(&self) -> bool {
         true
     }
+
+    /// Whether a live container takes new runs.
+    fn refills_slots(&self) -> bool {
+        true
+    }
+
+    /// Whether any container has not ended.
+    fn is_busy(&self) -> bool;
 }
 
 /// Makes a test of each scenario for each `name: site`, where the name's first word is the target.
@@ -31,6 +40,8 @@ macro_rules! conform {
             packed_runs_work_apart_and_their_files_give_metrics,
             a_queue_starts_each_run_as_its_share_comes_free,
             a_watcher_sees_live_metrics_and_adds_and_cancels_runs,
+            a_search_outlives_its_steerer_and_keeps_its_budget,
+            failures_halt_a_sweep_and_cancel_and_delete_end_its_steering,
         );)*
     };
     (@each $target:ident, $site:expr, $($scenario:ident,)*) => {

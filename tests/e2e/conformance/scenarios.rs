@@ -6,6 +6,7 @@ use std::process::Stdio;
 use serde_json::{Value, json};
 
 use super::Site;
+pub use super::steered::*;
 use crate::scripted::ID;
 use crate::support::{Sandbox, column, eventually};
 
@@ -18,7 +19,7 @@ fn shown(words: &[&str]) -> String {
     words.iter().map(|word| word.bytes().map(|byte| format!("{byte:02x}")).collect::<String>() + ".\n").collect()
 }
 
-fn define(sandbox: &Sandbox, script: &str, rest: &str) {
+pub fn define(sandbox: &Sandbox, script: &str, rest: &str) {
     let command = json!(["sh", "-c", format!("i=$SWEEP_RUN_INDEX; {script}"), "sh"]);
     sandbox.write("sweep.toml", format!("name = 't'\ncommand = {command}\n{rest}\n"));
 }

@@ -4,7 +4,7 @@ use super::Site;
 use crate::cluster::{Cluster, busybox_image};
 use crate::controllers::Controller;
 use crate::docker::Machine;
-use crate::support::Sandbox;
+use crate::support::{Sandbox, files_beneath};
 use crate::vertex::fake::Fake;
 
 const CONFIG: &str = "../home/.config/sweep/config.toml";
@@ -33,6 +33,12 @@ impl Site for Local {
     fn belongings(&self) -> Vec<String> {
         launch_folders(&self.0, "local")
     }
+
+    fn is_busy(&self) -> bool {
+        // A container's log is locked for as long as anything can write to it.
+        let logs = files_beneath(&self.0.path("../state/local")).into_iter().filter(|path| path.ends_with("log"));
+        logs.flat_map(std::fs::File::open).any(|log| log.try_lock_shared().is_err())
+    }
 }
 
 /// Processes, unlike containers, have nothing else to end them when a test fails.
@@ -49,6 +55,10 @@ impl Site for Machine {
 
     fn belongings(&self) -> Vec<String> {
         [self.engine.containers(), launch_folders(self, "docker")].concat()
+    }
+
+    fn is_busy(&self) -> bool {
+        !self.engine.run(&["ps", "--quiet"]).success().stdout.is_empty()
     }
 }
 
@@ -90,6 +100,14 @@ impl Site for OnCluster {
         let objects = self.cluster.get(&format!("{},pods,configmaps,secrets", self.kinds));
         objects.iter().map(|object| object["metadata"]["name"].to_string()).collect()
     }
+
+    fn refills_slots(&self) -> bool {
+        self.kinds == "jobs"
+    }
+
+    fn is_busy(&self) -> bool {
+        self.cluster.has_live_pods()
+    }
 }
 
 pub struct Vertex(Fake, Sandbox);
@@ -114,5 +132,14 @@ impl Site for Vertex {
 
     fn cancels_single_runs(&self) -> bool {
         false
+    }
+
+    fn refills_slots(&self) -> bool {
+        false
+    }
+
+    fn is_busy(&self) -> bool {
+        let ends = ["JOB_STATE_SUCCEEDED", "JOB_STATE_FAILED", "JOB_STATE_CANCELLED"];
+        self.0.jobs().iter().any(|job| ends.iter().all(|end| job["state"] != *end))
     }
 }

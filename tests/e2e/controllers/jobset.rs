@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use super::{install_outside, is_owned_by, owned_by};
 use crate::api::{Api, JOBS, JOBSETS, items};
 use crate::cluster::{Cluster, has_condition};
-use crate::steering::name_of;
+use crate::gates::name_of;
 
 pub fn install_crd(cluster: &Cluster) {
     install_outside(cluster, JOBSETS, "jobset.x-k8s.io_jobsets.yaml");

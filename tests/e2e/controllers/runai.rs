@@ -6,7 +6,7 @@ use serde_json::{Map, Value, json};
 use super::{install, is_owned_by, owned_by};
 use crate::api::{Api, INTERACTIVE_WORKLOADS, JOBS, PODS, TRAINING_WORKLOADS};
 use crate::cluster::Cluster;
-use crate::steering::name_of;
+use crate::gates::name_of;
 
 const SCHEDULERS: [&str; 2] = ["runai-scheduler", "kai-scheduler"];
 

@@ -31,7 +31,7 @@ macro_rules! both_ways {
 pub(crate) use both_ways;
 
 macro_rules! on_both_layouts {
-    ($($test:ident),+ $(,)?) => { $crate::steering::both_ways!(jobs, indexed: $($test),+); };
+    ($($test:ident),+ $(,)?) => { $crate::gates::both_ways!(jobs, indexed: $($test),+); };
 }
 pub(crate) use on_both_layouts;
 
