@@ -11,7 +11,7 @@ use crate::engine::disk::Disk;
 use crate::engine::project;
 use crate::model::error::{Diagnostics, Result, Source, Span};
 use crate::model::run::record::Line;
-use crate::model::run::{Header, Member, RunId, RunStatus, check_launch_id};
+use crate::model::run::{Header, Member, RunId, RunStatus, SteeringNote, check_launch_id};
 use crate::model::value::text;
 use crate::planner::document::{Node, parse_json, parse_toml, parse_yaml};
 use crate::planner::expand::{Run, expand};
@@ -142,6 +142,9 @@ fn log(text: &str, diagnostics: &mut Diagnostics) -> Result<()> {
         }
     }
     diagnostics.keep(Header::from_json(text));
+    if let Some(note) = diagnostics.keep(SteeringNote::from_json(text)) {
+        assert_eq!(SteeringNote::from_json(&note.to_json())?.to_json(), note.to_json());
+    }
     for members in Member::parse_lines(text)? {
         let mut written = String::new();
         Member::write_line(members.iter().copied(), &mut written);

@@ -2,12 +2,11 @@
 
 use std::fs::File;
 use std::io::{self, Read};
-use std::path::PathBuf;
 use std::process::{Command, Stdio};
 
 use super::ui;
 use crate::engine::find::Launch;
-use crate::engine::steering::steerer_of;
+use crate::engine::steering::{log_path, steerer_of};
 use crate::model::error::Diagnostic;
 use crate::model::run::LaunchStatus;
 use crate::targets::host::home::make_private_folder;
@@ -15,11 +14,6 @@ use crate::targets::host::home::make_private_folder;
 /// Whether the launch needs steering, and no process seems to do it.
 pub fn is_unattended(launch: &Launch<'_>, status: &LaunchStatus) -> bool {
     status.steering.as_ref().is_some_and(|note| note.end.is_none() && steerer_of(launch.engine, note).is_none())
-}
-
-/// Returns the file in which a steerer on this machine says what it does.
-pub fn log_path(launch: &Launch<'_>) -> PathBuf {
-    launch.engine.environment.state_dir.join("steering").join(format!("{}.log", launch.id))
 }
 
 /// Returns once the process steers, or has found that another does. The runs are on their way whatever happens here.

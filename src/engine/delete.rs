@@ -4,7 +4,7 @@ use super::event::Event;
 use super::find::Launch;
 use super::instance::Engine;
 use super::results::preserve;
-use super::steering::end_steering;
+use super::steering::{end_steering, log_path};
 use crate::analysis::history::{Submitted, after_deletion};
 use crate::model::error::{Diagnostic, Error, ErrorKind, Result};
 use crate::model::run::{Header, LaunchStatus, State};
@@ -34,6 +34,7 @@ pub fn delete(launch: &Launch<'_>, agreed: Option<&Header>) -> Result<Option<Str
 
     tracing::debug!(launch = id, "deleting");
     let removed = engine.telling(|diagnostics| launch.target().delete(id, seen.as_ref().ok(), diagnostics))?;
+    _ = std::fs::remove_file(log_path(launch));
     if let Some(status) = last_status.or_else(|| launch.note(None, None).ok()) {
         engine.try_ledger(|ledger| ledger.mark_deleted(destination, &status));
     }

@@ -155,6 +155,7 @@ fn a_search_goes_on_from_random_draws_and_through_an_edited_space() {
     sandbox.apply_and_wait().success();
     sandbox
         .define(&space("sampler = 'bayes'\nbudget = 16\nrandom.x = 'uniform(0, 0.7)'\nrandom.kind = ['a', 'b', 'c']"));
+    sandbox.sweep(&["plan", "sweep.toml"]).success().says("spent 12.0 of 16 full runs");
     sandbox.sweep(&["apply", "sweep.toml", "--wait"]).success();
     assert_each_started_once(&sandbox, 16);
     assert_eq!(sandbox.of_runs("last", "index"), json!([12, 13, 14, 15]));

@@ -15,8 +15,7 @@ impl Study<'_> {
             let open =
                 self.searches.drawing().map(|(search, _)| search).filter(|search| !self.exhausted.contains(search));
             let search = open.min_by_key(|search| had.get(search))?;
-            let trial = self.suggest(search);
-            self.owe(trial.unwrap_or_default());
+            self.waiting = self.suggest(search).unwrap_or_default().into();
         }
         let start = self.waiting.pop_front()?;
         self.begin(start);

@@ -99,20 +99,41 @@ impl Chooser<'_, '_> {
         if !self.starts.is_empty() {
             return Stop::NoRoom;
         }
-        let (mut position, mut stop) = (0, Stop::NothingLeft);
+        match self.start_those_waiting() {
+            Some(stop) => self.start_new_trials(stop),
+            None => Stop::NoRoom,
+        }
+    }
+
+    /// Returns why some still wait, or `None` if one has found no room. Smaller runs must not pass it for ever.
+    fn start_those_waiting(&mut self) -> Option<Stop> {
+        let own = self.study.runs.iter().filter(|run| run.is_own());
+        let mut begun: HashSet<RunId> = own.filter_map(|run| Some(run.place.as_ref()?.trial)).collect();
+        let (mut position, mut stop, mut can_afford) = (0, Stop::NothingLeft, self.can_afford(1));
         while let Some(start) = self.study.waiting.get(position) {
+            // A part of a trial's seeds would be money spent on nothing.
+            let trial = start.place.as_ref().map(|place| place.trial);
+            let completes_a_trial = trial.is_some_and(|trial| begun.contains(&trial));
             if self.shares.holds_back(start.run.variant) {
                 (position, stop) = (position + 1, Stop::NoRoom);
-            } else if !self.can_afford(1) && !self.completes_a_trial(start) {
+            } else if !can_afford && !completes_a_trial {
                 (position, stop) = (position + 1, Stop::Spent);
-            } else if !self.start_waiting(position) {
-                return Stop::NoRoom;
+            } else if self.start_waiting(position) {
+                begun.extend(trial);
+                can_afford = self.can_afford(1);
+            } else {
+                return None;
             }
         }
+        Some(stop)
+    }
+
+    /// Returns `otherwise` if no search may draw again.
+    fn start_new_trials(&mut self, otherwise: Stop) -> Stop {
         loop {
             let open = open_searches(self.study);
-            let Some(&(search, _)) = open.iter().find(|(_, variant)| !self.shares.holds_back(*variant)) else {
-                return if open.is_empty() { stop } else { Stop::NoRoom };
+            let Some(&(search, variant)) = open.iter().find(|(_, variant)| !self.shares.holds_back(*variant)) else {
+                return if open.is_empty() { otherwise } else { Stop::NoRoom };
             };
             if !self.can_afford(1) {
                 return Stop::Spent;
@@ -120,18 +141,15 @@ impl Chooser<'_, '_> {
             if self.room.is_full() {
                 return Stop::NoRoom;
             }
-            let Some(mut trial) = self.study.suggest(search) else { continue };
+            let Some(trial) = self.study.suggest(search) else { continue };
             if !self.can_afford(trial.len()) {
                 return Stop::Spent;
             }
-            if !self.start(trial.remove(0)) {
-                return Stop::NoRoom;
-            }
-            let others = trial.len();
-            self.study.owe(trial);
-            if !(0..others).all(|_| !self.shares.holds_back(self.study.waiting[0].run.variant) && self.start_waiting(0))
-            {
-                return Stop::NoRoom;
+            // Seeds that find no room now are owed at the next look.
+            for start in trial {
+                if self.shares.holds_back(variant) || !self.start(start) {
+                    return Stop::NoRoom;
+                }
             }
         }
     }
@@ -158,13 +176,6 @@ impl Chooser<'_, '_> {
             self.starts.push(self.study.begin(start));
         }
         has_room
-    }
-
-    /// A part of a trial's seeds would be money spent on nothing.
-    fn completes_a_trial(&self, start: &Start) -> bool {
-        let trial = start.place.as_ref().map(|place| place.trial);
-        trial.is_some()
-            && self.study.runs.iter().any(|run| run.is_own() && run.place.as_ref().map(|place| place.trial) == trial)
     }
 
     fn can_afford(&self, new_runs: usize) -> bool {

@@ -245,14 +245,6 @@ impl<'a> Study<'a> {
         Some(runs.into_iter().map(|run| self.first_start(run)).collect())
     }
 
-    /// Puts a trial's other runs before all that wait.
-    pub(super) fn owe(&mut self, starts: Vec<Start>) {
-        for start in starts.into_iter().rev() {
-            self.ids.insert(start.run.id);
-            self.waiting.push_front(start);
-        }
-    }
-
     /// Returns those of the `launched` runs that a search of the sweep could draw now, as it would make them.
     pub fn drawn_among<'r>(&mut self, launched: impl Iterator<Item = &'r Run>) -> Vec<Run> {
         let listed: HashSet<RunId> = self.listed.iter().map(|run| run.id).collect();

@@ -5,9 +5,9 @@ use crate::cli::setup::open_engine;
 use crate::cli::ui::{self, Out};
 use crate::cli::view::plan::PlanView;
 use crate::cli::view::plan_json;
-use crate::cli::view::steering::promises;
+use crate::cli::view::steering::{progress_lines, promises};
 use crate::engine::launching::plan_offline;
-use crate::engine::results::{Site, what_changed};
+use crate::engine::results::{Site, progress_as_last_seen, what_changed};
 use crate::engine::sweep::Sweep;
 use crate::model::error::Result;
 use crate::planner::spec::Facts;
@@ -46,6 +46,14 @@ pub fn run(args: &Args) -> Result<()> {
         Format::Json => plan_json::write(&batch.plan, standings, &mut |text| out.write(text))?,
     }
     out.flush()?;
+    if sweep.spec().steering.draws_on_demand() && !launches.is_empty() {
+        let progress =
+            progress_as_last_seen(&engine, &sweep, &launches).ok().filter(|progress| progress.full_runs > 0.0);
+        if let Some(progress) = &progress {
+            ui::say("`apply` goes on from the sweep's earlier launches, as they were last seen:");
+            progress_lines(progress, &sweep.spec().name).iter().for_each(|line| ui::say(format!("  {line}")));
+        }
+    }
     changes
         .flatten()
         .into_iter()

@@ -185,7 +185,7 @@ impl SteeringView<'_> {
     }
 }
 
-fn progress_lines(progress: &Progress, sweep: &str) -> Vec<String> {
+pub fn progress_lines(progress: &Progress, sweep: &str) -> Vec<String> {
     let best = progress.best.as_ref().map(|best| {
         let launch = best.elsewhere.as_ref().map(|id| format!(" of `{id}`")).unwrap_or_default();
         let others =

@@ -2,9 +2,9 @@
 
 use std::time::Duration;
 
-use crate::cli::steerer::{is_unattended, log_path, start_in_background};
+use crate::cli::steerer::{is_unattended, start_in_background};
 use crate::engine::find::Launch;
-use crate::engine::steering::refuse_if_note_is_elsewhere;
+use crate::engine::steering::{log_path, refuse_if_note_is_elsewhere};
 use crate::model::error::{Diagnostic, Result};
 use crate::model::run::LaunchStatus;
 

@@ -17,6 +17,6 @@ pub use gather::Gatherer;
 pub use of_file::results_of_file;
 pub use of_launch::{metrics_of, preserve, results_of_launches, results_of_status};
 pub use peek::{Latest, latest, metric_advice};
-pub use progress::ProgressReader;
+pub use progress::{ProgressReader, progress_as_last_seen};
 pub use readings::Depth;
 pub use site::Site;

@@ -8,6 +8,7 @@ use super::site::Site;
 use crate::analysis::steering::Progress;
 use crate::engine::find::Launch;
 use crate::engine::history::{Relatives, fetch_history};
+use crate::engine::instance::Engine;
 use crate::engine::sweep::{Sweep, recall};
 use crate::model::error::Result;
 use crate::model::run::{Header, LaunchStatus};
@@ -61,4 +62,12 @@ impl ProgressReader {
         study.learn(known, &launches);
         Ok(Progress::of(&study, launch.engine.now_millis() / 1000))
     }
+}
+
+/// Returns how far a sweep file's `launches` had come when they were last seen. This asks only the ledger.
+pub fn progress_as_last_seen(engine: &Engine, sweep: &Sweep, launches: &[LaunchStatus]) -> Result<Progress> {
+    let mut study = sweep.study()?;
+    let known = Gatherer::default().gather(&Site::offline(engine, &sweep.address), &study, launches, None)?;
+    study.learn(known, launches);
+    Ok(Progress::of(&study, engine.now_millis() / 1000))
 }

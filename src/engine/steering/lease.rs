@@ -22,6 +22,11 @@ fn lock_path(state_dir: &Path, token: &str) -> Option<PathBuf> {
     token.chars().all(|c| c.is_ascii_hexdigit()).then(|| state_dir.join("steering").join(format!("{token}.lock")))
 }
 
+/// Returns the file in which a steerer on this machine says what it does.
+pub fn log_path(launch: &Launch<'_>) -> PathBuf {
+    launch.engine.environment.state_dir.join("steering").join(format!("{}.log", launch.id))
+}
+
 /// Returns the lease of the process that steers, if there seems to be one.
 pub fn steerer_of<'n>(engine: &Engine, note: &'n SteeringNote) -> Option<&'n Lease> {
     let lease = note.lease.as_ref()?;

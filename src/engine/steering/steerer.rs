@@ -65,7 +65,7 @@ pub fn steer(launch: &Launch<'_>, role: Role) -> Result<Steered> {
 /// Where a target has no place for the note, only the machine that made a launch knows who steers it and what was pruned.
 pub fn refuse_if_note_is_elsewhere(launch: &Launch<'_>) -> Result<(), Diagnostic> {
     let is_own = launch.known.as_ref().is_some_and(|known| known.submitted != Submitted::Elsewhere);
-    if is_own || launch.capabilities().shares_notes {
+    if is_own || launch.is_on_this_machine() || launch.capabilities().shares_notes {
         return Ok(());
     }
     let (id, target) = (&launch.id, &launch.destination.target);
@@ -122,7 +122,7 @@ impl Steerer<'_> {
         let mut rounds =
             Rounds { launch, holder: &mut self.holder, study: sweep.study()?, live, gatherer, settings, stopped };
         let (mut is_due, mut had_printed) = (true, false);
-        let [mut last_round, mut last_judged, mut last_note] = [Duration::ZERO; 3];
+        let [mut last_round, mut next_judging, mut last_note] = [Duration::ZERO; 3];
         loop {
             if environment.interrupt.happened() {
                 return Err(interrupted());
@@ -144,9 +144,10 @@ impl Steerer<'_> {
                     next => is_due = next == Next::Round,
                 }
                 (last_round, self.fault_began) = (environment.clock.elapsed(), None);
-            } else if now >= last_judged + SHORTEST_GAP && rounds.live.take_new_values() {
+            } else if now >= next_judging && rounds.live.take_new_values() {
                 is_due |= rounds.prune()?;
-                last_judged = environment.clock.elapsed();
+                // In a very large sweep, judging after each value would keep a core busy.
+                next_judging = now + SHORTEST_GAP.max(10 * (environment.clock.elapsed() - now));
             }
             watcher.pause();
         }

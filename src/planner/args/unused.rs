@@ -69,8 +69,11 @@ fn known_keys(spec: &Spec) -> (BTreeSet<String>, Vec<String>) {
 }
 
 /// Warns about each axis that no template reads. With `style = "none"`, runs that differ only in such a key would all
-/// do the same.
+/// do the same, unless the program gets the whole config from W&B.
 pub fn warn_of_unread_axes(options: &Options<'_>, diagnostics: &mut Diagnostics) {
+    if options.spec.fills_wandb_config {
+        return;
+    }
     let variant = options.variant;
     let templates = variant.command.0.iter().chain(variant.env.0.values());
     let mut used: Vec<&Expr> = templates.flat_map(|template| template.expressions()).collect();

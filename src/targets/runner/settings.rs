@@ -48,7 +48,8 @@ pub(super) fn write(
         ("report", options.report.map(str::to_owned)),
         ("is_container", flag(options.is_container)),
         ("crowded", flag(options.crowded)),
-        ("log_rotates", flag(options.log_rotates)),
+        // A repeated record has the run's peak so far, which is what a share is measured from.
+        ("log_rotates", flag(options.log_rotates || spec.steering.measures_fractions)),
         // The folder that holds each run's own, and whether it outlives the container.
         ("dirs", Some(plan.run_dirs.clone())),
         ("keeps", flag(header.output)),
