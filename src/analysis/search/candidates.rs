@@ -3,6 +3,12 @@
 use super::problem::Dimension;
 use super::random::Random;
 
+/// The first round has this many candidates from the whole space, and twice as many near the leaders. Each later round
+/// has this many.
+const ROUND: usize = 32;
+/// How far the candidates of each later round lie from the best three so far.
+const SPREADS: [f64; 4] = [0.4, 0.25, 0.15, 0.07];
+
 /// Returns points, best first. They are drawn from the whole space and near `leaders`, and then near the best of those.
 pub fn search(
     dimensions: &[Dimension],
@@ -11,17 +17,17 @@ pub fn search(
     score: impl Fn(&[f64]) -> f64,
 ) -> Vec<Vec<f64>> {
     let mut pool: Vec<(f64, Vec<f64>)> = Vec::new();
-    for i in 0..100 {
-        let point = if i < 40 {
+    for i in 0..3 * ROUND {
+        let point = if i < ROUND {
             dimensions.iter().map(|&dimension| draw(dimension, random)).collect()
         } else {
             near(dimensions, leaders[i % leaders.len()], 0.25, random)
         };
         pool.push((score(&point), point));
     }
-    for spread in [0.2, 0.07] {
+    for spread in SPREADS {
         pool.sort_by(|a, b| b.0.total_cmp(&a.0));
-        for i in 0..40 {
+        for i in 0..ROUND {
             let point = near(dimensions, &pool[i % 3].1, spread, random);
             pool.push((score(&point), point));
         }
@@ -44,7 +50,7 @@ fn draw(dimension: Dimension, random: &mut Random) -> f64 {
 }
 
 /// Returns a point of the space that differs from `centre` in about half of its coordinates. `centre` may lie outside.
-pub fn near(dimensions: &[Dimension], centre: &[f64], spread: f64, random: &mut Random) -> Vec<f64> {
+fn near(dimensions: &[Dimension], centre: &[f64], spread: f64, random: &mut Random) -> Vec<f64> {
     let surely_moved = random.below(dimensions.len());
     let mut point = Vec::with_capacity(dimensions.len());
     for (i, (&dimension, &old)) in dimensions.iter().zip(centre).enumerate() {

@@ -25,6 +25,10 @@ pub struct Cholesky {
 }
 
 impl Cholesky {
+    pub fn size(&self) -> usize {
+        self.rows.len()
+    }
+
     /// Adds a row of the matrix, given as its entries before the diagonal and the one on it. Returns `None` if the
     /// matrix is then not positive definite.
     pub fn push(&mut self, mut row: Vec<f64>, diagonal: f64) -> Option<()> {

@@ -12,6 +12,7 @@ mod observations;
 mod problem;
 mod prune;
 mod random;
+mod scores;
 mod suggest;
 mod trial;
 

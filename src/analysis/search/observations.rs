@@ -1,48 +1,48 @@
 //! Turns trials into the rows that the model is fitted to.
 
+use super::kernel::Inputs;
 use super::problem::{Dimension, Problem};
-use super::random::normal_score;
+use super::scores::scores;
 use super::trial::{Outcome, Trial};
 
-/// The model sees this many trials at most: the best, and as many again spread over the rest.
-const MOST_TRIALS: usize = 80;
+/// The model sees this many rows at most, which bounds the time of a suggestion.
+const MOST_ROWS: usize = 96;
+/// With early stopping, this many of them hold the first values of the best trials, which tie the stages together.
+const FIRST_VALUES: usize = 36;
 
 pub struct Observations {
-    /// Each is a point with a stage of training added.
-    pub inputs: Vec<Vec<f64>>,
-    /// The normal scores of the values' ranks, which no extreme value can distort.
+    pub inputs: Inputs,
     pub scores: Vec<f64>,
     /// The latest stage that any trial has reached.
     pub stage: f64,
-    /// The positions of the trials that have a value, best first.
+    /// The positions of the trials that have a value. Those that came further are first, and among them the better.
     pub ranking: Vec<usize>,
 }
 
 impl Observations {
     pub fn of(problem: &Problem<'_>) -> Self {
         let shares = problem.shares();
-        let last: Vec<_> = problem.trials.iter().map(|trial| last_value(trial, shares)).collect();
-        let mut ranking: Vec<usize> = (0..last.len()).filter(|&i| last[i].is_some()).collect();
-        let key =
-            |i: usize| last[i].map_or((0, 0.0), |(rung, value)| (if value.is_finite() { rung + 1 } else { 0 }, value));
-        ranking.sort_by(|&a, &b| key(b).0.cmp(&key(a).0).then(key(a).1.total_cmp(&key(b).1)));
-        let (mut inputs, mut values, mut latest) = (Vec::new(), Vec::new(), 0);
-        for (place, position) in thin_out(&ranking).into_iter().enumerate() {
+        let with_value = |(position, trial)| Some((position, last_value(trial, shares)?));
+        let mut ranked: Vec<_> = problem.trials.iter().enumerate().filter_map(with_value).collect();
+        let height = |(rung, value): (usize, f64)| value.is_finite().then_some(rung);
+        ranked.sort_by(|&(_, a), &(_, b)| height(b).cmp(&height(a)).then(a.1.total_cmp(&b.1)));
+        let most_trials = if shares.is_empty() { MOST_ROWS } else { MOST_ROWS - FIRST_VALUES };
+        let (mut inputs, mut values, mut latest) = (Inputs::default(), Vec::new(), 0);
+        for (place, (position, (rung, value))) in thin_out(&ranked, most_trials).into_iter().enumerate() {
             let trial = &problem.trials[position];
-            let Some((rung, value)) = last[position] else { continue };
             inputs.push(input(problem.dimensions, &trial.point, stage(shares, rung)));
             values.push(value);
             latest = latest.max(rung);
-            // The first value of the best trials ties the stages together.
             if rung > 0
-                && place < MOST_TRIALS / 3
+                && place < FIRST_VALUES
                 && let Some(first) = trial.value_at(shares[0])
             {
                 inputs.push(input(problem.dimensions, &trial.point, 0.0));
                 values.push(finite_or_worst(first));
             }
         }
-        Self { inputs, scores: normal_scores(&values), stage: stage(shares, latest), ranking }
+        let ranking = ranked.into_iter().map(|(position, _)| position).collect();
+        Self { inputs, scores: scores(&values), stage: stage(shares, latest), ranking }
     }
 }
 
@@ -75,28 +75,18 @@ fn finite_or_worst(value: f64) -> f64 {
     if value.is_finite() { value } else { f64::INFINITY }
 }
 
-/// Returns where a rung lies on a logarithmic scale, which is 0 at the first check.
+/// Returns where a rung lies on a logarithmic scale, which is 0 at the first check and about 1 at the usual end.
 fn stage(shares: &[f64], rung: usize) -> f64 {
     let share = |rung: usize| shares.get(rung).copied().unwrap_or(1.0);
     libm::log(share(rung) / share(0)) / 4.0
 }
 
-fn thin_out(ranking: &[usize]) -> Vec<usize> {
-    if ranking.len() <= MOST_TRIALS {
-        return ranking.to_vec();
+/// Returns `most` items at most: the first ones, and as many again spread over the rest.
+fn thin_out<T: Copy>(ranked: &[T], most: usize) -> Vec<T> {
+    if ranked.len() <= most {
+        return ranked.to_vec();
     }
-    let half = MOST_TRIALS / 2;
-    let (best, rest) = ranking.split_at(half);
+    let half = most / 2;
+    let (best, rest) = ranked.split_at(half);
     best.iter().copied().chain((0..half).map(|i| rest[i * (rest.len() - 1) / (half - 1)])).collect()
-}
-
-/// Equal values get equal scores.
-fn normal_scores(values: &[f64]) -> Vec<f64> {
-    let mut sorted = values.to_vec();
-    sorted.sort_by(f64::total_cmp);
-    let score = |value: &f64| {
-        let ranks = sorted.partition_point(|other| other < value) + sorted.partition_point(|other| other <= value);
-        normal_score(ranks as f64 / (2 * values.len()) as f64)
-    };
-    values.iter().map(score).collect()
 }

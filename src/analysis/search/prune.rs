@@ -82,7 +82,7 @@ fn is_behind(trial: &Trial, arrivals: &[Vec<Arrival>], checks: &Checks) -> bool 
 fn places(count: usize, check: usize, checks: &Checks) -> f64 {
     // While runs are few, there is no need to choose among them on early values: the later checks can do that.
     let later_checks = checks.shares.len() - 1 - check;
-    let room = libm::pow(checks.keep, -(later_checks as f64) * 0.65);
+    let room = libm::pow(checks.keep, -(later_checks as f64) / 2.0);
     let all_but_the_worst = (count - count / 5) as f64;
     (count as f64 * checks.keep).max(room.min(all_but_the_worst))
 }

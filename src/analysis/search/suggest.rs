@@ -7,9 +7,14 @@ use super::problem::{Dimension, Problem};
 use super::random::Random;
 
 /// The model is used once this many trials have a value.
-const FIRST_DRAWS: usize = 10;
-/// With early stopping, this share of the trials is drawn at random. Most of them stop at the first check.
-const DRAWN_SHARE: f64 = 0.67;
+const FIRST_DRAWS: usize = 6;
+/// With early stopping, this share of the trials is drawn at random. Most of them stop at the first check, so they
+/// cost little, and they find what the model would not look for.
+const DRAWN_SHARE: f64 = 0.6;
+/// Candidates are sought around this many of the best trials.
+const LEADERS: usize = 5;
+/// How strongly suggestions are drawn to the base config. It is divided by the number of trials, so it fades.
+const PULL: f64 = 30.0;
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Suggestion {
@@ -34,8 +39,9 @@ pub fn suggest(problem: &Problem<'_>) -> Suggestion {
         return Suggestion::Draw;
     }
     let Some(model) = GaussianProcess::fit(problem, &observations) else { return Suggestion::FitFailed };
-    let leaders: Vec<&[f64]> = observations.ranking[..5].iter().map(|&i| &problem.trials[i].point[..]).collect();
-    let score = |point: &[f64]| model.log_gain(point) - 80.0 / count as f64 * distance_to_base(problem, point);
+    let leaders: Vec<&[f64]> =
+        observations.ranking.iter().take(LEADERS).map(|&i| &problem.trials[i].point[..]).collect();
+    let score = |point: &[f64]| model.log_gain(point) - PULL / count as f64 * distance_to_base(problem, point);
     Suggestion::Points(candidates::search(problem.dimensions, &leaders, &mut random, score))
 }
 
