@@ -42,7 +42,7 @@ pub fn search(
         .collect()
 }
 
-fn draw(dimension: Dimension, random: &mut Random) -> f64 {
+pub fn draw(dimension: Dimension, random: &mut Random) -> f64 {
     match dimension {
         Dimension::Ordered => random.uniform(),
         Dimension::Choice(count) => random.below(count) as f64,

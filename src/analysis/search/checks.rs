@@ -48,3 +48,28 @@ impl Checks {
         Self { shares, keep }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn percents(keep: f64, earliest: f64, start: f64, interval: f64) -> Vec<f64> {
+        let checks = Checks::new(keep, earliest, Pace { start, interval });
+        checks.shares.iter().map(|share| (100.0 * share).round()).collect()
+    }
+
+    #[test]
+    fn checks_follow_the_kept_share_and_the_grace() {
+        assert_eq!(percents(1.0 / 3.0, 0.0, 0.0, 0.0), [2.0, 6.0, 18.0, 54.0]);
+        assert_eq!(percents(0.5, 0.1, 0.0, 0.0), [10.0, 20.0, 40.0]);
+        assert_eq!(percents(0.5, 0.75, 0.0, 0.0), [75.0]);
+        assert!(percents(0.5, 1.0, 0.0, 0.0).is_empty());
+    }
+
+    #[test]
+    fn slow_starts_and_rare_values_drop_early_checks_but_never_the_last() {
+        assert_eq!(percents(1.0 / 3.0, 0.0, 0.1, 0.0), [6.0, 18.0, 54.0]);
+        assert_eq!(percents(1.0 / 3.0, 0.0, 0.0, 0.2), [18.0, 54.0]);
+        assert_eq!(percents(1.0 / 3.0, 0.0, 1.0, 1.0), [54.0]);
+    }
+}

@@ -86,3 +86,110 @@ fn places(count: usize, check: usize, checks: &Checks) -> f64 {
     let all_but_the_worst = (count - count / 5) as f64;
     (count as f64 * checks.keep).max(room.min(all_but_the_worst))
 }
+
+#[cfg(test)]
+mod tests {
+    use super::super::checks::Pace;
+    use super::*;
+
+    const NONE: [usize; 0] = [];
+
+    /// The checks lie at 2%, 6%, 18% and 54%.
+    fn pruned(trials: &[Trial]) -> Vec<usize> {
+        to_prune(trials, &Checks::new(1.0 / 3.0, 0.0, Pace::default()))
+    }
+
+    fn running(curve: &[(f64, f64)]) -> Trial {
+        Trial { point: Vec::new(), is_modelled: false, curve: curve.to_vec(), outcome: Outcome::Running }
+    }
+
+    /// Returns a run that has printed `value` at each hundredth up to `percent`.
+    fn steady(value: f64, percent: u32) -> Trial {
+        let trial = running(&(1..=percent).map(|step| (f64::from(step) / 100.0, value)).collect::<Vec<_>>());
+        if percent == 100 { Trial { outcome: Outcome::Finished(value), ..trial } } else { trial }
+    }
+
+    fn behind_five(rival: &Trial, trial: Trial) -> bool {
+        pruned(&[vec![rival.clone(); 5], vec![trial]].concat()) == [5]
+    }
+
+    #[test]
+    fn the_best_share_passes_a_check() {
+        let trials: Vec<_> = (0..30).map(|rank| steady(f64::from(rank), 2)).collect();
+        assert_eq!(pruned(&trials), (10..30).collect::<Vec<_>>());
+        assert_eq!(to_prune(&trials, &Checks::new(0.5, 0.0, Pace::default())), (15..30).collect::<Vec<_>>());
+    }
+
+    #[test]
+    fn few_runs_are_thinned_out_over_several_checks() {
+        let stopped = |percent| pruned(&(0..8).map(|rank| steady(f64::from(rank), percent)).collect::<Vec<_>>()).len();
+        assert_eq!([1, 2, 18, 79, 80].map(stopped), [0, 2, 5, 5, 0]);
+    }
+
+    #[test]
+    fn a_run_that_diverges_stops_by_the_next_check_although_it_led() {
+        let rival = steady(1.0, 100);
+        for broken in [f64::NAN, f64::INFINITY, f64::NEG_INFINITY] {
+            assert!(behind_five(&rival, running(&[(0.02, 0.5), (0.06, broken)])));
+            assert!(behind_five(&rival, running(&[(0.02, 0.5), (0.03, broken), (0.04, broken)])));
+            assert!(!behind_five(&rival, running(&[(0.02, 0.5), (0.03, broken)])));
+        }
+    }
+
+    #[test]
+    fn runs_that_broke_shut_out_no_other() {
+        for outcome in [Outcome::Failed, Outcome::Finished(f64::NAN)] {
+            let mut trials = vec![Trial { outcome, ..steady(0.1, 60) }; 5];
+            trials.extend([steady(1.0, 100), steady(2.0, 60)]);
+            assert_eq!(pruned(&trials), NONE);
+        }
+    }
+
+    #[test]
+    fn runs_are_compared_although_they_print_at_other_steps() {
+        let rival = running(&[(100.0 / 300.0, 1.0), (200.0 / 300.0, 1.0)]);
+        assert!(behind_five(&rival, running(&[(101.0 / 300.0, 1000.0)])));
+        assert!(!behind_five(&rival, running(&[(101.0 / 300.0, 0.9)])));
+    }
+
+    #[test]
+    fn a_run_with_eight_times_the_steps_is_judged_at_the_same_share() {
+        let falling = |length: u32, steps: u32, offset: f64| {
+            let shares = (1..=steps).map(|step| f64::from(step) / f64::from(length));
+            running(&shares.map(|share| (share, offset - share)).collect::<Vec<_>>())
+        };
+        assert!(!behind_five(&falling(100, 60, 1.0), falling(800, 150, 0.99)));
+        assert!(behind_five(&falling(100, 60, 1.0), falling(800, 150, 1.01)));
+    }
+
+    #[test]
+    fn nothing_stops_before_the_earliest_check() {
+        let checks = Checks::new(1.0 / 3.0, 7.0 / 19.0, Pace::default());
+        for bad in [1000.0, f64::NAN] {
+            let stops_at = |last: &u32| {
+                let curve: Vec<_> = (1..=*last).map(|step| (f64::from(step) / 19.0, bad)).collect();
+                to_prune(&[steady(1.0, 100), steady(1.0, 100), running(&curve)], &checks) == [2]
+            };
+            assert_eq!((1..19).find(stops_at), Some(7));
+        }
+    }
+
+    #[test]
+    fn a_bad_run_that_came_first_is_judged_again_when_others_catch_up() {
+        let with_others_at = |percent| pruned(&[vec![steady(9.0, 60)], vec![steady(1.0, percent); 7]].concat());
+        assert_eq!((with_others_at(1), with_others_at(2)), (vec![], vec![0]));
+    }
+
+    #[test]
+    fn a_run_gives_way_only_to_a_better_one_that_can_still_win() {
+        assert_eq!(pruned(&vec![steady(1.0, 60); 9]), NONE);
+        assert!(!behind_five(&Trial { outcome: Outcome::Abandoned, ..steady(0.1, 60) }, steady(1.0, 60)));
+    }
+
+    #[test]
+    fn a_random_draw_is_judged_among_random_draws() {
+        let modelled = |value| Trial { is_modelled: true, ..steady(value, 60) };
+        assert!(!behind_five(&modelled(1.0), steady(2.0, 60)));
+        assert!(behind_five(&steady(1.0, 60), modelled(2.0)));
+    }
+}
