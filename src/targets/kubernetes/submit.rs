@@ -159,7 +159,9 @@ impl Creator<'_> {
         if !failure.already_exists() && !failure.exceeds_quota() {
             return Err(client.error(failure));
         }
+        let lasting_runner = names::lasting_runner_prefix(&self.submission.batch.header);
         match client.fetch::<Partial>(&Request::get(resource, &manifest.name).only_metadata()).await {
+            Ok(_) if manifest.kind == Kind::ConfigMap && manifest.name.starts_with(&lasting_runner) => Ok(()),
             Ok(found) if found.metadata.labels.get(names::CALL_LABEL).is_some_and(|call| call == self.call) => Ok(()),
             Ok(_) => Err(Diagnostic::error(format!(
                 "`{}` already exists, and this command did not make it",

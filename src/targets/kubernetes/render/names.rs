@@ -89,6 +89,15 @@ pub fn runner_config_map(header: &Header) -> String {
     format!("{}-runner", batch_prefix(header))
 }
 
+/// It is named by its `text`, so that any batch with the same runner can use it.
+pub fn lasting_runner_config_map(header: &Header, text: &str) -> String {
+    format!("{}{}", lasting_runner_prefix(header), hex(&Sha256::digest(text)[..8]))
+}
+
+pub fn lasting_runner_prefix(header: &Header) -> String {
+    format!("{}-runner-", prefix(header))
+}
+
 pub fn done_config_map(header: &Header) -> String {
     format!("{}-done", batch_prefix(header))
 }

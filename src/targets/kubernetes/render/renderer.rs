@@ -32,8 +32,8 @@ pub struct Renderer<'a> {
     marks: &'a Marks<'a>,
     form: &'static dyn Form,
     script: Script<'a>,
-    /// Whether the runner is in a ConfigMap.
-    shares_runner: bool,
+    /// The ConfigMap with the runner, unless each Job carries its own.
+    shared_runner: Option<String>,
     template: JobTemplate,
     /// The recipe, and how many Jobs lie between two that carry it.
     recipe: Option<(Value, usize)>,
@@ -59,12 +59,13 @@ impl<'a> Renderer<'a> {
             ));
         }
         let (form, jobs) = (forms::of(batch, marks.has_runai_workloads), groups.len());
+        let script = Script::new(batch);
         Ok(Self {
             batch,
             marks,
             form,
-            shares_runner: runner_files::are_shared(batch, marks, form, groups),
-            script: Script::new(batch),
+            shared_runner: runner_files::config_map(batch, marks, form, groups, script.parts(&form.runner_options())),
+            script,
             template: JobTemplate::new(spec.template.as_ref())?,
             recipe: recipe.map(|recipe| (recipe.as_str().into(), (recipe.len() * jobs).div_ceil(RECIPE_BUDGET))),
             labels: metadata::all_labels(batch),
@@ -95,12 +96,9 @@ impl<'a> Renderer<'a> {
     }
 
     pub fn add_runner(&mut self) {
-        if self.shares_runner {
+        if let Some(name) = self.shared_runner.clone() {
             let [script, parts] = [runner(), self.script.parts(&self.form.runner_options())].map(Vec::from);
-            self.add_config_map(
-                names::runner_config_map(&self.batch.header),
-                &[(RUNNER_KEY, &script), (PARTS_KEY, &parts)],
-            );
+            self.add_config_map(name, &[(RUNNER_KEY, &script), (PARTS_KEY, &parts)]);
         }
     }
 
@@ -110,7 +108,7 @@ impl<'a> Renderer<'a> {
 
     /// Returns what `sh -c` gets.
     fn runner(&self) -> Cow<'static, str> {
-        if self.shares_runner { runner_files::source(RUNNER_KEY).into() } else { runner().into() }
+        if self.shared_runner.is_some() { runner_files::source(RUNNER_KEY).into() } else { runner().into() }
     }
 
     pub fn job(&mut self, number: usize, group: &JobGroup) -> Result<Manifest> {
@@ -122,7 +120,7 @@ impl<'a> Renderer<'a> {
         let mut input = String::new();
         let options = self.form.runner_options();
         self.script.write_settings(container, &options, Hardware::as_planned(batch, container), &mut input);
-        if self.shares_runner {
+        if self.shared_runner.is_some() {
             input += &format!("\n{}", runner_files::source(PARTS_KEY));
         } else {
             input += self.script.parts(&options);
@@ -235,8 +233,11 @@ impl<'a> Renderer<'a> {
     ) -> Table {
         let (plan, env) = (&self.batch.plan, self.script.container_env());
         let (shape, own) = (plan.shape_of(container), &self.form.runner_resources(&plan.spec, resources));
-        let shared = [RUNNER_KEY, PARTS_KEY].map(|key| (names::runner_config_map(&self.batch.header), key.to_owned()));
-        let files = [if self.shares_runner { &shared[..] } else { &[] }, shards].concat();
+        let shared = self
+            .shared_runner
+            .iter()
+            .flat_map(|name| [RUNNER_KEY, PARTS_KEY].map(|key| (name.clone(), key.to_owned())));
+        let files = shared.chain(shards.iter().cloned()).collect_vec();
         let env = context::env(self.batch, &env, self.form.uid_label(), &self.secret());
         let container = context::container(self.batch, shape, own, env, &self.runner(), &files);
         let mut variables = plan.spec.facts.names();

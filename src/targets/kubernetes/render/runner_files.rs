@@ -4,7 +4,9 @@ use super::folders::INPUT;
 use super::form::Form;
 use super::layout::JobGroup;
 use super::manifest::Marks;
+use super::names;
 use crate::planner::plan::Batch;
+use crate::targets::runner::runner;
 
 pub const RUNNER_KEY: &str = "runner.sh";
 /// The parts of the runner that the batch needs.
@@ -20,9 +22,28 @@ pub fn would_gain(batch: &Batch) -> bool {
     batch.plan.containers.len() > FEW_JOBS && settings.template.is_none() && settings.ttl.is_none()
 }
 
-pub(super) fn are_shared(batch: &Batch, marks: &Marks<'_>, form: &dyn Form, groups: &[JobGroup]) -> bool {
+/// A search has a batch for each run, so its later batches share one copy among them all.
+fn spans_batches(batch: &Batch) -> bool {
+    batch.header.steering.is_some() && batch.header.batch.number > 0 && batch.plan.spec.kubernetes.template.is_none()
+}
+
+/// Returns the name of the ConfigMap with the runner, if the Jobs share one. `parts` are the batch's.
+pub(super) fn config_map(
+    batch: &Batch,
+    marks: &Marks<'_>,
+    form: &dyn Form,
+    groups: &[JobGroup],
+    parts: &str,
+) -> Option<String> {
+    if form.runner_options().input != INPUT {
+        return None;
+    }
+    if spans_batches(batch) {
+        return Some(names::lasting_runner_config_map(&batch.header, &[runner(), parts].concat()));
+    }
     let needs_config_maps = batch.header.snapshot.is_some() || matches!(groups.first(), Some(JobGroup::Indexed { .. }));
-    form.runner_options().input == INPUT && (needs_config_maps || (marks.may_make_config_maps && would_gain(batch)))
+    let is_shared = needs_config_maps || (marks.may_make_config_maps && would_gain(batch));
+    is_shared.then(|| names::runner_config_map(&batch.header))
 }
 
 /// Returns the shell command that reads one of the files.
