@@ -51,14 +51,16 @@ pub fn fetch_history(
         launches.push(KnownLaunch {
             presence: if launch.missing() > 0 { Presence::Partial } else { Presence::Whole },
             submitted: entry.map_or(Submitted::Elsewhere, |entry| entry.submitted),
-            status: ledger.note(destination, &header, Some(launch))?,
+            status: ledger.note(destination, &header, Some(launch), engine.now_millis())?,
         });
     }
     for entry in entries {
         let status = match entry.submitted {
             // Another command may be making it right now, so its absence is not recorded.
             Submitted::Begun => merge(ledger.status(&entry)?, None),
-            Submitted::Finished | Submitted::Elsewhere => ledger.note(destination, &entry.header, None)?,
+            Submitted::Finished | Submitted::Elsewhere => {
+                ledger.note(destination, &entry.header, None, engine.now_millis())?
+            }
         };
         let presence = if entry.deleted { Presence::Deleted } else { Presence::Absent };
         launches.push(KnownLaunch { status, presence, submitted: entry.submitted });

@@ -35,7 +35,8 @@ pub fn list_launches(engine: &Engine, wanted: &PartialAddress, with_deleted: boo
     for (destination, launches) in &answers {
         for seen in launches {
             entries.retain(|entry| !(entry.destination.is(destination) && entry.header.is_same_launch(&seen.header)));
-            let noted = engine.try_ledger(|ledger| ledger.note(destination, &seen.header, Some(seen.clone())));
+            let noted = engine
+                .try_ledger(|ledger| ledger.note(destination, &seen.header, Some(seen.clone()), engine.now_millis()));
             let launch = noted.unwrap_or_else(|| seen.clone());
             listed.push(ListedLaunch { destination: destination.clone(), launch, deleted: false, is_current: true });
         }
@@ -43,7 +44,11 @@ pub fn list_launches(engine: &Engine, wanted: &PartialAddress, with_deleted: boo
     for entry in entries {
         let is_current = answers.iter().any(|(asked, _)| asked.is(&entry.destination));
         let launch = engine.try_ledger(|ledger| {
-            if is_current { ledger.note(&entry.destination, &entry.header, None) } else { ledger.status(&entry) }
+            if is_current {
+                ledger.note(&entry.destination, &entry.header, None, engine.now_millis())
+            } else {
+                ledger.status(&entry)
+            }
         });
         if let Some(launch) = launch {
             listed.push(ListedLaunch { destination: entry.destination, launch, deleted: entry.deleted, is_current });

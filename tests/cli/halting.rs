@@ -50,6 +50,7 @@ fn early_stopping_that_cannot_work_halts_after_the_first_run() {
     for (script, flaw) in [
         ("echo loss=2; echo loss=1", "2 times without a step"),
         ("echo step=100 loss=1", "only at its end"),
+        (r#"echo '{"loss": 1}' >$SWEEP_METRICS_FILE"#, "only at its end"),
         ("echo step=500 loss=2; echo step=5000 loss=1", "up to step 5000, and `steps` is 100"),
         ("echo epoch=0 loss=2; echo epoch=1 loss=1", "up to epoch 1, and `steps` is 100"),
     ] {

@@ -246,3 +246,14 @@ fn a_line_that_cannot_be_used_is_named() {
         sandbox.finish(command.spawn().unwrap()).exits(2).says("line 2 of stdin");
     }
 }
+
+#[test]
+fn a_nan_that_has_left_the_window_of_a_mean_is_forgotten() {
+    let head = HEAD.replace("'min'", "{ goal = 'min', reduce = 'mean', last = 3 }");
+    let mut searcher = Searcher::of(&format!("{head}{UNIT}early_stop = {{ steps = 30, after = 10 }}"));
+    searcher.rivals(5, &(1..=30).collect_vec(), 1.0);
+    let (run, _) = searcher.ask();
+    (1..=30).for_each(|step| {
+        assert_eq!(searcher.report(run, step, if step == 2 { json!("nan") } else { json!(0.1) }), NONE)
+    });
+}

@@ -38,7 +38,7 @@ fn the_shipped_search_tunes_the_shipped_trainer() {
     for name in ["search.toml", "train.py"] {
         sandbox.write(name, std::fs::read(format!("{REPOSITORY}/sweeps/{name}")).unwrap());
     }
-    let apply = ["apply", "search.toml", "--target", "local", "--launch-id", ID, "--wait"];
+    let apply = ["apply", "search.toml", "--target", "local", "--launch-id", ID, "--wait", "--set", "base.steps=5000"];
     sandbox.sweep(&apply).success().says("the budget is spent");
     let steering = &status(&sandbox, ID)["steering"];
     assert!(steering["best"]["value"].as_f64().unwrap() <= 0.009041, "{steering}");
@@ -70,7 +70,7 @@ fn plan_shows_the_first_runs_the_checks_and_the_ceiling() {
     );
     assert_contains(&sandbox.refusal(&["--only", "x > 2"]), "`--only` drops every run");
     assert_contains(
-        &sandbox.refusal(&["--set", "early_stop.steps=19", "--set", "early_stop.after=19"]),
+        &sandbox.refusal(&["--set", "base.epochs=19", "--set", "early_stop.after=19"]),
         "no run could be pruned",
     );
     assert_contains(&sandbox.refusal(&["--set", "early_stop.steps=epoch"]), "did you mean `epochs`");
@@ -80,7 +80,8 @@ fn plan_shows_the_first_runs_the_checks_and_the_ceiling() {
 fn a_pruned_run_is_replaced_in_its_slot_and_is_neither_best_nor_launched_again() {
     // Run 1 falls behind at the last check, and answers TERM with the best value of all.
     let script = r#"echo $SWEEP_RUN_ID >>starts; trap 'echo step=7 loss=-9; exit 0' TERM
-        case $i in 0) echo step=6 loss=1; await started2;; 1) [ -e again ] || { echo step=6 loss=5; await never; };; esac
+        case $i in 0) echo step=6 loss=1; await started2;; 1) echo step=6 loss=5; await never;;
+        3) echo step=6 loss=5; sleep 1;; esac
         note started$i ""; echo step=6 loss=0.5; echo step=10 loss=0.5"#;
     let sandbox = scripted(script, &format!("{SEARCH}\nsamples = 3\nearly_stop.steps = 10"));
     sandbox.apply_and_wait().success().says("drawn all of its `samples`");
@@ -96,9 +97,9 @@ fn a_pruned_run_is_replaced_in_its_slot_and_is_neither_best_nor_launched_again()
     sandbox.sweep(&["retry", ID, "1"]).exits(1).says("--rerun pruned");
     sandbox.sweep(&["apply", "sweep.toml"]).success().says("2 done, 1 pruned").says("nothing to launch");
     assert_each_started_once(&sandbox, 3);
-    sandbox.write("again", "");
     sandbox.sweep(&["apply", "sweep.toml", "--rerun", "pruned", "--wait"]).success();
     assert_eq!(sandbox.of_runs("last", "id"), json!([status["runs"][1]["id"]]));
+    assert_eq!(sandbox.of_runs("last", "state"), json!(["succeeded"]));
 }
 
 #[test]
@@ -193,4 +194,54 @@ fn cancel_prunes_by_hand_in_any_sweep() {
     assert_eq!(sandbox.of_runs(ID, "pruned"), json!([null, { "step": 3.0, "value": 0.1 }]));
     sandbox.sweep(&["apply", "sweep.toml"]).success().says("1 done, 1 pruned");
     sandbox.sweep(&["steer", ID]).exits(1).says("is not steered");
+}
+
+#[test]
+fn a_budget_pays_for_all_seeds_of_a_config_or_for_none_and_says_what_it_left_out() {
+    let rest = "budget = 7\nmean_over = 'seed'\nnode_fraction = 0.25\nmetrics.loss = 'min'\ngrid.seed = [0, 1, 2]\ngrid.x = [1, 2, 3]";
+    let sandbox = scripted("echo loss=${2#*=}; [ $i != 0 ]", rest);
+    assert_contains(&sandbox.refusal(&["--set", "budget=2"]), "less than the 3 runs");
+    sandbox.apply_and_wait().exits(3).says("at most 7 full runs").says("the budget is spent, with 3 runs not started");
+    assert_eq!(xs(&sandbox, &[ID, "--mean-over", "seed"]), [1.0, 2.0]);
+    let best = &status(&sandbox, ID)["steering"]["best"];
+    assert_eq!((&best["keys"], &best["runs"]), (&json!({ "x": 1 }), &json!(2)));
+}
+
+#[test]
+fn the_seeds_of_a_grid_start_together_and_are_pruned_together() {
+    let script = "x=${2#*=}; echo step=6 loss=$x; [ $x = 1 ] || await never; echo step=10 loss=$x";
+    let rest = "mean_over = 'seed'\nnode_fraction = 0.5\nmetrics.loss = 'min'\nearly_stop.steps = 10\ngrid.seed = [0, 1]\ngrid.x = [1, 2, 3]";
+    let sandbox = scripted(script, rest);
+    sandbox.apply_and_wait().success().says("2 succeeded, 4 pruned");
+    let plan = sandbox.sweep(&["plan", "sweep.toml", "--set", "node_fraction=1"]).success().stdout;
+    assert_contains(&plan, "pruning will save little");
+}
+
+#[test]
+fn small_runs_fill_a_container_while_a_large_one_waits_for_it() {
+    let overrides = "[[overrides]]\nset.large = false\n[[overrides]]\nset.large = true\nnode_fraction = 1";
+    let sandbox =
+        scripted(&format!("await go; {QUICK}"), &format!("{SEARCH}\nbudget = 4\nargs.omit = ['large']\n{overrides}"));
+    sandbox.start().await_states(ID, json!(["running", "running"]));
+    sandbox.write("go", "").sweep(&["wait", ID]).success();
+    let rows = sandbox.sweep(&["results", ID, "-o", "json"]).success().json();
+    assert_eq!(rows.as_array().unwrap().iter().filter(|row| row["config"]["large"] == true).count(), 2);
+}
+
+#[test]
+fn logs_follow_a_search_to_its_end() {
+    let sandbox = scripted(&format!("note began$i ''; await go; {QUICK}"), &format!("{SEARCH}\nbudget = 5"));
+    sandbox.start().await_note("began0");
+    let following = sandbox.spawn(&["logs", ID, "--follow"]);
+    assert_eq!(sandbox.write("go", "").finish(following).success().stdout.matches("loss=").count(), 5);
+}
+
+#[test]
+fn a_retry_after_the_end_is_steered_again_and_warns_of_the_budget() {
+    let script = "[ $i = 0 ] && { echo step=6 loss=1; echo step=10 loss=1; exit; }; [ $FIX ] || exit 1; echo step=6 loss=9; await never";
+    let sandbox = scripted(script, &format!("{SEARCH}\nsamples = 2\nbudget = 2\nearly_stop.steps = 10"));
+    sandbox.apply_and_wait().exits(3);
+    sandbox.sweep(&["apply", "sweep.toml"]).success().says("1 failed, 1 done").says("nothing to launch");
+    sandbox.sweep(&["retry", ID, "--set", "env.FIX=1", "--wait"]).success().says("whatever is left of the budget");
+    assert_eq!(sandbox.of_runs(ID, "state"), json!(["succeeded", "pruned"]));
 }

@@ -4,7 +4,7 @@
 
 use std::collections::BTreeMap;
 
-use crate::model::run::{LaunchStatus, ReasonCode, RunStatus, State, SteeringNote};
+use crate::model::run::{BatchKind, LaunchStatus, ReasonCode, RunStatus, State, SteeringNote};
 
 /// `seen` is `None` if the target has nothing of the launch.
 pub fn merge(known: LaunchStatus, seen: Option<LaunchStatus>) -> LaunchStatus {
@@ -25,6 +25,22 @@ pub fn merge(known: LaunchStatus, seen: Option<LaunchStatus>) -> LaunchStatus {
     let merged = LaunchStatus::new(header, known.batches.into_iter().chain(seen.batches), runs);
     let LaunchStatus { notes, active, objects, inboxes, steering, .. } = seen;
     LaunchStatus { notes, active, objects, inboxes, steering, ..merged }
+}
+
+/// Returns `seen` with the additions that were made after it, as the ledger has them. Steering adds runs all the time, so
+/// a look is often older than the ledger by the time that the two are merged.
+pub fn with_later_additions(mut seen: LaunchStatus, known: &LaunchStatus, now_millis: i64) -> LaunchStatus {
+    const LONGEST_LOOK_MILLIS: i64 = 60_000;
+    let is_later = |run: &&RunStatus| {
+        let batch = known.batch(run.batch);
+        let is_young = batch.added.is_some_and(|added| (now_millis - added).abs() < LONGEST_LOOK_MILLIS);
+        batch.kind == BatchKind::Addition && run.batch > seen.header.batch.number && is_young
+    };
+    let later: Vec<RunStatus> = known.runs.iter().filter(is_later).cloned().collect();
+    seen.active |= later.iter().any(|run| !run.state.has_ended());
+    seen.runs.retain(|run| later.iter().all(|later| later.member.index != run.member.index));
+    seen.runs.extend(later);
+    seen
 }
 
 /// Whether merging would give up on a run that has not ended, because `seen` does not have it.
@@ -171,7 +187,8 @@ fn is_same_ending(known: &RunStatus, seen: &RunStatus) -> bool {
 
 /// Returns what is left to say of a run that the target no longer has.
 fn vanished(run: RunStatus) -> RunStatus {
-    match run.state {
+    let pruning = run.pruning.clone();
+    let lost = match run.state {
         state if state.has_ended() => run,
         State::Queued => run.inferred(
             State::Unknown,
@@ -179,7 +196,8 @@ fn vanished(run: RunStatus) -> RunStatus {
             "its container was never made, or is gone without a trace",
         ),
         _ => run.inferred(State::Unknown, ReasonCode::OutcomeLost, "its container is gone, and no outcome was seen"),
-    }
+    };
+    lost.with_pruning(pruning)
 }
 
 #[cfg(test)]

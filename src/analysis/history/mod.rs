@@ -9,4 +9,4 @@ mod merge;
 pub use due::{Due, Skipped, Standing, choose_due, member_if_due, standings};
 pub use latest::latest_statuses;
 pub use launches::{History, KnownLaunch, Presence, Resumed, Submitted};
-pub use merge::{after_deletion, loses_track, merge};
+pub use merge::{after_deletion, loses_track, merge, with_later_additions};

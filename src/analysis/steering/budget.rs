@@ -7,6 +7,7 @@ use itertools::Itertools;
 use super::curve::Lengths;
 use super::known_run::KnownRun;
 use crate::analysis::results::run_cost;
+use crate::model::run::ReasonCode;
 use crate::planner::pack::as_float;
 use crate::planner::spec::Spec;
 
@@ -25,6 +26,10 @@ impl<'l> Costs<'l> {
     }
 
     pub fn so_far(&self, run: &KnownRun) -> f64 {
+        // A run that hangs has taken its time without a step to show for it.
+        if run.status.reason_code() == Some(ReasonCode::Timeout) {
+            return 1.0;
+        }
         run_cost(run.state(), run.has_started(), run.last_step(), self.lengths.get(run))
     }
 
@@ -37,7 +42,11 @@ impl<'l> Costs<'l> {
 
     /// Returns what the run will have cost in the end, as far as that can be told.
     pub fn committed(&self, run: &KnownRun) -> f64 {
-        if run.is_in_flight() { self.expected_beyond(self.so_far(run)) } else { self.so_far(run) }
+        match run.is_in_flight() {
+            true if run.is_spared => 1.0,
+            true => self.expected_beyond(self.so_far(run)),
+            false => self.so_far(run),
+        }
     }
 }
 

@@ -35,7 +35,7 @@ impl<'r> Cohort<'r> {
         });
         let mut by_trial: IndexMap<RunId, Vec<(&KnownRun, Curve)>> = IndexMap::new();
         for (run, curve) in curves {
-            by_trial.entry(run.place.as_ref().map_or(run.run.id, |place| place.trial)).or_default().push((run, curve));
+            by_trial.entry(run.trial()).or_default().push((run, curve));
         }
         let members = by_trial.values().map(|own| own.iter().map(|(run, _)| *run).collect()).collect();
         let trials = by_trial.into_iter().map(|(id, replicas)| trial(metric, replicas, incomplete(id))).collect();

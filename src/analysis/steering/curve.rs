@@ -69,10 +69,14 @@ pub fn curve(metric: &Metric, points: &[(f64, f64)], length: f64) -> Curve {
                 best = best.min(value);
                 best
             }
+            Reduce::Mean if window > position => {
+                sum += value;
+                sum / (position + 1) as f64
+            }
+            // A running sum would keep a NaN after it has left the window.
             Reduce::Mean => {
-                let dropped = position.checked_sub(window).map_or(0.0, |old| lower_is_better(metric, points[old].1));
-                sum += value - dropped;
-                sum / (position + 1).min(window) as f64
+                let recent = points[position + 1 - window..=position].iter().map(|(_, value)| value);
+                lower_is_better(metric, recent.sum::<f64>() / window as f64)
             }
             Reduce::Best | Reduce::Last => value,
         };

@@ -50,33 +50,36 @@ pub fn doom(study: &Study<'_>) -> Option<Doom> {
         let reason = format!("{name} ended without a value for `{metric}`, so runs cannot be judged");
         return Some(Doom { lacks_metric: true, ..halt(reason) });
     }
-    // A run that was pruned, or one whose steps fit, shows that early stopping can work.
+    // One run whose steps fit shows that early stopping can work. One that has diverged may have quit early.
     let lengths = Lengths::of(study.spec, &study.runs);
-    let flaws: Option<Vec<String>> = succeeded.iter().map(|run| flaw_in_steps(run, lengths.get(run)?)).collect();
-    let flaw =
-        flaws?.into_iter().next().filter(|_| in_state(State::Pruned).is_empty() || is_too_long(first, &lengths))?;
-    Some(halt(format!("[early_stop] cannot work: {name} printed `{metric}` {flaw}")))
+    let sound = succeeded
+        .iter()
+        .filter(|run| steering.early_stop.is_some() && run.value.is_some_and(f64::is_finite))
+        .collect_vec();
+    let flaws: Vec<String> =
+        sound.iter().map(|run| flaw_in_steps(run, lengths.get(run), sound.len())).collect::<Option<_>>()?;
+    let name = run_name(&study.spec.name, sound.first()?.run.index);
+    Some(halt(format!("[early_stop] cannot work: {name} gave `{metric}` {}", flaws[0])))
 }
 
-/// Runs would be judged far too early, and the budget would count each in full.
-fn is_too_long(run: &KnownRun, lengths: &Lengths) -> bool {
-    run.last_step().zip(lengths.get(run)).is_some_and(|(last, length)| last > 2.0 * length)
-}
-
-/// Says what keeps a finished run from having been judged where it should. A run may end early by itself, so one that
-/// prints steps has to fall far short.
-fn flaw_in_steps(run: &KnownRun, length: f64) -> Option<String> {
-    let (&(first, _), &(last, _)) = run.series.points.first().zip(run.series.points.last())?;
-    let fix_the_length = "set `early_stop.steps` to a full run's length on that axis";
+/// Says what keeps one of this many `finished` runs from having been judged where it should.
+fn flaw_in_steps(run: &KnownRun, length: Option<f64>, finished: usize) -> Option<String> {
+    let only_at_its_end = || "only at its end; print it as the run goes".to_owned();
+    let Some((&(first, _), &(last, _))) = run.series.points.first().zip(run.series.points.last()) else {
+        return run.is_read_whole.then(only_at_its_end);
+    };
+    // A program may stop early by itself, so one short run says less than several.
+    let (length, least) = (length?, if finished < 3 { 0.02 } else { 0.2 });
     match &run.series.axis {
         None if !(0.5 * length..=2.0 * length).contains(&last) => Some(format!(
             "{} without a step that only grows, and `steps` is {length}; print the step on the same line, as in `step=10`",
             count(last as usize, "time")
         )),
-        Some(axis) if !(0.02 * length..=2.0 * length).contains(&last) => Some(format!(
-            "up to {axis} {last}, and `steps` is {length}; {fix_the_length}, or name another `step` for the metric"
+        Some(axis) if !(least * length..=2.0 * length).contains(&last) => Some(format!(
+            "up to {axis} {last}, and `steps` is {length}; set `early_stop.steps` to a full run's length on that axis, or \
+             name another `step` for the metric"
         )),
-        _ if first == last && first >= 0.8 * length => Some("only at its end; print it as the run goes".to_owned()),
+        _ if first == last && first >= 0.8 * length => Some(only_at_its_end()),
         _ => None,
     }
 }

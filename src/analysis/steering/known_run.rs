@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use crate::analysis::results::Series;
-use crate::model::run::{ReasonCode, RunStatus, State};
+use crate::model::run::{ReasonCode, RunId, RunStatus, State};
 use crate::planner::expand::{Place, Run};
 
 /// A run whose container is lost again and again is given up after this many attempts beyond its `retries`.
@@ -23,14 +23,19 @@ pub struct KnownRun {
     pub seconds: Option<f64>,
     /// Whether its last words were that memory had run out.
     pub said_out_of_memory: bool,
+    /// Whether its log was read to its end, so that `series` has all that there was.
+    pub is_read_whole: bool,
+    /// Whether `--rerun pruned` has launched it, so that it is not pruned again.
+    pub is_spared: bool,
     /// `Study` sets this. It stays `None` for a run that is part of no search.
     pub place: Option<Arc<Place>>,
 }
 
 impl KnownRun {
     pub fn new(run: Run, status: RunStatus) -> Self {
-        let (elsewhere, series, value, seconds, said_out_of_memory, place) = Default::default();
-        Self { run, status, elsewhere, series, value, seconds, said_out_of_memory, place }
+        let (elsewhere, series, value, seconds, place) = Default::default();
+        let [said_out_of_memory, is_read_whole, is_spared] = [false; 3];
+        Self { run, status, elsewhere, series, value, seconds, said_out_of_memory, is_read_whole, is_spared, place }
     }
 
     pub fn is_own(&self) -> bool {
@@ -52,6 +57,11 @@ impl KnownRun {
 
     pub fn search(&self) -> Option<usize> {
         self.place.as_ref().map(|place| place.search)
+    }
+
+    /// Returns the id that it shares with the runs that are judged together with it.
+    pub fn trial(&self) -> RunId {
+        self.place.as_ref().map_or(self.run.id, |place| place.trial)
     }
 
     pub fn is_modelled(&self) -> bool {

@@ -4,11 +4,13 @@
 
 mod ask_and_tell;
 mod budget;
+mod chooser;
 mod cohort;
 mod curve;
 mod decide;
 mod doom;
 mod known_run;
+mod learning;
 mod pace;
 mod progress;
 mod room;

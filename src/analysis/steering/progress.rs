@@ -1,14 +1,18 @@
 //! How far a steered sweep has come, and how far it will go, for showing.
 
+use std::collections::HashSet;
+
 use itertools::Itertools;
 
 use super::budget::{Costs, hours_held};
-use super::curve::{Lengths, lower_is_better};
-use super::study::Study;
-use crate::analysis::search::{Checks, Outcome, Pace};
-use crate::model::run::State;
+use super::curve::Lengths;
+use super::known_run::KnownRun;
+use super::study::{Start, Study};
+use crate::analysis::search::{Checks, Pace};
+use crate::model::error::Diagnostics;
+use crate::model::run::{RunId, State};
 use crate::model::value::{KeyPath, Value};
-use crate::planner::expand::{Run, Searches};
+use crate::planner::expand::{Run, Searches, expand};
 use crate::planner::spec::{Budget, Spec};
 
 pub struct Progress {
@@ -51,22 +55,31 @@ impl Progress {
     }
 }
 
-fn best(study: &Study<'_>) -> Option<Best> {
+fn best<'s>(study: &'s Study<'_>) -> Option<Best> {
     let (spec, (name, metric)) = (study.spec, study.spec.metrics.first()?);
-    let trials = study.cohorts(|_| true).into_iter().flat_map(|cohort| cohort.trials.into_iter().zip(cohort.members));
-    let finished = trials.filter_map(|(trial, members)| match trial.outcome {
-        // A mean that lacks a seed is not set beside whole ones.
-        Outcome::Finished(value) if value.is_finite() && members.iter().all(|run| run.state() == State::Succeeded) => {
-            Some((value, members))
+    // As in `results`, a mean is of the runs that have succeeded, and a trial with a pruned run has none.
+    let mean = |mut members: Vec<&'s KnownRun>| {
+        if members.iter().any(|run| run.is_in_flight() || run.state() == State::Pruned) {
+            return None;
         }
-        _ => None,
-    });
-    let (value, members) = finished.min_by(|(one, _), (other, _)| one.total_cmp(other))?;
+        members.retain(|run| run.state() == State::Succeeded && run.value.is_some());
+        let value = members.iter().filter_map(|run| run.value).sum::<f64>() / members.len() as f64;
+        value.is_finite().then_some((value, members))
+    };
+    let incomplete: HashSet<RunId> = study.waiting.iter().map(Start::trial).collect();
+    let trials = study
+        .runs
+        .iter()
+        .into_group_map_by(|run| run.trial())
+        .into_iter()
+        .filter(|(trial, _)| !incomplete.contains(trial));
+    let means = trials.filter_map(|(_, members)| mean(members)).sorted_by_key(|(_, members)| members[0].run.index);
+    let (value, members) = means.min_by(|(one, _), (other, _)| metric.goal.order(*one, *other))?;
     let run = members[0].run.clone();
     let axes = spec.variants[run.variant].axes().filter(|axis| !spec.mean_over.contains(&axis.path));
     Some(Best {
         metric: name.clone(),
-        value: lower_is_better(metric, value),
+        value,
         replicas: members.len(),
         elsewhere: members[0].elsewhere.as_deref().map(str::to_owned),
         keys: axes.filter_map(|axis| Some((axis.path.clone(), run.config.at(&axis.path)?.clone()))).collect(),
@@ -81,11 +94,13 @@ pub struct Outlook {
     pub checks: Vec<f64>,
     pub length: Option<f64>,
     pub after: f64,
+    /// How many runs are judged together, at most.
+    pub replicas: usize,
     /// How many runs there are at most, if `samples` or the file's lists say so.
     pub most_runs: Option<usize>,
 }
 
-/// `runs` are the listed runs and the first draws.
+/// `runs` are those of a plan.
 pub fn outlook(spec: &Spec, runs: &[&Run]) -> Outlook {
     let mut searches = Searches::new(spec);
     let places = runs.iter().filter_map(|run| searches.place(run)).collect_vec();
@@ -94,12 +109,13 @@ pub fn outlook(spec: &Spec, runs: &[&Run]) -> Outlook {
     let checks =
         spec.steering.early_stop.as_ref().map(|early_stop| Checks::new(early_stop.keep, earliest, Pace::default()));
     let drawn = |(_, variant): (usize, usize)| Some(spec.variants[variant].samples? * searches.replica_count(variant));
-    let listed = runs.iter().filter(|run| run.draw.is_none()).count();
+    let listed = expand(spec, &mut Diagnostics::default()).map_or(0, |listed| listed.len());
     Outlook {
         searches: searches.drawing().count(),
         checks: checks.map(|checks| checks.shares).unwrap_or_default(),
         length: steps.length,
         after: steps.after,
+        replicas: places.iter().map(|place| searches.replica_count(place.variant)).max().unwrap_or(1),
         most_runs: searches.drawing().map(drawn).sum::<Option<usize>>().map(|drawn| drawn + listed),
     }
 }

@@ -9,7 +9,7 @@ use crate::planner::plan::LiveContainer;
 use crate::planner::spec::Spec;
 
 /// Without `max_parallel`, a search keeps about this many runs going. More at once would learn less from each other.
-const USUAL_RUNS: u64 = 8;
+pub const USUAL_RUNS: u64 = 8;
 
 /// A container that can get runs: a live one, or one that the next batch will make.
 struct Open {

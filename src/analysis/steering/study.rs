@@ -1,6 +1,6 @@
 //! A steered sweep with all that is known of its runs, from every launch. It says which to prune, and what to try next.
 
-use std::collections::{HashMap, HashSet, VecDeque};
+use std::collections::{HashSet, VecDeque};
 use std::sync::Arc;
 
 use itertools::Itertools;
@@ -8,12 +8,10 @@ use itertools::Itertools;
 use super::cohort::Cohort;
 use super::curve::Lengths;
 use super::known_run::KnownRun;
-use crate::analysis::history::{Standing, member_if_due};
 use crate::analysis::search::{Dimension, Problem, Suggestion, suggest, to_prune};
-use crate::model::run::{LaunchStatus, Member, Rerun, RunId, RunStatus, State};
+use crate::model::run::{Member, Rerun, RunId, RunStatus};
 use crate::planner::expand::{Place, Run, Searches};
 use crate::planner::expr::Expr;
-use crate::planner::pack::Fraction;
 use crate::planner::plan::{EnvironmentHashes, meets_all};
 use crate::planner::spec::Spec;
 
@@ -22,9 +20,23 @@ use crate::planner::spec::Spec;
 pub struct Start {
     pub run: Run,
     pub member: Member,
-    /// Whether the launch has had it before.
-    pub is_repeat: bool,
+    pub(super) cause: Cause,
     pub(super) place: Option<Arc<Place>>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Cause {
+    Due,
+    /// The launch has had it before.
+    Repeat,
+    /// `--rerun pruned` asks for it, so it runs to its end whatever the budget.
+    Unpruned,
+}
+
+impl Start {
+    pub(super) fn trial(&self) -> RunId {
+        self.place.as_ref().map_or(self.run.id, |place| place.trial)
+    }
 }
 
 pub struct Study<'a> {
@@ -33,150 +45,35 @@ pub struct Study<'a> {
     /// The runs that the sweep file lists, and the conditions of `--only`.
     pub listed: Vec<Run>,
     pub only: Vec<Expr>,
-    hashes: EnvironmentHashes,
-    rerun: Rerun,
+    pub(super) hashes: EnvironmentHashes,
+    pub(super) rerun: Rerun,
     /// The runs that count. One that is to be launched anew is not here, but among the waiting.
     pub runs: Vec<KnownRun>,
     pub(super) waiting: VecDeque<Start>,
     /// The ids of all runs that there have been or that are waiting.
-    ids: HashSet<RunId>,
-    next_index: usize,
+    pub(super) ids: HashSet<RunId>,
+    pub(super) next_index: usize,
     /// The searches whose space has nothing new.
     pub(super) exhausted: HashSet<usize>,
     /// Whether a random draw has had to stand in for the model.
     pub has_failed_to_fit: bool,
 }
 
-impl<'a> Study<'a> {
-    pub fn new(spec: &'a Spec, listed: Vec<Run>, only: Vec<Expr>, hashes: EnvironmentHashes, rerun: Rerun) -> Self {
-        let (runs, waiting, ids, next_index, exhausted, has_failed_to_fit) = Default::default();
-        let searches = Searches::new(spec);
-        let mut study = Self {
-            spec,
-            searches,
-            listed,
-            only,
-            hashes,
-            rerun,
-            runs,
-            waiting,
-            ids,
-            next_index,
-            exhausted,
-            has_failed_to_fit,
-        };
-        study.learn(Vec::new(), &[]);
-        study
-    }
-
-    /// `known` has the latest status of each run of the sweep's `launches` whose config could be had, oldest first.
-    pub fn learn(&mut self, mut known: Vec<KnownRun>, launches: &[LaunchStatus]) {
-        let listed: HashMap<RunId, &Run> = self.listed.iter().map(|run| (run.id, run)).collect();
-        let members = || launches.iter().flat_map(|launch| &launch.runs).map(|run| run.member);
-        self.ids = members().map(|member| member.id).collect();
-        let indices = members().map(|member| member.index).chain(self.listed.last().map(|run| run.index));
-        self.next_index = indices.max().map_or(0, |last| last + 1);
-        known.retain_mut(|known| {
-            known.place = self.searches.place(&known.run);
-            // Another launch may have had its overrides in another order.
-            let variant =
-                listed.get(&known.run.id).map(|run| run.variant).or(known.place.as_ref().map(|place| place.variant));
-            if !known.is_own() {
-                known.run.variant = variant.unwrap_or(0);
-            }
-            known.is_own() || variant.is_some()
-        });
-        let listed: HashMap<RunId, Run> =
-            known.iter().filter_map(|known| Some((known.run.id, (*listed.get(&known.run.id)?).clone()))).collect();
-        let has_worked = known.iter().any(|known| matches!(known.state(), State::Succeeded | State::Pruned));
-        (self.runs, self.waiting) = Default::default();
-        for known in known {
-            let start = if known.is_own() {
-                self.repeat(&known)
-            } else {
-                self.start_anew(&known, listed.get(&known.run.id), has_worked)
-            };
-            match start {
-                Some(start) => self.waiting.push_back(start),
-                None => self.runs.push(known),
-            }
-        }
-        self.owe_missing_replicas();
-        let new = self.listed.iter().filter(|run| meets_all(self.spec, run, &self.only) && self.ids.insert(run.id));
-        for run in new.cloned().collect_vec() {
-            let start = self.first_start(run);
-            self.waiting.push_back(start);
-        }
-    }
-
-    /// A run of this launch is repeated if it was lost, or if the share that was measured for it was too small.
-    fn repeat(&self, known: &KnownRun) -> Option<Start> {
-        let mut run = known.run.clone();
-        let may_grow = self.spec.variants[run.variant].has_auto_fraction && run.fraction < Fraction::from(1);
-        if known.status.pruning.is_some() {
-            return None;
-        } else if may_grow && known.ran_out_of_memory() {
-            (run.fraction, run.is_added) = ((run.fraction * 2).min(1.into()), true);
-        } else if !(known.was_lost() && known.has_attempts_left(self.spec.retries)) {
-            return None;
-        }
-        let member = Member { earlier_attempts: known.attempts(), ..known.status.member };
-        Some(Start { run, member, is_repeat: true, place: known.place.clone() })
-    }
-
-    /// A run of another launch is launched again if `apply` would do so. In a search that works, however, a failure is
-    /// a finding, which stands until the code changes.
-    fn start_anew(&mut self, known: &KnownRun, listed: Option<&Run>, has_worked: bool) -> Option<Start> {
-        let is_same_code = self.hashes.accept(known.run.variant, known.status.member.environment_hash);
-        let is_finding =
-            known.state() == State::Failed && !known.was_lost() && has_worked && is_same_code && !self.rerun.all;
-        let is_due = Standing::of(Some(&known.status), &self.hashes, known.run.variant).is_due(self.rerun);
-        let run = match (listed, &known.place) {
-            (Some(run), _) => run.clone(),
-            (None, Some(place)) if is_due && !is_finding && is_drawn(self.spec, place) => {
-                self.searches.run_at(place, known.is_modelled())?
-            }
-            (None, _) => return None,
-        };
-        let member = member_if_due(&run, &known.status, &self.hashes, self.rerun)
-            .filter(|_| meets_all(self.spec, &run, &self.only))?;
-        Some(Start { run, member, is_repeat: false, place: known.place.clone() })
-    }
-
-    /// Completes the trials of which only some seeds were started.
-    fn owe_missing_replicas(&mut self) {
-        let placed = self
-            .runs
-            .iter()
-            .filter_map(|run| Some((run.place.clone().filter(|place| is_drawn(self.spec, place))?, run)));
-        let mut trials = placed.into_group_map_by(|(place, _)| place.trial).into_values().collect_vec();
-        trials.retain(|runs| runs.len() < self.searches.replica_count(runs[0].0.variant));
-        trials.retain(|runs| runs.iter().all(|(_, run)| !matches!(run.state(), State::Pruned | State::Failed)));
-        trials.sort_by_key(|runs| runs[0].1.run.index);
-        let owed =
-            trials.iter().flat_map(|runs| self.searches.replicas(&runs[0].0, runs[0].1.is_modelled())).collect_vec();
-        for run in owed {
-            if meets_all(self.spec, &run, &self.only) && self.ids.insert(run.id) {
-                let start = self.first_start(run);
-                self.waiting.push_back(start);
-            }
-        }
-    }
-
-    fn first_start(&mut self, run: Run) -> Start {
+impl Study<'_> {
+    pub(super) fn first_start(&mut self, run: Run) -> Start {
         let member = Member { reset_output_dir: self.rerun.all, ..run.member(self.hashes.current[run.variant]) };
-        Start { place: self.searches.place(&run), run, member, is_repeat: false }
+        Start { place: self.searches.place(&run), run, member, cause: Cause::Due }
     }
 
     /// Counts the run as in flight from now on. One that a search has chosen gets its index here.
     pub fn begin(&mut self, mut start: Start) -> Start {
-        if start.run.draw.is_some() && !start.is_repeat {
+        if start.run.draw.is_some() && start.cause != Cause::Repeat {
             (start.run.index, start.member.index) = (self.next_index, self.next_index);
             self.next_index += 1;
         }
         self.ids.insert(start.run.id);
         let known = KnownRun::new(start.run.clone(), RunStatus::queued(start.member, u32::MAX));
-        self.runs.push(KnownRun { place: start.place.clone(), ..known });
+        self.runs.push(KnownRun { place: start.place.clone(), is_spared: start.cause == Cause::Unpruned, ..known });
         start
     }
 
@@ -205,7 +102,7 @@ impl<'a> Study<'a> {
             for position in checks.map(|checks| to_prune(&trials, &checks)).unwrap_or_default() {
                 let in_flight = members[position].iter().copied().filter(|run| run.is_in_flight());
                 if in_flight.clone().all(|run| is_past_grace(&run)) {
-                    behind.extend(in_flight.filter(|run| run.is_own()));
+                    behind.extend(in_flight.filter(|run| run.is_own() && !run.is_spared));
                 }
             }
         }
@@ -227,7 +124,10 @@ impl<'a> Study<'a> {
             base: base.iter().any(|coordinate| !coordinate.is_nan()).then_some(&base[..]),
             seed: u64::from(self.spec.sample_seed) + ((search as u64) << 32),
         };
-        let is_wanted = |run: &Run| !self.ids.contains(&run.id) && meets_all(self.spec, run, &self.only);
+        let is_wanted = |trial: &[Run]| {
+            let is_kept = |run: &Run| meets_all(self.spec, &Run { index: self.next_index, ..run.clone() }, &self.only);
+            trial.iter().all(|run| !self.ids.contains(&run.id)) && trial.iter().any(is_kept)
+        };
         let mut runs = is_bayesian.then(|| self.searches.base_trial(search, &is_wanted)).flatten();
         if is_bayesian && runs.is_none() {
             match suggest(&problem) {
@@ -242,7 +142,9 @@ impl<'a> Study<'a> {
             self.exhausted.insert(search);
             return None;
         };
-        Some(runs.into_iter().map(|run| self.first_start(run)).collect())
+        let numbered = runs.into_iter().map(|run| Run { index: self.next_index, ..run });
+        let kept = numbered.filter(|run| meets_all(self.spec, run, &self.only)).collect_vec();
+        Some(kept.into_iter().map(|run| self.first_start(run)).collect())
     }
 
     /// Returns those of the `launched` runs that a search of the sweep could draw now, as it would make them.
@@ -259,6 +161,6 @@ impl<'a> Study<'a> {
 }
 
 /// Whether a search of the sweep could draw the run at this place.
-fn is_drawn(spec: &Spec, place: &Place) -> bool {
+pub(super) fn is_drawn(spec: &Spec, place: &Place) -> bool {
     place.is_inside && spec.is_searched(&spec.variants[place.variant])
 }

@@ -51,8 +51,9 @@ pub fn run(args: &Args) -> Result<()> {
     if let Some(worker) = args.worker {
         return read_worker(&reader, &status, &runs, worker, args.follow, &print);
     }
-    if args.follow && runs.iter().any(|run| !run.state.has_ended()) {
-        let only = Some(runs.iter().map(|run| run.member.index).collect());
+    let has_runs_to_come = status.awaits_steering() && args.run.is_none() && !args.failed;
+    if args.follow && (has_runs_to_come || runs.iter().any(|run| !run.state.has_ended())) {
+        let only = (!has_runs_to_come).then(|| runs.iter().map(|run| run.member.index).collect());
         return Waiter { logs: Some(printer), tail: args.tail, only, ..Waiter::default() }.wait(&launch).map(drop);
     }
 

@@ -16,7 +16,14 @@ pub fn table(rows: &[ListedLaunch], now_millis: i64) -> String {
             clip(&header.user, 12),
             duration((now_millis - header.created) / 1000),
             format!("{}{}", launch.state().word(), if row.is_dated() { "?" } else { "" }),
-            format!("{}/{}", launch.count(State::Succeeded), header.runs),
+            match launch.count(State::Pruned) {
+                0 => format!("{}/{}", launch.count(State::Succeeded), header.runs),
+                pruned => format!(
+                    "{}/{}, {pruned} pruned",
+                    launch.count(State::Succeeded),
+                    header.runs.saturating_sub(pruned)
+                ),
+            },
             if row.deleted { "(deleted)".to_owned() } else { row.destination.to_string() },
         ]);
     }

@@ -58,6 +58,15 @@ pub fn promises(plan: &Plan, options: Option<&SteeringOptions>) -> Vec<String> {
         };
         lines.push(format!("runs are judged by `{metric}` at {at}, and the best {} go on", percent(early_stop.keep)));
     }
+    let at_once: usize =
+        plan.containers.iter().take(plan.containers_at_once()).map(|own| own.runs.len() - own.waiting).sum();
+    if steering.early_stop.is_some() && at_once < outlook.replicas && !steering.measures_fractions && !options.canary {
+        let seeds = outlook.replicas;
+        lines.push(format!("pruning will save little: a config is judged once all its {seeds} runs have begun, and there is room for {at_once}"));
+    }
+    if options.rerun.pruned {
+        lines.push("the runs that were pruned go to their end, whatever the budget".to_owned());
+    }
     if steering.measures_fractions {
         lines.push("the first run of each override starts alone, and its peak sets the share of the rest".to_owned());
     }
@@ -73,7 +82,7 @@ pub fn promises(plan: &Plan, options: Option<&SteeringOptions>) -> Vec<String> {
             }
         )
     }));
-    if steering.draws_on_demand() && !plan.expects_more_runs {
+    if spec.starts_runs_in_turn() && !plan.expects_more_runs {
         lines.push("slots are not refilled here: each new run waits for a new container, and a container is held until its last run ends".to_owned());
     }
     lines

@@ -91,7 +91,10 @@ impl<'e> Launch<'e> {
             let error = Diagnostic::error(format!("nothing that describes `{}` is left", self.id));
             return Err(error.kind(ErrorKind::NotFound).hint("`sweep delete` clears its remains").into());
         };
-        if let Some(noted) = self.engine.try_ledger(|ledger| ledger.note(&self.destination, &header, seen.clone())) {
+        if let Some(noted) = self
+            .engine
+            .try_ledger(|ledger| ledger.note(&self.destination, &header, seen.clone(), self.engine.now_millis()))
+        {
             return Ok(noted);
         }
         Ok(merge(before.cloned().unwrap_or_else(|| LaunchStatus::new(header, [], Vec::new())), seen))

@@ -77,9 +77,9 @@ pub fn prepare<'e>(engine: &'e Engine, sweep: &Sweep, runs: Vec<Run>, options: &
         present: history.present.clone(),
     };
     let predecessors: Vec<Header> = still_growing(&history).map(|launch| launch.header.clone()).collect();
-    for launch in predecessors.iter().filter(|_| named_id.is_none()) {
+    for launch in still_growing(&history).filter(|_| named_id.is_none()) {
         if is_same_sweep(&site, sweep, launch)? {
-            let step = Step::BeingSteered(launch.id.clone());
+            let step = Step::BeingSteered(launch.header.id.clone());
             return Ok(Prepared { connection, destination, skipped: Skipped::default(), step });
         }
     }

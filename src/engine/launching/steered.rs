@@ -2,14 +2,14 @@
 
 use itertools::Itertools;
 
-use crate::analysis::history::{Due, History, choose_due};
+use crate::analysis::history::{Due, History, Standing, choose_due};
 use crate::analysis::steering::{Decision, Start};
 use crate::engine::instance::Engine;
 use crate::engine::note::update_note;
 use crate::engine::results::{Gatherer, Site};
 use crate::engine::sweep::{Sweep, first_decision, recall};
 use crate::model::error::{Diagnostic, Result};
-use crate::model::run::{Header, LaunchStatus, Member, SteeringOptions};
+use crate::model::run::{Header, LaunchStatus, Member, State, SteeringOptions};
 use crate::planner::expand::Run;
 use crate::planner::plan::meets_all;
 use crate::targets::target::Target;
@@ -31,7 +31,13 @@ pub(super) fn first_due(
     study.learn(known, &history.others);
     let counted = study.runs.iter().map(|known| &known.run).filter(|run| meets_all(study.spec, run, &study.only));
     let counted = counted.cloned().collect_vec();
-    let skipped = choose_due(counted.clone(), &sweep.environment_hashes(), history, options.rerun).skipped;
+    let Due { runs: failures, mut skipped, .. } =
+        choose_due(counted.clone(), &sweep.environment_hashes(), history, options.rerun);
+    // These would be due in a grid, but the search has kept them as findings.
+    let failures = failures
+        .iter()
+        .filter(|run| study.runs.iter().any(|known| known.run.id == run.id && known.state() == State::Failed));
+    skipped.counts.extend(Some((Standing::Failed, failures.count())).filter(|(_, count)| *count > 0));
     let (runs, members) = match first_decision(&mut study, options, site.engine.now_millis() / 1000) {
         Decision::Start(starts) => in_order(starts),
         Decision::Finish(reason) if study.spec.steering.draws_on_demand() => {
@@ -54,9 +60,12 @@ pub(super) fn still_growing(history: &History) -> impl Iterator<Item = &LaunchSt
 }
 
 /// Whether a launch was made from the same settings, code and flags.
-pub(super) fn is_same_sweep(site: &Site<'_>, sweep: &Sweep, launch: &Header) -> Result<bool> {
+pub(super) fn is_same_sweep(site: &Site<'_>, sweep: &Sweep, status: &LaunchStatus) -> Result<bool> {
+    let (launch, hashes) = (&status.header, sweep.environment_hashes().current);
     let flags = |options: &Option<SteeringOptions>| options.clone().map(|options| (options.only, options.rerun));
-    if flags(&launch.steering) != flags(&sweep.steering) || launch.code != sweep.sources.version() {
+    if flags(&launch.steering) != flags(&sweep.steering)
+        || status.runs.iter().any(|run| !hashes.contains(&run.member.environment_hash))
+    {
         return Ok(false);
     }
     let Some(recipe) = site.recipe_of_batch(launch, 0)? else { return Ok(false) };

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use super::store::{Ledger, Result, stored_status};
 use super::{batches, launches, runs};
-use crate::analysis::history::{Submitted, merge};
+use crate::analysis::history::{Submitted, merge, with_later_additions};
 use crate::model::run::{Destination, Header, LaunchStatus, RunStatus};
 use crate::planner::plan::Batch;
 use crate::targets::submission::launch_is_gone;
@@ -51,7 +51,13 @@ impl Ledger {
     }
 
     /// Merges what the target shows of a launch, or that it shows nothing, with what was known. Returns the result.
-    pub fn note(&self, at: &Destination, header: &Header, seen: Option<LaunchStatus>) -> Result<LaunchStatus> {
+    pub fn note(
+        &self,
+        at: &Destination,
+        header: &Header,
+        seen: Option<LaunchStatus>,
+        now_millis: i64,
+    ) -> Result<LaunchStatus> {
         self.write(|connection| {
             let entry = match launches::find(connection, at, header)? {
                 Some(entry) => entry,
@@ -60,7 +66,7 @@ impl Ledger {
             let stored: BTreeSet<u32> =
                 batches::select(connection, entry.key)?.iter().map(|batch| batch.number).collect();
             let mut known = stored_status(connection, &entry)?;
-            let mut merged = merge(known.clone(), seen);
+            let mut merged = merge(known.clone(), seen.map(|seen| with_later_additions(seen, &known, now_millis)));
             for batch in merged.batches.iter_mut().filter(|batch| !stored.contains(&batch.number)) {
                 if Some(&batch.number) > stored.last() {
                     // This machine looked at the whole sweep before each batch that it made, and this was not there.

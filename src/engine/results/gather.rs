@@ -31,7 +31,7 @@ pub struct Gatherer {
     /// By the sequence of a launch's first batch: its sweep and the runs that this lists, if they could be had.
     sweeps: HashMap<i64, Option<(Sweep, Vec<Run>)>>,
     runs: HashMap<Key, Option<Run>>,
-    values: HashMap<Key, (Series, Option<f64>)>,
+    values: HashMap<Key, (Series, Option<f64>, bool)>,
     said_out_of_memory: HashMap<Key, bool>,
 }
 
@@ -138,21 +138,22 @@ impl Gatherer {
         let unread = ended.filter(|run| !self.values.contains_key(&key(launch, run))).collect_vec();
         let read =
             if unread.is_empty() { HashMap::new() } else { readings(site, &launch.header, &unread, &metrics, depth) };
-        for KnownRun { status, series, value, seconds, .. } in
+        for KnownRun { status, series, value, seconds, is_read_whole, .. } in
             known.iter_mut().filter(|known| known.status.state.has_ended())
         {
             *seconds = status.ended.zip(status.started).map(|(end, start)| (end - start) as f64 + REFILL_SECONDS);
             let Some(read) = read.get(&status.member.index) else {
-                (*series, *value) = self.values[&key(launch, status)].clone();
+                (*series, *value, *is_read_whole) = self.values[&key(launch, status)].clone();
                 continue;
             };
             (*series, *value) = (read.series(name, metric), read.value_of(status, name, metric).value);
+            *is_read_whole = read.is_complete(name, metric);
             // A log that could not be read just now is tried again at the next look.
             let is_final = read.is_complete(name, metric)
                 || (depth == Depth::Values && value.is_some())
                 || !site.has(&launch.header);
             if is_final && status.recorded {
-                self.values.insert(key(launch, status), (series.clone(), *value));
+                self.values.insert(key(launch, status), (series.clone(), *value, *is_read_whole));
             }
         }
     }

@@ -31,11 +31,8 @@ pub fn log_path(launch: &Launch<'_>) -> PathBuf {
 pub fn steerer_of<'n>(engine: &Engine, note: &'n SteeringNote) -> Option<&'n Lease> {
     let lease = note.lease.as_ref()?;
     let lock = lock_path(&engine.environment.state_dir, &lease.token).and_then(|path| File::open(path).ok());
-    let is_alive = match lock {
-        Some(lock) => lock.try_lock_shared().is_err(),
-        None => !lease.has_expired(engine.now_millis()),
-    };
-    is_alive.then_some(lease)
+    let has_died = lock.is_some_and(|lock| lock.try_lock_shared().is_ok());
+    (!has_died && !lease.has_expired(engine.now_millis())).then_some(lease)
 }
 
 pub struct Holder<'l> {
@@ -77,7 +74,7 @@ impl<'l> Holder<'l> {
     /// Takes the lease if it is free and the steering has not ended. Returns the note.
     pub fn claim(&mut self) -> Result<SteeringNote> {
         let (engine, now) = (self.launch.engine, self.launch.engine.environment.clock.elapsed());
-        // This needs no clock but our own, and also frees the lease of a process that is suspended.
+        // This needs no clock but our own, so it frees a lease whose holder's clock is ahead.
         let silent = self.rival.as_ref().filter(|(_, since)| (now - *since).as_millis() as i64 > Lease::MILLIS);
         let mut dead = None;
         let note = update_note(self.launch.target(), &self.header, |note| {
@@ -145,4 +142,13 @@ pub fn end_steering(launch: &Launch<'_>, status: &LaunchStatus, reason: &str) ->
         note = read_note(launch.target(), &status.header)?;
     }
     Ok(())
+}
+
+/// Has the runs of a retry steered as the others were, unless the user has cancelled the launch. Returns whether they are.
+pub fn resume_steering(launch: &Launch<'_>, header: &Header) -> Result<bool> {
+    if header.steering.is_none() {
+        return Ok(false);
+    }
+    let note = update_note(launch.target(), header, |note| _ = note.end.take_if(|end| end.kind != EndKind::Cancelled))?;
+    Ok(note.end.is_none())
 }

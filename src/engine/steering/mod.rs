@@ -8,5 +8,5 @@ mod live;
 mod round;
 mod steerer;
 
-pub use lease::{end_steering, log_path, steerer_of};
+pub use lease::{end_steering, log_path, resume_steering, steerer_of};
 pub use steerer::{Role, Steered, refuse_if_note_is_elsewhere, steer};

@@ -87,7 +87,9 @@ impl Rounds<'_, '_> {
         match decision {
             Decision::Start(starts) => self.start(&growth, starts, live),
             Decision::Wait => Ok(self.after(status)),
-            Decision::Finish(reason) => self.end(SteeringEnd::new(EndKind::Finished, reason)),
+            Decision::Finish(reason) => {
+                self.end(SteeringEnd { kind: EndKind::Finished, reason, runs: status.runs.len() })
+            }
         }
     }
 
@@ -142,6 +144,7 @@ impl Rounds<'_, '_> {
         let ((runs, mut members), hashes) = (in_order(starts), sweep.environment_hashes().current);
         // Runs that start in the project get its code as it is now.
         members.iter_mut().zip(&runs).for_each(|(member, run)| member.environment_hash = hashes[run.variant]);
+        let has_only_idle_containers = !live.is_empty() && live.iter().all(|live| live.shares.is_empty());
         live.retain(|live| runs.iter().all(|run| !live.runs.contains(&run.index)));
         let indices = runs.iter().map(|run| run.index).collect_vec();
         let proposal = match growth.propose(&sweep, runs, members, live) {
@@ -155,6 +158,10 @@ impl Rounds<'_, '_> {
         let note = self.holder.keep()?;
         if !self.holder.holds(&note) || note.end.is_some() || note.is_superseded {
             return Ok(Next::Round);
+        }
+        if has_only_idle_containers && !proposal.batch.plan.hands_over() {
+            // They cannot take these runs, and would keep their GPUs from the container that can.
+            _ = self.launch.target().dismiss(&self.launch.id);
         }
         proposal.commit()?;
         self.launch.engine.emit(Event::Started { sweep: &self.study.spec.name, runs: &indices });

@@ -118,7 +118,7 @@ impl Sweep {
     pub fn expects_more_runs(&self) -> bool {
         let spec = self.spec();
         let is_canary = self.steering.as_ref().is_some_and(|options| options.canary);
-        let adds_runs = spec.steering.draws_on_demand() || spec.steering.measures_fractions || is_canary;
+        let adds_runs = spec.starts_runs_in_turn() || spec.steering.measures_fractions || is_canary;
         adds_runs && self.refills_slots()
     }
 

@@ -6,13 +6,15 @@ use std::time::Duration;
 
 use itertools::Itertools;
 
+use super::growing::add;
 use super::machine::{MINUTE, Machine, assert_fails};
 use crate::engine::cancel::Cancellation;
 use crate::engine::note::{read_note, update_note};
 use crate::engine::steering::{Role, Steered, steer};
 use crate::engine::watch::{Until, judge_launch};
 use crate::model::error::ErrorKind;
-use crate::model::run::{EndKind, LaunchStatus, Lease, Pruning, State, SteeringEnd};
+use crate::model::run::{EndKind, LaunchStatus, Lease, Pruning, State, SteeringEnd, SteeringNote};
+use crate::model::value::Value;
 use crate::targets::environment::Clock;
 use crate::targets::fake::{FakeClock, FakeCluster, Fault};
 use crate::targets::target::Detail;
@@ -51,7 +53,7 @@ fn look(machine: &Machine, id: &str) -> LaunchStatus {
 
 #[track_caller]
 fn assert_spends_the_budget(machine: &Machine, id: &str, runs: usize) {
-    let spent = Steered::Ended(SteeringEnd::new(EndKind::Finished, "the budget is spent"));
+    let spent = Steered::Ended(SteeringEnd { kind: EndKind::Finished, reason: "the budget is spent".to_owned(), runs });
     assert_eq!(steer(&machine.launch(id), Role::StandsBy).unwrap(), spent);
     let status = look(machine, id);
     assert_eq!((status.header.runs, status.count(State::Succeeded)), (runs, runs));
@@ -167,4 +169,27 @@ fn an_edited_sweep_takes_over_and_both_launches_share_one_budget() {
     assert_eq!(look(&ada, "one").header.runs, 3);
     assert_spends_the_budget(&ada, "two", 6);
     assert_eq!((ada.due(&["budget=9"]), ada.due(&["budget=10"])), (vec![], vec![9]));
+}
+
+#[test]
+fn a_look_that_is_older_than_an_addition_neither_loses_its_runs_nor_passes_for_the_end() {
+    let ada = searching();
+    (0..3).for_each(|run| ada.cluster.exit("one", run, 0));
+    let launch = ada.launch("one");
+    let old = launch.observe(Detail::Runs).unwrap().unwrap();
+    add(&ada, "one", &[Value::Int(7)]);
+    assert_eq!(launch.note(Some(old.clone()), None).unwrap().runs[3].state, State::Queued);
+    let end = SteeringEnd { kind: EndKind::Finished, reason: String::new(), runs: 4 };
+    assert_eq!(old.with_note(SteeringNote::with_end(Some(end))).state(), State::Unknown);
+}
+
+#[test]
+fn a_run_that_is_lost_after_the_decision_to_prune_it_is_pruned() {
+    let ada = searching();
+    ada.cluster.start("one", 1);
+    let (launch, header) = (ada.launch("one"), look(&ada, "one").header);
+    update_note(launch.target(), &header, |note| note.add_prunings(&[Pruning::new(1, 0, None)])).unwrap();
+    look(&ada, "one");
+    ada.cluster.expire("one", 1);
+    assert_eq!([ada.states("one")[1], ada.states("one")[1]], ["pruned", "pruned"]);
 }

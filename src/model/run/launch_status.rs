@@ -57,7 +57,9 @@ impl LaunchStatus {
             run.with_pruning(pruning.copied().cloned())
         };
         let runs = self.runs.into_iter().map(mark).collect();
-        Self { runs, steering: self.header.steering.is_some().then_some(note), ..self }
+        // The note is read after the look. Runs that were added between must not be missed, or the rest might pass for all.
+        let header = Header { runs: self.header.runs.max(note.end.as_ref().map_or(0, |end| end.runs)), ..self.header };
+        Self { runs, steering: header.steering.is_some().then_some(note), header, ..self }
     }
 
     pub fn steering_end(&self) -> Option<&SteeringEnd> {

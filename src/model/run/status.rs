@@ -150,7 +150,15 @@ impl RunStatus {
 
     /// To its target, a pruned run is a cancelled one. Only the decision to prune it tells the two apart.
     pub fn with_pruning(self, pruning: Option<Pruning>) -> Self {
+        let is_lost = matches!(
+            self.reason_code(),
+            Some(ReasonCode::OutcomeLost | ReasonCode::NeverMade | ReasonCode::ContainerFailed)
+        );
         match (self.state, &pruning) {
+            // It would have been stopped anyway, so it is no matter that its container went first.
+            (State::Unknown | State::Failed, Some(_)) if is_lost => {
+                Self { state: State::Pruned, reason: None, remedy: None, pruning, ..self }
+            }
             (State::Cancelled, Some(_)) => Self { state: State::Pruned, reason: None, pruning, ..self },
             (State::Pruned, None) => Self { state: State::Cancelled, pruning, ..self },
             _ => Self { pruning, ..self },

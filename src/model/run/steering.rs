@@ -61,6 +61,9 @@ pub struct SteeringEnd {
     pub kind: EndKind,
     /// Why, in words, such as "the budget is spent".
     pub reason: String,
+    /// How many runs the launch had by then, if it finished.
+    #[serde(default)]
+    pub runs: usize,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -111,7 +114,7 @@ impl SteeringNote {
 
 impl SteeringEnd {
     pub fn new(kind: EndKind, reason: impl Into<String>) -> Self {
-        Self { kind, reason: reason.into() }
+        Self { kind, reason: reason.into(), runs: 0 }
     }
 }
 

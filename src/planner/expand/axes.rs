@@ -189,6 +189,18 @@ impl<'a> ConfigSpace<'a> {
         })
     }
 
+    /// Whether a dimension's keys are in `mean_over`, so that the runs along it are judged together.
+    pub fn has_replicas_along(&self, dimension: usize) -> bool {
+        let mut lists = self.lists_of(dimension).peekable();
+        lists.peek().is_some() && lists.all(|(path, _)| self.spec.mean_over.contains(path))
+    }
+
+    /// Returns how many runs are judged together.
+    pub fn replicas(&self) -> usize {
+        let lengths = self.lengths().enumerate().filter(|(dimension, _)| self.has_replicas_along(*dimension));
+        lengths.map(|(_, (_, length))| length).product()
+    }
+
     /// Returns the distribution of each random key.
     pub fn distributions(&self) -> impl Iterator<Item = &Distribution> {
         let all = self.steps.iter().filter_map(|step| match &step.action {

@@ -50,10 +50,10 @@ impl<'a> Maker<'a> {
         let variant = &spec.variants[position];
         let space = ConfigSpace::new(spec, variant, base, &mut Diagnostics::default())?;
         let late = late_keys(variant, space.config());
-        let role = |dimension: usize| match space.lists_of(dimension).map(|(path, _)| path).collect_vec() {
-            paths if paths.is_empty() => Role::Draws,
-            paths if paths.iter().all(|path| spec.mean_over.contains(path)) => Role::Replicas,
-            _ => Role::Other,
+        let role = |dimension: usize| match space.lists_of(dimension).next() {
+            None => Role::Draws,
+            Some(_) if space.has_replicas_along(dimension) => Role::Replicas,
+            Some(_) => Role::Other,
         };
         Some(Self {
             spec,

@@ -33,7 +33,7 @@ use unknown::UnknownNames;
 use crate::model::error::{Diagnostic, Diagnostics, Result, count, grouped};
 use crate::model::run::RunId;
 use crate::planner::expr::{Scope, Template};
-use crate::planner::spec::{Keyed, Spec, Variant};
+use crate::planner::spec::{Budget, Keyed, Spec, Steps, Variant};
 
 /// How many combinations a sweep may have, before `where` drops any.
 const MAX_RUNS: u128 = 1_000_000;
@@ -56,12 +56,14 @@ pub fn expand(spec: &Spec, diagnostics: &mut Diagnostics) -> Result<Vec<Run>> {
     if diagnostics.keep(check_size(spec, &spaces)).is_none() || !spec.configs_are_whole {
         return Err(diagnostics.fail());
     }
+    diagnostics.keep(check_budget(spec, &spaces));
     let mut collected = Collected {
         spec,
         runs: Vec::new(),
         seen: HashMap::new(),
         repeats: 0,
         has_any: false,
+        soonest: None,
         budget: ValueBudget::default(),
         unknown: UnknownNames::new(spec),
     };
@@ -71,6 +73,11 @@ pub fn expand(spec: &Spec, diagnostics: &mut Diagnostics) -> Result<Vec<Run>> {
     if diagnostics.errors() == 0 {
         collected.unknown.report(diagnostics);
     }
+    let early_stop = spec.steering.early_stop.as_ref().zip(collected.soonest);
+    early_stop
+        .and_then(|(early_stop, soonest)| early_stop.check_grace(soonest))
+        .into_iter()
+        .for_each(|said| diagnostics.push(said));
     if collected.repeats > 0 && diagnostics.errors() == 0 {
         let left = count(collected.runs.len(), "run");
         let notice = Diagnostic::notice(format!("{} dropped, leaving {left}", count(collected.repeats, "duplicate")));
@@ -82,6 +89,16 @@ pub fn expand(spec: &Spec, diagnostics: &mut Diagnostics) -> Result<Vec<Run>> {
         diagnostics.push(error.hint("loosen it; a number never equals a string"));
     }
     diagnostics.check().map(|()| collected.runs)
+}
+
+fn check_budget(spec: &Spec, spaces: &[ConfigSpace<'_>]) -> Result<(), Diagnostic> {
+    let replicas = spaces.iter().map(ConfigSpace::replicas).max().unwrap_or(1);
+    if !matches!(spec.steering.budget, Some(Budget::FullRuns(budget)) if budget < replicas as f64) {
+        return Ok(());
+    }
+    let error =
+        Diagnostic::error(format!("this budget is less than the {replicas} runs that `mean_over` gives one config"));
+    Err(error.at(&spec.steering.budget_span).hint("it counts runs, so multiply it by that number"))
 }
 
 fn check_size(spec: &Spec, spaces: &[ConfigSpace<'_>]) -> Result<(), Diagnostic> {
@@ -118,6 +135,8 @@ struct Collected<'a> {
     repeats: usize,
     /// Whether `where` has let any run pass, be it one of a search.
     has_any: bool,
+    /// Of the run that may be pruned at the smallest share of its length.
+    soonest: Option<Steps>,
     budget: ValueBudget,
     unknown: UnknownNames<'a>,
 }
@@ -151,7 +170,10 @@ impl Collected<'_> {
                 let fraction = diagnostics.keep(needs.fraction(&scope).map_err(blame));
                 let seconds = diagnostics.keep(needs.seconds(&scope).map_err(blame));
                 if let Some(early_stop) = &self.spec.steering.early_stop {
-                    diagnostics.keep(early_stop.steps(&scope).map_err(blame));
+                    let steps = diagnostics.keep(early_stop.steps(&scope).map_err(blame));
+                    let share = |steps: &Steps| steps.length.map_or(0.0, |length| steps.after / length);
+                    self.soonest =
+                        self.soonest.into_iter().chain(steps).min_by(|one, other| share(one).total_cmp(&share(other)));
                 }
                 (kept, self.has_any) = (kept + 1, true);
                 if let (Some(fraction), Some(seconds), false) = (fraction, seconds, self.spec.is_searched(variant)) {

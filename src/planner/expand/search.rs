@@ -46,8 +46,8 @@ struct Search {
     misses: usize,
 }
 
-/// Says whether a run may be launched: it is new, and `--only` keeps it.
-pub type IsWanted<'f> = &'f dyn Fn(&Run) -> bool;
+/// Says whether the trial with these runs may be launched: it is new, and `--only` keeps it.
+pub type IsWanted<'f> = &'f dyn Fn(&[Run]) -> bool;
 
 pub struct Searches<'a> {
     spec: &'a Spec,
@@ -152,8 +152,7 @@ impl<'a> Searches<'a> {
     }
 
     pub fn replica_count(&self, variant: usize) -> usize {
-        let dimensions = self.makers[variant].dimensions.iter();
-        dimensions.filter(|(role, _)| *role == Role::Replicas).map(|(_, length)| length).product()
+        self.makers[variant].space.replicas()
     }
 
     /// Returns all runs of the trial that has a run at this place.
@@ -175,8 +174,7 @@ impl<'a> Searches<'a> {
         is_modelled: bool,
         is_wanted: IsWanted<'_>,
     ) -> Option<Vec<Run>> {
-        Some(self.trial(search, drawn, is_modelled).into_iter().filter(is_wanted).collect_vec())
-            .filter(|runs| !runs.is_empty())
+        Some(self.trial(search, drawn, is_modelled)).filter(|runs| is_wanted(runs))
     }
 
     /// Returns the trial of the base config, if that lies in the space and is wanted.
@@ -200,8 +198,8 @@ impl<'a> Searches<'a> {
         while self.searches[search].misses < MOST_MISSES && self.searches[search].next_draw < last_draw {
             let drawn = self.makers[variant].space.draw(self.searches[search].next_draw);
             let runs = self.trial(search, &drawn, false);
-            if runs.iter().any(is_wanted) {
-                return Some(runs.into_iter().filter(is_wanted).collect());
+            if is_wanted(&runs) {
+                return Some(runs);
             }
             let own = &mut self.searches[search];
             let was_used =

@@ -8,7 +8,7 @@ use super::read::At;
 use super::scalars::Formula;
 use super::steering_keys::{Budget, EarlyStopTable};
 use super::variant::Variant;
-use crate::model::error::{Diagnostic, Diagnostics};
+use crate::model::error::{Diagnostic, Diagnostics, Span};
 use crate::model::value::{KeyPath, text};
 use crate::planner::document::Node;
 use crate::planner::expr::Scope;
@@ -46,17 +46,24 @@ impl EarlyStop {
         let length = self.steps.as_ref().map(|steps| number(steps, scope, |steps| steps > 0.0, hint)).transpose()?;
         let Some(formula) = &self.after else { return Ok(Steps { length, after: 0.0 }) };
         let after = number(formula, scope, |after| after >= 0.0, hint)?;
-        // Where lengths differ from run to run, the short ones are simply never pruned.
-        let constant = self.steps.as_ref().filter(|steps| steps.eval(&Scope::default()).is_ok());
-        match (constant, length) {
-            (Some(steps), Some(length)) if after >= length => {
-                Err(Diagnostic::error(format!("no run could be pruned after step {after}, since it ends at {length}"))
-                    .at(&formula.span)
-                    .label(&steps.span, "a full run's length")
-                    .hint("lower `after`, or take out [early_stop]"))
-            }
-            _ => Ok(Steps { length, after }),
-        }
+        Ok(Steps { length, after })
+    }
+
+    /// Says so if `after` leaves no room for pruning even in the run where it comes soonest.
+    pub fn check_grace(&self, soonest: Steps) -> Option<Diagnostic> {
+        let (after, length) = (soonest.after, soonest.length?);
+        let said = match after / length {
+            1.0.. => Diagnostic::error(format!("no run could be pruned after step {after}, since it ends at {length}")),
+            0.8.. => Diagnostic::warning(format!(
+                "by step {after} of {length} a run is left to finish, unless it has diverged"
+            )),
+            _ => return None,
+        };
+        let said = said.at(self.after.as_ref().map(|after| &after.span));
+        Some(
+            said.label(self.steps.as_ref().map(|steps| &steps.span), "a full run's length")
+                .hint("lower `after`, or take out [early_stop]"),
+        )
     }
 }
 
@@ -73,6 +80,7 @@ pub struct Steering {
     pub is_bayesian: bool,
     pub early_stop: Option<EarlyStop>,
     pub budget: Option<Budget>,
+    pub budget_span: Option<Span>,
     pub max_failures: Option<usize>,
     /// Whether an override has `node_fraction = "auto"`.
     pub measures_fractions: bool,
@@ -95,6 +103,7 @@ impl Steering {
             is_bayesian: file.sampler == Some(Sampler::Bayes),
             early_stop: file.early_stop.clone().and_then(|table| diagnostics.keep(EarlyStop::new(table.value))),
             budget: file.budget,
+            budget_span: root.get("budget").map(|budget| budget.span.clone()),
             max_failures: file.max_failures.map(|limit| limit.0 as usize),
             measures_fractions: variants.iter().any(|variant| variant.has_auto_fraction),
             image: steer.image.map(|image| image.map(|image| image.0)),
@@ -115,6 +124,15 @@ impl Steering {
         if let Some(axis) = drawn().find(|axis| mean_over.contains(&axis.path)) {
             let error = Diagnostic::error(format!("the search would tune `{}`, which is in `mean_over`", axis.path));
             diagnostics.push(error.at(&axis.formula.key).hint("list its values under [grid] instead"));
+        }
+        let is_swept =
+            |path: &&KeyPath| variants.iter().any(|variant| variant.changes().any(|(own, ..)| own.overlaps(path)));
+        if let Some(path) =
+            mean_over.iter().find(|path| !is_swept(path)).filter(|_| steering.is_bayesian || file.early_stop.is_some())
+        {
+            let warning =
+                Diagnostic::warning(format!("`{path}` is not swept, so each run is judged alone")).at(key("mean_over"));
+            diagnostics.push(warning.hint(format!("list its values, as in grid.{path} = [0, 1, 2]")));
         }
         if file.steer.is_some() && file.early_stop.is_none() && !steering.is_wanted() {
             let warning = Diagnostic::warning("[steer] does nothing, since this sweep is not steered").at(key("steer"));

@@ -103,6 +103,11 @@ impl Spec {
         self.steering.draws_on_demand() && !variant.random.is_empty()
     }
 
+    /// Whether steering starts each run when a slot is free. A budget needs that, and so do seeds that are judged together.
+    pub fn starts_runs_in_turn(&self) -> bool {
+        self.steering.draws_on_demand() || (self.steering.early_stop.is_some() && !self.mean_over.is_empty())
+    }
+
     pub fn has_one_shape(&self) -> bool {
         self.variants.iter().all(|variant| variant.shape == self.variants[0].shape)
     }
