@@ -42,14 +42,14 @@ fn a_watch_finishes_a_hand_over_whose_command_was_killed() {
 #[test]
 #[ignore = "needs a cluster"]
 fn jobs_that_no_longer_change_are_left_out_of_lists_and_a_full_inbox_takes_no_more() {
-    // Each run's command line takes 12 kB, so that 42 of them fill the inbox.
-    let more = format!("max_parallel = 1\nenv.LONG = '{{{{ n }}}}{}'\n{SUSPENDED}", "x".repeat(12_000));
+    // Each run's command line takes 14 kB, so that 35 of them fill the inbox.
+    let more = format!("max_parallel = 1\nenv.LONG = '{{{{ n }}}}{}'\n{SUSPENDED}", "x".repeat(14_000));
     let cluster = sweep_of("jobs", 1, "echo start", &more);
     let relay = Relay::start(&cluster, |_| Fault::None);
     let id = cluster.apply(&["--for-pipe"]);
     let (mut pipe, jobs) =
         (pipe(&cluster, &id), || relay.requests().iter().filter(|request| request.creates_job()).count());
-    for n in 1..=44 {
+    for n in 1..=37 {
         order(&mut pipe, &json!({ "add": [{ "n": n }] }));
         eventually("its Job is made", || jobs() == n + 1);
     }
@@ -60,7 +60,7 @@ fn jobs_that_no_longer_change_are_left_out_of_lists_and_a_full_inbox_takes_no_mo
     pipe.wait().unwrap();
 
     let with_pods = cluster.get("jobs").into_iter().filter(|job| job["spec"]["parallelism"] == 1);
-    assert_eq!((with_pods.count(), cluster.field(&id, "state").as_array().unwrap().len()), (2, 45));
+    assert_eq!((with_pods.count(), cluster.field(&id, "state").as_array().unwrap().len()), (2, 38));
     let inboxes = cluster.get("configmaps");
     assert!(inboxes.len() == 2 && inboxes.iter().all(|inbox| inbox.to_string().len() < 600_000));
 }

@@ -45,6 +45,29 @@ fn after_a_killed_client_and_two_deleted_pods_only_those_runs_are_repeated() {
 
 #[test]
 #[ignore = "needs a cluster"]
+fn a_run_that_is_repeated_next_door_heeds_only_a_later_cancel() {
+    let script = "trap 'exit 0' TERM; echo >>/marks/start$i; [ $i = 1 ] || await go";
+    let cluster = search(script, "budget = 3\nsamples = 3\nmax_parallel = 2\nnode_fraction = 0.5");
+    let (marks, _launch) = (cluster.mount_marks(), DeleteOnDrop(&cluster, ID));
+    let starts = || fs::read(marks.join("start2")).map_or(0, |marks| marks.len());
+    cluster.start().kill_steerer(ID);
+    cluster.await_states(ID, &["running", "succeeded", "running"]);
+    poll("run 2 has left its mark", || starts() == 1);
+    cluster.kubectl(&["delete", "pods", "-l", &format!("job-name=s-{ID}-1")]).success();
+    // This is what keeps an old container from starting the run again, and both containers have this inbox.
+    cluster.kubectl(&["create", "configmap", &format!("s-{ID}-cancel"), "--from-literal=cancel-old=2"]).success();
+
+    let steerer = Steerer::start(&cluster, ID);
+    poll("run 2 has started again", || starts() == 2);
+    cluster.sweep(&["cancel", ID, "2"]).success();
+    cluster.await_states(ID, &["running", "succeeded", "cancelled"]);
+    fs::write(marks.join("go"), "").unwrap();
+    steerer.exits(&cluster, 0);
+    assert_eq!(cluster.get("pods").len(), 1);
+}
+
+#[test]
+#[ignore = "needs a cluster"]
 fn another_machine_steers_with_none_of_its_own_secrets_and_nothing_expires_meanwhile() {
     let more = "budget = 3\nmax_parallel = 1\nrefill = false\nkubernetes.ttl = '1s'\nsecrets.KEY.file = '~/key'";
     let cluster = search("await go$i; echo $KEY >/marks/key$i; echo loss=$i", more);
