@@ -1,4 +1,4 @@
-# shellcheck shell=sh disable=SC2154,SC2086,SC3043
+# shellcheck shell=sh disable=SC2154,SC2086,SC2034,SC3043
 # The inbox: the folder $sweep_input, where commands leave messages for a live container.
 #
 #   cancel, cancel-ID  one line with the indices of runs to stop, or `all`
