@@ -30,7 +30,7 @@ use shell::{call, stripped, write_word};
 
 use crate::model::error::Diagnostic;
 use crate::model::run::{Member, Recipient};
-use crate::planner::pack::Need;
+use crate::planner::pack::{LONGEST_QUEUE, Need};
 use crate::planner::plan::{Batch, Container, Invoker, is_shared};
 
 /// Returns the files that every runner needs as one script, without comments and indentation.
@@ -181,7 +181,8 @@ impl<'a> Script<'a> {
             text.extend(cancel_word(member).map(|word| format!("\nsweep_cancel_word_of_{}={word}", member.index)));
         }
         self.write_runs(container, '\n', &mut text)?;
-        Ok(text + "\n")
+        // A container that can take no more would keep its successor waiting.
+        Ok(format!("{text}\n[ $sweep_count -lt {LONGEST_QUEUE} ] || sweep_is_dismissed=1\n"))
     }
 
     /// Returns the command line of the run at `position` in the plan.
