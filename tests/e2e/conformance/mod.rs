@@ -31,20 +31,7 @@ pub trait Site {
 
 /// Makes a test of each scenario for each `name: site`, where the name's first word is the target.
 macro_rules! conform {
-    ($($target:ident: $site:expr,)*) => {
-        $(conform!(@each $target, $site,
-            a_launch_from_its_dry_run_to_its_deletion,
-            one_run_is_cancelled_and_then_all,
-            a_run_that_is_out_of_time_fails_whatever_its_exit_code,
-            one_command_runs_without_a_file,
-            packed_runs_work_apart_and_their_files_give_metrics,
-            a_queue_starts_each_run_as_its_share_comes_free,
-            a_watcher_sees_live_metrics_and_adds_and_cancels_runs,
-            a_search_outlives_its_steerer_and_keeps_its_budget,
-            failures_halt_a_sweep_and_cancel_and_delete_end_its_steering,
-        );)*
-    };
-    (@each $target:ident, $site:expr, $($scenario:ident,)*) => {
+    (@each $target:ident, $site:expr, [$($scenario:ident,)*]) => {
         mod $target {
             use super::*;
 
@@ -55,9 +42,21 @@ macro_rules! conform {
             })*
         }
     };
+    ($scenarios:tt $($target:ident: $site:expr,)*) => {
+        $(conform!(@each $target, $site, $scenarios);)*
+    };
 }
 
 conform! {
+    [
+        a_launch_from_its_dry_run_to_its_deletion,
+        one_run_is_cancelled_and_then_all,
+        a_run_that_is_out_of_time_fails_whatever_its_exit_code,
+        one_command_runs_without_a_file,
+        packed_runs_work_apart_and_their_files_give_metrics,
+        a_queue_starts_each_run_as_its_share_comes_free,
+        a_watcher_sees_live_metrics_and_adds_and_cancels_runs,
+    ]
     local: sites::Local::new(),
     docker_with_podman: crate::docker::Machine::new(crate::engine::Engine::podman()),
     docker_with_docker: crate::docker::Machine::new(crate::engine::Engine::docker()),
@@ -66,4 +65,22 @@ conform! {
     runai_with_jobs: sites::OnCluster::runai("jobs"),
     runai_with_workloads: sites::OnCluster::runai("workloads"),
     vertex: sites::Vertex::new(),
+}
+
+/// These take long, so each target has them in only one of its forms.
+mod when_steered {
+    use super::*;
+
+    conform! {
+        [
+            a_search_outlives_its_steerer_and_keeps_its_budget,
+            failures_halt_a_sweep_and_cancel_and_delete_end_its_steering,
+        ]
+        local: sites::Local::new(),
+        docker_with_podman: crate::docker::Machine::new(crate::engine::Engine::podman()),
+        kubernetes: sites::OnCluster::kubernetes(),
+        jobset_with_outside_data: sites::OnCluster::jobset(),
+        runai_with_workloads: sites::OnCluster::runai("workloads"),
+        vertex: sites::Vertex::new(),
+    }
 }
