@@ -28,7 +28,11 @@ pub fn lengths(results: &Results, plan: &Plan) -> Vec<Option<f64>> {
     let by_search: HashMap<_, _> =
         ends.into_iter().filter_map(|(search, ends)| Some((search, median(ends)?))).collect();
     let stated = |row: &Row| plan.spec.steering.early_stop.as_ref()?.steps(&Scope::of_config(&row.config)).ok()?.length;
-    results.rows.iter().map(|row| stated(row).or_else(|| by_search.get(&search(row)).copied()).or(of_all)).collect()
+    let length = |row: &Row| stated(row).or_else(|| by_search.get(&search(row)).copied()).or(of_all);
+    // As in a budget, a run counts in full without [early_stop], and also if it has hung until its `timeout`.
+    let counts_by_steps =
+        |row: &Row| (plan.spec.steering.early_stop.is_some() || row.is_pruned()) && !row.has_timed_out;
+    results.rows.iter().map(|row| length(row).filter(|_| counts_by_steps(row))).collect()
 }
 
 fn median(mut values: Vec<f64>) -> Option<f64> {

@@ -10,7 +10,7 @@ use super::key_kinds::is_drawn;
 use super::reading::{Metrics, Readings, from_runner};
 use super::series::Series;
 use crate::model::error::Diagnostic;
-use crate::model::run::{GpuTime, Header, RunId, RunStatus, State, Usage};
+use crate::model::run::{GpuTime, Header, ReasonCode, RunId, RunStatus, State, Usage};
 use crate::model::value::{KeyPath, Table};
 use crate::planner::pack::Fraction;
 use crate::planner::plan::{Placed, Plan};
@@ -66,6 +66,7 @@ pub struct Row {
     pub commit: Option<String>,
     pub state: Option<State>,
     pub reason: Option<String>,
+    pub has_timed_out: bool,
     /// Whether it ran with another image, code, env, setup or args than the file has now.
     pub stale: bool,
     /// Seconds since 1970.
@@ -116,6 +117,7 @@ impl Row {
         (self.usage, self.dir, self.stale) = (run.usage, header.dir_of(self.id), run.member.had_other_code());
         self.seconds = run.ended.zip(run.started).map(|(ended, started)| ended - started);
         self.started = run.started;
+        self.has_timed_out = run.reason_code() == Some(ReasonCode::Timeout);
         self.pruned = (run.state == State::Pruned).then(|| PrunedAt::of(run, metrics, readings));
         if self.pruned.is_some() {
             self.values.fill(None);
@@ -163,6 +165,7 @@ impl Results {
             values: vec![None; metrics.len()],
             series: vec![Series::default(); metrics.len()],
             pruned: None,
+            has_timed_out: false,
         };
         let keys = plan.varying_keys().into_iter().cloned().collect_vec();
         let is_searched = |key: &&KeyPath| plan.spec.steering.draws_on_demand() && is_drawn(plan, key);
@@ -271,6 +274,7 @@ pub(super) mod tests {
             values: vec![value.filter(|_| !is_pruned)],
             series: vec![Series { axis: None, points }],
             pruned: is_pruned.then_some(PrunedAt { step, value }),
+            has_timed_out: false,
         }
     }
 }

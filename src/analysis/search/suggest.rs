@@ -60,7 +60,8 @@ fn distance_to_base(problem: &Problem<'_>, point: &[f64]) -> f64 {
 
 #[cfg(test)]
 mod tests {
-    use super::super::{Checks, Outcome, Pace, Trial};
+    use super::super::checks::{Checks, Pace};
+    use super::super::trial::{Outcome, Trial};
     use super::*;
 
     const LINE: [Dimension; 1] = [Dimension::Ordered];

@@ -4,6 +4,7 @@ use futures::{StreamExt, TryStreamExt, stream};
 use http::Method;
 use serde_json::{Value, json};
 
+use super::admission::try_pod;
 use super::client::{CONCURRENCY, Client, Request, Resource};
 use super::failure::Failure;
 use super::kinds::{self, explain_missing_kind, resource_of};
@@ -98,13 +99,6 @@ pub fn pod_templates(object: &Value) -> Vec<&Value> {
         Value::Array(items) => items.iter().flat_map(pod_templates).collect(),
         _ => Vec::new(),
     }
-}
-
-pub async fn try_pod(client: &Client, job_name: &str, template: &Value) -> Result<(), Failure> {
-    let (labels, annotations) = (&template["metadata"]["labels"], &template["metadata"]["annotations"]);
-    let metadata = json!({ "generateName": format!("{job_name}-"), "labels": labels, "annotations": annotations });
-    let pod = json!({ "apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": template["spec"] }).to_string();
-    client.send(&Request::create(Resource::Pods, &pod).with("dryRun", "All")).await.map(drop)
 }
 
 /// Returns whether this user can make a launch's ConfigMaps and remove them again, and has quota for them.

@@ -9,7 +9,7 @@ use k8s_openapi::api::batch::v1::Job;
 use k8s_openapi::api::core::v1::{Event, Pod};
 use serde_json::Value;
 
-use super::check::try_pod;
+use super::admission::try_pod;
 use super::client::{Client, Request, Resource};
 use super::described::DescribedWorkload;
 use super::kueue;

@@ -19,7 +19,7 @@ use super::objects::{self, annotation, name};
 use super::observe::{self, Observer, SUBMITTING_SECONDS};
 use super::render::names;
 use super::states::Answer;
-use super::{inbox, kinds, recipients, shelves};
+use super::{inbox, kinds, recipients, shelving};
 use crate::model::error::{Diagnostics, Result};
 use crate::model::run::{Header, Recipient};
 use crate::planner::plan::Batch;
@@ -56,7 +56,7 @@ pub async fn hand_over(client: &Client, batch: &Batch) -> Result<()> {
                 (!offer(client, host, message_id(&batch.header, recipient), text).await).then_some(recipient)
             };
             refused = join_all(messages.drain(..).map(offer)).await.into_iter().flatten().collect();
-            shelves::shelve(client, &selector, &jobs, batch.header.batch.number).await;
+            shelving::shelve(client, &selector, &jobs, batch.header.batch.number).await;
         } else {
             let hosts = recipients.iter().filter_map(|recipient| observer.recipient(&all, *recipient));
             let hosts = hosts.map(|(host, _)| host).unique_by(|host| host.workload.name()).collect_vec();

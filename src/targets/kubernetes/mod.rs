@@ -1,6 +1,7 @@
 //! Launches as batch Jobs, JobSets or Run:ai workloads. Only this folder speaks to an API server.
 
 mod access;
+mod admission;
 mod cancel;
 mod cancellation;
 mod check;
@@ -32,12 +33,14 @@ mod offline;
 mod quota;
 mod recipes;
 mod recipients;
+mod remembered;
 mod remove;
 pub mod render;
 mod runai;
 mod secrets;
 mod services;
 mod shelves;
+mod shelving;
 mod states;
 mod steerer;
 mod submit;

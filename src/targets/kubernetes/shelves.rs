@@ -5,105 +5,12 @@
 //! whole shelf remembers it, and leaves it out of later lists. Whoever changes such a Job takes its label off, so that
 //! every client sees it again.
 
-use std::collections::{BTreeSet, HashMap, HashSet};
-use std::sync::{Arc, Mutex, PoisonError};
-
-use futures::future::join_all;
 use http::Method;
-use itertools::Itertools;
 use k8s_openapi::api::batch::v1::Job;
-use serde_json::json;
 
 use super::client::{Client, Metadata, Request, Resource};
-use super::described::DescribedWorkload;
 use super::failure::Failure;
-use super::objects::{self, annotation, label};
 use super::render::names;
-use crate::model::run::Header;
-
-const SHELF_SIZE: usize = 25;
-/// The runs of the latest batches are the likeliest to be cancelled, so their Jobs are not shelved yet.
-const RECENT_BATCHES: u32 = 10;
-
-/// What a client remembers, by selector.
-#[derive(Default)]
-pub struct Shelves(Mutex<HashMap<String, Remembered>>);
-
-#[derive(Clone, Default)]
-struct Remembered {
-    shelves: BTreeSet<String>,
-    by_uid: HashMap<String, Arc<(LaunchKey, Job)>>,
-}
-
-/// A launch's id and time.
-type LaunchKey = (String, i64);
-
-fn launch_of(header: Option<&str>) -> Option<LaunchKey> {
-    Header::from_json(header?).ok().map(|header| (header.id, header.created))
-}
-
-impl Shelves {
-    fn get(&self, selector: &str) -> Remembered {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner).get(selector).cloned().unwrap_or_default()
-    }
-
-    fn set(&self, selector: &str, remembered: Remembered) {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner).insert(selector.to_owned(), remembered);
-    }
-}
-
-impl Remembered {
-    fn narrow(&self, selector: &str) -> String {
-        if self.shelves.is_empty() {
-            return selector.to_owned();
-        }
-        format!("{selector},{} notin ({})", names::SHELF_LABEL, self.shelves.iter().join(","))
-    }
-
-    /// Forgets the Jobs that were listed anew, and those of launches that are gone. `listed` has each uid and header.
-    fn forget_outdated<'a>(&mut self, listed: impl Iterator<Item = (&'a str, Option<&'a str>)>) {
-        if self.by_uid.is_empty() {
-            return;
-        }
-        let mut launches = HashSet::new();
-        for (uid, header) in listed {
-            self.by_uid.remove(uid);
-            launches.extend(launch_of(header));
-        }
-        self.by_uid.retain(|_, remembered| launches.contains(&remembered.0));
-    }
-
-    /// Returns all Jobs, given those that `narrow` selects.
-    fn complete(&mut self, listed: Vec<Job>) -> Vec<Job> {
-        let uid = |job: &Job| job.metadata.uid.clone().unwrap_or_default();
-        let headers = listed.iter().map(|job| (job.metadata.uid.as_deref(), annotation(&job.metadata, names::HEADER)));
-        self.forget_outdated(headers.map(|(uid, header)| (uid.unwrap_or_default(), header)));
-        let unlisted = self.jobs().cloned().collect_vec();
-        let shelved = listed.iter().filter_map(|job| Some((label(&job.metadata, names::SHELF_LABEL)?, job)));
-        for (shelf, jobs) in shelved.into_group_map().into_iter().filter(|(_, jobs)| jobs.len() == SHELF_SIZE) {
-            let entry = |job: &Job| {
-                Some((uid(job), Arc::new((launch_of(annotation(&job.metadata, names::HEADER))?, slimmed(job)))))
-            };
-            if let Some(entries) = jobs.into_iter().map(entry).collect::<Option<Vec<_>>>() {
-                self.shelves.insert(shelf.to_owned());
-                self.by_uid.extend(entries);
-            }
-        }
-        listed.into_iter().chain(unlisted).sorted_by(|a, b| a.metadata.name.cmp(&b.metadata.name)).collect()
-    }
-
-    fn jobs(&self) -> impl Iterator<Item = &Job> {
-        self.by_uid.values().map(|remembered| &remembered.1)
-    }
-}
-
-/// A Job that has no pods needs no template, which is most of its size.
-fn slimmed(job: &Job) -> Job {
-    let mut job = job.clone();
-    job.metadata.managed_fields = None;
-    job.spec.iter_mut().for_each(|spec| spec.template.spec = None);
-    job
-}
 
 pub async fn list(client: &Client, selector: &str) -> Result<Vec<Job>, Failure> {
     let mut remembered = client.shelves.get(selector);
@@ -120,56 +27,4 @@ pub async fn list_metadata(client: &Client, selector: &str) -> Result<Vec<Metada
     remembered.forget_outdated(headers);
     listed.extend(remembered.jobs().map(|job| Metadata::of(&job.metadata)));
     Ok(listed)
-}
-
-/// Fills a shelf if enough Jobs are due. `jobs` are what `selector` has just listed. A shelf that is left incomplete
-/// costs only time, and its Jobs are due again.
-pub async fn shelve(client: &Client, selector: &str, jobs: &[DescribedWorkload<'_>], latest_batch: u32) {
-    let remembered = client.shelves.get(selector);
-    let is_due = |job: &&DescribedWorkload<'_>| {
-        objects::handed_to(job.job).is_some()
-            && job.header.batch.number + RECENT_BATCHES <= latest_batch
-            && !remembered.by_uid.contains_key(job.workload.key())
-    };
-    let due = jobs.iter().filter(is_due).take(SHELF_SIZE).collect_vec();
-    if due.len() < SHELF_SIZE {
-        return;
-    }
-    let shelf = format!("{:08x}", fastrand::u32(..));
-    let put = async |job: &DescribedWorkload<'_>| {
-        // A Job that has been released meanwhile must not be shelved.
-        let revision = &job.job.metadata.resource_version;
-        let change = json!({ "metadata": { "resourceVersion": revision, "labels": { names::SHELF_LABEL: shelf } } });
-        _ = client.send(&Request::patch(Resource::Jobs, job.workload.name(), &change.to_string()).once()).await;
-    };
-    join_all(due.into_iter().map(put)).await;
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    fn job(number: usize, shelf: Option<&str>, created: i64) -> Job {
-        let header = Header { version: Header::VERSION, id: "a".to_owned(), created, ..Header::default() };
-        let labels = shelf.map(|shelf| json!({ names::SHELF_LABEL: shelf }));
-        let (name, annotations) = (format!("{number:03}"), json!({ names::HEADER: header.to_json() }));
-        let metadata = json!({ "name": name, "uid": name, "labels": labels, "annotations": annotations });
-        serde_json::from_value(json!({ "apiVersion": "batch/v1", "kind": "Job", "metadata": metadata })).unwrap()
-    }
-
-    #[test]
-    fn only_a_whole_shelf_is_left_out_and_a_changed_job_is_seen_again() {
-        let mut remembered = Remembered::default();
-        let shelf = |size: usize| (0..=size).map(|number| job(number, (number > 0).then_some("s"), 1)).collect_vec();
-        remembered.complete(shelf(SHELF_SIZE - 1));
-        assert_eq!(remembered.narrow("x"), "x");
-        remembered.complete(shelf(SHELF_SIZE));
-        assert_eq!(remembered.narrow("x"), "x,sweep-planner/shelf notin (s)");
-        assert_eq!(remembered.complete(shelf(0)), shelf(SHELF_SIZE));
-
-        let jobs = remembered.complete(vec![job(0, None, 1), job(7, None, 1)]);
-        assert_eq!((jobs.len(), &jobs[7]), (SHELF_SIZE + 1, &job(7, None, 1)));
-        // The launch is deleted, and its id is used again.
-        assert_eq!(remembered.complete(vec![job(0, None, 2)]), [job(0, None, 2)]);
-    }
 }

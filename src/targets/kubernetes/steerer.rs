@@ -7,7 +7,7 @@ use k8s_openapi::api::batch::v1::Job;
 use k8s_openapi::api::core::v1::Pod;
 use serde_json::{Value, json};
 
-use super::check::try_pod;
+use super::admission::try_pod;
 use super::client::{CORE, Client, Request, Resource};
 use super::failure::Failure;
 use super::render::steerer::{CONTAINER, service_account};

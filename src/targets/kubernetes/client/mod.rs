@@ -24,8 +24,8 @@ use crate::model::run::Destination;
 use crate::planner::spec::TargetName;
 use crate::targets::environment::Environment;
 use crate::targets::kubernetes::failure::Failure;
+use crate::targets::kubernetes::remembered::Shelves;
 use crate::targets::kubernetes::render::Kind;
-use crate::targets::kubernetes::shelves::Shelves;
 use crate::targets::retry::{Retry, Tries};
 
 /// HTTP/1.1 takes a connection for each request in flight.
