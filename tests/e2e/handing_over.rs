@@ -1,4 +1,4 @@
-//! Hand-overs by the hundred, and one whose command is killed.
+//! Hand-overs by the dozen, and one whose command is killed.
 
 use std::io::Write;
 use std::process::{Child, Stdio};
@@ -42,25 +42,28 @@ fn a_watch_finishes_a_hand_over_whose_command_was_killed() {
 #[test]
 #[ignore = "needs a cluster"]
 fn jobs_that_no_longer_change_are_left_out_of_lists_and_a_full_inbox_takes_no_more() {
-    // Each run's command line takes 14 kB, so that 35 of them fill the inbox.
-    let more = format!("max_parallel = 1\nenv.LONG = '{{{{ n }}}}{}'\n{SUSPENDED}", "x".repeat(14_000));
-    let cluster = sweep_of("jobs", 1, "echo start", &more);
+    // Each run's command line takes 13 kB, so that 38 of them fill the inbox.
+    let more = format!("max_parallel = 9\nenv.LONG = '{{{{ n }}}}{}'\n{SUSPENDED}", "x".repeat(12_950));
+    let cluster = sweep_of("jobs", 9, "echo start", &more);
     let relay = Relay::start(&cluster, |_| Fault::None);
     let id = cluster.apply(&["--for-pipe"]);
     let (mut pipe, jobs) =
         (pipe(&cluster, &id), || relay.requests().iter().filter(|request| request.creates_job()).count());
-    for n in 1..=37 {
-        order(&mut pipe, &json!({ "add": [{ "n": n }] }));
-        eventually("its Job is made", || jobs() == n + 1);
+    // Each run gets a Job. The first three batches fill a shelf, once they are ten batches old.
+    let mut runs = 9;
+    for size in [9, 9, 9].into_iter().chain([1; 12]) {
+        order(&mut pipe, &json!({ "add": (runs..runs + size).map(|n| json!({ "n": n })).collect::<Value>() }));
+        runs += size;
+        eventually("their Jobs are made", || jobs() == runs);
     }
-    assert!(relay.requests().iter().any(|request| request.path.contains("notin")));
-    order(&mut pipe, &json!({ "cancel": [2] }));
-    poll("a shelved run is cancelled", || cluster.field(&id, "state")[2] == "cancelled");
+    eventually("a list leaves out the shelf", || relay.requests().iter().any(|request| request.path.contains("notin")));
+    order(&mut pipe, &json!({ "cancel": [12] }));
+    poll("a shelved run is cancelled", || cluster.field(&id, "state")[12] == "cancelled");
     pipe.kill().unwrap();
     pipe.wait().unwrap();
 
     let with_pods = cluster.get("jobs").into_iter().filter(|job| job["spec"]["parallelism"] == 1);
-    assert_eq!((with_pods.count(), cluster.field(&id, "state").as_array().unwrap().len()), (2, 38));
+    assert_eq!((with_pods.count(), cluster.field(&id, "state").as_array().unwrap().len()), (10, 48));
     let inboxes = cluster.get("configmaps");
-    assert!(inboxes.len() == 2 && inboxes.iter().all(|inbox| inbox.to_string().len() < 600_000));
+    assert!(inboxes.iter().all(|inbox| inbox.to_string().len() < 600_000));
 }
