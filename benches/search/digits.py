@@ -25,9 +25,9 @@ WORKERS = 8
 SPACE = (
     Param("learning_rate", 1e-5, 1, 1e-3),
     Param("alpha", 1e-6, 10, 1e-4),
-    Param("batch_size", 16, 256, 200, integer=True),
+    Param("batch_size", 32, 256, 200, integer=True),
     Param("width", 8, 128, 100, integer=True),
-    Param("layers", 1, 3, 1, log=False, integer=True),
+    Param("layers", 1, 2, 1, log=False, integer=True),
     choice("activation", "relu", "tanh", "logistic"),
     choice("solver", "adam", "sgd"),
 )
@@ -126,8 +126,8 @@ def measure(tuner: Tuner, seed: int, seconds: float) -> list[float]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--sweep", type=Path, default="target/release/sweep", help="the release binary")
-    parser.add_argument("--seeds", type=int, default=6)
-    parser.add_argument("--seconds", type=float, default=30, help="the CPU time of one search's training")
+    parser.add_argument("--seeds", type=int, default=8)
+    parser.add_argument("--seconds", type=float, default=12, help="the CPU time of one search's training")
     args = parser.parse_args()
     warnings.simplefilter("ignore")
     tuners: dict[str, Tuner] = {"sweep": partial(tune_with_sweep, args.sweep.resolve()), "optuna": tune_with_optuna}

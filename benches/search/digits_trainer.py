@@ -14,12 +14,12 @@ import warnings
 from pathlib import Path
 
 import numpy as np
-from sklearn import datasets, metrics, model_selection, neural_network  # type: ignore[import, unused-ignore]
+from sklearn import datasets, model_selection, neural_network  # type: ignore[import, unused-ignore]
 from task import STEPS
 
 IMAGES, LABELS = datasets.load_digits(return_X_y=True)
 TRAIN_X, VALID_X, TRAIN_Y, VALID_Y = model_selection.train_test_split(
-    IMAGES / 16, LABELS, test_size=1 / 3, random_state=0, stratify=LABELS
+    IMAGES / 16, LABELS, train_size=600, random_state=0, stratify=LABELS
 )
 
 
@@ -40,7 +40,8 @@ class Training(socketserver.StreamRequestHandler):
             for epoch in range(1, STEPS + 1):
                 try:
                     model.partial_fit(TRAIN_X, TRAIN_Y, classes=range(10))
-                    loss = metrics.log_loss(VALID_Y, model.predict_proba(VALID_X))
+                    right = model.predict_proba(VALID_X)[np.arange(len(VALID_Y)), VALID_Y]
+                    loss = float(-np.log(right.clip(1e-15)).mean())
                 except ValueError:
                     # The weights are no longer finite.
                     loss = float("nan")

@@ -71,12 +71,12 @@ def events(curve: Callable[[Config], Curve], searcher: Random, workers: int, is_
             heapq.heappush(due, (start + duration(step + 1), run, step + 1))
 
 
-def simulate(task: Task, searcher: Random, workers: int, is_slow: bool) -> dict[str, Any]:
+def simulate(task: Task, searcher: Random, workers: int, is_slow: bool, budget: int) -> dict[str, Any]:
     """Searches until the budget is spent. Only a run that reaches its end can win."""
     trace = [(0.0, 1.0)]  # It has the cost and the regret at each improvement.
     reported, finished = set(), 0
     for cost, run, step, value in events(task.curve, searcher, workers, is_slow):
-        if cost > BUDGET:
+        if cost > budget:
             break
         reported.add(run)
         if step == STEPS:
@@ -99,6 +99,7 @@ def main() -> None:
     parser.add_argument("--data", type=Path, help="the folder with the data of the recorded tasks")
     parser.add_argument("--seeds", type=int, default=20)
     parser.add_argument("--workers", type=int, default=8)
+    parser.add_argument("--budget", type=int, default=BUDGET, help="in full runs")
     parser.add_argument("--slow", action="store_true", help="each start costs a further 10%% of a full run")
     args = parser.parse_args()
     names = SUITES[args.suite]
@@ -109,13 +110,14 @@ def main() -> None:
     }
     # Optuna warns of each run that ends on NaN.
     warnings.simplefilter("ignore")
+    settings = {"workers": args.workers, "slow": args.slow, "budget": args.budget}
     done = [row["search"] for row in read_results(args.results)]
     for seed, method, name in product(range(args.seeds), args.methods, names):
-        search = {"method": method, "workers": args.workers, "slow": args.slow, "task": name, "seed": seed}
+        search = settings | {"method": method, "task": name, "seed": seed}
         if search in done:
             continue
         searcher = methods(str(args.sweep.resolve()))[method](tasks[name].space, zlib.crc32(f"{name} {seed}".encode()))
-        row = {"search": search} | simulate(tasks[name], searcher, args.workers, args.slow)
+        row = {"search": search} | simulate(tasks[name], searcher, args.workers, args.slow, args.budget)
         searcher.close()
         with args.results.open("a") as results:
             print(json.dumps(row), file=results)
