@@ -104,10 +104,13 @@ fn trial(number: usize, tally: &Mutex<Tally>) {
 fn judge(number: usize, status: &Value, marks: &Path, evictions: usize, tally: &mut Tally) {
     let mark = |name: &str, run: usize| fs::read_to_string(marks.join(format!("{name}{run}"))).unwrap_or_default();
     let (runs, mut spent) = (status["runs"].as_array().unwrap(), 0.0);
-    let configs = (0..runs.len()).flat_map(|run| mark("start", run).lines().next().map(str::to_owned)).collect_vec();
-    tally.repeated += configs.iter().duplicates().count();
-    tally.lost += (runs.len()..runs.len() + SLOTS).filter(|run| !mark("start", *run).is_empty()).count();
-    for (index, run) in runs.iter().enumerate() {
+    // A batch that was cut short leaves a gap among the indices.
+    let indices = runs.iter().map(|run| run["index"].as_u64().unwrap() as usize).collect_vec();
+    let started = (0..100).filter(|index| !mark("start", *index).is_empty()).collect_vec();
+    let configs = started.iter().flat_map(|index| mark("start", *index).lines().next().map(str::to_owned));
+    tally.repeated += configs.duplicates().count();
+    tally.lost += started.iter().filter(|index| !indices.contains(index)).count();
+    for (index, run) in indices.into_iter().zip(runs) {
         let (starts, end, is_pruned) = (mark("start", index), mark("end", index), run["state"] == "pruned");
         let reached: f64 = mark("step", index).trim().parse().unwrap_or(0.0);
         let faults = [

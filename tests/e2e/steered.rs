@@ -7,6 +7,7 @@ use serde_json::json;
 
 use crate::cluster::Cluster;
 use crate::gates::{name_of, poll};
+use crate::relay::{Fault, Relay};
 use crate::scripted::ID;
 use crate::steerers::{DeleteOnDrop, Steerer};
 use crate::support::{assert_contains, column};
@@ -106,6 +107,21 @@ fn the_end_of_the_steering_ends_a_pod_that_would_wait_for_an_hour() {
     // The Jobs that have handed over their runs go with it.
     poll("all has expired", || cluster.get("jobs,pods").is_empty());
     assert_eq!(cluster.field(ID, "state"), json!(["succeeded", "succeeded", "succeeded"]));
+}
+
+#[test]
+#[ignore = "needs a cluster"]
+fn a_steerer_that_is_killed_as_it_makes_a_job_leaves_one_that_can_start() {
+    let cluster = search("await go; echo loss=$i", "budget = 2\nmax_parallel = 1\nrefill = false");
+    let (marks, _launch) = (cluster.mount_marks(), DeleteOnDrop(&cluster, ID));
+    let relay = Relay::start(&cluster, |_| Fault::None);
+    cluster.start().kill_steerer(ID);
+    relay.set_rule(|request| if request.creates_job() { Fault::StoreThenHang } else { Fault::None });
+    fs::write(marks.join("go"), "").unwrap();
+    let steerer = Steerer::start(&cluster, ID);
+    poll("the second Job is there", || cluster.get("jobs").len() == 2);
+    drop(steerer);
+    cluster.await_states(ID, &["succeeded", "succeeded"]);
 }
 
 #[test]

@@ -59,7 +59,24 @@ pub async fn submit(
     }
     match creator.cause.into_inner() {
         None => Ok(()),
-        Some(cause) => Err(roll_back(client, header, call, resumes, creator.tried.into_inner(), cause).await),
+        Some(cause) => {
+            let error = roll_back(client, header, call, resumes, creator.tried.into_inner(), cause).await;
+            if let Some(runner) = manifests.iter().find(|manifest| is_lasting_runner(header, manifest)) {
+                remove_if_launch_is_gone(client, header, runner).await;
+            }
+            Err(error)
+        }
+    }
+}
+
+fn is_lasting_runner(header: &Header, manifest: &Manifest) -> bool {
+    manifest.kind == Kind::ConfigMap && names::is_lasting_runner(header, &manifest.name)
+}
+
+/// A `delete` may have ended before this was made.
+async fn remove_if_launch_is_gone(client: &Client, header: &Header, manifest: &Manifest) {
+    if kinds::list_metadata(client, &names::selector(&header.id)).await.is_ok_and(|workloads| workloads.is_empty()) {
+        _ = client.send(&Request::new(http::Method::DELETE, resource_of(manifest.kind), &manifest.name)).await;
     }
 }
 
@@ -107,12 +124,18 @@ impl Creator<'_> {
             manifests.split_at(manifests.partition_point(|manifest| manifest.kind == Kind::ConfigMap));
         let (jobs, steerer) = jobs.split_at(jobs.partition_point(|manifest| manifest.kind != Kind::Steerer));
         let (first, rest) = jobs.split_at(jobs.len().min(1));
+        // No command completes a steerer's batch, and a pod that lacks its runner would hold its GPUs for ever.
+        let (lasting, config_maps): (Vec<_>, Vec<_>) = config_maps
+            .iter()
+            .copied()
+            .partition(|manifest| is_lasting_runner(&self.submission.batch.header, manifest));
+        self.create(&lasting).await;
         self.create(first).await;
         let Submission { batch, secrets: values, .. } = self.submission;
         if self.borrowed_secret.is_none() {
             self.for_secret(secrets::create(self.client, &batch.header, self.call, values)).await;
         }
-        tokio::join!(self.create(config_maps), self.stop_if_outdated());
+        tokio::join!(self.create(&config_maps), self.stop_if_outdated());
         self.create(rest).await;
         match self.borrowed_secret {
             Some(name) => self.for_secret(secrets::keep_borrowed(self.client, batch, name)).await,
@@ -159,9 +182,8 @@ impl Creator<'_> {
         if !failure.already_exists() && !failure.exceeds_quota() {
             return Err(client.error(failure));
         }
-        let lasting_runner = names::lasting_runner_prefix(&self.submission.batch.header);
         match client.fetch::<Partial>(&Request::get(resource, &manifest.name).only_metadata()).await {
-            Ok(_) if manifest.kind == Kind::ConfigMap && manifest.name.starts_with(&lasting_runner) => Ok(()),
+            Ok(_) if is_lasting_runner(&self.submission.batch.header, manifest) => Ok(()),
             Ok(found) if found.metadata.labels.get(names::CALL_LABEL).is_some_and(|call| call == self.call) => Ok(()),
             Ok(_) => Err(Diagnostic::error(format!(
                 "`{}` already exists, and this command did not make it",

@@ -94,7 +94,11 @@ pub fn lasting_runner_config_map(header: &Header, text: &str) -> String {
     format!("{}{}", lasting_runner_prefix(header), hex(&Sha256::digest(text)[..8]))
 }
 
-pub fn lasting_runner_prefix(header: &Header) -> String {
+pub fn is_lasting_runner(header: &Header, config_map: &str) -> bool {
+    config_map.starts_with(&lasting_runner_prefix(header))
+}
+
+fn lasting_runner_prefix(header: &Header) -> String {
     format!("{}-runner-", prefix(header))
 }
 

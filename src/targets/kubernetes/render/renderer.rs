@@ -82,7 +82,10 @@ impl<'a> Renderer<'a> {
     pub fn add_config_map(&mut self, name: String, files: &[(&str, &Vec<u8>)]) {
         let mut metadata = Table::from_iter([("name", name.as_str().into())]);
         self.marks.namespace.into_iter().for_each(|namespace| metadata.insert("namespace", namespace.into()));
-        metadata.insert("labels", patch::merge_tables(&self.labels, &self.call_label()).into());
+        // Another call may come to rely on a lasting runner, so no rollback takes it.
+        let call =
+            if names::is_lasting_runner(&self.batch.header, &name) { Table::default() } else { self.call_label() };
+        metadata.insert("labels", patch::merge_tables(&self.labels, &call).into());
         metadata.insert("annotations", table([(names::HEADER, self.batch.header.to_json().into())]));
         let data: Table = files.iter().map(|(key, bytes)| (key, BASE64_STANDARD.encode(bytes).into())).collect();
         let object = table([

@@ -24,7 +24,8 @@ pub fn would_gain(batch: &Batch) -> bool {
 
 /// A search has a batch for each run, so its later batches share one copy among them all.
 fn spans_batches(batch: &Batch) -> bool {
-    batch.header.steering.is_some() && batch.header.batch.number > 0 && batch.plan.spec.kubernetes.template.is_none()
+    let is_mounted = batch.plan.spec.kubernetes.template.is_none() || batch.header.snapshot.is_some();
+    batch.header.steering.is_some() && batch.header.batch.number > 0 && is_mounted
 }
 
 /// Returns the name of the ConfigMap with the runner, if the Jobs share one. `parts` are the batch's.
