@@ -11,7 +11,7 @@ use crate::analysis::history::Skipped;
 use crate::cli::view::plan_totals::headline;
 use crate::engine::find::Launch;
 use crate::engine::instance::{Connection, Engine};
-use crate::engine::launching::{ApplyOptions, Prepared, Step, plan_dry_run, prepare, supersede, validate};
+use crate::engine::launching::{ApplyOptions, Prepared, Step, plan_dry_run, prepare, stop_adding_runs, validate};
 use crate::engine::sweep::Sweep;
 use crate::engine::watch::{SweepOutcome, Until};
 use crate::model::error::{Diagnostic, ErrorKind, Result};
@@ -111,7 +111,7 @@ impl Applying<'_> {
         let is_new = matches!(step, Step::Commit(_));
         let launched = match step {
             Step::NothingDue(predecessors) => {
-                supersede(engine, &*connection.target, &predecessors)?;
+                stop_adding_runs(engine, &*connection.target, &predecessors)?;
                 ui::say(format!("nothing to launch on {destination}"));
                 None
             }

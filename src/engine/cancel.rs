@@ -58,7 +58,7 @@ impl Cancellation {
             let latest = news.get(&run.member.index);
             let (step, value) =
                 (latest.and_then(|latest| latest.step), latest.and_then(|latest| Some(latest.values.first()?.1)));
-            Pruning::at(run.member.index, run.batch, step, value)
+            Pruning::new(run.member.index, run.batch, step, value)
         };
         let prunings = runs.iter().map(pruning).collect_vec();
         update_note(launch.target(), header, |note| note.add_prunings(&prunings)).map(drop)

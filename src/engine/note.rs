@@ -2,14 +2,18 @@
 
 use crate::model::error::{Diagnostic, ErrorKind, Result};
 use crate::model::run::{Header, LaunchStatus, State, SteeringNote};
-use crate::targets::target::Target;
+use crate::targets::target::{StoredNote, Target};
 
 /// Each lost race means that another writer has got through, so this many never happen by chance.
 const MOST_RACES: usize = 50;
 
-/// A launch that has no note yet has an empty one.
 pub fn read_note(target: &dyn Target, launch: &Header) -> Result<SteeringNote> {
-    Ok(target.read_note(launch)?.map(|stored| SteeringNote::from_json(&stored.text)).transpose()?.unwrap_or_default())
+    parse(target.read_note(launch)?.as_ref())
+}
+
+/// A launch that has no note yet has an empty one.
+fn parse(stored: Option<&StoredNote>) -> Result<SteeringNote> {
+    Ok(stored.map(|stored| SteeringNote::from_json(&stored.text)).transpose()?.unwrap_or_default())
 }
 
 /// Applies `change` to the note as it is now, and returns the result. `change` is called again if another writer came between.
@@ -20,8 +24,7 @@ pub fn update_note(
 ) -> Result<SteeringNote> {
     for _ in 0..MOST_RACES {
         let stored = target.read_note(launch)?;
-        let before =
-            stored.as_ref().map(|stored| SteeringNote::from_json(&stored.text)).transpose()?.unwrap_or_default();
+        let before = parse(stored.as_ref())?;
         let mut note = before.clone();
         change(&mut note);
         if note == before

@@ -2,7 +2,7 @@
 
 use std::fs;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
-use std::sync::mpsc;
+use std::sync::{Mutex, mpsc};
 use std::time::Duration;
 
 use fastrand::Rng;
@@ -127,10 +127,27 @@ impl Trial<'_> {
     }
 }
 
+pub fn launches_or(default: usize) -> usize {
+    std::env::var("SWEEP_TEST_LAUNCHES").map_or(default, |number| number.parse().unwrap())
+}
+
+/// Runs one trial for each launch, four at a time. Prints and returns what they have counted.
+pub fn tally_trials<T: Default + Send + std::fmt::Debug>(launches: usize, trial: fn(usize, &Mutex<T>)) -> T {
+    let (next, tally) = (AtomicUsize::new(0), Mutex::default());
+    let work = || {
+        let numbers = std::iter::repeat_with(|| next.fetch_add(1, Relaxed)).take_while(|number| *number < launches);
+        numbers.for_each(|number| trial(number, &tally));
+    };
+    std::thread::scope(|scope| (0..4).for_each(|_| _ = scope.spawn(work)));
+    let tally = tally.into_inner().unwrap();
+    eprintln!("{launches} launches: {tally:?}");
+    tally
+}
+
 #[test]
 #[ignore = "needs a cluster"]
 fn no_run_is_duplicated_orphaned_or_misreported() {
-    let launches = std::env::var("SWEEP_TEST_LAUNCHES").map_or(6, |number| number.parse().unwrap());
+    let launches = launches_or(6);
     let (next, tally) = (AtomicUsize::new(0), Tally::default());
     let work = || {
         let cluster = Cluster::with(

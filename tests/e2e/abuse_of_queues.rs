@@ -4,12 +4,12 @@
 use std::fs;
 use std::path::Path;
 use std::sync::Mutex;
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use fastrand::Rng;
 use rustix::process::Signal;
 use serde_json::Value;
 
+use crate::abuse::{launches_or, tally_trials};
 use crate::cluster::Cluster;
 use crate::disks::Disk;
 use crate::gates::poll;
@@ -134,14 +134,7 @@ fn trial(number: usize, tally: &Mutex<Tally>) {
 #[test]
 #[ignore = "needs a cluster, and root"]
 fn no_run_of_a_queue_is_repeated_or_misreported() {
-    let launches = std::env::var("SWEEP_TEST_LAUNCHES").map_or(FAULTS.len(), |number| number.parse().unwrap());
-    let (next, tally) = (AtomicUsize::new(0), Mutex::default());
-    let work = || {
-        let numbers = std::iter::repeat_with(|| next.fetch_add(1, Relaxed)).take_while(|number| *number < launches);
-        numbers.for_each(|number| trial(number, &tally));
-    };
-    std::thread::scope(|scope| (0..4).for_each(|_| _ = scope.spawn(work)));
-    let tally: Tally = tally.into_inner().unwrap();
-    eprintln!("{launches} launches: {tally:?}");
+    let launches = launches_or(FAULTS.len());
+    let tally: Tally = tally_trials(launches, trial);
     assert_eq!([tally.runs, tally.repeated, tally.misreported, tally.wrong_values], [launches * RUNS, 0, 0, 0]);
 }

@@ -3,7 +3,6 @@
 
 use std::fs;
 use std::path::Path;
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Mutex, mpsc};
 use std::time::Duration;
 
@@ -11,7 +10,7 @@ use fastrand::Rng;
 use itertools::Itertools;
 use serde_json::{Value, json};
 
-use crate::abuse::FAULTS;
+use crate::abuse::{FAULTS, launches_or, tally_trials};
 use crate::api::PODS;
 use crate::cluster::Cluster;
 use crate::gates::{name_of, poll};
@@ -136,15 +135,8 @@ fn judge(number: usize, status: &Value, marks: &Path, evictions: usize, tally: &
 #[test]
 #[ignore = "needs a cluster"]
 fn no_run_of_a_search_is_lost_repeated_or_misreported() {
-    let launches = std::env::var("SWEEP_TEST_LAUNCHES").map_or(2, |number| number.parse().unwrap());
-    let (next, tally) = (AtomicUsize::new(0), Mutex::default());
-    let work = || {
-        let numbers = std::iter::repeat_with(|| next.fetch_add(1, Relaxed)).take_while(|number| *number < launches);
-        numbers.for_each(|number| trial(number, &tally));
-    };
-    std::thread::scope(|scope| (0..4).for_each(|_| _ = scope.spawn(work)));
-    let tally: Tally = tally.into_inner().unwrap();
-    eprintln!("{launches} launches: {tally:?}");
+    let launches = launches_or(2);
+    let tally: Tally = tally_trials(launches, trial);
     assert!(tally.kills > 0 && tally.runs > 0);
     assert_eq!([tally.repeated, tally.lost, tally.misreported, tally.overspent, tally.orphaned], [0; 5]);
 }

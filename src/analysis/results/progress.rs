@@ -7,6 +7,7 @@ use itertools::Itertools;
 use super::key_kinds::{is_derived, is_drawn};
 use super::spending::run_cost;
 use super::table::{Results, Row};
+use crate::analysis::median::median;
 use crate::model::run::State;
 use crate::model::value::KeyPath;
 use crate::model::value::text::cell;
@@ -24,20 +25,15 @@ pub fn lengths(results: &Results, plan: &Plan) -> Vec<Option<f64>> {
     let finished = results.rows.iter().filter(|row| row.has_succeeded());
     let ends =
         finished.filter_map(|row| Some((search(row), last_step(row).filter(|step| *step > 0.0)?))).into_group_map();
-    let of_all = median(ends.values().flatten().copied().collect());
+    let of_all = median(ends.values().flatten().copied());
     let by_search: HashMap<_, _> =
-        ends.into_iter().filter_map(|(search, ends)| Some((search, median(ends)?))).collect();
+        ends.into_iter().filter_map(|(search, ends)| Some((search, median(ends.into_iter())?))).collect();
     let stated = |row: &Row| plan.spec.steering.early_stop.as_ref()?.steps(&Scope::of_config(&row.config)).ok()?.length;
     let length = |row: &Row| stated(row).or_else(|| by_search.get(&search(row)).copied()).or(of_all);
     // As in a budget, a run counts in full without [early_stop], and also if it has hung until its `timeout`.
     let counts_by_steps =
         |row: &Row| (plan.spec.steering.early_stop.is_some() || row.is_pruned()) && !row.has_timed_out;
     results.rows.iter().map(|row| length(row).filter(|_| counts_by_steps(row))).collect()
-}
-
-fn median(mut values: Vec<f64>) -> Option<f64> {
-    values.sort_by(f64::total_cmp);
-    values.get(values.len().checked_sub(1)? / 2).copied()
 }
 
 /// A run goes on for a moment after the decision to prune it, and its log may be gone since.

@@ -49,7 +49,7 @@ pub struct Cost {
     pub is_suggestion_new: bool,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct Row {
     pub id: RunId,
     pub index: usize,
@@ -255,26 +255,11 @@ pub(super) mod tests {
         let (step, value) = points.last().copied().unzip();
         let is_pruned = state == State::Pruned;
         Row {
-            id: RunId([0; 6]),
-            index: 0,
-            name: String::new(),
-            variant: None,
-            config: Arc::default(),
-            settled_config: Arc::default(),
-            command: Arc::default(),
-            launch: None,
-            commit: None,
             state: Some(state),
-            reason: None,
-            stale: false,
-            started: None,
-            seconds: None,
-            usage: Usage::default(),
-            dir: None,
             values: vec![value.filter(|_| !is_pruned)],
             series: vec![Series { axis: None, points }],
             pruned: is_pruned.then_some(PrunedAt { step, value }),
-            has_timed_out: false,
+            ..Row::default()
         }
     }
 }

@@ -55,8 +55,8 @@ impl<'l> Costs<'l> {
 pub fn hours_held(spec: &Spec, runs: &[KnownRun], now_seconds: i64) -> f64 {
     let size = |run: &KnownRun| {
         let resources = &spec.variants[run.run.variant].shape.resources;
-        (f64::from(resources.gpu) * spec.part_of_each_gpu()).max(f64::from(u8::from(resources.gpu == 0)))
-            * f64::from(resources.workers())
+        let each = if resources.gpu == 0 { 1.0 } else { f64::from(resources.gpu) * spec.part_of_each_gpu() };
+        each * f64::from(resources.workers())
     };
     let (mut seconds, mut spans) = (0.0, HashMap::new());
     for run in runs {

@@ -2,9 +2,10 @@
 
 use indexmap::IndexMap;
 
-use super::curve::{Curve, Lengths, curve, lower_is_better, mean_curve, median, starts_late};
+use super::curve::{Curve, Lengths, curve, lower_is_better, mean_curve, starts_late};
 use super::known_run::KnownRun;
 use super::pace::pace;
+use crate::analysis::median::median;
 use crate::analysis::search::{Checks, Outcome, Trial};
 use crate::model::run::{RunId, State};
 use crate::planner::spec::Spec;
@@ -30,8 +31,12 @@ impl<'r> Cohort<'r> {
         curves.iter_mut().filter(|(_, curve)| starts_late(curve, usual_start)).for_each(|(_, curve)| curve.clear());
 
         let checks = spec.steering.early_stop.as_ref().map(|early_stop| {
-            let grace = |(run, _): &(&KnownRun, Curve)| Some(run.place.as_ref()?.steps.after / lengths.get(run)?);
-            Checks::new(early_stop.keep, curves.iter().filter_map(grace).reduce(f64::min).unwrap_or(0.0), pace(&curves))
+            let earliest = |(run, _): &(&KnownRun, Curve)| Some(run.place.as_ref()?.steps.after / lengths.get(run)?);
+            Checks::new(
+                early_stop.keep,
+                curves.iter().filter_map(earliest).reduce(f64::min).unwrap_or(0.0),
+                pace(&curves),
+            )
         });
         let mut by_trial: IndexMap<RunId, Vec<(&KnownRun, Curve)>> = IndexMap::new();
         for (run, curve) in curves {

@@ -5,17 +5,12 @@ use std::collections::HashMap;
 use itertools::Itertools;
 
 use super::known_run::KnownRun;
+use crate::analysis::median::median;
 use crate::model::run::State;
 use crate::planner::spec::Spec;
 use crate::planner::spec::metrics::{Goal, Metric, Reduce};
 
 pub type Curve = Vec<(f64, f64)>;
-
-pub fn median(values: impl Iterator<Item = f64>) -> Option<f64> {
-    let mut values = values.collect_vec();
-    let middle = values.len().checked_sub(1)? / 2;
-    Some(*values.select_nth_unstable_by(middle, f64::total_cmp).1)
-}
 
 /// Tells how long runs are.
 #[derive(Default)]

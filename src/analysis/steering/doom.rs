@@ -13,14 +13,14 @@ const MOST_FAILURES_IN_A_ROW: usize = 30;
 
 pub struct Doom {
     pub reason: String,
-    pub casualties: Casualties,
+    pub to_cancel: ToCancel,
     /// Whether the output should be searched for a name like the metric's.
     pub lacks_metric: bool,
 }
 
 /// The runs that are cancelled.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Casualties {
+pub enum ToCancel {
     All,
     /// Those that have started may still give a result.
     NotStarted,
@@ -31,10 +31,10 @@ pub fn doom(study: &Study<'_>) -> Option<Doom> {
     let own = study.runs.iter().filter(|run| run.is_own()).collect_vec();
     let in_state = |state: State| own.iter().copied().filter(|run| run.state() == state).collect_vec();
     let (failed, succeeded) = (in_state(State::Failed), in_state(State::Succeeded));
-    let halt = |reason: String| Doom { reason, casualties: Casualties::NotStarted, lacks_metric: false };
+    let halt = |reason: String| Doom { reason, to_cancel: ToCancel::NotStarted, lacks_metric: false };
     if let Some(most) = steering.max_failures.filter(|most| failed.len() >= *most && succeeded.is_empty()) {
         let reason = format!("{} failed and none succeeded, with max_failures = {most}", count(failed.len(), "run"));
-        return Some(Doom { casualties: Casualties::All, ..halt(reason) });
+        return Some(Doom { to_cancel: ToCancel::All, ..halt(reason) });
     }
     let most_in_a_row = MOST_FAILURES_IN_A_ROW.max(steering.max_failures.unwrap_or(0));
     let in_a_row =

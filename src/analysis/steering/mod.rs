@@ -18,7 +18,7 @@ mod shares;
 mod study;
 
 pub use decide::{Decision, Situation, decide};
-pub use doom::{Casualties, Doom, doom};
+pub use doom::{Doom, ToCancel, doom};
 pub use known_run::KnownRun;
 pub use progress::{Outlook, Progress, outlook};
 pub use study::{Start, Study};

@@ -1,7 +1,8 @@
 //! Measures how a search's runs go, so that the checks can move later where early ones would not pay.
 
-use super::curve::{Curve, median};
+use super::curve::Curve;
 use super::known_run::KnownRun;
+use crate::analysis::median::median;
 use crate::analysis::search::Pace;
 use crate::model::run::State;
 

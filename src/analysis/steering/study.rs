@@ -94,14 +94,14 @@ impl Study<'_> {
     pub fn behind(&self) -> Vec<&KnownRun> {
         let at_work: HashSet<usize> =
             self.runs.iter().filter(|run| run.is_own() && run.is_in_flight()).filter_map(KnownRun::search).collect();
-        let is_past_grace = |run: &&KnownRun| {
+        let may_be_pruned = |run: &&KnownRun| {
             run.place.as_ref().zip(run.last_step()).is_some_and(|(place, step)| step >= place.steps.after)
         };
         let mut behind = Vec::new();
         for Cohort { trials, members, checks } in self.cohorts(|search| at_work.contains(&search)) {
             for position in checks.map(|checks| to_prune(&trials, &checks)).unwrap_or_default() {
                 let in_flight = members[position].iter().copied().filter(|run| run.is_in_flight());
-                if in_flight.clone().all(|run| is_past_grace(&run)) {
+                if in_flight.clone().all(|run| may_be_pruned(&run)) {
                     behind.extend(in_flight.filter(|run| run.is_own() && !run.is_spared));
                 }
             }

@@ -40,8 +40,9 @@ pub fn run(args: &Args) -> Result<()> {
     match args.output.format {
         Format::Text => {
             out.write(PlanView { plan: &batch.plan, standings, width: ui::width(), all: args.all }.render())?;
-            let wrapped = |line: String| ui::wrap(line.split(' ').map(str::to_owned), "", ui::width());
-            promises(&batch.plan, sweep.steering.as_ref()).into_iter().try_for_each(|line| out.write(wrapped(line)))?;
+            for line in promises(&batch.plan, sweep.steering.as_ref()) {
+                out.write(ui::wrap_line(&line, ui::width()))?;
+            }
         }
         Format::Json => plan_json::write(&batch.plan, standings, &mut |text| out.write(text))?,
     }

@@ -10,7 +10,7 @@ use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
 
 pub use diagnostic::plain_text;
 use diagnostic::render;
-pub use table::{Table, clip, wrap};
+pub use table::{Table, clip, wrap, wrap_line};
 pub use text::{duration, printable, printable_log};
 
 use crate::model::error::{Diagnostic, Diagnostics, Error, ErrorKind, Result};

@@ -71,6 +71,11 @@ fn clip_middle(text: &str, limit: usize) -> String {
     clip(text, limit - limit / 2) + &end.chars().rev().skip(1).collect::<String>()
 }
 
+/// Wraps one line of text at its spaces.
+pub fn wrap_line(line: &str, limit: usize) -> String {
+    wrap(line.split(' ').map(str::to_owned), "", limit)
+}
+
 /// Words on as many lines as they need, each line indented.
 pub fn wrap(words: impl IntoIterator<Item = String>, indent: &str, limit: usize) -> String {
     let mut lines: Vec<String> = Vec::new();

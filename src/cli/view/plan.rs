@@ -4,7 +4,7 @@ use itertools::Itertools;
 
 use super::{MAX_CELL, MAX_ROWS, left_out, percent, ranges};
 use crate::analysis::history::Standing;
-use crate::cli::ui::{Table, clip, wrap};
+use crate::cli::ui::{Table, clip, wrap, wrap_line};
 use crate::model::error::{count, grouped};
 use crate::model::run::Rerun;
 use crate::model::run::run_name;
@@ -174,10 +174,7 @@ impl PlanView<'_> {
                 count(due, "run")
             ));
         }
-        lines
-            .iter()
-            .map(|line| wrap(line.split(' ').map(str::to_owned), "", self.width.max(self.plan.spec.name.len() + 1)))
-            .collect()
+        lines.iter().map(|line| wrap_line(line.as_ref(), self.width.max(self.plan.spec.name.len() + 1))).collect()
     }
 }
 

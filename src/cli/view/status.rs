@@ -9,7 +9,7 @@ use super::results::number;
 use super::steering::{SteeringView, pruned_at};
 use super::{MAX_ROWS, cost, left_out, origin, ranges};
 use crate::analysis::results::Cost;
-use crate::cli::ui::{Table, clip, duration, printable, wrap};
+use crate::cli::ui::{Table, clip, duration, printable, wrap, wrap_line};
 use crate::engine::results::Latest;
 use crate::model::error::{count, grouped};
 use crate::model::run::{Header, LaunchStatus, ReasonCode, RunStatus, State, run_name};
@@ -59,7 +59,7 @@ pub type News = HashMap<usize, Latest>;
 pub fn render(view: &SteeringView<'_>, news: &News, cost: &Cost, now: i64, width: usize, all: bool) -> String {
     let launch = view.launch;
     let rows = if all || launch.runs.len() <= MAX_ROWS { usize::MAX } else { MAX_ROWS / 2 };
-    let cost = cost::lines(cost).iter().map(|line| wrap(line.split(' ').map(str::to_owned), "", width)).join("");
+    let cost = cost::lines(cost).iter().map(|line| wrap_line(line, width)).join("");
     with_rows(view, news, now, width, rows) + if cost.is_empty() { "" } else { "\n" } + &cost
 }
 
@@ -112,7 +112,7 @@ fn with_rows(view: &SteeringView<'_>, news: &News, now: i64, width: usize, rows:
         "{}\n{}\n{table}{}{}",
         printable(&summary(launch)),
         origin::lines(&launch.header).iter().map(|line| printable(line) + "\n").join("")
-            + &view.lines().iter().map(|line| wrap(line.split(' ').map(str::to_owned), "", width)).join(""),
+            + &view.lines().iter().map(|line| wrap_line(line, width)).join(""),
         explanations(launch, &table, width) + &errors(news, width),
         unseen.unwrap_or_default()
     )

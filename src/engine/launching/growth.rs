@@ -170,8 +170,8 @@ impl<'e> Growth<'e> {
         let ports_taken = target.take_ports(runs.len()).unwrap_or(if is_addition { last.runs } else { 0 });
         let surroundings = Surroundings { ports_taken, expects_more_runs: last.linger > 0, live };
         // What is missing of an addition that was cut short was never made, and steering chooses those runs again.
-        let was_cut_short = is_addition && last.steering.is_some() && last.batch.kind == BatchKind::Addition;
-        let before = if was_cut_short { self.status.runs.len() } else { last.runs };
+        let may_be_cut_short = is_addition && last.steering.is_some() && last.batch.kind == BatchKind::Addition;
+        let before = if may_be_cut_short { self.status.runs.len() } else { last.runs };
         let total = before + runs.iter().filter(|run| self.status.run(run.index).is_none()).count();
         let draft = Draft { sweep, position: Position::After { last, batch, total }, runs, members, surroundings };
         let mut batch = plan_within_quota(engine, target, draft)?;

@@ -21,4 +21,4 @@ pub use growth::Growth;
 pub use offline::{plan_dry_run, plan_offline};
 pub use proposal::{Proposal, validate};
 pub use retry::{Retry, prepare_retry};
-pub use steered::{in_order, supersede};
+pub use steered::{in_order, stop_adding_runs};

@@ -1,7 +1,7 @@
 //! A batch that the target has agreed to take, and its submission.
 
 use super::delivery::Delivery;
-use super::steered::supersede;
+use super::steered::stop_adding_runs;
 use crate::analysis::history::History;
 use crate::engine::event::{Event, Task};
 use crate::engine::find::Launch;
@@ -48,7 +48,7 @@ impl<'e> Proposal<'e> {
         let secrets = project::read_secrets(if reads_secrets { &self.batch.plan.spec.secrets } else { &[] })?;
         self.delivery.carry_out(engine, &mut self.batch)?;
         self.refuse_if_deleted()?;
-        supersede(engine, self.launch.target(), &self.predecessors)?;
+        stop_adding_runs(engine, self.launch.target(), &self.predecessors)?;
         self.cancel_superseded()?;
 
         let (destination, header) = (&self.launch.destination, &self.batch.header);

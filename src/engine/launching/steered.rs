@@ -29,15 +29,14 @@ pub(super) fn first_due(
     let mut study = sweep.study()?;
     let known = Gatherer::default().gather(site, &study, &history.others, None)?;
     study.learn(known, &history.others);
-    let counted = study.runs.iter().map(|known| &known.run).filter(|run| meets_all(study.spec, run, &study.only));
-    let counted = counted.cloned().collect_vec();
-    let Due { runs: failures, mut skipped, .. } =
-        choose_due(counted.clone(), &sweep.environment_hashes(), history, options.rerun);
-    // These would be due in a grid, but the search has kept them as findings.
-    let failures = failures
-        .iter()
-        .filter(|run| study.runs.iter().any(|known| known.run.id == run.id && known.state() == State::Failed));
-    skipped.counts.extend(Some((Standing::Failed, failures.count())).filter(|(_, count)| *count > 0));
+    let counted = study.runs.iter().filter(|known| meets_all(study.spec, &known.run, &study.only));
+    let failures = counted.clone().filter(|known| known.state() == State::Failed).count();
+    let counted = counted.map(|known| known.run.clone()).collect_vec();
+    let mut skipped = choose_due(counted.clone(), &sweep.environment_hashes(), history, options.rerun).skipped;
+    // A grid would launch its failed runs again, so `choose_due` has not counted those that the search leaves alone.
+    if failures > 0 {
+        skipped.counts.insert(Standing::Failed, failures);
+    }
     let (runs, members) = match first_decision(&mut study, options, site.engine.now_millis() / 1000) {
         Decision::Start(starts) => in_order(starts),
         Decision::Finish(reason) if study.spec.steering.draws_on_demand() => {
@@ -74,7 +73,7 @@ pub(super) fn is_same_sweep(site: &Site<'_>, sweep: &Sweep, status: &LaunchStatu
 }
 
 /// Has these launches add no more runs. Two searches of one sweep would each spend by settings of their own.
-pub fn supersede(engine: &Engine, target: &dyn Target, launches: &[Header]) -> Result<()> {
+pub fn stop_adding_runs(engine: &Engine, target: &dyn Target, launches: &[Header]) -> Result<()> {
     for launch in launches {
         update_note(target, launch, |note| note.is_superseded = true)?;
         let notice =

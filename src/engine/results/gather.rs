@@ -31,6 +31,7 @@ pub struct Gatherer {
     /// By the sequence of a launch's first batch: its sweep and the runs that this lists, if they could be had.
     sweeps: HashMap<i64, Option<(Sweep, Vec<Run>)>>,
     runs: HashMap<Key, Option<Run>>,
+    /// The series, the value that counts, and whether the log was read to its end.
     values: HashMap<Key, (Series, Option<f64>, bool)>,
     said_out_of_memory: HashMap<Key, bool>,
 }
@@ -53,22 +54,17 @@ impl Gatherer {
         for (launch, mut known) in self.by_launch(site, study, launches, own)? {
             self.add_values(site, study, launch, &mut known);
             if study.spec.steering.measures_fractions {
-                self.add_last_words(site, launch, &mut known);
+                self.add_memory_errors(site, launch, &mut known);
             }
             all.extend(known);
         }
         Ok(all)
     }
 
-    /// As `gather`, without any values.
-    pub fn configs(
-        &mut self,
-        site: &Site<'_>,
-        study: &Study<'_>,
-        launches: &[LaunchStatus],
-        own: Option<&Header>,
-    ) -> Result<Vec<KnownRun>> {
-        Ok(self.by_launch(site, study, launches, own)?.into_iter().flat_map(|(_, known)| known).collect())
+    /// Returns each run of the launches with its config. No log is read.
+    pub fn runs(&mut self, site: &Site<'_>, study: &Study<'_>, launches: &[LaunchStatus]) -> Result<Vec<Run>> {
+        let known = self.by_launch(site, study, launches, None)?.into_iter().flat_map(|(_, known)| known);
+        Ok(known.map(|known| known.run).collect())
     }
 
     fn by_launch<'l>(
@@ -149,16 +145,14 @@ impl Gatherer {
             (*series, *value) = (read.series(name, metric), read.value_of(status, name, metric).value);
             *is_read_whole = read.is_complete(name, metric);
             // A log that could not be read just now is tried again at the next look.
-            let is_final = read.is_complete(name, metric)
-                || (depth == Depth::Values && value.is_some())
-                || !site.has(&launch.header);
+            let is_final = *is_read_whole || (depth == Depth::Values && value.is_some()) || !site.has(&launch.header);
             if is_final && status.recorded {
                 self.values.insert(key(launch, status), (series.clone(), *value, *is_read_whole));
             }
         }
     }
 
-    fn add_last_words(&mut self, site: &Site<'_>, launch: &LaunchStatus, known: &mut [KnownRun]) {
+    fn add_memory_errors(&mut self, site: &Site<'_>, launch: &LaunchStatus, known: &mut [KnownRun]) {
         for known in known.iter_mut().filter(|known| known.is_own() && known.status.state == State::Failed) {
             let read = || {
                 let last = latest(site, &launch.header, std::slice::from_ref(&known.status), &[]).into_values().next();

@@ -85,8 +85,8 @@ fn with_drawn_runs(site: &Site<'_>, sweep: &Sweep, runs: Vec<Run>, launches: &[L
         return Ok(runs);
     }
     let mut study = sweep.study()?;
-    let known = Gatherer::default().configs(site, &study, launches, None)?;
-    let mut drawn = study.drawn_among(known.iter().map(|known| &known.run));
+    let launched = Gatherer::default().runs(site, &study, launches)?;
+    let mut drawn = study.drawn_among(launched.iter());
     if drawn.is_empty() {
         return Ok(runs);
     }

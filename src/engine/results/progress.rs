@@ -38,7 +38,7 @@ impl ProgressReader {
             Relatives::Sweep(&header.sweep, &owner),
             None,
         )?;
-        // What later launches have found is no part of this one's story.
+        // The status of an old launch does not count what later ones have found or spent.
         let others = history.others.into_iter().filter(|other| other.sequence() < status.sequence()).collect();
         Ok(Some(Self { sweep, gatherer: Gatherer::default(), others, present: history.present }))
     }

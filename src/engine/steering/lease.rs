@@ -78,10 +78,10 @@ impl<'l> Holder<'l> {
         let silent = self.rival.as_ref().filter(|(_, since)| (now - *since).as_millis() as i64 > Lease::MILLIS);
         let mut dead = None;
         let note = update_note(self.launch.target(), &self.header, |note| {
-            let is_free =
-                steerer_of(engine, note).is_none_or(|lease| silent.is_some_and(|(silent, _)| silent == lease));
+            let steerer = steerer_of(engine, note);
+            let is_free = steerer.is_none_or(|lease| silent.is_some_and(|(silent, _)| silent == lease));
             if note.end.is_none() && (is_free || self.holds(note)) {
-                dead = note.lease.clone().filter(|_| steerer_of(engine, note).is_none());
+                dead = note.lease.clone().filter(|_| steerer.is_none());
                 (note.lease, note.problem) = (Some(self.lease()), None);
             }
         })?;

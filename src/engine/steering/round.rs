@@ -6,7 +6,7 @@ use itertools::Itertools;
 
 use super::lease::Holder;
 use super::live::Live;
-use crate::analysis::steering::{Casualties, Decision, Doom, KnownRun, Situation, Start, Study, decide, doom};
+use crate::analysis::steering::{Decision, Doom, KnownRun, Situation, Start, Study, ToCancel, decide, doom};
 use crate::engine::event::Event;
 use crate::engine::find::Launch;
 use crate::engine::launching::{Growth, in_order};
@@ -110,8 +110,10 @@ impl Rounds<'_, '_> {
                 self.study.runs.iter().filter(goes_on).map(|known| &known.status.container_id).collect();
             behind.retain(|known| !needed.contains(&known.status.container_id));
         }
-        let pruning =
-            |known: &&KnownRun| Pruning::new(known.run.index, known.status.batch, known.series.points.last().copied());
+        let pruning = |known: &&KnownRun| {
+            let (step, value) = known.series.points.last().copied().unzip();
+            Pruning::new(known.run.index, known.status.batch, step, value)
+        };
         let prunings = behind.iter().map(pruning).collect_vec();
         if !prunings.is_empty() {
             let note = self.holder.change(|note| note.add_prunings(&prunings))?;
@@ -175,10 +177,10 @@ impl Rounds<'_, '_> {
     /// The runs are cancelled first. If the steerer dies between, the next finds the same doom.
     fn halt(&mut self, site: &Site<'_>, status: &LaunchStatus, doom: Doom) -> Result<Next> {
         let waiting = status.runs.iter().filter(|run| matches!(run.state, State::Queued | State::Starting));
-        match (doom.casualties, waiting.map(|run| run.member.index).collect_vec()) {
-            (Casualties::All, _) => self.cancel(None)?,
-            (Casualties::NotStarted, waiting) if waiting.is_empty() => {}
-            (Casualties::NotStarted, waiting) => self.cancel(Some(&waiting))?,
+        match (doom.to_cancel, waiting.map(|run| run.member.index).collect_vec()) {
+            (ToCancel::All, _) => self.cancel(None)?,
+            (ToCancel::NotStarted, waiting) if waiting.is_empty() => {}
+            (ToCancel::NotStarted, waiting) => self.cancel(Some(&waiting))?,
         }
         let mut reason = doom.reason;
         if doom.lacks_metric {

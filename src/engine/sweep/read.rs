@@ -123,15 +123,15 @@ impl Sweep {
     }
 
     /// Whether a new run can take a free slot in a container that is at work.
-    pub fn refills_slots(&self) -> bool {
+    fn refills_slots(&self) -> bool {
         let spec = self.spec();
         let has_workers = spec.variants.iter().any(|variant| variant.shape.resources.workers() > 1);
-        let is_queued = spec.kubernetes.queue.is_some() && !spec.is_on_this_machine();
+        let is_under_kueue = spec.kubernetes.queue.is_some() && !spec.is_on_this_machine();
         self.definition().capabilities.has_inboxes
             && spec.has_one_shape()
             && spec.refill != Some(false)
             && !has_workers
-            && !is_queued
+            && !is_under_kueue
     }
 
     /// Returns what tells this project's launches from others of the same name, if anything does.

@@ -129,7 +129,8 @@ fn a_lease_is_left_to_its_holder_until_that_falls_silent_whatever_its_clock_says
 fn a_run_that_a_dead_steerer_noted_as_pruned_is_stopped_by_the_next() {
     let ada = searching();
     let (launch, header) = (ada.launch("one"), look(&ada, "one").header);
-    update_note(launch.target(), &header, |note| note.add_prunings(&[Pruning::new(1, 0, Some((2.0, 9.0)))])).unwrap();
+    update_note(launch.target(), &header, |note| note.add_prunings(&[Pruning::new(1, 0, Some(2.0), Some(9.0))]))
+        .unwrap();
     train(&ada, "one");
     steer(&launch, Role::StandsBy).unwrap();
     let status = look(&ada.colleague("bo", Duration::ZERO), "one");
@@ -188,7 +189,7 @@ fn a_run_that_is_lost_after_the_decision_to_prune_it_is_pruned() {
     let ada = searching();
     ada.cluster.start("one", 1);
     let (launch, header) = (ada.launch("one"), look(&ada, "one").header);
-    update_note(launch.target(), &header, |note| note.add_prunings(&[Pruning::new(1, 0, None)])).unwrap();
+    update_note(launch.target(), &header, |note| note.add_prunings(&[Pruning::new(1, 0, None, None)])).unwrap();
     look(&ada, "one");
     ada.cluster.expire("one", 1);
     assert_eq!([ada.states("one")[1], ada.states("one")[1]], ["pruned", "pruned"]);

@@ -128,12 +128,7 @@ impl Lease {
 }
 
 impl Pruning {
-    /// `last` is a step and a value.
-    pub fn new(run: usize, batch: u32, last: Option<(f64, f64)>) -> Self {
-        Self::at(run, batch, last.map(|(step, _)| step), last.map(|(_, value)| value))
-    }
-
-    pub fn at(run: usize, batch: u32, step: Option<f64>, value: Option<f64>) -> Self {
+    pub fn new(run: usize, batch: u32, step: Option<f64>, value: Option<f64>) -> Self {
         Self { run, batch, step, value: value.map(|value| format!("{value:?}")) }
     }
 

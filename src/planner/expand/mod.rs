@@ -75,7 +75,7 @@ pub fn expand(spec: &Spec, diagnostics: &mut Diagnostics) -> Result<Vec<Run>> {
     }
     let early_stop = spec.steering.early_stop.as_ref().zip(collected.soonest);
     early_stop
-        .and_then(|(early_stop, soonest)| early_stop.check_grace(soonest))
+        .and_then(|(early_stop, soonest)| early_stop.check_after(soonest))
         .into_iter()
         .for_each(|said| diagnostics.push(said));
     if collected.repeats > 0 && diagnostics.errors() == 0 {

@@ -20,7 +20,7 @@ pub struct EarlyStop {
     pub keep: f64,
 }
 
-/// A run's length and its grace, on the step axis of the first metric.
+/// A run's length and the first step at which it may be pruned, on the step axis of the first metric.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Steps {
     /// It is `None` if the sweep does not say.
@@ -50,7 +50,7 @@ impl EarlyStop {
     }
 
     /// Says so if `after` leaves no room for pruning even in the run where it comes soonest.
-    pub fn check_grace(&self, soonest: Steps) -> Option<Diagnostic> {
+    pub fn check_after(&self, soonest: Steps) -> Option<Diagnostic> {
         let (after, length) = (soonest.after, soonest.length?);
         let said = match after / length {
             1.0.. => Diagnostic::error(format!("no run could be pruned after step {after}, since it ends at {length}")),
