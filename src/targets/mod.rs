@@ -8,11 +8,15 @@ pub mod environment;
 #[cfg(test)]
 pub mod fake;
 pub mod finding;
+pub mod folder_answers;
+pub mod folder_reader;
+pub mod folders;
 pub mod host;
 pub mod http;
 pub mod kubernetes;
 mod labels;
 mod local;
+pub mod piped_shell;
 pub mod registry;
 pub mod render;
 pub mod retry;

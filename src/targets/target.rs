@@ -3,6 +3,7 @@
 use std::sync::atomic::AtomicBool;
 
 use super::finding::{Diagnosis, Finding};
+use super::folders::Folders;
 use super::render::Render;
 use super::services::Services;
 use super::submission::{Receipt, Submission};
@@ -86,6 +87,10 @@ pub trait Target: Send + Sync {
     }
 
     fn terminal(&self) -> Option<&dyn Terminal> {
+        None
+    }
+
+    fn folders(&self) -> Option<&dyn Folders> {
         None
     }
 }

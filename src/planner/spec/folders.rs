@@ -7,7 +7,7 @@ use super::sweep::Spec;
 use crate::model::error::{Diagnostic, Diagnostics};
 
 impl Spec {
-    fn mount_around(&self, path: &str) -> Option<&Mount> {
+    pub fn mount_around(&self, path: &str) -> Option<&Mount> {
         self.mounts.iter().filter(|mount| Path::new(path).starts_with(&mount.path)).max_by_key(|mount| mount.path.len())
     }
 

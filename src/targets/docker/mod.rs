@@ -3,6 +3,7 @@
 mod check;
 mod ending;
 mod engine;
+mod folders;
 #[cfg(any(test, fuzzing))]
 pub mod fuzz;
 mod keeper;

@@ -135,7 +135,7 @@ fn network(host_batch: &HostBatch<'_>) -> impl Iterator<Item = String> {
     settings.host_network.then(|| "--network=host".to_owned()).into_iter().chain(published)
 }
 
-fn user(identity: &Identity) -> impl Iterator<Item = String> {
+pub fn user(identity: &Identity) -> impl Iterator<Item = String> {
     let group = identity.gid.map(|gid| format!(":{gid}")).unwrap_or_default();
     let user = identity.uid.map(|uid| format!("--user={uid}{group}"));
     user.into_iter().chain(identity.groups.iter().map(|gid| format!("--group-add={gid}")))
@@ -163,7 +163,7 @@ fn mounts(host_batch: &HostBatch<'_>, index: usize) -> Vec<String> {
 }
 
 /// Writes a `--mount`. Unlike `--volume`, it takes any path, and never makes an empty folder instead of a missing one.
-fn mount(kind: &str, source: &str, path: &str, read_only: bool) -> String {
+pub fn mount(kind: &str, source: &str, path: &str, read_only: bool) -> String {
     let fields = [format!("type={kind}"), format!("source={source}"), format!("target={path}")];
     let as_csv = |field: String| match field.contains([',', '"', '\n']) {
         true => format!("\"{}\"", field.replace('"', "\"\"")),

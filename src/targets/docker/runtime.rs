@@ -23,7 +23,7 @@ use crate::targets::submission::launch_is_gone;
 pub struct DockerRuntime {
     pub launches: PathBuf,
     /// What `docker.engine` or `--context` says.
-    named: Option<String>,
+    pub named: Option<String>,
     /// The engine for new launches, which is asked to describe itself only once.
     probed: OnceLock<ContainerEngine>,
 }

@@ -10,6 +10,7 @@ use crate::model::error::{Diagnostic, Diagnostics, Result};
 use crate::model::run::RunStatus;
 use crate::planner::plan;
 use crate::planner::spec::TargetName;
+use crate::targets::folders::Folders;
 use crate::targets::runner::RunnerOptions;
 use crate::targets::terminal::Terminal;
 
@@ -37,7 +38,7 @@ pub type WaitForEnd = Box<dyn FnOnce() + Send>;
 /// Returns the runtime of the batch in a folder, whichever target on this machine it belongs to.
 pub type RuntimeOf<'a> = dyn Fn(&Path) -> Option<Box<dyn Runtime>> + 'a;
 
-pub trait Runtime: Terminal {
+pub trait Runtime: Terminal + Folders {
     fn target(&self) -> TargetName;
 
     /// Finds what this machine lacks for the batch. Returns a preview that knows what was found out.

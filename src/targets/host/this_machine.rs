@@ -16,6 +16,7 @@ use crate::model::error::{Diagnostic, Diagnostics, ErrorKind, Result, count};
 use crate::model::run::{Destination, Header, LaunchStatus};
 use crate::planner::plan::Batch;
 use crate::targets::environment::Environment;
+use crate::targets::folders::Folders;
 use crate::targets::render::Render;
 use crate::targets::submission::{Receipt, Submission, launch_is_gone};
 use crate::targets::target::{Detail, Listed, LogRequest, StoredNote, Target, Which, no_launch_for_note};
@@ -209,6 +210,10 @@ impl Target for ThisMachine {
     }
 
     fn terminal(&self) -> Option<&dyn Terminal> {
+        Some(&*self.runtime)
+    }
+
+    fn folders(&self) -> Option<&dyn Folders> {
         Some(&*self.runtime)
     }
 }

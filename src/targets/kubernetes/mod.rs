@@ -15,6 +15,7 @@ mod dismiss;
 mod doctor;
 mod expiry;
 mod failure;
+mod folders;
 #[cfg(any(test, fuzzing))]
 pub mod fuzz;
 mod handover;
@@ -31,6 +32,7 @@ mod objects;
 mod observe;
 mod offline;
 mod quota;
+mod reader_job;
 mod recipes;
 mod recipients;
 mod remembered;

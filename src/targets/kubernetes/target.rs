@@ -19,6 +19,7 @@ use crate::planner::spec::TargetName;
 use crate::targets::address::Address;
 use crate::targets::environment::Environment;
 use crate::targets::finding::{Diagnosis, Finding, has_problem};
+use crate::targets::folders::Folders;
 use crate::targets::render::Render;
 use crate::targets::services::Services;
 use crate::targets::submission::{Receipt, Submission, new_call_id};
@@ -197,6 +198,10 @@ impl Target for KubernetesTarget {
     }
 
     fn terminal(&self) -> Option<&dyn Terminal> {
+        Some(&*self.connection)
+    }
+
+    fn folders(&self) -> Option<&dyn Folders> {
         Some(&*self.connection)
     }
 }

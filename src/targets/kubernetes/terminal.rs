@@ -24,7 +24,7 @@ use crate::model::error::{Diagnostic, Diagnostics, Error, ErrorKind, Result};
 use crate::targets::environment::interrupted;
 use crate::targets::terminal::{RunningContainer, Session, TICK, Terminal};
 
-const EXEC: &str = "pods/exec";
+pub const EXEC: &str = "pods/exec";
 const PORT_FORWARD: &str = "pods/portforward";
 const PATIENCE: Duration = Duration::from_secs(30);
 /// The tunnel cannot be closed one way only, so a client that has finished sending gets this long for its answer.
@@ -104,7 +104,7 @@ impl Terminal for Connection {
     }
 }
 
-fn pods(client: &Client) -> Api<Pod> {
+pub fn pods(client: &Client) -> Api<Pod> {
     Api::namespaced(client.inner.clone(), &client.destination.namespace)
 }
 
@@ -122,7 +122,7 @@ fn no_right(client: &Client, subresource: &str) -> Error {
         .into()
 }
 
-async fn open<T>(client: &Client, subresource: &str, request: impl Future<Output = kube::Result<T>>) -> Result<T> {
+pub async fn open<T>(client: &Client, subresource: &str, request: impl Future<Output = kube::Result<T>>) -> Result<T> {
     match timeout(PATIENCE, request).await.map_err(|_| client.error(Failure::silence()))? {
         Ok(opened) => Ok(opened),
         Err(kube::Error::UpgradeConnection(UpgradeConnectionError::ProtocolSwitch(code))) => match code.as_u16() {

@@ -1,5 +1,6 @@
 //! The local target: the same plan and the same runner, with processes of this machine for containers.
 
+mod folders;
 mod inherited;
 mod orphan;
 mod preview;

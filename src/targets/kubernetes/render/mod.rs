@@ -13,6 +13,7 @@ mod manifest;
 mod metadata;
 pub mod names;
 mod patch;
+pub mod reader;
 mod renderer;
 pub mod runai;
 pub mod runner_files;

@@ -16,6 +16,8 @@ pub const TARGET_LABEL: &str = "sweep-planner/target";
 pub const OWNER_LABEL: &str = "sweep-planner/owner";
 /// On the Job that steers a launch, and on its pods. They hold no runs.
 pub const STEERER_LABEL: &str = "sweep-planner/steerer";
+/// On a Job that only reads run folders, and on its pod, the name of that Job. They belong to no launch.
+pub const READER_LABEL: &str = "sweep-planner/reader";
 /// On a Job that has handed over its runs and has not changed since, the group that it is listed with.
 pub const SHELF_LABEL: &str = "sweep-planner/shelf";
 pub const QUEUE_LABEL: &str = "kueue.x-k8s.io/queue-name";

@@ -38,9 +38,6 @@ pub fn of_pod(batch: &Batch, resources: &Resources, files: &[(String, String)]) 
         table([("name", "sweep".into()), ("emptyDir", Table::default().into())]),
         table([("name", "sweep-input".into()), ("projected", table([("sources", sources.collect())]))]),
     ];
-    let mount = |name: &str, path: &str, read_only: bool| {
-        Value::from(present([("name", name.into()), ("mountPath", path.into()), ("readOnly", flag(read_only))]))
-    };
     let mut mounts = vec![mount("sweep", WORK, false), mount("sweep-input", INPUT, true)];
     let spec = &batch.plan.spec;
     let shm = (!spec.container.host_ipc).then_some(("shm", "/dev/shm", shm));
@@ -49,6 +46,16 @@ pub fn of_pod(batch: &Batch, resources: &Resources, files: &[(String, String)]) 
         volumes.push(table([("name", name.into()), ("emptyDir", settings.into())]));
         mounts.push(mount(name, path, false));
     }
+    add_own(spec, &mut volumes, &mut mounts);
+    (volumes, mounts)
+}
+
+fn mount(name: &str, path: &str, read_only: bool) -> Value {
+    present([("name", name.into()), ("mountPath", path.into()), ("readOnly", flag(read_only))]).into()
+}
+
+/// Adds the sweep's `[[mounts]]`.
+pub fn add_own(spec: &Spec, volumes: &mut Vec<Value>, mounts: &mut Vec<Value>) {
     // A pod that lists one claim as two volumes never starts.
     let own = &spec.mounts;
     for (number, source) in own.iter().map(|mount| &mount.source).unique().enumerate() {
@@ -62,7 +69,6 @@ pub fn of_pod(batch: &Batch, resources: &Resources, files: &[(String, String)]) 
             own.iter().filter(|mount| mount.source == *source).map(|own| mount(&name, &own.path, own.read_only)),
         );
     }
-    (volumes, mounts)
 }
 
 /// Finds an `output` that would vanish with its container, and mounts that would hide one another.
