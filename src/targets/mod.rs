@@ -16,6 +16,7 @@ pub mod http;
 pub mod kubernetes;
 mod labels;
 mod local;
+pub mod login;
 pub mod piped_shell;
 pub mod registry;
 pub mod render;

@@ -12,7 +12,7 @@ use crate::support::{REPOSITORY, files_beneath};
 /// Each may import only those before it.
 const WINGS: [&str; 6] = ["model", "planner", "analysis", "targets", "engine", "cli"];
 /// The folders of `targets` that serve all targets. Any other folder there is one target's.
-const SHARED_BY_TARGETS: [&str; 2] = ["host", "runner"];
+const SHARED_BY_TARGETS: [&str; 3] = ["host", "login", "runner"];
 
 const IO: &[&str] = &[
     "std::fs",
