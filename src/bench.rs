@@ -19,7 +19,8 @@ use crate::targets::kubernetes::render::{Marks, SCRATCH, manifests};
 /// Each stage on 1,000 runs of `benches/wide.toml`.
 pub fn stages(criterion: &mut Criterion) {
     let sets = ["grid.seed=range(10)".to_owned()];
-    let request = Request { file: Path::new("benches/wide.toml"), user_config: None, profiles: &[], sets: &sets };
+    let request =
+        Request { file: Path::new("benches/wide.toml"), named_at: None, user_config: None, profiles: &[], sets: &sets };
     let read = || {
         let loaded = load(&Disk, &request, &mut Diagnostics::default()).unwrap();
         Settings::read(loaded, "bench".to_owned(), None, &mut Diagnostics::default()).unwrap().spec

@@ -4,9 +4,12 @@ As in any real training, a rate that is too low learns little, and one that is t
 """
 
 import argparse
+import json
 import math
+import os
 import random
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
+from pathlib import Path
 
 BATCH = 8
 
@@ -55,14 +58,19 @@ def main() -> None:
     parser.add_argument("--model.width", dest="width", type=int, default=16)
     parser.add_argument("--optim.lr", dest="lr", type=float, default=0.01)
     parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--init", type=Path, help="a checkpoint to start from")
     args = parser.parse_args()
 
     rng = random.Random(args.seed)
     units = [Unit(rng.gauss(0, 1.5), rng.gauss(0, 1), rng.gauss(0, 1) / args.width) for _ in range(args.width)]
+    if args.init:
+        units = [Unit(**saved) for saved in json.loads(args.init.read_text())]
     for done in range(1, args.steps + 1):
         step(units, [rng.uniform(-1, 1) for _ in range(BATCH)], args.lr)
         if done == args.steps or done % max(1, args.steps // 10) == 0:
             print(f"step={done} loss={loss(units):.4g}")
+    if folder := os.environ.get("SWEEP_RUN_DIR"):
+        Path(folder, "last.json").write_text(json.dumps([asdict(unit) for unit in units]))
 
 
 if __name__ == "__main__":

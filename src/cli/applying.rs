@@ -1,5 +1,7 @@
 //! All that `apply`, `run` and `shell` do once they have read their sweep.
 
+use std::cell::OnceCell;
+use std::rc::Rc;
 use std::time::Duration;
 
 use super::asking::{ask_and_commit, print_id};
@@ -30,12 +32,17 @@ struct Applied<'e> {
     launched: Option<(Launch<'e>, Receipt)>,
 }
 
+#[derive(Clone)]
 pub struct Applying<'a> {
     pub launch: &'a LaunchFlags,
     pub code: &'a CodeFlags,
     pub rerun: Rerun,
     pub expects_more_runs: bool,
     pub waiting: Waiting,
+    /// The first wait sets it, so that one `--timeout` covers all the stages that a command applies.
+    pub deadline: Rc<OnceCell<Option<Duration>>>,
+    /// Stdout has only the id of the launch that was asked for, and not those of the stages before it.
+    pub prints_id: bool,
 }
 
 impl Applying<'_> {
@@ -70,7 +77,9 @@ impl Applying<'_> {
         if matches!(sweep.one_off, Some(OneOff::Shell { .. })) {
             return Ok(launch);
         }
-        print_id(self.launch.format, launch.as_ref().map(|launch| launch.id.as_str()), self.waiting.is_wanted())?;
+        if self.prints_id {
+            print_id(self.launch.format, launch.as_ref().map(|launch| launch.id.as_str()), self.waiting.is_wanted())?;
+        }
         if self.waiting.is_wanted() {
             let (connection, launched, skipped) = (&connection, launch.as_ref(), &skipped);
             self.wait_for_sweep(&SweepOutcome { engine, connection, launched, skipped, rerun: self.rerun })?;
@@ -178,6 +187,7 @@ impl Applying<'_> {
 
     fn wait_for_sweep(&self, outcome: &SweepOutcome<'_>) -> Result<()> {
         let waiter = Waiter::from_flags(outcome.engine, &self.waiting);
+        let waiter = Waiter { deadline: *self.deadline.get_or_init(|| waiter.deadline), ..waiter };
         let wait = |launch: &Launch<'_>| {
             let owns_launch = outcome.launched.is_some_and(|own| own.id == launch.id);
             Waiter { owns_launch, ..waiter.clone() }.wait(launch)

@@ -12,6 +12,7 @@ mod one_off_flags;
 pub mod report;
 mod setup;
 mod signals;
+mod stages;
 mod steerer;
 mod subject;
 pub mod ui;

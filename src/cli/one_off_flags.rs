@@ -1,5 +1,7 @@
 //! The flags of `run` and `shell` that stand in for a sweep file.
 
+use std::rc::Rc;
+
 use super::applying::Applying;
 use super::flags::{AddressFlags, CodeFlags, LaunchFlags, Waiting};
 use crate::engine::instance::Engine;
@@ -112,6 +114,14 @@ impl Launching {
     pub fn applying(&self, waiting: Waiting) -> Applying<'_> {
         // A deleted launch of this id had the same run id, which must not count as done.
         let rerun = Rerun { all: self.launch.launch_id.is_some(), ..Rerun::default() };
-        Applying { launch: &self.launch, code: &self.code_flags, rerun, expects_more_runs: false, waiting }
+        Applying {
+            launch: &self.launch,
+            code: &self.code_flags,
+            rerun,
+            expects_more_runs: false,
+            waiting,
+            deadline: Rc::default(),
+            prints_id: true,
+        }
     }
 }

@@ -15,6 +15,7 @@ pub mod logs;
 mod note;
 pub mod project;
 pub mod results;
+pub mod stages;
 pub mod steering;
 pub mod sweep;
 #[cfg(test)]

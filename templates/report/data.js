@@ -42,11 +42,12 @@ const hasSucceeded = (run) => runs[run].state === "succeeded";
 /** A pruned run has no value for any metric, only the step and the value at which it was stopped. */
 const isPruned = (run) => runs[run].state === "pruned";
 const isSettled = (run) => hasSucceeded(run) && !runs[run].stale;
-const stateOf = (run) => runs[run].state + (runs[run].stale ? ", stale" : "");
+const marksOf = ({ stale, formerParent }) => (stale ? ", stale" : "") + (formerParent ? ", former parent" : "");
+const stateOf = (run) => runs[run].state + marksOf(runs[run]);
 const prunedAt = ({ prunedStep, prunedValue }) =>
   (prunedStep === undefined ? "" : ` at step ${numeral(prunedStep)}`) +
   (prunedValue === undefined ? "" : ` with ${brief(readNumber(prunedValue))}`);
-const fullStateOf = (run) => runs[run].state + prunedAt(runs[run]) + (runs[run].stale ? ", stale" : "");
+const fullStateOf = (run) => runs[run].state + prunedAt(runs[run]) + marksOf(runs[run]);
 const measuredRuns = () => view.runs.filter((run) => view.metric.values[run] !== null);
 
 /** Keys in the order in which a plot should pick them. A seed says least, and in a search what matters says most. */

@@ -58,6 +58,13 @@ fn project(block: &str) -> Sandbox {
             );
         }
     }
+    if let Some(name) = file.pointer("/after/sweep").and_then(Value::as_str) {
+        let axes = "grid = { 'model.width' = [8, 16], seed = [0, 1] }";
+        sandbox.write(
+            name,
+            format!("command = 'train'\ntarget = 'local'\noutput = '/data/runs'\nmetrics.loss = 'min'\n{axes}"),
+        );
+    }
     let commit = "git init -q && git add . && git -c user.name=a -c user.email=a@example.com commit -qm a";
     if block.contains("git.") {
         sandbox.finish(sandbox.program("sh").args(["-c", commit]).spawn().unwrap()).success();
@@ -84,6 +91,19 @@ fn every_sweep_that_ships_plans_without_a_remark() {
     for path in files.iter().map(|path| path.to_str().unwrap()) {
         assert_eq!(plan_each_way(&Sandbox::new(), path, path), "", "{path}");
     }
+}
+
+#[test]
+fn the_two_stages_that_ship_run_with_one_command() {
+    let sandbox = Sandbox::new();
+    for name in ["sweeps/pretrain.toml", "sweeps/finetune.toml", "sweeps/train.py"] {
+        sandbox.write(name, fs::read(Path::new(REPOSITORY).join(name)).unwrap());
+    }
+    sandbox.sweep(&["apply", "sweeps/finetune.toml", "--wait"]).success();
+    let rows = sandbox.sweep(&["results", "sweeps/finetune.toml", "-o", "json"]).success().json();
+    assert_eq!(rows.as_array().unwrap().len(), 4);
+    let loss = |run: &Value| run["metrics"]["loss"].as_f64().unwrap();
+    assert!(loss(&rows[0]) < loss(&rows[0]["parent"]), "{rows}");
 }
 
 #[test]

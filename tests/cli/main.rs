@@ -40,6 +40,7 @@ mod secrets;
 #[cfg(target_os = "linux")] // A local shell reads /proc.
 mod shell;
 mod spaces;
+mod stages;
 mod steering;
 mod stranger;
 #[path = "../support/mod.rs"]

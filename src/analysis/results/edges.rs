@@ -4,7 +4,7 @@ use itertools::Itertools;
 
 use super::forest::Feature;
 use super::importance::importances;
-use super::key_kinds::{is_derived, is_drawn};
+use super::key_kinds::{is_derived, is_drawn, is_from_parents};
 use crate::model::value::{KeyPath, Table, Value};
 use crate::planner::plan::Plan;
 
@@ -27,7 +27,7 @@ pub fn edges(plan: &Plan, keys: &[KeyPath], best: &[&Table], compared: &[&Table]
     let edge = |key: &KeyPath| {
         let is_seed = super::means::is_named_like_a_seed(key);
         let value = best.iter().map(|config| config.at(key)).all_equal_value().ok()??;
-        let number = value.as_number().filter(|_| !is_derived(plan, key) && !is_seed)?;
+        let number = value.as_number().filter(|_| !is_derived(plan, key) && !is_seed && !is_from_parents(plan, key))?;
         if distinct_numbers(compared, key).len() < LEAST_VALUES {
             return None;
         }

@@ -3,8 +3,10 @@
 use indexmap::IndexMap;
 use itertools::Itertools;
 
+use super::key_kinds::is_from_parents;
 use super::table::{Results, Row};
 use crate::model::value::{KeyPath, Table, write_canonical};
+use crate::planner::load::Parent;
 use crate::planner::plan::Plan;
 use crate::planner::spec::Formula;
 
@@ -105,7 +107,12 @@ impl<'a> Means<'a> {
 /// Adds the keys that are derived from `over`. A key that is derived from the seed differs between seeds too.
 fn with_dependents(plan: &Plan, over: &[KeyPath]) -> Vec<KeyPath> {
     let mut keys = over.to_vec();
-    for derived in plan.spec.variants.iter().flat_map(|variant| &variant.derived) {
+    for key in over.iter().filter(|key| is_from_parents(plan, key)) {
+        // A group then has several parents, so it keeps only their config.
+        keys.extend(["id", "name", "launch", "dir", "metrics"].map(|field| KeyPath::parse(Parent::NAME).child(field)));
+        keys.push(KeyPath::parse(&format!("{}.config.{key}", Parent::NAME)));
+    }
+    for derived in plan.spec.overrides().iter().flat_map(|variant| &variant.derived) {
         let Formula::Expr(expr) = &derived.formula.value else { continue };
         if keys.iter().any(|key| expr.reads(key)) && !keys.contains(&derived.path) {
             keys.push(derived.path.clone());

@@ -11,7 +11,8 @@ use super::reading::{Metrics, Readings, from_runner};
 use super::series::Series;
 use crate::model::error::Diagnostic;
 use crate::model::run::{GpuTime, Header, ReasonCode, RunId, RunStatus, State, Usage};
-use crate::model::value::{KeyPath, Table};
+use crate::model::value::{KeyPath, Table, Value};
+use crate::planner::load::Parent;
 use crate::planner::pack::Fraction;
 use crate::planner::plan::{Placed, Plan};
 use crate::planner::spec::Variant;
@@ -27,6 +28,7 @@ pub struct Results {
     pub destination: String,
     /// The metrics in file order. There may be none. The first one ranks the runs.
     pub metrics: Vec<(String, Metric)>,
+    pub is_stage: bool,
     /// The keys in which the rows' configs differ.
     pub keys: Vec<KeyPath>,
     /// The keys that a search draws as it goes. Nobody has chosen their last digits.
@@ -56,6 +58,7 @@ pub struct Row {
     pub name: String,
     /// The name of the override that it comes from.
     pub variant: Option<String>,
+    /// In a stage, it also has `parent`, as expressions see that. So tables treat the parent's keys like any other.
     pub config: Arc<Table>,
     /// The config without the keys that are made from the run's id, its folder or its launch.
     pub settled_config: Arc<Table>,
@@ -69,6 +72,8 @@ pub struct Row {
     pub has_timed_out: bool,
     /// Whether it ran with another image, code, env, setup or args than the file has now.
     pub stale: bool,
+    /// Whether its parent is no longer among those that `[after]` chooses.
+    pub has_former_parent: bool,
     /// Seconds since 1970.
     pub started: Option<i64>,
     pub seconds: Option<i64>,
@@ -145,19 +150,26 @@ impl Results {
         let metrics = plan.spec.metrics.clone().into_iter().collect_vec();
         let words = |variant: &Variant| variant.command.0.iter().map(|word| word.written().to_owned()).collect();
         let commands: Vec<Arc<[String]>> = plan.spec.variants.iter().map(words).collect();
+        let with_parent = |placed: &Placed, mut config: Arc<Table>| {
+            if let Some(parent) = &plan.variant_of(placed).parent {
+                Arc::make_mut(&mut config).insert(Parent::NAME, parent.to_value());
+            }
+            config
+        };
         let row = |placed: &Placed| Row {
             id: placed.run.id,
             index: placed.run.index,
             name: plan.name_of(placed),
             variant: plan.variant_of(placed).name.clone(),
-            config: placed.run.config.clone(),
-            settled_config: plan.without_late_keys(placed.run.variant, &placed.run.config),
+            config: with_parent(placed, placed.run.config.clone()),
+            settled_config: with_parent(placed, plan.without_late_keys(placed.run.variant, &placed.run.config)),
             command: commands[placed.run.variant].clone(),
             launch: None,
             commit: None,
             state: None,
             reason: None,
             stale: false,
+            has_former_parent: false,
             started: None,
             seconds: None,
             usage: Usage::default(),
@@ -167,12 +179,13 @@ impl Results {
             pruned: None,
             has_timed_out: false,
         };
-        let keys = plan.varying_keys().into_iter().cloned().collect_vec();
+        let keys = plan.varying_keys();
         let is_searched = |key: &&KeyPath| plan.spec.steering.draws_on_demand() && is_drawn(plan, key);
         Self {
             sweep: plan.spec.name.clone(),
             launch: None,
             destination,
+            is_stage: plan.spec.parents.is_some(),
             searched: keys.iter().filter(is_searched).cloned().collect(),
             keys,
             rows: plan.runs.iter().map(row).collect(),
@@ -217,6 +230,15 @@ impl Results {
         self.rows.first().filter(|row| row.has_succeeded() && has_number(row))
     }
 
+    /// Takes a row's config apart into the run's own and its parent, if it has one.
+    pub fn split_off_parent(&self, config: &Table) -> (Table, Option<Value>) {
+        let (mut own, parent) = (config.clone(), config.get(Parent::NAME).filter(|_| self.is_stage).cloned());
+        if parent.is_some() {
+            own.unset(&KeyPath::parse(Parent::NAME));
+        }
+        (own, parent)
+    }
+
     /// Whether runs have been pruned, or may be.
     pub fn may_have_pruned_runs(&self) -> bool {
         self.metrics.iter().any(|(_, metric)| metric.is_checked_at_steps) || self.rows.iter().any(Row::is_pruned)
@@ -228,7 +250,9 @@ impl Results {
         let added = earlier.rows.into_iter().filter(|row| !known.contains(&row.id)).collect_vec();
         let (Some(one), Some(other)) = (self.rows.first(), added.first()) else { return self.rows.extend(added) };
         let mut keys = [self.keys.clone(), earlier.keys].concat();
-        differences(&KeyPath::default(), &one.settled_config, &other.settled_config, &mut keys);
+        self.is_stage |= earlier.is_stage;
+        let [one, other] = [one, other].map(|row| self.split_off_parent(&row.settled_config).0);
+        differences(&KeyPath::default(), &one, &other, &mut keys);
         self.rows.extend(added);
         let varies = |key: &KeyPath| !self.rows.iter().map(|row| row.config.at(key)).all_equal();
         self.keys = keys.into_iter().unique().filter(varies).collect();

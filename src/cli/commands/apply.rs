@@ -1,8 +1,10 @@
+use std::rc::Rc;
+
 use crate::cli::applying::Applying;
 use crate::cli::default_file;
 use crate::cli::flags::{CodeFlags, LaunchFlags, SweepFlags, Waiting};
 use crate::cli::setup::open_engine;
-use crate::engine::sweep::Sweep;
+use crate::cli::stages::read_when_ready;
 use crate::model::error::{Diagnostic, Error, Result};
 use crate::model::run::Rerun;
 
@@ -42,13 +44,22 @@ enum RerunFlag {
 pub fn run(args: &Args) -> Result<()> {
     let engine = open_engine()?;
     let file = default_file::for_apply(&engine, &args.sweep)?;
-    let (mut sweep, runs) = Sweep::read(&engine, &file, &args.sweep.options())?;
     let rerun = Rerun {
         stale: args.rerun.contains(&RerunFlag::Stale),
         unknown: args.rerun.contains(&RerunFlag::Unknown),
         pruned: args.rerun.contains(&RerunFlag::Pruned),
         all: args.rerun.contains(&RerunFlag::All),
     };
+    let applying = Applying {
+        launch: &args.launch,
+        code: &args.code,
+        rerun,
+        expects_more_runs: args.for_pipe,
+        waiting: args.waiting,
+        deadline: Rc::default(),
+        prints_id: true,
+    };
+    let (mut sweep, runs) = read_when_ready(&engine, &file, &args.sweep.options(), &applying)?;
     if args.canary && sweep.spec().steering.max_failures.is_none() {
         let error = Diagnostic::error("`--canary` needs `max_failures`, to know when to give up");
         return Err(Error::usage(error.hint("add `max_failures = 2` to the sweep file, or `--set max_failures=2`")));
@@ -56,12 +67,5 @@ pub fn run(args: &Args) -> Result<()> {
     if let Some(steering) = &mut sweep.steering {
         (steering.rerun, steering.canary) = (rerun, args.canary);
     }
-    let applying = Applying {
-        launch: &args.launch,
-        code: &args.code,
-        rerun,
-        expects_more_runs: args.for_pipe,
-        waiting: args.waiting,
-    };
     applying.apply(&engine, sweep, runs).map(drop)
 }

@@ -6,7 +6,8 @@ use crate::cli::view::plan_totals::headline;
 use crate::cli::{default_file, ui, view};
 use crate::engine::doctor::{diagnose, plainest_sweep};
 use crate::engine::launching::plan_offline;
-use crate::engine::sweep::Sweep;
+use crate::engine::results::Ask;
+use crate::engine::stages::Stage;
 use crate::model::error::{Diagnostic, Result, count};
 use crate::planner::spec::Facts;
 use crate::targets::finding::Severity;
@@ -23,7 +24,7 @@ pub fn run(args: &Args) -> Result<()> {
     let (engine, options) = (open_engine()?, args.sweep.options());
     let file = default_file::if_any(&engine, &args.sweep);
     let (sweep, runs) = match &file {
-        Some(file) => Sweep::read(&engine, file, &options)?,
+        Some(file) => Stage::read(&engine, file, &options, Ask::Ledger).map(|stage| (stage.sweep, stage.runs))?,
         None => plainest_sweep(&engine, &options)?,
     };
     let batch = plan_offline(&engine, &sweep, Facts::NO_LAUNCH_ID, runs)?;

@@ -100,6 +100,7 @@ fn describe_run(row: &Row) -> Json {
         ("id", Some(json!(row.id.to_string()))),
         ("state", Some(json!(row.state_word()))),
         ("stale", row.stale.then_some(json!(true))),
+        ("formerParent", row.has_former_parent.then_some(json!(true))),
         ("reason", row.reason.as_deref().map(Json::from)),
         ("launch", row.launch.as_deref().map(Json::from)),
         ("commit", row.commit.as_deref().map(Json::from)),

@@ -10,6 +10,7 @@ use crate::analysis::results::{Results, is_drawn};
 use crate::model::value::Value;
 use crate::model::value::text::cell;
 use crate::planner::plan::Plan;
+use crate::planner::spec::parents_name;
 
 /// A swept key, with each run's value.
 pub struct Key {
@@ -30,7 +31,8 @@ pub fn swept(results: &Results, plan: &Plan) -> Vec<Key> {
     for path in &results.keys {
         keys.push(Key {
             is_drawn: is_drawn(plan, path),
-            is_derived: variants.iter().all(|variant| variant.derived.iter().any(|derived| derived.path == *path)),
+            is_derived: variants.iter().all(|variant| variant.derived.iter().any(|derived| derived.path == *path))
+                || (results.is_stage && *path == parents_name()),
             ..Key::new(&path.to_string(), rows.iter().map(|row| row.config.at(path)))
         });
     }

@@ -8,6 +8,7 @@ pub mod plan;
 pub mod plan_json;
 pub mod plan_totals;
 pub mod results;
+pub mod stage;
 pub mod status;
 pub mod steering;
 

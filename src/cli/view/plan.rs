@@ -46,7 +46,7 @@ impl PlanView<'_> {
         }
     }
 
-    fn runs(&self, keys: &[&KeyPath]) -> String {
+    fn runs(&self, keys: &[KeyPath]) -> String {
         let plan = self.plan;
         let has_names = plan.spec.variants.iter().any(|variant| variant.name.is_some());
         let has_shares = plan.runs.iter().any(|placed| !placed.run.fraction.is_integer());
@@ -83,7 +83,7 @@ impl PlanView<'_> {
                     continue;
                 };
                 let placed = &plan.runs[position];
-                let values = keys.iter().map(|key| cell(placed.run.config.at(key)));
+                let values = keys.iter().map(|key| cell(plan.value_of(placed, key)));
                 table.row(
                     [label(placed)]
                         .into_iter()
@@ -99,7 +99,7 @@ impl PlanView<'_> {
         let block = |position: Option<usize>| {
             let Some(position) = position else { return format!("{rest}\n") };
             let placed = &plan.runs[position];
-            let values = keys.iter().map(|key| format!("{key}={}", cell(placed.run.config.at(key))));
+            let values = keys.iter().map(|key| format!("{key}={}", cell(plan.value_of(placed, key))));
             wrap([label(placed), placed.run.id.to_string()].into_iter().chain(extra_cells(position)), "", self.width)
                 + &wrap(values, "    ", self.width)
         };
@@ -107,11 +107,11 @@ impl PlanView<'_> {
     }
 
     /// Sums up each key's values, for a table that leaves out rows.
-    fn key_summary(&self, keys: &[&KeyPath]) -> String {
+    fn key_summary(&self, keys: &[KeyPath]) -> String {
         const COUNTED: usize = 1000;
         let mut table = Table::new(["KEY", "COUNT", "VALUES"]);
         for key in keys {
-            let values = self.plan.runs.iter().map(|placed| placed.run.config.at(key)).dedup();
+            let values = self.plan.runs.iter().map(|placed| self.plan.value_of(placed, key)).dedup();
             let distinct = values.map(cell).unique().take(COUNTED + 1).collect_vec();
             let number = if distinct.len() > COUNTED {
                 format!(">{}", grouped(COUNTED as u128))

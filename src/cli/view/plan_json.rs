@@ -13,7 +13,13 @@ use crate::planner::plan::{Invoker, Placed, Plan, in_parallel};
 /// About how much of the runs' arguments is held as text at a time.
 const BATCH_BYTES: usize = 8 << 20;
 
-pub fn write(plan: &Plan, standings: Option<&[Standing]>, out: &mut dyn FnMut(&str) -> Result<()>) -> Result<()> {
+/// `after` describes the parent sweep of a stage.
+pub fn write(
+    plan: &Plan,
+    standings: Option<&[Standing]>,
+    after: Option<serde_json::Value>,
+    out: &mut dyn FnMut(&str) -> Result<()>,
+) -> Result<()> {
     let totals = plan.totals();
     let mut head = json!({
         "name": plan.spec.name,
@@ -22,10 +28,13 @@ pub fn write(plan: &Plan, standings: Option<&[Standing]>, out: &mut dyn FnMut(&s
         "optimal": plan.is_optimal(),
         "gpus": totals.gpus,
         "gpu_hours": totals.gpu_hours,
-    "seconds": plan.seconds(),
+        "seconds": plan.seconds(),
     });
     if plan.spec.steering.is_wanted() {
         head["steering"] = super::steering::plan_json(plan);
+    }
+    if let Some(after) = after {
+        head["after"] = after;
     }
     let head = head.to_string();
     out(&format!("{},\n\"runs\":[", head.strip_suffix('}').unwrap_or(&head)))?;
@@ -54,6 +63,10 @@ fn lines(plan: &Plan, runs: &[Placed], standings: Option<&[Standing]>) -> Result
         write_escaped(&mut text, &plan.name_of(placed));
         text.push_str(",\"config\":");
         write_table_literal(&mut text, &run.config, &STRICT_JSON);
+        if let Some(parent) = &plan.variant_of(placed).parent {
+            text.push_str(",\"parent\":");
+            write_table_literal(&mut text, &parent.0, &STRICT_JSON);
+        }
         text.push_str(",\"argv\":[");
         for word in invoker.invocation(placed)?.words.iter() {
             write_escaped(&mut text, word);

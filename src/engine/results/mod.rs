@@ -14,7 +14,7 @@ mod table;
 pub use changes::what_changed;
 pub use cost::cost_of_status;
 pub use gather::Gatherer;
-pub use of_file::results_of_file;
+pub use of_file::{Ask, Rows, launches_of, results_of_sweep};
 pub use of_launch::{metrics_of, preserve, results_of_launches, results_of_status};
 pub use peek::{Latest, latest, metric_advice};
 pub use progress::{ProgressReader, progress_as_last_seen};

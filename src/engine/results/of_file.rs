@@ -1,7 +1,6 @@
 //! The results of a sweep file: each of its runs, as its latest launch at the file's destination left it.
 
 use std::collections::{HashMap, HashSet};
-use std::path::Path;
 
 use super::changes::what_changed;
 use super::cost::cost;
@@ -18,36 +17,51 @@ use crate::engine::ledger::Entry;
 use crate::engine::sweep::{Sweep, SweepOptions};
 use crate::model::error::{Diagnostic, Result, count};
 use crate::model::run::{LaunchStatus, RunId, RunStatus};
+use crate::model::value::{KeyPath, Value};
 use crate::planner::expand::Run;
+use crate::planner::load::Parent;
 use crate::planner::plan::Plan;
 
-/// With `all`, the runs that the file no longer makes are there too.
-pub fn results_of_file(
-    engine: &Engine,
-    file: &Path,
-    options: &SweepOptions,
-    all: bool,
+/// Where the news of a sweep's launches comes from.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Ask {
+    /// This uses no network.
+    Ledger,
+    Target,
+}
+
+/// Which runs a sweep's table has.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Rows {
+    /// Those that its file makes now.
+    Current,
+    /// Also the children of former parents. The user is told of any others.
+    Usual,
+    /// Every run that it has ever had.
+    All,
+}
+
+/// `runs` are all that the sweep lists. The table keeps those for which each of `only` holds.
+pub fn results_of_sweep(
+    site: &Site<'_>,
+    sweep: &Sweep,
+    runs: Vec<Run>,
+    launches: &[LaunchStatus],
+    only: &[String],
+    rows: Rows,
     depth: Depth,
 ) -> Result<(Results, Plan)> {
-    // All runs are read at first, to tell which launched ones the file no longer has.
-    let (sweep, runs) = Sweep::read(engine, file, &SweepOptions { only: Vec::new(), ..options.clone() })?;
-    let (site, launches) = launches_of(engine, &sweep);
-    let runs = with_drawn_runs(&site, &sweep, runs, &launches)?;
-    let latest = latest_statuses(&launches);
-    let made: HashSet<RunId> = runs.iter().map(|run| run.id).collect();
-    tell_what_is_left_out(
-        engine,
-        &sweep,
-        if all { 0 } else { latest.keys().filter(|id| !made.contains(id)).count() },
-        &latest,
-    );
+    let runs = with_drawn_runs(site, sweep, runs, launches)?;
+    let latest = latest_statuses(launches);
+    let is_only_a_sample = sweep.spec().lacks_parents() && rows != Rows::Current;
+    let made: HashSet<RunId> = runs.iter().filter(|_| !is_only_a_sample).map(|run| run.id).collect();
 
-    let plan = plan_rows(&site, &sweep, runs, &options.only)?;
+    let plan = plan_rows(site, sweep, runs, if is_only_a_sample { &[] } else { only })?;
     let destination = Some(site.destination.to_string()).filter(|destination| !destination.is_empty());
     let mut results = Results::new(&plan, destination.unwrap_or_else(|| sweep.spec().target.to_string()));
-    for launch in &launches {
+    for launch in launches {
         let is_latest = |run: &&RunStatus| std::ptr::eq(latest[&run.member.id], *run);
-        fill_rows(&site, &mut results, &launch.header, launch.runs.iter().filter(is_latest), depth);
+        fill_rows(site, &mut results, &launch.header, launch.runs.iter().filter(is_latest), depth);
     }
     let hashes = sweep.environment_hashes();
     for (row, placed) in results.rows.iter_mut().zip(&plan.runs) {
@@ -56,27 +70,58 @@ pub fn results_of_file(
         // Keys such as `run.dir` would get their values from a launch that never was.
         row.config = row.settled_config.clone();
     }
-    results.cost = cost(&plan.spec, plan.runs.iter().map(|placed| &placed.run), latest.values().copied(), &launches);
-    results.changes = what_changed(&site, &sweep, plan.runs.iter().map(|placed| &placed.run), &launches);
+    results.cost = cost(&plan.spec, plan.runs.iter().map(|placed| &placed.run), latest.values().copied(), launches);
+    results.changes = what_changed(site, sweep, plan.runs.iter().map(|placed| &placed.run), launches);
     if let Some(launch) = launches.last() {
-        advise(&site, &mut results, launch);
+        advise(site, &mut results, launch);
     }
-    for launch in launches.iter().rev().filter(|_| all) {
+    results.rows.retain(|row| made.contains(&row.id));
+    let mut left_out = latest.keys().filter(|id| !made.contains(id)).count();
+    let has_earlier_rows = rows == Rows::All || (rows == Rows::Usual && results.is_stage);
+    for launch in launches.iter().rev().filter(|_| has_earlier_rows) {
         let counts = |run: &&RunStatus| !made.contains(&run.member.id) && std::ptr::eq(latest[&run.member.id], *run);
-        let own: HashSet<RunId> = launch.runs.iter().filter(counts).map(|run| run.member.id).collect();
+        let own: HashMap<RunId, &RunStatus> =
+            launch.runs.iter().filter(counts).map(|run| (run.member.id, run)).collect();
         if !own.is_empty() {
-            let options = SweepOptions { only: options.only.clone(), ..SweepOptions::default() };
-            let (mut earlier, _) = tabulate(&site, launch, &options, Some(&plan.spec), depth)?;
-            earlier.rows.retain(|row| own.contains(&row.id));
-            for row in &mut earlier.rows {
-                row.stale = !(0..hashes.current.len())
-                    .any(|variant| hashes.accept(variant, latest[&row.id].member.environment_hash));
-            }
+            let mut earlier = earlier_results(site, sweep, launch, &own, only, depth)?;
+            earlier.rows.retain(|row| rows == Rows::All || row.has_former_parent);
+            left_out -= earlier.rows.len();
             results.add_earlier(earlier);
         }
     }
+    if rows != Rows::Current {
+        tell_what_is_left_out(site.engine, sweep, if rows == Rows::All { 0 } else { left_out }, &latest);
+    }
     results.rank(0);
     Ok((results, plan))
+}
+
+/// Returns the rows of a launch's `wanted` runs, which the sweep file no longer makes.
+fn earlier_results(
+    site: &Site<'_>,
+    sweep: &Sweep,
+    launch: &LaunchStatus,
+    wanted: &HashMap<RunId, &RunStatus>,
+    only: &[String],
+    depth: Depth,
+) -> Result<Results> {
+    let options = SweepOptions { only: only.to_vec(), ..SweepOptions::default() };
+    let (mut earlier, then) = tabulate(site, launch, &options, Some(sweep.spec()), depth)?;
+    earlier.rows.retain(|row| wanted.contains_key(&row.id));
+    let current = sweep.spec().parents.iter().filter(|parents| !parents.is_stand_in).flat_map(|parents| &parents.runs);
+    let current: HashSet<&str> = current.map(|parent| parent.text("id")).collect();
+    // A run is not stale just because it has another parent.
+    let mut with_those_parents = sweep.spec().clone();
+    then.spec.parents.iter().for_each(|parents| with_those_parents.set_parents(parents));
+    let hashes = sweep.environment_hashes_of(&with_those_parents);
+    let accepted: HashSet<u32> = hashes.current.into_iter().chain(hashes.as_of_0_1).collect();
+    let parents_id = KeyPath::parse(Parent::NAME).child("id");
+    for row in &mut earlier.rows {
+        row.stale = !accepted.contains(&wanted[&row.id].member.environment_hash);
+        let parent = row.config.at(&parents_id).and_then(Value::as_str).filter(|_| earlier.is_stage);
+        row.has_former_parent = parent.is_some_and(|id| !current.contains(id));
+    }
+    Ok(earlier)
 }
 
 /// A search's runs are those of its launches that lie in its space. They take the place of its first draws.
@@ -101,7 +146,10 @@ fn with_drawn_runs(site: &Site<'_>, sweep: &Sweep, runs: Vec<Run>, launches: &[L
 }
 
 /// If the target cannot be asked, the ledger stands in for it.
-fn launches_of<'e>(engine: &'e Engine, sweep: &Sweep) -> (Site<'e>, Vec<LaunchStatus>) {
+pub fn launches_of<'e>(engine: &'e Engine, sweep: &Sweep, ask: Ask) -> (Site<'e>, Vec<LaunchStatus>) {
+    if ask == Ask::Ledger {
+        return (Site::offline(engine, &sweep.address), sweep.last_seen(engine));
+    }
     let connection = engine.connect(&sweep.address);
     let (target, name) = (&*connection.target, &sweep.spec().name);
     let destination = target.destination();

@@ -5,15 +5,14 @@ use std::path::{Path, PathBuf};
 use super::choice::{chosen_runs, conditions};
 use super::sources::Sources;
 use crate::analysis::steering::Study;
-use crate::engine::disk::Disk;
 use crate::engine::find::PartialAddress;
 use crate::engine::history::{is_of_another_project, last_seen};
 use crate::engine::instance::Engine;
 use crate::engine::project::{self, Repository};
-use crate::model::error::{Diagnostics, ErrorKind, Result};
+use crate::model::error::{Diagnostics, Result};
 use crate::model::run::{LaunchStatus, OneOff, SteeringOptions};
 use crate::planner::expand::{Run, expand};
-use crate::planner::load::{Loaded, Request, load};
+use crate::planner::load::Loaded;
 use crate::planner::plan::{self, EnvironmentHashes};
 use crate::planner::spec::{Code, CodeSource, Feature, Settings, Spec};
 use crate::targets::address::Address;
@@ -50,16 +49,6 @@ pub struct Sweep {
 }
 
 impl Sweep {
-    /// Returns the sweep and its runs. Of a search, those are the runs that it would begin with if it had no history.
-    pub fn read(engine: &Engine, file: &Path, options: &SweepOptions) -> Result<(Self, Vec<Run>)> {
-        let (user_config, sets) = (engine.user_config.as_deref(), options.all_sets());
-        let request = Request { file, user_config, profiles: &options.profiles, sets: &sets };
-        let read = engine.telling(|diagnostics| {
-            Self::from_loaded(engine, load(&Disk, &request, diagnostics)?, file, options, diagnostics)
-        });
-        read.map_err(|error| error.or_kind(ErrorKind::InvalidSweep))
-    }
-
     /// `file` need not exist. It says where the project is.
     pub fn from_loaded(
         engine: &Engine,
@@ -101,8 +90,13 @@ impl Sweep {
     }
 
     pub fn environment_hashes(&self) -> EnvironmentHashes {
+        self.environment_hashes_of(self.spec())
+    }
+
+    /// Returns the hashes of other settings, with this sweep's code.
+    pub fn environment_hashes_of(&self, spec: &Spec) -> EnvironmentHashes {
         let of = |version: Option<String>| {
-            plan::environment_hashes(self.spec(), self.definition().uses(Feature::Image), version.as_deref())
+            plan::environment_hashes(spec, self.definition().uses(Feature::Image), version.as_deref())
         };
         EnvironmentHashes { current: of(self.sources.version()), as_of_0_1: of(self.sources.version_as_of_0_1()) }
     }

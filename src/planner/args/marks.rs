@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use crate::model::value::KeyPath;
 use crate::planner::spec::{Spec, Variant};
 
 #[derive(Default)]
@@ -20,11 +21,16 @@ pub struct Marks<'a> {
 impl<'a> Marks<'a> {
     pub fn new(spec: &'a Spec, variant: &'a Variant) -> Self {
         let mut root = Self::default();
-        let base_changes: &[_] = if spec.args.only_overrides == Some(true) { &spec.base_changes } else { &[] };
-        let in_base = base_changes.iter().map(|change| &change.path);
-        let changed = variant.changes().map(|(path, ..)| path).chain(in_base).map(|path| (path, false));
-        for (path, is_unset) in changed.chain(variant.unset.iter().map(|(path, _)| (path, true))) {
-            let marks = path.segments().iter().fold(&mut root, |marks, segment| {
+        let segments = |path: &'a KeyPath| path.segments().iter().map(String::as_str).collect::<Vec<_>>();
+        let mut changed: Vec<_> = variant.changes().map(|(path, ..)| segments(path)).collect();
+        if spec.args.only_overrides == Some(true) {
+            // The program loads `base` by itself, but neither what later layers change in it nor what is inherited.
+            changed.extend(spec.base_changes.iter().map(|change| segments(&change.path)));
+            changed.extend(variant.inherited_keys(&spec.base.to_table()));
+        }
+        let unset = variant.unset.iter().map(|(path, _)| (segments(path), true));
+        for (path, is_unset) in changed.into_iter().map(|path| (path, false)).chain(unset) {
+            let marks = path.into_iter().fold(&mut root, |marks, segment| {
                 marks.has_changes = true;
                 marks.loses_keys |= is_unset;
                 marks.children.entry(segment).or_default()

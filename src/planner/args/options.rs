@@ -26,7 +26,7 @@ fn matches(patterns: Option<&Patterns>, key: &str) -> bool {
 impl<'a> Options<'a> {
     pub fn new(spec: &'a Spec, variant: &'a Variant) -> Self {
         let only_overrides = spec.args.only_overrides.unwrap_or(false);
-        let mut base = spec.base.to_table();
+        let mut base = variant.base_over_inherited(&spec.base.to_table());
         if only_overrides {
             for change in &spec.base_changes {
                 match &change.before {

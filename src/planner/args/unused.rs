@@ -47,8 +47,9 @@ fn known_keys(spec: &Spec) -> (BTreeSet<String>, Vec<String>) {
         keys.insert(key);
     }
     let (mut keys, mut computed_prefixes) = (BTreeSet::new(), Vec::new());
-    spec.base.to_table().iter().for_each(|(key, value)| add(&mut keys, key.to_owned(), value));
-    for variant in &spec.variants {
+    let base = spec.variants[0].base_over_inherited(&spec.base.to_table());
+    base.iter().for_each(|(key, value)| add(&mut keys, key.to_owned(), value));
+    for variant in spec.overrides() {
         for (path, ..) in variant.changes() {
             keys.extend((1..=path.segments().len()).map(|depth| path.segments()[..depth].join(".")));
         }

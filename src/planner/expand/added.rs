@@ -7,7 +7,6 @@ use super::identity::Hasher;
 use super::needs::Needs;
 use super::run::Run;
 use crate::model::error::Diagnostic;
-use crate::planner::expr::Scope;
 use crate::planner::load::AddedRun;
 use crate::planner::spec::Spec;
 
@@ -18,7 +17,7 @@ pub fn expand_added(spec: &Spec, added: AddedRun) -> Result<Run, Diagnostic> {
         Diagnostic::error(format!("the sweep has no override {position}")).hint("overrides are counted from 0")
     })?;
     let config = Arc::new(config);
-    let (scope, mut needs) = (Scope::of_config(&config), Needs::new(variant));
+    let (scope, mut needs) = (variant.scope(&config), Needs::new(variant));
     let (id, _) = Hasher::new(spec, variant, &late_keys(variant, &config)).hash(&config);
     let measured = fraction.filter(|_| variant.has_auto_fraction);
     let (fraction, seconds) = (measured.unwrap_or(needs.fraction(&scope)?), needs.seconds(&scope)?);

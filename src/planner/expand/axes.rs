@@ -51,13 +51,13 @@ enum Action {
 
 impl<'a> ConfigSpace<'a> {
     pub fn new(spec: &'a Spec, variant: &'a Variant, base: &Table, diagnostics: &mut Diagnostics) -> Option<Self> {
-        let errors = diagnostics.errors();
+        let (errors, base) = (diagnostics.errors(), &variant.base_over_inherited(base));
         let (dimensions, steps, undrawn) = Default::default();
         let mut space = Self { spec, variant, config: base.clone(), dimensions, steps, undrawn };
         space.apply_fixed(base, diagnostics);
         space.undrawn = variant.random.iter().map(|axis| space.config.at(&axis.path).cloned()).collect();
         refuse_varying_reads(variant, diagnostics);
-        let scope = Scope::of_config(&Arc::new(space.config.clone()));
+        let scope = variant.scope(&Arc::new(space.config.clone()));
         for group in &variant.zips {
             space.add_lists(group, &scope, diagnostics);
         }

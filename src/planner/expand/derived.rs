@@ -6,11 +6,12 @@ use super::describe::describe;
 use super::keys::assign;
 use crate::model::error::{Diagnostic, Diagnostics, grouped};
 use crate::model::value::{KeyPath, Table, Value};
-use crate::planner::expr::Scope;
-use crate::planner::spec::{Formula, Keyed, Spec, Variant};
+use crate::planner::spec::{Formula, Keyed, Spec, Variant, names_parents_field};
 
 /// Names that differ between launches or machines, and so cannot be part of an id.
 pub const LATE_NAMES: [&str; 4] = ["run", "launch", "git", "user"];
+/// The same goes for these fields of `parent`.
+const LATE_FIELDS: [&str; 3] = ["dir", "name", "launch"];
 
 /// Returns the derived keys that use a late name, or another such key. A config's own key is not a late name.
 pub fn late_keys<'a>(variant: &'a Variant, config: &Table) -> Vec<&'a Keyed> {
@@ -22,7 +23,8 @@ pub fn late_keys<'a>(variant: &'a Variant, config: &Table) -> Vec<&'a Keyed> {
                 config.at(path).is_some() || variant.derived[..position].iter().any(|key| key.path.overlaps(path))
             };
             let head = KeyPath::from(&name.segments()[..name.segments().len().min(2)]);
-            LATE_NAMES.contains(&name.segments()[0].as_str()) && !is_own(&head)
+            let is_parents = variant.parent.is_some() && names_parents_field(name, &LATE_FIELDS);
+            is_parents || (LATE_NAMES.contains(&name.segments()[0].as_str()) && !is_own(&head))
         };
         if expr.variables().iter().any(is_late_name) || late.iter().any(|other| expr.reads(&other.path)) {
             late.push(key);
@@ -59,7 +61,7 @@ pub fn apply<'a>(
             failed.push(&key.path);
             continue;
         }
-        let value = key.formula.eval(&Scope::of_config(config));
+        let value = key.formula.eval(&variant.scope(config));
         let done =
             value.and_then(|value| assign(spec, variant, Arc::make_mut(config), &key.path, &key.formula.key, value));
         if let Err(error) = done {

@@ -7,6 +7,7 @@ use crate::planner::spec::Variant;
 pub fn describe(variant: &Variant, config: &Table) -> Option<String> {
     let short = |value| text::json(value).chars().take(40).collect::<String>();
     let values = variant.axes().filter_map(|axis| Some(format!("{} = {}", axis.path, short(config.at(&axis.path)?))));
-    let values: Vec<String> = values.take(8).collect();
+    let parent = variant.parent.iter().map(|parent| format!("the parent {}", parent.text("name")));
+    let values: Vec<String> = parent.chain(values.take(8)).collect();
     (!values.is_empty()).then(|| format!("this is about the run with {}", values.join(", ")))
 }

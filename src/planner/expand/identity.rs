@@ -1,4 +1,5 @@
-//! Run ids: SHA-256 over the canonical bytes of the name, the command's words as written, and the config.
+//! Run ids: SHA-256 over the canonical bytes of the name, the command's words as written, the parent's id if there is
+//! one, and the config.
 
 use sha2::{Digest, Sha256};
 
@@ -19,6 +20,9 @@ impl Hasher {
         let mut bytes = b"sweep run 1\n".to_vec();
         write_canonical(&mut bytes, &spec.name.as_str().into());
         write_canonical(&mut bytes, &variant.command.0.iter().map(|word| Value::from(word.written())).collect());
+        if let Some(parent) = &variant.parent {
+            write_canonical(&mut bytes, &parent.text("id").into());
+        }
         // A late key may have a placeholder in `base`, which must not count either, unless a formula works on it.
         let is_placeholder = |at: usize| !late[..=at].iter().any(|key| key.reads(&late[at].path));
         let placeholders = (0..late.len()).filter(|&at| is_placeholder(at)).map(|at| late[at].path.to_string());

@@ -12,7 +12,7 @@ use super::run::Run;
 use crate::model::error::Diagnostics;
 use crate::model::run::RunId;
 use crate::model::value::{KeyPath, Table, Value};
-use crate::planner::expr::{Scale, Scope};
+use crate::planner::expr::Scale;
 use crate::planner::load::Draw;
 use crate::planner::spec::{Keyed, Spec, Variant};
 
@@ -91,7 +91,7 @@ impl<'a> Maker<'a> {
     /// Returns `None` if `where` drops the run, or if an expression has no value for it. Its index is still to be set.
     pub fn run(&mut self, indices: &[usize], drawn: &[Option<Value>], is_modelled: bool) -> Option<Run> {
         let (config, id) = self.config(indices, drawn)?;
-        let scope = Scope::of_config(&config);
+        let scope = self.variant.scope(&config);
         if !self.variant.conditions.iter().all(|condition| condition.holds(&scope).is_ok_and(|holds| holds)) {
             return None;
         }

@@ -32,7 +32,7 @@ use unknown::UnknownNames;
 
 use crate::model::error::{Diagnostic, Diagnostics, Result, count, grouped};
 use crate::model::run::RunId;
-use crate::planner::expr::{Scope, Template};
+use crate::planner::expr::Template;
 use crate::planner::spec::{Budget, Keyed, Spec, Steps, Variant};
 
 /// How many combinations a sweep may have, before `where` drops any.
@@ -45,13 +45,17 @@ const MAX_VALUES: u128 = 200_000_000;
 /// Fails if `diagnostics` holds an error, whether from here or from an earlier stage.
 pub fn expand(spec: &Spec, diagnostics: &mut Diagnostics) -> Result<Vec<Run>> {
     let base = spec.base.to_table();
-    keys::check(spec, &base, diagnostics);
+    // Parents have much the same keys, so the first one's serve to find misspelt ones.
+    let known = spec.variants[0].base_over_inherited(&base);
+    keys::check(spec, &known, diagnostics);
     let spaces: Vec<_> =
         spec.variants.iter().map(|variant| ConfigSpace::new(spec, variant, &base, diagnostics)).collect();
     spec.variants.iter().for_each(|variant| needs::check_constants(variant, diagnostics));
     let Some(spaces) = spaces.into_iter().collect::<Option<Vec<_>>>() else { return Err(diagnostics.fail()) };
-    keys::check_swept_tables(spec, spaces.iter().flat_map(ConfigSpace::listed), &base, diagnostics);
-    spec.variants.iter().zip(&spaces).for_each(|(variant, space)| overlaps::check(variant, space, &base, diagnostics));
+    keys::check_swept_tables(spec, spaces.iter().flat_map(ConfigSpace::listed), &known, diagnostics);
+    for (variant, space) in spec.overrides().iter().zip(&spaces) {
+        overlaps::check(variant, space, &known, diagnostics);
+    }
     // With part of the config missing after a mistake, errors in expressions would only follow from that mistake.
     if diagnostics.keep(check_size(spec, &spaces)).is_none() || !spec.configs_are_whole {
         return Err(diagnostics.fail());
@@ -122,9 +126,13 @@ fn check_size(spec: &Spec, spaces: &[ConfigSpace<'_>]) -> Result<(), Diagnostic>
     let error = axes
         .take(50)
         .fold(Diagnostic::error(message), |error, (span, length)| error.label(span, count(length, "value")));
-    let overrides = (spec.variants.len() > 1)
-        .then(|| format!("these are the axes of the largest of {} overrides", spec.variants.len()));
-    Err(error.maybe_hint(overrides).hint("shorten an axis, or draw `samples` from them under [random]"))
+    let overrides = (spec.overrides().len() > 1)
+        .then(|| format!("these are the axes of the largest of {} overrides", spec.overrides().len()));
+    let parents = spec.parents.as_ref().map(|own| format!("they are crossed with {}", count(own.runs.len(), "parent")));
+    Err(error
+        .maybe_hint(overrides)
+        .maybe_hint(parents)
+        .hint("shorten an axis, or draw `samples` from them under [random]"))
 }
 
 struct Collected<'a> {
@@ -160,7 +168,7 @@ impl Collected<'_> {
             if let (Some(own), Some(previous)) = (Arc::get_mut(&mut config), self.runs.last()) {
                 own.share_keys_with(&previous.config);
             }
-            let scope = Scope::of_config(&config);
+            let scope = variant.scope(&config);
             self.unknown.see(&scope);
             let blame = |error: Diagnostic| error.maybe_hint(describe(variant, &config));
             // One condition may guard the next, so they stop at the first that is false.
@@ -188,7 +196,7 @@ impl Collected<'_> {
                 return others.filter_map(|expr| expr.undefined_name(&scope)).for_each(|error| diagnostics.push(error));
             }
         }
-        if kept == 0 && self.spec.variants.len() > 1 {
+        if kept == 0 && self.spec.variants.len() > 1 && variant.parent.is_none() {
             diagnostics.push(Diagnostic::warning("`where` drops every run of this override").at(&variant.span));
         }
     }

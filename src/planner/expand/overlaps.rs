@@ -13,7 +13,7 @@ fn spells_out(path: &KeyPath, value: &Value, inner: &KeyPath) -> bool {
 }
 
 pub fn check(variant: &Variant, space: &ConfigSpace<'_>, base: &Table, diagnostics: &mut Diagnostics) {
-    let is_inherited = |key: &&Keyed| variant.inherited.contains(&key.path);
+    let is_top_level = |key: &&Keyed| variant.top_level_keys.contains(&key.path);
     let mut refuse = |lost: &KeyPath, span: &Span, winner: &Keyed| {
         diagnostics.push(
             Diagnostic::error(format!("the top level would overwrite what this override does to `{lost}`"))
@@ -22,20 +22,20 @@ pub fn check(variant: &Variant, space: &ConfigSpace<'_>, base: &Table, diagnosti
                 .hint(format!("add unset = [\"{}\"] to the override, or give it that very key", winner.path)),
         );
     };
-    let own_axes = variant.axes().filter(|axis| !is_inherited(axis)).map(|axis| (&axis.path, &axis.formula.key));
+    let own_axes = variant.axes().filter(|axis| !is_top_level(axis)).map(|axis| (&axis.path, &axis.formula.key));
     let set = variant.set.iter().map(|(path, node)| (path, &node.key));
     for (path, span) in set.chain(own_axes).chain(variant.unset.iter().map(|(path, span)| (path, span))) {
-        let mut formulas = variant.derived.iter().filter(is_inherited);
+        let mut formulas = variant.derived.iter().filter(is_top_level);
         if let Some(winner) = formulas.find(|key| path.is_beneath(&key.path) && !key.reads(path)) {
             refuse(path, span, winner);
         }
     }
     let set: Vec<_> = variant.set.iter().map(|(path, node)| (path, &node.key, [node.to_value()])).collect();
     let set = set.iter().map(|(path, span, value)| (*path, *span, &value[..]));
-    for (path, span, values) in set.chain(space.listed().filter(|(path, ..)| !variant.inherited.contains(path))) {
+    for (path, span, values) in set.chain(space.listed().filter(|(path, ..)| !variant.top_level_keys.contains(path))) {
         let is_computed_from_it =
             |key: &Keyed| key.reads(&key.path) && variant.axes().all(|axis| axis.path != key.path);
-        for winner in variant.axes().chain(&variant.derived).filter(is_inherited) {
+        for winner in variant.axes().chain(&variant.derived).filter(is_top_level) {
             if winner.path.is_beneath(path)
                 && !is_computed_from_it(winner)
                 && values.iter().any(|value| spells_out(path, value, &winner.path))

@@ -11,7 +11,6 @@ use super::run::Run;
 use super::sampling::SOBOL_SAMPLES;
 use crate::model::run::RunId;
 use crate::model::value::Value;
-use crate::planner::expr::Scope;
 use crate::planner::spec::{Sampler, Spec, Steps};
 
 /// After this many useless draws in a row, chance is not going to find anything new.
@@ -87,7 +86,7 @@ impl<'a> Searches<'a> {
         let has_replicas = maker.dimensions.iter().any(|(role, _)| *role == Role::Replicas);
         let trial = if has_replicas { maker.config(&maker.only(Role::Other, &indices), &drawn)?.1 } else { id };
         let steps =
-            self.spec.steering.early_stop.as_ref().map(|early_stop| early_stop.steps(&Scope::of_config(&config)));
+            self.spec.steering.early_stop.as_ref().map(|early_stop| early_stop.steps(&maker.variant.scope(&config)));
         let is_allowed = maker.variant.conditions.is_empty() || maker.run(&indices, &drawn, false).is_some();
         let (point, is_inside) = (maker.coordinates(&drawn), is_allowed && maker.contains(&drawn));
         let steps = steps.and_then(Result::ok).unwrap_or_default();

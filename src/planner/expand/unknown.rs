@@ -5,7 +5,7 @@ use super::derived::LATE_NAMES;
 use crate::model::error::Diagnostics;
 use crate::model::value::KeyPath;
 use crate::planner::expr::{Expr, Scope};
-use crate::planner::spec::{Spec, Variant};
+use crate::planner::spec::Spec;
 
 pub struct UnknownNames<'a> {
     names: Vec<(&'a Expr, &'a KeyPath)>,
@@ -17,10 +17,10 @@ impl<'a> UnknownNames<'a> {
     pub fn new(spec: &'a Spec) -> Self {
         let with_names = |expr: &'a Expr| expr.required_names().iter().map(move |name| (expr, name));
         let mut names = Vec::new();
-        for variant in &spec.variants {
+        for variant in spec.overrides() {
             names.extend(variant.deciding_expressions().flat_map(with_names));
             let is_given = |name: &KeyPath| LATE_NAMES.contains(&name.segments()[0].as_str());
-            names.extend(other_expressions(variant).flat_map(with_names).filter(|(_, name)| !is_given(name)));
+            names.extend(variant.value_expressions().flat_map(with_names).filter(|(_, name)| !is_given(name)));
         }
         Self { names, example: None }
     }
@@ -41,9 +41,4 @@ impl<'a> UnknownNames<'a> {
             diagnostics.push(error);
         }
     }
-}
-
-fn other_expressions(variant: &Variant) -> impl Iterator<Item = &Expr> {
-    let formulas = variant.axes().chain(&variant.derived).filter_map(|key| key.formula.expr());
-    formulas.chain(variant.command.0.iter().chain(variant.env.0.values()).flat_map(|template| template.expressions()))
 }

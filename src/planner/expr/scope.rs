@@ -12,7 +12,7 @@ use crate::model::value::{KeyPath, Table, Value};
 #[derive(Clone, Debug, Default)]
 pub struct Scope {
     pub config: Option<Arc<Table>>,
-    /// The names that `sweep` itself provides: `run`, `launch`, `git` and `user`.
+    /// The names that `sweep` itself provides: `run`, `launch`, `git`, `user` and `parent`.
     pub given: Arc<Table>,
 }
 
@@ -77,6 +77,7 @@ impl Scope {
             "run" | "config" | "launch" | "git" | "user" => {
                 format!("`{name}` is not known yet at this key; `command`, [env] and [derived] can use it")
             }
+            "parent" => "`parent` needs [after], and is known where the run's config is".to_owned(),
             "null" => "null is written `none`".to_owned(),
             _ if nearest(name, keys.iter().copied()).is_some() => did_you_mean(name, keys),
             _ if keys.is_empty() => format!("if it is text, give it quotes of its own: '{name}'"),

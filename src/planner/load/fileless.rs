@@ -11,8 +11,9 @@ use crate::model::value::KeyPath;
 use crate::planner::document::Node;
 
 /// What a config may say about the runs of sweep files. It has no bearing on a command that is typed out.
-const ABOUT_RUNS: [&str; 15] = [
+const ABOUT_RUNS: [&str; 16] = [
     "name",
+    "after",
     "command",
     "args",
     "base",

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use super::base::BaseChange;
 use super::files::{Files, named_path, read_tree};
+use super::parents::Parents;
 use crate::model::error::{Diagnostics, Source};
 use crate::model::value::KeyPath;
 use crate::planner::document::{Content, Node};
@@ -17,6 +18,8 @@ pub struct Loaded {
     pub base_changes: Vec<BaseChange>,
     /// The keys of each layer's `[derived]`, weakest first.
     pub derived_layers: Vec<Vec<KeyPath>>,
+    /// What `[after]` has found. The engine sets it, since that takes the results of another sweep.
+    pub parents: Option<Parents>,
 }
 
 impl Loaded {

@@ -6,6 +6,7 @@ mod fileless;
 mod files;
 mod layer;
 mod loaded;
+mod parents;
 mod recipe;
 mod set;
 mod stack;
@@ -18,6 +19,7 @@ pub use base::BaseChange;
 pub use fileless::Fileless;
 pub use files::Files;
 pub use loaded::{Loaded, mentions};
+pub use parents::{Parent, Parents};
 use stack::Stack;
 
 use crate::model::error::{Diagnostics, Result, Source, Span};
@@ -26,6 +28,8 @@ use crate::planner::document::Node;
 #[derive(Debug)]
 pub struct Request<'a> {
     pub file: &'a Path,
+    /// Where another file names it.
+    pub named_at: Option<&'a Span>,
     /// The path of a file that exists.
     pub user_config: Option<&'a Path>,
     pub profiles: &'a [String],
@@ -34,7 +38,7 @@ pub struct Request<'a> {
 }
 
 pub fn load(files: &dyn Files, request: &Request<'_>, diagnostics: &mut Diagnostics) -> Result<Loaded> {
-    let main = files.read(request.file, None)?;
+    let main = files.read(request.file, request.named_at)?;
     let mut stack = Stack::on(files, Node::empty_table(Span::new(&main, 0..0)), diagnostics);
     stack.add_user_config(request.user_config)?;
     stack.add_file(request.file, &main, None);

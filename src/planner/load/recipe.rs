@@ -4,6 +4,7 @@ use super::added::{self, AddedRun};
 use super::base::BaseChange;
 use super::files::{Files, named_path};
 use super::loaded::Loaded;
+use super::parents::{self, Parents};
 use super::stack::Stack;
 use super::{layer, set};
 use crate::model::error::{Diagnostic, Diagnostics, Result, Source};
@@ -34,7 +35,7 @@ const PER_LAUNCH: [&str; 12] = [
 const ABOUT_THE_PROGRAM: [&str; 4] = ["vars", "args", "wandb", "metrics"];
 
 impl Loaded {
-    /// Returns the merged layers, the template and the batch's `added` runs, as one line of YAML. It is stored with the
+    /// Returns the merged layers, the template, the parents and the batch's `added` runs, as one line of YAML. It is stored with the
     /// batch.
     pub fn recipe(&self, added: &[AddedRun]) -> String {
         // Profiles that were not chosen are no part of the launch, and the schema has done its work.
@@ -52,6 +53,9 @@ impl Loaded {
         if !self.derived_layers.is_empty() {
             let keys = |layer: &Vec<KeyPath>| layer.iter().map(key).collect::<Value>();
             recipe.insert("derived_layers", self.derived_layers.iter().map(keys).collect());
+        }
+        if let Some(found) = &self.parents {
+            recipe.insert(parents::KEY, found.to_value());
         }
         if !added.is_empty() {
             recipe.insert(added::KEY, added.iter().map(AddedRun::to_value).collect());
@@ -98,7 +102,8 @@ impl Loaded {
         let base_changes = list("base_changes").filter_map(change).collect();
         let derived_layers =
             list("derived_layers").map(|keys| keys.one_or_many().iter().filter_map(key).collect()).collect();
-        Ok(Self { root: stack.root, template, schema: None, base_changes, derived_layers })
+        let parents = stored.get(parents::KEY).and_then(Parents::from_node);
+        Ok(Self { root: stack.root, template, schema: None, base_changes, derived_layers, parents })
     }
 }
 

@@ -52,8 +52,8 @@ impl<'a> Stack<'a> {
             entries.entry("name".to_owned()).or_insert_with(|| Node::new(Content::Scalar((*stem).into()), span));
         }
         let base_changes = self.root.get("base").map(|base| self.base.changes(base)).unwrap_or_default();
-        let mut loaded =
-            Loaded { root: self.root, template: None, schema: None, base_changes, derived_layers: self.derived_layers };
+        let (root, derived_layers) = (self.root, self.derived_layers);
+        let mut loaded = Loaded { root, template: None, schema: None, base_changes, derived_layers, parents: None };
         loaded.read_named_files(self.files, self.diagnostics);
         loaded
     }

@@ -40,7 +40,7 @@ struct PreparedVariant<'a> {
 pub fn is_shared(spec: &Spec, name: &str, value: &Template) -> bool {
     let everywhere =
         |variant: &Variant| variant.env.0.get(name).is_some_and(|other| other.written() == value.written());
-    value.is_constant() && spec.variants.iter().all(everywhere)
+    value.is_constant() && spec.overrides().iter().all(everywhere)
 }
 
 impl<'a> Invoker<'a> {

@@ -54,7 +54,7 @@ impl Placed {
 }
 
 impl Plan {
-    /// Returns `launch`, `user`, `git` and `run`, as a run's templates see them.
+    /// Returns `launch`, `user`, `git`, `run` and `parent`, as a run's templates see them.
     pub(super) fn names_for(&self, placed: &Placed, config_file: Option<&str>) -> Table {
         let dir = self.dir_of(placed);
         let share =
@@ -69,7 +69,13 @@ impl Plan {
         let run: Table = identity(&self.spec, &placed.run).into_iter().chain(placement).chain(file).collect();
         let mut names = self.spec.facts.names();
         names.insert("run", run.into());
+        self.variant_of(placed).given_names().iter().for_each(|(name, value)| names.insert(name, value.clone()));
         names
+    }
+
+    /// Takes out all runs and containers.
+    pub fn clear(&mut self) {
+        (self.runs, self.containers, self.lower_bound, self.containers_without_queues) = Default::default();
     }
 
     /// Returns `max_parallel` and its span, if it holds any container back.
@@ -166,5 +172,7 @@ fn identity(spec: &Spec, run: &Run) -> [(&'static str, Value); 4] {
 }
 
 pub(super) fn identity_scope(spec: &Spec, run: &Run) -> Scope {
-    Scope { config: Some(run.config.clone()), given: Arc::new(Table::from_iter([("run", table(identity(spec, run)))])) }
+    let mut given = spec.variants[run.variant].given_names();
+    given.insert("run", table(identity(spec, run)));
+    Scope { config: Some(run.config.clone()), given: Arc::new(given) }
 }

@@ -1,5 +1,6 @@
 //! The keys of a sweep file, as they are written. The doc comments here are what editors show.
 
+use super::after::AfterTable;
 use super::args::{ArgsTable, Style};
 use super::build::BuildTable;
 use super::code::CodeTable;
@@ -45,6 +46,7 @@ section! {
         profiles: Sections<Profile>,
         /// The config that every run starts from: a table, a TOML, YAML or JSON file, or a list of those.
         base: Node,
+        after: At<AfterTable>,
         /// Every combination of these lists; the last key varies fastest.
         grid: Formulas,
         /// Lists of equal length that advance together.

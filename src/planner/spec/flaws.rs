@@ -7,8 +7,8 @@ use crate::model::error::{Diagnostics, nearest};
 use crate::planner::document::{Content, Node};
 use crate::planner::expr::Scope;
 
-const CONFIG_KEYS: [&str; 9] =
-    ["base", "extends", "grid", "zip", "random", "derived", "where", "overrides", "profiles"];
+const CONFIG_KEYS: [&str; 10] =
+    ["after", "base", "extends", "grid", "zip", "random", "derived", "where", "overrides", "profiles"];
 
 /// The keys with a mistake. An unknown key counts as the one that it is nearest to, and as `None` if it could mean
 /// anything.

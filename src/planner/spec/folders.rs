@@ -43,5 +43,14 @@ impl Spec {
                     .hint("give an absolute path beneath the `path` of a writable one of [[mounts]]"),
             );
         }
+        let parents = self.parents.iter().flat_map(|parents| &parents.runs).filter(|_| !may_mount_more);
+        let unmounted = parents.map(|parent| parent.text("dir")).find(|folder| self.mount_around(folder).is_none());
+        if let Some(folder) = unmounted.filter(|_| self.reads_parents_folder()) {
+            diagnostics.push(
+                Diagnostic::error(format!("`parent.dir` is {folder}, which lies on none of this sweep's volumes"))
+                    .at(self.after.as_ref().map(|after| &after.span))
+                    .hint("give this sweep the [[mounts]] that hold that one's `output`"),
+            );
+        }
     }
 }

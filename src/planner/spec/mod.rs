@@ -1,6 +1,7 @@
 //! Turns a loaded tree and the facts of the launch into the typed, checked sweep. It also makes the file's JSON Schema.
 
 mod accelerator;
+mod after;
 pub mod args;
 mod build;
 pub mod code;
@@ -29,6 +30,7 @@ mod scalars;
 mod schema;
 mod secrets;
 mod settings;
+mod stage;
 mod steering;
 mod steering_keys;
 mod sweep;
@@ -38,6 +40,7 @@ pub mod vertex;
 pub mod wandb;
 
 pub use accelerator::Tpu;
+pub use after::After;
 pub use build::Build;
 pub use code::{Code, CodeSource};
 pub use command::is_variable_name;
@@ -55,6 +58,7 @@ pub use scalars::{Formula, Seconds};
 pub use schema::json_schema;
 pub use secrets::{Secret, SecretSource};
 pub use settings::{Settings, peek_text};
+pub use stage::{names_parents_field, parents_name};
 pub use steering::Steps;
 pub use steering_keys::Budget;
 pub use sweep::Spec;

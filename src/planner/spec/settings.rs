@@ -1,5 +1,6 @@
 //! Reads a sweep's settings from its tree, and binds them to a launch id.
 
+use super::after::After;
 use super::build::Build;
 use super::facts::Facts;
 use super::file::File;
@@ -100,14 +101,17 @@ impl Spec {
         flaws.suppress_follow_on_errors(&["metrics"], diagnostics, |diagnostics| {
             super::metrics::check(&metrics, diagnostics)
         });
-        Ok(Self {
+        let after = file.after.filter(|_| !flaws.affect(&["after"])).map(After::new).transpose();
+        let after = diagnostics.keep(after);
+        let mut spec = Self {
             name,
-
             facts,
             target,
             base: file.base.unwrap_or_else(|| Node::empty_table(loaded.root.span.clone())),
             base_changes: loaded.base_changes.clone(),
-            configs_are_whole: !flaws.affect_configs(),
+            configs_are_whole: !flaws.affect_configs() && after.is_some(),
+            after: after.flatten(),
+            parents: None,
             variants,
             sampler: file.sampler.unwrap_or_default(),
             sample_seed: file.sample_seed.map_or(0, |seed| seed.0),
@@ -144,7 +148,12 @@ impl Spec {
             tables: features::tables(&loaded.root),
             template: loaded.template.clone(),
             vars: file.vars.unwrap_or_default(),
-        })
+        };
+        if let Some(parents) = &loaded.parents {
+            spec.set_parents(parents);
+            spec.check_stage(diagnostics);
+        }
+        Ok(spec)
     }
 }
 

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use indexmap::IndexMap;
 
+use super::after::After;
 use super::args::ArgsTable;
 use super::build::Build;
 use super::code::Code;
@@ -24,7 +25,7 @@ use super::{docker, jobset, metrics, runai, vertex};
 use crate::model::error::{Source, Span};
 use crate::model::value::{KeyGlobs, KeyPath, Table, Value};
 use crate::planner::document::Node;
-use crate::planner::load::BaseChange;
+use crate::planner::load::{BaseChange, Parents};
 
 #[derive(Clone, Debug)]
 pub struct Spec {
@@ -36,7 +37,9 @@ pub struct Spec {
     pub base_changes: Vec<BaseChange>,
     /// This is false after a mistake in one of the keys that decide what the configs are.
     pub configs_are_whole: bool,
-    /// One for each override, or one if there are none.
+    pub after: Option<After>,
+    pub parents: Option<Parents>,
+    /// One for each override, or one if there are none. A stage has all of those for each parent in turn.
     pub variants: Vec<Variant>,
     pub sampler: Sampler,
     pub sample_seed: u32,
@@ -85,7 +88,10 @@ impl Spec {
     pub fn origin<'a>(&'a self, variant: &'a Variant, path: &KeyPath) -> &'a Span {
         let changes = variant.changes().filter(|(changed, ..)| path.starts_with(changed));
         let change = changes.max_by_key(|(changed, ..)| changed.segments().len());
-        change.map_or_else(|| &self.base.toward(path).0.span, |(.., value)| value)
+        let (in_base, depth) = self.base.toward(path);
+        let is_inherited = variant.inherits && depth < path.segments().len() && in_base.entries().is_some();
+        let start = self.after.as_ref().filter(|_| is_inherited).map_or(&in_base.span, |after| &after.span);
+        change.map_or(start, |(.., value)| value)
     }
 }
 

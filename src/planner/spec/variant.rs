@@ -13,12 +13,16 @@ use crate::model::error::{Diagnostic, Diagnostics, Span};
 use crate::model::value::KeyPath;
 use crate::planner::document::Node;
 use crate::planner::expr::Expr;
+use crate::planner::load::Parent;
 
 #[derive(Clone, Debug)]
 pub struct Variant {
     pub name: Option<String>,
     /// Its `[[overrides]]` entry, if it has one.
     pub span: Option<Span>,
+    /// In a stage, the run that its runs start from, and whether that one's config lies beneath `base`.
+    pub parent: Option<Parent>,
+    pub inherits: bool,
     pub set: Vec<(KeyPath, Node)>,
     pub unset: Vec<(KeyPath, Span)>,
     /// Those of `unset` that remove a top-level axis or formula, and so need not be in `base`.
@@ -28,7 +32,7 @@ pub struct Variant {
     /// The top level's random keys, sorted, and then the override's. A key's position is its Sobol dimension.
     pub drawn_keys: Vec<KeyPath>,
     /// The keys whose axis or formula is the top level's.
-    pub inherited: Vec<KeyPath>,
+    pub top_level_keys: Vec<KeyPath>,
     /// It is `None` only without [random], or in a search that a budget ends.
     pub samples: Option<usize>,
     pub grid: Vec<Keyed>,
@@ -94,20 +98,20 @@ impl Variant {
         let unset: Vec<_> =
             Many::or_none(own.unset.clone()).into_iter().map(|key| (KeyPath::parse(&key), key.span)).collect();
 
-        let (inherited, axes) = (Axes::of(top), Axes::of(own));
+        let (top_level, axes) = (Axes::of(top), Axes::of(own));
         let claimed: Vec<_> = set.iter().map(|(path, node)| (path, &node.key)).chain(axes.keys()).collect();
-        refuse_repeats(inherited.keys(), diagnostics);
+        refuse_repeats(top_level.keys(), diagnostics);
         refuse_repeats(claimed.iter().copied(), diagnostics);
         let claimant = |path: &KeyPath| {
             let removed = unset.iter().find(|(removed, _)| path.starts_with(removed)).map(|(_, span)| span);
             claimed.iter().find(|(claimed, _)| *claimed == path).map(|(_, span)| *span).or(removed)
         };
 
-        let mut zips = inherited.zips.clone();
+        let mut zips = top_level.zips.clone();
         zips.retain(|group| keeps_zip(group, claimant, diagnostics));
         zips.extend(axes.zips.iter().cloned());
-        let random = lay_over(&inherited.random, &axes.random, |axis| claimant(&axis.path).is_some());
-        let grid = lay_over(&inherited.grid, &axes.grid, |axis| claimant(&axis.path).is_some());
+        let random = lay_over(&top_level.random, &axes.random, |axis| claimant(&axis.path).is_some());
+        let grid = lay_over(&top_level.grid, &axes.grid, |axis| claimant(&axis.path).is_some());
         // An override's own value beats a top-level formula, unless the formula works on that value.
         let derived = lay_over(&keyed(&top.derived), &keyed(&own.derived), |key| {
             claimant(&key.path).is_some() && !key.reads(&key.path)
@@ -118,10 +122,10 @@ impl Variant {
         let layers = [derived_layers, std::slice::from_ref(&own_derived)].concat();
         let derived = diagnostics.keep(super::order::across_layers(&derived, &layers)).unwrap_or(derived);
         let drawn_keys =
-            [&inherited.random, &axes.random].into_iter().flat_map(|keys| paths(keys).into_iter().sorted());
+            [&top_level.random, &axes.random].into_iter().flat_map(|keys| paths(keys).into_iter().sorted());
         let drawn_keys = drawn_keys.unique().collect();
 
-        let top_keys: Vec<KeyPath> = inherited
+        let top_keys: Vec<KeyPath> = top_level
             .keys()
             .map(|(path, _)| path.clone())
             .chain(keyed(&top.derived).into_iter().map(|key| key.path))
@@ -133,7 +137,7 @@ impl Variant {
             .collect();
 
         let is_own = |path: &KeyPath| own_derived.contains(path) || claimed.iter().any(|(own, _)| *own == path);
-        let inherited = top_keys.into_iter().filter(|path| !is_own(path)).collect();
+        let top_level_keys = top_keys.into_iter().filter(|path| !is_own(path)).collect();
 
         let node_fraction = own.node_fraction.clone().or(top.node_fraction.clone());
         let has_auto_fraction =
@@ -146,11 +150,13 @@ impl Variant {
         Some(Self {
             name: own.name.clone(),
             span: span.cloned(),
+            parent: None,
+            inherits: false,
             zips,
             samples: own.samples.as_ref().or(top.samples.as_ref()).map(|samples| samples.0 as usize),
             random,
             drawn_keys,
-            inherited,
+            top_level_keys,
             grid,
             derived,
             conditions: [top, own].into_iter().flat_map(|level| Many::or_none(level.conditions.clone())).collect(),
@@ -176,6 +182,16 @@ impl Variant {
         self.conditions.iter().chain(needs)
     }
 
+    /// Returns the expressions of the axes, `[derived]`, `command` and `[env]`.
+    pub fn value_expressions(&self) -> impl Iterator<Item = &Expr> {
+        let formulas = self.axes().chain(&self.derived).filter_map(|key| key.formula.expr());
+        formulas.chain(self.command.0.iter().chain(self.env.0.values()).flat_map(|template| template.expressions()))
+    }
+
+    pub fn expressions(&self) -> impl Iterator<Item = &Expr> {
+        self.deciding_expressions().chain(self.value_expressions())
+    }
+
     /// Returns every key that is set, swept or derived, with the spans of its key and of its value.
     pub fn changes(&self) -> impl Iterator<Item = (&KeyPath, &Span, &Span)> + Clone {
         let formulas = self.axes().chain(&self.derived).map(|key| (&key.path, &key.formula.key, &key.formula.span));
@@ -183,11 +199,11 @@ impl Variant {
     }
 }
 
-/// Lays `own` over `inherited`. A key that both have keeps its inherited position, so that the order of runs is the
+/// Lays `own` over `top_level`. A key that both have keeps its top-level position, so that the order of runs is the
 /// same in every override.
-fn lay_over(inherited: &[Keyed], own: &[Keyed], is_replaced: impl Fn(&Keyed) -> bool) -> Vec<Keyed> {
+fn lay_over(top_level: &[Keyed], own: &[Keyed], is_replaced: impl Fn(&Keyed) -> bool) -> Vec<Keyed> {
     let is_own = |key: &Keyed| own.iter().any(|other| other.path == key.path);
-    let kept = inherited.iter().filter(|key| is_own(key) || !is_replaced(key));
+    let kept = top_level.iter().filter(|key| is_own(key) || !is_replaced(key));
     kept.chain(own).map(|key| (&key.path, key)).collect::<IndexMap<_, _>>().into_values().cloned().collect()
 }
 

@@ -37,6 +37,9 @@ impl Ranking<'_> {
                 )
             }
         };
+        if entry.rows().iter().any(|row| row.has_former_parent) {
+            summary += "; its parent is a former one";
+        }
         let ties = self.leaders().count() - 1;
         if ties > 0 {
             summary += &format!("; it ties with {}", count(ties, "other"));
@@ -46,7 +49,7 @@ impl Ranking<'_> {
             Entry::Run(row) => &row.settled_config,
             Entry::Group(group) => &group.config,
         };
-        Ok((summary, write(config, language)?))
+        Ok((summary, write(&self.results.split_off_parent(config).0, language)?))
     }
 }
 

@@ -55,6 +55,7 @@ impl Ranking<'_> {
             ("metrics", metrics.into()),
             ("state", state.into()),
             ("stale", Value::Bool(rows.iter().any(|row| row.stale))),
+            ("former_parent", Value::Bool(rows.iter().any(|row| row.has_former_parent))),
         ];
         own.into_iter()
             .filter(|(name, _)| config.get(name).is_none())

@@ -9,6 +9,7 @@ use crate::model::run::Usage;
 use crate::model::value::text::{STRICT_JSON, plain, write_literal};
 use crate::model::value::{Table, Value};
 use crate::planner::expr::table;
+use crate::planner::load::Parent;
 use crate::planner::plan::in_parallel;
 
 impl Ranking<'_> {
@@ -26,8 +27,10 @@ impl Ranking<'_> {
     }
 
     fn fields(&self, entry: &Entry<'_>, with_series: bool) -> Table {
-        let mut fields = describe(entry, true);
-        fields.insert("config", entry.config().clone().into());
+        let mut fields = self.describe(entry, true);
+        let (config, parent) = self.results.split_off_parent(entry.config());
+        fields.insert("config", config.into());
+        parent.into_iter().for_each(|parent| fields.insert(Parent::NAME, parent));
         fields.insert("metrics", self.by_metric(metric_values(entry)));
         if let Entry::Run(row) = entry {
             fields.insert("usage", usage(row.usage));
@@ -35,6 +38,14 @@ impl Ranking<'_> {
             if with_series {
                 fields.insert("series", self.by_metric(row.series.iter().map(series).collect()));
             }
+        }
+        fields
+    }
+
+    fn describe(&self, entry: &Entry<'_>, with_pruning: bool) -> Table {
+        let mut fields = describe(entry, with_pruning);
+        if self.results.is_stage {
+            fields.insert("former_parent", Value::Bool(entry.rows().iter().any(|row| row.has_former_parent)));
         }
         fields
     }
@@ -48,8 +59,11 @@ impl Ranking<'_> {
     pub fn csv(&self) -> String {
         let Some(first) = self.shown().first() else { return String::new() };
         let with_pruning = self.results.may_have_pruned_runs();
-        let mut names = describe(first, with_pruning).keys().map(str::to_owned).collect_vec();
-        names.extend(self.keys.iter().map(|key| format!("config.{key}")));
+        let mut names = self.describe(first, with_pruning).keys().map(str::to_owned).collect_vec();
+        let is_parents = |key| self.results.is_stage && Parent::own_key(key).is_some();
+        names.extend(
+            self.keys.iter().map(|key| if is_parents(key) { key.to_string() } else { format!("config.{key}") }),
+        );
         for ((name, _), value) in self.results.metrics.iter().zip(metric_values(first)) {
             match value.as_table() {
                 Some(parts) => names.extend(parts.keys().map(|part| format!("metrics.{name}.{part}"))),
@@ -57,7 +71,7 @@ impl Ranking<'_> {
             }
         }
         let cells = |entry: &Entry<'_>| {
-            let mut cells = describe(entry, with_pruning).iter().map(|(_, value)| csv_cell(value)).collect_vec();
+            let mut cells = self.describe(entry, with_pruning).iter().map(|(_, value)| csv_cell(value)).collect_vec();
             cells.extend(self.keys.iter().map(|key| entry.config().at(key).map(csv_cell).unwrap_or_default()));
             for value in metric_values(entry) {
                 match value.as_table() {

@@ -64,6 +64,11 @@ impl Ranking<'_> {
             let notice = format!("{} ran before a change of {changes}", count(stale, "stale run"));
             remarks.push(Diagnostic::notice(notice).hint("`sweep apply --rerun stale` repeats them"));
         }
+        let former = rows.iter().filter(|row| row.has_former_parent).count();
+        if former > 0 {
+            let notice = format!("[after] no longer chooses the parent of {}", count(former, "run"));
+            remarks.push(Diagnostic::notice(notice).hint("`--where 'not former_parent'` shows only the others"));
+        }
         remarks.extend(
             self.unranked_remark().into_iter().chain(self.partial_mean_remark()).chain(self.noise_remark(plan)),
         );

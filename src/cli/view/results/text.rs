@@ -162,7 +162,9 @@ impl Entry<'_> {
             (Column::State, Self::Run(row)) => {
                 let reason = row.reason.as_ref().map(|reason| format!(": {reason}")).unwrap_or_default();
                 let pruned_at = row.pruned.map(describe_pruning).unwrap_or_default();
-                format!("{}{pruned_at}{}{reason}", row.state_word(), if row.stale { ", stale" } else { "" })
+                let marks = [(row.stale, ", stale"), (row.has_former_parent, ", former parent")];
+                let marks = marks.into_iter().filter(|(applies, _)| *applies).map(|(_, mark)| mark).join("");
+                format!("{}{pruned_at}{marks}{reason}", row.state_word())
             }
             (Column::State, Self::Group(_)) if rows.iter().all(|row| row.is_pruned() && !row.stale) => {
                 let step = rows.iter().filter_map(|row| row.pruned?.step).reduce(f64::max);
@@ -184,7 +186,9 @@ fn describe_pruning(PrunedAt { step, value }: PrunedAt) -> String {
 pub fn tally<'a>(rows: impl Iterator<Item = &'a Row> + Clone) -> String {
     let states =
         rows.clone().sorted_by_key(|row| std::cmp::Reverse((row.has_succeeded(), row.state))).map(Row::state_word);
-    let counts = states.dedup_with_count().chain([(rows.filter(|row| row.stale).count(), "stale")]);
+    let stale = rows.clone().filter(|row| row.stale).count();
+    let former = rows.filter(|row| row.has_former_parent).count();
+    let counts = states.dedup_with_count().chain([(stale, "stale"), (former, "of a former parent")]);
     counts
         .filter(|(number, _)| *number > 0)
         .map(|(number, label)| format!("{} {label}", grouped(number as u128)))

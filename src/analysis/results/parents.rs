@@ -1,0 +1,126 @@
+//! Chooses a stage's parents from the results of the sweep before it.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use itertools::Itertools;
+
+use super::means::Means;
+use super::table::{Results, Row};
+use crate::model::error::{Diagnostic, did_you_mean, grouped};
+use crate::model::value::{KeyPath, Table, Value, write_canonical};
+use crate::planner::load::{Parent, Parents};
+use crate::planner::plan::Plan;
+use crate::planner::spec::{After, At, Spec, parents_name};
+
+/// `stage` is the sweep that has `after`. `results` must be ranked by their first metric, and `plan` is theirs.
+/// If no run qualifies, the first row stands in.
+pub fn choose_parents(stage: &Spec, after: &After, results: &Results, plan: &Plan) -> Result<Parents, Diagnostic> {
+    let over = match &after.mean_over {
+        _ if after.top.is_none() => Vec::new(),
+        Some(keys) => keys.iter().map(|key| known_key(results, key)).try_collect()?,
+        None => plan.spec.mean_over.clone(),
+    };
+    let is_one_for_each_config = !over.is_empty() && !tells_replicas_apart(stage, &over);
+    let chosen = match &after.top {
+        None => results.rows.iter().filter(|row| row.has_succeeded()).sorted_by_key(|row| row.index).collect_vec(),
+        Some(top) => {
+            let each = if is_one_for_each_config { 1 } else { usize::MAX };
+            best(after, top, results, plan, &over)?.into_iter().flat_map(|rows| rows.into_iter().take(each)).collect()
+        }
+    };
+    if chosen.len() > After::MAX_PARENTS {
+        let [found, limit] = [chosen.len(), After::MAX_PARENTS].map(|number| grouped(number as u128));
+        let error = Diagnostic::error(format!("this gives {found} parents; the limit is {limit}")).at(&after.span);
+        return Err(error.hint("narrow them with `top` or `only`"));
+    }
+    let is_stand_in = chosen.is_empty();
+    let chosen = if is_stand_in { results.rows.iter().take(1).collect() } else { chosen };
+    let is_shown = |key: &&KeyPath| {
+        !(is_one_for_each_config && over.contains(key)) && !(results.is_stage && **key == parents_name())
+    };
+    Ok(Parents {
+        runs: chosen.into_iter().map(|row| parent(results, plan, row, is_stand_in)).collect(),
+        keys: results.keys.iter().filter(is_shown).map(|key| as_a_child_names_it(results, key)).collect(),
+        is_stand_in,
+    })
+}
+
+/// Returns the best runs, or with `over` the runs of the best configs. Only runs that succeeded are among them.
+fn best<'a>(
+    after: &After,
+    top: &At<usize>,
+    results: &'a Results,
+    plan: &Plan,
+    over: &[KeyPath],
+) -> Result<Vec<Vec<&'a Row>>, Diagnostic> {
+    if results.metrics.is_empty() {
+        let error = Diagnostic::error(format!("`{}` names no metric, so none of its runs is the best", results.sweep));
+        return Err(error.at(&top.span).hint("give it [metrics], or take out `top` to start from every run"));
+    }
+    let per: Vec<_> = after.per.iter().map(|key| known_key(results, key)).try_collect()?;
+    if let Some(key) = after.per.iter().find(|key| over.contains(key)) {
+        let error = Diagnostic::error(format!("the runs are ranked by their mean over `{}`", key.value)).at(&key.span);
+        return Err(error.hint("to rank each run by itself, add mean_over = [] to [after]"));
+    }
+    let has_number = |row: &Row| row.has_succeeded() && row.values[0].is_some_and(|value| !value.is_nan());
+    let mut ranked = if over.is_empty() {
+        results.rows.iter().filter(|row| has_number(row)).map(|row| vec![row]).collect_vec()
+    } else {
+        let groups = Means::new(results, plan, over, 0).groups.into_iter().filter(|group| group.number(0).is_some());
+        groups.map(|group| group.rows.into_iter().filter(|row| has_number(row)).collect()).collect_vec()
+    };
+    let mut taken = HashMap::new();
+    ranked.retain(|rows| {
+        let mut values = Vec::new();
+        for key in &per {
+            rows[0].config.at(key).into_iter().for_each(|value| write_canonical(&mut values, value));
+            values.push(b',');
+        }
+        *taken.entry(values).and_modify(|count| *count += 1).or_insert(1) <= top.value
+    });
+    Ok(ranked)
+}
+
+/// Returns whether the children of two runs that differ only in `over` would differ. If not, one of those runs must
+/// stand for all, or the very same child would be trained, and counted, several times.
+fn tells_replicas_apart(stage: &Spec, over: &[KeyPath]) -> bool {
+    let uses = |key: &KeyPath| {
+        let name = KeyPath::parse(&format!("{}.config.{key}", Parent::NAME));
+        stage.inherits(key) || stage.overrides().iter().flat_map(|own| own.expressions()).any(|expr| expr.names(&name))
+    };
+    over.iter().any(uses) || stage.overrides().iter().any(|own| own.reads_parents(&["id", "name", "dir", "metrics"]))
+}
+
+fn known_key(results: &Results, key: &At<KeyPath>) -> Result<KeyPath, Diagnostic> {
+    if results.rows.iter().any(|row| row.config.at(key).is_some()) {
+        return Ok(key.value.clone());
+    }
+    let known = results.keys.iter().map(ToString::to_string).collect_vec();
+    let hint = (!known.is_empty()).then(|| did_you_mean(&key.to_string(), known.iter().map(String::as_str)));
+    let error = Diagnostic::error(format!("the runs of `{}` have no key `{}`", results.sweep, key.value));
+    Err(error.at(&key.span).maybe_hint(hint))
+}
+
+fn as_a_child_names_it(results: &Results, key: &KeyPath) -> KeyPath {
+    let is_ancestors = results.is_stage && Parent::own_key(key).is_some();
+    KeyPath::parse(&format!("{}.{}{key}", Parent::NAME, if is_ancestors { "" } else { "config." }))
+}
+
+fn parent(results: &Results, plan: &Plan, row: &Row, is_stand_in: bool) -> Parent {
+    // Keys that are made from the run's id or folder are left out, or a child that inherits them would write there.
+    let (config, grandparent) = results.split_off_parent(&row.settled_config);
+    let value =
+        |value: &Option<f64>| if is_stand_in { Value::Float(1.0) } else { value.map_or(Value::Null, Value::Float) };
+    let metrics: Table = results.metrics.iter().map(|(name, _)| name).zip(row.values.iter().map(value)).collect();
+    let dir = row.dir.clone().filter(|_| !is_stand_in).unwrap_or_else(|| format!("{}/{}", plan.run_dirs, row.id));
+    let fields = [
+        ("id", row.id.to_string().into()),
+        ("name", row.name.as_str().into()),
+        ("launch", row.launch.as_deref().unwrap_or_default().into()),
+        ("dir", dir.into()),
+        ("config", config.into()),
+        ("metrics", metrics.into()),
+    ];
+    Parent(Arc::new(fields.into_iter().chain(grandparent.map(|own| (Parent::NAME, own))).collect()))
+}
