@@ -9,4 +9,4 @@ pub mod load;
 pub mod pack;
 pub mod plan;
 pub mod spec;
-mod target_tables;
+pub mod target_tables;
