@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::support::{Output, Sandbox, assert_contains, column};
+use crate::support::{Output, Sandbox, assert_contains, column, eventually};
 
 /// Each `--key=value` becomes a variable. A run saves its loss as a checkpoint, and `$1` may name one to add to it.
 const TRAIN: &str = r#"for word; do case $word in --*) eval "${word#--}" ;; *) start=$(cat "$word") || exit ;; esac; done
@@ -113,8 +113,8 @@ fn a_chain_of_three_runs_with_one_command_and_a_launch_needs_no_parent_file() {
 
     let second = rows(&sandbox, &["sweep.toml"]);
     assert_eq!(each(&second, "/metrics/loss"), json!([110.0, 210.0]));
-    assert_eq!(each(&second, "/config/own"), json!([null, null]));
-    assert_eq!(each(&second, "/config/from"), each(&second, "/parent/dir"));
+    assert_eq!(each(&sandbox.configs(&[]), "/own"), json!([null, null]));
+    assert_eq!(each(&sandbox.configs(&[]), "/from"), each(&second, "/parent/dir"));
     let argv = &sandbox.plan(&["--set", "args.only_overrides=true"])["runs"][0]["argv"];
     assert_eq!(argv.as_array().unwrap()[2..4], ["--seed=1", "--x=10"]);
 
@@ -132,6 +132,7 @@ fn a_search_is_awaited_to_its_budget_and_a_pruned_run_is_no_parent() {
     sandbox.write("hold", "").sweep(&["apply", "first.toml", "--launch-id", "more"]).success();
     sandbox.sweep(&["apply", "sweep.toml"]).exits(1).says("its search goes on in `more`");
     sandbox.sweep(&["cancel", "more", "2", "--prune"]).success();
+    eventually("the run is pruned", || sandbox.of_runs("more", "state")[0] == "pruned");
     std::fs::remove_file(sandbox.path("hold")).unwrap();
     apply(&sandbox, "sweep.toml").success();
 
@@ -152,7 +153,7 @@ fn no_child_is_launched_after_parents_that_all_fail_or_are_cancelled() {
     stage(sandbox.write("hold", ""), "first", "grid.x = [1, 2]");
     let waiting = sandbox.spawn(&["apply", "sweep.toml", "--wait"]);
     let has_new_launch = || sandbox.sweep(&["list", "-o", "json"]).json().as_array().unwrap().len() == 3;
-    crate::support::eventually("the second parent is launched", has_new_launch);
+    eventually("the second parent is launched", has_new_launch);
     sandbox.sweep(&["cancel", "first"]).success();
     sandbox.finish(waiting).exits(3).says("`sweep` is not launched");
 }
