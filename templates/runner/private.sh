@@ -22,24 +22,32 @@ sweep_copy_code() {
 }
 
 # FROM TO LIST. Unlike `cp`, `tar` replaces a file and leaves alone what it was linked to.
+# GNU's exits with 1 only if a file has changed as it was read, and counts a link that is made or removed as a change.
 sweep_copy_files() {
   [ -s "$3" ] || return 0
   # shellcheck disable=SC2016 # the inner shell expands them
-  tr '\n' '\000' <"$3" | (cd "$1" && xargs -0 /bin/sh -c \
-    '{ { tar -cf - "$@" || echo >&8; } | (cd "$0" && tar -xof -) || echo; } 8>&1 | { ! read -r failure; }' "$2")
+  tr '\n' '\000' <"$3" | (cd "$1" && xargs -0 /bin/sh -c '{
+      { tar -cf - "$@" || { [ $? = 1 ] && tar --version | grep -q GNU; } || echo >&8; } | (cd "$0" && tar -xof -) || echo
+    } 8>&1 | { ! read -r failure; }' "$2")
 }
 
 sweep_list_files() { find . \( -name .git -o -name __pycache__ \) -prune -o \( -type f -o -type l \) -print; }
 
 # Some `find`s compare only whole seconds, so new files are also told by their names.
-sweep_keep_created_files() {
-  [ -n "$sweep_own_code" ] || return 0
-  if cd "$sweep_own_code" && sweep_list_files >"$sweep_copy.after" && {
+sweep_copy_created_files() {
+  cd "$sweep_own_code" && sweep_list_files >"$sweep_copy.after" || return
+  {
     sort "$sweep_copy.before" "$sweep_copy.before" "$sweep_copy.after" | uniq -u
     find . \( -name .git -o -name __pycache__ \) -prune -o -type f -newer "$sweep_copy.before" -print
-  } | sort -u >"$SWEEP_RUN_DIR/.sweep-created" && sweep_copy_files . "$SWEEP_RUN_DIR" "$SWEEP_RUN_DIR/.sweep-created"; then
+  } | sort -u >"$SWEEP_RUN_DIR/.sweep-created" && sweep_copy_files . "$SWEEP_RUN_DIR" "$SWEEP_RUN_DIR/.sweep-created"
+}
+
+sweep_keep_created_files() {
+  [ -n "$sweep_own_code" ] || return 0
+  if sweep_remarks=$(sweep_copy_created_files 2>&1); then
     cd / && rm -rf "$sweep_copy" "$sweep_copy".*
   else
+    printf '%s\n' "$sweep_remarks" | head -n 20 >&6
     echo "sweep: what the run created in its working folder could not be kept in $SWEEP_RUN_DIR" >&6
     [ $sweep_status != 0 ] || sweep_status=1
   fi

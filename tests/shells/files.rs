@@ -72,12 +72,14 @@ pub fn only_whole_rows_of_this_run_count(shell: Shell) {
 
 pub fn packed_runs_each_have_their_own_working_folder(shell: Shell) {
     let script = r#"[ ! -e ckpt/best ] || echo resumed=1; echo $i >ckpt/best; echo $i >>shipped; note "$MEET/ready$i"
-        until [ -e "$MEET/ready0" ] && [ -e "$MEET/ready1" ]; do sleep 0.1; done
+        for n in $(seq 600); do [ ! -e "$MEET/ready$((1 - i))" ] || break; [ $n != 600 ] || exit 99; sleep 0.1; done
         echo loss=$(cat ckpt/best) lines=$(grep -c . shipped); [ $i$SWEEP_ATTEMPT != 11 ]"#;
     let sandbox = shell.sweep(script, "");
     let settings = "node_fraction = 0.5\ngrid.x = [0, 1]\noutput = '../out'\nretries = 1\nsetup = 'mkdir ckpt'\n\
                     code = { from = 'snapshot', private = true }\nmetrics = { loss = 'min', resumed = 'max' }";
     sandbox.define(&format!("{settings}\nenv.MEET = '{}'", sandbox.path("../home").display()));
+    // This is more than a pipe holds, so it is still being read when its link in a run's folder is replaced.
+    sandbox.write("large", "x".repeat(500_000));
     sandbox.write("shipped", "one\n").apply_and_wait().success();
     let rows = rows(&sandbox);
     assert_eq!(column(&rows, "metrics"), json!([{ "loss": 0.0, "resumed": null }, { "loss": 1.0, "resumed": 1.0 }]));

@@ -14,13 +14,16 @@ use crate::support::{Sandbox, column, eventually};
 const AWKWARD: [&str; 3] = ["$(HOME) $$ ${A} `id` $(id) %s \\n *", "it's \"so\",\n\t{{ a }} #: é 🎲 ", ""];
 /// Prints each argument and a variable in hex, so that nothing on the way back can hide a change.
 const SHOW: &str = r#"for word in "$@" "$AWKWARD"; do printf %s "$word" | od -An -v -tx1 | tr -d ' \n'; echo .; done"#;
+/// `await FILE` fails the run after a minute, since the neighbour that is to make the file may have failed.
+const PRELUDE: &str =
+    r#"i=$SWEEP_RUN_INDEX; await() { for n in $(seq 300); do [ ! -e "$1" ] || return 0; sleep 0.2; done; exit 99; }"#;
 
 fn shown(words: &[&str]) -> String {
     words.iter().map(|word| word.bytes().map(|byte| format!("{byte:02x}")).collect::<String>() + ".\n").collect()
 }
 
 pub fn define(sandbox: &Sandbox, script: &str, rest: &str) {
-    let command = json!(["sh", "-c", format!("i=$SWEEP_RUN_INDEX; {script}"), "sh"]);
+    let command = json!(["sh", "-c", format!("{PRELUDE}; {script}"), "sh"]);
     sandbox.write("sweep.toml", format!("name = 't'\ncommand = {command}\n{rest}\n"));
 }
 
@@ -156,7 +159,7 @@ pub fn a_queue_starts_each_run_as_its_share_comes_free(site: &dyn Site, _: &str)
     let sandbox = site.sandbox();
     // The first run ends only once the last has begun beside it.
     let script = r#"last=$SWEEP_RUN_DIR/../last; [ $i != 7 ] || : >"$last"; echo loss=$i
-        [ $i != 0 ] || until [ -e "$last" ]; do sleep 0.2; done; [ $i != 6 ]"#;
+        [ $i != 0 ] || await "$last"; [ $i != 6 ]"#;
     define(sandbox, script, "metrics.loss = 'min'\nnode_fraction = 0.5\nmax_parallel = 1\ngrid.x = 'range(8)'");
     sandbox.apply_and_wait().exits(3).says("7 succeeded, 1 failed");
     let rows = sandbox.sweep(&["results", ID, "-o", "json", "--sort", "x"]).success().json();
@@ -167,7 +170,7 @@ pub fn a_queue_starts_each_run_as_its_share_comes_free(site: &dyn Site, _: &str)
 pub fn packed_runs_work_apart_and_their_files_give_metrics(site: &dyn Site, target: &str) {
     let sandbox = site.sandbox();
     let script = r#"cat head.csv >log.csv; echo 7,$i >>log.csv; : >"$SWEEP_RUN_DIR/../ready$i"
-        until [ -e "$SWEEP_RUN_DIR/../ready$((1 - i))" ]; do sleep 0.2; done; cp log.csv seen.csv"#;
+        await "$SWEEP_RUN_DIR/../ready$((1 - i))"; cp log.csv seen.csv"#;
     let private = if target == "local" { ", private = true" } else { "" };
     let rest = format!(
         "node_fraction = 0.5\ngrid.x = [0, 1]\ncode = {{ from = 'snapshot', include = ['head.csv']{private} }}"
