@@ -23,6 +23,7 @@ set +aCefuvx
 sweep_timeout=0 sweep_retries=0 sweep_linger=0 sweep_gpu_thousandths=1000 sweep_gpus_held=0 sweep_workers=1
 sweep_keeps='' sweep_crowded='' sweep_is_container='' sweep_log_rotates='' sweep_millicpus='' sweep_report=''
 sweep_secrets='' sweep_setup='' sweep_metrics_awk='' sweep_scan_awk='' sweep_earlier_values=''
+sweep_log_copy='' sweep_copier_id='' sweep_gang=''
 
 # Hooks are commands that a part of the runner may add to, with `sweep_add_hook NAME COMMAND`.
 # shellcheck disable=SC2317 # plans call it
@@ -33,7 +34,10 @@ sweep_hook_prepare='' sweep_hook_ready=''
 sweep_hook_attempt='' sweep_hook_exited=''
 # Just before a run starts. It may change "$@", which is the command.
 sweep_hook_exec=''
-sweep_hook_minute='sweep_repeat_records; sweep_repeat_values'
+# In the supervisor, when a run that has had an attempt here has ended, and before that is said.
+sweep_hook_ended=''
+# In the supervisor too, each second and each minute.
+sweep_hook_tick='' sweep_hook_minute='sweep_repeat_records; sweep_repeat_values'
 # Last of all. It may change sweep_exit_code.
 sweep_hook_exit=''
 

@@ -1,4 +1,4 @@
-# shellcheck shell=sh disable=SC2154,SC2086,SC2034,SC2030,SC2031
+# shellcheck shell=sh disable=SC2154,SC2086,SC2034,SC2030,SC2031,SC2153
 # The starter, and all that it starts. It runs `setup` and then does what the supervisor orders, so that the runs see
 # what `setup` exports. Its variables reach the runs if the user has exported the same name, so each begins with sweep_.
 #
@@ -95,10 +95,14 @@ sweep_attempt() {
   shift 3
   sweep_name_devices "$@"
   eval "sweep_describe_run \$sweep_about_$sweep_run"
-  trap 'sweep_tell "unprepared $sweep_run"' EXIT
-  sweep_move_folder_aside && { [ -d "$sweep_work" ] || mkdir -p "$sweep_work"; } && mkfifo "$sweep_pipe" || exit
+  sweep_hindrance=''
+  trap sweep_abandon_attempt EXIT
+  [ -d "$sweep_work" ] || mkdir -p "$sweep_work"
+  exec 2>"$sweep_pipe.faults"
+  mkfifo "$sweep_pipe" || exit
   sweep_waiter_id=$(sweep_own_id)
   eval "$sweep_hook_attempt" || exit
+  exec 2>/dev/null
   [ -z "$sweep_keeps" ] || sweep_recall_values
   sweep_filter $sweep_run "$SWEEP_RUN_NAME" <"$sweep_pipe" &
   sweep_filter_id=$!
@@ -122,6 +126,19 @@ sweep_attempt() {
   sweep_tell "exited $sweep_run $sweep_status $sweep_times"
 }
 
+# The attempt has no filter yet, so what its tools have said goes to the log from here. A hook may have set
+# sweep_hindrance to one of the words of `src/model/run/obstacle.rs`.
+sweep_abandon_attempt() {
+  sweep_name=$SWEEP_RUN_NAME
+  if [ -s "$sweep_pipe.faults" ]; then
+    head -n 20 "$sweep_pipe.faults"
+    echo "sweep: the run could not be started"
+  else
+    echo "sweep: the run could not be started, and the disk of $sweep_work may be full"
+  fi | while IFS= read -r sweep_line; do sweep_pass_on "$sweep_line"; done >&4
+  sweep_tell "unprepared $sweep_run $sweep_hindrance"
+}
+
 # The arguments are those of `sweep_add`.
 sweep_describe_run() {
   SWEEP_RUN_NAME=$1
@@ -130,15 +147,6 @@ sweep_describe_run() {
   export SWEEP_NODE_FRACTION="${3%/1}"
   sweep_fraction=$3 sweep_need=$4 sweep_width=$5 sweep_port=$7 sweep_starts_afresh=$9 sweep_has_neighbours=$sweep_crowded
   [ $sweep_count,$sweep_linger = 1,0 ] || [ $(($4 * $5)) = $((sweep_whole_slot * sweep_slots)) ] || sweep_has_neighbours=1
-}
-
-# A run that starts afresh must not resume from what another launch has left. Nor may any run write over a success of
-# which this launch knew nothing.
-sweep_move_folder_aside() {
-  [ -n "$sweep_keeps" ] && [ -d "$SWEEP_RUN_DIR" ] || return 0
-  [ $sweep_starts_afresh = 1 ] || [ -e "$SWEEP_RUN_DIR/.sweep-succeeded" ] || return 0
-  [ "$(cat "$SWEEP_RUN_DIR/.sweep-launch")" = "$sweep_token" ] ||
-    mv "$SWEEP_RUN_DIR" "$SWEEP_RUN_DIR.before-$SWEEP_LAUNCH_ID-$(date +%s)"
 }
 
 # Those of another launch may come from other code.
@@ -155,9 +163,6 @@ sweep_become_run() {
   sweep_tell "started $sweep_run $sweep_leader $sweep_waiter_id $sweep_filter_id" || exit
   exec </dev/null >&6 2>&1 3>&- 4>&- 6>&-
   [ -d "$SWEEP_RUN_DIR" ] || mkdir -p "$SWEEP_RUN_DIR" || exit
-  # A full disk would leave the mark empty, and the next attempt would move this one's checkpoints aside.
-  [ -z "$sweep_keeps" ] || [ "$(cat "$SWEEP_RUN_DIR/.sweep-launch" 2>/dev/null)" = "$sweep_token" ] ||
-    echo "$sweep_token" >"$SWEEP_RUN_DIR/.sweep-launch" || exit
   [ $sweep_gpus = 0 ] || export CUDA_VISIBLE_DEVICES="$sweep_own_devices"
   export SWEEP_PROC="$sweep_token.$sweep_round.$sweep_run;$$;"
   [ -z "$sweep_has_neighbours" ] || sweep_make_temporary_folder

@@ -18,7 +18,7 @@ sweep_follow_files() {
   [ "$PWD" = / ] || { [ -n "$sweep_has_neighbours" ] && [ -z "$sweep_own_code" ]; } || set -- "$@" "$PWD"
   true >"$sweep_pipe.following" && sweep_scan before "$@" 6>/dev/null || return
   [ $# = 1 ] || [ -n "$sweep_is_container$sweep_own_code" ] || sweep_detect_shared_folder
-  sweep_scan_until_the_end "$@" 6>"$sweep_pipe" &
+  sweep_scan_until_the_end "$@" 6>"$sweep_pipe" 2>/dev/null &
   sweep_follower_id=$!
 }
 

@@ -5,6 +5,7 @@
 BEGIN {
   prefix = "[" ENVIRON["sweep_name"] "]"
   marker = "\037" ENVIRON["sweep_marker"]
+  copy = ENVIRON["sweep_log_copy"]
   fold_width = ENVIRON["sweep_fold_width"] + 0
   # A secret may lose its spaces and line ends on its way to the log. A short one would be found in all kinds of text.
   secret_lines = split(ENVIRON["sweep_secrets"], secret_line, /[\r\n]/)
@@ -36,7 +37,7 @@ function obey(order) {
   else if (order == "outside") is_from_outside = 1
   else if (order == "shared") is_in_doubt += is_from_outside
   else if (order == "repeat") printf "%s", ENVIRON["sweep_running"] " again metrics" summary() "\n"
-  else if (sub(/^value /, "", order) && measure_from_file(order)) printf "%s", prefix "= " order "\n"
+  else if (sub(/^value /, "", order) && measure_from_file(order)) write(prefix "= " order "\n")
   fflush()
 }
 
@@ -69,11 +70,19 @@ function without_secrets(text,  n, at, clean) {
 # whole string to cut one piece from it.
 function write_pieces(text, gap,  half) {
   if (length(text) <= 3700) {
-    printf "%s", prefix gap text "\n"
-    fflush()
+    write(prefix gap text "\n")
     return
   }
   half = int((length(text) + 7399) / 7400) * 3700
   write_pieces(substr(text, 1, half), gap)
   write_pieces(substr(text, half + 1), "+ ")
+}
+
+# The copy is a pipe that `folder.sh` reads, since a write that failed would end this program.
+function write(text) {
+  printf "%s", text
+  fflush()
+  if (copy == "") return
+  printf "%s", text > copy
+  fflush(copy)
 }

@@ -24,7 +24,7 @@ sweep_order_filter() { printf '\037%s\n' "sweep$$$2" 1<>"$1"; }
 # that however long it takes, and never for the end of the pipe, which a process in the background may hold.
 sweep_filter() {
   export LC_ALL=C sweep_name="$2" sweep_marker=sweep$$ sweep_secrets sweep_fold_width sweep_running sweep_metrics_file
-  export sweep_earlier_values
+  export sweep_earlier_values sweep_log_copy
   if [ -z "$sweep_tr" ]; then
     sweep_filter_lines "$1"
   elif [ -z "$sweep_fold_width" ]; then
@@ -41,6 +41,7 @@ sweep_filter_lines() {
   sweep_log=whole sweep_values=''
   [ -n "$sweep_metrics_file" ] || sweep_scan_awk='' sweep_metrics_awk='function measure(text) {} function summary() {}
     function measure_file(path) {} function measure_from_file(text) {}'
+  [ -z "$sweep_log_copy" ] || sweep_begin_log_copy
   if [ -z "$sweep_awk" ]; then
     sweep_filter_slowly || sweep_log='cut'
   elif ! sweep_values=$($sweep_awk "$sweep_lines_awk$sweep_n$sweep_scan_awk$sweep_n$sweep_metrics_awk" 2>&1 >&4); then
@@ -48,6 +49,7 @@ sweep_filter_lines() {
     sweep_log='cut' sweep_values=''
     sweep_filter_slowly
   fi
+  [ -z "$sweep_log_copy" ] || sweep_end_log_copy
   sweep_values=${sweep_values##*"$sweep_n"}
   case $sweep_values in \?*) sweep_log='cut' sweep_values=${sweep_values#?} ;; esac
   # For the next attempt, which may resume.
@@ -72,25 +74,32 @@ sweep_filter_slowly() {
   done
   [ -z "$sweep_unfinished" ] || sweep_pass_on "$sweep_unfinished" || sweep_status=1
   if [ -f "$sweep_metrics_file" ]; then
-    printf %s "$sweep_running again file$sweep_n"
+    sweep_print "$sweep_running again file"
     # Its JSON may take several lines, and the client reads each line alone.
     sweep_line=$(tr '\n\r' '  ' <"$sweep_metrics_file") && sweep_pass_on "$sweep_line" || sweep_status=1
   fi
   return $sweep_status
 } >&4
 
-# LINE. Each piece is printed as one string, since musl would write the newline of a long one by itself.
+# LINE: to the log, and to its copy in the run's folder. It is printed as one string, since musl would write the newline
+# of a long one by itself.
+sweep_print() {
+  [ -z "$sweep_copier_id" ] || printf %s "$1$sweep_n" >&7
+  printf %s "$1$sweep_n"
+}
+
+# LINE: with the run's name, without secrets, and in pieces if it is long.
 sweep_pass_on() {
   sweep_text=$1
   [ -z "$sweep_secrets" ] || sweep_hide_secrets
   if [ ${#sweep_text} -le 3700 ]; then
-    printf %s "[$sweep_name] $sweep_text$sweep_n"
+    sweep_print "[$sweep_name] $sweep_text"
     return
   fi
   printf '%s\n' "$sweep_text" | fold -b -w 3700 | {
     sweep_gap=' '
     while IFS= read -r sweep_text; do
-      printf %s "[$sweep_name]$sweep_gap$sweep_text$sweep_n" || exit
+      sweep_print "[$sweep_name]$sweep_gap$sweep_text" || exit
       sweep_gap='+ '
     done
   }

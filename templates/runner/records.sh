@@ -69,7 +69,8 @@ sweep_add_to_report() {
 # the log has more. So does that of a container which takes more runs, to show which it has not taken.
 sweep_sum_up_report() {
   local state index runs ending
-  for state in cancelled stopped lost unprepared$sweep_obstacle timeout failed succeeded; do
+  for state in cancelled stopped lost unprepared ${sweep_obstacle:+unprepared$sweep_obstacle} \
+    unprepared:folder-in-use unprepared:no-folder timeout failed succeeded; do
     runs=''
     for index in $sweep_runs; do
       eval "ending=\$sweep_ending_of_$index"
@@ -98,14 +99,6 @@ sweep_repeat_values() {
     sweep_select $index
     [ -z "$run_leader" ] || sweep_order "sweep_order_filter \"\$sweep_work/$run.$run_attempt\" repeat &"
   done
-}
-
-# Leaves a mark in the run's folder, so that a container that replaces this one does not repeat the run.
-sweep_keep_success() {
-  local mark="$sweep_dirs/$run_id/.sweep-succeeded"
-  sweep_compose_record succeeded
-  printf '%s\n' "$sweep_token.$sweep_round.$run;" "$run_record$run_usage${run_metrics:+ metrics $run_metrics}" >"$mark.new" &&
-    mv -f "$mark.new" "$mark"
 }
 
 # Where the runs have no folders that last, a command that sees successes leaves their records for a later container.

@@ -47,6 +47,7 @@ sweep_on_tick() {
     sweep_check_run
   done
   sweep_sample_if_due
+  eval "$sweep_hook_tick"
   if [ $((sweep_clock - sweep_repeated_at)) -ge 6000 ]; then
     # Release 0.1 rings no bell when it cancels.
     sweep_repeated_at=$sweep_clock sweep_last_bells=''
@@ -258,9 +259,10 @@ sweep_on_edited() {
   sweep_save
 }
 
+# RUN [OBSTACLE]
 sweep_on_unprepared() {
   sweep_select $1
-  run_awaited='' run_ending=unprepared
+  run_awaited='' run_ending=unprepared${2:+:$2}
   sweep_finish_attempt
 }
 
@@ -280,7 +282,7 @@ sweep_finish_attempt() {
     ;;
   esac
   sweep_compose_last_usage
-  [ -z "$sweep_keeps" ] || [ $run_ending != succeeded ] || sweep_keep_success
+  eval "$sweep_hook_ended"
   sweep_end_run $run_ending
   sweep_change_slots -
   sweep_active="${sweep_active% "$run" *} ${sweep_active#* "$run" }" sweep_idle_since=$sweep_clock
@@ -293,6 +295,8 @@ sweep_end_lost_runs() {
   for index in $sweep_active; do
     sweep_select $index
     [ -z "$run_leader" ] || sweep_signal KILL
+    run_ending=lost
+    eval "$sweep_hook_ended"
     sweep_end_run lost
   done
   sweep_end_waiting_runs lost

@@ -1,26 +1,42 @@
 # shellcheck shell=sh disable=SC2154,SC2034
 # A part of the runner: this container is one of several workers of one run.
 
-sweep_is_claimed() { [ "$(cat "$sweep_folder/.sweep-launch" 2>/dev/null)" = "$sweep_token" ]; }
-
 # Whichever worker comes first moves another launch's folder aside, while the others wait.
-sweep_claim_folder() {
-  sweep_until=$(($(date +%s) + 120)) sweep_lock=$sweep_folder.claim-$sweep_token.$sweep_round.$sweep_restart
-  mkdir -p "$sweep_dirs"
-  until sweep_is_claimed; do
+sweep_mark_folder_in_turn() {
+  sweep_lock=$SWEEP_RUN_DIR.claim-$sweep_gang
+  sweep_set_deadline 120
+  until sweep_is_ours "$SWEEP_RUN_DIR/.sweep-launch"; do
+    sweep_read_clock
     if mkdir "$sweep_lock" 2>/dev/null; then
-      if ! sweep_is_claimed; then
-        [ "$sweep_afresh" = 0 ] || [ ! -d "$sweep_folder" ] || mv "$sweep_folder" "$sweep_folder.before-$SWEEP_LAUNCH_ID-$(date +%s)"
-        mkdir -p "$sweep_folder"
-        echo "$sweep_token" >"$sweep_folder/.sweep-launch"
-      fi
-      rmdir "$sweep_lock"
-    elif [ ! -w "$sweep_dirs" ] || [ "$(date +%s)" -gt "$sweep_until" ]; then
-      echo "sweep: cannot make $sweep_lock"
-      exit 1
+      sweep_mark_folder
+      sweep_status=$?
+      rm -r "$sweep_lock"
+      return $sweep_status
+    elif [ "$sweep_clock" -gt "$sweep_deadline" ]; then
+      echo "sweep: cannot make $sweep_lock" >&2
+      return 1
     fi
     sleep 0.1 2>/dev/null || sleep 1
   done
+}
+
+# Leaves this worker's $record for the others, and replaces it with the run's, if that is known by now. A failure comes
+# before the endings that it has caused, and a success is worker 0's once all have had one.
+sweep_agree_on_record() {
+  echo "$sweep_gang $record" >"$SWEEP_RUN_DIR/.sweep-worker-$SWEEP_WORKER"
+  worker=0 successes=0 first='' other=''
+  while [ $worker -lt "$SWEEP_WORKERS" ]; do
+    if read -r gang line <"$SWEEP_RUN_DIR/.sweep-worker-$worker" && [ "$gang" = "$sweep_gang" ]; then
+      case ${line#* * } in
+      failed* | timeout*) record=$line && return ;;
+      succeeded*) successes=$((successes + 1)) first=${first:-$line} ;;
+      *) other=$line ;;
+      esac
+    fi
+    worker=$((worker + 1))
+  done
+  record=${other:-$first}
+  [ -n "$other" ] || [ $successes = "$SWEEP_WORKERS" ]
 }
 
 # EXIT CODE for a cancel, which keeps the Job from deleting the other workers with their logs.
@@ -28,9 +44,9 @@ sweep_claim_folder() {
 sweep_join_workers() {
   sweep_cancel_code=$1 sweep_retries=0 sweep_hook_exit=sweep_leave_workers
   eval "set -- \$sweep_about_${sweep_runs# }"
-  sweep_folder=$sweep_dirs/$2 sweep_afresh=$9
   eval "sweep_about_$1='$1 $2 $3 $4 $5 $6 $7 $(($8 + sweep_restart)) $9'"
-  [ -z "$sweep_keeps" ] || sweep_hook_prepare="sweep_claim_folder; $sweep_hook_prepare" sweep_keeps=''
+  # The workers that have started together. Those of an earlier start may have left records in the run's folder.
+  sweep_gang=$sweep_token.$sweep_round.$sweep_restart sweep_keeps=''
 }
 
 sweep_leave_workers() {

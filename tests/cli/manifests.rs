@@ -59,7 +59,11 @@ ttl = "7d"
         .success()
         .says("the whole plan")
         .stdout;
-    let filters = [(r"(?s)(- -c\n +- )\|-\n.*?(\n +- sweep\n)", "$1[the runner]$2"), (r"(recipe: )\S+", "$1[packed]")];
+    let filters = [
+        (r"(?s)(- -c\n +- )\|-\n.*?(\n +- sweep\n)", "$1[the runner]$2"),
+        (r"(recipe: )\S+", "$1[packed]"),
+        (r"(?s)sweep_claim_folder\(\).*?hook ended \S+", "[the part for output]"),
+    ];
     insta::with_settings!({ filters => filters }, { insta::assert_snapshot!(yaml) });
 }
 

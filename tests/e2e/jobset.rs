@@ -61,7 +61,7 @@ fn each_worker_has_its_rank_and_all_must_succeed_with_outside_data() {
 fn a_failed_worker_restarts_all_and_then_fails_the_run_with_outside_data() {
     // Worker 0 always succeeds first, which must not let a later attempt skip the run.
     let script = r#"echo loss=1$w; cd "$SWEEP_RUN_DIR"; : >"$w.$SWEEP_ATTEMPT"; [ $w = 1 ] || exit 0
-        until [ -e 0.$SWEEP_ATTEMPT ]; do sleep 0.2; done; sleep 1; echo *; [ $SWEEP_ATTEMPT = 3 ] || exit 7"#;
+        until [ -e 0.$SWEEP_ATTEMPT ]; do sleep 0.2; done; sleep 1; echo [01].*; [ $SWEEP_ATTEMPT = 3 ] || exit 7"#;
     // The runner carries the first, and the second is read from a log.
     let metrics = "metrics = { loss = 'min', digit = { goal = 'min', pattern = 'loss=1(.)' } }";
     let (_controller, cluster) = sweep(1, script, &format!("{TWO_NODES}retries = 1\n{metrics}"));
@@ -85,7 +85,7 @@ fn a_failed_worker_restarts_all_and_then_fails_the_run_with_outside_data() {
 #[ignore = "needs a cluster"]
 fn workers_move_an_earlier_launchs_folder_aside_once_with_outside_data() {
     let script = r#"cd "$SWEEP_RUN_DIR"; : >"$SWEEP_LAUNCH_ID.$w"
-        until [ -e $SWEEP_LAUNCH_ID.0 ] && [ -e $SWEEP_LAUNCH_ID.1 ]; do sleep 0.2; done; echo * $(ls .. | wc -l)"#;
+        until [ -e $SWEEP_LAUNCH_ID.0 ] && [ -e $SWEEP_LAUNCH_ID.1 ]; do sleep 0.2; done; echo [ab].* $(ls .. | wc -l)"#;
     let (_controller, cluster) = sweep(1, script, TWO_NODES);
     apply_with_output(&cluster, &["--launch-id", "a", "--timeout", "3m"]);
     apply_with_output(&cluster, &["--launch-id", "b", "--timeout", "3m", "--rerun", "all"]);

@@ -7,6 +7,7 @@ mod completions;
 mod endings;
 mod environment;
 mod files;
+mod folders;
 mod lines;
 mod metrics;
 mod queues;
@@ -74,6 +75,11 @@ macro_rules! under {
             packed_runs_each_have_their_own_working_folder,
             a_value_from_a_doubtful_file_is_marked,
             a_run_that_resumes_keeps_its_best_value,
+        ], folders: [
+            a_folder_describes_its_run_and_keeps_its_log,
+            the_runners_files_give_no_metric_and_their_failure_no_false_outcome,
+            no_launch_writes_in_a_folder_that_another_has_or_has_finished,
+            an_attempt_that_cannot_be_prepared_says_why,
         ], usage: [
             usage_is_measured_or_left_unknown,
         ]);

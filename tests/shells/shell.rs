@@ -8,7 +8,7 @@ use crate::support::Sandbox;
 
 /// All that the runner and the scenarios may call.
 const TOOLS: &str =
-    "cat cp cut date env find fold grep gzip head mkdir mkfifo mv rm seq sha256sum sleep sort tar tr uniq wc xargs";
+    "cat cp cut date env find fold grep gzip head mkdir mkfifo mv rm sed seq sha256sum sleep sort tar tr uniq wc xargs";
 /// Those that it does without.
 const OPTIONAL_TOOLS: &str = "getconf nproc stdbuf";
 

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 
 use super::latest::latest_statuses;
 use super::launches::History;
-use crate::model::run::{LaunchStatus, Member, Rerun, RunId, RunStatus, State};
+use crate::model::run::{LaunchStatus, Member, ReasonCode, Rerun, RunId, RunStatus, State};
 use crate::planner::expand::Run;
 use crate::planner::plan::EnvironmentHashes;
 
@@ -148,7 +148,8 @@ fn member(run: &Run, latest: Option<&RunStatus>, hashes: &EnvironmentHashes, rer
 
 /// Whether the run's `--rerun` is not known to have begun, so that its folder may still hold the old results.
 fn is_owed_a_reset(latest: &RunStatus) -> bool {
-    let has_begun = latest.state == State::Succeeded || (latest.recorded && latest.started.is_some());
+    let was_prepared = latest.started.is_some() && latest.reason_code() != Some(ReasonCode::NotPrepared);
+    let has_begun = latest.state == State::Succeeded || (latest.recorded && was_prepared);
     latest.member.reset_output_dir && !has_begun
 }
 

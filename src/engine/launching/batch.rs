@@ -136,12 +136,5 @@ fn warn_of_shared_files(plan: &Plan, header: &Header, diagnostics: &mut Diagnost
 }
 
 fn added_among(spec: &Spec, runs: &[Run]) -> Vec<AddedRun> {
-    let stored = |run: &Run| AddedRun {
-        index: run.index,
-        variant: run.variant,
-        config: (*run.config).clone(),
-        draw: run.draw.clone(),
-        fraction: spec.variants[run.variant].has_auto_fraction.then_some(run.fraction),
-    };
-    runs.iter().filter(|run| run.is_added).map(stored).collect()
+    runs.iter().filter(|run| run.is_added).map(|run| run.as_added(spec)).collect()
 }

@@ -47,6 +47,16 @@ const OBSTACLES: &[(&str, &str, &str)] = &[
         "the log lists them; time-sliced replicas of one card are one device, so ask for one and use `node_fraction`",
     ),
     (
+        "folder-in-use",
+        "another launch has the same run under way in its folder",
+        "the log names that launch; wait for it, or set another `output`",
+    ),
+    (
+        "no-folder",
+        "its folder could not be made, or another launch's could not be moved aside",
+        "the log says why; check that `output` has room, and that this user may write there",
+    ),
+    (
         "no-home",
         "the home or the links of [identity] could not be made",
         "check `uid` and `gid` against the volume's owner",

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use crate::model::error::{Diagnostic, Diagnostics, Result, Source};
+use crate::model::value::text::{YAML, write_literal, write_table_literal};
 use crate::model::value::{KeyPath, Table, Value};
 use crate::planner::document::{Node, parse_yaml};
 use crate::planner::pack::{Fraction, as_float, simplest_fraction};
@@ -46,6 +47,13 @@ impl AddedRun {
         stored.into()
     }
 
+    /// Returns the run as it stands in a recipe.
+    pub fn to_text(&self) -> String {
+        let mut text = String::new();
+        write_literal(&mut text, &self.to_value(), &YAML);
+        text
+    }
+
     fn from_node(node: &Node) -> Option<Self> {
         let number = |key| match node.get(key)?.scalar()? {
             Value::Int(number) => usize::try_from(*number).ok(),
@@ -73,4 +81,14 @@ impl AddedRun {
         let damaged = || Diagnostic::error("the launch's list of added runs has been changed").into();
         runs.collect::<Option<_>>().ok_or_else(damaged)
     }
+}
+
+/// Returns what the recipes of all of a launch's batches have in common, unless a retry has changed a key.
+pub fn without_added_runs(recipe: &str) -> String {
+    let parse = || parse_yaml(&Source::inline("the launch's sweep", recipe), &mut Diagnostics::default());
+    let Some(stored) = recipe.contains(KEY).then(parse).flatten() else { return recipe.to_owned() };
+    let (stored, mut text) = (stored.to_table(), String::new());
+    let kept: Table = stored.iter().filter(|(key, _)| *key != KEY).map(|(key, value)| (key, value.clone())).collect();
+    write_table_literal(&mut text, &kept, &YAML);
+    text
 }

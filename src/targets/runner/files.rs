@@ -7,7 +7,7 @@ use serde_json::json;
 
 use super::awk::{assignment, string};
 use super::part::RunnerPart;
-use super::shell::{call, write_word};
+use super::shell::{call, variable, write_word};
 use crate::analysis::results::AXES;
 use crate::model::run::record::RunnerMetrics;
 use crate::planner::plan::Batch;
@@ -55,12 +55,6 @@ pub(super) fn part(batch: &Batch) -> Option<RunnerPart> {
     Some(RunnerPart { functions, at_once: commands.join("\n"), ..RunnerPart::default() })
 }
 
-fn variable(name: &str, value: &str) -> String {
-    let mut text = format!("{name}=");
-    write_word(&mut text, value);
-    text
-}
-
 /// Returns a `find` that looks in no more folders than it has to.
 fn find_command(glob: &str) -> String {
     let parts = glob.split('/').collect_vec();
@@ -70,7 +64,11 @@ fn find_command(glob: &str) -> String {
     if !glob.contains("**") {
         _ = write!(text, " -maxdepth {}", parts.len() - fixed);
     }
-    format!("{text} {} \"$@\"", call("-type f -name", &[parts[parts.len() - 1]]))
+    // The runner's own files have the names and values of metrics too.
+    format!(
+        "{text} ! -name 'sweep-run.*' ! -name '.sweep-*' {} \"$@\"",
+        call("-type f -name", &[parts[parts.len() - 1]])
+    )
 }
 
 /// Returns the glob as a regular expression of awk. A `find` may double a slash.

@@ -6,7 +6,9 @@
 mod attach;
 mod awk;
 mod code;
+mod description;
 mod files;
+mod folder;
 mod identity;
 mod metrics;
 mod options;
@@ -23,6 +25,7 @@ use std::sync::LazyLock;
 use itertools::Itertools;
 
 pub use attach::attach_command;
+use description::Describer;
 pub use options::RunnerOptions;
 use part::RunnerPart;
 pub use settings::{Hardware, needs_job_uid};
@@ -61,11 +64,13 @@ pub fn cancel_word(member: &Member) -> Option<String> {
 pub struct Script<'a> {
     batch: &'a Batch,
     invoker: Invoker<'a>,
+    /// It is set if the runs have folders that last.
+    describer: Option<Describer<'a>>,
     parts: OnceCell<String>,
 }
 
 /// Returns the parts that a batch needs, which are the same for all of its containers.
-fn parts(batch: &Batch, options: &RunnerOptions<'_>) -> String {
+fn parts(batch: &Batch, describer: Option<&Describer<'_>>, options: &RunnerOptions<'_>) -> String {
     let spec = &batch.plan.spec;
     let identity = identity::part(&spec.identity).filter(|_| options.is_container);
     // Metrics' files are sought in a run's own copy of the code, and must be read before they are moved out of it.
@@ -73,6 +78,7 @@ fn parts(batch: &Batch, options: &RunnerOptions<'_>) -> String {
     let parts = [
         secrets::part(&spec.secrets),
         identity,
+        describer.map(folder::part),
         code::part(batch, options),
         copy,
         metrics::part(batch),
@@ -101,7 +107,8 @@ fn wandb_part(batch: &Batch) -> Option<RunnerPart> {
 
 impl<'a> Script<'a> {
     pub fn new(batch: &'a Batch) -> Self {
-        Self { batch, invoker: Invoker::quiet(&batch.plan), parts: OnceCell::new() }
+        let describer = batch.header.output.then(|| Describer::new(batch));
+        Self { batch, invoker: Invoker::quiet(&batch.plan), describer, parts: OnceCell::new() }
     }
 
     /// Returns the variables that are the same for every run of the launch.
@@ -141,7 +148,7 @@ impl<'a> Script<'a> {
 
     /// Returns the parts that the batch needs, each on a new line. They follow the settings.
     pub fn parts(&self, options: &RunnerOptions<'_>) -> &str {
-        self.parts.get_or_init(|| parts(self.batch, options))
+        self.parts.get_or_init(|| parts(self.batch, self.describer.as_ref(), options))
     }
 
     /// Writes two commands for each run, each after a `separator`.
@@ -154,6 +161,9 @@ impl<'a> Script<'a> {
             _ = write!(out, " {of_each_slot} {slots} {} {}", placed.devices.start, placed.port);
             _ = write!(out, " {} {}", member.earlier_attempts, u8::from(member.reset_output_dir));
             _ = write!(out, "{separator}sweep_run_{index}() {{ ");
+            if let Some(describer) = &self.describer {
+                describer.write_run(position, out);
+            }
             let invocation = self.invoker.invocation(placed)?;
             for (name, text) in &invocation.files {
                 _ = write!(out, "sweep_file {name} ");

@@ -25,3 +25,10 @@ pub fn call(function: &str, words: &[&str]) -> String {
     }
     text
 }
+
+/// Returns an assignment.
+pub fn variable(name: &str, value: &str) -> String {
+    let mut text = format!("{name}=");
+    write_word(&mut text, value);
+    text
+}
