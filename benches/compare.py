@@ -7,6 +7,7 @@ import argparse
 import tempfile
 from pathlib import Path
 
+from copying import copying
 from harness import Bench
 from launching import launching
 from planning import planning
@@ -18,7 +19,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--sweep", required=True, help="the release binary")
     parser.add_argument("--kubeconfig", required=True, help="a throwaway cluster on loopback")
-    parser.add_argument("--only", choices=["planning", "ranking", "launching", "running"])
+    parser.add_argument("--only", choices=["planning", "ranking", "launching", "running", "copying"])
     parser.add_argument("--repeats", type=int, default=3, help="each figure is the median of this many")
     args = parser.parse_args()
     print("| work | sweep | peer | result | goal |\n|---|---|---|---|---|")
@@ -30,6 +31,8 @@ def main() -> None:
             ranking(bench)
         if args.only in (None, "running"):
             running(bench, args.kubeconfig)
+        if args.only in (None, "copying"):
+            copying(bench, args.kubeconfig)
         if args.only in (None, "launching"):
             launching(bench, args.kubeconfig)
 

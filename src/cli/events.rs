@@ -20,7 +20,10 @@ pub struct EventPrinter {
 impl EventPrinter {
     pub fn print(&self, event: Event<'_>) {
         match event {
-            Event::Diagnostic(diagnostic) => ui::report(std::slice::from_ref(diagnostic)),
+            Event::Diagnostic(diagnostic) => {
+                let bar = self.bar().clone().unwrap_or_else(ProgressBar::hidden);
+                bar.suspend(|| ui::report(std::slice::from_ref(diagnostic)));
+            }
             Event::Skipping(skipped) => say_what_is_skipped(skipped),
             Event::TakenOver(runs) => {
                 ui::say(format!("skipping {} that another launch has taken over", count(runs, "run")));
@@ -55,11 +58,12 @@ impl EventPrinter {
     }
 
     fn show_progress(&self, task: Task, done: usize, of: usize) {
-        let name = match task {
-            Task::Submitting => "submitting",
-            Task::ReadingLogs => "reading logs",
+        let new_bar = || match task {
+            Task::Submitting => ui::progress("submitting"),
+            Task::ReadingLogs => ui::progress("reading logs"),
+            Task::Copying => ui::progress_in_bytes("copying"),
         };
-        self.bar().get_or_insert_with(|| ui::progress(name)).update(|state| {
+        self.bar().get_or_insert_with(new_bar).update(|state| {
             state.set_len(of as u64);
             state.set_pos(done as u64);
         });

@@ -35,13 +35,17 @@ pub struct Subject {
     address: AddressFlags,
 }
 
+/// Returns whether an `ID|FILE` is the latter.
+pub fn names_a_file(typed: &str) -> bool {
+    typed.contains(['.', '/']) || Path::new(typed).is_file()
+}
+
 impl Subject {
     pub fn results(&self, depth: Depth) -> Result<(Results, Plan)> {
         let (profiles, sets, only) = (self.profiles.clone(), self.sets.clone(), self.only.clone());
         let options = SweepOptions { profiles, sets, only, address: self.address.partial() };
         let (engine, file) = (open_engine()?, Path::new(&self.name));
-        let is_file = self.name.contains(['.', '/']) || file.is_file();
-        match (is_file, self.all) {
+        match (names_a_file(&self.name), self.all) {
             (true, _) if self.more.is_empty() => results_of_file(&engine, file, &options, self.all, depth),
             (false, false) => {
                 results_of_launches(&engine, &[std::slice::from_ref(&self.name), &self.more].concat(), &options, depth)

@@ -51,6 +51,8 @@ pub enum Event<'a> {
 pub enum Task {
     Submitting,
     ReadingLogs,
+    /// Its progress is in bytes.
+    Copying,
 }
 
 /// It may be called from any thread.

@@ -1,6 +1,7 @@
 //! Loads sweeps, launches them and watches them. It returns values and events, and never prints or asks.
 
 pub mod cancel;
+pub mod copy;
 pub mod delete;
 pub mod disk;
 pub mod doctor;

@@ -161,7 +161,7 @@ impl<'a> FolderReader<'a> {
     }
 
     /// Streams the files that `stat` has returned, one after the other. `on_piece` gets a file's position and the
-    /// next of its bytes. A file that has grown since may be cut off anywhere after its old size.
+    /// next of its bytes, at least once for each file. A file that has grown since may be cut off anywhere after its old size.
     ///
     /// Returns for each file why it could not be read, if so.
     pub fn read(

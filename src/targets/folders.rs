@@ -37,6 +37,11 @@ pub trait Folders: Send + Sync {
         interrupt: &'a dyn Interrupt,
         on_wait: &dyn Fn(Diagnostic),
     ) -> Result<Box<dyn Shell + 'a>>;
+
+    /// Returns whether, without `output`, a run's folder is only in its container and goes with it.
+    fn has_scratch_in_containers(&self) -> bool {
+        false
+    }
 }
 
 /// A running `sh`. Dropping it ends it, and removes all that was made for it.

@@ -1,5 +1,6 @@
 //! The half of a target that needs a connection. Its methods can be called in any order, and from any thread.
 
+use std::path::Path;
 use std::sync::atomic::AtomicBool;
 
 use super::finding::{Diagnosis, Finding};
@@ -91,6 +92,11 @@ pub trait Target: Send + Sync {
     }
 
     fn folders(&self) -> Option<&dyn Folders> {
+        None
+    }
+
+    /// For a target that has no `folders`, returns a command line that copies one to this machine.
+    fn command_to_copy(&self, _folder: &str, _to: &Path) -> Option<String> {
         None
     }
 }

@@ -4,6 +4,7 @@ mod architecture;
 mod arguments;
 mod code;
 mod converging;
+mod copying;
 mod docker;
 mod examples;
 mod halting;

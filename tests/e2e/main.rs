@@ -10,6 +10,7 @@ mod code;
 mod conformance;
 mod controllers;
 mod converging;
+mod copying;
 mod credentials;
 mod disks;
 mod docker;

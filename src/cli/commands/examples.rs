@@ -16,6 +16,9 @@ fn of(command: &str) -> &'static [&'static str] {
         "delete" => &["brave-otter calm-heron"],
         "results" => &["brave-otter --top 5", "sweeps/lr.toml --mean-over seed", "last --best > best.toml"],
         "report" => &["last --out report.html"],
+        "cp" => {
+            &["brave-otter --to runs", "sweeps/lr.toml --best --include '*.ckpt' --to best", "last lr-003 --to runs"]
+        }
         "run" => &["--image me/train:2 --gpu 1 --code snapshot -- python3 train.py --steps 10"],
         "shell" => &["--image me/train:2 --gpu 1 --port 8888", "brave-otter"],
         "init" => &["sweeps/first.toml"],

@@ -3,6 +3,7 @@
 mod apply;
 mod cancel;
 mod completions;
+mod cp;
 mod delete;
 mod doctor;
 mod examples;
@@ -70,6 +71,8 @@ enum Command {
     Results(results::Args),
     /// Write the results, with plots, as one HTML file
     Report(report::Args),
+    /// Copy run folders, or some of their files, to this machine
+    Cp(cp::Args),
     /// Launch one command, with no sweep file
     Run(run::Args),
     /// Open a terminal on a machine that ends by itself
@@ -123,6 +126,7 @@ fn run(command: Command) -> Result<()> {
         Command::Delete(args) => delete::run(&args),
         Command::Results(args) => results::run(&args),
         Command::Report(args) => report::run(&args),
+        Command::Cp(args) => cp::run(&args),
         Command::Run(args) => run::run(&args),
         Command::Shell(args) => shell::run(&args),
         Command::Init(args) => init::run(&args),

@@ -104,3 +104,8 @@ pub fn progress(what: &str) -> ProgressBar {
         .unwrap_or_else(|_| ProgressStyle::default_bar());
     ProgressBar::with_draw_target(None, ProgressDrawTarget::stderr()).with_style(style).with_prefix(printable(what))
 }
+
+pub fn progress_in_bytes(what: &str) -> ProgressBar {
+    let template = "{prefix} {bar:24} {decimal_bytes}/{decimal_total_bytes}, {decimal_bytes_per_sec}, {eta} left";
+    progress(what).with_style(ProgressStyle::with_template(template).unwrap_or_else(|_| ProgressStyle::default_bar()))
+}

@@ -12,5 +12,5 @@ pub use address::PartialAddress;
 pub use choice::{LAST, Purpose};
 pub use launch::Launch;
 pub use lookup::{find_launch, remembered_launch};
-pub use run::find_run;
+pub use run::{find_run, find_run_among};
 pub use search::targets_to_search;

@@ -20,6 +20,7 @@ pub use cache::Cache;
 pub use code_files::CodeFiles;
 pub use files::REPORT_START;
 pub use git::{Repository, uncommitted};
+pub use pattern::Pattern;
 pub use root::{check_workdir, folder_of, root, work_tree};
 pub use secrets::{read_secrets, secret_files};
 pub use snapshot::{Archive, Snapshot};

@@ -4,7 +4,7 @@ use itertools::Itertools;
 
 use super::cost::cost;
 use super::readings::{Depth, readings};
-use super::site::{Site, warn_of_old_news};
+use super::site::{Site, Whereabouts, warn_of_old_news};
 use super::table::{advise, fill_rows, plan_rows};
 use crate::analysis::results::Results;
 use crate::engine::find::{Launch, PartialAddress, Purpose, find_launch, remembered_launch};
@@ -27,6 +27,16 @@ pub fn results_of_launches(
     options: &SweepOptions,
     depth: Depth,
 ) -> Result<(Results, Plan)> {
+    locate_results_of_launches(engine, typed, options, depth).map(|(results, plan, _)| (results, plan))
+}
+
+/// Does the same as `results_of_launches`, and also returns where the latest of them is.
+pub fn locate_results_of_launches<'e>(
+    engine: &'e Engine,
+    typed: &[String],
+    options: &SweepOptions,
+    depth: Depth,
+) -> Result<(Results, Plan, Whereabouts<'e>)> {
     let is_about_metrics = |set: &String| set.split(['.', '=']).next() == Some("metrics");
     if !options.profiles.is_empty() || !options.sets.iter().all(is_about_metrics) {
         let error = Diagnostic::error("a launch has been made, so only its metrics can be changed");
@@ -44,7 +54,7 @@ pub fn results_of_launches(
         results.cost.gpu_time = results.cost.gpu_time + status.gpu_time();
     }
     results.rank(0);
-    Ok((results, plan))
+    Ok((results, plan, Whereabouts { site, launches: vec![status] }))
 }
 
 /// Returns the results of a launch that has just been looked at.
@@ -72,8 +82,10 @@ fn remember<'e>(
     if !entry.deleted {
         warn_of_old_news(engine, error);
     }
-    let (status, connection) =
-        (engine.ledger()?.status(&entry)?, engine.connect(&Address { target, ..Address::default() }));
+    // Its run folders may still be there.
+    let context = options.address.context.clone().or(entry.destination.context.clone());
+    let address = Address { target, context, namespace: Some(entry.destination.namespace.clone()) };
+    let (status, connection) = (engine.ledger()?.status(&entry)?, engine.connect(&address));
     Ok((Site { engine, connection, destination: entry.destination, present: Vec::new() }, status))
 }
 

@@ -15,6 +15,12 @@ pub struct Site<'e> {
     pub present: Vec<Header>,
 }
 
+/// The launches that a table of results was made from, earliest first, and where they are.
+pub struct Whereabouts<'e> {
+    pub site: Site<'e>,
+    pub launches: Vec<LaunchStatus>,
+}
+
 impl<'e> Site<'e> {
     /// Returns the site of a launch that has just been looked at.
     pub fn of(launch: &Launch<'e>, status: &LaunchStatus) -> Self {

@@ -6,4 +6,4 @@ mod results;
 
 pub use parent_sweep::ParentSweep;
 pub use read::Stage;
-pub use results::results_of_file;
+pub use results::{locate_results_of_file, results_of_file};

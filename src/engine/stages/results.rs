@@ -5,7 +5,7 @@ use std::path::Path;
 use super::read::Stage;
 use crate::analysis::results::Results;
 use crate::engine::instance::Engine;
-use crate::engine::results::{Ask, Depth, Rows, launches_of, results_of_sweep};
+use crate::engine::results::{Ask, Depth, Rows, Whereabouts, launches_of, results_of_sweep};
 use crate::engine::sweep::SweepOptions;
 use crate::model::error::Result;
 use crate::planner::plan::Plan;
@@ -18,6 +18,17 @@ pub fn results_of_file(
     all: bool,
     depth: Depth,
 ) -> Result<(Results, Plan)> {
+    locate_results_of_file(engine, file, options, all, depth).map(|(results, plan, _)| (results, plan))
+}
+
+/// Does the same as `results_of_file`, and also returns where the runs are.
+pub fn locate_results_of_file<'e>(
+    engine: &'e Engine,
+    file: &Path,
+    options: &SweepOptions,
+    all: bool,
+    depth: Depth,
+) -> Result<(Results, Plan, Whereabouts<'e>)> {
     // All runs are read at first, to tell which launched ones the file no longer has.
     let whole = SweepOptions { only: Vec::new(), ..options.clone() };
     let Stage { sweep, runs, parent } = Stage::read(engine, file, &whole, Ask::Target)?;
@@ -26,6 +37,6 @@ pub fn results_of_file(
     let (results, plan) = results_of_sweep(&site, &sweep, runs, &launches, &options.only, rows, depth)?;
     match parent {
         Some(parent) if sweep.spec().lacks_parents() && results.rows.is_empty() => Err(parent.no_parents().into()),
-        _ => Ok((results, plan)),
+        _ => Ok((results, plan, Whereabouts { site, launches })),
     }
 }

@@ -45,7 +45,10 @@ impl Folders for DockerRuntime {
         let first_batch = place.launch.map(|launch| BatchFolder::new(&self.launches.join(&launch.id), 0));
         let engine = match &first_batch {
             Some(first_batch) => ContainerEngine::of(first_batch)?,
-            None => ContainerEngine::named(find_container_engine(self.named.as_deref())?),
+            None => {
+                let in_file = place.spec.docker.engine.as_ref().map(|engine| engine.0.as_str());
+                ContainerEngine::named(find_container_engine(self.named.as_deref().or(in_file))?)
+            }
         };
         let volume = match (&place.spec.output, first_batch) {
             (Some(_), _) => mount_of_output(&engine, place)?,

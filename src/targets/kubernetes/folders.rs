@@ -69,6 +69,10 @@ impl Folders for Connection {
         shell.job = Some(job);
         Ok(Box::new(shell))
     }
+
+    fn has_scratch_in_containers(&self) -> bool {
+        true
+    }
 }
 
 fn node_of(pod: &Pod) -> Option<&str> {

@@ -1,7 +1,7 @@
 //! Implements `Target` for Vertex AI, by calling the other files of this folder.
 
 use std::collections::HashSet;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
 use itertools::Itertools;
@@ -15,6 +15,7 @@ use super::site::Site;
 use super::{jobs, logs, submit};
 use crate::model::error::{Diagnostic, Diagnostics, Result, count};
 use crate::model::run::{Destination, Header, LaunchStatus, RunStatus};
+use crate::model::value::text::shell_words;
 use crate::planner::plan::Batch;
 use crate::targets::address::Address;
 use crate::targets::compress::unpack_recipe;
@@ -85,6 +86,12 @@ impl VertexTarget {
 }
 
 impl Target for VertexTarget {
+    fn command_to_copy(&self, folder: &str, to: &Path) -> Option<String> {
+        let (from, to) = (format!("gs://{}", folder.strip_prefix("/gcs/")?), to.to_string_lossy());
+        let copy = shell_words(["gcloud", "storage", "rsync", "--recursive", &from, &to]);
+        Some(format!("{} && {copy}", shell_words(["mkdir", "-p", &to])))
+    }
+
     fn destination(&self) -> Result<Destination> {
         Ok(Site::new(&self.address)?.destination())
     }

@@ -1,6 +1,7 @@
 //! One set of scenarios, run against every target. Their sweep files are the same everywhere: only the user's config
 //! says where they go.
 
+mod files;
 mod scenarios;
 mod sites;
 mod steered;
@@ -56,6 +57,7 @@ conform! {
         packed_runs_work_apart_and_their_files_give_metrics,
         a_queue_starts_each_run_as_its_share_comes_free,
         a_watcher_sees_live_metrics_and_adds_and_cancels_runs,
+        run_folders_are_copied_while_runs_go_and_after_their_launch_is_deleted,
     ]
     local: sites::Local::new(),
     docker_with_podman: crate::docker::Machine::new(crate::engine::Engine::podman()),

@@ -6,6 +6,7 @@ use std::process::Stdio;
 use serde_json::{Value, json};
 
 use super::Site;
+pub use super::files::*;
 pub use super::steered::*;
 use crate::scripted::ID;
 use crate::support::{Sandbox, column, eventually};
