@@ -28,6 +28,8 @@ sweep_log_copy='' sweep_copier_id='' sweep_gang=''
 # Hooks are commands that a part of the runner may add to, with `sweep_add_hook NAME COMMAND`.
 # shellcheck disable=SC2317 # plans call it
 sweep_add_hook() { eval "sweep_hook_$1=\${sweep_hook_$1:+\$sweep_hook_$1 && }\$2"; }
+# As a run is added, with the arguments of `sweep_add`. It may change them, or return.
+sweep_hook_add=''
 # Before `setup` and after it, with their output in the log.
 sweep_hook_prepare='' sweep_hook_ready=''
 # Before each attempt, which fails if this does, and after its run has exited. That one may change sweep_status.

@@ -16,10 +16,10 @@ pub struct AddressFlags {
     /// Where the runs go
     #[arg(long, value_parser = PossibleValuesParser::new(TargetName::WORDS).map(|word| TargetName::from_word(&word).unwrap_or_default()))]
     pub target: Option<TargetName>,
-    /// The kubeconfig context; for vertex the region, and for docker the engine
+    /// The kubeconfig context; for slurm the login node, for vertex the region, and for docker the engine
     #[arg(long, value_name = "NAME")]
     pub context: Option<String>,
-    /// The Kubernetes namespace; for vertex the project
+    /// The Kubernetes namespace; for slurm the folder of launches, and for vertex the project
     #[arg(short, long, value_name = "NAME")]
     pub namespace: Option<String>,
 }

@@ -28,7 +28,11 @@ pub fn plainest_sweep(engine: &Engine, options: &SweepOptions) -> Result<(Sweep,
         layers.take("build");
         layers.add_sets(&["command=['true']".to_owned()])?;
         let target = layers.get("target").and_then(|target| TargetName::from_word(target.as_str()?));
-        if layers.get("image").is_none() && registry::definition(target.unwrap_or_default()).uses(Feature::Image) {
+        let needs_an_image = match target.unwrap_or_default() {
+            TargetName::Slurm => layers.get("slurm").is_some_and(|slurm| slurm.get("container").is_some()),
+            target => registry::definition(target).uses(Feature::Image),
+        };
+        if layers.get("image").is_none() && needs_an_image {
             layers.add_sets(&["image=busybox".to_owned()])?;
         }
         let options = SweepOptions { only: Vec::new(), ..options.clone() };

@@ -6,10 +6,11 @@ pub struct TargetTable {
     pub address_keys: &'static [&'static str],
 }
 
-pub const TARGET_TABLES: [TargetTable; 5] = [
+pub const TARGET_TABLES: [TargetTable; 6] = [
     TargetTable { name: "kubernetes", address_keys: &["context", "namespace"] },
     TargetTable { name: "jobset", address_keys: &[] },
     TargetTable { name: "runai", address_keys: &["project"] },
     TargetTable { name: "vertex", address_keys: &["project", "region"] },
+    TargetTable { name: "slurm", address_keys: &["host", "folder"] },
     TargetTable { name: "docker", address_keys: &["engine"] },
 ];

@@ -5,7 +5,7 @@ use std::path::Path;
 use super::definition::Definition;
 use super::environment::Interrupt;
 use super::host::supervisor;
-use super::{docker, kubernetes, local, vertex};
+use super::{docker, kubernetes, local, slurm, vertex};
 use crate::model::error::{Diagnostic, Result};
 use crate::planner::spec::TargetName;
 
@@ -15,6 +15,7 @@ pub fn definition(target: TargetName) -> &'static Definition {
         TargetName::Jobset => &kubernetes::JOBSET,
         TargetName::Runai => &kubernetes::RUNAI,
         TargetName::Vertex => &vertex::VERTEX,
+        TargetName::Slurm => &slurm::SLURM,
         TargetName::Docker => &docker::DOCKER,
         TargetName::Local => &local::LOCAL,
     }

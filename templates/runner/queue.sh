@@ -8,6 +8,7 @@ sweep_whole_slot=1000000000000
 # INDEX ID FRACTION, what it NEEDs of each slot, the WIDTH in slots, the FIRST slot that the plan gave it, its PORT,
 # its EARLIER attempts, and whether to start AFRESH.
 sweep_add() {
+  eval "$sweep_hook_add"
   eval "[ -z \"\$sweep_about_$1\" ] || return 0; sweep_about_$1='$*'"
   sweep_first_run=${sweep_first_run:-$1} sweep_runs="$sweep_runs $1" sweep_waiting="$sweep_waiting $1:$4" sweep_count=$((sweep_count + 1))
 }

@@ -3,14 +3,14 @@
 use super::digest::Ingredients;
 use crate::analysis::history::History;
 use crate::engine::instance::Engine;
-use crate::engine::sweep::{Sweep, starts_in_the_project};
+use crate::engine::sweep::{Sweep, has_its_own_files, starts_in_the_project};
 use crate::model::error::{Diagnostic, Diagnostics, ErrorKind, Result};
 use crate::model::run::{BatchHeader, Header, Member, Origin, SteeringOptions};
 use crate::planner::expand::Run;
 use crate::planner::load::AddedRun;
 use crate::planner::plan::{Batch, Plan, Surroundings};
 use crate::planner::spec::metrics::{Metric, MetricSource};
-use crate::planner::spec::{At, Facts, Feature, Spec};
+use crate::planner::spec::{At, Facts, Spec};
 
 /// How long a container waits for more runs. That covers one look at its last result, and a hand-over.
 const LINGER_SECONDS: u32 = 15;
@@ -71,7 +71,7 @@ impl Draft<'_> {
                 runs: runs.len(),
                 code: sweep.sources.version(),
                 snapshot: archive.map(|archive| archive.sha256.clone()),
-                project: if sweep.definition().uses(Feature::Image) { None } else { Some(sweep.project.clone()) },
+                project: if has_its_own_files(&spec) { None } else { Some(sweep.project.clone()) },
                 one_off: sweep.one_off,
                 steering: sweep.steering.clone().map(|options| SteeringOptions { quota: max_parallel, ..options }),
                 owner: if launch_id == Facts::NO_LAUNCH_ID { None } else { sweep.owner() },

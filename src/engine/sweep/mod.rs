@@ -13,4 +13,4 @@ pub use one_off::{OneOffRequest, Work, read_one_off};
 pub use one_off_settings::OneOffSettings;
 pub use read::{Sweep, SweepOptions};
 pub use recall::{recall, recall_runs};
-pub use sources::{Sources, files_that_are_no_code, starts_in_the_project};
+pub use sources::{Sources, files_that_are_no_code, has_its_own_files, starts_in_the_project};

@@ -4,6 +4,7 @@ use std::path::Path;
 
 use super::one_off_settings::{OneOffSettings, given, text_node};
 use super::read::{Sweep, SweepOptions};
+use super::sources::has_its_own_files;
 use crate::engine::disk::Disk;
 use crate::engine::instance::Engine;
 use crate::engine::project;
@@ -113,8 +114,10 @@ fn name_for(words: &[String]) -> String {
 fn start_here(loaded: &mut Loaded) -> Result<()> {
     let target = loaded.root.get("target").and_then(|target| TargetName::from_word(target.as_str()?));
     let code = Code::peek(&loaded.root);
-    let has_project =
-        code.source != CodeSource::Image || !registry::definition(target.unwrap_or_default()).uses(Feature::Image);
+    let slurm_has = |key| loaded.root.get("slurm").is_some_and(|slurm| slurm.get(key).is_some());
+    let has_project = code.source != CodeSource::Image
+        || !registry::definition(target.unwrap_or_default()).uses(Feature::Image)
+        || (target == Some(TargetName::Slurm) && !slurm_has("host") && !slurm_has("container"));
     let is_chosen = loaded.root.get("code").is_some_and(|code| code.get("workdir").is_some());
     let here = project::folder_of(Path::new(""));
     let root = project::root(&here, &code);
@@ -129,8 +132,7 @@ fn start_here(loaded: &mut Loaded) -> Result<()> {
 /// Someone who types `sweep run -- python3 train.py` may well think that the file goes along.
 fn note_files_that_stay(sweep: &Sweep, words: &[String], diagnostics: &mut Diagnostics) {
     let spec = sweep.spec();
-    let has_only_the_image =
-        sweep.definition().uses(Feature::Image) && spec.code.source == CodeSource::Image && spec.build.is_none();
+    let has_only_the_image = has_its_own_files(spec) && spec.code.source == CodeSource::Image && spec.build.is_none();
     let is_here = |word: &&String| Path::new(word).is_relative() && Path::new(word).is_file();
     if let Some(word) = words.iter().find(is_here).filter(|_| has_only_the_image) {
         let notice = Diagnostic::notice(format!("`{word}` is a file here, but the code comes from the image"));

@@ -41,7 +41,12 @@ pub fn files_that_are_no_code(root: &Path, spec: &Spec, state_dir: &Path) -> Vec
 }
 
 pub fn starts_in_the_project(spec: &Spec) -> bool {
-    !registry::definition(spec.target).uses(Feature::Image) && spec.code.private.as_deref() != Some(&true)
+    !has_its_own_files(spec) && spec.code.private.as_deref() != Some(&true)
+}
+
+/// Whether a container sees other files than this machine does, so that code has to be in its image or be sent.
+pub fn has_its_own_files(spec: &Spec) -> bool {
+    registry::definition(spec.target).uses(Feature::Image) && !spec.shares_the_project()
 }
 
 impl Sources {
@@ -54,7 +59,7 @@ impl Sources {
     ) -> Self {
         let spec = &settings.spec;
         let definition = registry::definition(spec.target);
-        let (code, in_containers) = (&spec.code, definition.uses(Feature::Image));
+        let (code, in_containers) = (&spec.code, has_its_own_files(spec));
         let (left_out, sweep_file) = (files_that_are_no_code(root, spec, state_dir), file.canonicalize().ok());
         let mut sources = Self { folder: project::folder_of(file), ..Self::default() };
         match (code.source, &code.workdir) {

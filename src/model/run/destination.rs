@@ -23,6 +23,7 @@ impl fmt::Display for Destination {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match (self.context.as_deref().unwrap_or(&self.server), &self.namespace) {
             ("", _) => f.write_str(&self.target),
+            (host, folder) if folder.starts_with(['/', '~']) => write!(f, "{host}:{folder}"),
             (cluster, namespace) => write!(f, "{cluster}/{namespace}"),
         }
     }

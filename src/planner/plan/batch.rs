@@ -16,3 +16,13 @@ pub struct Batch {
     /// If runs start in the project itself, the path and the SHA-256 of each file of its code.
     pub live_code: Vec<(std::path::PathBuf, String)>,
 }
+
+impl Batch {
+    /// Returns `live_code` as `sha256sum -c` reads it.
+    pub fn code_checksums(&self) -> String {
+        let line = |(path, sha256): &(std::path::PathBuf, String)| {
+            Some(format!("{sha256}  {}\n", path.to_str().filter(|path| !path.contains(['\n', '\r', '\\']))?))
+        };
+        self.live_code.iter().filter_map(line).collect()
+    }
+}

@@ -18,6 +18,7 @@ use super::resources::ResourcesTable;
 use super::runai::Runai;
 use super::scalars::{Duration, Formula, Seconds, Text, Whole};
 use super::secrets::Secrets;
+use super::slurm::Slurm;
 use super::steering_keys::{Budget, EarlyStopTable, SteerTable};
 use super::target_name::TargetName;
 use super::vertex::Vertex;
@@ -131,6 +132,7 @@ section! {
         jobset: At<Jobset>,
         runai: At<Runai>,
         vertex: At<Vertex>,
+        slurm: At<Slurm>,
         docker: At<Docker>,
         /// Free values for your own template.
         vars: Table,

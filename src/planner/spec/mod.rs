@@ -30,6 +30,7 @@ mod scalars;
 mod schema;
 mod secrets;
 mod settings;
+pub mod slurm;
 mod stage;
 mod steering;
 mod steering_keys;

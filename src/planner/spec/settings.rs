@@ -90,6 +90,8 @@ impl Spec {
         }
         let args = file.args.map(|args| args.value.0).unwrap_or_default();
         flaws.suppress_follow_on_errors(&["args"], diagnostics, |diagnostics| args.check(diagnostics));
+        let slurm = or_default(file.slurm);
+        slurm.mistakes().for_each(|mistake| diagnostics.push(mistake));
         let secrets = file.secrets.unwrap_or_default().0;
         levels::refuse_secrets_in_env(&secrets, &variants, diagnostics);
         let (target, container) = (file.target.unwrap_or_default(), or_default(file.container).finish());
@@ -144,6 +146,7 @@ impl Spec {
             jobset: or_default(file.jobset),
             runai: or_default(file.runai),
             vertex: or_default(file.vertex),
+            slurm,
             docker: or_default(file.docker),
             tables: features::tables(&loaded.root),
             template: loaded.template.clone(),

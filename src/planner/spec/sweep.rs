@@ -7,7 +7,7 @@ use indexmap::IndexMap;
 use super::after::After;
 use super::args::ArgsTable;
 use super::build::Build;
-use super::code::Code;
+use super::code::{Code, CodeSource};
 use super::container::ContainerSettings;
 use super::facts::Facts;
 use super::feature::Feature;
@@ -21,7 +21,7 @@ use super::secrets::Secret;
 use super::steering::Steering;
 use super::target_name::TargetName;
 use super::variant::Variant;
-use super::{docker, jobset, metrics, runai, vertex};
+use super::{docker, jobset, metrics, runai, slurm, vertex};
 use crate::model::error::{Source, Span};
 use crate::model::value::{KeyGlobs, KeyPath, Table, Value};
 use crate::planner::document::Node;
@@ -72,6 +72,7 @@ pub struct Spec {
     pub jobset: jobset::Jobset,
     pub runai: runai::Runai,
     pub vertex: vertex::Vertex,
+    pub slurm: slurm::Slurm,
     pub docker: docker::Docker,
     /// The tables that the file has, whatever is in them.
     pub(super) tables: Vec<Feature>,
@@ -102,6 +103,12 @@ impl Spec {
 
     pub fn is_on_this_machine(&self) -> bool {
         matches!(self.target, TargetName::Local | TargetName::Docker)
+    }
+
+    /// Whether a cluster's nodes start the runs in the project's own folder, which they share with this machine.
+    pub fn shares_the_project(&self) -> bool {
+        let is_on_login_node = self.target == TargetName::Slurm && self.slurm.host.is_none();
+        is_on_login_node && self.slurm.container.is_none() && self.code.source == CodeSource::Image
     }
 
     /// Whether this variant's runs are drawn as slots come free, so that the sweep file does not list them.

@@ -12,5 +12,6 @@ choice! {
         Jobset = "jobset",
         Runai = "runai",
         Vertex = "vertex",
+        Slurm = "slurm",
     }
 }

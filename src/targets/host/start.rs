@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::fs::{self, File};
 use std::io::{self, BufWriter, Read, Write};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::process::{Command, Stdio};
 
 use super::folder::{BatchFolder, ContainerEntry, Settings, io_error, make_open_folder, write_whole};
@@ -96,10 +96,7 @@ fn write_code(HostBatch { batch_folder, batch, .. }: &HostBatch<'_>, input: &Pat
         let copy = || write_whole(&input.join(ARCHIVE), &fs::read(&first).map_err(|error| io_error(&first, &error))?);
         return fs::hard_link(&first, input.join(ARCHIVE)).or_else(|_| copy());
     }
-    let line = |(path, sha256): &(PathBuf, String)| {
-        Some(format!("{sha256}  {}\n", path.to_str().filter(|path| !path.contains(['\n', '\r', '\\']))?))
-    };
-    write_whole(&input.join("code.sha256"), batch.live_code.iter().filter_map(line).collect::<String>().as_bytes())
+    write_whole(&input.join("code.sha256"), batch.code_checksums().as_bytes())
 }
 
 fn write_description(host_batch: &HostBatch<'_>, devices: Vec<String>) -> Result<()> {

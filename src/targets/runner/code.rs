@@ -20,7 +20,6 @@ pub(super) fn part(batch: &Batch, options: &RunnerOptions<'_>) -> Option<RunnerP
     // An archive has no empty folders.
     let make_workdir = workdir.map(|workdir| call("mkdir -p --", &[workdir]));
     let (functions, steps) = match (&header.origin.fetch, &header.snapshot) {
-        (_, None) if !options.is_container => (functions!("code.sh"), [None, None]),
         (Some(Fetch::Git { url, folder }), _) => {
             let commit = header.git.as_ref().map_or("", |git| &git.commit);
             let settings = git_settings(url, code);

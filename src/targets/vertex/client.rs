@@ -12,11 +12,11 @@ use reqwest::blocking::RequestBuilder;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use super::lock::lock;
 use super::site::Site;
 use super::token::Tokens;
 use crate::model::error::{Diagnostic, Error, ErrorKind, Result};
 use crate::targets::environment::{Environment, interrupted};
+use crate::targets::lock::lock;
 use crate::targets::retry::{Retry, Tries};
 
 /// A quota is counted by the minute, so a refusal for it is waited out for longer than that.

@@ -8,10 +8,10 @@ use serde::{Deserialize, Deserializer};
 use serde_json::Value;
 
 use super::client::{Call, Client};
-use super::lock::lock;
 use super::render::names;
 use crate::model::error::{Diagnostic, Result};
 use crate::model::run::{Header, Member};
+use crate::targets::lock::lock;
 use crate::targets::target::Which;
 
 /// These are all fields but `jobSpec`, which is large and never changes.

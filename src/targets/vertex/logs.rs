@@ -11,9 +11,9 @@ use super::client::Client;
 use super::entries::{self, Cursor, LATE, LogText, Wanted};
 use super::jobs::Job;
 use super::journal::Mark;
-use super::lock::lock;
 use crate::model::error::Result;
 use crate::model::run::record::Record;
+use crate::targets::lock::lock;
 
 type OnLine<'a> = dyn FnMut(&[u8]) -> Result<()> + 'a;
 

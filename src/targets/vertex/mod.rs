@@ -6,7 +6,6 @@ mod entries;
 pub mod fuzz;
 mod jobs;
 mod journal;
-mod lock;
 mod logs;
 mod observe;
 mod offline;

@@ -10,11 +10,11 @@ use super::client::Client;
 use super::entries::{self, Cursor, LogText, Wanted};
 use super::jobs::{self, Catalogue, Description, Job};
 use super::journal::Journal;
-use super::lock::lock;
 use super::render::names;
 use super::states::JobView;
 use crate::model::error::{Diagnostic, Diagnostics, ErrorKind, Level, Result};
 use crate::model::run::LaunchStatus;
+use crate::targets::lock::lock;
 use crate::targets::target::{Detail, Which};
 
 /// What has been read of one job's records.

@@ -13,10 +13,10 @@ use itertools::Itertools;
 
 use super::client::{Call, Client, Failure};
 use super::jobs::{self, Catalogue, DescribedJob, Job, labelled};
-use super::lock::lock;
 use super::remove::JobSelection;
 use super::render::{Renderer, container_label, names};
 use crate::model::error::{Diagnostic, Error, ErrorKind, Result};
+use crate::targets::lock::lock;
 use crate::targets::submission::{Progress, Submission};
 use crate::targets::target::Which;
 use crate::targets::threads;

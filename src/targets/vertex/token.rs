@@ -7,9 +7,9 @@ use std::time::Duration;
 use gcp_auth::TokenProvider;
 use tokio::runtime::Runtime;
 
-use super::lock::lock;
 use super::site::variable;
 use crate::model::error::{Diagnostic, ErrorKind};
+use crate::targets::lock::lock;
 
 const GIVEN: &str = "CLOUDSDK_AUTH_ACCESS_TOKEN";
 const KEY_FILE: &str = "GOOGLE_APPLICATION_CREDENTIALS";
