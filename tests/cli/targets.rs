@@ -3,7 +3,7 @@
 use crate::support::{REPOSITORY, Sandbox, assert_contains};
 
 /// Each row of the table, which is named as `plan` names it, and a line that uses it.
-const SETTINGS: [(&str, &str); 18] = [
+const SETTINGS: [(&str, &str); 19] = [
     ("`image`", ""),
     ("the limits in [resources]", "resources.memory = '4G'"),
     ("several `nodes` or `slices`", "resources = { gpu = 1, nodes = 2 }"),
@@ -20,12 +20,14 @@ const SETTINGS: [(&str, &str); 18] = [
     ("[kubernetes]", "kubernetes.priority = 'high'"),
     ("[jobset]", "jobset.output_path = 'gs://bucket/a'"),
     ("[runai]", "runai.project = 'a'"),
+    ("[slurm]", "slurm.partition = 'gpu'"),
     ("[vertex]", "vertex.region = 'us-central1'"),
     ("[docker]", "docker.engine = 'podman'"),
 ];
 
 fn verdict(target: &str, name: &str, line: &str) -> &'static str {
-    let sandbox = Sandbox::with(&format!("command = 'train'\nimage = 'registry.example/a:1'\n{line}"));
+    let runtime = if target == "slurm" { "slurm.container = 'apptainer'" } else { "" };
+    let sandbox = Sandbox::with(&format!("command = 'train'\nimage = 'registry.example/a:1'\n{runtime}\n{line}"));
     let output = sandbox.write("Dockerfile", "").sweep(&["plan", "sweep.toml", "--target", target]);
     if output.code != 0 {
         assert_contains(&output.stderr, &format!("the {target} target cannot honour {name}"));
