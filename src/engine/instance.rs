@@ -23,8 +23,18 @@ pub struct Engine {
     pub listener: Listener,
     /// Tests put a fake target here.
     pub connector: Connector,
+    pub reads_folders: ReadsFolders,
     ledger: OnceCell<Result<Ledger, Diagnostic>>,
     has_warned_of_ledger: Cell<bool>,
+}
+
+/// Whether results may come from the run folders in `output`. Reading those can take a container.
+#[derive(Clone, Copy, PartialEq)]
+pub enum ReadsFolders {
+    Never,
+    /// For what nothing else can tell, and only once for each thing.
+    IfNeeded,
+    Always,
 }
 
 type Connector = Box<dyn Fn(Address, Environment) -> Arc<dyn Target> + Send>;
@@ -40,6 +50,7 @@ impl Engine {
             connector: Box::new(|address, environment| {
                 (registry::definition(address.target).connect)(address, environment)
             }),
+            reads_folders: ReadsFolders::Never,
             ledger: OnceCell::new(),
             has_warned_of_ledger: Cell::new(false),
         }

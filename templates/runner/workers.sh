@@ -21,22 +21,25 @@ sweep_mark_folder_in_turn() {
 }
 
 # Leaves this worker's $record for the others, and replaces it with the run's, if that is known by now. A failure comes
-# before the endings that it has caused, and a success is worker 0's once all have had one.
+# before the endings that it has caused, a success takes that of every worker, and the metrics are worker 0's.
 sweep_agree_on_record() {
   echo "$sweep_gang $record" >"$SWEEP_RUN_DIR/.sweep-worker-$SWEEP_WORKER"
-  worker=0 successes=0 first='' other=''
+  worker=0 successes=0 first='' failure='' other=''
   while [ $worker -lt "$SWEEP_WORKERS" ]; do
     if read -r gang line <"$SWEEP_RUN_DIR/.sweep-worker-$worker" && [ "$gang" = "$sweep_gang" ]; then
+      [ $worker != 0 ] || first=$line
       case ${line#* * } in
-      failed* | timeout*) record=$line && return ;;
-      succeeded*) successes=$((successes + 1)) first=${first:-$line} ;;
+      failed* | timeout*) failure=${failure:-$line} ;;
+      succeeded*) successes=$((successes + 1)) ;;
       *) other=$line ;;
       esac
     fi
     worker=$((worker + 1))
   done
-  record=${other:-$first}
-  [ -n "$other" ] || [ $successes = "$SWEEP_WORKERS" ]
+  record=${failure:-${other:-$first}}
+  record=${record%% metrics *}
+  case $first in *' metrics '*) record="$record metrics ${first#* metrics }" ;; esac
+  [ -n "$failure$other" ] || [ $successes = "$SWEEP_WORKERS" ]
 }
 
 # EXIT CODE for a cancel, which keeps the Job from deleting the other workers with their logs.

@@ -7,6 +7,7 @@ mod converging;
 mod copying;
 mod docker;
 mod examples;
+mod folders;
 mod halting;
 mod identity;
 mod import;

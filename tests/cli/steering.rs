@@ -118,7 +118,7 @@ fn a_run_cancelled_in_the_queue_never_starts() {
 
 #[test]
 fn delete_stops_the_runs_and_keeps_outcomes_and_output() {
-    let script = "echo kept >$SWEEP_RUN_DIR/result; note run$i $$; [ $i = 0 ] || await never";
+    let script = "echo kept >$SWEEP_RUN_DIR/result; echo said; note run$i $$; [ $i = 0 ] || await never";
     let sandbox = scripted(script, &format!("{PAIR}\noutput = 'out'"));
     sandbox.start().await_states(ID, json!(["succeeded", "running"]));
     sandbox.await_note("run1");
@@ -131,6 +131,8 @@ fn delete_stops_the_runs_and_keeps_outcomes_and_output() {
     assert_eq!(sandbox.sweep(&["list", "-o", "json"]).success().json(), json!([]));
     assert_eq!(column(&sandbox.sweep(&["list", "--all", "-o", "json"]).success().json(), "deleted"), json!([true]));
     sandbox.sweep(&["status", "last"]).success().says("`brave-otter` was deleted");
+    assert_eq!(sandbox.logs_of(&[]), "[t-000] said\n[t-001] said\n");
+    std::fs::remove_dir_all(sandbox.path("out")).unwrap();
     sandbox.sweep(&["logs", ID]).exits(1).says("is gone");
     sandbox.sweep(&["delete", ID]).success().says("nothing of `brave-otter` was left");
 }

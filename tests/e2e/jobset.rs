@@ -16,6 +16,16 @@ fn sweep(runs: usize, script: &str, more: &str) -> (Option<Controller>, Cluster)
     (Controller::jobset(&cluster), cluster)
 }
 
+/// Returns the state, the exit code and the loss in the description of the launch's one run.
+fn outcome_in_folder(cluster: &Cluster, id: &str) -> serde_json::Value {
+    cluster.sweep(&["cp", id, "--include=sweep-run.json", "--to=got"]).success();
+    let file =
+        crate::support::files_beneath(&cluster.path("got")).into_iter().find(|file| file.ends_with("sweep-run.json"));
+    let text = std::fs::read(file.unwrap()).unwrap();
+    let outcome = &serde_json::from_slice::<serde_json::Value>(&text).unwrap()["outcome"];
+    json!([outcome["state"], outcome["exit_code"], outcome["metrics"]["loss"]["last"]])
+}
+
 /// Gives the sweep an `output`, which all workers share.
 fn apply_with_output(cluster: &Cluster, more: &[&str]) -> String {
     let mount = format!("mounts=[{{ host_path = '/var/lib/{}', path = '/data' }}]", cluster.namespace);
@@ -75,10 +85,14 @@ fn a_failed_worker_restarts_all_and_then_fails_the_run_with_outside_data() {
         assert_eq!((metrics["loss"].as_f64(), metrics["digit"].as_f64()), (Some(10.0), Some(0.0)));
     };
     assert_metrics_are_worker_0s();
+    assert_eq!(outcome_in_folder(&cluster, &id), json!(["failed", 7, 10]));
 
     cluster.sweep(&["retry", &id, "--timeout", "3m"]).success();
     assert_eq!(cluster.field(&id, "attempts"), json!([3]));
     assert_metrics_are_worker_0s();
+    assert_eq!(outcome_in_folder(&cluster, &id), json!(["succeeded", 0, 10]));
+    cluster.sweep(&["delete", &id]).success();
+    assert!(cluster.logs(&[&id, "0", "--worker", "1"]).starts_with("loss=11\n"));
 }
 
 #[test]
@@ -88,7 +102,10 @@ fn workers_move_an_earlier_launchs_folder_aside_once_with_outside_data() {
         until [ -e $SWEEP_LAUNCH_ID.0 ] && [ -e $SWEEP_LAUNCH_ID.1 ]; do sleep 0.2; done; echo [ab].* $(ls .. | wc -l)"#;
     let (_controller, cluster) = sweep(1, script, TWO_NODES);
     apply_with_output(&cluster, &["--launch-id", "a", "--timeout", "3m"]);
-    apply_with_output(&cluster, &["--launch-id", "b", "--timeout", "3m", "--rerun", "all"]);
+    // A colleague knows nothing of that success, and so asks for no rerun.
+    cluster.sweep(&["delete", "a"]).success();
+    std::fs::remove_dir_all(cluster.path("../state")).unwrap();
+    apply_with_output(&cluster, &["--launch-id", "b", "--timeout", "3m"]);
     assert_eq!(cluster.logs(&["b", "0"]), "b.0 b.1 2\n");
 }
 

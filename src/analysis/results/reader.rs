@@ -175,6 +175,14 @@ impl<'a> Reader<'a> {
         self.record = Some(Record { metrics, ..record });
     }
 
+    /// Takes the end of the attempt from `run`, for a log that is known to be whole but has no record of it.
+    pub fn end_as(&mut self, run: &RunStatus) {
+        if let Some(record) = self.record.as_mut().filter(|record| record.attempt == run.attempts) {
+            // Which ending it was is no matter to the values.
+            (record.event, record.metrics) = (Event::Lost, run.metrics.clone());
+        }
+    }
+
     /// Returns what has been read. `run` is the status from before the log was read.
     pub fn finish(&self, run: &RunStatus) -> Readings {
         let mut readings = Readings::new(run);

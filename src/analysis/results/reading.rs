@@ -1,6 +1,6 @@
 //! What has been read of one run's metrics, and how that combines with what the runner recorded.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
@@ -35,6 +35,12 @@ pub struct Readings {
     container_id: Option<String>,
     started: Option<i64>,
     by_metric: BTreeMap<String, Reading>,
+    /// The keys of the metrics that have been sought in the log of the run's folder, so that none is sought twice.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    sought_in_folder: BTreeSet<String>,
+    /// Whether its folder has been asked for an outcome that is unknown.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub has_sought_outcome: bool,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -62,7 +68,8 @@ pub struct MetricValue {
 impl Readings {
     pub fn new(run: &RunStatus) -> Self {
         let RunStatus { batch, attempts, container_id, started, .. } = run.clone();
-        Self { batch, attempt: attempts, container_id, started, by_metric: BTreeMap::new() }
+        let (by_metric, sought_in_folder, has_sought_outcome) = Default::default();
+        Self { batch, attempt: attempts, container_id, started, by_metric, sought_in_folder, has_sought_outcome }
     }
 
     /// Returns the readings in the ledger's `text` if they are of the run's current attempt, and otherwise empty ones.
@@ -113,6 +120,14 @@ impl Readings {
     /// Returns whether the log has nothing to add on this metric.
     pub fn is_complete(&self, name: &str, metric: &Metric) -> bool {
         self.by_metric.get(&key(name, metric)).is_some_and(|reading| reading.has_end)
+    }
+
+    pub fn was_sought_in_folder(&self, name: &str, metric: &Metric) -> bool {
+        self.sought_in_folder.contains(&key(name, metric))
+    }
+
+    pub fn note_sought_in_folder(&mut self, metrics: &Metrics) {
+        self.sought_in_folder.extend(metrics.iter().map(|(name, metric)| key(name, metric)));
     }
 
     pub fn series(&self, name: &str, metric: &Metric) -> Series {

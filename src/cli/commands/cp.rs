@@ -10,6 +10,7 @@ use crate::cli::setup::open_engine;
 use crate::cli::subject::names_a_file;
 use crate::cli::ui;
 use crate::engine::copy::{CopyRequest, Includes, RunChoice, RunCopy, check_copies, choose_runs, copy_runs};
+use crate::engine::instance::ReadsFolders;
 use crate::engine::results::{Depth, locate_results_of_launches};
 use crate::engine::stages::locate_results_of_file;
 use crate::engine::sweep::SweepOptions;
@@ -58,7 +59,10 @@ pub struct Args {
 }
 
 pub fn run(args: &Args) -> Result<()> {
-    let (engine, includes) = (open_engine()?, Includes::new(&args.globs)?);
+    let (mut engine, includes) = (open_engine()?, Includes::new(&args.globs)?);
+    if args.best || args.top.is_some() {
+        engine.reads_folders = ReadsFolders::IfNeeded;
+    }
     let (profiles, sets, only) = (args.profiles.clone(), args.sets.clone(), args.only.clone());
     let options = SweepOptions { profiles, sets, only, address: args.address.partial() };
     let (mut results, plan, whereabouts) = match names_a_file(&args.name) {

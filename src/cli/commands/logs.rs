@@ -1,3 +1,5 @@
+use itertools::Itertools;
+
 use crate::cli::flags::AddressFlags;
 use crate::cli::log_printer::LogPrinter;
 use crate::cli::setup::open_engine;
@@ -5,8 +7,9 @@ use crate::cli::ui;
 use crate::cli::waiting::Waiter;
 use crate::engine::find::{Purpose, find_launch, find_run};
 use crate::engine::logs::{LogReader, Unread, read_runs, read_worker};
+use crate::engine::results::read_kept_logs;
 use crate::model::error::{Diagnostic, ErrorKind, Result, count};
-use crate::model::run::State;
+use crate::model::run::{RunStatus, State};
 use crate::targets::target::Detail;
 
 #[derive(clap::Args)]
@@ -35,7 +38,7 @@ pub fn run(args: &Args) -> Result<()> {
     let engine = open_engine()?;
     let launch = find_launch(&engine, &args.id, &args.address.partial(), Purpose::Reading)?;
     let status = launch.look(if args.failed { Detail::Runs } else { Detail::Containers })?;
-    let runs = match &args.run {
+    let mut runs = match &args.run {
         Some(typed) => vec![find_run(&status, typed)?],
         None => status.runs.iter().filter(|run| !args.failed || run.state == State::Failed).collect(),
     };
@@ -49,6 +52,11 @@ pub fn run(args: &Args) -> Result<()> {
     let mut reader = LogReader::new(launch.connection.target.clone(), &status.header);
     reader.tail = args.tail;
     if let Some(worker) = args.worker {
+        // The folders serve for ended runs whose workers are no longer known, and for a worker whose pod is gone.
+        let is_gone = |run: &&RunStatus| run.state.has_ended() && run.workers.get(worker).is_none_or(Option::is_none);
+        let gone = runs.iter().copied().filter(is_gone).collect_vec();
+        let kept = read_kept_logs(&launch, &status, &gone, worker, args.tail, &print)?;
+        runs.retain(|run| !kept.contains(&run.member.index));
         return read_worker(&reader, &status, &runs, worker, args.follow, &print);
     }
     let has_runs_to_come = status.awaits_steering() && args.run.is_none() && !args.failed;
@@ -64,9 +72,13 @@ pub fn run(args: &Args) -> Result<()> {
             count(not_started, "run")
         ))]);
     }
+    runs.retain(|run| gone.contains(&run.member.index));
+    let gone = runs.len() - read_kept_logs(&launch, &status, &runs, 0, args.tail, &print)?.len();
     if gone > 0 {
         let error = Diagnostic::error(format!("the log of {} is gone", count(gone, "run"))).kind(ErrorKind::NotFound);
-        return Err(error.hint("logs go with their container: on `delete`, after a `ttl`, or with its node").into());
+        let error = error.hint("logs go with their container: on `delete`, after a `ttl`, or with its node");
+        let hint = (!status.header.output).then_some("with `output`, each run's folder keeps a copy");
+        return Err(error.maybe_hint(hint).into());
     }
     Ok(())
 }

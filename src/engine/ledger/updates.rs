@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use super::store::{Ledger, Result, stored_status};
 use super::{batches, launches, runs};
 use crate::analysis::history::{Submitted, merge, with_later_additions};
-use crate::model::run::{Destination, Header, LaunchStatus, RunStatus};
+use crate::model::run::{BatchHeader, Destination, Header, LaunchStatus, RunStatus};
 use crate::planner::plan::Batch;
 use crate::targets::submission::launch_is_gone;
 
@@ -89,6 +89,31 @@ impl Ledger {
             let news = merged.runs.iter().filter(|run| known.run(run.member.index) != Some(run));
             runs::put(connection, entry.key, news)?;
             Ok(merged)
+        })
+    }
+
+    /// Stores a launch that its run folders have told of, and those of its runs that are `news`. Unlike a launch that has
+    /// just appeared on a target, it may be older than this machine's own.
+    pub fn note_found<'r>(
+        &self,
+        at: &Destination,
+        launch: &LaunchStatus,
+        news: impl Iterator<Item = &'r RunStatus>,
+    ) -> Result<()> {
+        self.write(|connection| {
+            let entry = match launches::find(connection, at, &launch.header)? {
+                Some(entry) => entry,
+                None => launches::insert(connection, at, &launch.header, Submitted::Elsewhere)?,
+            };
+            let stored = batches::select(connection, entry.key)?;
+            let is_new = |batch: &&BatchHeader| stored.binary_search_by_key(&batch.number, |own| own.number).is_err();
+            launch
+                .batches
+                .iter()
+                .filter(is_new)
+                .try_for_each(|batch| batches::insert_seen(connection, entry.key, batch))?;
+            launches::set_header(connection, entry.key, &launch.header)?;
+            runs::put(connection, entry.key, news)
         })
     }
 

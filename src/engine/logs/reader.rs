@@ -20,7 +20,7 @@ pub enum LogItem<'a> {
     Record(Record),
 }
 
-type OnItem<'a> = dyn FnMut(LogItem<'_>) -> Result<()> + 'a;
+pub(super) type OnItem<'a> = dyn FnMut(LogItem<'_>) -> Result<()> + 'a;
 
 /// Takes a whole line, with the index of its run unless it is the container's own. Several threads may call it.
 pub type OnLine<'a> = dyn Fn(Option<usize>, &[u8]) -> Result<()> + Sync + 'a;
@@ -86,17 +86,10 @@ impl LogReader {
             LogRequest { launch_id: &self.launch_id, container_id, follow_until, last_lines: self.last_lines };
         let was_there = self.target.logs(&request, &mut |line| {
             length += 1;
-            match Line::parse(&self.sweep, line) {
-                _ if length <= first_line => Ok(()),
-                Line::Record(record) => on_item(LogItem::Record(record)),
-                Line::Group(records) => records.into_iter().try_for_each(|record| on_item(LogItem::Record(record))),
-                Line::Shared(text) => on_item(LogItem::Line(None, text)),
-                Line::Output { run, text, continues } if is_wanted(run) => {
-                    pieces.add(run, text, continues, &mut |run, text| on_item(LogItem::Line(Some(run), text)))
-                }
-                Line::Measured { run, text } if is_wanted(run) => on_item(LogItem::Measured(run, text)),
-                Line::Output { .. } | Line::Measured { .. } => Ok(()),
+            if length <= first_line {
+                return Ok(());
             }
+            pass_on(Line::parse(&self.sweep, line), is_wanted, &mut pieces, on_item)
         })?;
         pieces.finish(&mut |run, text| on_item(LogItem::Line(Some(run), text)))?;
         Ok(was_there.then_some(length))
@@ -115,5 +108,24 @@ impl LogReader {
             LogItem::Record(_) | LogItem::Measured(..) => Ok(()),
         })?;
         Ok(length.is_some())
+    }
+}
+
+/// Hands on what one line of a log holds. The start of a long line waits in `pieces`.
+pub(super) fn pass_on(
+    line: Line<'_>,
+    is_wanted: &dyn Fn(usize) -> bool,
+    pieces: &mut Pieces,
+    on_item: &mut OnItem<'_>,
+) -> Result<()> {
+    match line {
+        Line::Record(record) => on_item(LogItem::Record(record)),
+        Line::Group(records) => records.into_iter().try_for_each(|record| on_item(LogItem::Record(record))),
+        Line::Shared(text) => on_item(LogItem::Line(None, text)),
+        Line::Output { run, text, continues } if is_wanted(run) => {
+            pieces.add(run, text, continues, &mut |run, text| on_item(LogItem::Line(Some(run), text)))
+        }
+        Line::Measured { run, text } if is_wanted(run) => on_item(LogItem::Measured(run, text)),
+        Line::Output { .. } | Line::Measured { .. } => Ok(()),
     }
 }

@@ -14,11 +14,12 @@ use crate::model::run::{LaunchStatus, RunStatus};
 /// In bytes. `sweep logs` has the rest of a longer line.
 const LONGEST_QUOTED: usize = 4000;
 
-/// How many runs have no log to read.
+/// The runs that have no log to read.
 #[derive(Default)]
 pub struct Unread {
     pub not_started: usize,
-    pub gone: usize,
+    /// The indices of those whose container is gone.
+    pub gone: HashSet<usize>,
 }
 
 /// Reads what the runs have printed so far, one container after another.
@@ -28,13 +29,13 @@ pub fn read_runs(reader: &LogReader, runs: &[&RunStatus], on_line: &OnLine<'_>) 
         let has_begun = run.log_container().is_some() || run.attempts > run.member.earlier_attempts;
         match &run.container_id {
             _ if !has_begun => unread.not_started += 1,
-            None => unread.gone += 1,
+            None => _ = unread.gone.insert(run.member.index),
             Some(container_id) => _ = by_container.entry(container_id).or_default().insert(run.member.index),
         }
     }
     for (container_id, indices) in by_container {
         if !reader.read_lines(container_id, &indices, None, on_line)? {
-            unread.gone += indices.len();
+            unread.gone.extend(indices);
         }
     }
     Ok(unread)

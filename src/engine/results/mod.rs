@@ -2,8 +2,11 @@
 
 mod changes;
 mod cost;
+mod folder_history;
+mod folder_logs;
 mod gather;
 mod of_file;
+mod of_folder;
 mod of_launch;
 mod peek;
 mod progress;
@@ -13,8 +16,10 @@ mod table;
 
 pub use changes::what_changed;
 pub use cost::cost_of_status;
+pub use folder_logs::read_kept_logs;
 pub use gather::Gatherer;
 pub use of_file::{Ask, Rows, launches_of, results_of_sweep};
+pub use of_folder::results_of_folder;
 pub use of_launch::{locate_results_of_launches, metrics_of, preserve, results_of_launches, results_of_status};
 pub use peek::{Latest, latest, metric_advice};
 pub use progress::{ProgressReader, progress_as_last_seen};

@@ -4,19 +4,21 @@ use std::collections::{HashMap, HashSet};
 
 use super::changes::what_changed;
 use super::cost::cost;
+use super::folder_history::learn_from_folders;
+use super::folder_logs::warn_of_unread_folders;
 use super::gather::Gatherer;
 use super::of_launch::tabulate;
 use super::readings::Depth;
 use super::site::{Site, warn_of_old_news};
 use super::table::{advise, fill_rows, plan_rows};
 use crate::analysis::history::latest_statuses;
-use crate::analysis::results::Results;
+use crate::analysis::results::{Results, Row};
 use crate::engine::history::{Relatives, fetch_history};
-use crate::engine::instance::Engine;
+use crate::engine::instance::{Engine, ReadsFolders};
 use crate::engine::ledger::Entry;
 use crate::engine::sweep::{Sweep, SweepOptions};
 use crate::model::error::{Diagnostic, Result, count};
-use crate::model::run::{LaunchStatus, RunId, RunStatus};
+use crate::model::run::{LaunchStatus, RunId, RunStatus, State};
 use crate::model::value::{KeyPath, Value};
 use crate::planner::expand::Run;
 use crate::planner::load::Parent;
@@ -92,6 +94,9 @@ pub fn results_of_sweep(
     if rows != Rows::Current {
         tell_what_is_left_out(site.engine, sweep, if rows == Rows::All { 0 } else { left_out }, &latest);
     }
+    if rows != Rows::Current {
+        suggest_folders(site, sweep, &results, launches);
+    }
     results.rank(0);
     Ok((results, plan))
 }
@@ -155,14 +160,37 @@ pub fn launches_of<'e>(engine: &'e Engine, sweep: &Sweep, ask: Ask) -> (Site<'e>
     let destination = target.destination();
     let owner = || sweep.owner();
     let fetch = |destination| fetch_history(engine, target, &destination, Relatives::Sweep(name, &owner), None);
-    let (present, launches) = match destination.clone().and_then(fetch) {
-        Ok(history) => (history.present, history.others),
+    let history = destination.clone().and_then(fetch);
+    let mut site = Site { engine, connection, destination: destination.unwrap_or_default(), present: Vec::new() };
+    match history {
+        Ok(mut history) => {
+            site.present = history.present;
+            if let Err(error) = learn_from_folders(&site, sweep, &mut history.others) {
+                warn_of_unread_folders(&site, "runs may be missing", error);
+            }
+            (site, history.others)
+        }
         Err(error) => {
             warn_of_old_news(engine, error);
-            (Vec::new(), sweep.last_seen(engine))
+            (site, sweep.last_seen(engine))
         }
+    }
+}
+
+/// A launch that only its folders have told of may have come further since they were read.
+fn suggest_folders(site: &Site<'_>, sweep: &Sweep, results: &Results, launches: &[LaunchStatus]) {
+    let is_open = |row: &Row| matches!(row.state, None | Some(State::Unknown));
+    let is_only_in_folders = |launch: &LaunchStatus| {
+        !site.has(&launch.header) && launch.header.output && launch.runs.iter().all(|run| run.container_id.is_none())
     };
-    (Site { engine, connection, destination: destination.unwrap_or_default(), present }, launches)
+    if site.engine.reads_folders == ReadsFolders::IfNeeded
+        && sweep.spec().output.is_some()
+        && results.rows.iter().any(is_open)
+        && launches.iter().any(is_only_in_folders)
+    {
+        let notice = Diagnostic::notice("some runs had no outcome in `output` when that was last read");
+        site.engine.tell(notice.hint("`--folders` reads it again"));
+    }
 }
 
 fn tell_what_is_left_out(engine: &Engine, sweep: &Sweep, others: usize, latest: &HashMap<RunId, &RunStatus>) {

@@ -37,14 +37,26 @@ pub fn locate_results_of_launches<'e>(
     options: &SweepOptions,
     depth: Depth,
 ) -> Result<(Results, Plan, Whereabouts<'e>)> {
+    refuse_changes(options)?;
+    let find =
+        |typed: &String| look(engine, typed, &options.address).or_else(|error| remember(engine, typed, options, error));
+    rank_together(typed.iter().map(find).try_collect()?, options, depth)
+}
+
+pub(super) fn refuse_changes(options: &SweepOptions) -> Result<()> {
     let is_about_metrics = |set: &String| set.split(['.', '=']).next() == Some("metrics");
     if !options.profiles.is_empty() || !options.sets.iter().all(is_about_metrics) {
         let error = Diagnostic::error("a launch has been made, so only its metrics can be changed");
         return Err(Error::usage(error.hint("use --set metrics.NAME=min, or name the sweep file instead")));
     }
-    let find =
-        |typed: &String| look(engine, typed, &options.address).or_else(|error| remember(engine, typed, options, error));
-    let mut launches: Vec<_> = typed.iter().map(find).try_collect()?;
+    Ok(())
+}
+
+pub(super) fn rank_together<'e>(
+    mut launches: Vec<(Site<'e>, LaunchStatus)>,
+    options: &SweepOptions,
+    depth: Depth,
+) -> Result<(Results, Plan, Whereabouts<'e>)> {
     launches.sort_by_key(|(_, status)| status.sequence());
     launches.dedup_by(|(_, one), (_, other)| one.header.is_same_launch(&other.header));
     let (site, status) = launches.pop().ok_or_else(|| Error::usage(Diagnostic::error("no launch is named")))?;

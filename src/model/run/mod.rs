@@ -1,6 +1,7 @@
 //! What every stage says about runs and launches: ids, states, and the formats that are stored.
 
 mod batch;
+mod description;
 mod destination;
 mod header;
 mod id;
@@ -18,6 +19,7 @@ mod steering;
 mod usage;
 
 pub use batch::{BatchHeader, BatchKind};
+pub use description::Description;
 pub use destination::Destination;
 pub use header::{Header, OneOff, check_launch_id};
 pub use id::{RunId, run_name};

@@ -92,3 +92,14 @@ pub fn without_added_runs(recipe: &str) -> String {
     write_table_literal(&mut text, &kept, &YAML);
     text
 }
+
+/// Returns the recipe with more added runs, each as `AddedRun::to_text` has written it.
+pub fn with_added_runs<'t>(recipe: &str, more: impl Iterator<Item = &'t str>) -> String {
+    let more: Vec<String> = more.map(str::to_owned).collect();
+    if more.is_empty() {
+        return recipe.to_owned();
+    }
+    let own = AddedRun::all_in_recipe(recipe).unwrap_or_default();
+    let (all, rest) = ([own.iter().map(AddedRun::to_text).collect(), more].concat(), without_added_runs(recipe));
+    format!("{},\"{KEY}\":[{}]}}", rest.strip_suffix('}').unwrap_or(&rest), all.join(","))
+}

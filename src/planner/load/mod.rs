@@ -14,7 +14,7 @@ mod stack;
 use std::path::Path;
 use std::sync::Arc;
 
-pub use added::{AddedRun, Draw, without_added_runs};
+pub use added::{AddedRun, Draw, with_added_runs, without_added_runs};
 pub use base::BaseChange;
 pub use fileless::Fileless;
 pub use files::Files;

@@ -44,7 +44,7 @@ impl<'a> Describer<'a> {
         let facts = format!("\"header\": {}, \"recipe\": {}", of_launch.to_json(), json!(recipe));
         let launch = json!({ "id": header.id, "user": header.user, "created": header.created / 1000 });
         let commit = header.git.as_ref().map(|git| &git.commit);
-        let code = json!({ "commit": commit, "dirty": header.origin.dirty, "snapshot": header.snapshot });
+        let code = json!({ "version": header.code, "commit": commit, "dirty": header.origin.dirty, "snapshot": header.snapshot });
         let name = json!(header.sweep).to_string();
 
         let mut metrics = ":".to_owned();

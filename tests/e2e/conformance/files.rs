@@ -28,8 +28,6 @@ pub fn run_folders_are_copied_while_runs_go_and_after_their_launch_is_deleted(si
         cp(&[ID, "--to=got"]).exits(1).says(&format!("gcloud storage rsync --recursive gs://bucket/t/{id} got/t-000"));
         return;
     }
-    // Run:ai's workloads mount no folder of a node, so there only scratch folders are tried.
-    let has_volumes = !sandbox.read("../home/.config/sweep/config.toml").contains("'workloads'");
     let start = |rest: &str| {
         define(sandbox, SCRIPT, &format!("{RUNS}\n{rest}"));
         sandbox.sweep(&["apply", "sweep.toml", "--launch-id", ID, "--rerun=all"]).success();
@@ -46,15 +44,9 @@ pub fn run_folders_are_copied_while_runs_go_and_after_their_launch_is_deleted(si
     (0..2).for_each(|run| assert_has_model(sandbox, "scratch", run));
     delete();
     cp(&[ID, "0", "--to=late"]).exits(1).says("without `output`");
-    if !has_volumes {
-        return;
-    }
+    let Some((output, _)) = site.output() else { return };
 
-    let disk = sandbox.write("../disk/.keep", "").path("../disk").canonicalize().unwrap();
-    start(&match target {
-        "local" => format!("output = {disk:?}"),
-        _ => format!("output = '/disk/t'\nmounts = [{{ host_path = {disk:?}, path = '/disk' }}]"),
-    });
+    start(&output);
     cp(&[ID, "--best", "--include=*.ckpt", "--to=got"]).success().says("copied 1 file").says("may yet do better");
     assert_has_model(sandbox, "got", 0);
     assert!(!sandbox.has("got/t-001") && !sandbox.has("got/t-000/ready"));

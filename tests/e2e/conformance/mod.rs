@@ -2,9 +2,12 @@
 //! says where they go.
 
 mod files;
+mod folders;
 mod scenarios;
 mod sites;
 mod steered;
+
+use std::path::PathBuf;
 
 use crate::support::Sandbox;
 
@@ -26,8 +29,22 @@ pub trait Site {
         true
     }
 
+    /// The settings that give a sweep an `output`, and where that lies on this machine, if the target can have one here.
+    fn output(&self) -> Option<(String, PathBuf)> {
+        // Run:ai's workloads mount no folder of a node.
+        if self.sandbox().read("../home/.config/sweep/config.toml").contains("'workloads'") {
+            return None;
+        }
+        let disk = disk_of(self.sandbox());
+        Some((format!("output = '/disk/t'\nmounts = [{{ host_path = {disk:?}, path = '/disk' }}]"), disk.join("t")))
+    }
+
     /// Whether any container has not ended.
     fn is_busy(&self) -> bool;
+}
+
+pub fn disk_of(sandbox: &Sandbox) -> PathBuf {
+    sandbox.write("../disk/.keep", "").path("../disk").canonicalize().unwrap()
 }
 
 /// Makes a test of each scenario for each `name: site`, where the name's first word is the target.
@@ -58,6 +75,7 @@ conform! {
         a_queue_starts_each_run_as_its_share_comes_free,
         a_watcher_sees_live_metrics_and_adds_and_cancels_runs,
         run_folders_are_copied_while_runs_go_and_after_their_launch_is_deleted,
+        a_colleague_gets_the_table_and_the_logs_from_output_alone,
     ]
     local: sites::Local::new(),
     docker_with_podman: crate::docker::Machine::new(crate::engine::Engine::podman()),

@@ -1,6 +1,8 @@
 //! Each target's own test harness, as a `Site`.
 
-use super::Site;
+use std::path::PathBuf;
+
+use super::{Site, disk_of};
 use crate::cluster::{Cluster, busybox_image};
 use crate::controllers::Controller;
 use crate::docker::Machine;
@@ -32,6 +34,11 @@ impl Site for Local {
 
     fn belongings(&self) -> Vec<String> {
         launch_folders(&self.0, "local")
+    }
+
+    fn output(&self) -> Option<(String, PathBuf)> {
+        let disk = disk_of(&self.0);
+        Some((format!("output = {disk:?}"), disk))
     }
 
     fn is_busy(&self) -> bool {
@@ -128,6 +135,10 @@ impl Site for Vertex {
 
     fn belongings(&self) -> Vec<String> {
         self.0.jobs().iter().map(|job| job["name"].to_string()).collect()
+    }
+
+    fn output(&self) -> Option<(String, PathBuf)> {
+        Some(("output = '/gcs/bucket/t'".to_owned(), self.0.gcs("bucket/t")))
     }
 
     fn cancels_single_runs(&self) -> bool {
