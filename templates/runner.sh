@@ -23,7 +23,7 @@ set +aCefuvx
 sweep_timeout=0 sweep_retries=0 sweep_linger=0 sweep_gpu_thousandths=1000 sweep_gpus_held=0 sweep_workers=1
 sweep_keeps='' sweep_crowded='' sweep_is_container='' sweep_log_rotates='' sweep_millicpus='' sweep_report=''
 sweep_secrets='' sweep_setup='' sweep_metrics_awk='' sweep_scan_awk='' sweep_earlier_values=''
-sweep_log_copy='' sweep_copier_id='' sweep_gang=''
+sweep_log_copy='' sweep_copier_id='' sweep_gang='' sweep_keeps_children=''
 
 # Hooks are commands that a part of the runner may add to, with `sweep_add_hook NAME COMMAND`.
 # shellcheck disable=SC2317 # plans call it
@@ -76,11 +76,12 @@ sweep_read_clock
 # the supervisor is alive.
 # shellcheck disable=SC2094
 exec 6<>"$sweep_work/events" 5<"$sweep_work/events" 3>"$sweep_work/events" 6<>"$sweep_work/orders" 4>&1
-(
+sweep_start_helpers() {
   exec <"$sweep_work/orders" >/dev/null 5<&- 6>&-
   (trap '' TERM HUP && while sweep_tell tick; do sleep 1; done) 4>&- &
-  sweep_fork sweep_starter
-)
+  "$@"
+}
+if [ -z "$sweep_keeps_children" ]; then (sweep_start_helpers sweep_fork sweep_starter); else sweep_start_helpers sweep_starter & fi
 exec 3>&- 4>&-
 
 sweep_read_seen_successes

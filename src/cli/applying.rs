@@ -139,7 +139,9 @@ impl Applying<'_> {
                 Some((launch, receipt))
             }
         };
-        let steers_itself = sweep.spec().steering.image.is_some() && sweep.definition().uses(Feature::Table("steer"));
+        let steering = &sweep.spec().steering;
+        let steers_itself =
+            (steering.image.is_some() || steering.job) && sweep.definition().uses(Feature::Table("steer"));
         if let Some((launch, _)) = launched.as_ref().filter(|_| sweep.steering.is_some() && !(is_new && steers_itself))
         {
             steerer::start_in_background(launch);

@@ -38,6 +38,17 @@ sweep_arrive() {
   # Slurm may signal a run a moment before the runner. A run that then saves and exits with 0 has not succeeded.
   sweep_add_hook exited '{ sleep 0.1 || true; }'
   [ $sweep_nodes = 1 ] || sweep_join_workers 65
+  [ -z "$sweep_is_tracked_by_parents" ] || sweep_keep_children
+}
+
+# Without cgroups, Slurm finds a job's processes by their parents. It would neither limit nor kill the orphans that
+# `sweep_fork` makes. After `&` a run would ignore INT and QUIT, which GNU's `env` undoes.
+# shellcheck disable=SC2317,SC2016 # the runner calls it, and the hook expands it
+sweep_keep_children() {
+  sweep_keeps_children=1
+  sweep_fork() { "$@" >/dev/null & }
+  ! /usr/bin/env --default-signal=INT,QUIT true 2>/dev/null ||
+    sweep_add_hook exec 'set -- /usr/bin/env --default-signal=INT,QUIT "$@"'
 }
 
 sweep_leave() {

@@ -16,6 +16,14 @@ exists() {
   [ ! -e "$2" ] || echo yes
 }
 
+# [PATH]: prints the path of a `sweep` that can steer a launch on Slurm, trying that one first.
+find_program() {
+  section program
+  for program in "$1" "$(command -v sweep)" "$HOME/.local/bin/sweep" "$HOME/.cargo/bin/sweep"; do
+    ! "$program" steer --help 2>/dev/null </dev/null | grep -q slurm || { printf %s "$program" && return; }
+  done
+}
+
 # NAME TASKS OPTION...: sbatch's opinion of an array, after its exit code.
 try_array() {
   section "$1"
@@ -30,7 +38,7 @@ config=$(scontrol show config </dev/null) || exit 15
 section folder
 printf %s "$folder"
 section config
-config=$(printf '%s\n' "$config" | grep -E '^(SLURM_VERSION|MaxArraySize|SchedulerParameters|PreemptType) ')
+config=$(printf '%s\n' "$config" | grep -E '^(SLURM_VERSION|MaxArraySize|SchedulerParameters|PreemptType|ProctrackType) ')
 printf %s "$config"
 section partitions
 scontrol --oneliner --all show partition </dev/null || exit 15

@@ -28,6 +28,11 @@ while :; do
   waited=$((waited + pause))
 done
 
+# A steerer that is at work ends by itself, and may be the one that has asked for this.
+if [ -e round-0/array-steer.sh ]; then
+  if [ -n "$removes" ]; then set --; else set -- --state=PENDING; fi
+  scancel --quiet --me --name="$name.steer" "$@" </dev/null || exit 15
+fi
 [ -n "$removes" ] || exit 0
 # It is moved first, so that no one takes half of a launch for all of it.
 cd "$folder" && mv "$id" ".deleted-$id-$$" || exit 12

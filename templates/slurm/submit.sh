@@ -29,9 +29,12 @@ insist() {
 
 # SCRIPT: prints the ids of the waiting jobs whose script's path begins like that.
 find_jobs() {
-  listing=$(insist squeue -h -a --me --name="$name" --states=PENDING -o '%F %o') || return
+  listing=$(insist squeue -h -a --me --name="$name,$name.steer" --states=PENDING -o '%F %o') || return
   printf '%s\n' "$listing" | while read -r job script; do case $script in "$1"*) echo "$job" ;; esac; done
 }
+
+# JOB...: they were submitted or found by their name a moment ago, so their ids are still theirs.
+cancel() { insist scancel --quiet "$@"; }
 
 remove_batch() {
   if [ "$round" = 0 ]; then set -- "$folder/$id"; else set -- "$batch"; fi
@@ -42,7 +45,7 @@ remove_batch() {
 give_up() {
   doubtful=''
   [ -z "$has_doubts" ] || doubtful=$(find_jobs "$batch/") || exit 14
-  [ -z "$ids$doubtful" ] || insist scancel --quiet --me --name="$name" $ids $doubtful || exit 14
+  [ -z "$ids$doubtful" ] || cancel $ids $doubtful || exit 14
   # Runs that a live container has got cannot be taken back, so their description stays.
   [ -z "$has_handed_over" ] || { commit; exit 14; }
   [ -z "$is_placed" ] || ! is_own || remove_batch
@@ -57,21 +60,21 @@ release() {
 
 # Deals with the batch's folder, if that is there already. It returns only if the folder is gone afterwards.
 take_over() {
-  if is_own; then
-    # The script that was sent before the connection dropped may still be at work.
-    waited=0
-    while [ -d "$batch" ] && [ ! -e "$batch/jobs" ] && [ $waited -lt 90 ]; do sleep 1 && waited=$((waited + 1)); done
-    [ -d "$batch" ] || return 0
-  elif [ -z "$resumes" ] || [ "$(cat "$folder/$id/name" 2>/dev/null)" != "$key $name" ]; then
-    exit 11
-  fi
+  is_own || { [ -n "$resumes" ] && [ "$(cat "$folder/$id/name" 2>/dev/null)" = "$key $name" ]; } || exit 11
+  # A script outlives its client and its connection, so the one that made the folder may still be at work.
+  waited=0
+  while [ ! -e "$batch/jobs" ] && [ $waited -lt 120 ] && [ -n "$(find "$batch" -prune -mmin -2 2>/dev/null)" ]; do
+    sleep 1
+    waited=$((waited + 1))
+  done
+  [ -d "$batch" ] || return 0
   waiting=$(find_jobs "$batch/") || exit 14
   if [ -e "$batch/jobs" ]; then
     for job in $waiting; do ! grep -q " $job\$" "$batch/jobs" || ids="$ids $job"; done
     release || exit 14
     exit 0
   fi
-  [ -z "$waiting" ] || insist scancel --quiet --me --name="$name" $waiting || exit 14
+  [ -z "$waiting" ] || cancel $waiting || exit 14
   remove_batch || exit
 }
 
@@ -162,7 +165,7 @@ refuse_rivals
 submit_batch
 if [ -n "$has_doubts" ]; then
   for job in $(find_jobs "$batch/"); do
-    case "$ids " in *" $job "*) ;; *) insist scancel --quiet --me --name="$name" "$job" ;; esac
+    case "$ids " in *" $job "*) ;; *) cancel "$job" ;; esac
   done
 fi
 is_own || give_up 12

@@ -16,7 +16,7 @@ const SETTINGS: [(&str, &str); 19] = [
     ("[identity]", "identity.user = 'ada'"),
     ("a cluster's [secrets]", "secrets.A.secret = 'a'"),
     ("[secrets] from this machine", "secrets.A.env = 'A'"),
-    ("[steer]", "max_failures = 3\nsteer.image = 'registry.example/sweep:1'"),
+    ("[steer]", "max_failures = 3\nsteer.job = true\nsteer.image = 'registry.example/sweep:1'"),
     ("[kubernetes]", "kubernetes.priority = 'high'"),
     ("[jobset]", "jobset.output_path = 'gs://bucket/a'"),
     ("[runai]", "runai.project = 'a'"),

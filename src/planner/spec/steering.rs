@@ -7,6 +7,7 @@ use super::metrics::Metric;
 use super::read::At;
 use super::scalars::Formula;
 use super::steering_keys::{Budget, EarlyStopTable};
+use super::target_name::TargetName;
 use super::variant::Variant;
 use crate::model::error::{Diagnostic, Diagnostics, Span};
 use crate::model::value::{KeyPath, text};
@@ -86,6 +87,9 @@ pub struct Steering {
     pub measures_fractions: bool,
     pub image: Option<At<String>>,
     pub service_account: Option<String>,
+    /// Whether a job of Slurm steers, and its partition if that is not the runs'.
+    pub job: bool,
+    pub partition: Option<String>,
 }
 
 impl Steering {
@@ -108,7 +112,14 @@ impl Steering {
             measures_fractions: variants.iter().any(|variant| variant.has_auto_fraction),
             image: steer.image.map(|image| image.map(|image| image.0)),
             service_account: steer.service_account.map(|name| name.0),
+            job: steer.job.as_deref() == Some(&true),
+            partition: steer.partition.map(|name| name.0),
         };
+        if steering.job && steering.image.is_none() && file.target != Some(TargetName::Slurm) {
+            let error = Diagnostic::error("only on Slurm can a job steer without an image");
+            let span = steer.job.as_ref().map(|job| &job.key);
+            diagnostics.push(error.at(span).hint("on Kubernetes, name an image that has `sweep` in `steer.image`"));
+        }
         let key = |name: &str| root.get(name).map(|node| &node.key);
         let needs_metric = [("sampler", steering.is_bayesian), ("early_stop", file.early_stop.is_some())];
         if let Some((name, _)) = needs_metric.into_iter().find(|(_, is_set)| *is_set && metrics.is_empty()) {

@@ -3,6 +3,7 @@
 use super::names::Image;
 use super::read::{At, Reader, Setting, schema, section};
 use super::scalars::{Formula, Seconds, Text};
+use super::slurm::Line;
 use crate::model::error::Diagnostic;
 use crate::model::value::Value;
 use crate::planner::document::Node;
@@ -27,6 +28,10 @@ section! {
         image: At<Image>,
         /// The service account of that Job. Default: sweep-steer.
         service_account: Text,
+        /// On Slurm, steer from a small job. It needs `sweep` on the cluster.
+        job: At<bool>,
+        /// The partition of that job. Default: `slurm.partition`.
+        partition: Line,
     }
 }
 

@@ -17,6 +17,10 @@ pub fn check(batch: &Batch, diagnostics: &mut Diagnostics) {
         let error = Diagnostic::error("`output` must be a whole path here").at(&output.span);
         diagnostics.push(error.hint("name a folder on the cluster's shared disk, such as /scratch/NAME/runs"));
     }
+    if let Some(image) = spec.steering.image.as_ref().filter(|_| !spec.steering.job) {
+        let error = Diagnostic::error("on Slurm, the job that steers runs in no image").at(&image.key);
+        diagnostics.push(error.hint("set `steer.job = true`, and install `sweep` on the cluster"));
+    }
     if let Some(time) = &spec.slurm.time {
         check_time(batch, time.value, Some(&time.span), diagnostics);
     }
@@ -57,6 +61,13 @@ fn check_container(batch: &Batch, span: &Span, diagnostics: &mut Diagnostics) {
     if spec.lacks_an_image() {
         let error = Diagnostic::error("`slurm.container` needs an `image`").at(span);
         diagnostics.push(error.hint("name one in a registry, or give the whole path of one on the cluster"));
+    }
+    // `sweep cp` reads the folders on the login node, by the path that the runs know.
+    let mount = spec.output.as_ref().and_then(|output| spec.mount_around(output));
+    if mount.is_some_and(|mount| mount.read_only || mount.source != Volume::HostPath(mount.path.clone())) {
+        let error = Diagnostic::error("`output` must be writable, and have the same path in the container as outside");
+        let span = spec.output.as_ref().map(|output| &output.span);
+        diagnostics.push(error.at(span).hint("give its path on the shared disk, which is mounted for you"));
     }
     let sources = spec.mounts.iter().filter_map(|mount| match &mount.source {
         Volume::HostPath(source) => Some([source, &mount.path]),

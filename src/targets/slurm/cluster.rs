@@ -38,6 +38,11 @@ pub fn folder_of(address: &Address) -> &str {
     }
 }
 
+/// Returns the value of a script's variable that is either set or empty.
+pub fn flag(is_set: bool) -> &'static str {
+    if is_set { "1" } else { "" }
+}
+
 /// Returns a line that sets the variables.
 pub fn assignments(variables: &[(&str, &str)]) -> String {
     let mut line = String::new();

@@ -60,9 +60,10 @@ impl Ending {
             ("FAILED", _) if journal.starts == 0 => Self::CouldNotStart,
             ("", "continued") => Self::Cancelled,
             ("", _) if remark.contains("DUE TO TIME LIMIT") => Self::TimeLimit,
+            ("", _) if remark.contains("CANCELLED") && !remark.contains("DUE TO") => Self::Cancelled,
             ("", _) if remark.contains("DUE TO PREEMPTION") || cause == "preempted" => Self::Preempted,
             ("", _) if remark.contains("DUE TO NODE FAILURE") => Self::NodeFailed,
-            ("", "stopped") if remark.contains("CANCELLED") => Self::Cancelled,
+            ("", _) if remark.contains("DUE TO JOB REQUEUE") => Self::Cancelled,
             ("", _) if journal.starts == 0 && log_end.is_none() => Self::NeverStarted,
             ("", _) if journal.starts == 0 => Self::CouldNotStart,
             _ => match (journal.exit_code, task) {
@@ -104,7 +105,7 @@ impl Ending {
             }
             Self::Cancelled => (State::Cancelled, Stopping, "its job was cancelled in Slurm", None),
             Self::CouldNotStart => {
-                let remedy = "check that the nodes can write to `slurm.folder`, and see the project and `output`";
+                let remedy = "`sweep logs` may say why; the nodes must be able to write to `slurm.folder`";
                 (State::Failed, ContainerFailed, "its job could not start", Some(remedy.to_owned()))
             }
             Self::NeverStarted => {

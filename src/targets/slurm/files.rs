@@ -7,6 +7,7 @@ use super::description::{ArrayEntry, Description, Layout, job_name, sweep_key};
 use super::options::request;
 use super::scripts::Scripts;
 use super::site::Site;
+use super::steerer;
 use crate::model::error::Diagnostic;
 use crate::model::secret_values::SecretValues;
 use crate::model::value::text::write_shell_word;
@@ -79,6 +80,9 @@ impl<'a> BatchFiles<'a> {
         add(&in_batch("recipe"), recipe.as_bytes());
         add(&in_batch("runner.sh"), runner().as_bytes());
         add(&in_batch("plan.sh"), scripts.common_plan().as_bytes());
+        if steerer::is_wanted(self.batch) {
+            add(&in_batch("array-steer.sh"), steerer::batch_script(self.batch, self.site).as_bytes());
+        }
         if !live_code.is_empty() {
             add(&in_batch("code.sha256"), self.batch.code_checksums().as_bytes());
         }

@@ -8,6 +8,7 @@ mod cluster;
 mod description;
 mod ending;
 mod files;
+mod folders;
 mod inbox;
 mod journal;
 mod launch;
@@ -21,6 +22,7 @@ mod reasons;
 mod scripts;
 mod site;
 mod states;
+mod steerer;
 mod stop;
 mod submit;
 mod target;
@@ -31,7 +33,7 @@ use std::sync::Arc;
 
 use crate::planner::spec::{Feature, TargetName};
 use crate::targets::address::Address;
-use crate::targets::definition::{Capabilities, Definition, NO_STEERING_JOB};
+use crate::targets::definition::{Capabilities, Definition};
 
 pub static SLURM: Definition = Definition {
     name: TargetName::Slurm,
@@ -43,10 +45,10 @@ pub static SLURM: Definition = Definition {
             Feature::HostPaths,
             Feature::MachineSecrets,
             Feature::Table("build"),
+            Feature::Table("steer"),
             Feature::Table("slurm"),
         ],
         refuses: &[
-            NO_STEERING_JOB,
             (Feature::Claims, "the nodes see the cluster's shared disks; in a container, mount one with `host_path`"),
             (Feature::ClusterSecrets, "take the value from this machine, with `env`, `file` or `netrc`"),
         ],

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashMap};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use super::cluster::{Cluster, sections};
+use super::cluster::{Cluster, flag, sections};
 use super::description::{Description, sweep_key};
 use super::launch::{Files, Launch, assemble};
 use super::note::Notes;
@@ -45,7 +45,7 @@ impl Observer {
             Which::Launch(id) if check_launch_id(id).is_err() => return Ok(String::new()),
             Which::Launch(id) => (id, "*".to_owned()),
         };
-        let variables = [("id", id), ("key", &key), ("only_headers", if only_headers { "1" } else { "" })];
+        let variables = [("id", id), ("key", &key), ("only_headers", flag(only_headers))];
         let script = stripped(include_str!("../../../templates/slurm/look.sh"));
         // A file may be unreadable because its launch is being deleted, which a second look no longer finds.
         for _ in 0..2 {

@@ -10,6 +10,7 @@ use super::cluster::folder_of;
 use super::files::BatchFiles;
 use super::scripts::Scripts;
 use super::site::Site;
+use super::steerer;
 use crate::model::error::{Diagnostics, Result, count};
 use crate::model::run::Destination;
 use crate::model::value::text::{shell_words, slug};
@@ -79,6 +80,15 @@ impl Render for Offline {
                 })?;
             }
             sink(if format == Format::Json { "]}" } else { "" })?;
+        }
+        if steerer::is_wanted(batch) {
+            let options = steerer::options(batch, &self.0);
+            let command = ["sbatch"].into_iter().chain(options.iter().map(String::as_str)).chain(["array-steer.sh"]);
+            let script = steerer::batch_script(batch, &self.0);
+            sink(&match format {
+                Format::Text => format!("# the job that steers\n{}\n", shell_words(command)),
+                Format::Json => format!(",\n{}", json!({ "sbatch": command.collect_vec(), "script": script })),
+            })?;
         }
         sink(if format == Format::Json { "\n]\n" } else { "" })
     }

@@ -1,5 +1,7 @@
 //! Slurm's words for why a job waits or is refused, in plain ones and with their remedies.
 
+const SHORTER: &str = "lower `slurm.time`; for the jobs that wait now, `scontrol update JobId=JOB TimeLimit=…`";
+
 /// Why a job is pending.
 #[derive(Debug, PartialEq)]
 pub struct Wait {
@@ -37,12 +39,8 @@ pub fn explain(reason: &str, job: &str) -> Wait {
         "DependencyNeverSatisfied" => {
             stuck("a job that it depends on has failed", "scontrol update JobId=JOB Dependency=")
         }
-        "PartitionTimeLimit" => {
-            stuck("its time limit is above the partition's", "scontrol update JobId=JOB TimeLimit=…")
-        }
-        _ if word.contains("MaxWallDuration") => {
-            stuck("its time limit is above yours", "scontrol update JobId=JOB TimeLimit=…")
-        }
+        "PartitionTimeLimit" => stuck("its time limit is above the partition's", SHORTER),
+        _ if word.contains("MaxWallDuration") => stuck("its time limit is above yours", SHORTER),
         "PartitionNodeLimit" | "PartitionConfig" | "BadConstraints" => {
             stuck("its partition has no such nodes for it", smaller)
         }

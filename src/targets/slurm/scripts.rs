@@ -5,7 +5,7 @@ use std::fmt::Write;
 use itertools::Itertools;
 
 use super::arrays::Array;
-use super::cluster::assignments;
+use super::cluster::{assignments, flag};
 use super::site::Site;
 use crate::model::error::Diagnostic;
 use crate::model::value::text::{shell_words, write_shell_word};
@@ -42,7 +42,11 @@ impl<'a> Scripts<'a> {
     pub fn common_plan(&self) -> String {
         let plan = &self.batch.plan;
         let scratch = if self.batch.header.output { "" } else { &plan.run_dirs };
-        let mut text = assignments(&[("sweep_batch", &self.batch_folder), ("sweep_scratch", scratch)]);
+        let mut text = assignments(&[
+            ("sweep_batch", &self.batch_folder),
+            ("sweep_scratch", scratch),
+            ("sweep_is_tracked_by_parents", flag(self.site.tracks_by_parents)),
+        ]);
         if plan.spec.variants.iter().any(|variant| variant.shape.resources.nodes > 1) {
             _ = writeln!(text, "{}", stripped(include_str!("../../../templates/runner/workers.sh")));
         }
@@ -74,7 +78,6 @@ impl<'a> Scripts<'a> {
     pub fn batch_script(&self, number: usize, container: &Container) -> String {
         let Batch { plan, header, .. } = self.batch;
         let (spec, nodes) = (&plan.spec, plan.shape_of(container).resources.nodes);
-        let flag = |is_set: bool| if is_set { "1" } else { "" };
         let is_a_step = flag(nodes > 1 || self.runtime() == Some(ContainerRuntime::Pyxis));
         let continuations = spec.slurm.continuations.map_or(USUAL_CONTINUATIONS, |count| count.0);
         let settings = assignments(&[
@@ -132,9 +135,7 @@ impl<'a> Scripts<'a> {
     /// Returns `SOURCE:PATH[:ro]` for each folder that a container needs, which Apptainer and Pyxis both read.
     fn mounts(&self) -> Vec<String> {
         let Batch { plan, header, .. } = self.batch;
-        let is_mounted =
-            |path: &str| plan.spec.mounts.iter().any(|mount| std::path::Path::new(path).starts_with(&mount.path));
-        let output = Some(&plan.run_dirs).filter(|output| header.output && !is_mounted(output));
+        let output = Some(&plan.run_dirs).filter(|output| header.output && plan.spec.mount_around(output).is_none());
         let own = [&self.launch_folder].into_iter().chain(output).map(|folder| format!("{folder}:{folder}"));
         let given = plan.spec.mounts.iter().filter_map(|mount| match &mount.source {
             Volume::HostPath(source) => {

@@ -14,9 +14,13 @@ pub struct Site {
     /// The folder with the launches, from the root.
     pub folder: String,
     pub version: String,
+    /// The path of `sweep` on the cluster, if a job is to steer.
+    pub program: String,
     /// How many tasks an array may have. It is 0 where arrays are turned off.
     pub array_size: usize,
     pub preempts: bool,
+    /// Whether it finds a job's processes by their parents, and not by a cgroup.
+    pub tracks_by_parents: bool,
     pub partitions: Vec<Partition>,
 }
 
@@ -32,8 +36,16 @@ pub struct Partition {
 impl Site {
     /// Returns what a dry run assumes, since it asks nobody.
     pub fn assumed(folder: &str) -> Self {
-        let (folder, version) = (folder.to_owned(), String::new());
-        Self { folder, version, array_size: USUAL_ARRAY_SIZE, preempts: true, partitions: Vec::new() }
+        let (folder, version, program) = (folder.to_owned(), String::new(), "sweep".to_owned());
+        Self {
+            folder,
+            version,
+            program,
+            array_size: USUAL_ARRAY_SIZE,
+            preempts: true,
+            tracks_by_parents: false,
+            partitions: Vec::new(),
+        }
     }
 
     pub fn parse(folder: &str, config: &str, partitions: &str) -> Self {
@@ -45,8 +57,10 @@ impl Site {
         Self {
             folder: folder.to_owned(),
             version: setting("SLURM_VERSION").to_owned(),
+            program: String::new(),
             array_size: limits.min().unwrap_or(USUAL_ARRAY_SIZE).min(LARGEST_ARRAY),
             preempts: !["preempt/none", "(null)"].contains(&setting("PreemptType")),
+            tracks_by_parents: setting("ProctrackType") == "proctrack/linuxproc",
             partitions: partitions.lines().filter_map(Partition::parse).collect(),
         }
     }

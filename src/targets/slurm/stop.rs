@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use itertools::Itertools;
 
-use super::cluster::{exit, last_words};
+use super::cluster::{exit, flag, last_words};
 use super::observe::Observer;
 use crate::model::error::{Diagnostic, Diagnostics, Result};
 use crate::model::run::check_launch_id;
@@ -28,7 +28,7 @@ pub fn stop_launch(observer: &Observer, id: &str, removes: bool, diagnostics: &m
         return Ok(false);
     }
     let grace = observer.remembered(id, Duration::MAX).map_or(USUAL_GRACE, |launch| launch.grace).to_string();
-    let variables = [("id", id), ("grace", &grace), ("removes", if removes { "1" } else { "" })];
+    let variables = [("id", id), ("grace", &grace), ("removes", flag(removes))];
     let reply = observer.cluster.run(&variables, &stripped(include_str!("../../../templates/slurm/stop.sh")), &[])?;
     match reply.code {
         0 => Ok(true),

@@ -5,11 +5,12 @@ use std::time::Duration;
 
 use itertools::Itertools;
 
-use super::cluster::{exit, last_words};
+use super::cluster::{exit, flag, last_words};
 use super::description::{job_name, sweep_key};
 use super::files::BatchFiles;
 use super::observe::Observer;
 use super::site::Site;
+use super::steerer;
 use super::validate::refused;
 use crate::model::error::{Diagnostic, ErrorKind, Result};
 use crate::model::run::Header;
@@ -37,7 +38,7 @@ pub fn submit(observer: &Observer, site: &Site, submission: &Submission<'_>) -> 
             ("name", &job_name(header)),
             ("key", &sweep_key(&header.sweep)),
             ("call", &call),
-            ("resumes", if submission.resumes() { "1" } else { "" }),
+            ("resumes", flag(submission.resumes())),
             ("known", &last_batches(header, &no_rivals)),
         ];
         let reply = match cluster.run(&variables, &script, &archive) {
@@ -121,6 +122,10 @@ fn script(observer: &Observer, files: &BatchFiles<'_>) -> Result<String> {
         }
         let after = array.after.map_or("-".to_owned(), |other| other.to_string());
         _ = writeln!(text, "array {number} {after} {}", shell_words(files.options(number).iter().map(String::as_str)));
+    }
+    if steerer::is_wanted(files.batch) {
+        let options = steerer::options(files.batch, files.site);
+        _ = writeln!(text, "array steer - {}", shell_words(options.iter().map(String::as_str)));
     }
     Ok(format!("{text}}}\n{}", stripped(include_str!("../../../templates/slurm/submit.sh"))))
 }

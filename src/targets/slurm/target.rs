@@ -19,6 +19,7 @@ use crate::planner::plan::Batch;
 use crate::targets::address::Address;
 use crate::targets::environment::Environment;
 use crate::targets::finding::{Diagnosis, Finding, Severity};
+use crate::targets::folders::Folders;
 use crate::targets::lock::lock;
 use crate::targets::render::Render;
 use crate::targets::submission::{Receipt, Submission};
@@ -153,6 +154,10 @@ impl Target for SlurmTarget {
     fn delete(&self, id: &str, _: Option<&LaunchStatus>, diagnostics: &mut Diagnostics) -> Result<Option<String>> {
         let was_there = stop::stop_launch(&self.observer, id, true, diagnostics)?;
         Ok(was_there.then(|| "its jobs, and its folder with their logs".to_owned()))
+    }
+
+    fn folders(&self) -> Option<&dyn Folders> {
+        Some(self.cluster())
     }
 
     fn diagnose(&self, batch: &Batch) -> Result<Diagnosis> {

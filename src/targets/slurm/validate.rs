@@ -10,6 +10,7 @@ use super::cluster::{Cluster, last_words, sections};
 use super::options::request;
 use super::reasons::remedy_for_refusal;
 use super::site::{Partition, Site};
+use super::steerer;
 use crate::model::error::{Diagnostic, Diagnostics, ErrorKind, Result, count};
 use crate::model::value::text::shell_words;
 use crate::planner::plan::{Batch, Container};
@@ -25,8 +26,7 @@ struct Need {
 
 fn needs(batch: &Batch) -> Vec<Need> {
     let (plan, mut needs) = (&batch.plan, Vec::new());
-    let is_mounted = plan.spec.mounts.iter().any(|mount| std::path::Path::new(&plan.run_dirs).starts_with(&mount.path));
-    if batch.header.output && !is_mounted {
+    if batch.header.output {
         let remedy = "name a folder of yours on the cluster's shared disk";
         needs.push(Need { test: "can_write", path: plan.run_dirs.clone(), key: "`output`", remedy });
     }
@@ -54,12 +54,18 @@ pub fn validate(cluster: &Cluster, batch: &Batch, diagnostics: &mut Diagnostics)
         script +=
             &format!("try_array shape-{number} {} {}\n", shape.len(), shell_words(options.iter().map(String::as_str)));
     }
+    if steerer::is_wanted(batch) {
+        let own = cluster.environment.supervisor.as_ref().filter(|_| cluster.on_host().is_empty());
+        script += &format!("find_program {}\n", shell_words(own.and_then(|program| program.to_str())));
+        script += &format!("try_array steerer 1 {}\n", shell_words(steerer::request(batch).iter().map(String::as_str)));
+    }
     script += &format!("}}\n{}", stripped(include_str!("../../../templates/slurm/inspect.sh")));
     let reply = String::from_utf8_lossy(&cluster.ask(&[], &script, &[])?).into_owned();
     let answers: HashMap<_, _> = sections(&reply).into_iter().collect();
     let answer = |name: &str| answers.get(name).copied().unwrap_or_default();
 
-    let (site, on_host) = (Site::parse(answer("folder"), answer("config"), answer("partitions")), cluster.on_host());
+    let site = Site::parse(answer("folder"), answer("config"), answer("partitions"));
+    let (site, on_host) = (Site { program: answer("program").to_owned(), ..site }, cluster.on_host());
     let refusal = |message: String| Diagnostic::error(message).kind(ErrorKind::Refused);
     if site.array_size == 0 {
         return Err(refusal("this cluster has turned job arrays off, and sweep submits nothing else".to_owned()).into());
@@ -84,6 +90,13 @@ pub fn validate(cluster: &Cluster, batch: &Batch, diagnostics: &mut Diagnostics)
                     .push(refused(said).hint(format!("it was asked for {} with {asked}", count(shape.len(), "job"))));
             }
         }
+    }
+    if steerer::is_wanted(batch) && site.program.is_empty() {
+        let error = refusal(format!("`steer.job` needs `sweep`{on_host}, in a version that has the slurm target"));
+        diagnostics.push(error.hint("install it there, on PATH or in ~/.local/bin; or let this machine steer"));
+    }
+    if let Some((_, said)) = answer("steerer").split_once('\n').filter(|(code, _)| *code != "0") {
+        diagnostics.push(refused(said).hint("this is about the job that steers; `steer.partition` gives it another"));
     }
     diagnostics.check().map_err(|error| error.or_kind(ErrorKind::Refused))?;
     Ok(site)

@@ -10,7 +10,7 @@ use crate::targets::target::Which;
 use crate::targets::watch::{InBackground, Watch};
 
 const SHORTEST_PAUSE: Duration = Duration::from_secs(1);
-pub const LONGEST_PAUSE: Duration = Duration::from_secs(30);
+const LONGEST_PAUSE: Duration = Duration::from_secs(30);
 /// A launch that keeps changing is looked at this often in the end.
 const BUSY_PAUSE: Duration = Duration::from_secs(10);
 const TICK: Duration = Duration::from_millis(100);
