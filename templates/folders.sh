@@ -35,9 +35,9 @@ sweep_greet() {
 sweep_now() { sweep_field "$(date +%s)"; }
 
 # Takes the arguments of `find`.
-sweep_find() { sweep_try find "$@" -exec stat $sweep_flag "$sweep_format" {} +; }
+sweep_find() { sweep_try find "$@" -exec stat "$sweep_flag" "$sweep_format" {} +; }
 
-sweep_stat() { sweep_try stat $sweep_flag "$sweep_format" "$@"; }
+sweep_stat() { sweep_try stat "$sweep_flag" "$sweep_format" "$@"; }
 
 # Answers with each path as it is without links, and a newline.
 sweep_resolve() {

@@ -162,6 +162,8 @@ fn the_best_are_those_that_results_ranks_first() {
         (chosen(&[ID, "--top=3"]), ranked),
         (json!(["t-000", "t-002", "t-003"]), json!(["t-000", "t-002", "t-003"]))
     );
+    // The copies lie in the project, and are no change of its code.
+    assert_eq!(sandbox.plan(&[])["runs"][0]["standing"], "done");
     assert_eq!(chosen(&[ID, "--best", "--sort=acc"]), json!(["t-005"]));
     assert_eq!(chosen(&["sweep.toml", "--best", "--set=mean_over=['seed']"]), json!(["t-002", "t-003"]));
     assert_eq!(chosen(&["sweep.toml", "t-004", "1", "4"]), json!(["t-004", "t-001"]));
@@ -169,6 +171,7 @@ fn the_best_are_those_that_results_ranks_first() {
     cp(&sandbox, &[ID, "--top=6"]).success().says("only 5 runs succeeded");
 
     cp(&sandbox, &[ID, "0", "--best"]).exits(2);
+    sandbox.sweep(&["cp", ID, "--to=sweep.toml"]).exits(2).says("is not a folder");
     cp(&sandbox, &[ID, "--best", "--sort=los"]).exits(2).says("`loss`");
     cp(&sandbox, &[ID, "--include=[a"]).exits(2).says("is not a glob");
     cp(&sandbox, &[ID, "--include=*.ckpt"]).exits(1).says("no file matches");

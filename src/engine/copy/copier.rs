@@ -20,7 +20,7 @@ use crate::planner::plan::Plan;
 use crate::targets::folder_reader::FolderReader;
 use crate::targets::folders::Folders;
 
-/// How many shells are tried, if one after the other is lost.
+/// How many shells in a row may be lost over one run.
 const CONNECTIONS: u32 = 3;
 /// How many commands are shown where the target's own tool has to do the copying.
 const COMMANDS_SHOWN: usize = 20;
@@ -51,6 +51,10 @@ pub fn copy_runs(
     request: &CopyRequest<'_>,
 ) -> Result<Vec<RunCopy>> {
     let site = &whereabouts.site;
+    if request.to.exists() && !request.to.is_dir() {
+        let error = Diagnostic::error(format!("{} is not a folder", request.to.display()));
+        return Err(Error::usage(error.hint("`--to` names the folder in which each run gets its own")));
+    }
     let folders = site.connection.target.folders().ok_or_else(|| refusal(whereabouts, plan, &rows, request))?;
     let sources = sources(whereabouts, folders, plan, &rows, request.image)?;
     if !site.connection.target.destination()?.is(&site.destination) {
@@ -97,23 +101,22 @@ struct Copier<'a> {
 impl Copier<'_> {
     fn copy_source(&mut self, source: &Source<'_>) -> Result<()> {
         let (engine, mut place, mut left) = (self.engine, source.place(), source.runs.iter().collect::<VecDeque<_>>());
-        for tries_left in (0..CONNECTIONS).rev() {
-            let interrupt = &*engine.environment.interrupt;
+        let (interrupt, mut losses) = (&*engine.environment.interrupt, 0);
+        loop {
             let mut reader = FolderReader::open(self.folders, &place, interrupt, &|notice| engine.tell(notice))?;
-            match self.copy_through(&mut reader, place.run_dirs, &mut left) {
-                Err(error) if error.kind == ErrorKind::Unreachable && tries_left > 0 => {
-                    engine.emit(Event::TaskEnded);
-                    let warn = |error: Diagnostic| engine.tell(error.into_warning().hint("trying again"));
-                    error.diagnostics.into_iter().for_each(warn);
-                }
-                result => return result,
+            let runs_before = left.len();
+            let Err(error) = self.copy_through(&mut reader, place.run_dirs, &mut left) else { return Ok(()) };
+            losses = if left.len() < runs_before { 1 } else { losses + 1 };
+            if error.kind != ErrorKind::Unreachable || losses == CONNECTIONS {
+                return Err(error);
             }
+            engine.emit(Event::TaskEnded);
+            error.diagnostics.into_iter().for_each(|error| engine.tell(error.into_warning().hint("trying again")));
             // What was lost may have been the launch's own container.
             if place.spec.output.is_some() {
                 place.launch = None;
             }
         }
-        Ok(())
     }
 
     /// Takes each run out of `left` once it is done.

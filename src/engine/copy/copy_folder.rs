@@ -9,15 +9,15 @@ use rustix::fs::{Mode, OFlags};
 use serde::{Deserialize, Serialize};
 use tempfile::{NamedTempFile, TempPath};
 
+use crate::engine::project::COPY_MARK;
 use crate::model::error::{Diagnostic, ErrorKind};
 use crate::targets::folder_reader::Entry;
 
-/// It says whose files the folder has, and is locked while they are written.
-const MARK: &str = ".sweep-copy";
 /// A file has a name that starts so until it is whole.
 const UNFINISHED: &str = ".sweep-part-";
 
-/// A stored format.
+/// The content of `COPY_MARK`, which says whose files the folder has, and is locked while they are written. It is a
+/// stored format.
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Mark {
     version: u32,
@@ -53,13 +53,13 @@ impl CopyFolder {
             Err(_) => fs::create_dir_all(path).map_err(failed)?,
         }
         let names = || fs::read_dir(path).into_iter().flatten().flatten().map(|entry| entry.file_name());
-        if names().next().is_some() && !names().any(|name| name == MARK) {
+        if names().next().is_some() && !names().any(|name| name == COPY_MARK) {
             return Err(refuse("has files that `sweep cp` has not put there"));
         }
         let (flags, mode) =
             (OFlags::RDWR | OFlags::CREATE | OFlags::NOFOLLOW | OFlags::CLOEXEC, Mode::from_raw_mode(0o666));
         let mut lock =
-            File::from(rustix::fs::open(path.join(MARK), flags, mode).map_err(|error| failed(error.into()))?);
+            File::from(rustix::fs::open(path.join(COPY_MARK), flags, mode).map_err(|error| failed(error.into()))?);
         // A disk that has no locks is written to without one.
         if let Err(TryLockError::WouldBlock) = lock.try_lock() {
             let error = Diagnostic::error(format!("another `sweep cp` is writing to {}", path.display()));

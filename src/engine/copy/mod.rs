@@ -7,6 +7,8 @@ mod outcome;
 mod owner;
 mod selection;
 mod sources;
+#[cfg(test)]
+mod tests;
 mod transfer;
 
 pub use choice::{RunChoice, choose_runs};

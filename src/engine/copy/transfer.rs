@@ -16,6 +16,9 @@ use crate::targets::folder_reader::{Entry, FolderReader, Kind, PATHS_AT_ONCE};
 /// How often a file is read if it changes meanwhile, and the pause before each further try.
 const TRIES: u32 = 3;
 const PAUSE: Duration = Duration::from_millis(500);
+/// A file that a run has only just written to must rest for this long to count as whole. Reading it may take less time
+/// than lies between two of its writes.
+const REST: Duration = Duration::from_secs(1);
 /// Small files are checked together, which saves round trips. A large one is checked alone, so little time passes.
 const BYTES_AT_ONCE: u64 = 16 << 20;
 /// A file of this size is on the disk before it gets its name. For every small file, that would take too long.
@@ -71,6 +74,12 @@ impl Transfer<'_, '_> {
             }
         }
         let arrivals = self.receive(&files)?;
+        // Logs are always fresh, and need no rest.
+        let may_be_half =
+            |(file, (arrival, _)): (&Entry, &(Arrival, _))| !arrival.is_text && is_fresh(file.modified, self.began);
+        if !has_ended(copy) && files.iter().zip(&arrivals).any(may_be_half) {
+            self.engine.environment.clock.sleep(REST);
+        }
         let afterwards = self.reader.stat(&files.iter().map(|file| file.path.clone()).collect_vec())?;
         for (name, before, (arrival, failure), after) in itertools::izip!(names, files, arrivals, afterwards) {
             let is_steady = after.as_ref() == Some(&before);
@@ -141,7 +150,7 @@ impl Transfer<'_, '_> {
 
     /// A run that is under way may remove its files at any time. For any other, something is wrong.
     fn tell_of_removal(&self, name: &Path, copy: &mut RunCopy) {
-        if copy.row.state.is_some_and(|state| state.has_ended()) {
+        if has_ended(copy) {
             return copy.note_failure(name, "it was there a moment ago, and cannot be seen now");
         }
         self.engine.tell(Diagnostic::notice(format!("{} has removed {} meanwhile", copy.row.name, name.display())));
@@ -152,7 +161,15 @@ impl Transfer<'_, '_> {
 /// same second would not.
 fn tells_changes(modified: SystemTime, now: Option<SystemTime>) -> bool {
     let has_fraction = modified.duration_since(SystemTime::UNIX_EPOCH).is_ok_and(|time| time.subsec_nanos() != 0);
-    has_fraction || now.is_some_and(|now| now.duration_since(modified).is_ok_and(|age| age.as_secs() >= 2))
+    has_fraction || !is_fresh(modified, now)
+}
+
+fn is_fresh(modified: SystemTime, now: Option<SystemTime>) -> bool {
+    !now.is_some_and(|now| now.duration_since(modified).is_ok_and(|age| age.as_secs() >= 2))
+}
+
+fn has_ended(copy: &RunCopy) -> bool {
+    copy.row.state.is_some_and(|state| state.has_ended())
 }
 
 fn batches(mut files: &[Entry]) -> impl Iterator<Item = &[Entry]> {

@@ -1,4 +1,4 @@
-//! The files beneath a folder that git would not ignore, less sweep's own reports.
+//! The files beneath a folder that git would not ignore, less sweep's own reports and copies of run folders.
 //!
 //! The `ignore` crate's own walk follows an ignore file that links to a device, and drops files that were committed
 //! in spite of a rule. So only its matcher is used.
@@ -22,6 +22,9 @@ const MAX_RULES: u64 = 1 << 20;
 /// A page of `sweep report` begins with this. Such a page is not code: it would add 5 MB to a snapshot and make every
 /// run stale.
 pub const REPORT_START: &str = "<!doctype html>\n<!-- sweep report -->\n";
+
+/// Each folder that `sweep cp` has filled has a file of this name. It is no code either, and may hold gigabytes.
+pub const COPY_MARK: &str = ".sweep-copy";
 
 /// A path beneath the top, or a folder that cannot be listed.
 pub type Found = Result<PathBuf, (PathBuf, io::Error)>;
@@ -80,11 +83,19 @@ impl Walk<'_> {
                 true if !rules.is_tracked(&path) => {}
                 _ if is_report(&path) => {}
                 _ if !is_folder => self.found.push(Ok(beneath(&path))),
+                // What git has of it still counts, as in an ignored folder.
+                _ if path.join(COPY_MARK).exists() => self.enter_if_tracked(&path, rules),
                 _ if path.join(".git").exists() => self.enter(&path, &mut GitRules::new(&path), false),
                 is_ignored => self.enter(&path, rules, is_ignored),
             }
         }
         rules.stack.pop();
+    }
+
+    fn enter_if_tracked(&mut self, folder: &Path, rules: &mut GitRules) {
+        if rules.is_tracked(folder) {
+            self.enter(folder, rules, true);
+        }
     }
 }
 

@@ -18,7 +18,7 @@ pub use build::Builder;
 pub use build_inputs::BuildInputs;
 pub use cache::Cache;
 pub use code_files::CodeFiles;
-pub use files::REPORT_START;
+pub use files::{COPY_MARK, REPORT_START};
 pub use git::{Repository, uncommitted};
 pub use pattern::Pattern;
 pub use root::{check_workdir, folder_of, root, work_tree};

@@ -151,8 +151,11 @@ impl Shell for PodShell<'_> {
             if let Ok(length @ 1..) = patiently(self.interrupt, self.output.read(buffer)).await? {
                 return Ok(length);
             }
-            let status = async { self.process.take_status()?.await?.message };
-            let why = timeout(Duration::from_secs(1), status).await.ok().flatten();
+            let status = timeout(Duration::from_secs(1), async { self.process.take_status()?.await }).await;
+            let why = status.ok().flatten().and_then(|status| match status.reason.as_deref() {
+                Some("NonZeroExitCode") => Some("the container in which they were read has ended".to_owned()),
+                _ => status.message,
+            });
             Err(shell_is_lost(why.as_deref().unwrap_or("the connection to the pod was lost")))
         })
     }

@@ -19,6 +19,7 @@ macro_rules! on_both_engines {
     };
 }
 
+mod copying;
 mod faults;
 mod settings;
 mod shell;
