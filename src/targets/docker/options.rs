@@ -169,5 +169,6 @@ pub fn mount(kind: &str, source: &str, path: &str, read_only: bool) -> String {
         true => format!("\"{}\"", field.replace('"', "\"\"")),
         false => field,
     };
-    format!("--mount={}", fields.map(as_csv).into_iter().chain(read_only.then(|| "readonly".to_owned())).join(","))
+    // For a volume, podman 4 knows only this spelling.
+    format!("--mount={}", fields.map(as_csv).into_iter().chain(read_only.then(|| "ro".to_owned())).join(","))
 }
