@@ -51,6 +51,7 @@ impl Applying<'_> {
         if self.code.no_build {
             sweep.skip_build();
         }
+        sweep.about.note = self.launch.note.as_deref().filter(|note| !note.is_empty()).map(Into::into);
         let (launch_id, allow_dirty) = (self.launch.launch_id.clone(), self.code.allow_dirty);
         let is_dry_run = self.launch.dry_run.is_some();
         let options = ApplyOptions {
@@ -139,6 +140,9 @@ impl Applying<'_> {
                 Some((launch, receipt))
             }
         };
+        if sweep.about.note.is_some() && !is_new {
+            ui::report(&[Diagnostic::notice("no launch was made, so the note is not kept")]);
+        }
         let steering = &sweep.spec().steering;
         let steers_itself =
             (steering.image.is_some() || steering.job) && sweep.definition().uses(Feature::Table("steer"));
@@ -183,7 +187,9 @@ impl Applying<'_> {
             Format::Json => render::Format::Json,
         };
         let mut out = Out::new();
-        renderer.render(batch, format, &mut |text| out.write(&*ui::safe_for_stdout(text)))?;
+        renderer.render(batch, format, &mut |text| {
+            out.write(&*ui::safe_for_stdout(&ui::without_blobs_on_a_terminal(text)))
+        })?;
         out.flush()
     }
 

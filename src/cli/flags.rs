@@ -8,6 +8,7 @@ use clap::{Args, ValueEnum};
 use crate::engine::find::PartialAddress;
 use crate::engine::sweep::SweepOptions;
 use crate::model::error::Result;
+use crate::model::run::About;
 use crate::planner::spec::{Seconds, TargetName};
 
 #[derive(Clone, Debug, Default, Args)]
@@ -80,6 +81,9 @@ pub struct LaunchFlags {
     /// Name the launch; the same command then completes it if it was cut short, and launches nothing more
     #[arg(long, value_name = "ID")]
     pub launch_id: Option<String>,
+    /// Say what the launch is for; `list`, `status`, `show` and the report show it
+    #[arg(long, value_name = "TEXT", value_parser = note)]
+    pub note: Option<String>,
     /// Do not ask first
     #[arg(short, long)]
     pub yes: bool,
@@ -142,4 +146,12 @@ impl Waiting {
 
 pub fn seconds(text: &str) -> Result<Seconds, &'static str> {
     Seconds::parse(text).ok_or(Seconds::HINT)
+}
+
+fn note(text: &str) -> Result<String, String> {
+    let (length, limit) = (text.trim().chars().count(), About::MAX_NOTE_CHARACTERS);
+    if length > limit {
+        return Err(format!("it has {length} characters, and a note may have {limit}"));
+    }
+    Ok(text.trim().to_owned())
 }

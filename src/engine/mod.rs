@@ -15,6 +15,7 @@ pub mod list;
 pub mod logs;
 mod note;
 pub mod project;
+pub mod provenance;
 pub mod results;
 pub mod stages;
 pub mod steering;

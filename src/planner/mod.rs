@@ -8,5 +8,6 @@ pub mod import;
 pub mod load;
 pub mod pack;
 pub mod plan;
+pub mod recorded;
 pub mod spec;
 pub mod target_tables;

@@ -34,7 +34,7 @@ pub struct Capabilities {
     pub uses: &'static [Feature],
     /// The features without which the runs would mean something else, each with its remedy.
     pub refuses: &'static [(Feature, &'static str)],
-    /// How many bytes of a snapshot can travel with a launch, as `code.tar.gz` in the runner's input folder.
+    /// How many bytes of a snapshot can travel with a launch.
     pub snapshot_room: usize,
     /// Whether `Target::services` can find a cache by its Service.
     pub has_services: bool,

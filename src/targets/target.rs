@@ -50,6 +50,11 @@ pub trait Target: Send + Sync {
     /// Returns the recipe of one of the launch's batches, if the target still has it.
     fn recipe(&self, launch: &Header, batch: u32) -> Result<Option<String>>;
 
+    /// Returns the archive that travelled with the launch, if the target still has it. The caller checks its hash.
+    fn snapshot(&self, _launch: &Header) -> Result<Option<Vec<u8>>> {
+        Ok(None)
+    }
+
     /// Stops the runs with these indices, or all, and keeps their logs.
     fn cancel(&self, launch_id: &str, runs: Option<&[usize]>, diagnostics: &mut Diagnostics) -> Result<()>;
 

@@ -9,19 +9,24 @@ sweep_start_empty() {
   cd "$sweep_work/code" || exit
 }
 
+# FILE: prints the snapshot. A cluster has it in pieces instead, whose names match sweep_snapshot_pieces.
+sweep_read_snapshot() {
+  if [ -n "$sweep_snapshot_pieces" ]; then cat $sweep_snapshot_pieces; else cat "$1"; fi
+}
+
 # SHA-256 FILE
 sweep_matches() {
   for sweep_tool in sha256sum gzip tar; do
     command -v $sweep_tool >/dev/null || sweep_give_up no-unpack "the image has no $sweep_tool"
   done
-  [ "$(sha256sum <"$2" | cut -c1-64)" = "$1" ]
+  [ "$(sweep_read_snapshot "$2" | sha256sum | cut -c1-64)" = "$1" ]
 }
 
 # SHA-256 FILE
 sweep_unpack() {
   sweep_matches "$@" || sweep_give_up bad-snapshot "the code snapshot is damaged"
   sweep_start_empty
-  gzip -dc "$2" | tar -xf - || sweep_give_up no-unpack "cannot unpack the code snapshot"
+  sweep_read_snapshot "$2" | gzip -dc | tar -xf - || sweep_give_up no-unpack "cannot unpack the code snapshot"
 }
 
 # FOLDER: has the attempt start there, beneath its run's folder. A word of the command that names a file of the code then

@@ -4,6 +4,7 @@ use std::os::unix::fs::symlink;
 
 use base64::Engine;
 
+use crate::pty::Pty;
 use crate::support::{Sandbox, assert_contains};
 
 fn project(code: &str) -> Sandbox {
@@ -17,7 +18,9 @@ fn project(code: &str) -> Sandbox {
 
 fn archive(sandbox: &Sandbox) -> Vec<u8> {
     let objects = sandbox.sweep(&["apply", "sweep.toml", "--dry-run", "-o", "json"]).success().json();
-    base64::prelude::BASE64_STANDARD.decode(objects["items"][0]["binaryData"]["code.tar.gz"].as_str().unwrap()).unwrap()
+    let pieces =
+        objects["items"].as_array().unwrap().iter().filter_map(|item| item["binaryData"]["code.tar.gz"].as_str());
+    pieces.flat_map(|piece| base64::prelude::BASE64_STANDARD.decode(piece).unwrap()).collect()
 }
 
 fn files(sandbox: &Sandbox) -> Vec<String> {
@@ -90,7 +93,11 @@ fn a_large_snapshot_names_its_largest_files() {
     let mut random = fastrand::Rng::with_seed(0);
     let sandbox = project("");
     sandbox.write("weights.bin", (0..1_100_000).map(|_| random.u8(..)).collect::<Vec<u8>>());
-    sandbox.sweep(&["plan"]).success().says("needs a cache").says("weights.bin has 1,100,000 bytes");
+    sandbox.sweep(&["plan"]).success().says("keeps until `sweep delete`").says("weights.bin has 1,100,000 bytes");
+    assert!(files(&sandbox).contains(&"weights.bin".to_owned()));
+    let on_a_terminal = Pty::start(&sandbox, &["apply", "sweep.toml", "--dry-run"]).expect("cannot ask what is done");
+    assert!(on_a_terminal.contains("a file or a pipe gets them all") && on_a_terminal.len() < 200_000);
+    assert_contains(&sandbox.refusal(&["--target", "vertex"]), "up to 90,000 bytes travel with a launch");
     assert_eq!(
         sandbox.sweep(&["plan", "sweep.toml", "--set", "code.cache.url=http://cache.invalid"]).success().stderr,
         ""

@@ -41,6 +41,8 @@ mod searching;
 mod secrets;
 #[cfg(target_os = "linux")] // A local shell reads /proc.
 mod shell;
+mod show;
+mod show_code;
 mod spaces;
 mod stages;
 mod steering;

@@ -300,3 +300,26 @@ fn no_setting_is_dropped_in_silence() {
     }
     sweep("kubernetes.ttl = 0").sweep(&["plan"]).success().says("so short a `ttl`");
 }
+
+#[test]
+fn a_pod_mounts_one_shard_unless_it_runs_alone_and_max_parallel_still_holds() {
+    // Each run has 100 kB that do not compress, so a shard holds about ten of them.
+    let mut random = fastrand::Rng::with_seed(0);
+    let values: Vec<String> = (0..30).map(|_| (0..100_000).map(|_| random.alphanumeric()).collect()).collect();
+    let sandbox = Sandbox::with(&format!(
+        "command = 'true'\nimage = 'x'\nrefill = false\nkubernetes.layout = 'indexed'\ngrid.s = {values:?}"
+    ));
+    for slots in [30, 7, 1] {
+        let flags = ["apply", "sweep.toml", "--dry-run", "-o", "json", "--set", &format!("max_parallel={slots}")];
+        let objects = sandbox.sweep(&flags).success().json()["items"].as_array().unwrap().clone();
+        let jobs: Vec<_> = objects.iter().filter(|object| object["kind"] == "Job").collect();
+        let sum = |field: &str| jobs.iter().map(|job| job["spec"][field].as_u64().unwrap()).sum::<u64>();
+        assert_eq!((sum("completions"), sum("parallelism")), (30, slots));
+        for job in &jobs {
+            let shards = job["spec"]["template"]["spec"]["volumes"].to_string().matches(r#""key":"plan-"#).count();
+            assert_eq!(shards == 1, slots > 1, "{shards}");
+            let [work, share] = ["completions", "parallelism"].map(|field| job["spec"][field].as_u64().unwrap());
+            assert!(work <= share * 30_u64.div_ceil(slots));
+        }
+    }
+}

@@ -78,7 +78,20 @@ fn the_ledger_and_local_launches_open_whole() {
         let plan = json_of(&sandbox, &["plan", "outcomes.toml", "--target", "local"]);
         assert_eq!(column(&plan["runs"], "standing"), json!(["done", "done", "done", "failed"]));
         sandbox.sweep(&["delete", "here"]).success();
+        ["here", "gone"].into_iter().for_each(|id| assert_shows_its_file(&sandbox, &[id]));
     }
+}
+
+/// The file that `show` prints makes the runs that the launch has.
+#[track_caller]
+fn assert_shows_its_file(sandbox: &Sandbox, launch: &[&str]) {
+    sandbox.write("shown.toml", sandbox.sweep(&[&["show"], launch].concat()).success().stdout);
+    let planned = column(&json_of(sandbox, &["plan", "shown.toml"])["runs"], "id");
+    let launched = column(&json_of(sandbox, &[&["status"], launch].concat())["runs"], "id");
+    assert!(
+        launched.as_array().unwrap().iter().all(|id| planned.as_array().unwrap().contains(id)),
+        "{launched} {planned}"
+    );
 }
 
 fn objects(release: &Path, name: &str) -> Vec<Value> {
@@ -144,11 +157,13 @@ fn cluster_objects_describe_their_launches_to_a_machine_that_has_never_seen_them
         {
             assert_holds(&json_of(&sandbox, &[command, id]), &expected(&release, &format!("{command}-{id}")), &[]);
         }
+        ["plain", "indexed"].into_iter().for_each(|id| assert_shows_its_file(&sandbox, &[id]));
         let standings = column(&json_of(&sandbox, &["plan", "outcomes.toml"])["runs"], "standing");
         assert_eq!(standings, json!(["done", "done", "done", "failed"]));
 
         let planned = &expected(&release, "plan-outcomes")["runs"];
         for (target, place) in [("jobset", "release"), ("runai", "release"), ("vertex", "some-project")] {
+            assert_shows_its_file(&sandbox, &[target, "--target", target, "-n", place]);
             let results = json_of(&sandbox, &["results", target, "--target", target, "-n", place]);
             assert_eq!(
                 ["id", "config"].map(|field| column(&results, field)),

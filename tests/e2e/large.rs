@@ -28,8 +28,9 @@ fn ten_thousand_containers_take_a_few_objects() {
     let wide = include_str!("../../benches/wide.toml").replace("image = \"python:3.13-slim\"\n", "");
     let cluster = Cluster::with(&format!("{SUSPENDED}{wide}"));
     let id = cluster.apply(&["--set=grid.seed=range(400)"]);
-    assert_eq!(column(&column(&json!(cluster.get("jobs")), "spec"), "completions"), json!([10_000]));
-    assert!(cluster.get("jobs,configmaps").len() <= 20);
+    let completions = cluster.get("jobs").into_iter().map(|job| job["spec"]["completions"].as_u64().unwrap());
+    assert_eq!(completions.sum::<u64>(), 10_000);
+    assert!(cluster.get("jobs,configmaps").len() <= 40);
     let status = cluster.colleague().sweep(&["status", &id]).success().stdout;
     assert!(status.starts_with(&format!("{id} (sweep): 40,000 queued")), "{status}");
     cluster.sweep(&["delete", &id]).success();
@@ -49,8 +50,10 @@ fn each_pod_finds_its_own_line_in_its_own_shard() {
     let cluster = Cluster::with(&format!(
         "command = ['sh', '-c', 'wc -c <\"$1\"; head -c 60 \"$1\"', 'sh']\nargs = 'json'\nkubernetes.layout = 'indexed'\ngrid.s = {values:?}"
     ));
-    let id = cluster.apply(&["--wait"]);
-    assert!(cluster.get("configmaps").len() >= 3);
+    // Two Jobs share the slots, and the one with three containers has two shards.
+    let id = cluster.apply(&["--wait", "--set", "max_parallel=2", "--set", "refill=false"]);
+    assert!(cluster.get("configmaps").len() >= 4);
+    assert_eq!(column(&column(&json!(cluster.get("jobs")), "spec"), "parallelism"), json!([1, 1]));
     for (index, value) in values.iter().enumerate() {
         let log = cluster.sweep(&["logs", &id, &index.to_string()]).success().stdout;
         assert!(log.starts_with("5000") && log.contains(&value[..40]), "{log}");

@@ -67,6 +67,8 @@ pub struct Row {
     /// This is `None`, like `state`, for a run that was never launched.
     pub launch: Option<String>,
     pub commit: Option<String>,
+    /// The `--note` of its launch.
+    pub note: Option<Arc<str>>,
     pub state: Option<State>,
     pub reason: Option<String>,
     pub has_timed_out: bool,
@@ -118,6 +120,7 @@ impl Row {
             run.reason.as_ref().map(ToString::to_string).or(values.into_iter().find_map(|value_of| value_of.doubt));
         self.launch = Some(header.id.clone());
         self.commit = header.git.as_ref().map(|git| git.commit.clone());
+        self.note = header.about.note.clone();
         self.state = Some(run.state);
         (self.usage, self.dir, self.stale) = (run.usage, header.dir_of(self.id), run.member.had_other_code());
         self.seconds = run.ended.zip(run.started).map(|(ended, started)| ended - started);
@@ -166,6 +169,7 @@ impl Results {
             command: commands[placed.run.variant].clone(),
             launch: None,
             commit: None,
+            note: None,
             state: None,
             reason: None,
             stale: false,

@@ -8,6 +8,12 @@ fn of(command: &str) -> &'static [&'static str] {
         "apply" => &["sweeps/lr.toml --target local --follow", "--dry-run", "--rerun stale --wait"],
         "list" => &["--all -n vision"],
         "status" => &["brave-otter", "last -o json"],
+        "show" => &[
+            "brave-otter > again.toml",
+            "brave-otter --code /tmp/then",
+            "last --diff",
+            "brave-otter --diff calm-heron",
+        ],
         "logs" => &["brave-otter lr-003", "last -f"],
         "wait" => &["brave-otter --timeout 2h"],
         "steer" => &["brave-otter", "brave-otter --context prod -n vision"],

@@ -19,6 +19,7 @@ mod retry;
 mod run;
 mod searcher;
 pub mod shell;
+mod show;
 mod status;
 mod steer;
 mod supervise;
@@ -55,6 +56,8 @@ enum Command {
     List(list::Args),
     /// Show each run's state, and why what is stuck is stuck
     Status(status::Args),
+    /// Print a launch's sweep file, restore its code, or compare it with another
+    Show(show::Args),
     /// Print what runs have printed
     Logs(logs::Args),
     /// Wait for a launch; exit with 3 unless every run succeeded or was pruned
@@ -118,6 +121,7 @@ fn run(command: Command) -> Result<()> {
         Command::Apply(args) => apply::run(&args),
         Command::List(args) => list::run(&args),
         Command::Status(args) => status::run(&args),
+        Command::Show(args) => show::run(&args),
         Command::Logs(args) => logs::run(&args),
         Command::Wait(args) => wait::run(&args),
         Command::Steer(args) => steer::run(&args),

@@ -5,6 +5,7 @@ use std::time::SystemTime;
 use itertools::Itertools;
 
 use crate::analysis::results::{Results, Row};
+use crate::cli::ui::minute;
 
 /// How the command line chose the runs, and when.
 pub struct Scope {
@@ -49,11 +50,13 @@ pub fn describe(results: &Results, scope: &Scope) -> Vec<[String; 2]> {
         fact("destination", results.destination.clone()),
         fact("made", format!("{} by sweep {}", minute(scope.made), env!("CARGO_PKG_VERSION"))),
     ];
-    facts.into_iter().flatten().collect()
+    facts.into_iter().flatten().chain(notes(results)).collect()
 }
 
-/// Formats a time as in `2026-01-31 09:05 UTC`.
-fn minute(time: SystemTime) -> String {
-    let exact = humantime::format_rfc3339_seconds(time).to_string();
-    format!("{} {} UTC", &exact[..10], &exact[11..16])
+/// Returns each launch's note. It names its launch if the report covers several.
+fn notes(results: &Results) -> Vec<[String; 2]> {
+    let launches = results.rows.iter().filter_map(|row| Some((row.launch.as_deref()?, row.note.as_deref())));
+    let launches = launches.unique().collect_vec();
+    let label = |id: &str| if launches.len() == 1 { "note".to_owned() } else { format!("note on {id}") };
+    launches.iter().filter_map(|(id, note)| Some([label(id), (*note)?.to_owned()])).collect()
 }

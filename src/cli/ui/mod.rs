@@ -11,9 +11,9 @@ use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
 pub use diagnostic::plain_text;
 use diagnostic::render;
 pub use table::{Table, clip, wrap, wrap_line};
-pub use text::{duration, printable, printable_log};
+pub use text::{duration, minute, printable, printable_log};
 
-use crate::model::error::{Diagnostic, Diagnostics, Error, ErrorKind, Result};
+use crate::model::error::{Diagnostic, Diagnostics, Error, ErrorKind, Result, grouped};
 
 /// The width that is assumed where there is no terminal.
 const COLUMNS: usize = 80;
@@ -52,6 +52,23 @@ pub fn print_data(text: &str) -> Result<()> {
 pub fn safe_for_stdout(text: &str) -> std::borrow::Cow<'_, str> {
     static IS_TERMINAL: std::sync::LazyLock<bool> = std::sync::LazyLock::new(|| io::stdout().is_terminal());
     if *IS_TERMINAL { text.split('\n').map(printable).collect::<Vec<_>>().join("\n").into() } else { text.into() }
+}
+
+/// A dry run's manifests may hold megabytes of base64. A pipe or a file gets all of it, so that they can be applied.
+pub fn without_blobs_on_a_terminal(text: &str) -> std::borrow::Cow<'_, str> {
+    const LONGEST_SHOWN: usize = 20_000;
+    if text.len() <= LONGEST_SHOWN || !io::stdout().is_terminal() {
+        return text.into();
+    }
+    let is_no_base64 = |c: char| !c.is_ascii_alphanumeric() && !"+/=".contains(c);
+    let shorten = |piece: &str| {
+        let (word, end) = piece.split_at(piece.find(is_no_base64).unwrap_or(piece.len()));
+        if word.len() <= LONGEST_SHOWN {
+            return piece.to_owned();
+        }
+        format!("{}… ({} characters; a file or a pipe gets them all){end}", &word[..20], grouped(word.len() as u128))
+    };
+    text.split_inclusive(is_no_base64).map(shorten).collect::<String>().into()
 }
 
 pub fn print_json(value: &serde_json::Value) -> Result<()> {

@@ -40,6 +40,12 @@ pub fn duration(seconds: i64) -> String {
     }
 }
 
+/// Formats a time as in `2026-01-31 09:05 UTC`.
+pub fn minute(time: std::time::SystemTime) -> String {
+    let exact = humantime::format_rfc3339_seconds(time).to_string();
+    format!("{} {} UTC", &exact[..10], &exact[11..16])
+}
+
 #[cfg(test)]
 mod tests {
     #[test]

@@ -1,5 +1,6 @@
 //! Formats plans and reports as the text and the JSON that commands print. It does no I/O.
 
+pub mod comparison;
 pub mod cost;
 pub mod findings;
 pub mod list;
@@ -8,6 +9,7 @@ pub mod plan;
 pub mod plan_json;
 pub mod plan_totals;
 pub mod results;
+pub mod show;
 pub mod stage;
 pub mod status;
 pub mod steering;

@@ -4,13 +4,6 @@ use serde_json::{Value, json};
 
 use crate::model::run::{Fetch, Git, Header};
 
-fn snapshot(header: &Header) -> Option<&str> {
-    match &header.origin.fetch {
-        Some(Fetch::Cache { sha256, .. }) => Some(sha256),
-        _ => header.snapshot.as_deref(),
-    }
-}
-
 fn remote(header: &Header) -> Option<&str> {
     match &header.origin.fetch {
         Some(Fetch::Git { url, .. }) => Some(url),
@@ -30,14 +23,14 @@ pub fn lines(header: &Header) -> Vec<String> {
         };
         format!("commit {}{branch}{changes}", git.short_commit())
     });
-    let snapshot = snapshot(header).map(|sha256| format!("snapshot {sha256}"));
+    let snapshot = header.snapshot_sha256().map(|sha256| format!("snapshot {sha256}"));
     let image = origin.built.as_ref().map(|built| format!("image {}", built.pinned));
     [commit, snapshot, image].into_iter().flatten().collect()
 }
 
 pub fn json(header: &Header) -> Value {
     let (git, origin) = (header.git.as_ref(), &header.origin);
-    let from = match (&header.project, remote(header), snapshot(header)) {
+    let from = match (&header.project, remote(header), header.snapshot_sha256()) {
         (Some(_), _, _) => "local",
         (None, Some(_), _) => "git",
         (None, None, Some(_)) => "snapshot",
@@ -50,7 +43,7 @@ pub fn json(header: &Header) -> Value {
         "dirty": origin.dirty,
         "allow_dirty": origin.allow_dirty,
         "url": remote(header),
-        "snapshot": snapshot(header),
+        "snapshot": header.snapshot_sha256(),
         "built_image": origin.built.as_ref().map(|built| &built.pinned),
     })
 }

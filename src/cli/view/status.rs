@@ -111,7 +111,8 @@ fn with_rows(view: &SteeringView<'_>, news: &News, now: i64, width: usize, rows:
     format!(
         "{}\n{}\n{table}{}{}",
         printable(&summary(launch)),
-        origin::lines(&launch.header).iter().map(|line| printable(line) + "\n").join("")
+        launch.header.about.note.iter().map(|note| wrap_line(&format!("note: {note}"), width)).join("")
+            + &origin::lines(&launch.header).iter().map(|line| printable(line) + "\n").join("")
             + &view.lines().iter().map(|line| wrap_line(line, width)).join(""),
         explanations(launch, &table, width) + &errors(news, width),
         unseen.unwrap_or_default()
@@ -186,6 +187,7 @@ pub fn json(view: &SteeringView<'_>, news: &News, cost: &Cost) -> Value {
         "state": launch.state().word(),
         "name": header.sweep,
         "user": header.user,
+        "note": header.about.note,
         "code": origin::json(header),
         "total": header.runs,
         "gpu_hours": cost::gpu_hours(cost.gpu_time),

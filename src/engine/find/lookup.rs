@@ -39,7 +39,7 @@ pub fn find_launch<'e>(
         return Launch::from_entry(engine, entry, wanted);
     }
     let as_id = if purpose == Purpose::Deleting { typed } else { typed.strip_suffix('-').unwrap_or(typed) };
-    let sweeps_here = sweeps_here();
+    let sweeps_here = sweep_files_here().into_iter().map(|(name, _)| name).collect_vec();
     let is_a_sweep =
         || sweeps_here.iter().chain(entries.iter().map(|entry| &entry.header.sweep)).any(|name| name == typed);
     if let Err(malformed) = check_launch_id(as_id)
@@ -118,13 +118,13 @@ fn list(target: &dyn Target, typed: &str) -> Result<Vec<Listed>> {
     target.list(Which::All)
 }
 
-/// Returns the names of the sweeps in the working directory and in its `sweeps/`.
-fn sweeps_here() -> Vec<String> {
+/// Returns the name and the file of each sweep in the working directory and in its `sweeps/`.
+pub fn sweep_files_here() -> Vec<(String, PathBuf)> {
     let name_of = |file: PathBuf| {
         let root = parse_toml(&Disk.read(&file, None).ok()?, &mut Diagnostics::default())?;
         let name = root.get("name").and_then(Node::as_str).or_else(|| file.file_stem()?.to_str())?;
         let is_a_sweep = ["command", "extends", "base", "grid"].iter().any(|key| root.get(key).is_some());
-        is_a_sweep.then(|| name.to_owned())
+        is_a_sweep.then(|| (name.to_owned(), file.clone()))
     };
     let files_in = |folder: &str| {
         let files = std::fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path());

@@ -11,6 +11,6 @@ mod search;
 pub use address::PartialAddress;
 pub use choice::{LAST, Purpose};
 pub use launch::Launch;
-pub use lookup::{find_launch, remembered_launch};
+pub use lookup::{find_launch, remembered_launch, sweep_files_here};
 pub use run::{find_run, find_run_among};
 pub use search::targets_to_search;

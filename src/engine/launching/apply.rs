@@ -18,6 +18,7 @@ use crate::model::error::{Diagnostic, ErrorKind, Result};
 use crate::model::run::{Destination, Header, Rerun};
 use crate::planner::expand::Run;
 use crate::planner::plan::{Batch, Surroundings};
+use crate::targets::target::{Listed, Target, Which};
 
 #[derive(Clone, Debug, Default)]
 pub struct ApplyOptions {
@@ -64,7 +65,7 @@ pub fn prepare<'e>(engine: &'e Engine, sweep: &Sweep, runs: Vec<Run>, options: &
     history.refuse_if_being_launched()?;
     history.refuse_if_cut_short()?;
     for header in &history.never_made {
-        engine.ledger()?.forget(&destination, header)?;
+        forget_unless_left_behind(engine, target, &destination, header)?;
     }
     if sweep.address.namespace.is_some() && destination.namespace.is_empty() {
         engine.tell(Diagnostic::notice(format!("{destination} has no namespaces, so `-n` does nothing")));
@@ -135,6 +136,17 @@ pub fn prepare<'e>(engine: &'e Engine, sweep: &Sweep, runs: Vec<Run>, options: &
     let mut proposal = Proposal::new(Launch::at(engine, connection.clone(), &launch_id)?, batch, delivery, &history)?;
     proposal.predecessors = predecessors;
     Ok(Prepared { connection, destination, skipped, step: Step::Commit(Box::new(proposal)) })
+}
+
+/// A large snapshot is sent before any container is made, so a launch with no runs may still take up room.
+fn forget_unless_left_behind(engine: &Engine, target: &dyn Target, at: &Destination, header: &Header) -> Result<()> {
+    let is_own = |listed: &Listed| listed.header.as_ref().is_some_and(|there| there.is_same_launch(header));
+    if header.snapshot.is_none() || !target.list(Which::Launch(&header.id))?.iter().any(is_own) {
+        return Ok(engine.ledger()?.forget(at, header)?);
+    }
+    let warning = Diagnostic::warning(format!("`{}` has sent only a part of its snapshot, and no run", header.id));
+    engine.tell(warning.hint(format!("unless it is still being launched, `sweep delete {}` removes that", header.id)));
+    Ok(())
 }
 
 fn refuse_another_plan(batch: &Batch, there: &Header, destination: &Destination) -> Result<(), Diagnostic> {

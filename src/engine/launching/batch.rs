@@ -71,6 +71,8 @@ impl Draft<'_> {
                 runs: runs.len(),
                 code: sweep.sources.version(),
                 snapshot: archive.map(|archive| archive.sha256.clone()),
+                snapshot_bytes: archive.map(|archive| archive.bytes.len()),
+                about: sweep.about.clone(),
                 project: if has_its_own_files(&spec) { None } else { Some(sweep.project.clone()) },
                 one_off: sweep.one_off,
                 steering: sweep.steering.clone().map(|options| SteeringOptions { quota: max_parallel, ..options }),

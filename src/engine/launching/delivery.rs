@@ -6,8 +6,9 @@ use itertools::Itertools;
 
 use crate::engine::event::Event;
 use crate::engine::instance::Engine;
-use crate::engine::project::{self, Builder, Cache, Snapshot};
-use crate::engine::sweep::{Sweep, files_that_are_no_code};
+use crate::engine::ledger::Ledger;
+use crate::engine::project::{self, Archive, Builder, Cache, Snapshot};
+use crate::engine::sweep::{Sweep, files_that_are_no_code, starts_in_the_project};
 use crate::model::error::{Diagnostic, Diagnostics, Result, grouped};
 use crate::model::run::{BatchHeader, Fetch, Header};
 use crate::planner::plan::Batch;
@@ -19,6 +20,8 @@ use crate::targets::target::Target;
 pub struct Delivery {
     upload: Option<Upload>,
     builder: Option<Builder>,
+    /// The snapshot of a first batch, which the ledger may keep.
+    pub snapshot: Option<Archive>,
     /// Whether nothing of the launch exists yet, so that its time may still change.
     is_new_launch: bool,
 }
@@ -51,16 +54,25 @@ impl Delivery {
         if let Some(Fetch::Cache { urls, by_service: true, .. }) = &mut batch.header.origin.fetch {
             *urls = replicas(sweep.spec(), target)?;
         }
-        Ok(Self { upload: upload(sweep, &batch.header)?, builder, is_new_launch: true })
+        Ok(Self {
+            upload: upload(sweep, &batch.header)?,
+            builder,
+            snapshot: snapshot_to_keep(sweep),
+            is_new_launch: true,
+        })
     }
 
     /// Prepares the delivery for a launch that was cut short. The batch takes on the header that is `there`, so that
     /// all of the launch's containers get one image, also if a build would now give another.
     pub fn to_complete(sweep: &Sweep, batch: &mut Batch, there: &Header) -> Result<Self> {
-        let Header { git, origin, digest, .. } = there.clone();
+        let Header { git, origin, digest, about, snapshot, snapshot_bytes, .. } = there.clone();
+        // The snapshot goes the way that it went then, even if a cache has been named or given up since.
+        let travelling = sweep.sources.snapshot.as_ref().filter(|_| snapshot.is_some());
+        batch.snapshot = travelling.map(Snapshot::archive).transpose()?.map(|archive| archive.bytes.clone());
+        (batch.header.about, batch.header.snapshot, batch.header.snapshot_bytes) = (about, snapshot, snapshot_bytes);
         (batch.header.git, batch.header.origin, batch.header.digest) = (git, origin, digest);
         pin_image(batch);
-        Ok(Self { upload: upload(sweep, &batch.header)?, ..Self::default() })
+        Ok(Self { upload: upload(sweep, &batch.header)?, snapshot: snapshot_to_keep(sweep), ..Self::default() })
     }
 
     /// A cache drops what has not been used for a while, and its replica may have moved.
@@ -122,6 +134,13 @@ impl Delivery {
         }
         Ok(())
     }
+}
+
+/// Runs that start in the project need no archive, so none is made of files that could hardly shrink enough to be kept.
+fn snapshot_to_keep(sweep: &Sweep) -> Option<Archive> {
+    let snapshot = sweep.sources.snapshot.as_ref()?;
+    let is_hopeless = starts_in_the_project(sweep.spec()) && snapshot.size() > 8 * Ledger::MAX_SNAPSHOT_BYTES;
+    if is_hopeless { None } else { snapshot.archive().ok().cloned() }
 }
 
 /// Returns `None` if the snapshot needs no cache, or the cache has it already.

@@ -3,7 +3,7 @@
 
 use sha2::{Digest, Sha256};
 
-use crate::model::run::{Fetch, Git, Member};
+use crate::model::run::{Git, Member};
 use crate::model::value::{Value, hex, write_canonical};
 use crate::planner::plan::Batch;
 
@@ -18,10 +18,7 @@ pub struct Ingredients<'a> {
 
 impl<'a> Ingredients<'a> {
     pub fn of(batch: &'a Batch) -> Self {
-        let snapshot = match &batch.header.origin.fetch {
-            Some(Fetch::Cache { sha256, .. }) => Some(sha256.as_str()),
-            _ => batch.header.snapshot.as_deref(),
-        };
+        let snapshot = batch.header.snapshot_sha256();
         Self { recipe: &batch.recipe, git: batch.plan.spec.facts.git.as_ref(), snapshot, members: &batch.members }
     }
 

@@ -58,6 +58,11 @@ impl<'e> Proposal<'e> {
             Ok(receipt) => {
                 // The runs are on their way whatever the ledger says, and the user must get the id.
                 engine.try_ledger(|ledger| ledger.finish(destination, &self.batch));
+                if let Some(archive) = &self.delivery.snapshot {
+                    engine.try_ledger(|ledger| {
+                        ledger.keep_snapshot(destination, header, &archive.sha256, &archive.bytes)
+                    });
+                }
                 let known = engine.try_ledger(|ledger| ledger.entry(destination, header)).flatten();
                 Ok((Launch { known, ..self.launch }, receipt))
             }

@@ -6,6 +6,7 @@ mod launches;
 mod results;
 mod runs;
 mod schema;
+mod snapshots;
 mod store;
 #[cfg(test)]
 mod tests;

@@ -10,8 +10,12 @@ use crate::model::error::{Diagnostic, ErrorKind, Result};
 use crate::targets::host::home::make_private_folder;
 
 /// Each entry takes the schema one version further. Released entries never change.
-const MIGRATIONS: [&str; 3] =
-    [include_str!("version_1.sql"), include_str!("version_2.sql"), include_str!("version_3.sql")];
+const MIGRATIONS: [&str; 4] = [
+    include_str!("version_1.sql"),
+    include_str!("version_2.sql"),
+    include_str!("version_3.sql"),
+    include_str!("version_4.sql"),
+];
 
 /// The default rollback journal is kept, since write-ahead logging fails on a home that is on NFS.
 pub fn open(path: &Path) -> Result<Connection, Diagnostic> {

@@ -1,4 +1,4 @@
-//! What version 1's rows mean in version 2. `tests/cli/releases.rs` opens a whole ledger that 0.1 wrote.
+//! What version 1's rows mean in later versions. `tests/cli/releases.rs` opens a whole ledger that 0.1 wrote.
 
 use itertools::Itertools;
 use rusqlite::{Connection, OpenFlags};
@@ -56,4 +56,26 @@ fn an_old_ledger_that_cannot_be_written_can_still_be_read() {
     assert_eq!(super::batches::select(&copy, 1).unwrap().len(), 3);
     // A write to the copy would be lost without a word.
     assert!(copy.execute("DELETE FROM runs", []).is_err());
+}
+
+#[test]
+fn a_migrated_ledger_keeps_each_small_snapshot_once_and_drops_the_one_launched_longest_ago() {
+    let folder = state_dir_of_version_1();
+    let ledger = Ledger::open(folder.path()).unwrap();
+    let entry = ledger.entries().unwrap().remove(0);
+    let (at, header) = (&entry.destination, &entry.header);
+    assert_eq!(ledger.snapshot_of(at, header).unwrap(), None);
+    let keep = |name: &str, size: usize| ledger.keep_snapshot(at, header, name, &vec![7; size]).unwrap();
+    let size_of = |name: &str| ledger.snapshot(name).unwrap().map(|archive| archive.len());
+
+    let largest = Ledger::MAX_SNAPSHOT_BYTES;
+    keep("too large", largest + 1);
+    assert_eq!((ledger.snapshot_of(at, header).unwrap().as_deref(), size_of("too large")), (Some("too large"), None));
+    for number in 0..Ledger::MAX_BYTES_OF_ALL_SNAPSHOTS / largest {
+        keep(&number.to_string(), largest);
+    }
+    keep("0", largest);
+    assert_eq!(["0", "1", "2"].map(size_of), [Some(largest); 3]);
+    keep("new", 1);
+    assert_eq!(["0", "1", "2", "new"].map(size_of), [Some(largest), None, Some(largest), Some(1)]);
 }

@@ -18,6 +18,9 @@ const PATIENCE: Duration = Duration::from_secs(10);
 /// An upload gets a second for each this many bytes.
 const SLOWEST_UPLOAD: usize = 50_000;
 
+/// No snapshot's archive is this large.
+const MAX_DOWNLOAD: u64 = 300_000_000;
+
 pub struct Cache {
     /// Where this machine reaches it.
     pub url: String,
@@ -39,6 +42,13 @@ fn from_environment() -> Option<String> {
 }
 
 impl Cache {
+    pub fn is_named(settings: &CacheTable) -> bool {
+        settings.url.is_some()
+            || settings.upload_url.is_some()
+            || settings.names_a_service()
+            || from_environment().is_some()
+    }
+
     /// Returns the containers' URL, unless it has to be found from a Service.
     pub fn given_url(settings: &CacheTable) -> Result<Option<String>, Diagnostic> {
         if settings.url.is_some() || settings.names_a_service() {
@@ -74,6 +84,24 @@ impl Cache {
             (StatusCode::OK, _) => Ok(true),
             (StatusCode::NOT_FOUND, _) => Ok(false),
             (status, said) => Err(self.refusal(status, &said)),
+        }
+    }
+
+    /// Returns `None` if the cache has dropped it. The caller checks its hash.
+    pub fn get(&self, sha256: &str) -> Result<Option<Vec<u8>>, Diagnostic> {
+        let limit = PATIENCE + Duration::from_secs(MAX_DOWNLOAD / SLOWEST_UPLOAD as u64);
+        let request = self.client.get(format!("{}/cas/{sha256}", self.private_url)).timeout(limit);
+        let reply = http::send(request).map_err(|error| self.no_reply(error).diagnostic)?;
+        match reply.status() {
+            StatusCode::OK => {
+                let mut bytes = Vec::new();
+                std::io::copy(&mut std::io::Read::take(reply, MAX_DOWNLOAD), &mut bytes).map_err(|error| {
+                    Diagnostic::error(format!("the cache at {} broke off: {}", self.url, cause(&error)))
+                })?;
+                Ok(Some(bytes))
+            }
+            StatusCode::NOT_FOUND => Ok(None),
+            status => Err(self.refusal(status, &first_line(reply))),
         }
     }
 

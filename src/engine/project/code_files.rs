@@ -129,11 +129,17 @@ impl CodeFiles {
 
     /// Returns the files that differ from those with this fingerprint, if this machine has launched them.
     pub fn changed_since(&self, fingerprint: &str, state_dir: &Path) -> Option<Vec<PathBuf>> {
+        Some(self.differing_from(&Self::remembered(fingerprint, state_dir)?))
+    }
+
+    pub fn remembered(fingerprint: &str, state_dir: &Path) -> Option<Self> {
         let name = Some(fingerprint).filter(|name| name.bytes().all(|byte| byte.is_ascii_hexdigit()))?;
-        let old: BTreeMap<PathBuf, (String, bool)> =
-            serde_json::from_slice(&fs::read(state_dir.join("code").join(name)).ok()?).ok()?;
-        let removed = old.keys().filter(|path| !self.0.contains_key(*path));
-        Some(self.0.keys().filter(|path| old.get(*path) != self.0.get(*path)).chain(removed).cloned().collect())
+        serde_json::from_slice(&fs::read(state_dir.join("code").join(name)).ok()?).ok().map(Self)
+    }
+
+    pub fn differing_from(&self, old: &Self) -> Vec<PathBuf> {
+        let removed = old.0.keys().filter(|path| !self.0.contains_key(*path));
+        self.0.keys().filter(|path| old.0.get(*path) != self.0.get(*path)).chain(removed).cloned().collect()
     }
 }
 

@@ -213,7 +213,7 @@ pub(super) fn public_url(written: &str, code: &Code, diagnostics: &mut Diagnosti
     Ok(public)
 }
 
-fn git(folder: &Path) -> Command {
+pub(super) fn git(folder: &Path) -> Command {
     let mut git = Command::new("git");
     git.arg("-C").arg(folder).args(["-c", "core.fsmonitor=false"]).env("GIT_OPTIONAL_LOCKS", "0");
     // A remote's URL, with its login, may be in what git says.
@@ -223,7 +223,7 @@ fn git(folder: &Path) -> Command {
 
 /// Runs a git command that only reads. With no protocol allowed, not even a partial clone that lacks an object can make
 /// git start a program of its config, so a stranger's repository is safe.
-fn ask(folder: &Path, args: &[&str]) -> Option<String> {
+pub(super) fn ask(folder: &Path, args: &[&str]) -> Option<String> {
     tracing::trace!(command = args.first(), "asking git");
     let output = git(folder).env("GIT_ALLOW_PROTOCOL", "").args(args).output().ok()?;
     output.status.success().then(|| String::from_utf8_lossy(&output.stdout).trim_end_matches('\n').to_owned())

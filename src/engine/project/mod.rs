@@ -4,6 +4,7 @@ mod build;
 mod build_inputs;
 mod cache;
 mod code_files;
+mod commits;
 mod dockerignore;
 mod files;
 #[cfg(any(test, fuzzing))]
@@ -18,6 +19,7 @@ pub use build::Builder;
 pub use build_inputs::BuildInputs;
 pub use cache::Cache;
 pub use code_files::CodeFiles;
+pub use commits::{LocalCommit, check_out};
 pub use files::{COPY_MARK, REPORT_START};
 pub use git::{Repository, uncommitted};
 pub use pattern::Pattern;

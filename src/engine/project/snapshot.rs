@@ -1,9 +1,9 @@
 //! The chosen files beneath the project root as one reproducible archive.
 
 use std::cell::OnceCell;
-use std::io;
-use std::os::unix::fs::PermissionsExt;
-use std::path::{Path, PathBuf};
+use std::io::{self, Read, Write};
+use std::os::unix::fs::{OpenOptionsExt, PermissionsExt};
+use std::path::{Component, Path, PathBuf};
 
 use itertools::Itertools;
 use sha2::{Digest, Sha256};
@@ -29,6 +29,7 @@ pub struct Snapshot {
 }
 
 /// A gzipped tar with no owners and no times in it.
+#[derive(Clone)]
 pub struct Archive {
     pub bytes: Vec<u8>,
     pub sha256: String,
@@ -55,9 +56,52 @@ impl Snapshot {
         Ok(Self { files: chosen.into_iter().map(read).try_collect()?, archive: OnceCell::new() })
     }
 
+    /// Reads an archive. Anyone who can edit a launch may have made it, so it may hold only plain files beneath the root.
+    pub fn from_archive(bytes: &[u8]) -> Result<Self, Diagnostic> {
+        // Each file also takes a header and some padding.
+        let mut archive = tar::Archive::new(flate2::read::GzDecoder::new(bytes).take(2 * MAX_CONTENT));
+        let read = |entry: io::Result<tar::Entry<'_, _>>| {
+            let (mut entry, mut content) = (entry?, Vec::new());
+            let path = entry.path()?.into_owned();
+            let is_plain = |part| matches!(part, Component::Normal(name) if !name.eq_ignore_ascii_case(".git"));
+            if !entry.header().entry_type().is_file() || !path.components().all(is_plain) {
+                return Err(io::Error::other(format!("`{}` is not a plain file of a project", path.display())));
+            }
+            entry.read_to_end(&mut content)?;
+            if content.len() as u64 != entry.size() {
+                return Err(io::Error::other("it is cut short, or larger than a snapshot can be"));
+            }
+            Ok((path, content, entry.header().mode()? & 0o100 != 0))
+        };
+        let files: io::Result<Vec<_>> = archive.entries().and_then(|entries| entries.map(read).collect());
+        let mut files = files.map_err(|error| Diagnostic::error(format!("cannot unpack the snapshot: {error}")))?;
+        files.sort();
+        Ok(Self { files, archive: OnceCell::new() })
+    }
+
+    /// Writes the files beneath a folder that has none of them yet. Returns how many there are.
+    pub fn write_to(&self, folder: &Path) -> io::Result<usize> {
+        for (path, content, is_executable) in &self.files {
+            let path = folder.join(path);
+            std::fs::create_dir_all(path.parent().unwrap_or(folder))?;
+            let mode = if *is_executable { 0o777 } else { 0o666 };
+            std::fs::File::options().write(true).create_new(true).mode(mode).open(path)?.write_all(content)?;
+        }
+        Ok(self.files.len())
+    }
+
+    /// Returns how many bytes its files have.
+    pub fn size(&self) -> usize {
+        self.files.iter().map(|(_, content, _)| content.len()).sum()
+    }
+
+    pub fn content(&self, path: &Path) -> Option<&[u8]> {
+        self.files.iter().find(|(own, ..)| own == path).map(|(_, content, _)| &content[..])
+    }
+
     /// `path` is relative to the root.
     pub fn contains(&self, path: &Path) -> bool {
-        self.files.iter().any(|(own, ..)| own == path)
+        self.content(path).is_some()
     }
 
     /// Their hash stays the same whichever compressor made the archive.

@@ -38,8 +38,7 @@ pub fn locate_results_of_launches<'e>(
     depth: Depth,
 ) -> Result<(Results, Plan, Whereabouts<'e>)> {
     refuse_changes(options)?;
-    let find =
-        |typed: &String| look(engine, typed, &options.address).or_else(|error| remember(engine, typed, options, error));
+    let find = |typed: &String| look_or_remember(engine, typed, &options.address);
     rank_together(typed.iter().map(find).try_collect()?, options, depth)
 }
 
@@ -74,6 +73,15 @@ pub fn results_of_status(launch: &Launch<'_>, status: &LaunchStatus) -> Result<(
     tabulate(&Site::of(launch, status), status, &SweepOptions::default(), None, Depth::Values)
 }
 
+/// Returns the launch as its target shows it, or else as the ledger has it.
+pub fn look_or_remember<'e>(
+    engine: &'e Engine,
+    typed: &str,
+    wanted: &PartialAddress,
+) -> Result<(Site<'e>, LaunchStatus)> {
+    look(engine, typed, wanted).or_else(|error| remember(engine, typed, wanted, error))
+}
+
 fn look<'e>(engine: &'e Engine, typed: &str, wanted: &PartialAddress) -> Result<(Site<'e>, LaunchStatus)> {
     let launch = find_launch(engine, typed, wanted, Purpose::Reading)?;
     let seen = launch.observe(Detail::Runs)?;
@@ -86,16 +94,16 @@ fn look<'e>(engine: &'e Engine, typed: &str, wanted: &PartialAddress) -> Result<
 fn remember<'e>(
     engine: &'e Engine,
     typed: &str,
-    options: &SweepOptions,
+    wanted: &PartialAddress,
     error: Error,
 ) -> Result<(Site<'e>, LaunchStatus)> {
-    let Some(entry) = remembered_launch(engine, typed, &options.address) else { return Err(error) };
+    let Some(entry) = remembered_launch(engine, typed, wanted) else { return Err(error) };
     let Some(target) = TargetName::from_word(&entry.destination.target) else { return Err(error) };
     if !entry.deleted {
         warn_of_old_news(engine, error);
     }
     // Its run folders may still be there.
-    let context = options.address.context.clone().or(entry.destination.context.clone());
+    let context = wanted.context.clone().or(entry.destination.context.clone());
     let address = Address { target, context, namespace: Some(entry.destination.namespace.clone()) };
     let (status, connection) = (engine.ledger()?.status(&entry)?, engine.connect(&address));
     Ok((Site { engine, connection, destination: entry.destination, present: Vec::new() }, status))

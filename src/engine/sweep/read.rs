@@ -10,7 +10,7 @@ use crate::engine::history::{is_of_another_project, last_seen};
 use crate::engine::instance::Engine;
 use crate::engine::project::{self, Repository};
 use crate::model::error::{Diagnostics, Result};
-use crate::model::run::{LaunchStatus, OneOff, SteeringOptions};
+use crate::model::run::{About, LaunchStatus, OneOff, SteeringOptions};
 use crate::planner::expand::{Run, expand};
 use crate::planner::load::Loaded;
 use crate::planner::plan::{self, EnvironmentHashes};
@@ -43,6 +43,7 @@ pub struct Sweep {
     /// The project's root folder.
     pub project: PathBuf,
     pub sources: Sources,
+    pub about: About,
     pub one_off: Option<OneOff>,
     /// It is set if the sweep is steered.
     pub steering: Option<SteeringOptions>,
@@ -72,7 +73,8 @@ impl Sweep {
         let address = options.address.complete(spec.target, Some(&settings.loaded.root), &spec.facts);
         tracing::debug!(sweep = spec.name, target = %spec.target, runs = runs.len(), "read the sweep");
         let (project, sources) = (root.unwrap_or_default(), sources.unwrap_or_default());
-        Ok((Self { settings, address, project, sources, one_off: None, steering }, runs))
+        let about = About { note: None, file: path_beneath(&project, file), only: options.only.clone() };
+        Ok((Self { settings, address, project, sources, about, one_off: None, steering }, runs))
     }
 
     /// Returns the settings as they are before there is a launch id.
@@ -154,4 +156,9 @@ fn repository(root: &Path, folder: &Path) -> Option<Repository> {
         None if folder != root => Repository::around(folder),
         found => found,
     }
+}
+
+fn path_beneath(root: &Path, file: &Path) -> Option<String> {
+    let file = file.canonicalize().ok().filter(|file| file.is_file())?;
+    Some(file.strip_prefix(root).ok()?.to_str()?.to_owned())
 }

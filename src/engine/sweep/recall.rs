@@ -28,6 +28,7 @@ pub fn recall(recipe: &str, header: &Header, address: &Address, sets: &[String])
             address: address.clone(),
             project,
             sources,
+            about: header.about.clone(),
             one_off: header.one_off,
             steering: header.steering.clone(),
         },

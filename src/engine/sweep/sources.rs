@@ -17,6 +17,9 @@ use crate::targets::registry;
 /// The port of a bazel-remote, where its Service cannot be asked.
 const USUAL_CACHE_PORT: u16 = 8080;
 
+/// A larger snapshot is a burden on a cluster's database, so it goes to a cache if one is named.
+const SMALL_SNAPSHOT_BYTES: usize = 1_000_000;
+
 #[derive(Default)]
 pub struct Sources {
     /// The folder of the sweep file.
@@ -170,7 +173,16 @@ impl Sources {
             return Ok((self.checkout.clone(), None));
         };
         let (archive, cache) = (snapshot.archive()?, &spec.code.cache);
-        if !definition.uses(Feature::Image) || (archive.bytes.len() <= snapshot_room && cache.always != Some(true)) {
+        let size = archive.bytes.len();
+        let is_a_burden = has_services && size > SMALL_SNAPSHOT_BYTES;
+        let prefers_cache = cache.always == Some(true) || (is_a_burden && Cache::is_named(cache));
+        if !definition.uses(Feature::Image) || (size <= snapshot_room && !prefers_cache) {
+            if is_a_burden {
+                let size = grouped(size as u128);
+                let notice =
+                    format!("the snapshot has {size} bytes compressed, which the cluster keeps until `sweep delete`");
+                diagnostics.push(snapshot.name_largest_files(Diagnostic::notice(notice)));
+            }
             return Ok((None, Some(archive)));
         }
         let given = Cache::given_url(cache)?;
@@ -180,7 +192,7 @@ impl Sources {
             None if !has_services => return Err(self.needs_a_cache(Diagnostic::error, snapshot_room)),
             None => {
                 let service = cache.service();
-                if !cache.names_a_service() && cache.upload_url.is_none() && cache.always != Some(true) {
+                if !prefers_cache {
                     let (name, namespace) = (service.name, service.namespace);
                     let fallback = format!("without that, `apply` looks for the Service `{name}` in `{namespace}`");
                     diagnostics.push(self.needs_a_cache(Diagnostic::warning, snapshot_room).hint(fallback));

@@ -4,9 +4,10 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
+use super::about::About;
 use super::batch::{BatchHeader, BatchKind};
 use super::id::RunId;
-use super::origin::{Git, Origin};
+use super::origin::{Fetch, Git, Origin};
 use super::steering::SteeringOptions;
 use crate::model::error::Diagnostic;
 use crate::model::value::is_dns_label;
@@ -33,6 +34,11 @@ pub struct Header {
     pub code: Option<String>,
     /// The SHA-256 of the archive, if that travels with the launch.
     pub snapshot: Option<String>,
+    /// That archive's size, which tells later batches how many pieces it has. Release 0.1 did not store it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub snapshot_bytes: Option<usize>,
+    #[serde(flatten)]
+    pub about: About,
     /// Whether runs have folders that outlive their container.
     pub output: bool,
     /// Whether a running container's run may be doing something other than its first attempt, which only its log
@@ -88,6 +94,14 @@ impl Header {
     /// Returns whether both headers describe the same launch, even if they come from different batches.
     pub fn is_same_launch(&self, other: &Self) -> bool {
         self.id == other.id && self.created == other.created
+    }
+
+    /// Returns the SHA-256 of the snapshot that containers unpack, wherever they get it.
+    pub fn snapshot_sha256(&self) -> Option<&str> {
+        match &self.origin.fetch {
+            Some(Fetch::Cache { sha256, .. }) => Some(sha256),
+            _ => self.snapshot.as_deref(),
+        }
     }
 
     pub fn dir_of(&self, run: RunId) -> Option<String> {
@@ -162,7 +176,7 @@ mod tests {
     #[test]
     fn a_field_that_this_build_does_not_know_is_kept() {
         let written = Header { version: Header::VERSION, ..Header::default() }.to_json();
-        let extended = format!("{},\"note\":\"warm start\"}}", written.strip_suffix('}').unwrap());
+        let extended = format!("{},\"mood\":\"warm\"}}", written.strip_suffix('}').unwrap());
         assert_eq!(Header::from_json(&extended).unwrap().to_json(), extended);
     }
 }

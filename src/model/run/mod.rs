@@ -1,5 +1,6 @@
 //! What every stage says about runs and launches: ids, states, and the formats that are stored.
 
+mod about;
 mod batch;
 mod description;
 mod destination;
@@ -18,6 +19,7 @@ mod status;
 mod steering;
 mod usage;
 
+pub use about::About;
 pub use batch::{BatchHeader, BatchKind};
 pub use description::Description;
 pub use destination::Destination;

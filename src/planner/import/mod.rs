@@ -9,7 +9,7 @@ mod hydra;
 mod ranges;
 mod search;
 mod seml;
-mod spell;
+pub mod spell;
 mod wandb;
 mod write;
 

@@ -4,6 +4,8 @@ use itertools::Itertools;
 
 use crate::model::value::{Value, text};
 
+const WIDTH: usize = 100;
+
 /// Without quotes, these keys are mistaken for top-level keys that were typed below a table's header.
 const USUALLY_MISPLACED: [&str; 3] = ["node_fraction", "max_parallel", "where"];
 
@@ -86,6 +88,22 @@ pub fn toml(value: &Value) -> Option<String> {
         }
         _ => scalar(value),
     })
+}
+
+/// Spells the list that follows `key`, on several lines if it is long. The items are spelled already.
+pub fn list_after(key: &str, items: &[String]) -> String {
+    let on_one_line = format!("[{}]", items.join(", "));
+    if key.len() + on_one_line.len() <= WIDTH {
+        return on_one_line;
+    }
+    let mut lines: Vec<String> = Vec::new();
+    for item in items {
+        match lines.last_mut() {
+            Some(line) if line.len() + item.len() < WIDTH => line.extend([" ", item, ","]),
+            _ => lines.push(format!("    {item},")),
+        }
+    }
+    format!("[\n{}\n]", lines.join("\n"))
 }
 
 /// Spells a value as an expression, which unlike TOML can hold a null.

@@ -7,7 +7,6 @@ use super::spell;
 use crate::model::error::{Diagnostic, Diagnostics};
 use crate::model::value::{Table, Value};
 
-const WIDTH: usize = 100;
 /// The longest expression that a sweep file accepts, in bytes.
 const MAX_EXPRESSION: usize = 4096;
 
@@ -73,18 +72,7 @@ impl TomlWriter<'_> {
     }
 
     fn list(&mut self, key: &str, items: &[String]) {
-        let on_one_line = format!("[{}]", items.join(", "));
-        if key.len() + on_one_line.len() <= WIDTH {
-            return self.line(key, &on_one_line);
-        }
-        let mut lines: Vec<String> = Vec::new();
-        for item in items {
-            match lines.last_mut() {
-                Some(line) if line.len() + item.len() < WIDTH => line.extend([" ", item, ","]),
-                _ => lines.push(format!("    {item},")),
-            }
-        }
-        self.line(key, &format!("[\n{}\n]", lines.join("\n")));
+        self.line(key, &spell::list_after(key, items));
     }
 
     /// Writes a key and its value, which must hold no null.

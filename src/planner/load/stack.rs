@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::files::{Files, named_path};
+use super::inline_files::WithInlineFiles;
 use super::loaded::Loaded;
 use super::{base, layer, set};
 use crate::model::error::{Diagnostic, Diagnostics, Result, Source, Span, did_you_mean};
@@ -15,7 +16,7 @@ const MAX_FILES: usize = 64;
 
 /// The layers so far, merged.
 pub struct Stack<'a> {
-    files: &'a dyn Files,
+    files: WithInlineFiles<'a>,
     pub root: Node,
     /// Every `[profiles.NAME]` met, weakest first.
     profiles: Vec<(String, Node)>,
@@ -32,7 +33,7 @@ pub struct Stack<'a> {
 impl<'a> Stack<'a> {
     pub fn on(files: &'a dyn Files, root: Node, diagnostics: &'a mut Diagnostics) -> Self {
         Self {
-            files,
+            files: WithInlineFiles::new(files),
             root,
             profiles: Vec::new(),
             open: Vec::new(),
@@ -54,7 +55,7 @@ impl<'a> Stack<'a> {
         let base_changes = self.root.get("base").map(|base| self.base.changes(base)).unwrap_or_default();
         let (root, derived_layers) = (self.root, self.derived_layers);
         let mut loaded = Loaded { root, template: None, schema: None, base_changes, derived_layers, parents: None };
-        loaded.read_named_files(self.files, self.diagnostics);
+        loaded.read_named_files(&self.files, self.diagnostics);
         loaded
     }
 
@@ -90,6 +91,7 @@ impl<'a> Stack<'a> {
     }
 
     pub fn add(&mut self, mut layer: Node) {
+        self.files.take_from(&mut layer, self.diagnostics);
         let extends = layer.entries_mut().and_then(|entries| entries.shift_remove("extends"));
         for parent in extends.iter().flat_map(Node::one_or_many) {
             let Some((path, span)) = named_path(parent) else {
@@ -104,13 +106,13 @@ impl<'a> Stack<'a> {
         let profiles = layer.get("profiles").and_then(Node::entries).into_iter().flatten();
         self.profiles.extend(profiles.map(|(name, profile)| (name.clone(), profile.clone())));
         if let Some(base) = layer.entries_mut().and_then(|entries| entries.get_mut("base")) {
-            let parts = layer::resolve_base(self.files, base, self.diagnostics);
+            let parts = layer::resolve_base(&self.files, base, self.diagnostics);
             if base.replaces {
                 self.base = base::BaseHistory::default();
             }
             parts.into_iter().for_each(|part| self.base.add(part, self.on_request));
         }
-        layer::normalize(self.files, &mut layer, self.diagnostics);
+        layer::normalize(&self.files, &mut layer, self.diagnostics);
         let derived = layer.get("derived").and_then(Node::entries);
         self.derived_layers.extend(derived.map(|keys| keys.keys().map(|key| KeyPath::parse(key)).collect()));
         self.diagnostics.keep(self.root.merge(layer));

@@ -43,6 +43,8 @@ section! {
         target: TargetName,
         /// Sweep files that this one is laid over.
         extends: Many<String>,
+        /// The text of files that this one names, by their paths. They are read from here, and not from the disk.
+        inline_files: Named<String>,
         /// Settings that `--profile NAME` lays over this file.
         profiles: Sections<Profile>,
         /// The config that every run starts from: a table, a TOML, YAML or JSON file, or a list of those.

@@ -84,9 +84,11 @@ fn write_containers(runtime: &dyn Runtime, host_batch: &HostBatch<'_>) -> Result
     Ok(write_whole(&batch_folder.0.join(BatchFolder::MEMBERS), members.as_bytes())?)
 }
 
+/// The snapshot's name in a batch's input folder.
+pub const ARCHIVE: &str = "code.tar.gz";
+
 /// Writes the snapshot for the runner to unpack, or else what it checks the project's files against.
 fn write_code(HostBatch { batch_folder, batch, .. }: &HostBatch<'_>, input: &Path) -> Result<(), Diagnostic> {
-    const ARCHIVE: &str = "code.tar.gz";
     let first = BatchFolder::new(batch_folder.launch_folder(), 0).0.join(BatchFolder::INPUT).join(ARCHIVE);
     if let Some(archive) = &batch.snapshot {
         return write_whole(&input.join(ARCHIVE), archive);

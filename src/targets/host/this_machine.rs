@@ -160,6 +160,11 @@ impl Target for ThisMachine {
         Ok(batch_folder.read(BatchFolder::RECIPE).ok())
     }
 
+    fn snapshot(&self, launch: &Header) -> Result<Option<Vec<u8>>> {
+        let first = BatchFolder::new(&self.launches.join(&launch.id), 0);
+        Ok(fs::read(first.0.join(BatchFolder::INPUT).join(start::ARCHIVE)).ok())
+    }
+
     fn cancel(&self, launch_id: &str, runs: Option<&[usize]>, _: &mut Diagnostics) -> Result<()> {
         let launch_folder = self.launches.join(launch_id);
         match runs {

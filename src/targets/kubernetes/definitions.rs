@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use super::offline::Offline;
+use super::render::pieces::{MOST_PIECES, PIECE_BYTES};
 use super::target::KubernetesTarget;
 use crate::planner::spec::runai::KAI_SCHEDULER;
 use crate::planner::spec::{Feature, TargetName};
@@ -31,11 +32,10 @@ macro_rules! features {
     };
 }
 
-/// A snapshot travels in one ConfigMap.
 const PLAIN: Capabilities = Capabilities {
     uses: features![],
     refuses: &[ONLY_ONE_NODE],
-    snapshot_room: 1_000_000,
+    snapshot_room: MOST_PIECES * PIECE_BYTES,
     has_services: true,
     has_inboxes: true,
     stops_single_runs: true,

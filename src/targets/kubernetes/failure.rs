@@ -173,6 +173,10 @@ impl Failure {
                 "count/jobs",
                 "finished Jobs count too: `sweep delete` old launches, or set kubernetes.layout = \"indexed\"",
             ),
+            (
+                "configmaps=",
+                "a snapshot takes a ConfigMap for each MiB, until its launch is deleted: `sweep delete` old launches, narrow `code.include`, or name a cache in [code.cache]",
+            ),
             ("must specify", "the namespace's quota needs `cpu` and `memory` under [resources]"),
             ("quota", "free some of the namespace's quota, or ask for less under [resources]"),
             ("serviceaccount", "check `kubernetes.service_account`"),

@@ -43,6 +43,7 @@ mod secrets;
 mod services;
 mod shelves;
 mod shelving;
+mod snapshot;
 mod states;
 mod steerer;
 mod submit;

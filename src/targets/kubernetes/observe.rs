@@ -14,7 +14,7 @@ use super::client::{CONCURRENCY, Client, Request, Resource};
 use super::described::DescribedWorkload;
 use super::failure::Failure;
 use super::objects::{self, annotation, name};
-use super::render::{Kind, names};
+use super::render::{Kind, names, pieces};
 use super::states::{self, Evidence};
 use super::successes::Successes;
 use super::workload::{self, Workload};
@@ -154,7 +154,7 @@ impl<'a> Observer<'a> {
         let plain_jobs = jobs.iter().filter(|job| job.workload.kind == Kind::Job);
         let shards =
             jobs.iter().filter_map(|job| annotation(&job.job.metadata, names::SHARDS)).flat_map(str::split_whitespace);
-        let code = header.snapshot.as_ref().map(|_| names::code_config_map(&header));
+        let code = pieces::of(&header).into_iter().map(|piece| piece.config_map);
         let config_maps = shards.map(str::to_owned).chain(code).map(|name| format!("configmap/{name}"));
         let objects = plain_jobs.map(|job| format!("job/{}", job.workload.name())).chain(config_maps).collect();
         let inboxes = self.inboxes(jobs, &recipients);

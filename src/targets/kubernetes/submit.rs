@@ -12,16 +12,19 @@ use std::time::Duration;
 use futures::{StreamExt, stream};
 use itertools::Itertools;
 
-use super::client::{CONCURRENCY, Client, Partial, Request};
+use super::client::{CONCURRENCY, Client, Metadata, Partial, Request};
 use super::failure::Failure;
 use super::kinds::{self, resource_of};
-use super::render::{Kind, Manifest, names};
+use super::render::{Kind, Manifest, names, pieces};
 use super::{native, remove, secrets};
 use crate::model::error::{self, Diagnostic, Error, ErrorKind, Result, count};
 use crate::model::run::Header;
 use crate::targets::environment::interrupted;
 use crate::targets::submission::{Progress, Submission};
 use crate::targets::target::Which;
+
+/// A ConfigMap may hold a megabyte. If many shared a slow line, none would arrive in time.
+const CONFIG_MAPS_AT_ONCE: usize = 4;
 
 pub async fn submit(
     client: &Client,
@@ -88,6 +91,7 @@ async fn existing_names(client: &Client, header: &Header, manifests: &[Manifest]
         .into_iter()
         .map(|(_, workload)| workload)
         .collect_vec();
+    refuse_other_shards(header, &found, manifests)?;
     if manifests.iter().any(|manifest| manifest.kind == Kind::ConfigMap) {
         found.extend(client.list_metadata(resource_of(Kind::ConfigMap), &selector).await.map_err(failed)?);
     }
@@ -96,6 +100,24 @@ async fn existing_names(client: &Client, header: &Header, manifests: &[Manifest]
         found.extend(client.list_metadata(resource_of(Kind::Steerer), &selector).await.map_err(failed)?);
     }
     Ok(found.into_iter().map(|metadata| metadata.name).collect())
+}
+
+/// Another release may have dealt the containers to other Jobs. If ours were added to those, runs would start twice.
+fn refuse_other_shards(header: &Header, workloads: &[Metadata], manifests: &[Manifest]) -> Result<(), Diagnostic> {
+    let has_several_jobs = manifests.iter().filter(|manifest| manifest.kind == Kind::Job).count() > 1;
+    for workload in workloads {
+        let Some(shards) = workload.annotations.get(names::SHARDS) else { continue };
+        let Some(own) = manifests.iter().find(|manifest| manifest.name == workload.name) else { continue };
+        let own: serde_json::Value = serde_json::from_str(&own.json).unwrap_or_default();
+        // Release 0.1 never divided a Job, so equal names prove nothing there.
+        let is_of_0_1 =
+            workload.annotations.get(names::HEADER).is_some_and(|json| json.starts_with(r#"{"version":1,"#));
+        if own["metadata"]["annotations"][names::SHARDS] != **shards || (is_of_0_1 && has_several_jobs) {
+            let error = Diagnostic::error(format!("another release of sweep began `{}`, with other Jobs", header.id));
+            return Err(error.kind(ErrorKind::Conflict).hint(format!("`sweep delete {}`, and apply again", header.id)));
+        }
+    }
+    Ok(())
 }
 
 struct Creator<'a> {
@@ -124,12 +146,15 @@ impl Creator<'_> {
             manifests.split_at(manifests.partition_point(|manifest| manifest.kind == Kind::ConfigMap));
         let (jobs, steerer) = jobs.split_at(jobs.partition_point(|manifest| manifest.kind != Kind::Steerer));
         let (first, rest) = jobs.split_at(jobs.len().min(1));
-        // No command completes a steerer's batch, and a pod that lacks its runner would hold its GPUs for ever.
-        let (lasting, config_maps): (Vec<_>, Vec<_>) = config_maps
+        // A pod holds its GPUs while it waits for a ConfigMap. That could be minutes for a snapshot of many pieces, and
+        // for ever for the runner of a steerer's batch, which no command completes.
+        let header = &self.submission.batch.header;
+        let further_pieces = pieces::of(header).into_iter().skip(1).map(|piece| piece.config_map).collect_vec();
+        let (early, config_maps): (Vec<_>, Vec<_>) = config_maps
             .iter()
             .copied()
-            .partition(|manifest| is_lasting_runner(&self.submission.batch.header, manifest));
-        self.create(&lasting).await;
+            .partition(|manifest| is_lasting_runner(header, manifest) || further_pieces.contains(&manifest.name));
+        self.create(&early).await;
         self.create(first).await;
         let Submission { batch, secrets: values, .. } = self.submission;
         if self.borrowed_secret.is_none() {
@@ -167,7 +192,8 @@ impl Creator<'_> {
             }),
             Err(error) => self.stop(error),
         };
-        wanted.for_each_concurrent(CONCURRENCY, create).await;
+        let are_config_maps = manifests.iter().any(|manifest| manifest.kind == Kind::ConfigMap);
+        wanted.for_each_concurrent(if are_config_maps { CONFIG_MAPS_AT_ONCE } else { CONCURRENCY }, create).await;
     }
 
     /// An object that is there already is ours if it has this call's label: the reply to an earlier try was lost.

@@ -128,6 +128,10 @@ impl Target for KubernetesTarget {
         self.connection.run(async |client| self.recipes.fetch(client, launch, batch).await)
     }
 
+    fn snapshot(&self, launch: &Header) -> Result<Option<Vec<u8>>> {
+        self.connection.run(async |client| super::snapshot::fetch(client, launch).await)
+    }
+
     fn cancel(&self, launch_id: &str, runs: Option<&[usize]>, diagnostics: &mut Diagnostics) -> Result<()> {
         self.connection.run(async |client| cancel::cancel(client, launch_id, runs, &new_call_id(), diagnostics).await)
     }

@@ -130,6 +130,10 @@ impl Target for SlurmTarget {
         Ok(String::from_utf8(recipe).ok().filter(|recipe| !recipe.is_empty()))
     }
 
+    fn snapshot(&self, launch: &Header) -> Result<Option<Vec<u8>>> {
+        Ok(Some(self.stored(launch, "code.tar.gz")?).filter(|archive| !archive.is_empty()))
+    }
+
     fn cancel(&self, launch_id: &str, runs: Option<&[usize]>, diagnostics: &mut Diagnostics) -> Result<()> {
         match runs {
             Some(runs) => stop::cancel_runs(&self.observer, launch_id, runs)?,

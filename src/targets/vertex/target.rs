@@ -4,6 +4,8 @@ use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
 use itertools::Itertools;
 
 use super::client::Client;
@@ -175,6 +177,10 @@ impl Target for VertexTarget {
 
     fn recipe(&self, launch: &Header, batch: u32) -> Result<Option<String>> {
         Ok(self.stored_text(launch, names::RECIPE, |number| number == batch)?.and_then(|packed| unpack_recipe(&packed)))
+    }
+
+    fn snapshot(&self, launch: &Header) -> Result<Option<Vec<u8>>> {
+        Ok(self.stored_text(launch, names::CODE, |_| true)?.and_then(|text| BASE64_STANDARD.decode(text).ok()))
     }
 
     fn cancel(&self, id: &str, runs: Option<&[usize]>, _: &mut Diagnostics) -> Result<()> {

@@ -39,6 +39,9 @@ fn containers_check_out_exactly_the_commit() {
     });
     assert_eq!(cluster.colleague().sweep(&["status", &id, "-o", "json"]).success().json()["code"], recorded);
     assert_contains(&cluster.sweep(&["status", &id]).success().stdout, "(--allow-dirty)");
+    let colleague = cluster.colleague();
+    colleague.sweep(&["show", &id, "--code", "then"]).success().says("/old.git");
+    assert_eq!(colleague.shell("cd then; git rev-parse HEAD"), first);
 
     cluster.shell("git checkout -qf main");
     assert_eq!(cluster.plan(&["--set", &git_image()])["runs"][0]["standing"], "stale");

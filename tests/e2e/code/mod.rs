@@ -3,6 +3,7 @@
 mod build;
 mod cache;
 mod git;
+mod pieces;
 mod snapshot;
 
 use serde_json::Value;

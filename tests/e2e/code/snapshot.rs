@@ -1,4 +1,4 @@
-//! Snapshots that are too large for a ConfigMap.
+//! Large snapshots that go to a cache.
 
 use serde_json::json;
 use tiny_http::Method;
@@ -43,6 +43,12 @@ fn a_large_snapshot_is_uploaded_once_and_fetched_by_whichever_tool_the_image_has
         assert_eq!(cluster.printed(&cluster.apply(&["--wait", "--rerun", "all", "--set", &image])), "mine\n");
         assert_eq!(cache.take_requests(), ["HEAD sweep", get, get]);
     }
+
+    let colleague = cluster.colleague();
+    colleague.sweep(&["show", &id, "--code", "then"]).success().says("from the cache");
+    assert_eq!(colleague.read("then/lib/note"), "mine\n");
+    cache.state().forged = Some(b"other bytes".to_vec());
+    colleague.sweep(&["show", &id, "--code", "forged"]).exits(1).says("does not match its checksum");
 }
 
 #[test]

@@ -3,6 +3,7 @@
 
 mod files;
 mod folders;
+mod provenance;
 mod scenarios;
 mod sites;
 mod steered;
@@ -71,6 +72,7 @@ conform! {
         one_run_is_cancelled_and_then_all,
         a_run_that_is_out_of_time_fails_whatever_its_exit_code,
         one_command_runs_without_a_file,
+        a_launch_shows_its_file_its_note_and_its_code,
         packed_runs_work_apart_and_their_files_give_metrics,
         a_queue_starts_each_run_as_its_share_comes_free,
         a_watcher_sees_live_metrics_and_adds_and_cancels_runs,

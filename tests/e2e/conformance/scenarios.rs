@@ -8,6 +8,7 @@ use serde_json::{Value, json};
 use super::Site;
 pub use super::files::*;
 pub use super::folders::*;
+pub use super::provenance::*;
 pub use super::steered::*;
 use crate::scripted::ID;
 use crate::support::{Sandbox, column, eventually};

@@ -34,6 +34,8 @@ const PAGE: &str = "500";
 /// How long the server may be silent. The shorter limit holds until it has answered once.
 const PATIENCE: Duration = Duration::from_secs(15);
 const FIRST_PATIENCE: Duration = Duration::from_secs(7);
+/// A request gets a second more for each this many bytes that it sends.
+const SLOWEST_UPLOAD: usize = 25_000;
 /// For how long a request is repeated after a fault, and when the server only says "later".
 const WHEN_FAILING: Duration = Duration::from_secs(60);
 const WHEN_BUSY: Duration = Duration::from_secs(180);
@@ -168,6 +170,7 @@ impl Client {
         let built =
             request.build(&self.destination.namespace).map_err(|error| Failure::Unexpected(error.to_string()))?;
         let patience = if self.reached.load(Ordering::Relaxed) { PATIENCE } else { FIRST_PATIENCE };
+        let patience = patience + Duration::from_secs((request.body.len() / SLOWEST_UPLOAD) as u64);
         let (uri, began) = (built.uri().clone(), Instant::now());
         let reply = timeout(patience, self.inner.send(built)).await;
         // Bodies, headers and errors may hold a secret or a token, so none of them is logged.

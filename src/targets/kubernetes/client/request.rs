@@ -49,7 +49,7 @@ pub struct Request<'a> {
     /// A namespace other than the launch's. It is empty for an object that has no namespace.
     namespace: Option<&'a str>,
     query: Vec<(&'a str, String)>,
-    body: &'a str,
+    pub(super) body: &'a str,
     only_metadata: bool,
     /// Whether it names the revision that it changes, so that a conflict is its answer and will not pass.
     pub(super) is_conditional: bool,

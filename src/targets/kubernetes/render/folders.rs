@@ -6,6 +6,9 @@ pub const WORK: &str = "/sweep";
 
 pub const INPUT: &str = "/etc/sweep";
 
+/// Holds a folder for each piece of the snapshot.
+pub const CODE: &str = "/etc/sweep-code";
+
 pub const CODE_KEY: &str = "code.tar.gz";
 
 /// Where runs get their folders if the sweep has no `output`.

@@ -76,7 +76,9 @@ fn first_missing(batch: &Batch, container: &Table, expected: &Table, is_indexed:
     let mut variables = fields(expected, "env", "name");
     let needs_input = is_indexed || batch.header.snapshot.is_some() || batch.header.linger > 0;
     let input = needs_input.then_some(super::folders::INPUT);
-    let mut paths = batch.plan.spec.mounts.iter().map(|mount| mount.path.as_str()).chain(input);
+    let pieces = super::pieces::of(&batch.header);
+    let own = input.into_iter().chain(pieces.iter().map(|piece| piece.folder.as_str()));
+    let mut paths = batch.plan.spec.mounts.iter().map(|mount| mount.path.as_str()).chain(own);
     let wanted = tree::table_at(expected, "resources.requests");
     let bounds = ["resources.limits", "resources.requests"].map(|bound| tree::table_at(container, bound));
     let resource = wanted.keys().find(|name| bounds.iter().all(|bound| bound.get(name).is_none()));

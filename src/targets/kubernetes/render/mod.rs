@@ -13,6 +13,7 @@ mod manifest;
 mod metadata;
 pub mod names;
 mod patch;
+pub mod pieces;
 pub mod reader;
 mod renderer;
 pub mod runai;
@@ -26,6 +27,7 @@ mod volumes;
 use itertools::Itertools;
 
 pub use documents::write_documents;
+pub use folders::CODE_KEY;
 #[cfg(any(test, fuzzing, feature = "bench"))]
 pub use folders::SCRATCH;
 pub use forms::scratch;
@@ -62,14 +64,17 @@ fn some_manifests(
     mut is_wanted: impl FnMut(&JobGroup) -> bool,
 ) -> Result<Vec<Manifest>> {
     let diagnostics = &mut Diagnostics::default();
-    let groups = groups(batch, marks, diagnostics)?;
+    let (groups, shards): (Vec<_>, Vec<_>) =
+        shards::divide(batch, groups(batch, marks, diagnostics)?)?.into_iter().unzip();
     let mut renderer = Renderer::new(batch, marks, &groups, diagnostics)?;
-    if let Some(archive) = &batch.snapshot {
-        renderer.add_config_map(names::code_config_map(&batch.header), &[(folders::CODE_KEY, archive)]);
+    let archive = batch.snapshot.as_deref().unwrap_or_default();
+    for (piece, bytes) in pieces::of(&batch.header).into_iter().zip(archive.chunks(pieces::PIECE_BYTES)) {
+        renderer.add_config_map(piece.config_map, &[(CODE_KEY, bytes)]);
     }
     renderer.add_runner();
-    let wanted = groups.iter().enumerate().filter(|(_, group)| is_wanted(group));
-    let jobs: Vec<Manifest> = wanted.map(|(number, group)| renderer.job(number, group)).try_collect()?;
+    let wanted = groups.iter().zip(shards).enumerate().filter(|(_, (group, _))| is_wanted(group));
+    let jobs: Vec<Manifest> =
+        wanted.map(|(number, (group, shards))| renderer.job(number, group, &shards)).try_collect()?;
     Ok(renderer.config_maps.into_iter().chain(jobs).chain(steerer::job(batch, marks)).collect())
 }
 
@@ -85,7 +90,8 @@ pub fn validate_offline(batch: &Batch, diagnostics: &mut Diagnostics) -> Result<
         JobGroup::Single(_) => JobGroup::Single(largest),
         JobGroup::Indexed { .. } => JobGroup::Indexed { containers: vec![largest], parallelism: 1 },
     };
-    Renderer::new(batch, &marks, &groups[..1], diagnostics)?.job(0, &group).map(drop)
+    let (group, shards) = shards::divide(batch, vec![group])?.remove(0);
+    Renderer::new(batch, &marks, &groups[..1], diagnostics)?.job(0, &group, &shards).map(drop)
 }
 
 fn groups(batch: &Batch, marks: &Marks<'_>, diagnostics: &mut Diagnostics) -> Result<Vec<JobGroup>> {

@@ -83,8 +83,11 @@ pub fn target_label(target: TargetName) -> Option<(&'static str, String)> {
     (target != TargetName::Kubernetes).then(|| (TARGET_LABEL, target.to_string()))
 }
 
-pub fn code_config_map(header: &Header) -> String {
-    format!("{}-code", prefix(header))
+pub fn code_config_map(header: &Header, piece: usize) -> String {
+    match piece {
+        0 => format!("{}-code", prefix(header)),
+        _ => format!("{}-code-{piece}", prefix(header)),
+    }
 }
 
 pub fn runner_config_map(header: &Header) -> String {

@@ -10,8 +10,9 @@ use super::form::{Form, Unit};
 use super::layout::JobGroup;
 use super::manifest::{Kind, Manifest, Marks};
 use super::runner_files::{self, PARTS_KEY, RUNNER_KEY};
+use super::shards::Shard;
 use super::template::JobTemplate;
-use super::{context, forms, guard, metadata, names, patch, shards, tree};
+use super::{context, forms, guard, metadata, names, patch, pieces, tree};
 use crate::model::error::{Diagnostic, Diagnostics, Result, grouped};
 use crate::model::run::Member;
 use crate::model::value::{KeyPath, Table, Value, text};
@@ -79,7 +80,7 @@ impl<'a> Renderer<'a> {
         self.marks.call.map(|call| (names::CALL_LABEL, call.into())).into_iter().collect()
     }
 
-    pub fn add_config_map(&mut self, name: String, files: &[(&str, &Vec<u8>)]) {
+    pub fn add_config_map(&mut self, name: String, files: &[(&str, &[u8])]) {
         let mut metadata = Table::from_iter([("name", name.as_str().into())]);
         self.marks.namespace.into_iter().for_each(|namespace| metadata.insert("namespace", namespace.into()));
         // Another call may come to rely on a lasting runner, so no rollback takes it.
@@ -114,7 +115,8 @@ impl<'a> Renderer<'a> {
         if self.shared_runner.is_some() { runner_files::source(RUNNER_KEY).into() } else { runner().into() }
     }
 
-    pub fn job(&mut self, number: usize, group: &JobGroup) -> Result<Manifest> {
+    /// `shards` have the runs of an Indexed Job.
+    pub fn job(&mut self, number: usize, group: &JobGroup, shards: &[Shard]) -> Result<Manifest> {
         let (batch, plan) = (self.batch, &self.batch.plan);
         let (container, kind) = (&plan.containers[group.first()], self.form.kind(&plan.spec));
         let prefix =
@@ -123,6 +125,7 @@ impl<'a> Renderer<'a> {
         let mut input = String::new();
         let options = self.form.runner_options();
         self.script.write_settings(container, &options, Hardware::as_planned(batch, container), &mut input);
+        input.extend(pieces::runner_setting(&batch.header));
         if self.shared_runner.is_some() {
             input += &format!("\n{}", runner_files::source(PARTS_KEY));
         } else {
@@ -136,7 +139,7 @@ impl<'a> Renderer<'a> {
             }
             JobGroup::Indexed { containers, parallelism } => {
                 let name = format!("{prefix}-i{number}");
-                let files = self.add_shards(&name, containers, &mut input)?;
+                let files = self.add_shards(&name, shards, &mut input);
                 own.insert(names::SHARDS, files.iter().map(|(name, _)| name).join(" ").into());
                 if plan.spec.kubernetes.queue.is_some() && *parallelism > 1 {
                     own.insert(names::MIN_PARALLELISM, "1".into());
@@ -214,8 +217,7 @@ impl<'a> Renderer<'a> {
     }
 
     /// Puts an Indexed Job's runs in ConfigMaps, and returns the name and the key of each.
-    fn add_shards(&mut self, name: &str, containers: &[usize], input: &mut String) -> Result<Vec<(String, String)>> {
-        let shards = shards::cut(self.batch, &mut self.script, containers)?;
+    fn add_shards(&mut self, name: &str, shards: &[Shard], input: &mut String) -> Vec<(String, String)> {
         *input += &format!("\nsweep_load {}", shards.iter().map(|shard| shard.first).join(" "));
         let files = shards
             .iter()
@@ -224,7 +226,7 @@ impl<'a> Renderer<'a> {
         for (shard, (name, key)) in shards.iter().zip(&files) {
             self.add_config_map(name.clone(), &[(key, &shard.plan), (names::MEMBERS_KEY, &shard.members)]);
         }
-        Ok(files)
+        files
     }
 
     fn variables(

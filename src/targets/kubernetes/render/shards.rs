@@ -1,5 +1,9 @@
 //! An Indexed Job's runs, cut into pieces that each fit a ConfigMap. A container is one line.
+//!
+//! A Job's pods have one template, so each mounts all of the Job's shards. Hence there is a Job for each shard, and they
+//! share `max_parallel`. Only a Job that runs one pod at a time cannot be divided, and may have several.
 
+use super::layout::JobGroup;
 use crate::model::error::{Diagnostic, Result};
 use crate::model::run::Member;
 use crate::planner::plan::Batch;
@@ -18,21 +22,65 @@ pub struct Shard {
     pub members: Vec<u8>,
 }
 
-pub fn cut(batch: &Batch, script: &mut Script<'_>, containers: &[usize]) -> Result<Vec<Shard>> {
-    let (mut shards, mut lines, mut pending) = (Vec::new(), Vec::new(), 0);
-    for (position, &index) in containers.iter().enumerate() {
+/// Returns each Job with its shards. An Indexed Job whose runs need several is divided into Jobs that need one each.
+pub fn divide(batch: &Batch, groups: Vec<JobGroup>) -> Result<Vec<(JobGroup, Vec<Shard>)>> {
+    let (mut script, mut jobs) = (Script::new(batch), Vec::new());
+    let mut pending: Vec<JobGroup> = groups.into_iter().rev().collect();
+    while let Some(group) = pending.pop() {
+        let JobGroup::Indexed { containers, parallelism } = &group else {
+            jobs.push((group, Vec::new()));
+            continue;
+        };
+        let mut shards = Vec::new();
+        let mut done = cut_some(batch, &mut script, containers, 0, &mut shards)?;
+        // Later containers may have longer lines. A Job that then still needs several shards is divided in its turn.
+        let needed =
+            if done == containers.len() { shards.len() } else { shards.len() * containers.len() * 9 / (done * 8) + 1 };
+        let parts = needed.min(*parallelism);
+        if parts > 1 {
+            pending.extend(deal(containers, *parallelism, parts).rev());
+            continue;
+        }
+        while done < containers.len() {
+            done = cut_some(batch, &mut script, containers, done, &mut shards)?;
+        }
+        jobs.push((group, shards));
+    }
+    Ok(jobs)
+}
+
+/// Shares `slots` among `parts` Jobs. Containers go to the slots in turn, so each Job gets work in proportion to its
+/// slots, and containers start in about the order of the plan.
+fn deal(containers: &[usize], slots: usize, parts: usize) -> impl DoubleEndedIterator<Item = JobGroup> {
+    (0..parts).map(move |part| {
+        let (first, parallelism) = (part * slots / parts, (part + 1) * slots / parts - part * slots / parts);
+        let own = containers.chunks(slots).flat_map(|round| round.iter().skip(first).take(parallelism));
+        JobGroup::Indexed { containers: own.copied().collect(), parallelism }
+    })
+}
+
+/// Makes shards of the containers from position `first` on, for about `MAX_TEXT`. Returns the position after the last.
+fn cut_some(
+    batch: &Batch,
+    script: &mut Script<'_>,
+    containers: &[usize],
+    first: usize,
+    shards: &mut Vec<Shard>,
+) -> Result<usize> {
+    let (mut lines, mut bytes) = (Vec::new(), 0);
+    for &index in &containers[first..] {
         let container = &batch.plan.containers[index];
         let (mut plan, mut members) = (":".to_owned(), String::new());
         script.write_runs(container, ';', &mut plan)?;
         Member::write_line(container.runs.iter().map(|&position| batch.members[position]), &mut members);
-        pending += plan.len();
+        bytes += plan.len();
         lines.push((plan + "\n", members + "\n"));
-        if pending >= MAX_TEXT || position + 1 == containers.len() {
-            compress(&lines, position + 1 - lines.len(), &mut shards)?;
-            (lines, pending) = (Vec::new(), 0);
+        if bytes >= MAX_TEXT {
+            break;
         }
     }
-    Ok(shards)
+    compress(&lines, first, shards)?;
+    Ok(first + lines.len())
 }
 
 /// Halves the lines until they fit.

@@ -4,9 +4,9 @@ use std::path::Path;
 
 use itertools::Itertools;
 
-use super::folders::{CODE_KEY, INPUT, WORK};
-use super::names;
+use super::folders::{INPUT, WORK};
 use super::tree::{flag, list, optional, present};
+use super::{names, pieces};
 use crate::model::error::{Diagnostic, Diagnostics};
 use crate::model::value::{Table, Value};
 use crate::planner::expr::table;
@@ -26,8 +26,7 @@ pub fn of_pod(batch: &Batch, resources: &Resources, files: &[(String, String)]) 
     let messages = [names::cancel_config_map(header)].into_iter().chain(successes);
     let messages =
         messages.map(|name| table([("configMap", table([("name", name.into()), ("optional", Value::Bool(true))]))]));
-    let code = header.snapshot.as_ref().map(|_| (names::code_config_map(header), CODE_KEY.to_owned()));
-    let files = code.iter().chain(files).map(|(name, key)| {
+    let files = files.iter().map(|(name, key)| {
         let item = table([("key", key.as_str().into()), ("path", key.as_str().into())]);
         table([("configMap", table([("name", name.as_str().into()), ("items", list([item]))]))])
     });
@@ -39,6 +38,11 @@ pub fn of_pod(batch: &Batch, resources: &Resources, files: &[(String, String)]) 
         table([("name", "sweep-input".into()), ("projected", table([("sources", sources.collect())]))]),
     ];
     let mut mounts = vec![mount("sweep", WORK, false), mount("sweep-input", INPUT, true)];
+    for piece in pieces::of(header) {
+        let source = table([("name", piece.config_map.into())]);
+        volumes.push(table([("name", piece.volume.as_str().into()), ("configMap", source)]));
+        mounts.push(mount(&piece.volume, &piece.folder, true));
+    }
     let spec = &batch.plan.spec;
     let shm = (!spec.container.host_ipc).then_some(("shm", "/dev/shm", shm));
     let home = spec.scratch_home().map(|home| ("home", home, Table::default()));

@@ -13,7 +13,6 @@ use crate::model::run::record::FAILURE_CODES;
 use crate::model::value::text::write_shell_word;
 use crate::planner::plan::Batch;
 use crate::targets::compress::gzip;
-use crate::targets::kubernetes::render::folders::{CODE_KEY, INPUT as MOUNTED};
 use crate::targets::runner::{Script, needs_job_uid, runner};
 
 /// One variable may hold 131,071 bytes.
@@ -34,9 +33,6 @@ pub fn pack(batch: &Batch, input: &str, exports: &[(&str, &str)]) -> StartComman
         _ = writeln!(script, "[ ! -e {WORK}/records ] || {{ tee /dev/termination-log <{WORK}/records; exit {code}; }}");
     }
     _ = writeln!(script, "mkdir -p {INPUT} || exit 2");
-    if batch.header.snapshot.is_some() {
-        _ = writeln!(script, "ln -s {MOUNTED}/{CODE_KEY} {INPUT}/{CODE_KEY}");
-    }
     if needs_job_uid(&batch.header) {
         script.push_str("sweep_job=$(date +%s)\n");
     }

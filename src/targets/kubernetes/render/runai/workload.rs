@@ -10,11 +10,11 @@ use crate::planner::expr::table;
 use crate::planner::plan::Batch;
 use crate::planner::spec::runai::ServiceType;
 use crate::planner::spec::{Spec, Volume};
-use crate::targets::kubernetes::render::folders::{self, RUNNER_OPTIONS};
+use crate::targets::kubernetes::render::folders::RUNNER_OPTIONS;
 use crate::targets::kubernetes::render::form::{Form, Unit};
 use crate::targets::kubernetes::render::manifest::Kind;
 use crate::targets::kubernetes::render::tree::{self, flag, int, optional, present};
-use crate::targets::kubernetes::render::{context, layout, names, patch};
+use crate::targets::kubernetes::render::{context, layout, names, patch, pieces};
 use crate::targets::runner::{RunnerOptions, Script};
 
 /// A variable whose value starts with this is read from a Secret.
@@ -201,9 +201,9 @@ fn attachments(batch: &Batch) -> [(&'static str, Value); 5] {
             ("readOnly", Value::Bool(mount.read_only)),
         ]))
     });
-    let code = batch.header.snapshot.as_ref().map(|_| {
-        ("code", table([("name", names::code_config_map(&batch.header).into()), ("mountPath", folders::INPUT.into())]))
-    });
+    let code = pieces::of(&batch.header)
+        .into_iter()
+        .map(|piece| (piece.volume, table([("name", piece.config_map.into()), ("mountPath", piece.folder.into())])));
     let scratch = spec.scratch_home().into_iter().chain(spec.interactive.then_some(WORK));
     let ports = &spec.container.ports;
     let port = |port: &u16| table([("container", int((*port).into())), ("external", int((*port).into()))]);
