@@ -25,12 +25,17 @@ fn a_snapshot_outlives_its_launch_and_never_lands_on_other_files() {
     sandbox.sweep(&["delete", "a", "b"]).success();
 
     sandbox.sweep(&["show", "a", "--code", "../then/deep"]).success().says("from the ledger");
-    assert_eq!(files_beneath(&sandbox.path("../then")).len(), 5);
+    assert_eq!(files_beneath(&sandbox.path("../then")).len(), 6);
     assert_eq!(sandbox.read("../then/deep/lib/é x.py"), "one\ntwo\n");
     assert_ne!(sandbox.path("../then/deep/run").metadata().unwrap().permissions().mode() & 0o100, 0);
     sandbox.sweep(&["show", "b", "--code", "../then/deep"]).exits(1).says("is not empty");
     sandbox.sweep(&["show", "b", "--code", "new.txt"]).exits(1).says("cannot put the code in new.txt");
     assert_eq!(sandbox.read("../then/deep/lib/é x.py"), "one\ntwo\n");
+
+    // The old code is no part of the project that it is put in, and is the same code when it is a project itself.
+    sandbox.sweep(&["show", "a", "--code", "inside"]).success();
+    assert_eq!(sandbox.plan(&[])["runs"][0]["standing"], "done");
+    assert_eq!(diff(&sandbox, "a", &["inside/sweep.toml"])["code"]["same"], true);
 
     for other in [&["b"][..], &[]] {
         let files = &diff(&sandbox, "a", other)["code"]["files"];

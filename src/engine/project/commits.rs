@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use super::code_files::CodeFiles;
+use super::files::COPY_MARK;
 use super::git::{ask, git};
 use crate::model::error::Diagnostic;
 
@@ -84,6 +85,9 @@ pub fn check_out(
             .maybe_hint(tried)
             .hint("run this in a clone that has the commit"));
     };
+    // The mark that the folder gets must not count as an uncommitted change.
+    let info = folder.join(".git/info");
+    _ = std::fs::create_dir_all(&info).and_then(|()| std::fs::write(info.join("exclude"), COPY_MARK));
     // A submodule's URL may be relative to this one.
     run(&["remote", "add", "--", "origin", url.unwrap_or(source)]);
     let lacks_submodules =

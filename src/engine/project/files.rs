@@ -23,7 +23,7 @@ const MAX_RULES: u64 = 1 << 20;
 /// run stale.
 pub const REPORT_START: &str = "<!doctype html>\n<!-- sweep report -->\n";
 
-/// Each folder that `sweep cp` has filled has a file of this name. It is no code either, and may hold gigabytes.
+/// Each folder that `sweep cp` or `show --code` has filled has a file of this name. It is no code of the project around it.
 pub const COPY_MARK: &str = ".sweep-copy";
 
 /// A path beneath the top, or a folder that cannot be listed.
@@ -81,7 +81,7 @@ impl Walk<'_> {
             }
             match is_ignored || rules.ignore(&path, is_folder) {
                 true if !rules.is_tracked(&path) => {}
-                _ if is_report(&path) => {}
+                _ if is_report(&path) || path.ends_with(COPY_MARK) => {}
                 _ if !is_folder => self.found.push(Ok(beneath(&path))),
                 // What git has of it still counts, as in an ignored folder.
                 _ if path.join(COPY_MARK).exists() => self.enter_if_tracked(&path, rules),

@@ -61,9 +61,11 @@ impl<'e> Launched<'e> {
                 .kind(ErrorKind::NotFound)
                 .hint(format!("the ledger of the machine where {} launched it has it", header.user))
         })?;
-        let warning =
-            format!("the first settings of `{id}` are gone, so these have what `retry --set` may have changed");
-        self.site.engine.tell(Diagnostic::warning(warning));
+        if self.status.batches.iter().any(|batch| batch.kind == BatchKind::Retry) {
+            let warning =
+                format!("the first settings of `{id}` are gone, so these have what `retry --set` may have changed");
+            self.site.engine.tell(Diagnostic::warning(warning));
+        }
         Ok(recipe)
     }
 

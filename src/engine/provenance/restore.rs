@@ -4,7 +4,7 @@ use std::path::Path;
 use std::{fs, io};
 
 use super::launched::Launched;
-use crate::engine::project::{LocalCommit, check_out};
+use crate::engine::project::{COPY_MARK, LocalCommit, check_out};
 use crate::model::error::{Diagnostic, Error, ErrorKind, Result};
 use crate::model::run::Fetch;
 
@@ -81,6 +81,11 @@ fn fill<T>(folder: &Path, write: impl FnOnce(&Path) -> Result<T>) -> Result<T> {
     let staged = || {
         let staging = tempfile::Builder::new().prefix(".sweep-").tempdir_in(folder).map_err(failed)?;
         let written = write(staging.path())?;
+        // Inside a project, the old code would otherwise count as a change to the new, and go into its next snapshot.
+        fs::File::create_new(staging.path().join(COPY_MARK))
+            .map(drop)
+            .or_else(|error| if error.kind() == io::ErrorKind::AlreadyExists { Ok(()) } else { Err(error) })
+            .map_err(failed)?;
         let entries: Vec<_> = fs::read_dir(staging.path()).and_then(Iterator::collect).map_err(failed)?;
         // A fetch takes time, and a rename would replace a file that has appeared meanwhile.
         if entries.iter().any(|entry: &fs::DirEntry| folder.join(entry.file_name()).symlink_metadata().is_ok()) {
