@@ -162,7 +162,11 @@ impl Client {
             let wait = lock(pace).book(Instant::now());
             self.pause(wait).map_err(Failure::NotSent)?;
             let token = self.tokens.get().map_err(|error| Failure::NotSent(error.into()))?;
-            self.send_once(call, request(&self.http), &token)
+            let mut request = request(&self.http);
+            if let Some(project) = &token.quota_project {
+                request = request.header("x-goog-user-project", project);
+            }
+            self.send_once(call, request, &token.secret)
         });
         match reply {
             // The caller must learn of a create that may have been carried out, interrupted or not.
@@ -198,6 +202,9 @@ impl Client {
         let (code, project) = (status.as_u16(), &self.site.project);
         let remedy = match code {
             401 => Some(self.tokens.remedy()),
+            403 if message.contains("serviceusage") => {
+                Some(format!("choose a quota project that you may use: gcloud auth application-default set-quota-project {project}"))
+            }
             403 if call == Call::Logs => Some(format!("reading logs takes the role roles/logging.viewer in {project}")),
             403 => Some(format!(
                 "it takes the role roles/aiplatform.user, and `gcloud services enable aiplatform.googleapis.com --project {project}`"

@@ -15,7 +15,7 @@ fn a_token_that_expires_is_renewed() {
     let account =
         json!({ "private_key": key, "client_email": "a@example.com", "token_uri": format!("{}token", fake.url) });
     sandbox.write("../key.json", account.to_string());
-    // With this variable set, gcp_auth uses the file or fails: it tries nothing else.
+    // With this variable set, the file is used or fails: nothing else is tried.
     let file = sandbox.path("../key.json");
     let sandbox = sandbox.env("GOOGLE_APPLICATION_CREDENTIALS", file).env("CLOUDSDK_AUTH_ACCESS_TOKEN", "");
     fake.inject("create", &[Fault::None, Fault::TokenExpires]);
@@ -58,4 +58,34 @@ fn a_bad_place_or_endpoint_is_refused_before_any_request() {
     apply(&sandbox).exits(1).says("needs a Google Cloud project");
     sandbox.sweep(&["apply", "sweep.toml", "--dry-run"]).success();
     assert!(fake.state().calls.is_empty());
+}
+
+#[test]
+#[ignore = "needs tests/end-to-end"]
+fn a_users_login_brings_its_quota_project_and_no_other_identity_replaces_it() {
+    let (fake, sandbox) = on_vertex("true", "");
+    let tools = sandbox.path("../tools");
+    let path = format!("{}:{}", tools.display(), std::env::var("PATH").unwrap());
+    let sandbox = sandbox.env("CLOUDSDK_AUTH_ACCESS_TOKEN", "").env("PATH", path);
+    // With this file there, the metadata server is never asked.
+    let log_in = |kind: &str, token: &str| {
+        let login = json!({ "type": kind, "client_id": "c", "client_secret": "s", "refresh_token": token,
+            "quota_project_id": "payer", "token_uri": format!("{}token", fake.url) });
+        sandbox.write("../home/.config/gcloud/application_default_credentials.json", login.to_string());
+    };
+    sandbox.write("../tools/gcloud", format!("#!/bin/sh\necho \"$@\" >asked; echo {TOKEN}"));
+    std::fs::set_permissions(tools.join("gcloud"), std::os::unix::fs::PermissionsExt::from_mode(0o700)).unwrap();
+
+    log_in("authorized_user", "revoked");
+    apply(&sandbox).exits(1).says("Token has been revoked").says("gcloud auth application-default login");
+    assert!(fake.state().quota_projects.is_empty() && !sandbox.path("asked").exists());
+
+    log_in("authorized_user", "valid");
+    apply(&sandbox).success();
+    fake.await_ends();
+    sandbox.sweep(&["logs", ID, "0"]).success();
+    log_in("impersonated_service_account", "");
+    sandbox.sweep(&["list", "--target", "vertex"]).success();
+    assert!(sandbox.read("asked").starts_with("auth application-default print-access-token"));
+    assert!(fake.calls("logs") > 0 && fake.state().quota_projects.iter().all(|project| project == "payer"));
 }

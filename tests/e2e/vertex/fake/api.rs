@@ -41,6 +41,12 @@ fn answer(shared: &Arc<Shared>, request: &Request, body: &str) -> Result<Option<
     if path == "/token" {
         let mut state = shared.lock();
         state.calls.push("token".to_owned());
+        if body.contains("refresh_token=revoked") {
+            return Ok(Some((
+                400,
+                json!({ "error": "invalid_grant", "error_description": "Token has been revoked." }),
+            )));
+        }
         return Ok(Some((200, json!({ "access_token": state.token, "expires_in": 3600 }))));
     }
     let query: Vec<(String, String)> = form_urlencoded::parse(query.as_bytes()).into_owned().collect();
@@ -53,6 +59,8 @@ fn answer(shared: &Arc<Shared>, request: &Request, body: &str) -> Result<Option<
     }
 
     let mut state = shared.lock();
+    let quota_project = request.headers().iter().find(|header| header.field.equiv("x-goog-user-project"));
+    state.quota_projects.push(quota_project.map(|header| header.value.to_string()).unwrap_or_default());
     let next = state.faults.iter().position(|(wanted, _)| *wanted == method);
     let fault = next.map_or(Fault::None, |position| state.faults.remove(position).1);
     if fault == Fault::TokenExpires {

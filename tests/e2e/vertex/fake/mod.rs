@@ -59,6 +59,8 @@ pub struct State {
     pub jobs: Vec<Job>,
     /// Each call's method: `create`, `list`, `cancel`, `delete`, `logs` or `token`.
     pub calls: Vec<String>,
+    /// The quota project that each call to an API has named.
+    pub quota_projects: Vec<String>,
     /// Whether new jobs stay in the queue.
     pub holds_jobs: bool,
     /// Lines that hold this do not arrive until `deliver_logs`.
