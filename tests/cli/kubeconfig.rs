@@ -57,12 +57,12 @@ fn several_files_merge_as_in_kubectl() {
 
 #[test]
 fn credentials_never_reach_a_message() {
-    let (sandbox, server) = (Sandbox::with(SWEEP), dead_server());
+    let (sandbox, server) = (Sandbox::with(SWEEP).env("SWEEP_KUBECTL", "./missing"), dead_server());
     let plugin = "{exec: {apiVersion: client.authentication.k8s.io/v1, command: sh, args: [-c, 'echo hunter2; exit 1'], interactiveMode: Never}}";
     for (config, expected) in [
         (kubeconfig("lab", &server, "{token: hunter2, [}"), "line 5 is not valid"),
         (kubeconfig("lab", &server, "hunter2"), "line 5 is not valid"),
-        (kubeconfig("lab", &server, plugin), "cannot get credentials"),
+        (kubeconfig("lab", &server.replace("http", "https"), plugin), "cannot get credentials"),
         (kubeconfig("lab", &server.replace("//", "//me:hunter2@"), "{}"), "cannot reach"),
     ] {
         sandbox.write("../home/kubeconfig", config);
@@ -77,7 +77,7 @@ fn plan_and_a_client_dry_run_neither_connect_nor_run_anything() {
     let sandbox = Sandbox::with("command = ['touch', 'ran']\nimage = 'x'\nsetup = 'touch ran'");
     let plugin = "{exec: {apiVersion: client.authentication.k8s.io/v1, command: touch, args: [ran]}}";
     sandbox
-        .write("../home/kubeconfig", kubeconfig("lab", &format!("http://{}", listener.local_addr().unwrap()), plugin));
+        .write("../home/kubeconfig", kubeconfig("lab", &format!("https://{}", listener.local_addr().unwrap()), plugin));
     sandbox.sweep(&["plan"]).success();
     sandbox.sweep(&["apply", "--dry-run"]).success();
     sandbox.sweep(&["apply", "--dry-run", "--target=local"]).success();
@@ -86,9 +86,9 @@ fn plan_and_a_client_dry_run_neither_connect_nor_run_anything() {
 }
 
 #[test]
-fn a_server_without_a_scheme_is_refused() {
+fn a_server_that_is_no_web_address_is_refused() {
     let sandbox = Sandbox::with(SWEEP);
-    sandbox.write("../home/kubeconfig", kubeconfig("lab", dead_server().trim_start_matches("http://"), "{}"));
+    sandbox.write("../home/kubeconfig", kubeconfig("lab", &dead_server().replace("http", "tcp"), "{}"));
     sandbox.sweep(&["apply", "sweep.toml"]).exits(1).says("not a whole URL");
 }
 

@@ -25,8 +25,9 @@ fn decisions_are_logged_on_stderr_and_only_on_request() {
 #[test]
 fn requests_are_logged_without_their_token() {
     let server = Server::on("127.0.0.1", |request| {
-        let is_known = header(request, "Authorization").as_deref() == Some("Bearer s3cr3t");
-        Response::from_string(r#"{"metadata": {}, "items": []}"#).with_status_code(if is_known { 200 } else { 401 })
+        // Like kubectl, `sweep` sends no token over plain HTTP.
+        let is_fine = header(request, "Authorization").is_none();
+        Response::from_string(r#"{"metadata": {}, "items": []}"#).with_status_code(if is_fine { 200 } else { 401 })
     });
     let config = json!({
         "current-context": "c",

@@ -21,7 +21,7 @@ pub struct Proxy {
 
 impl Proxy {
     pub fn start(mut kubectl: Command) -> Self {
-        kubectl.args(["proxy", "--address=127.0.0.1", "--port=0"]).stderr(Stdio::null());
+        kubectl.args(["proxy", "--address=127.0.0.1", "--port=0", "--reject-paths=^$"]).stderr(Stdio::null());
         let (mut process, mut greeting) = (kubectl.spawn().unwrap(), String::new());
         BufReader::new(process.stdout.as_mut().unwrap()).read_line(&mut greeting).unwrap();
         Self { process, address: greeting.trim().rsplit(' ').next().unwrap().to_owned() }

@@ -8,6 +8,7 @@ mod cancelling;
 mod cluster;
 mod code;
 mod conformance;
+mod connecting;
 mod controllers;
 mod converging;
 mod copying;

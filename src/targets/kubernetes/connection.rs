@@ -6,6 +6,7 @@ use tokio::runtime::Runtime;
 
 use super::client::Client;
 use super::connect;
+use super::exec::Forwards;
 use crate::model::error::{Diagnostic, Result};
 use crate::model::run::Destination;
 use crate::targets::address::Address;
@@ -14,38 +15,38 @@ use crate::targets::environment::Environment;
 pub struct Connection {
     pub address: Address,
     environment: Environment,
+    pub forwards: Forwards,
     client: OnceLock<Result<Client, Diagnostic>>,
-    runtime: OnceLock<std::io::Result<Runtime>>,
 }
 
 impl Connection {
     pub fn new(address: Address, environment: Environment) -> Self {
-        Self { address, environment, client: OnceLock::new(), runtime: OnceLock::new() }
-    }
-
-    fn runtime(&self) -> Result<&Runtime> {
-        let runtime = self
-            .runtime
-            .get_or_init(|| tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build());
-        Ok(runtime.as_ref().map_err(|error| Diagnostic::error(format!("cannot start threads: {error}")))?)
+        Self { address, environment, forwards: Forwards::default(), client: OnceLock::new() }
     }
 
     /// Blocks until `work` is done. `work` must not call back into the target.
     pub fn run<T>(&self, work: impl AsyncFnOnce(&Client) -> Result<T>) -> Result<T> {
-        let runtime = self.runtime()?;
-        let connect = async {
-            let (config, destination) = connect::configure(&self.address).await?;
-            Client::new(config, destination, self.environment.clone())
-        };
-        let client = self.client.get_or_init(|| runtime.block_on(connect)).as_ref().map_err(Clone::clone)?;
-        runtime.block_on(work(client))
+        runtime()?.block_on(work(self.client()?))
+    }
+
+    /// A client connects, and logs in, only with its first request.
+    fn client(&self) -> Result<&Client> {
+        let client = self.client.get_or_init(|| {
+            let (context, destination) = connect::find(&self.address)?;
+            Ok(Client::new(context, destination, self.environment.clone()))
+        });
+        Ok(client.as_ref().map_err(Clone::clone)?)
     }
 
     pub fn destination(&self) -> Result<Destination> {
-        match self.client.get() {
-            Some(Ok(client)) => Ok(client.destination.clone()),
-            // Making a client may run a credential plugin, which `plan` must not.
-            _ => Ok(self.runtime()?.block_on(connect::configure(&self.address))?.1),
-        }
+        Ok(self.client()?.destination.clone())
     }
+}
+
+/// A link outlives the connection that opened it, so all have one runtime.
+fn runtime() -> Result<&'static Runtime> {
+    static RUNTIME: OnceLock<std::io::Result<Runtime>> = OnceLock::new();
+    let runtime =
+        RUNTIME.get_or_init(|| tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build());
+    Ok(runtime.as_ref().map_err(|error| Diagnostic::error(format!("cannot start threads: {error}")))?)
 }

@@ -1,10 +1,24 @@
 //! Why a request failed, whether that will pass, and what the user can do about it.
 
+use std::error::Error;
 use std::time::Duration;
 
 use super::connect::NO_CLUSTER;
 use crate::model::error::{Diagnostic, ErrorKind};
 use crate::model::run::Destination;
+
+/// Parts of client-go's messages about a plugin, about OIDC, and about a token that cannot be sent.
+const LOGIN_SIGNS: [&str; 9] = [
+    "credentials",
+    "oidc:",
+    "openid",
+    "id-token",
+    "id_token",
+    "ID Token",
+    "refresh token",
+    "new tokens",
+    "header field",
+];
 
 #[derive(Clone, Debug)]
 pub enum Failure {
@@ -18,24 +32,60 @@ pub enum Failure {
     },
     /// There was no reply, or only part of one.
     Transport(String),
-    Credentials,
+    Tls(String),
+    /// There are no credentials to send.
+    Login(String),
+    /// The server refuses the credentials.
+    Unauthorized,
+    /// Our own client cannot use the context, and there is no kubectl.
+    NeedsKubectl(String),
+    /// kubectl will not start on the context.
+    Kubectl(String),
+    /// One of the five above, on a connection that has worked before.
+    Lapsed(Box<Failure>),
     Unexpected(String),
 }
 
 impl From<kube::Error> for Failure {
     fn from(error: kube::Error) -> Self {
-        let mut causes = std::iter::successors(Some(&error as &dyn std::error::Error), |error| error.source());
+        let causes = std::iter::successors(Some(&error as &(dyn Error + 'static)), |error| {
+            // An I/O error's `source` skips the error that it wraps.
+            match error.downcast_ref::<std::io::Error>() {
+                Some(error) => Some(error.get_ref()? as &(dyn Error + 'static)),
+                None => (*error).source(),
+            }
+        });
         // A credential plugin's failure quotes what the plugin printed, and that may be a token.
         if matches!(error, kube::Error::Auth(_)) || causes.clone().any(|cause| cause.is::<kube::client::AuthError>()) {
-            return Self::Credentials;
+            return Self::Login("the credential plugin has failed".to_owned());
         }
-        Self::Transport(causes.by_ref().last().map(ToString::to_string).unwrap_or_default())
+        match causes.clone().find(|cause| cause.is::<rustls::Error>()) {
+            Some(cause) => Self::Tls(cause.to_string()),
+            None => Self::Transport(causes.last().map(ToString::to_string).unwrap_or_default()),
+        }
     }
 }
 
 impl Failure {
     pub fn silence() -> Self {
         Self::Transport("it did not answer in time".to_owned())
+    }
+
+    /// Sorts a fault that kubectl has met on the way to the server. It gives nothing but its words.
+    pub fn of_kubectl(said: String) -> Self {
+        let mentions = |signs: &[&str]| signs.iter().any(|sign| said.contains(sign));
+        if mentions(&LOGIN_SIGNS) {
+            Self::Login(said.trim_start_matches("getting credentials: ").to_owned())
+        } else if mentions(&["tls: ", "x509: ", "HTTP response to HTTPS client"]) {
+            Self::Tls(said)
+        } else {
+            Self::Transport(said)
+        }
+    }
+
+    /// Returns whether TLS or the login has failed, so that no request can get through.
+    pub fn bars_entry(&self) -> bool {
+        matches!(self, Self::Tls(_) | Self::Login(_) | Self::Unauthorized | Self::NeedsKubectl(_) | Self::Kubectl(_))
     }
 
     pub fn refusal(code: u16, body: &[u8], retry_after: Option<u64>) -> Self {
@@ -55,7 +105,9 @@ impl Failure {
     pub fn message(&self) -> &str {
         match self {
             Self::Refused { message, .. } | Self::Transport(message) | Self::Unexpected(message) => message,
-            Self::Credentials => "no credentials",
+            Self::Tls(why) | Self::Login(why) | Self::NeedsKubectl(why) | Self::Kubectl(why) => why,
+            Self::Unauthorized => "the credentials are refused",
+            Self::Lapsed(failure) => failure.message(),
         }
     }
 
@@ -107,7 +159,7 @@ impl Failure {
 
     /// Returns whether this is a passing fault, after which the request may or may not have been carried out.
     pub fn may_pass(&self) -> bool {
-        matches!(self, Self::Transport(_) | Self::Refused { code: 408 | 500.., .. })
+        matches!(self, Self::Transport(_) | Self::Lapsed(_) | Self::Refused { code: 408 | 500.., .. })
     }
 
     pub fn retry_after(&self) -> Option<Duration> {
@@ -120,7 +172,7 @@ impl Failure {
     fn kind(&self) -> ErrorKind {
         if self.may_pass() || self.means_later() {
             ErrorKind::Unreachable
-        } else if matches!(self, Self::Credentials | Self::Refused { code: 401, .. }) || self.lacks_rights() {
+        } else if self.bars_entry() || self.lacks_rights() {
             ErrorKind::Denied
         } else {
             ErrorKind::Refused
@@ -139,15 +191,28 @@ impl Failure {
                     .hint("check your network or VPN, or choose another `--context`")
                     .hint(NO_CLUSTER);
             }
-            Self::Credentials => (
-                format!("cannot get credentials for {server}"),
-                "log in again; `kubectl get jobs` shows what the credential plugin says".to_owned(),
+            Self::Lapsed(failure) => return failure.explain(destination).kind(self.kind()),
+            Self::Tls(_) => (
+                format!("TLS with {server} fails: {message}"),
+                "check the kubeconfig's certificates and `server`, and this machine's clock".to_owned(),
+            ),
+            Self::Login(_) => (
+                format!("cannot get credentials for {server}: {message}"),
+                "log in again, until `kubectl get jobs` works".to_owned(),
+            ),
+            Self::NeedsKubectl(_) => (
+                format!("cannot connect to {server} without kubectl: {message}"),
+                "unless that is a mistake in the kubeconfig, install kubectl, or name it in SWEEP_KUBECTL".to_owned(),
+            ),
+            Self::Kubectl(_) => (
+                format!("kubectl cannot use the context for {server}: {message}"),
+                "correct the kubeconfig until `kubectl get jobs` works; kubectl must be 1.23 or later".to_owned(),
             ),
             Self::Unexpected(_) => (
                 format!("{server} does not answer as Kubernetes does: {message}"),
                 "check the server's URL in the kubeconfig".to_owned(),
             ),
-            Self::Refused { code: 401, .. } => (
+            Self::Unauthorized => (
                 format!("{server} does not accept your credentials"),
                 "log in again, or renew the kubeconfig".to_owned(),
             ),

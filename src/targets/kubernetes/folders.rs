@@ -3,19 +3,17 @@
 //! A running container needs no quota and no pull. It is also the only one that has a run's scratch folder, or a
 //! volume that one pod alone may mount.
 
-use std::pin::Pin;
 use std::time::{Duration, Instant};
 
 use k8s_openapi::api::core::v1::Pod;
-use kube::api::{AttachParams, AttachedProcess};
-use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::time::{sleep, timeout};
 
 use super::client::{Client, Request, Resource};
 use super::connection::Connection;
+use super::exec::{Ending, Process};
 use super::reader_job::ReaderJob;
 use super::render::{names, reader};
-use super::terminal::{EXEC, open, pods};
 use super::{listing, objects};
 use crate::model::error::{Diagnostic, Diagnostics, ErrorKind, Result};
 use crate::planner::spec::Volume;
@@ -24,16 +22,13 @@ use crate::targets::folders::{Folders, Place, Shell, shell_is_lost};
 use crate::targets::submission::new_call_id;
 use crate::targets::terminal::{TICK, Terminal};
 
-const BUFFER: usize = 256 << 10;
 /// After this long without a byte, the connection or the volume counts as lost.
 const SILENCE: Duration = Duration::from_secs(300);
 
 struct PodShell<'a> {
     connection: &'a Connection,
     interrupt: &'a dyn Interrupt,
-    process: AttachedProcess,
-    input: Pin<Box<dyn AsyncWrite>>,
-    output: Pin<Box<dyn AsyncRead>>,
+    process: Process,
     /// It is here to be dropped with the shell.
     job: Option<ReaderJob<'a>>,
 }
@@ -109,17 +104,8 @@ async fn holder_of_claim(client: &Client, place: &Place<'_>) -> Option<Pod> {
 
 impl<'a> PodShell<'a> {
     fn start(connection: &'a Connection, interrupt: &'a dyn Interrupt, pod: &str, container: &str) -> Result<Self> {
-        let params = AttachParams::default()
-            .container(container)
-            .stdin(true)
-            .stderr(false)
-            .max_stdin_buf_size(BUFFER)
-            .max_stdout_buf_size(BUFFER);
-        let mut process =
-            connection.run(async |client| open(client, EXEC, pods(client).exec(pod, ["/bin/sh"], &params)).await)?;
-        let (input, output) =
-            process.stdin().zip(process.stdout()).ok_or_else(|| shell_is_lost("the cluster gave no streams"))?;
-        Ok(Self { connection, interrupt, process, input: Box::pin(input), output: Box::pin(output), job: None })
+        let process = connection.run(async |client| Process::start(client, pod, container, &["/bin/sh"]).await)?;
+        Ok(Self { connection, interrupt, process, job: None })
     }
 }
 
@@ -143,20 +129,19 @@ async fn patiently<T>(interrupt: &dyn Interrupt, work: impl Future<Output = T>) 
 impl Shell for PodShell<'_> {
     fn send(&mut self, bytes: &[u8]) -> Result<()> {
         // If the connection is gone, `receive` says why.
-        self.connection.run(async |_| patiently(self.interrupt, self.input.write_all(bytes)).await.map(drop))
+        self.connection.run(async |_| patiently(self.interrupt, self.process.input.write_all(bytes)).await.map(drop))
     }
 
     fn receive(&mut self, buffer: &mut [u8]) -> Result<usize> {
         self.connection.run(async |_| {
-            if let Ok(length @ 1..) = patiently(self.interrupt, self.output.read(buffer)).await? {
+            if let Ok(length @ 1..) = patiently(self.interrupt, self.process.output.read(buffer)).await? {
                 return Ok(length);
             }
-            let status = timeout(Duration::from_secs(1), async { self.process.take_status()?.await }).await;
-            let why = status.ok().flatten().and_then(|status| match status.reason.as_deref() {
-                Some("NonZeroExitCode") => Some("the container in which they were read has ended".to_owned()),
-                _ => status.message,
-            });
-            Err(shell_is_lost(why.as_deref().unwrap_or("the connection to the pod was lost")))
+            Err(match timeout(Duration::from_secs(1), self.process.ending()).await {
+                Ok(Ending::Failed) => shell_is_lost("the container in which they were read has ended"),
+                Ok(Ending::Lost(why)) if !why.is_empty() => shell_is_lost(&why),
+                _ => shell_is_lost("the connection to the pod was lost"),
+            })
         })
     }
 }

@@ -13,6 +13,7 @@ mod definitions;
 mod described;
 mod dismiss;
 mod doctor;
+mod exec;
 mod expiry;
 mod failure;
 mod folders;

@@ -3,18 +3,18 @@
 //! The Job has a short deadline, which this process keeps moving. So if that is killed, the cluster ends the Job and
 //! collects it, whether or not its pod has started.
 
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use http::Method;
 use k8s_openapi::api::batch::v1::Job;
 use k8s_openapi::api::core::v1::{Event, Pod};
-use kube::api::{Api, Patch, PatchParams};
 use serde_json::{Value, json};
 use tokio::task::JoinHandle;
 use tokio::time::{sleep, timeout};
 
 use super::admission::try_pod;
-use super::client::{Client, Request, Resource};
+use super::client::{Client, Link, Request, Resource};
 use super::connection::Connection;
 use super::failure::Failure;
 use super::render::names::READER_LABEL;
@@ -43,10 +43,9 @@ impl<'a> ReaderJob<'a> {
             // A Job whose pod is refused would only wait.
             match try_pod(client, name, &job["spec"]["template"]).await {
                 Err(failure) if !failure.lacks_rights() => Err(refusal(client, failure)),
-                _ => Ok(tokio::spawn(renew(
-                    Api::namespaced(client.inner.clone(), &client.destination.namespace),
-                    name.to_owned(),
-                ))),
+                _ => {
+                    Ok(tokio::spawn(renew(client.link.clone(), client.destination.namespace.clone(), name.to_owned())))
+                }
             }
         })?;
         // It exists before the Job does, since a request that gets no answer may still have made that.
@@ -113,13 +112,16 @@ impl<'a> ReaderJob<'a> {
     }
 }
 
-async fn renew(jobs: Api<Job>, name: String) {
+async fn renew(link: Arc<Link>, namespace: String, name: String) {
     let began = Instant::now();
     loop {
         sleep(RENEWAL).await;
         let later = json!({ "spec": { "activeDeadlineSeconds": began.elapsed().as_secs() + LEASE_SECONDS } });
         // The lease outlasts several renewals that fail.
-        _ = timeout(RENEWAL, jobs.patch(&name, &PatchParams::default(), &Patch::Merge(later))).await;
+        let patch = Request::patch(Resource::Jobs, &name, &later.to_string()).build(&namespace);
+        if let Ok(patch) = patch {
+            _ = link.send(patch, RENEWAL).await;
+        }
     }
 }
 

@@ -1,4 +1,4 @@
-//! Attaches to a pod and forwards its ports, over the API server's WebSockets.
+//! Attaches to a pod and forwards its ports, over the API server's WebSockets or through kubectl.
 
 use std::io::{self, Read};
 use std::net::TcpStream;
@@ -10,23 +10,21 @@ use futures::future::OptionFuture;
 use k8s_openapi::api::core::v1::Pod;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Status;
 use kube::api::{Api, AttachParams, AttachedProcess, TerminalSize};
-use kube::client::UpgradeConnectionError;
 use rustix::termios::{OptionalActions, tcgetattr, tcgetwinsize, tcsetattr};
 use tokio::io::{AsyncRead, AsyncWrite, AsyncWriteExt};
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::time::{sleep, timeout};
 
 use super::client::{Client, Request, Resource};
+use super::connect::kubectl;
 use super::connection::Connection;
-use super::failure::Failure;
+use super::exec::{EXEC, PATIENCE, kubectl_exec, no_right, open, own_pods};
 use super::{access, objects};
 use crate::model::error::{Diagnostic, Diagnostics, Error, ErrorKind, Result};
 use crate::targets::environment::interrupted;
-use crate::targets::terminal::{RunningContainer, Session, TICK, Terminal};
+use crate::targets::terminal::{RunningContainer, Session, TICK, Terminal, attach_through, forward_to};
 
-pub const EXEC: &str = "pods/exec";
 const PORT_FORWARD: &str = "pods/portforward";
-const PATIENCE: Duration = Duration::from_secs(30);
 /// The tunnel cannot be closed one way only, so a client that has finished sending gets this long for its answer.
 const LINGER: Duration = Duration::from_secs(5);
 const CHUNK: usize = 32 << 10;
@@ -47,15 +45,23 @@ impl Terminal for Connection {
         self.run(async |client| {
             let pod = client.fetch::<Pod>(&Request::get(Resource::Pods, container.container_id)).await;
             let pod = pod.map_err(|failure| client.error(failure))?;
+            let (name, runner, pods) = (container.container_id, objects::runner_of(&pod), own_pods(client).await?);
+            let suits_websocket = match &pods {
+                Some(pods) => session.has_terminal || can_close_input(client, pods, name, runner).await?,
+                None => false,
+            };
+            let Some(pods) = pods.filter(|_| suits_websocket || !has_kubectl()) else {
+                let mut exec = kubectl_exec(client, name, runner, session.has_terminal)?;
+                return attach_through(exec.args(session.command), session.interrupt);
+            };
             let params = AttachParams::default()
-                .container(objects::runner_of(&pod))
+                .container(runner)
                 .stdin(true)
                 .stderr(!session.has_terminal)
                 .tty(session.has_terminal)
                 .max_stdin_buf_size(CHUNK)
                 .max_stdout_buf_size(CHUNK);
-            let process =
-                open(client, EXEC, pods(client).exec(container.container_id, session.command, &params)).await?;
+            let process = open(client, EXEC, pods.exec(name, session.command, &params)).await?;
             if session.has_terminal {
                 make_raw().map_err(|error| Diagnostic::error(format!("cannot set up this terminal: {error}")))?;
             }
@@ -65,7 +71,12 @@ impl Terminal for Connection {
                 }
             };
             tokio::select! {
-                status = converse(process) => exit_code(status?),
+                status = converse(process) => match status? {
+                    None if !suits_websocket => Err(Diagnostic::error("this cluster ends a session as soon as its input ends")
+                        .hint("install kubectl, which can close the input alone, or name it in SWEEP_KUBECTL")
+                        .into()),
+                    status => exit_code(status),
+                },
                 () = until_interrupted => Err(interrupted()),
             }
         })
@@ -73,11 +84,13 @@ impl Terminal for Connection {
 
     fn forward(&self, container: RunningContainer<'_>, port: u16, connection: TcpStream) -> Result<()> {
         self.run(async |client| {
+            let Some(pods) = own_pods(client).await? else {
+                return forward_to(self.forwards.address(client, container.container_id, port).await?, connection);
+            };
             let failed = |why: &dyn std::fmt::Display| Diagnostic::error(format!("cannot reach port {port}: {why}"));
             let near = connection.set_nonblocking(true).and_then(|()| tokio::net::TcpStream::from_std(connection));
             let mut near = near.map_err(|error| failed(&error))?;
-            let mut tunnel =
-                open(client, PORT_FORWARD, pods(client).portforward(container.container_id, &[port])).await?;
+            let mut tunnel = open(client, PORT_FORWARD, pods.portforward(container.container_id, &[port])).await?;
             let (Some(mut far), Some(refusal)) = (tunnel.take_stream(port), tunnel.take_error(port)) else {
                 return Err(failed(&"the cluster gave no channel for it").into());
             };
@@ -104,36 +117,23 @@ impl Terminal for Connection {
     }
 }
 
-pub fn pods(client: &Client) -> Api<Pod> {
-    Api::namespaced(client.inner.clone(), &client.destination.namespace)
-}
-
 /// A WebSocket is opened with `get`. A cluster that will not tell gets the benefit of the doubt.
 async fn is_denied(client: &Client, subresource: &'static str) -> bool {
     let question = access::may(client, "get", Resource::Other("api/v1", subresource));
     matches!(timeout(PATIENCE / 6, question).await, Ok(Ok(false)))
 }
 
-fn no_right(client: &Client, subresource: &str) -> Error {
-    let namespace = &client.destination.namespace;
-    Diagnostic::error(format!("you lack rights on {subresource} in the namespace `{namespace}`"))
-        .kind(ErrorKind::Denied)
-        .hint("ask for `get` and `create` on it, as in the Role `sweep-shell` in docs/targets/kubernetes.md")
-        .into()
+/// Returns whether the command would learn that its input has ended. Before Kubernetes 1.30, and through some gateways,
+/// a WebSocket can only be closed whole, which loses the output and the exit code. kubectl then speaks SPDY.
+async fn can_close_input(client: &Client, pods: &Api<Pod>, pod: &str, container: &str) -> Result<bool> {
+    let params = AttachParams::default().container(container);
+    let request = kube::core::Request::new(pods.resource_url()).exec(pod, ["/bin/sh", "-c", ":"], &params);
+    let connect = async { pods.clone().into_client().connect(request.map_err(kube::Error::BuildRequest)?).await };
+    Ok(open(client, EXEC, connect).await?.supports_stream_close())
 }
 
-pub async fn open<T>(client: &Client, subresource: &str, request: impl Future<Output = kube::Result<T>>) -> Result<T> {
-    match timeout(PATIENCE, request).await.map_err(|_| client.error(Failure::silence()))? {
-        Ok(opened) => Ok(opened),
-        Err(kube::Error::UpgradeConnection(UpgradeConnectionError::ProtocolSwitch(code))) => match code.as_u16() {
-            403 => Err(no_right(client, subresource)),
-            401 => Err(client.error(Failure::refusal(401, b"", None))),
-            _ => Err(Diagnostic::error(format!("the cluster answered {subresource} with {code}"))
-                .hint("the container may have ended, or a proxy on the way may not pass WebSockets")
-                .into()),
-        },
-        Err(error) => Err(client.error(error.into())),
-    }
+fn has_kubectl() -> bool {
+    kubectl::command().arg("options").output().is_ok()
 }
 
 /// The far terminal echoes, edits lines and makes signals, so this one must not.

@@ -178,8 +178,9 @@ fn the_engine_knows_only_the_clock_the_signals_and_the_program_that_it_is_handed
 
 #[test]
 fn only_the_command_prints_asks_or_knows_clap() {
-    // `sweep shell` joins a container to this process's streams, which is the whole job of that file.
-    let may_print = |file: &str| file.starts_with("cli/") || file == "targets/kubernetes/terminal.rs";
+    // `sweep shell` joins a container to this process's streams, and a credential plugin's prompts must reach the user.
+    let relays = ["targets/kubernetes/terminal.rs", "targets/kubernetes/connect/kubectl.rs"];
+    let may_print = |file: &str| file.starts_with("cli/") || relays.contains(&file);
     assert_none(Sources::of_this_crate().uses(|file| !may_print(file), TERMINAL));
 }
 

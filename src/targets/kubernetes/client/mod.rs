@@ -1,9 +1,12 @@
 //! Requests to the API server, repeated through every fault that passes.
 
 mod lines;
+mod link;
 mod metadata;
 mod request;
+mod route;
 
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
@@ -16,13 +19,15 @@ use tokio::sync::OnceCell;
 use tokio::time::timeout;
 
 pub use lines::Lines;
+pub use link::Link;
 pub use metadata::{Metadata, Partial};
 pub use request::{CORE, Request, Resource};
 
-use crate::model::error::{Diagnostic, Error};
+use crate::model::error::Error;
 use crate::model::run::Destination;
 use crate::planner::spec::TargetName;
 use crate::targets::environment::Environment;
+use crate::targets::kubernetes::connect::kubeconfig::Context;
 use crate::targets::kubernetes::failure::Failure;
 use crate::targets::kubernetes::remembered::Shelves;
 use crate::targets::kubernetes::render::Kind;
@@ -46,7 +51,7 @@ pub struct Reply {
 }
 
 pub struct Client {
-    pub inner: kube::Client,
+    pub link: Arc<Link>,
     pub destination: Destination,
     pub environment: Environment,
     /// Whether the server has ever answered. Until it has, a fault most likely means a wrong address.
@@ -59,17 +64,16 @@ pub struct Client {
 }
 
 impl Client {
-    pub fn new(config: kube::Config, destination: Destination, environment: Environment) -> Result<Self, Diagnostic> {
-        let inner = kube::Client::try_from(config).map_err(|error| Failure::from(error).explain(&destination))?;
-        Ok(Self {
-            inner,
+    pub fn new(context: Option<Context>, destination: Destination, environment: Environment) -> Self {
+        Self {
+            link: Link::shared(context, &destination),
             destination,
             environment,
             reached: AtomicBool::new(false),
             in_doubt: AtomicBool::new(false),
             served: OnceCell::new(),
             shelves: Shelves::default(),
-        })
+        }
     }
 
     pub fn now_millis(&self) -> i64 {
@@ -143,7 +147,8 @@ impl Client {
         attempt: impl AsyncFn() -> Result<T, Failure>,
     ) -> Result<T, Failure> {
         let decide = |failure: &Failure, Tries { repeats, elapsed }| {
-            if failure.may_pass() && [Method::POST, Method::PATCH].contains(&request.method) {
+            let was_barred = matches!(failure, Failure::Lapsed(_));
+            if failure.may_pass() && !was_barred && [Method::POST, Method::PATCH].contains(&request.method) {
                 self.in_doubt.store(true, Ordering::Relaxed);
             }
             let goes_on = if request.is_conditional && failure.code() == Some(409) {
@@ -172,11 +177,11 @@ impl Client {
         let patience = if self.reached.load(Ordering::Relaxed) { PATIENCE } else { FIRST_PATIENCE };
         let patience = patience + Duration::from_secs((request.body.len() / SLOWEST_UPLOAD) as u64);
         let (uri, began) = (built.uri().clone(), Instant::now());
-        let reply = timeout(patience, self.inner.send(built)).await;
+        let reply = self.link.send(built, patience).await;
         // Bodies, headers and errors may hold a secret or a token, so none of them is logged.
-        let status = reply.as_ref().ok().and_then(|reply| Some(reply.as_ref().ok()?.status().as_u16()));
+        let status = reply.as_ref().ok().map(|reply| reply.status().as_u16());
         tracing::trace!(method = %request.method, %uri, status, took = ?began.elapsed(), "asked the cluster");
-        let mut response = reply.map_err(|_| Failure::silence())??;
+        let mut response = reply?;
         self.reached.store(true, Ordering::Relaxed);
         let code: StatusCode = response.status();
         if code.is_success() {

@@ -4,7 +4,6 @@ use std::sync::atomic::AtomicBool;
 
 use http::{Method, header};
 use itertools::Itertools;
-use kube::client::Body;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Resource {
@@ -138,7 +137,7 @@ impl<'a> Request<'a> {
         Self { abandoned: Some(abandoned), ..self }
     }
 
-    pub(super) fn build(&self, namespace: &str) -> Result<http::Request<Body>, http::Error> {
+    pub fn build(&self, namespace: &str) -> Result<http::Request<Vec<u8>>, http::Error> {
         let group = self.resource.group();
         let query = form_urlencoded::Serializer::new(String::new()).extend_pairs(&self.query).finish();
         let namespace = self.namespace.unwrap_or(namespace);
@@ -152,7 +151,7 @@ impl<'a> Request<'a> {
         };
         let content = if self.method == Method::PATCH { "application/merge-patch+json" } else { "application/json" };
         let builder = http::Request::builder().method(&self.method).uri(uri).header(header::ACCEPT, accept);
-        builder.header(header::CONTENT_TYPE, content).body(Body::from(self.body.as_bytes().to_vec()))
+        builder.header(header::CONTENT_TYPE, content).body(self.body.as_bytes().to_vec())
     }
 }
 

@@ -5,13 +5,13 @@ use std::time::Duration;
 use futures::{StreamExt, stream};
 use http::Method;
 use k8s_openapi::api::core::v1::Pod;
-use kube::api::{Api, AttachParams};
 use serde_json::json;
 use tokio::time::timeout;
 
 use crate::model::error::{self, Diagnostic, Diagnostics};
 use crate::targets::kubernetes::cancellation::WorkloadCancellation;
 use crate::targets::kubernetes::client::{CONCURRENCY, Client, Request};
+use crate::targets::kubernetes::exec::{Ending, Process};
 use crate::targets::kubernetes::failure::Failure;
 use crate::targets::kubernetes::render::Kind;
 use crate::targets::kubernetes::render::runai::INPUT;
@@ -54,14 +54,12 @@ pub async fn tell_all(
 async fn tell(client: &Client, pod: &Pod, list: &str) -> bool {
     let script =
         format!("mkdir -p {INPUT} && cd {INPUT} && echo \"$1\" >next && mv next cancel && echo $$ ${{#1}} >bell");
-    let pods = Api::<Pod>::namespaced(client.inner.clone(), &client.destination.namespace);
-    let params = AttachParams::default().container(objects::runner_of(pod)).stdout(false);
     let write = async {
         let command = ["/bin/sh", "-c", &script, "sweep", list];
-        let mut process = pods.exec(objects::name(&pod.metadata), command, &params).await.ok()?;
-        process.take_status()?.await?.status
+        let process = Process::start(client, objects::name(&pod.metadata), objects::runner_of(pod), &command).await;
+        Some(process.ok()?.ending().await)
     };
-    timeout(PATIENCE, write).await.ok().flatten().as_deref() == Some("Success")
+    matches!(timeout(PATIENCE, write).await, Ok(Some(Ending::Succeeded)))
 }
 
 /// Suspends the workload, unless it has ended by itself, since suspending removes its pod and the log. An older Run:ai
