@@ -1,7 +1,7 @@
 //! Each limit is a message, and never a crash or a wait.
 
-use crate::minimal::{refuses, sweep, values};
-use crate::support::assert_contains;
+use crate::minimal::{refuses, remarks, sweep, values};
+use crate::support::{Sandbox, assert_contains};
 
 #[track_caller]
 fn refuses_base(name: &str, text: &str, message: &str) {
@@ -34,17 +34,16 @@ fn many_large_configs_are_refused() {
 #[test]
 fn a_costly_expression_is_refused() {
     for (expression, message) in [
-        ("range(1000000) | sum", "more than 200,000 steps"),
-        ("'a' * 10 ** 11", "more than 200,000 steps"),
+        ("range(1000000) | sum", "more than 400,000 steps"),
+        ("'a' * 10 ** 11", "more than 400,000 steps"),
         ("range(10 ** 12)", "a result may hold 1,000,000 values"),
-        ("range(10 ** 12) | list", "more than 200,000 steps"),
+        ("range(10 ** 12) | string", "a result may hold 1,000,000 values"),
         ("range(10 ** 12) | tojson", "a result may hold 1,000,000 values"),
         (&format!("{}1{}", "(".repeat(2000), ")".repeat(2000)), "recursion"),
         (&"1 + ".repeat(2000), "4,096 bytes long"),
     ] {
         refuses(&format!("derived.a = \"{expression}\""), message);
     }
-    assert_eq!(values("derived.a = 'range(10 ** 12) | string'", "a")[0], "[0, 1, ..., 999999999999]");
     assert_eq!(values("derived.a = 'range(3) | string'", "a")[0], "[0, 1, 2]");
     assert_eq!(values(&format!("derived.a = '{}1'", "-".repeat(4000)), "a")[0], 1);
 }
@@ -83,4 +82,58 @@ fn files_are_limited_in_size_and_number() {
         sandbox.write(&format!("{at}.toml"), format!("extends = '{}.toml'", at + 1));
     }
     assert_contains(&sandbox.refusal(&[]), "more than 64 files");
+}
+
+/// Runs `sweep` with 1 GB of address space, and checks that it refuses and does not abort.
+#[track_caller]
+fn refuses_under_a_cap(sandbox: &Sandbox, message: &str) {
+    let script = "ulimit -v 1000000; exec \"$0\" apply sweep.toml --dry-run";
+    let mut shell = sandbox.program("sh");
+    // Each thread reserves address space of its own, so the number of cores must not matter.
+    shell.args(["-c", script, env!("CARGO_BIN_EXE_sweep")]).env("RAYON_NUM_THREADS", "2").env("MALLOC_ARENA_MAX", "1");
+    sandbox.finish(shell.spawn().unwrap()).exits(1).says(message);
+}
+
+#[test]
+fn memory_and_total_work_are_bounded_wherever_an_expression_stands() {
+    const IN_ALL: &str = "too many steps in all";
+    let costly = "('a' * 4000000) | length";
+    let numbered = |line: &str| (0..500).map(|at| line.replace('N', &at.to_string()) + "\n").collect::<String>();
+    for (text, message) in [
+        ("derived.x = \"(['a' * 1000000] * 100000) | string\"".to_owned(), "may hold 1,000,000 values"),
+        (format!("grid.i = 'range(1000000)'\nwhere = \"{costly} > i\""), IN_ALL),
+        (format!("grid.i = 'range(20000)'\nwhere = \"i < 19000 or {costly} > i\""), IN_ALL),
+        (format!("grid.i = 'range(20000)'\nenv.A = \"{{{{ {costly} }}}}\""), IN_ALL),
+        (format!("grid.i = 'range(20000)'\nderived.a = \"run.id ~ {costly}\""), IN_ALL),
+        (numbered(&format!("derived.kN = \"{costly}\"")), IN_ALL),
+        (numbered(&format!("grid.kN = \"[{costly}]\"")), IN_ALL),
+        (numbered(&format!("annotations.kN = \"{{{{ {costly} }}}}\"")), IN_ALL),
+        ("grid.i = 'range(2000)'\nderived.a = \"run.id * 100000\"".to_owned(), "[derived] may make"),
+        ("grid.i = 'range(2000)'\nderived.a = \"{'a' * 1000000: i}\"".to_owned(), "[derived] may make"),
+    ] {
+        refuses_under_a_cap(&sweep(&text), message);
+    }
+}
+
+#[test]
+fn a_job_template_is_bounded_too() {
+    for (template, message) in [
+        ("a: {{ (['a' * 1000000] * 100000) | string }}", "may hold 1,000,000 values"),
+        ("{% set a = 'a' * 999999 %}{% for i in range(99999) %}{{ a }}{% endfor %}", "loop over less"),
+        ("{% set a %}{{ 'a' * 999999 }}{% endset %}a: x{% for i in range(9999) %}{{ a }}{% endfor %}", "may print"),
+        ("{{ ('- 1\\n' * 2000000) | safe }}", "may print 4 MiB"),
+        ("{% extends 'job.yaml.j2' %}{% set a = 'a' * 30000000 %}", "steps for each Job"),
+    ] {
+        let sandbox = sweep("grid.i = 'range(100)'\nkubernetes = { template = 't.j2', layout = 'jobs' }");
+        refuses_under_a_cap(sandbox.write("t.j2", template), message);
+    }
+}
+
+#[test]
+fn thousands_of_new_keys_are_checked_against_thousands_in_the_base() {
+    let keys = |line: &str| (0..5000).map(|at| line.replace('N', &at.to_string()) + "\n").collect::<String>();
+    let sandbox = sweep(&format!("grid.old_17x = [1]\n{}{}", keys("base.old_N = 1"), keys("grid.new_N = [1]")));
+    assert_contains(&remarks(&sandbox, &[]), "did you mean `old_17`?");
+    let unset = keys("'new_N',");
+    refuses(&format!("{}[[overrides]]\nunset = [{unset}]", keys("base.old_N = 1")), "no `new_0` to unset");
 }

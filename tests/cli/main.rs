@@ -2,6 +2,7 @@
 
 mod architecture;
 mod arguments;
+mod base_files;
 mod code;
 mod converging;
 mod copying;

@@ -122,6 +122,6 @@ fn exact_powers_have_whole_logarithms_and_vast_slices_are_refused() {
         values("derived.a = '[ceil(log(125, 5)), floor(log(243, 3)), ceil(log(126, 5))]'", "a"),
         json!([[3, 5, 4]])
     );
-    refuses("grid.a = 'range(1000000000000)[-1:]'", "beside a slice");
+    refuses("grid.a = 'range(1000000000000)[-1:]'", "may hold 1,000,000 values");
     assert_eq!(values("grid.a = 'range(10)[-1:]'", "a"), json!([9]));
 }

@@ -101,7 +101,8 @@ fn what_cannot_be_read_is_refused_by_its_cause() {
         ("b.json", "```json\n{}\n```", "Markdown"),
         ("b.json", "", "the file is empty"),
         ("b.json", "{\"a\": 1,}", "trailing commas"),
-        ("b.json", "{\"a\": NaN}", "no NaN"),
+        ("b.json", "{\"a\": -NaN}", "invalid JSON"),
+        ("b.json", "{NaN: 1}", "invalid JSON"),
         ("b.json", "{\"a\": 1, \"a\": 2}", "given twice"),
         ("b.yaml", "a: 1\na: 2", "given twice"),
         ("b.yaml", "a: 010", "leading zero"),
@@ -113,6 +114,7 @@ fn what_cannot_be_read_is_refused_by_its_cause() {
     }
     assert_contains(&over("b.yaml", b"a: caf\xe9").refusal(&[]), "not UTF-8");
     assert_contains(&remarks(&over("b.yaml", "# nothing\n"), &[]), "holds no keys");
+    assert_contains(&remarks(sweep("schema = 's.yaml'").write("s.yaml", ""), &[]), "checks nothing");
     refuses("where = 'a == “x”'", "curly quotes");
 }
 

@@ -5,6 +5,7 @@
 #[path = "../support/mod.rs"]
 mod support;
 
+mod base_files;
 mod declared;
 mod hydra;
 mod options;

@@ -125,7 +125,7 @@ pub fn a_setup_that_ignores_term_can_be_cancelled(shell: Shell) {
 
 pub fn a_missing_command_is_named(shell: Shell) {
     let sandbox = shell.sweep("", "[[overrides]]\ncommand = ['no-such-program']");
-    sandbox.apply_and_wait().exits(3).says("command not found");
+    sandbox.apply_and_wait().exits(3).says("command not found, or a library");
     assert_contains(&sandbox.logs_of(&["0"]), "no-such-program");
     assert_eq!(sandbox.of_runs(ID, "exit_code"), json!([127]));
 }

@@ -10,6 +10,7 @@ mod files;
 #[cfg(any(test, fuzzing))]
 pub mod fuzz;
 mod git;
+mod ignored_modules;
 mod pattern;
 mod root;
 mod secrets;
@@ -22,6 +23,7 @@ pub use code_files::CodeFiles;
 pub use commits::{LocalCommit, check_out};
 pub use files::{COPY_MARK, REPORT_START};
 pub use git::{Repository, uncommitted};
+pub use ignored_modules::warn_of_ignored_modules;
 pub use pattern::Pattern;
 pub use root::{check_workdir, folder_of, root, work_tree};
 pub use secrets::{read_secrets, secret_files};

@@ -1,5 +1,6 @@
 //! Reads a sweep and its project: from a file, from the command line alone, or from a launch's recipe.
 
+mod base_paths;
 mod choice;
 mod named_files;
 mod one_off;

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use itertools::Itertools;
 
-use super::named_files;
+use super::{base_paths, named_files};
 use crate::engine::project::{self, BuildInputs, Cache, CodeFiles, Repository, Snapshot};
 use crate::model::error::{Diagnostic, Diagnostics, Result, grouped};
 use crate::model::run::{Fetch, Header};
@@ -117,7 +117,9 @@ impl Sources {
         }
         if in_containers && code.source != CodeSource::Image {
             named_files::check(spec, root, sources.snapshot.as_ref(), diagnostics);
+            project::warn_of_ignored_modules(root, code, diagnostics);
         }
+        base_paths::check(spec, root, diagnostics);
         if let Some(build) = spec.build.as_ref().filter(|_| definition.uses(Feature::Table("build")))
             && let Some(inputs) = diagnostics.keep(BuildInputs::find(root, build))
         {

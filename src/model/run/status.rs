@@ -211,7 +211,7 @@ fn meaning(record: &Record) -> (State, Option<Reason>) {
         (Event::Running, _) => (State::Running, None),
         (Event::Succeeded, _) => (State::Succeeded, None),
         (Event::Cancelled, _) => (State::Cancelled, None),
-        (Event::Failed, Some(127)) => failed(CommandNotFound, "command not found"),
+        (Event::Failed, Some(127)) => failed(CommandNotFound, "command not found, or a library that it needs"),
         (Event::Failed, Some(code @ 129..160)) => failed(Signal, &format!("killed by signal {}", code - 128)),
         (Event::Failed, _) => failed(ProgramFailed, "the program failed"),
         (Event::Timeout, _) => failed(Timeout, "timeout"),

@@ -21,6 +21,11 @@ impl KeyPath {
         Self(self.0.iter().cloned().chain([segment.to_owned()]).collect())
     }
 
+    /// Returns the segments of each path that this one lies beneath.
+    pub fn parents(&self) -> impl Iterator<Item = &[String]> {
+        (1..self.0.len()).map(|end| &self.0[..end])
+    }
+
     /// Returns whether this path is `other` or lies beneath it.
     pub fn starts_with(&self, other: &Self) -> bool {
         self.0.starts_with(&other.0)

@@ -2,6 +2,7 @@
 
 use std::fmt::Write;
 
+use super::key::typed_key;
 use super::tree::{Table, Value};
 
 /// How a language spells null, the booleans, and the floats that are not finite.
@@ -12,12 +13,22 @@ pub struct Spelling {
     pub infinity: &'static str,
     pub minus_infinity: &'static str,
     pub nan: &'static str,
+    /// Whether a key can be something else than text.
+    pub has_typed_keys: bool,
 }
 
 /// The spelling that Python's `float()` and most command-line parsers read.
-pub const PLAIN: Spelling =
-    Spelling { null: "null", yes: "true", no: "false", infinity: "inf", minus_infinity: "-inf", nan: "nan" };
-pub const YAML: Spelling = Spelling { infinity: ".inf", minus_infinity: "-.inf", nan: ".nan", ..PLAIN };
+pub const PLAIN: Spelling = Spelling {
+    null: "null",
+    yes: "true",
+    no: "false",
+    infinity: "inf",
+    minus_infinity: "-inf",
+    nan: "nan",
+    has_typed_keys: false,
+};
+pub const YAML: Spelling =
+    Spelling { infinity: ".inf", minus_infinity: "-.inf", nan: ".nan", has_typed_keys: true, ..PLAIN };
 /// JSON as Python's `json` reads it.
 pub const PYTHON_JSON: Spelling = Spelling { infinity: "Infinity", minus_infinity: "-Infinity", nan: "NaN", ..PLAIN };
 /// JSON that every parser reads: a float that is not finite becomes a string.
@@ -108,11 +119,21 @@ pub fn write_table_literal(out: &mut String, table: &Table, spelling: &Spelling)
     out.push('{');
     for (index, (key, value)) in table.iter().enumerate() {
         out.push_str(if index == 0 { "" } else { "," });
-        write_escaped(out, key);
-        out.push(':');
+        if spelling.has_typed_keys && is_typed(table, key) {
+            // After a key without quotes, YAML needs a space.
+            out.extend([key, ": "]);
+        } else {
+            write_escaped(out, key);
+            out.push(':');
+        }
         write_literal(out, value, spelling);
     }
     out.push('}');
+}
+
+/// Returns whether this key of `table` is a number, a boolean or null, and so is written without quotes.
+pub fn is_typed(table: &Table, key: &str) -> bool {
+    table.has_typed_keys && typed_key(key).is_some()
 }
 
 pub fn json(value: &Value) -> String {

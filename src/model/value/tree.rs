@@ -72,7 +72,7 @@ impl Value {
             Self::List(items) => items.iter().map(|item| item.map_strings(change)).collect(),
             Self::Table(table) => {
                 let entries = table.iter().map(|(key, value)| (key, value.map_strings(change)));
-                entries.collect::<Table>().into()
+                Table { has_typed_keys: table.has_typed_keys, ..entries.collect() }.into()
             }
             scalar => scalar.clone(),
         }
@@ -137,6 +137,9 @@ impl Serialize for Value {
 pub struct Table {
     keys: Arc<Keys>,
     values: Vec<Value>,
+    /// Whether its keys that read as numbers, booleans or null are meant as those, and not as text. It matters only to
+    /// how the table is written, and is no part of equality or of a run's id.
+    pub has_typed_keys: bool,
 }
 
 #[derive(Clone, Debug, Default)]

@@ -11,13 +11,15 @@ use crate::model::value::Value;
 #[derive(Clone, Copy, PartialEq)]
 pub enum Segment<'a> {
     Key(&'a str),
+    /// A key that is a number, a boolean or null.
+    TypedKey(&'a str),
     Index(usize),
 }
 
 impl fmt::Display for Segment<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Self::Key(key) => f.write_str(key),
+            Self::Key(key) | Self::TypedKey(key) => f.write_str(key),
             Self::Index(index) => index.fmt(f),
         }
     }
@@ -84,7 +86,7 @@ impl Entry<'_> {
     /// Returns the parts of the name, without the list indices.
     pub fn keys(&self) -> impl Iterator<Item = &str> {
         self.name.iter().filter_map(|segment| match segment {
-            Segment::Key(key) => Some(*key),
+            Segment::Key(key) | Segment::TypedKey(key) => Some(*key),
             Segment::Index(_) => None,
         })
     }

@@ -45,6 +45,10 @@ impl<'a> Flags<'a> {
         }
     }
 
+    pub fn lists_are_json(&self) -> bool {
+        self.list == ListForm::Json
+    }
+
     pub fn rules(&self) -> Rules {
         Rules {
             lists: if self.list == ListForm::Items { Lists::EveryItem } else { self.dialect.lists },
@@ -164,7 +168,7 @@ impl<'a> Flags<'a> {
                     out.push_str(dot);
                     out.extend(key.chars().map(|c| if c == '_' { '-' } else { c }));
                 }
-                Segment::Key(key) => out.extend([dot, key]),
+                Segment::Key(key) | Segment::TypedKey(key) => out.extend([dot, key]),
             }
         }
         if negated {
@@ -256,8 +260,9 @@ impl<'a> Flags<'a> {
                 return Err(options.refuse(key, &format!("it is a list that holds {}", value.kind()), USE_A_LITERAL));
             }
             Value::Null => {
-                let word = self.null_text();
-                out.push_str(word.ok_or_else(|| options.refuse(key, "it is a list that holds null", USE_A_LITERAL))?);
+                let hint = "set null = \"python\" for None, or \"lower\" for null";
+                let refuse = || options.refuse(key, "it is a list that holds null", hint).hint(USE_A_LITERAL);
+                out.push_str(self.null_text().ok_or_else(refuse)?);
             }
             Value::Str(text) if self.null_text() == Some(text) && !options.is_raw(key) => {
                 let hint = "if the program takes it as a string, name the key in `raw`";

@@ -9,7 +9,8 @@ use super::select::Selection;
 use crate::model::error::Diagnostic;
 use crate::model::value::text;
 
-pub const SYNTAX: Syntax = Syntax { spelling: text::PYTHON_JSON, string: escaped, raw: write_raw, key: escaped_key };
+pub const SYNTAX: Syntax =
+    Syntax { spelling: text::PYTHON_JSON, string: escaped, raw: write_raw, key: escaped_key, typed_key: escaped_key };
 
 fn write_raw(out: &mut String, text: &str) -> Result<(), Refusal> {
     match serde_json::from_str::<IgnoredAny>(text) {

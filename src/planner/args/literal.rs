@@ -4,8 +4,8 @@ use std::fmt::Write;
 
 use super::options::{Options, USE_A_FILE};
 use crate::model::error::Diagnostic;
-use crate::model::value::Value;
 use crate::model::value::text::{self, Spelling};
+use crate::model::value::{Value, typed_key};
 
 /// The reason why a string or key cannot be written, and a hint on what to do instead.
 pub type Refusal = (&'static str, &'static str);
@@ -20,13 +20,26 @@ pub struct Syntax {
     pub raw: WriteText,
     /// Writes a table's key, with the colon after it.
     pub key: WriteText,
+    /// Does the same for a key that is a number, a boolean or null.
+    pub typed_key: WriteText,
 }
 
+const PYTHON_SPELLING: Spelling = Spelling {
+    null: "None",
+    yes: "True",
+    no: "False",
+    infinity: "1e999",
+    minus_infinity: "-1e999",
+    nan: "",
+    has_typed_keys: true,
+};
+
 pub const PYTHON: Syntax = Syntax {
-    spelling: Spelling { null: "None", yes: "True", no: "False", infinity: "1e999", minus_infinity: "-1e999", nan: "" },
+    spelling: PYTHON_SPELLING,
     string: escaped,
     raw: verbatim,
     key: escaped_key,
+    typed_key: |out, name| key_as_value(out, name, &PYTHON_SPELLING),
 };
 
 pub fn escaped(out: &mut String, text: &str) -> Result<(), Refusal> {
@@ -36,6 +49,13 @@ pub fn escaped(out: &mut String, text: &str) -> Result<(), Refusal> {
 
 pub fn escaped_key(out: &mut String, key: &str) -> Result<(), Refusal> {
     text::write_escaped(out, key);
+    out.push(':');
+    Ok(())
+}
+
+/// Writes a key that is not text as the value that it stands for.
+pub fn key_as_value(out: &mut String, key: &str, spelling: &Spelling) -> Result<(), Refusal> {
+    text::write_literal(out, &typed_key(key).unwrap_or_else(|| key.into()), spelling);
     out.push(':');
     Ok(())
 }
@@ -55,7 +75,8 @@ impl Syntax {
                 self.write_nested(out, options, &mut path, value)
             }
             Value::Str(text) => {
-                let write = if options.is_raw(key) { self.raw } else { self.string };
+                let write =
+                    if options.is_raw(key) || options.is_left_missing(key, text) { self.raw } else { self.string };
                 write(out, text).map_err(|(reason, hint)| options.refuse(key, reason, hint))
             }
             Value::Float(number) if number.is_nan() && self.spelling.nan.is_empty() => {
@@ -94,7 +115,8 @@ impl Syntax {
                     key.extend([".", name]);
                     if !options.omits(key) && !options.renames(key) {
                         out.push_str(if out.len() == opened { "" } else { "," });
-                        (self.key)(out, name).map_err(|(reason, hint)| options.refuse(key, reason, hint))?;
+                        let write_key = if text::is_typed(table, name) { self.typed_key } else { self.key };
+                        write_key(out, name).map_err(|(reason, hint)| options.refuse(key, reason, hint))?;
                         self.write_nested(out, options, key, child)?;
                     }
                     key.truncate(length);

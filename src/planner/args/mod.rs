@@ -11,6 +11,7 @@ mod hydra;
 mod json;
 mod literal;
 mod marks;
+mod meaning;
 mod nest;
 mod omegaconf;
 mod options;
@@ -78,6 +79,21 @@ impl<'a> Writer<'a> {
             StyleWriter::Json => Some("sweep-config.json"),
             StyleWriter::Yaml => Some("sweep-config.yaml"),
             _ => None,
+        }
+    }
+
+    /// Warns about what the program would take differently from how a base file meant it.
+    pub fn warn_of_lost_meaning(&self, config: &Table, diagnostics: &mut Diagnostics) {
+        let (rules, lists_are_json) = match &self.style {
+            StyleWriter::Flags(flags) => (flags.rules(), flags.lists_are_json()),
+            StyleWriter::Hydra(_) => (hydra::RULES, false),
+            StyleWriter::Farconf => (farconf::RULES, true),
+            StyleWriter::Json | StyleWriter::Yaml => (Rules::LEAVES, false),
+            StyleWriter::None => return,
+        };
+        // `write` reports a config that cannot be passed at all.
+        if let Ok(selection) = Selection::of(config, &self.options, rules) {
+            meaning::warn(&self.options, &selection, lists_are_json, diagnostics);
         }
     }
 

@@ -2,14 +2,14 @@
 
 use itertools::Itertools;
 
-use super::entry::Entry;
+use super::entry::{Entry, Segment};
 use super::options::Options;
 use super::select::Selection;
 use crate::model::error::Diagnostic;
 
 /// Each `Key` is followed by a `Value`, or by `Open`, the keys of a table, and `Close`.
 pub enum Event<'a> {
-    Key { name: &'a str, depth: usize, is_first: bool },
+    Key { name: &'a str, is_typed: bool, depth: usize, is_first: bool },
     Value(&'a Entry<'a>),
     Open,
     Close,
@@ -33,14 +33,15 @@ fn emit_table(
 ) -> Result<(), Diagnostic> {
     let mut is_first = true;
     while let Some(&first) = entries.first() {
-        let is_member = |entry: &Entry<'_>| entry.name[depth] == first.name[depth];
+        let is_member = |entry: &Entry<'_>| entry.keys().nth(depth) == first.keys().nth(depth);
         // Renamed keys come first, and may belong in a table that comes later.
         if first.is_renamed() {
             entries.sort_by_key(|entry| !is_member(entry));
         }
         let length = entries.iter().take_while(|entry| is_member(entry)).count();
         let (members, rest) = entries.split_at_mut(length);
-        emit(Event::Key { name: first.keys().nth(depth).unwrap_or_default(), depth, is_first })?;
+        let is_typed = matches!(first.name[depth], Segment::TypedKey(_));
+        emit(Event::Key { name: first.keys().nth(depth).unwrap_or_default(), is_typed, depth, is_first })?;
         match members.iter().position(|entry| entry.name.len() == depth + 1) {
             Some(_) if length == 1 => emit(Event::Value(&first))?,
             Some(at) => {

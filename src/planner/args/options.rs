@@ -4,7 +4,7 @@ use super::marks::Marks;
 use super::words::Words;
 use crate::model::error::{Diagnostic, grouped};
 use crate::model::value::{KeyPath, Value};
-use crate::planner::spec::args::Patterns;
+use crate::planner::spec::args::{Patterns, Style, YamlReader};
 use crate::planner::spec::{Spec, Variant};
 
 /// This hint suits every refusal, since a file can hold any config.
@@ -44,6 +44,17 @@ impl<'a> Options<'a> {
 
     pub fn is_raw(&self, key: &str) -> bool {
         matches(self.spec.args.raw.as_ref(), key)
+    }
+
+    /// Returns whether OmegaConf reads what is passed, and so gives `${…}` and `???` a meaning.
+    pub fn is_for_omegaconf(&self) -> bool {
+        self.spec.args.style() == Style::Hydra || self.spec.args.reader.as_deref() == Some(&YamlReader::OmegaConf)
+    }
+
+    /// Returns whether `text` is OmegaConf's mark of a missing value, and is what `base` has at `key`.
+    pub fn is_left_missing(&self, key: &str, text: &str) -> bool {
+        let in_base = || self.base.as_table()?.at(&KeyPath::parse(key))?.as_str();
+        text == "???" && self.is_for_omegaconf() && in_base() == Some(text)
     }
 
     pub fn adds(&self, key: &str) -> bool {

@@ -9,7 +9,7 @@ use super::marks::Marks;
 use super::options::Options;
 use super::words::Words;
 use crate::model::error::{Diagnostic, count};
-use crate::model::value::{KeyPath, Table, Value};
+use crate::model::value::{KeyPath, Table, Value, text};
 
 /// Says how far a style takes a config apart.
 #[derive(Clone, Copy)]
@@ -137,7 +137,8 @@ impl<'a> Walk<'a> {
                 Some(Value::Table(base)) if marks.is_some() || state.in_replaced_subtree => base.get(key),
                 _ => None,
             };
-            self.visit_child(Segment::Key(key), value, KeyState { marks, base, ..*state })?;
+            let segment = if text::is_typed(table, key) { Segment::TypedKey(key) } else { Segment::Key(key) };
+            self.visit_child(segment, value, KeyState { marks, base, ..*state })?;
         }
         Ok(())
     }
@@ -168,7 +169,7 @@ impl<'a> Walk<'a> {
             self.key.push('.');
         }
         match segment {
-            Segment::Key(key) => self.key.push_str(key),
+            Segment::Key(key) | Segment::TypedKey(key) => self.key.push_str(key),
             Segment::Index(index) => self.key.push_str(itoa::Buffer::new().format(index)),
         }
         if let Some((order, name)) = state.marks.and_then(|marks| marks.rename) {

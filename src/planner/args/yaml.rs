@@ -1,5 +1,4 @@
-//! The `yaml` style writes the config to a YAML 1.1 file. Every string and key is quoted, since a bare `on` is a
-//! boolean.
+//! The `yaml` style writes the config to a YAML 1.1 file. All text is quoted, since a bare `on` is a boolean.
 
 use super::literal::{Refusal, Syntax, escaped, escaped_key, verbatim};
 use super::nest::{Event, nest};
@@ -10,7 +9,8 @@ use crate::model::error::Diagnostic;
 use crate::model::value::text;
 use crate::planner::spec::args::YamlReader;
 
-const PYYAML: Syntax = Syntax { spelling: text::YAML, string: escaped, raw: write_raw, key: write_key };
+const PYYAML: Syntax =
+    Syntax { spelling: text::YAML, string: escaped, raw: write_raw, key: write_key, typed_key: write_typed_key };
 const OMEGACONF: Syntax = Syntax { string: |out, text| escaped(out, &omegaconf::escape_references(text)?), ..PYYAML };
 
 fn write_raw(out: &mut String, text: &str) -> Result<(), Refusal> {
@@ -34,6 +34,12 @@ fn write_key(out: &mut String, name: &str) -> Result<(), Refusal> {
     Ok(())
 }
 
+/// Writes the key as its author did, so that the program's reader takes it as it would in the base file.
+fn write_typed_key(out: &mut String, name: &str) -> Result<(), Refusal> {
+    out.extend([name, ": "]);
+    Ok(())
+}
+
 pub fn file(options: &Options<'_>, selection: &Selection<'_>) -> Result<String, Diagnostic> {
     let syntax = match options.spec.args.reader.as_deref() {
         Some(YamlReader::OmegaConf) => &OMEGACONF,
@@ -42,10 +48,11 @@ pub fn file(options: &Options<'_>, selection: &Selection<'_>) -> Result<String, 
     let (mut out, mut key_refusal) = (String::with_capacity(1000), None);
     nest(options, selection, |event| {
         match event {
-            Event::Key { name, depth, .. } => {
+            Event::Key { name, is_typed, depth, .. } => {
                 out.extend(std::iter::repeat_n("  ", depth));
                 // The error waits for the next value, whose entry knows the config key to point at.
-                if let Err(refusal) = write_key(&mut out, name) {
+                let write = if is_typed { syntax.typed_key } else { syntax.key };
+                if let Err(refusal) = write(&mut out, name) {
                     key_refusal.get_or_insert(refusal);
                 }
             }

@@ -1,7 +1,9 @@
 //! Parses JSON into a tree. Each level is read as raw slices of the text, whose addresses give their spans.
 
+use std::borrow::Cow;
 use std::sync::Arc;
 
+use regex::{Captures, Regex};
 use serde::de::{Deserialize, Deserializer, MapAccess, Visitor};
 use serde_json::value::RawValue;
 
@@ -10,24 +12,35 @@ use super::node::{Content, Entries, MAX_DEPTH, Node};
 use crate::model::error::{Diagnostic, Diagnostics, Source, Span};
 use crate::model::value::Value;
 
+/// Python writes these words, and JSON itself has no form for their values.
+const PYTHON_WORDS: [(&str, f64); 3] =
+    [("NaN", f64::NAN), ("Infinity", f64::INFINITY), ("-Infinity", f64::NEG_INFINITY)];
+
 pub fn parse_json(source: &Arc<Source>, diagnostics: &mut Diagnostics) -> Option<Node> {
+    let text = mask_python_words(&source.text);
     // The depth is checked first, since reading level by level would scan a deep file once for each level.
-    if let Err(error) = serde_json::from_str::<serde_json::Value>(&source.text)
+    if let Err(error) = serde_json::from_str::<serde_json::Value>(&text)
         && error.to_string().starts_with("recursion limit")
     {
         return diagnostics.keep(Err(too_deep(&Span::line(source, error.line()))));
     }
-    let root = serde_json::from_str(&source.text).map_err(|error| {
-        let span = Span::line(source, error.line());
-        let line = span.text();
-        let hint = if line.contains("NaN") || line.contains("Infinity") {
-            "JSON has no NaN or Infinity; set this key in the sweep file, as nan or inf"
-        } else {
-            "JSON has double quotes only, and no comments or trailing commas"
-        };
-        json_error(&error, &span, hint)
+    let root = serde_json::from_str(&text).map_err(|error| {
+        let hint = "JSON has double quotes only, and no comments or trailing commas";
+        json_error(&error, &Span::line(source, error.line()), hint)
     });
-    diagnostics.keep(root.and_then(|root| parse_node(source, root, 0)))
+    diagnostics.keep(root.and_then(|root| parse_node(source, &text, root, 0)))
+}
+
+/// Replaces each of Python's words by an empty list of the same length, so that the text parses and offsets stay.
+fn mask_python_words(text: &str) -> Cow<'_, str> {
+    if !PYTHON_WORDS.iter().any(|(word, _)| text.contains(word)) {
+        return text.into();
+    }
+    let strings_and_words = Regex::new(r#""(?:[^"\\]|\\.)*"|(NaN|-?Infinity)"#).expect("the pattern is valid");
+    strings_and_words.replace_all(text, |found: &Captures<'_>| match found.get(1) {
+        Some(word) => format!("[{}]", " ".repeat(word.len() - 2)),
+        None => found[0].to_owned(),
+    })
 }
 
 fn json_error(error: &serde_json::Error, span: &Span, hint: &str) -> Diagnostic {
@@ -35,27 +48,37 @@ fn json_error(error: &serde_json::Error, span: &Span, hint: &str) -> Diagnostic 
     syntax_error("JSON", message.split(" at line ").next().unwrap_or_default(), span, hint)
 }
 
-fn parse_node(source: &Arc<Source>, raw: &RawValue, depth: usize) -> Result<Node, Diagnostic> {
+/// `raw` is a slice of `masked`, which is the source's text without Python's words.
+fn parse_node(source: &Arc<Source>, masked: &str, raw: &RawValue, depth: usize) -> Result<Node, Diagnostic> {
     let text = raw.get();
-    let start = text.as_ptr().addr() - source.text.as_ptr().addr();
+    let start = text.as_ptr().addr() - masked.as_ptr().addr();
     let span = Span::new(source, start..start + text.len());
     if depth > MAX_DEPTH {
         return Err(too_deep(&span));
+    }
+    if let Some((_, number)) = PYTHON_WORDS.iter().find(|(word, _)| span.text() == *word) {
+        return Ok(Node::new(Content::Scalar(Value::Float(*number)), span));
     }
     let explain = |error| json_error(&error, &span, "check its escapes");
     let content = match text.as_bytes()[0] {
         b'{' => {
             let mut entries = Entries::new();
             for (key, value) in serde_json::from_str::<Members<'_>>(text).map_err(explain)?.0 {
-                let key = parse_node(source, key, depth)?;
+                let key = parse_node(source, masked, key, depth)?;
                 let name = key.as_str().unwrap_or_default().to_owned();
-                insert_once(&mut entries, name, Node { key: key.span, ..parse_node(source, value, depth + 1)? })?;
+                insert_once(
+                    &mut entries,
+                    name,
+                    Node { key: key.span, ..parse_node(source, masked, value, depth + 1)? },
+                )?;
             }
             Content::Table(entries)
         }
         b'[' => {
             let items: Vec<&RawValue> = serde_json::from_str(text).map_err(explain)?;
-            Content::List(items.into_iter().map(|item| parse_node(source, item, depth + 1)).collect::<Result<_, _>>()?)
+            Content::List(
+                items.into_iter().map(|item| parse_node(source, masked, item, depth + 1)).collect::<Result<_, _>>()?,
+            )
         }
         b'"' => Content::Scalar(serde_json::from_str::<String>(text).map_err(explain)?.into()),
         b'n' => Content::Scalar(Value::Null),

@@ -8,6 +8,7 @@ impl Node {
     pub fn merge(&mut self, stronger: Self) -> Result<(), Diagnostic> {
         match (&mut self.content, stronger.content) {
             (Content::Table(ours), Content::Table(theirs)) if !stronger.replaces => {
+                self.has_typed_keys |= stronger.has_typed_keys;
                 let dotted_keys: Vec<String> = ours.keys().filter(|key| key.contains('.')).cloned().collect();
                 theirs.into_iter().try_for_each(|(key, node)| merge_entry(ours, &dotted_keys, key, node))
             }

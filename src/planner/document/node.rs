@@ -20,6 +20,8 @@ pub struct Node {
     /// Whether this table replaces a weaker one instead of merging into it. It does if it stands for something else,
     /// such as a file's name.
     pub replaces: bool,
+    /// See [`Table::has_typed_keys`].
+    pub has_typed_keys: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -31,7 +33,7 @@ pub enum Content {
 
 impl Node {
     pub fn new(content: Content, span: Span) -> Self {
-        Self { content, key: span.clone(), span, replaces: false }
+        Self { content, key: span.clone(), span, replaces: false, has_typed_keys: false }
     }
 
     pub fn empty_table(span: Span) -> Self {
@@ -116,6 +118,8 @@ impl Node {
 
     /// Returns the entries as a table, which is empty if this node is not a table.
     pub fn to_table(&self) -> Table {
-        self.entries().into_iter().flatten().map(|(key, node)| (key, node.to_value())).collect()
+        let mut table: Table = self.entries().into_iter().flatten().map(|(key, node)| (key, node.to_value())).collect();
+        table.has_typed_keys = self.has_typed_keys;
+        table
     }
 }

@@ -1,5 +1,6 @@
 //! One variant's axes as a numbered space of configs.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use itertools::Itertools;
@@ -13,6 +14,8 @@ use crate::planner::spec::{Formula, Keyed, Spec, Variant, misplaced_hint};
 
 /// A search draws as it goes. This many draws are made beforehand, only to find mistakes.
 const TRIAL_DRAWS: usize = 200;
+/// A suggestion takes a search through all of `base`, so only the first errors get one.
+const MOST_SUGGESTIONS: usize = 10;
 
 pub struct ConfigSpace<'a> {
     spec: &'a Spec,
@@ -75,7 +78,8 @@ impl<'a> ConfigSpace<'a> {
     /// Applies `unset` and `set`. What lies beneath an axis has to wait for that axis's value.
     fn apply_fixed(&mut self, base: &Table, diagnostics: &mut Diagnostics) {
         let variant = self.variant;
-        let is_swept = |path: &KeyPath| variant.axes().any(|axis| path.is_beneath(&axis.path));
+        let swept: HashSet<&[String]> = variant.axes().map(|axis| axis.path.segments()).collect();
+        let is_swept = |path: &KeyPath| path.parents().any(|parent| swept.contains(parent));
         let mut unset: Vec<_> = variant.unset.iter().collect();
         // Later list items are removed first, so that each index means the item that the user sees in `base`.
         unset.sort_by_key(|(path, _)| {
@@ -88,9 +92,9 @@ impl<'a> ConfigSpace<'a> {
             if is_swept(path) {
                 self.steps.push(Step { path, span, action: Action::Unset });
             } else if !self.config.unset(path) && base.at(path).is_none() && !variant.unset_axes.contains(path) {
-                let known = super::keys::all_keys(base);
-                let hint = did_you_mean(&path.to_string(), known.iter().map(String::as_str));
-                diagnostics.push(Diagnostic::error(format!("there is no `{path}` to unset")).at(span).hint(hint));
+                let hint = (diagnostics.errors() < MOST_SUGGESTIONS)
+                    .then(|| did_you_mean(&path.to_string(), super::keys::all_keys(base).iter().map(String::as_str)));
+                diagnostics.push(Diagnostic::error(format!("there is no `{path}` to unset")).at(span).maybe_hint(hint));
             }
         }
         let mut set: Vec<_> = variant.set.iter().collect();
@@ -267,7 +271,7 @@ impl<'a> ConfigSpace<'a> {
 /// An axis is worked out once. It would silently see the base's value of a key that differs from run to run.
 fn refuse_varying_reads(variant: &Variant, diagnostics: &mut Diagnostics) {
     for axis in variant.axes() {
-        let Formula::Expr(expr) = &axis.formula.value else { continue };
+        let Some(expr) = axis.formula.expr().filter(|expr| !expr.variables().is_empty()) else { continue };
         let mut others = variant.axes().chain(&variant.derived).filter(|key| key.path != axis.path);
         if let Some(other) = others.find(|key| expr.reads(&key.path)) {
             diagnostics.push(

@@ -83,7 +83,7 @@ impl ValueBudget {
 
     /// Counts one run's values. `foreseen` more runs are taken to have as many, to refuse a sweep early.
     pub fn charge(&mut self, keys: &[&Keyed], config: &Table, foreseen: u128) -> Result<(), Diagnostic> {
-        let weigh = |key: &&Keyed| config.at(&key.path).map_or(0, Value::weight);
+        let weigh = |key: &&Keyed| config.at(&key.path).map_or(0, |value| value.weight() + weight_of_keys(value));
         let weight: u128 = keys.iter().map(weigh).sum();
         self.made += weight;
         if self.made + weight * foreseen <= Self::MAX_VALUES {
@@ -92,5 +92,14 @@ impl ValueBudget {
         Err(Diagnostic::error(format!("[derived] may make {} values in all runs together", grouped(Self::MAX_VALUES)))
             .at(keys.iter().copied().max_by_key(weigh).map(|key| &key.formula.span))
             .hint("compute it in the program instead"))
+    }
+}
+
+/// Counts every 16 bytes of a key as one value, since a computed key may be of any length.
+fn weight_of_keys(value: &Value) -> u128 {
+    match value {
+        Value::List(items) => items.iter().map(weight_of_keys).sum(),
+        Value::Table(table) => table.iter().map(|(key, value)| key.len() as u128 / 16 + weight_of_keys(value)).sum(),
+        _ => 0,
     }
 }

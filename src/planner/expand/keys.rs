@@ -1,9 +1,11 @@
 //! Compares the keys that a sweep changes with those that `base` has.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap, HashSet};
+use std::sync::Arc;
 
-use crate::model::error::{Diagnostic, Diagnostics, Span, count, nearest};
+use crate::model::error::{Diagnostic, Diagnostics, Source, Span, count, nearest};
 use crate::model::value::{KeyPath, PathError, Table, Value};
+use crate::planner::document::Node;
 use crate::planner::spec::{Spec, Variant};
 
 /// Sets a key of a config; `span` is where the sweep file asks for it.
@@ -13,8 +15,14 @@ pub fn assign(
     config: &mut Table,
     path: &KeyPath,
     span: &Span,
-    value: Value,
+    mut value: Value,
 ) -> Result<(), Diagnostic> {
+    if value.as_table().is_some()
+        && let (replaced, depth) = spec.base.toward(path)
+        && depth == path.segments().len()
+    {
+        adopt_key_types(&mut value, replaced);
+    }
     config.set(path, value).map_err(|error| {
         let (parent, what, remedy) = match error {
             PathError::BeneathScalar { parent, kind } => (
@@ -35,19 +43,35 @@ pub fn assign(
     })
 }
 
+/// Gives a swept table the key types of the one that it replaces in `base`, since TOML can only write keys as text.
+fn adopt_key_types(value: &mut Value, replaced: &Node) {
+    let Value::Table(table) = value else { return };
+    if replaced.has_typed_keys && !table.has_typed_keys {
+        Arc::make_mut(table).has_typed_keys = true;
+    }
+    for (key, child) in replaced.entries().into_iter().flatten().filter(|(_, child)| holds_typed_keys(child)) {
+        if let Some(mut own) = table.get(key).cloned() {
+            adopt_key_types(&mut own, child);
+            Arc::make_mut(table).insert(key, own);
+        }
+    }
+}
+
+fn holds_typed_keys(node: &Node) -> bool {
+    node.has_typed_keys || node.entries().is_some_and(|entries| entries.values().any(holds_typed_keys))
+}
+
 /// Reports the keys that `base` lacks. A misspelt key would be passed as a new one, and the sweep would try the same
 /// thing many times.
 pub fn check(spec: &Spec, base: &Table, diagnostics: &mut Diagnostics) {
-    let mut checked: Vec<&Span> = Vec::new();
-    let mut known = None;
-    for variant in &spec.variants {
+    let mut new_keys = NewKeys::new(spec, base);
+    for variant in spec.overrides() {
+        let changed: HashSet<&[String]> = variant.changes().map(|(path, ..)| path.segments()).collect();
         for (path, key, _) in variant.changes() {
-            let beneath_a_change = variant.changes().any(|(other, ..)| path.is_beneath(other));
-            if base.at(path).is_some() || beneath_a_change || checked.contains(&key) {
-                continue;
+            let is_beneath_a_change = path.parents().any(|parent| changed.contains(parent));
+            if base.at(path).is_none() && !is_beneath_a_change && new_keys.is_first_at(key) {
+                new_keys.report(path, key, diagnostics);
             }
-            checked.push(key);
-            report_new_key(spec, base, path, key, known.get_or_insert_with(|| all_keys(base)), diagnostics);
         }
     }
     warn_of_overruled_flags(spec, diagnostics);
@@ -60,16 +84,12 @@ pub fn check_swept_tables<'a>(
     base: &Table,
     diagnostics: &mut Diagnostics,
 ) {
-    let mut checked: Vec<&Span> = Vec::new();
-    let mut known = None;
+    let mut new_keys = NewKeys::new(spec, base);
     for (path, span, values) in swept {
-        let Some(old) = base.at(path).filter(|_| !checked.contains(&span)) else { continue };
-        checked.push(span);
+        let Some(old) = base.at(path).filter(|_| new_keys.is_first_at(span)) else { continue };
         let mut new = BTreeSet::new();
         values.iter().for_each(|value| collect_new_keys(path, old, value, &mut new));
-        for path in &new {
-            report_new_key(spec, base, path, span, known.get_or_insert_with(|| all_keys(base)), diagnostics);
-        }
+        new.iter().for_each(|path| new_keys.report(path, span, diagnostics));
     }
 }
 
@@ -83,41 +103,68 @@ fn collect_new_keys(path: &KeyPath, old: &Value, value: &Value, new: &mut BTreeS
     }
 }
 
-fn report_new_key(
-    spec: &Spec,
-    base: &Table,
-    path: &KeyPath,
-    key: &Span,
-    known: &[String],
-    diagnostics: &mut Diagnostics,
-) {
-    let near = near_miss(base, path, known).map(|name| format!("did you mean `{name}`?"));
-    let message = format!("`{path}` is not in `base`");
-    let remedy = "if it is a new key, add it to `base`";
-    if spec.strict {
-        diagnostics.push(Diagnostic::error(message).at(key).maybe_hint(near).hint(remedy));
-    } else if let Some(near) = near {
-        diagnostics.push(Diagnostic::warning(message).at(key).hint(near).hint(remedy));
+/// Reports keys that are not in `base`, each with the key that was probably meant.
+struct NewKeys<'a> {
+    is_strict: bool,
+    base: &'a Table,
+    /// The dotted keys of `base`, once they are needed.
+    known: Option<Vec<String>>,
+    /// The places that have been checked, each as its source and its offset.
+    checked: HashSet<(*const Source, usize)>,
+    suggestions: HashMap<KeyPath, Option<String>>,
+}
+
+impl<'a> NewKeys<'a> {
+    /// Each new key is compared with each key of `base`. Past this many pairs, further keys get no suggestion.
+    const MAX_PAIRS: usize = 200_000;
+
+    fn new(spec: &Spec, base: &'a Table) -> Self {
+        Self { is_strict: spec.strict, base, known: None, checked: HashSet::new(), suggestions: HashMap::new() }
+    }
+
+    fn is_first_at(&mut self, span: &Span) -> bool {
+        self.checked.insert((Arc::as_ptr(span.source()), span.range().start))
+    }
+
+    fn report(&mut self, path: &KeyPath, key: &Span, diagnostics: &mut Diagnostics) {
+        let known = self.known.get_or_insert_with(|| all_keys(self.base));
+        if !self.suggestions.contains_key(path) && self.suggestions.len() * known.len() <= Self::MAX_PAIRS {
+            self.suggestions.insert(path.clone(), near_miss(self.base, path, known, self.is_strict));
+        }
+        let near = self.suggestions.get(path).cloned().flatten().map(|name| format!("did you mean `{name}`?"));
+        let message = format!("`{path}` is not in `base`");
+        let remedy = "if it is a new key, add it to `base`";
+        if self.is_strict {
+            diagnostics.push(Diagnostic::error(message).at(key).maybe_hint(near).hint(remedy));
+        } else if let Some(near) = near {
+            diagnostics.push(Diagnostic::warning(message).at(key).hint(near).hint(remedy));
+        }
     }
 }
 
 /// Returns a sibling of the first missing part that is spelled almost alike, or the same key in another table.
-fn near_miss(base: &Table, path: &KeyPath, known: &[String]) -> Option<String> {
+fn near_miss(base: &Table, path: &KeyPath, known: &[String], is_surely_wrong: bool) -> Option<String> {
     let segments = path.segments();
     let depth = (1..segments.len()).take_while(|&depth| base.at(&segments[..depth].into()).is_some()).count();
-    let siblings = if depth == 0 { Some(base) } else { base.at(&segments[..depth].into())?.as_table() };
-    if let Some(sibling) = nearest(&segments[depth], siblings?.keys()) {
+    let siblings = if depth == 0 { base } else { base.at(&segments[..depth].into())?.as_table()? };
+    // Short names such as `b1` and `b2` differ in one letter on purpose, so that alone is no reason for a warning.
+    let is_one_slip_away =
+        |key: &&str| is_surely_wrong && key.len() <= 3 && strsim::osa_distance(key, &segments[depth]) == 1;
+    let sibling = nearest(&segments[depth], siblings.keys()).or_else(|| siblings.keys().find(is_one_slip_away));
+    if let Some(sibling) = sibling {
         let mut mended = segments.to_vec();
         mended[depth] = sibling.to_owned();
         return Some(mended.join("."));
     }
     let (written, tail) = (path.to_string(), format!(".{path}"));
-    known.iter().find(|key| key.ends_with(&tail) || key.replace('.', "_") == written).cloned()
+    let is_flattened = |key: &str| key.len() == written.len() && key.replace('.', "_") == written;
+    known.iter().find(|key| key.ends_with(&tail) || is_flattened(key)).cloned()
 }
 
+/// Returns the dotted keys to suggest. Those beneath a very long key are left out, since each would repeat it.
 pub fn all_keys(table: &Table) -> Vec<String> {
     let with_children = |(key, value): (&str, &Value)| {
-        let children = value.as_table().map(all_keys).unwrap_or_default();
+        let children = value.as_table().filter(|_| key.len() <= 200).map(all_keys).unwrap_or_default();
         [key.to_owned()].into_iter().chain(children.iter().map(|child| format!("{key}.{child}"))).collect::<Vec<_>>()
     };
     table.iter().flat_map(with_children).collect()

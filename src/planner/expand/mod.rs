@@ -20,8 +20,7 @@ use std::sync::Arc;
 
 pub use added::expand_added;
 use axes::ConfigSpace;
-use derived::ValueBudget;
-pub use derived::late_keys;
+pub use derived::{ValueBudget, late_keys};
 pub use describe::describe;
 use identity::Hasher;
 pub use keys::assign;
@@ -32,7 +31,7 @@ use unknown::UnknownNames;
 
 use crate::model::error::{Diagnostic, Diagnostics, Result, count, grouped};
 use crate::model::run::RunId;
-use crate::planner::expr::Template;
+use crate::planner::expr::{StepBudget, Template};
 use crate::planner::spec::{Budget, Keyed, Spec, Steps, Variant};
 
 /// How many combinations a sweep may have, before `where` drops any.
@@ -48,9 +47,11 @@ pub fn expand(spec: &Spec, diagnostics: &mut Diagnostics) -> Result<Vec<Run>> {
     // Parents have much the same keys, so the first one's serve to find misspelt ones.
     let known = spec.variants[0].base_over_inherited(&base);
     keys::check(spec, &known, diagnostics);
-    let spaces: Vec<_> =
-        spec.variants.iter().map(|variant| ConfigSpace::new(spec, variant, &base, diagnostics)).collect();
-    spec.variants.iter().for_each(|variant| needs::check_constants(variant, diagnostics));
+    let spaces: Vec<_> = StepBudget::once(|| {
+        let spaces = spec.variants.iter().map(|variant| ConfigSpace::new(spec, variant, &base, diagnostics)).collect();
+        spec.variants.iter().for_each(|variant| needs::check_constants(variant, diagnostics));
+        spaces
+    });
     let Some(spaces) = spaces.into_iter().collect::<Option<Vec<_>>>() else { return Err(diagnostics.fail()) };
     keys::check_swept_tables(spec, spaces.iter().flat_map(ConfigSpace::listed), &known, diagnostics);
     for (variant, space) in spec.overrides().iter().zip(&spaces) {
@@ -71,8 +72,9 @@ pub fn expand(spec: &Spec, diagnostics: &mut Diagnostics) -> Result<Vec<Run>> {
         budget: ValueBudget::default(),
         unknown: UnknownNames::new(spec),
     };
+    let mut step_budget = StepBudget::for_runs(spaces.iter().map(|space| space.size() as usize).sum());
     for (index, space) in spaces.into_iter().enumerate() {
-        collected.add_variant(index, space, diagnostics);
+        collected.add_variant(index, space, &mut step_budget, diagnostics);
     }
     if diagnostics.errors() == 0 {
         collected.unknown.report(diagnostics);
@@ -150,7 +152,13 @@ struct Collected<'a> {
 }
 
 impl Collected<'_> {
-    fn add_variant(&mut self, index: usize, mut space: ConfigSpace<'_>, diagnostics: &mut Diagnostics) {
+    fn add_variant(
+        &mut self,
+        index: usize,
+        mut space: ConfigSpace<'_>,
+        step_budget: &mut StepBudget,
+        diagnostics: &mut Diagnostics,
+    ) {
         let variant = &self.spec.variants[index];
         let late = late_keys(variant, space.config());
         derived::refuse_late_reads(variant, &late, diagnostics);
@@ -161,6 +169,7 @@ impl Collected<'_> {
         let mut needs = Needs::new(variant);
         let (errors, mut kept) = (diagnostics.errors(), 0);
         for point in 0..space.size() as usize {
+            let _share = step_budget.next_run();
             let Some(mut config) = diagnostics.keep(space.config_at(point)) else { return };
             let failed = derived::apply(self.spec, variant, &early, &mut config, diagnostics);
             let foreseen = if point == 0 { space.size() - 1 } else { 0 };

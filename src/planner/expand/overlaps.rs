@@ -1,5 +1,7 @@
 //! Changes that would be lost, because one key lies beneath another.
 
+use std::collections::{HashMap, HashSet};
+
 use super::axes::ConfigSpace;
 use crate::model::error::{Diagnostic, Diagnostics, Span};
 use crate::model::value::{KeyPath, Table, Value};
@@ -22,17 +24,21 @@ pub fn check(variant: &Variant, space: &ConfigSpace<'_>, base: &Table, diagnosti
                 .hint(format!("add unset = [\"{}\"] to the override, or give it that very key", winner.path)),
         );
     };
+    let formulas: HashMap<&[String], &Keyed> =
+        variant.derived.iter().filter(is_top_level).map(|key| (key.path.segments(), key)).collect();
     let own_axes = variant.axes().filter(|axis| !is_top_level(axis)).map(|axis| (&axis.path, &axis.formula.key));
     let set = variant.set.iter().map(|(path, node)| (path, &node.key));
     for (path, span) in set.chain(own_axes).chain(variant.unset.iter().map(|(path, span)| (path, span))) {
-        let mut formulas = variant.derived.iter().filter(is_top_level);
-        if let Some(winner) = formulas.find(|key| path.is_beneath(&key.path) && !key.reads(path)) {
+        if let Some(winner) = path.parents().filter_map(|parent| formulas.get(parent)).find(|key| !key.reads(path)) {
             refuse(path, span, winner);
         }
     }
     let set: Vec<_> = variant.set.iter().map(|(path, node)| (path, &node.key, [node.to_value()])).collect();
     let set = set.iter().map(|(path, span, value)| (*path, *span, &value[..]));
     for (path, span, values) in set.chain(space.listed().filter(|(path, ..)| !variant.top_level_keys.contains(path))) {
+        if !values.iter().any(|value| matches!(value, Value::Table(_) | Value::List(_))) {
+            continue;
+        }
         let is_computed_from_it =
             |key: &Keyed| key.reads(&key.path) && variant.axes().all(|axis| axis.path != key.path);
         for winner in variant.axes().chain(&variant.derived).filter(is_top_level) {
@@ -44,12 +50,12 @@ pub fn check(variant: &Variant, space: &ConfigSpace<'_>, base: &Table, diagnosti
             }
         }
     }
-    for (path, span) in &variant.unset {
-        let is_swept = variant.axes().any(|axis| path.is_beneath(&axis.path));
+    let swept: HashSet<&[String]> = variant.axes().map(|axis| axis.path.segments()).collect();
+    for (path, span) in variant.unset.iter().filter(|(path, _)| path.parents().any(|parent| swept.contains(parent))) {
         let is_there = space
             .listed()
             .any(|(axis, _, values)| path.is_beneath(axis) && values.iter().any(|value| spells_out(axis, value, path)));
-        if is_swept && !is_there && base.at(path).is_none() && !variant.unset_axes.contains(path) {
+        if !is_there && base.at(path).is_none() && !variant.unset_axes.contains(path) {
             let error = Diagnostic::error(format!("there is no `{path}` to unset")).at(span);
             diagnostics.push(error.hint("none of the swept values has it; check its spelling"));
         }

@@ -9,7 +9,7 @@ use minijinja::{Error, ErrorKind};
 use super::distribution::Distribution;
 use super::progression::Progression;
 use crate::model::error::grouped;
-use crate::model::value::{Table, Value};
+use crate::model::value::{Table, Value, typed_key};
 
 /// How many values a result may hold. Every 16 bytes of text count as one more value.
 pub const MAX_VALUES: usize = 1_000_000;
@@ -37,14 +37,18 @@ pub fn from_jinja(value: &minijinja::Value) -> Result<Value, Error> {
     convert(value, 0, &mut 0)
 }
 
+pub(super) fn too_large() -> Error {
+    let message = format!("a result may hold {} values, {MAX_DEPTH} levels deep", grouped(MAX_VALUES as u128));
+    Error::new(ErrorKind::InvalidOperation, message + ", and so may each part of the expression")
+}
+
 /// Converts one value at `depth`, and adds its size to `value_count`.
-fn convert(value: &minijinja::Value, depth: usize, value_count: &mut usize) -> Result<Value, Error> {
+pub(super) fn convert(value: &minijinja::Value, depth: usize, value_count: &mut usize) -> Result<Value, Error> {
     let invalid = |message: String| Error::new(ErrorKind::InvalidOperation, message);
     *value_count += 1 + value.as_str().map_or(0, str::len) / 16;
     let is_too_long = value.downcast_object_ref::<Progression>().is_some_and(|list| list.len() > MAX_VALUES);
     if is_too_long || *value_count > MAX_VALUES || depth > MAX_DEPTH {
-        let limit = grouped(MAX_VALUES as u128);
-        return Err(invalid(format!("a result may hold {limit} values, {MAX_DEPTH} levels deep")));
+        return Err(too_large());
     }
     let is_distribution = value.downcast_object_ref::<Distribution>().is_some();
     if is_distribution || value.as_str().is_some_and(|text| text.contains(DISTRIBUTION_AS_TEXT)) {
@@ -63,12 +67,16 @@ fn convert(value: &minijinja::Value, depth: usize, value_count: &mut usize) -> R
             value.try_iter()?.checked().map(|item| convert(&item?, depth + 1, value_count)).collect::<Result<_, _>>()?
         }
         ValueKind::Map => {
-            let entries = value
-                .try_iter()?
-                .map(|key| Ok((key.to_string(), convert(&value.get_item(&key)?, depth + 1, value_count)?)));
-            entries.collect::<Result<Table, Error>>()?.into()
+            let mut table = Table::default();
+            table.has_typed_keys = value.downcast_object_ref::<Table>().is_some_and(|own| own.has_typed_keys);
+            for key in value.try_iter()? {
+                let name = key.to_string();
+                *value_count += name.len() / 16;
+                table.has_typed_keys |= key.as_str().is_none() && typed_key(&name).is_some();
+                table.insert(&name, convert(&value.get_item(&key)?, depth + 1, value_count)?);
+            }
+            table.into()
         }
-
         _ => return Err(invalid("it gives a function, not a value".to_owned())),
     })
 }
@@ -108,7 +116,7 @@ impl Object for Progression {
         ObjectRepr::Seq
     }
 
-    /// Abridges a huge list, because the template engine does not count the cost of printing.
+    /// Abridges a huge list, which only an error message can print.
     fn render(self: &Arc<Self>, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let item = |index| to_jinja(&self.get(index));
         match self.len() {

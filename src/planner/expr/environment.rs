@@ -4,25 +4,20 @@ use std::sync::LazyLock;
 
 use minijinja::{Environment, UndefinedBehavior};
 
-use super::convert::MAX_VALUES;
 use super::functions::{add_filters, add_functions};
+use super::meter::add_meter;
 
-/// How many of the template engine's steps one evaluation may take. Making a long string or list costs steps in
-/// proportion.
-pub const FUEL: u64 = 200_000;
+/// How many of the template engine's steps one evaluation may take. Making or using a long string or list costs steps
+/// in proportion.
+pub const FUEL: u64 = 400_000;
 
-pub static ENVIRONMENT: LazyLock<Environment<'static>> = LazyLock::new(|| new_environment(usize::MAX));
-
-/// The environment for expressions that hold a slice. A slice walks through every item that it skips, and the template
-/// engine does not count those steps, so generated lists are limited in length instead.
-pub static SLICING_ENVIRONMENT: LazyLock<Environment<'static>> = LazyLock::new(|| new_environment(MAX_VALUES));
-
-fn new_environment(max_list_length: usize) -> Environment<'static> {
+pub static ENVIRONMENT: LazyLock<Environment<'static>> = LazyLock::new(|| {
     let mut environment = Environment::new();
     environment.set_undefined_behavior(UndefinedBehavior::Strict);
     environment.set_fuel(Some(FUEL));
     environment.set_debug(true);
-    add_functions(&mut environment, max_list_length);
+    add_functions(&mut environment);
     add_filters(&mut environment);
+    add_meter(&mut environment);
     environment
-}
+});

@@ -5,9 +5,12 @@ use std::sync::Arc;
 
 use minijinja::{ErrorKind, Expression};
 
-use super::convert::from_jinja;
+use super::budget::spend;
+use super::convert::convert;
 use super::distribution::Distribution;
-use super::environment::{ENVIRONMENT, FUEL, SLICING_ENVIRONMENT};
+use super::environment::{ENVIRONMENT, FUEL};
+use super::instrument::Instrumented;
+use super::meter::take_steps;
 use super::names::Names;
 use super::progression::Progression;
 use super::scope::Scope;
@@ -44,11 +47,18 @@ impl Expr {
         if let Some(difference) = powers::difference_from_python(text) {
             return Err(refuse(difference.to_owned()).hint("add the parentheses that you mean"));
         }
-        let names = Arc::new(Names::of(text));
-        let environment = if names.has_slice { &SLICING_ENVIRONMENT } else { &ENVIRONMENT };
-        let compiled = environment.compile_expression_owned(text.to_owned()).map_err(|error| {
-            refuse(format!("invalid expression: {}", error.detail().unwrap_or("syntax error"))).hint(syntax_hint(text))
-        })?;
+        let compile = |source: String| {
+            ENVIRONMENT.compile_expression_owned(source).map_err(|error| {
+                let detail = error.detail().unwrap_or("syntax error");
+                refuse(format!("invalid expression: {detail}")).hint(syntax_hint(text))
+            })
+        };
+        // The rewriting's parentheses would make some mistakes valid, so the syntax is checked without them.
+        if compile(without_products(text)).is_err() {
+            compile(text.to_owned())?;
+        }
+        let instrumented = Instrumented::expression(text).text;
+        let (compiled, names) = (compile(format!("({instrumented})|finished"))?, Arc::new(Names::of(text)));
         Ok(Self { text: text.into(), span: span.clone(), compiled: Arc::new(compiled), names })
     }
 
@@ -98,14 +108,30 @@ impl Expr {
     }
 
     pub fn eval(&self, scope: &Scope) -> Result<Value, Diagnostic> {
-        let result = self.compiled.eval(scope.to_jinja());
-        result.and_then(|value| from_jinja(&value)).map_err(|error| self.explain(&error, scope))
+        self.run(scope, to_value)?.map_err(|error| self.explain(&error, scope))
+    }
+
+    /// Evaluates the expression, and has `read` convert the result and count its values. Each of those costs one more
+    /// step. The outer error says that the run's steps are used up.
+    fn run<T>(
+        &self,
+        scope: &Scope,
+        read: fn(&minijinja::Value, &mut usize) -> Result<T, minijinja::Error>,
+    ) -> Result<Result<T, minijinja::Error>, Diagnostic> {
+        let charge = |steps| spend(steps).map_err(|error| error.at(&self.span));
+        charge(0)?;
+        take_steps();
+        let mut values = 0;
+        let result = self.compiled.eval(scope.to_jinja()).and_then(|value| read(&value, &mut values));
+        let is_out_of_fuel = result.as_ref().is_err_and(|error| error.kind() == ErrorKind::OutOfFuel);
+        charge(if is_out_of_fuel { FUEL } else { take_steps() + values as u64 })?;
+        Ok(result)
     }
 
     /// Returns the error to report if evaluation fails because a variable or function is not defined.
     pub fn undefined_name(&self, scope: &Scope) -> Option<Diagnostic> {
         let lacks_a_variable = self.variables().iter().any(|name| !is_function(name) && scope.missing(name).is_some());
-        let error = self.compiled.eval(scope.to_jinja()).and_then(|value| from_jinja(&value)).err()?;
+        let error = self.run(scope, to_value).ok()?.err()?;
         if lacks_a_variable || error.kind() == ErrorKind::UnknownFunction {
             Some(self.explain(&error, scope))
         } else {
@@ -127,17 +153,7 @@ impl Expr {
 
     /// Evaluates the expression as an axis, which may also give a distribution or a generated list.
     pub fn space(&self, scope: &Scope) -> Result<Space, Diagnostic> {
-        let value = self.compiled.eval(scope.to_jinja()).map_err(|error| self.explain(&error, scope))?;
-        if let Some(progression) = value.downcast_object_ref::<Progression>() {
-            return Ok(Space::Values(Values::Generated(progression.clone())));
-        }
-        if let Some(distribution) = value.downcast_object_ref::<Distribution>() {
-            return Ok(Space::Distribution(distribution.clone()));
-        }
-        Ok(match from_jinja(&value).map_err(|error| self.explain(&error, scope))? {
-            Value::List(items) => Space::Values(Values::Listed(items)),
-            single => Space::Single(single),
-        })
+        self.run(scope, to_space)?.map_err(|error| self.explain(&error, scope))
     }
 
     fn explain(&self, error: &minijinja::Error, scope: &Scope) -> Diagnostic {
@@ -178,6 +194,29 @@ impl fmt::Debug for Expr {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.text.fmt(f)
     }
+}
+
+/// Returns `text` with `/` for each `*` between operands. It has the same syntax, but compiling it cannot repeat a list.
+fn without_products(text: &str) -> String {
+    let unpacks = |at: usize| text[..at].trim_end_matches('*').trim_end().ends_with(['(', ',']);
+    text.char_indices().map(|(at, c)| if c == '*' && !unpacks(at) { '/' } else { c }).collect()
+}
+
+fn to_value(result: &minijinja::Value, values: &mut usize) -> Result<Value, minijinja::Error> {
+    convert(result, 0, values)
+}
+
+fn to_space(result: &minijinja::Value, values: &mut usize) -> Result<Space, minijinja::Error> {
+    if let Some(progression) = result.downcast_object_ref::<Progression>() {
+        return Ok(Space::Values(Values::Generated(progression.clone())));
+    }
+    if let Some(distribution) = result.downcast_object_ref::<Distribution>() {
+        return Ok(Space::Distribution(distribution.clone()));
+    }
+    Ok(match to_value(result, values)? {
+        Value::List(items) => Space::Values(Values::Listed(items)),
+        single => Space::Single(single),
+    })
 }
 
 /// Guesses why `text` does not compile.

@@ -7,7 +7,6 @@ use super::convert::{from_jinja, to_jinja};
 use super::distribution::{Distribution, Law, Step};
 use super::progression::Progression;
 use super::values::Values;
-use crate::model::error::grouped;
 use crate::model::value::{Value, text};
 
 const SIGNATURES: [&str; 9] = [
@@ -37,30 +36,22 @@ pub fn add_filters(environment: &mut Environment<'_>) {
     environment.add_filter("log", log);
 }
 
-pub fn add_functions(environment: &mut Environment<'_>, max_list_length: usize) {
+pub fn add_functions(environment: &mut Environment<'_>) {
     for unwanted in ["debug", "namespace"] {
         environment.remove_global(unwanted);
     }
-    // The built-in `tojson` would write out a list of any length.
+    // The built-in `tojson` spells floats in a way that PyYAML misreads.
     environment.add_filter("tojson", |value: &Jinja| from_jinja(value).map(|value| text::json(&value)));
-    let checked = move |list: Progression| {
-        if list.len() > max_list_length {
-            return Err(invalid(format!(
-                "beside a slice, a list may hold {} values",
-                grouped(max_list_length as u128)
-            )));
-        }
-        Ok(Jinja::from_object(list))
-    };
-    environment.add_function("range", move |first: &Jinja, second: Option<&Jinja>, step: Option<&Jinja>| {
-        checked(range(first, second, step)?)
+    environment.add_function("range", |first: &Jinja, second: Option<&Jinja>, step: Option<&Jinja>| {
+        range(first, second, step).map(Jinja::from_object)
     });
-    environment.add_function("linspace", move |first: &Jinja, last: &Jinja, count: &Jinja| {
-        checked(Progression::Linear { first: number(first)?, last: number(last)?, count: length(count)? })
+    environment.add_function("linspace", |first: &Jinja, last: &Jinja, count: &Jinja| {
+        let (first, last) = (number(first)?, number(last)?);
+        length(count).map(|count| Jinja::from_object(Progression::Linear { first, last, count }))
     });
-    environment.add_function("logspace", move |first: &Jinja, last: &Jinja, count: &Jinja| {
+    environment.add_function("logspace", |first: &Jinja, last: &Jinja, count: &Jinja| {
         let (first, last) = (positive(first, "a bound")?, positive(last, "a bound")?);
-        checked(Progression::Geometric { first, last, count: length(count)? })
+        length(count).map(|count| Jinja::from_object(Progression::Geometric { first, last, count }))
     });
 
     // Each is a filter too, because a config key such as `exp` hides the function of its name.

@@ -1,10 +1,13 @@
 //! Evaluates expressions and `{{ … }}` templates in a scope, which gives config values.
 
+mod budget;
 mod convert;
 mod distribution;
 mod environment;
 mod expression;
 mod functions;
+mod instrument;
+mod meter;
 mod names;
 mod powers;
 mod progression;
@@ -13,10 +16,13 @@ mod scope;
 mod template;
 mod values;
 
-pub use convert::{from_jinja, to_jinja};
+pub use budget::StepBudget;
+pub use convert::{MAX_VALUES, from_jinja, to_jinja};
 pub use distribution::Distribution;
 pub use expression::{Expr, Space};
 pub use functions::add_filters;
+pub use instrument::Instrumented;
+pub use meter::add_meter;
 pub use scale::Scale;
 pub use scope::Scope;
 pub use template::Template;

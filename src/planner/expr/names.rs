@@ -17,7 +17,6 @@ pub struct Names {
     pub has_computed_key: bool,
     /// Whether the expression uses one of the `EXISTENCE_TESTS`.
     pub expects_undefined: bool,
-    pub has_slice: bool,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -31,12 +30,9 @@ enum Token<'a> {
 impl Names {
     /// Scans `text`, which must be a valid expression.
     pub fn of(text: &str) -> Self {
-        let (tokens, mut names, mut open_brackets) = (tokens(text), Self::default(), Vec::new());
+        let (tokens, mut names) = (tokens(text), Self::default());
         for (at, token) in tokens.iter().enumerate() {
             match (&tokens[..at], *token, &tokens[at + 1..]) {
-                (_, Symbol("(" | "[" | "{"), _) => open_brackets.push(*token),
-                (_, Symbol(")" | "]" | "}"), _) => _ = open_brackets.pop(),
-                (_, Symbol(":"), _) => names.has_slice |= open_brackets.last() == Some(&Symbol("[")),
                 (
                     [.., Symbol("|") | Identifier("is")] | [.., Identifier("is"), Identifier("not")],
                     Identifier(name),

@@ -1,5 +1,9 @@
 use std::sync::Arc;
 
+use proptest::prelude::*;
+use proptest::test_runner::RngSeed;
+
+use super::environment::ENVIRONMENT;
 use super::*;
 use crate::model::error::{Source, Span};
 use crate::model::value::text::json;
@@ -79,6 +83,29 @@ fn costly_expressions_are_refused() {
         "range(10 ** 12) | sum",
         "[[0] * 9999] * 9999",
         "-1 in range(10 ** 12)",
+        "(['a' * 1000000] * 100000) | string",
+        "(['a' * 1000000] * 100000) | join",
+        "(['a' * 1000000] * 100000) | pprint",
+        "['a' * 1000] * 1000 * 1000 * 100 ~ ''",
+        "[range(99999)] * 99999 == [range(99999)] * 99999",
+        "[range(10 ** 12)] == [range(10 ** 12)]",
+        "{range(10 ** 12): 1}",
+        "range(10 ** 12) + [1] in 'a'",
+        "range(10 ** 12)[10 ** 11:][0]",
+        "'a' is startingwith range(10 ** 12)",
+        "'%999999999999d' | format(1)",
+        "'%.999999999f' | format(1.5)",
+        "('%(a)s' * 200000) | format({'a': 'a' * 1000000})",
+        "('a' * 1000000) | replace('a', 'b' * 1000000)",
+        "('\\n' * 100000) | indent(10 ** 9, blank=true)",
+        "('a' * 3000000) | trim('b' * 3000000 ~ 'a')",
+        "('a' * 8000000) | split('')",
+        "(['a' * 15] * 100000) | sum(start='')",
+        "[['a' * 15] * 100000] | map('sum', none, '')",
+        "range(9999) | map('batch', 10 ** 9)",
+        "range(9999) | map(attribute='x', default='a' * 1000000) | join",
+        "[1] | batch(9999, 'a' * 1000000) | string",
+        "range(99999) | select('in', range(99999))",
     ] {
         let error = eval(text).expect_err(text);
         assert!(error.contains("steps") || error.contains("may hold"), "{text}: {error}");
@@ -98,4 +125,76 @@ fn only_double_braces_are_special_in_a_template() {
 fn splitting_a_command_keeps_templates_whole() {
     let words = Template::split_words(r#"run --id={{ run.id }} "a b" {{ config["x y"] }}{{ s }}"#).unwrap();
     assert_eq!(words, ["run", "--id={{ run.id }}", "a b", r#"{{ config["x y"] }}{{ s }}"#]);
+}
+
+#[test]
+fn a_slice_is_paid_for_once_however_often_it_is_repeated() {
+    assert_eq!(eval("(range(20000)[19999:] * 20000) | length").as_deref(), Ok("20000"));
+}
+
+#[test]
+fn runs_share_their_steps_and_one_reserve() {
+    // Each evaluation takes about 160,000 steps, and the reserve has 10,000,000.
+    let costly = || eval("('a' * 4000000) | length");
+    let runs_until_refusal = |runs| {
+        let mut budget = StepBudget::for_runs(runs);
+        (0..80).position(|_| {
+            let _share = budget.next_run();
+            costly().is_err_and(|error| error.contains("too many steps in all"))
+        })
+    };
+    assert!(runs_until_refusal(1_000_000).is_some_and(|runs| runs > 20));
+    assert_eq!(runs_until_refusal(1_000), None);
+    assert_eq!(costly().as_deref(), Ok("4000000"));
+}
+
+/// Returns mostly valid expressions, from every rule of the grammar.
+fn expressions() -> impl Strategy<Value = String> {
+    #[rustfmt::skip]
+    const LEAVES: &[&str] = &[
+        "1", "2", "-3", "1e-2", "2.5E+1", "0x1e", "1_0", "2. ", "s", "'a' \"b\"", "'a|b\\'('", "model.width", "none",
+        "true", "[3, 1, 2]", "range(4)", "config['odd-key']", "nope", "(1, 2)", "[[4]].0",
+    ];
+    #[rustfmt::skip]
+    const FORMS: &[&str] = &[
+        "A+B", "A - B", "A-B", "A*B", "A / B", "A // B", "A % B", "A ~ B", "A==B", "A < B <= 3", "A in B", "A not in B",
+        "A and B", "A or B", "not A", "-A", "(A)", "A if B else 7", "7 if A else B", "[A, B]", "{'k': A, 'l': B}",
+        "A[B]", "A[1:]", "A[:B]", "A[::-1][0]", "A|string", "A | abs", "A|list|length", "A|default(B)", "A|join( )",
+        "A|round(precision=B)", "A|map('string')|join('-')", "A|select('odd')|list", "A is odd", "A is not none",
+        "A is defined", "A is eq B", "A is in(B)", "A is lt -1", "max(A, B)", "max(*A)", "dict(a=A, **{'b': B})", "A B", "A,",
+    ];
+    prop::sample::select(LEAVES).prop_map(str::to_owned).prop_recursive(3, 12, 2, |inner| {
+        (prop::sample::select(FORMS), inner.clone(), inner)
+            .prop_map(|(form, a, b)| form.replace('B', "\0").replace('A', &a).replace('\0', &b))
+    })
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { cases: ProptestConfig::default().cases * 8, rng_seed: RngSeed::Fixed(1), ..Default::default() })]
+
+    /// A changed value would change run ids.
+    #[test]
+    fn metering_changes_no_value(text in expressions()) {
+        // There the engine takes `not` for a variable.
+        prop_assume!(!["eq not", "odd not", "none not", "defined not"].iter().any(|words| text.contains(words)));
+        let plain = ENVIRONMENT.compile_expression_owned(text.clone()).and_then(|plain| plain.eval(scope().to_jinja()));
+        let plain = plain.and_then(|value| from_jinja(&value)).map(|value| json(&value));
+        prop_assert_eq!(eval(&text).ok(), plain.ok(), "{}", Instrumented::expression(&text).text);
+    }
+}
+
+#[test]
+fn metering_changes_no_template() {
+    let text = "{#- a * b #}{% raw %}{{ a ~ b }}{% endraw %} it's {a: 1}\n\
+        {%- macro m(a, b=[1] * 2) -%}{{ a ~ b }}{{ caller(1) if caller is defined }}{%- endmacro %}\n\
+        {% for k, v in {'a': {'b': 1}} | items if k != 'z' %}{{- k + 'x' -}}{{ loop.index + 1 }}{{ v }}{% endfor %}\n\
+        {% set ns = namespace(n=1) %}{% set ns.n = ns.n + 1 %}{% set x, y = 1 + 1, 2 %}{{ ns.n ~ x ~ y }}\n\
+        {% with a = 1 + 2, b = 'b' | upper %}{{ a }}{{ b }}{% endwith %}{% set t | upper | trim %} t {% endset %}{{ t }}\n\
+        {% call(c) m(1 + 1) %}{{ c + 1 }}{% endcall %}{% filter upper %}f{% endfilter %}\n\
+        {% if x is even -%} e {% elif x > 1 +%} o {% else %} n {% endif %}{% block b %}b{% endblock b %}{{ last }}";
+    let mut engine = minijinja::Environment::new();
+    add_meter(&mut engine);
+    let instrumented = Instrumented::template(text);
+    assert_eq!(engine.render_str(&instrumented.text, ()).unwrap(), engine.render_str(text, ()).unwrap());
+    assert_eq!(Some(instrumented.original_offset(instrumented.text.find("last").unwrap())), text.find("last"));
 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::base::BaseChange;
 use super::files::{Files, named_path, read_tree};
 use super::parents::Parents;
-use crate::model::error::{Diagnostics, Source};
+use crate::model::error::{Diagnostic, Diagnostics, Source};
 use crate::model::value::KeyPath;
 use crate::planner::document::{Content, Node};
 
@@ -35,6 +35,10 @@ impl Loaded {
         }
         if let Some((path, span)) = self.root.get("schema").and_then(named_path) {
             self.schema = read_tree(files, &path, span, diagnostics);
+            if self.schema.as_ref().and_then(Node::entries).is_some_and(|entries| entries.is_empty()) {
+                let warning = Diagnostic::warning("this schema holds no keys, so it checks nothing").at(span);
+                diagnostics.push(warning.hint("check that it is the right file, and that it was saved"));
+            }
         }
     }
 }

@@ -7,7 +7,7 @@ use super::placed::{Placed, Plan};
 use crate::model::error::{Diagnostic, Diagnostics, grouped};
 use crate::planner::args::{Words, Writer};
 use crate::planner::expand::describe;
-use crate::planner::expr::{Scope, Template};
+use crate::planner::expr::{Scope, StepBudget, Template};
 use crate::planner::spec::{Spec, Variant, wandb};
 
 /// Linux allows 2 MiB for arguments and variables together, and macOS 1 MiB.
@@ -111,15 +111,27 @@ impl<'a> Invoker<'a> {
         {
             diagnostics.keep(value.render(&NO_NAMES).and_then(|text| fitting(text, name.len() + 1, value)));
         }
+        for placed in plan.runs.chunk_by(|one, next| one.run.variant == next.run.variant).map(|runs| &runs[0]) {
+            self.variants[placed.run.variant].writer.warn_of_lost_meaning(&placed.run.config, diagnostics);
+        }
+        let mut steps = StepBudget::for_runs(plan.runs.len());
         let sizes_of = |runs: &[Placed]| {
-            let mut invoker = Invoker::quiet(plan);
-            runs.iter().map(|placed| Some(invoker.invocation(placed).ok()?.size())).collect::<Option<Vec<usize>>>()
+            let (mut invoker, mut steps) = (Invoker::quiet(plan), steps.clone());
+            let size_of = |placed| {
+                let _share = steps.next_run();
+                Some(invoker.invocation(placed).ok()?.size())
+            };
+            let sizes = runs.iter().map(size_of).collect::<Option<Vec<usize>>>()?;
+            Some((sizes, steps))
         };
-        if let Some(sizes) = in_parallel(&plan.runs, sizes_of).into_iter().collect::<Option<Vec<_>>>() {
-            return sizes.concat();
+        if let Some(parts) = in_parallel(&plan.runs, sizes_of).into_iter().collect::<Option<Vec<_>>>()
+            && StepBudget::suffices_for(parts.iter().map(|(_, steps)| steps))
+        {
+            return parts.into_iter().flat_map(|(sizes, _)| sizes).collect();
         }
         // One mistake usually fails every run, and finding its span is slow.
         let failures = plan.runs.iter().filter_map(|placed| {
+            let _share = steps.next_run();
             Some(self.invocation(placed).err()?.maybe_hint(describe(plan.variant_of(placed), &placed.run.config)))
         });
         failures.take(200).for_each(|failure| diagnostics.push(failure));

@@ -7,8 +7,8 @@ use super::placed::{Placed, Plan};
 use super::schema;
 use super::surroundings::Surroundings;
 use crate::model::error::{Diagnostic, Diagnostics, Result};
-use crate::planner::expand::{Run, assign, late_keys};
-use crate::planner::expr::Scope;
+use crate::planner::expand::{Run, ValueBudget, assign, late_keys};
+use crate::planner::expr::{Scope, StepBudget};
 use crate::planner::spec::Spec;
 
 impl Plan {
@@ -51,6 +51,7 @@ impl Plan {
     }
 
     fn fill_late_keys(&mut self, diagnostics: &mut Diagnostics) {
+        let (mut steps, mut values) = (StepBudget::for_runs(self.runs.len()), ValueBudget::default());
         let mut position = 0;
         while position < self.runs.len() {
             let first = &self.runs[position].run;
@@ -58,7 +59,9 @@ impl Plan {
             let end = position
                 + self.runs[position..].iter().take_while(|placed| placed.run.variant == first.variant).count();
             let late = late_keys(variant, &first.config);
-            for position in (position..end).take_while(|_| !late.is_empty()) {
+            let start = position;
+            for position in (start..end).take_while(|_| !late.is_empty()) {
+                let _share = steps.next_run();
                 let given = Arc::new(self.names_for(&self.runs[position], None));
                 let mut config = self.runs[position].run.config.clone();
                 for key in &late {
@@ -69,6 +72,10 @@ impl Plan {
                     if diagnostics.keep(done).is_none() {
                         return;
                     }
+                }
+                let foreseen = if position == start { end - start - 1 } else { 0 };
+                if diagnostics.keep(values.charge(&late, &config, foreseen as u128)).is_none() {
+                    return;
                 }
                 Arc::make_mut(&mut config).share_keys_with(&self.runs[position.saturating_sub(1)].run.config);
                 self.runs[position].run.config = config;

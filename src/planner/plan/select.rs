@@ -3,7 +3,7 @@
 use super::placed::identity_scope;
 use crate::model::error::Diagnostic;
 use crate::planner::expand::Run;
-use crate::planner::expr::Expr;
+use crate::planner::expr::{Expr, StepBudget};
 use crate::planner::spec::Spec;
 
 /// Returns whether a run that a search has drawn meets every condition.
@@ -18,8 +18,9 @@ pub fn only(spec: &Spec, runs: Vec<Run>, condition: &Expr) -> Result<Vec<Run>, D
     if let Some(error) = unknown.and_then(|(name, run)| condition.not_defined(name, &identity_scope(spec, run))) {
         return Err(error);
     }
-    let mut kept = Vec::new();
+    let (mut kept, mut steps) = (Vec::new(), StepBudget::for_runs(runs.len()));
     for run in runs {
+        let _share = steps.next_run();
         if condition.holds(&identity_scope(spec, &run))? {
             kept.push(run);
         }

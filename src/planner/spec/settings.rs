@@ -14,6 +14,7 @@ use crate::model::error::{Diagnostic, Diagnostics, Result};
 use crate::model::run::Git;
 use crate::model::value::{KeyPath, Value};
 use crate::planner::document::Node;
+use crate::planner::expr::StepBudget;
 use crate::planner::load::{Loaded, mentions};
 
 /// A sweep's settings, read once. The launch id is not known then, so `Facts::NO_LAUNCH_ID` stands for it.
@@ -30,8 +31,12 @@ impl Settings {
         let facts = Facts::without_launch(user, git);
         let (scope, loaded_well) = (facts.scope(), diagnostics.errors() == 0);
         let mut reader = Reader { scope: &scope, top_level_keys: File::KEYS, diagnostics };
-        let file: File = reader.read(&loaded.root).unwrap_or_default();
-        let flaws = if diagnostics.errors() == 0 { Flaws::default() } else { Flaws::find(&loaded.root, &scope) };
+        let file: File = StepBudget::once(|| reader.read(&loaded.root).unwrap_or_default());
+        let flaws = if diagnostics.errors() == 0 {
+            Flaws::default()
+        } else {
+            StepBudget::once(|| Flaws::find(&loaded.root, &scope))
+        };
         let mut spec = Spec::new(file.clone(), &loaded, facts, &flaws, diagnostics)?;
         spec.configs_are_whole &= loaded_well;
         Ok(Self { loaded, spec, file })

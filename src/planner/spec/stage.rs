@@ -149,6 +149,7 @@ impl Variant {
 
 fn laid_over(beneath: &Table, above: &Table) -> Table {
     let mut merged = beneath.clone();
+    merged.has_typed_keys |= above.has_typed_keys;
     for (key, value) in above.iter() {
         let both = beneath.get(key).and_then(Value::as_table).zip(value.as_table());
         merged.insert(key, both.map_or_else(|| value.clone(), |(beneath, above)| laid_over(beneath, above).into()));

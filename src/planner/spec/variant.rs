@@ -1,5 +1,7 @@
 //! One `[[overrides]]` entry laid over the top level: all that its runs have in common.
 
+use std::collections::{HashMap, HashSet};
+
 use indexmap::IndexMap;
 use itertools::Itertools;
 
@@ -32,7 +34,7 @@ pub struct Variant {
     /// The top level's random keys, sorted, and then the override's. A key's position is its Sobol dimension.
     pub drawn_keys: Vec<KeyPath>,
     /// The keys whose axis or formula is the top level's.
-    pub top_level_keys: Vec<KeyPath>,
+    pub top_level_keys: HashSet<KeyPath>,
     /// It is `None` only without [random], or in a search that a budget ends.
     pub samples: Option<usize>,
     pub grid: Vec<Keyed>,
@@ -102,9 +104,11 @@ impl Variant {
         let claimed: Vec<_> = set.iter().map(|(path, node)| (path, &node.key)).chain(axes.keys()).collect();
         refuse_repeats(top_level.keys(), diagnostics);
         refuse_repeats(claimed.iter().copied(), diagnostics);
+        let claims: HashMap<&KeyPath, &Span> = claimed.iter().copied().collect();
+        let removals: HashMap<&[String], &Span> = unset.iter().map(|(path, span)| (path.segments(), span)).collect();
         let claimant = |path: &KeyPath| {
-            let removed = unset.iter().find(|(removed, _)| path.starts_with(removed)).map(|(_, span)| span);
-            claimed.iter().find(|(claimed, _)| *claimed == path).map(|(_, span)| *span).or(removed)
+            let removed = path.parents().chain([path.segments()]).find_map(|path| removals.get(path).copied());
+            claims.get(path).copied().or(removed)
         };
 
         let mut zips = top_level.zips.clone();
@@ -136,8 +140,8 @@ impl Variant {
             .filter(|path| top_keys.iter().any(|key| key.starts_with(path)))
             .collect();
 
-        let is_own = |path: &KeyPath| own_derived.contains(path) || claimed.iter().any(|(own, _)| *own == path);
-        let top_level_keys = top_keys.into_iter().filter(|path| !is_own(path)).collect();
+        let own_keys: HashSet<&KeyPath> = own_derived.iter().chain(claimed.iter().map(|(path, _)| *path)).collect();
+        let top_level_keys = top_keys.into_iter().filter(|path| !own_keys.contains(path)).collect();
 
         let node_fraction = own.node_fraction.clone().or(top.node_fraction.clone());
         let has_auto_fraction =
@@ -202,8 +206,8 @@ impl Variant {
 /// Lays `own` over `top_level`. A key that both have keeps its top-level position, so that the order of runs is the
 /// same in every override.
 fn lay_over(top_level: &[Keyed], own: &[Keyed], is_replaced: impl Fn(&Keyed) -> bool) -> Vec<Keyed> {
-    let is_own = |key: &Keyed| own.iter().any(|other| other.path == key.path);
-    let kept = top_level.iter().filter(|key| is_own(key) || !is_replaced(key));
+    let own_paths: HashSet<&KeyPath> = own.iter().map(|key| &key.path).collect();
+    let kept = top_level.iter().filter(|key| own_paths.contains(&key.path) || !is_replaced(key));
     kept.chain(own).map(|key| (&key.path, key)).collect::<IndexMap<_, _>>().into_values().cloned().collect()
 }
 

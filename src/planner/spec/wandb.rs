@@ -3,7 +3,7 @@
 use super::command::Env;
 use super::read::{At, choice, section};
 use crate::model::error::{Diagnostic, Diagnostics, Span};
-use crate::model::value::text::{YAML, write_literal};
+use crate::model::value::text::{Spelling, YAML, write_literal};
 use crate::model::value::{KeyPath, Table, Value};
 use crate::planner::expr::{Template, table};
 
@@ -43,7 +43,7 @@ pub fn config_file(config: &Table) -> String {
     }
     let (mut entries, mut text) = (Table::default(), String::new());
     config.iter().for_each(|(key, value)| add(&KeyPath::default().child(key), value, &mut entries));
-    write_literal(&mut text, &entries.into(), &YAML);
+    write_literal(&mut text, &entries.into(), &Spelling { has_typed_keys: false, ..YAML });
     text + "\n"
 }
 

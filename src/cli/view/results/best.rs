@@ -4,7 +4,7 @@ use super::ranking::{Entry, Ranking};
 use super::sheet::number;
 use super::text::tally;
 use crate::model::error::{Diagnostic, count};
-use crate::model::value::text::{YAML, write_escaped, write_literal};
+use crate::model::value::text::{YAML, is_typed, write_escaped, write_literal};
 use crate::model::value::{Table, Value};
 
 #[derive(Clone, Copy, PartialEq)]
@@ -82,11 +82,15 @@ fn any_scalar(value: &Value, test: fn(&Value) -> bool) -> bool {
     }
 }
 
-/// Writes a table as YAML. Every key and string is quoted, since a bare `on` is a boolean to some readers.
+/// Writes a table as YAML. All text is quoted, since a bare `on` is a boolean to some readers.
 fn write_yaml(out: &mut String, table: &Table, depth: usize) {
     for (key, value) in table.iter() {
         out.push_str(&"  ".repeat(depth));
-        write_escaped(out, key);
+        if is_typed(table, key) {
+            out.push_str(key)
+        } else {
+            write_escaped(out, key)
+        }
         match value {
             Value::Table(table) if !table.is_empty() => {
                 out.push_str(":\n");

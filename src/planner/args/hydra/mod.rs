@@ -18,9 +18,9 @@ const INVALID_NAME: &str =
     "a part of a name has only ASCII letters, digits, `_`, `-` and `$`, and starts with no digit";
 
 /// A table is passed whole if it is replaced, or if `base` has a null there, since Hydra cannot set a key beneath a
-/// null.
-fn passes_whole(_: &Table, state: &KeyState<'_>) -> bool {
-    state.is_replaced() || matches!(state.base, Some(Value::Null))
+/// null. So is one with keys that are not text, since a part of a name is always text.
+fn passes_whole(table: &Table, state: &KeyState<'_>) -> bool {
+    table.has_typed_keys || state.is_replaced() || matches!(state.base, Some(Value::Null))
 }
 
 pub struct Hydra {

@@ -1,11 +1,17 @@
 //! The grammar of Hydra's overrides: names, strings, and the keys of tables.
 
 use crate::model::value::text;
-use crate::planner::args::literal::{Refusal, Syntax, verbatim};
+use crate::planner::args::literal::{Refusal, Syntax, key_as_value, verbatim};
 use crate::planner::args::omegaconf::{escape_each, escape_references, trailing_backslashes};
 use crate::planner::args::options::USE_A_FILE;
 
-pub const SYNTAX: Syntax = Syntax { spelling: text::PLAIN, string: write_string, raw: verbatim, key: write_key };
+pub const SYNTAX: Syntax = Syntax {
+    spelling: text::PLAIN,
+    string: write_string,
+    raw: verbatim,
+    key: write_key,
+    typed_key: |out, name| key_as_value(out, name, &text::PLAIN),
+};
 
 /// Returns whether `text` needs no quotes. Hydra could read other text as a number, a sweep or a function, or reject
 /// it.

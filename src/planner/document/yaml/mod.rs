@@ -8,7 +8,7 @@ use std::sync::Arc;
 use serde_saphyr::granit_parser::{self as events, Event, Parser, ScalarStyle, StrInput, Tag};
 
 use crate::model::error::{Diagnostic, Diagnostics, Source, Span, grouped};
-use crate::model::value::Value;
+use crate::model::value::{Value, typed_key};
 use crate::planner::document::errors::{insert_once, syntax_error, too_deep};
 use crate::planner::document::node::{Content, Entries, MAX_DEPTH, Node};
 
@@ -86,6 +86,7 @@ impl<'a> Builder<'a> {
         }
         let anchor = event.anchor_id();
         let tag = event.tag().map(|tag| core_tag(tag, &span)).transpose()?;
+        let mut has_typed_keys = false;
         let content = match event {
             Event::Alias { anchor_id, .. } => return self.alias(anchor_id, span, depth),
             Event::Scalar { value, style, .. } => {
@@ -93,10 +94,10 @@ impl<'a> Builder<'a> {
                 Content::Scalar(scalar::resolve(&value, is_unquoted, tag, &span, self.diagnostics)?)
             }
             Event::SequenceStart { .. } => Content::List(self.items(depth)?),
-            Event::MappingStart { .. } => Content::Table(self.entries(depth)?),
+            Event::MappingStart { .. } => Content::Table(self.entries(depth, &mut has_typed_keys)?),
             _ => return Err(self.syntax_error("a value is missing", span.range().start)),
         };
-        let node = Node::new(content, span);
+        let node = Node { has_typed_keys, ..Node::new(content, span) };
         if let Some(anchor) = anchor {
             count_copy(&mut self.copied, &node, depth, &node.span)?;
             self.anchors.insert(anchor, node.clone());
@@ -123,10 +124,12 @@ impl<'a> Builder<'a> {
         }
     }
 
-    fn entries(&mut self, depth: usize) -> Result<Entries, Diagnostic> {
-        let (mut own, mut inherited) = (Entries::new(), Entries::new());
+    fn entries(&mut self, depth: usize, has_typed_keys: &mut bool) -> Result<Entries, Diagnostic> {
+        let (mut own, mut inherited, mut quoted_look_alike) = (Entries::new(), Entries::new(), None);
         loop {
-            let (name, is_unquoted, key) = match self.next_event()? {
+            let event = self.next_event()?;
+            let is_tagged_as_text = event.0.tag().map(|tag| tag.is_yaml_core_schema_tag("str"));
+            let (name, is_unquoted, key) = match event {
                 (Event::MappingEnd { .. }, _) => break,
                 (Event::Scalar { value, style, .. }, key) => {
                     (value.into_owned(), matches!(style, ScalarStyle::Plain { .. }), key)
@@ -135,6 +138,11 @@ impl<'a> Builder<'a> {
             };
             if is_unquoted {
                 scalar::refuse_look_alikes(&name, &key)?;
+            }
+            match typed_key(&name) {
+                Some(_) if is_tagged_as_text.unwrap_or(!is_unquoted) => quoted_look_alike = Some(key.clone()),
+                Some(_) => *has_typed_keys = true,
+                None => {}
             }
             let (event, span) = self.next_event()?;
             let node = Node { key, ..self.node(event, span, depth + 1)? };
@@ -146,10 +154,15 @@ impl<'a> Builder<'a> {
                 let Some(entries) = parent.entries() else {
                     return Err(Diagnostic::error("`<<` merges only mappings").at(&node.key).hint("write `<<: *name`"));
                 };
+                *has_typed_keys |= parent.has_typed_keys;
                 for (name, value) in entries {
                     inherited.entry(name.clone()).or_insert_with(|| value.clone());
                 }
             }
+        }
+        if let Some(key) = quoted_look_alike.filter(|_| *has_typed_keys) {
+            let warning = Diagnostic::warning("this key loses its quotes, since other keys of its table are not text");
+            self.diagnostics.push(warning.at(&key).hint("quote all of the table's keys, or none"));
         }
         inherited.extend(own);
         Ok(inherited)

@@ -21,6 +21,7 @@ pub mod runner_files;
 mod shards;
 pub mod steerer;
 mod template;
+mod tokens;
 mod tree;
 mod volumes;
 

@@ -8,17 +8,23 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use minijinja::syntax::SyntaxConfig;
 use minijinja::value::{Rest, ValueOrKwargs};
-use minijinja::{AutoEscape, Environment, ErrorKind, UndefinedBehavior};
+use minijinja::{AutoEscape, Environment, ErrorKind, State, UndefinedBehavior};
 
-use crate::model::error::{Diagnostic, Diagnostics, Result, Source, Span};
-use crate::model::value::{Table, Value, text};
-use crate::planner::document::{Content, Node, parse_yaml};
-use crate::planner::expr::{add_filters, from_jinja, to_jinja};
+use super::tokens::{CLOSE, Filler, OPEN};
+use crate::model::error::{Diagnostic, Diagnostics, Result, Source, Span, grouped};
+use crate::model::value::{Table, Value};
+use crate::planner::document::{Node, parse_yaml};
+use crate::planner::expr::{Instrumented, MAX_VALUES, add_filters, add_meter, from_jinja, to_jinja};
 
 const BUILT_IN: (&str, &str) = ("job.yaml.j2", include_str!("../../../../templates/job.yaml.j2"));
 /// The engine's name for the user's template, which may itself be called `job.yaml.j2`.
 const OWN: &str = "kubernetes.template";
-const FUEL: u64 = 10_000_000;
+/// The steps that one Job may take. It also bounds the memory, at 64 bytes a step.
+const FUEL: u64 = 2_000_000;
+/// The steps that each Job has, and has again for each of its runs. What it takes beyond them comes out of the reserve.
+const SHARE: u64 = 5_000;
+const RESERVE: u64 = 10_000_000;
+const MAX_TEXT: usize = 4 << 20;
 /// What a macro or `{% set %}` block gives has tokens in it, so these filters get the values put in first.
 const TEXT_FILTERS: [&str; 19] = [
     "slug",
@@ -41,8 +47,6 @@ const TEXT_FILTERS: [&str; 19] = [
     "tojson",
     "format",
 ];
-const OPEN: char = '‹';
-const CLOSE: char = '›';
 
 pub struct JobTemplate {
     engine: Environment<'static>,
@@ -50,6 +54,8 @@ pub struct JobTemplate {
     printed: Arc<Mutex<Vec<Value>>>,
     /// With tokens for values, nearly all Jobs have the same text.
     parsed: HashMap<String, Node>,
+    /// How much of the reserve is gone.
+    overdrawn: u64,
 }
 
 impl JobTemplate {
@@ -70,32 +76,35 @@ impl JobTemplate {
         // With escaping on, what a macro or `super()` gives is marked safe, and keeps its structure.
         engine.set_auto_escape_callback(|_| AutoEscape::Custom("yaml".into()));
         let values = printed.clone();
-        engine.set_formatter(move |out, _, value| {
+        engine.set_formatter(move |out, state, value| {
             if value.is_safe() {
                 return Ok(write!(out, "{value}")?);
             }
             let mut values = values.lock().unwrap_or_else(PoisonError::into_inner);
-            values.push(from_jinja(value)?);
+            let value = from_jinja(value)?;
+            state.consume_fuel(value.weight() as u64 / 4)?;
+            values.push(value);
             Ok(write!(out, "{OPEN}{}{CLOSE}", values.len() - 1)?)
         });
         add_filters(&mut engine);
         let plain = Arc::new(engine.clone());
         for name in TEXT_FILTERS {
             let (plain, values) = (plain.clone(), printed.clone());
-            engine.add_filter(name, move |arguments: Rest<ValueOrKwargs>| {
-                let values = values.lock().unwrap_or_else(PoisonError::into_inner).clone();
+            engine.add_filter(name, move |state: &State, arguments: Rest<ValueOrKwargs>| {
+                let values = values.lock().unwrap_or_else(PoisonError::into_inner);
+                let mut filler = Filler { values: &values, size: 0 };
                 let filled = |argument: minijinja::Value| match argument.as_str().filter(|_| argument.is_safe()) {
-                    Some(captured) => fill_text(captured, &values).into(),
+                    Some(captured) => filler.text(captured).into(),
                     None => argument,
                 };
-                plain.empty_state().apply_filter(
-                    name,
-                    &arguments.0.into_iter().map(|argument| filled(argument.into_value())).collect::<Vec<_>>(),
-                )
+                let arguments: Vec<_> = arguments.into_values().into_iter().map(filled).collect();
+                state.consume_fuel(if filler.is_overfull() { FUEL } else { filler.size as u64 })?;
+                plain.empty_state().apply_filter(name, &arguments)
             });
         }
-        let mut template = Self { engine, own: own.cloned(), printed, parsed: HashMap::new() };
-        let own = own.map(|source| (OWN, source.text.clone()));
+        add_meter(&mut engine);
+        let mut template = Self { engine, own: own.cloned(), printed, parsed: HashMap::new(), overdrawn: 0 };
+        let own = own.map(|source| (OWN, Instrumented::template(&source.text).text));
         for (name, text) in [(BUILT_IN.0, BUILT_IN.1.to_owned())].into_iter().chain(own) {
             template.engine.add_template_owned(name, text).map_err(|error| template.explain(&error))?;
         }
@@ -104,9 +113,27 @@ impl JobTemplate {
 
     pub fn render(&mut self, context: Table) -> Result<Table> {
         let name = if self.own.is_some() { OWN } else { BUILT_IN.0 };
-        let text = self.engine.get_template(name).and_then(|template| template.render(to_jinja(&context.into())));
+        let runs = match context.get("runs") {
+            Some(Value::List(runs)) => runs.len() as u64,
+            _ => 0,
+        };
+        let rendered = self.engine.get_template(name).and_then(|template| {
+            let rendered = template.render_captured(to_jinja(&context.into()))?;
+            Ok((rendered.state().fuel_levels().map_or(0, |(consumed, _)| consumed), rendered.into_output()))
+        });
         let values = std::mem::take(&mut *self.printed.lock().unwrap_or_else(PoisonError::into_inner));
-        let text = text.map_err(|error| self.explain(&error))?;
+        let (steps, text) = rendered.map_err(|error| self.explain(&error))?;
+        if self.own.is_some() {
+            self.overdrawn += steps.saturating_sub(SHARE * (1 + runs));
+        }
+        if self.overdrawn > RESERVE {
+            return Err(self
+                .over_limit(format!("take {} steps for each Job and each run", grouped(SHARE.into())))
+                .into());
+        }
+        if text.len() > MAX_TEXT {
+            return Err(self.over_limit("print 4 MiB for one Job".to_owned()).into());
+        }
         if !self.parsed.contains_key(&text) {
             let node = self.parse(&text)?;
             if self.parsed.len() >= 64 {
@@ -114,7 +141,17 @@ impl JobTemplate {
             }
             self.parsed.insert(text.clone(), node);
         }
-        Ok(fill(&self.parsed[&text], &values).as_table().cloned().unwrap_or_default())
+        let mut filler = Filler { values: &values, size: 0 };
+        let job = filler.node(&self.parsed[&text]);
+        if filler.is_overfull() {
+            return Err(self.over_limit(format!("print {} values for one Job", grouped(MAX_VALUES as u128))).into());
+        }
+        Ok(job.as_table().cloned().unwrap_or_default())
+    }
+
+    fn over_limit(&self, limit: String) -> Diagnostic {
+        let start = self.own.as_ref().map(|source| Span::line(source, 1));
+        Diagnostic::error(format!("a template may {limit}")).at(start.as_ref()).hint("loop over less, or print less")
     }
 
     fn parse(&self, text: &str) -> Result<Node> {
@@ -135,9 +172,12 @@ impl JobTemplate {
             .clone()
             .filter(|_| error.name() == Some(OWN))
             .unwrap_or_else(|| Source::inline(BUILT_IN.0, BUILT_IN.1));
-        let span = error
-            .range()
-            .map_or_else(|| Span::line(&source, error.line().unwrap_or(1)), |range| Span::new(&source, range));
+        let instrumented = (error.name() == Some(OWN)).then(|| Instrumented::template(&source.text));
+        let offset = |at: usize| instrumented.as_ref().map_or(at, |text| text.original_offset(at));
+        let span = match error.range() {
+            Some(range) => Span::new(&source, offset(range.start)..offset(range.end)),
+            None => Span::line(&source, error.line().unwrap_or(1)),
+        };
         let hint = match error.kind() {
             ErrorKind::UndefinedError => {
                 "a template has: job, container, kubernetes, resources, runs, sweep, launch, user, git, vars"
@@ -149,35 +189,4 @@ impl JobTemplate {
         let detail = error.detail().map_or_else(|| error.kind().to_string(), str::to_owned);
         Diagnostic::error(format!("cannot render the template: {detail}")).at(&span).hint(hint)
     }
-}
-
-fn fill(node: &Node, values: &[Value]) -> Value {
-    match &node.content {
-        Content::List(items) => items.iter().map(|item| fill(item, values)).collect(),
-        Content::Table(entries) => {
-            entries.iter().map(|(key, node)| (fill_text(key, values), fill(node, values))).collect::<Table>().into()
-        }
-        Content::Scalar(Value::Str(text)) if text.contains(OPEN) => match next_token(text, values) {
-            Some(("", value, "")) if node.span.text() == &**text => value.clone(),
-            _ => fill_text(text, values).into(),
-        },
-        Content::Scalar(value) => value.clone(),
-    }
-}
-
-fn fill_text<'a>(mut rest: &'a str, values: &'a [Value]) -> String {
-    let mut out = String::new();
-    while let Some((before, value, after)) = next_token(rest, values) {
-        out.push_str(before);
-        text::write_plain(&mut out, value);
-        rest = after;
-    }
-    out + rest
-}
-
-fn next_token<'a>(text: &'a str, values: &'a [Value]) -> Option<(&'a str, &'a Value, &'a str)> {
-    text.match_indices(OPEN).find_map(|(at, _)| {
-        let (number, after) = text[at + OPEN.len_utf8()..].split_once(CLOSE)?;
-        Some((&text[..at], values.get(number.parse::<usize>().ok()?)?, after))
-    })
 }
