@@ -1,6 +1,7 @@
 //! Where the runs' folders are. Runs whose folders one shell can read are taken together.
 
 use std::collections::HashMap;
+use std::collections::hash_map::Entry;
 use std::path::PathBuf;
 use std::rc::Rc;
 
@@ -55,10 +56,10 @@ pub fn sources<'a>(
         let (launch, status) = found.copied().unzip();
         let header = launch.map(|launch| &launch.header);
         let key = header.map(|header| (&header.id, header.created));
-        if !specs.contains_key(&key) {
-            specs.insert(key, spec_of(whereabouts, launch, plan, image)?);
-        }
-        let spec = &specs[&key];
+        let spec = match specs.entry(key) {
+            Entry::Occupied(known) => known.into_mut(),
+            Entry::Vacant(unknown) => unknown.insert(spec_of(whereabouts, launch, plan, image)?),
+        };
         // A run that this machine knows nothing of may still have a folder in `output`.
         let run_dirs = header.and_then(|header| header.run_dirs.clone()).unwrap_or_else(|| plan.run_dirs.clone());
         let present = header.filter(|header| whereabouts.site.has(header));

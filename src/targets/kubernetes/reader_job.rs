@@ -80,7 +80,7 @@ impl<'a> ReaderJob<'a> {
                     }
                     _ => {}
                 }
-                let why = self.why_it_waits(client, pod).await.map_err(|why| cannot_start(why))?;
+                let why = self.why_it_waits(client, pod).await.map_err(&cannot_start)?;
                 if waited > PATIENCE {
                     return Err(cannot_start(&format!("after {} minutes, {why}", PATIENCE.as_secs() / 60)));
                 }
