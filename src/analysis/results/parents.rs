@@ -37,7 +37,9 @@ pub fn choose_parents(stage: &Spec, after: &After, results: &Results, plan: &Pla
     let is_stand_in = chosen.is_empty();
     let chosen = if is_stand_in { results.rows.iter().take(1).collect() } else { chosen };
     let is_shown = |key: &&KeyPath| {
-        !(is_one_for_each_config && over.contains(key)) && !(results.is_stage && **key == parents_name())
+        let is_averaged_away = is_one_for_each_config && over.contains(key);
+        let is_grandparents_name = results.is_stage && **key == parents_name();
+        !is_averaged_away && !is_grandparents_name
     };
     Ok(Parents {
         runs: chosen.into_iter().map(|row| parent(results, plan, row, is_stand_in)).collect(),

@@ -13,6 +13,7 @@ use crate::model::error::Diagnostics;
 use crate::model::run::{RunId, State};
 use crate::model::value::{KeyPath, Value};
 use crate::planner::expand::{Run, Searches, expand};
+use crate::planner::spec::parents_name;
 use crate::planner::spec::{Budget, Spec};
 
 pub struct Progress {
@@ -77,12 +78,14 @@ fn best<'s>(study: &'s Study<'_>) -> Option<Best> {
     let (value, members) = means.min_by(|(one, _), (other, _)| metric.goal.order(*one, *other))?;
     let run = members[0].run.clone();
     let axes = spec.variants[run.variant].axes().filter(|axis| !spec.mean_over.contains(&axis.path));
+    let parent = spec.variants[run.variant].parent.iter().map(|parent| (parents_name(), parent.text("name").into()));
+    let own = axes.filter_map(|axis| Some((axis.path.clone(), run.config.at(&axis.path)?.clone())));
     Some(Best {
         metric: name.clone(),
         value,
         replicas: members.len(),
         elsewhere: members[0].elsewhere.as_deref().map(str::to_owned),
-        keys: axes.filter_map(|axis| Some((axis.path.clone(), run.config.at(&axis.path)?.clone()))).collect(),
+        keys: parent.chain(own).collect(),
         run,
     })
 }

@@ -6,6 +6,7 @@ mod folders;
 mod provenance;
 mod scenarios;
 mod sites;
+mod stages;
 mod steered;
 
 use std::path::PathBuf;
@@ -103,6 +104,20 @@ mod when_steered {
         kubernetes: sites::OnCluster::kubernetes(),
         jobset_with_outside_data: sites::OnCluster::jobset(),
         runai_with_workloads: sites::OnCluster::runai("workloads"),
+        vertex: sites::Vertex::new(),
+    }
+}
+
+mod in_stages {
+    use super::*;
+
+    conform! {
+        [a_stage_starts_from_the_checkpoint_of_the_best_run,]
+        local: sites::Local::new(),
+        docker_with_podman: crate::docker::Machine::new(crate::engine::Engine::podman()),
+        kubernetes: sites::OnCluster::kubernetes(),
+        jobset_with_outside_data: sites::OnCluster::jobset(),
+        runai_with_jobs: sites::OnCluster::runai("jobs"),
         vertex: sites::Vertex::new(),
     }
 }

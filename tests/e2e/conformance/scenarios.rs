@@ -9,6 +9,7 @@ use super::Site;
 pub use super::files::*;
 pub use super::folders::*;
 pub use super::provenance::*;
+pub use super::stages::*;
 pub use super::steered::*;
 use crate::scripted::ID;
 use crate::support::{Sandbox, column, eventually};
