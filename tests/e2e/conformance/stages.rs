@@ -19,7 +19,9 @@ pub fn a_stage_starts_from_the_checkpoint_of_the_best_run(site: &dyn Site, targe
     };
     assert_eq!(shown(), json!([[{ "loss": 8.0 }], { "x": 1 }, false]));
 
-    sandbox.sweep(&["delete", "t", "second"]).success();
+    for launch in sandbox.sweep(&["list", "-o", "json"]).success().json().as_array().unwrap() {
+        sandbox.sweep(&["delete", launch["launch_id"].as_str().unwrap()]).success();
+    }
     eventually("nothing is left", || site.belongings().is_empty());
     // Vertex AI reads no folders, so there only the ledger knows the parents.
     if target != "vertex" {
