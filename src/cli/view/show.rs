@@ -58,6 +58,7 @@ fn runs(launched: &Launched<'_>, file: &SweepFile) -> Vec<String> {
     let mut lines = vec![match (own < listed, added > 0) {
         (false, false) => number(header.runs),
         (true, false) => format!("{} of the {} that this file makes", number(header.runs), number(listed)),
+        (_, true) if own == 0 => format!("{}, all chosen as it went", number(header.runs)),
         (_, true) => format!("{}, of which {} were chosen as it went", number(header.runs), number(added)),
     }];
     if !header.about.only.is_empty() {

@@ -58,7 +58,7 @@ fn the_largest_snapshot_is_sent_once_before_any_job_and_read_only_by_pods_and_sh
     cluster.assert_nothing_is_left();
     cluster.sweep(&["show", "x", "--code", "../then"]).exits(1).says("cannot be had");
 
-    std::fs::copy(cluster.path("weights.bin"), cluster.path("more.bin")).unwrap();
+    cluster.shell("head -c 100000 weights.bin >more.bin");
     cluster.sweep(&["plan"]).success().says("up to 33,554,432 bytes travel with a launch");
 }
 
@@ -96,6 +96,16 @@ fn a_quota_or_a_kill_leaves_no_piece_unnoticed_and_a_pod_refuses_a_changed_one()
     cluster.sweep(&["wait", "x"]).exits(3);
     assert_eq!(cluster.status("x")["runs"][0]["reason"], "the code snapshot does not match its checksum");
     cluster.sweep(&["show", "x", "--code", "../then"]).exits(1).says("does not match its checksum");
+}
+
+#[test]
+#[ignore = "needs a cluster"]
+fn the_later_batches_of_a_search_mount_the_pieces_of_its_first() {
+    let (cluster, printed) = project(2_500_000, "max_failures = 1\nrefill = false\ngrid.n = [0, 1]");
+    let id = cluster.apply(&["--canary", "--wait"]);
+    assert_eq!(cluster.sweep(&["logs", &id, "1"]).success().stdout, printed);
+    assert_eq!(cluster.sweep(&["show", &id, "-o", "json"]).success().json()["later_batches"][0]["kind"], "addition");
+    assert_eq!(pieces(&cluster), 3);
 }
 
 #[test]
