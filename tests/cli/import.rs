@@ -268,6 +268,33 @@ fn a_hydra_configs_params_come_first_and_the_command_line_wins() {
 }
 
 #[test]
+fn a_submitit_launchers_settings_become_the_slurm_target() {
+    let launcher = r"defaults: [submitit_slurm]
+partition: ${site}
+qos: null
+nodes: 2
+gres: gpu:a100:4
+mem_gb: 1.5
+cpus_per_task: 4
+tasks_per_node: 4
+comment: ${oc.env:USER}
+array_parallelism: 8
+max_num_timeout: 3
+setup: ['module load cuda', 'export A=\${HOME}']
+additional_parameters: {mail-type: END, exclusive: true, output: x.log, cpus_per_task: 6}
+";
+    let sandbox = Sandbox::new();
+    sandbox.write("conf/hydra/launcher/lab.yaml", launcher);
+    sandbox.write("conf/config.yaml", "defaults: [_self_, {override hydra/launcher: lab}]\nsite: gpu");
+    let line = "python t.py -m a=1,2 hydra.launcher.timeout_min=90 hydra.launcher.account=a,b";
+    assert_snapshot!(import_in(&sandbox, &["conf/config.yaml", "--", line]).shown);
+
+    let plain = import_line("t -m a=1,2 hydra/launcher=submitit_slurm hydra.launcher.gpus_per_node=2");
+    assert!(plain.shown.contains("[resources]\ngpu = 2\n\n[slurm]\ntime = \"60\"\n"), "{}", plain.shown);
+    assert_eq!(plain.argvs[0], json!(["t", "a=1"]));
+}
+
+#[test]
 fn all_of_a_command_lines_mistakes_are_reported() {
     let line = "python t.py -m db=glob(*) a=1, 2 b=rnage(3) c.d=1 ~c --cfg s=${hydra:job.num}";
     assert_snapshot!(refusal("", &["--", line]));

@@ -1,6 +1,6 @@
 //! Reads typed fields from another tool's YAML, with errors that point into that file.
 
-use crate::model::error::{Diagnostic, did_you_mean};
+use crate::model::error::{Diagnostic, Diagnostics, did_you_mean};
 use crate::model::value::{Value, text};
 use crate::planner::document::{Content, Entries, Node};
 
@@ -21,6 +21,12 @@ pub fn required<'a>(node: &'a Node, key: &str) -> Result<&'a Node, Diagnostic> {
 
 pub fn table(node: &Node) -> Result<&Entries, Diagnostic> {
     node.entries().ok_or_else(|| expected("a table", node, "write indented `key: value` lines"))
+}
+
+/// Returns the entries of a table that are not null. Anything but a table is reported, and has none.
+pub fn non_null_entries<'a>(node: &'a Node, diagnostics: &mut Diagnostics) -> Vec<(&'a str, &'a Node)> {
+    let entries = diagnostics.keep(table(node)).into_iter().flatten();
+    entries.filter_map(|(key, _)| Some((key.as_str(), optional(node, key)?))).collect()
 }
 
 pub fn list(node: &Node) -> Result<&[Node], Diagnostic> {

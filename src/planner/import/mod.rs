@@ -7,6 +7,7 @@ mod draft;
 mod fields;
 mod hydra;
 mod ranges;
+mod sbatch;
 mod search;
 mod seml;
 pub mod spell;

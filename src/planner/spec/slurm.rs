@@ -151,7 +151,7 @@ const RESERVED: &[(&[&str], &str)] = &[
     (&["clusters", "uid", "gid"], "name that cluster's login node, or that user, in `slurm.host`"),
 ];
 
-fn check_option_name(name: &str) -> Result<(), Diagnostic> {
+pub fn check_option_name(name: &str) -> Result<(), Diagnostic> {
     let is_plain = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit() || c == '-';
     if !name.starts_with(|c: char| c.is_ascii_lowercase()) || !name.chars().all(is_plain) {
         let error = Diagnostic::error(format!("`{name}` is not a long option of sbatch"));

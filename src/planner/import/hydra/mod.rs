@@ -9,6 +9,7 @@ mod missing;
 mod multirun;
 mod overrides;
 mod passing;
+mod submitit;
 mod sweepers;
 mod term;
 mod tree;
@@ -76,6 +77,9 @@ pub fn read(words: &[String], named: Option<&Node>, files: &dyn Files, diagnosti
     let passed = add_dimensions(dimensions.into_values(), &search.method.variation(), &mut draft, diagnostics);
     if diagnostics.errors() == 0 {
         search.write(&passed, &mut draft, diagnostics);
+    }
+    if let Some(settings) = &multirun.submitit {
+        submitit::write(settings, &mut draft, diagnostics);
     }
     draft
 }

@@ -4,6 +4,7 @@ use indexmap::IndexMap;
 
 use super::compose::Config;
 use super::overrides::Override;
+use super::submitit;
 use super::term::Term;
 use super::tree::{self, SweeperSettings};
 use crate::model::error::{Diagnostic, Diagnostics};
@@ -26,6 +27,8 @@ pub struct Multirun {
     pub sampler: Option<Node>,
     /// `optimized_metric`, with which many projects name the value that their function returns to the sweeper.
     pub optimized_metric: Option<Node>,
+    /// `hydra.launcher`, if that submits to Slurm.
+    pub submitit: Option<Node>,
     /// The overrides that are meant for the runs.
     pub overrides: Vec<Override>,
 }
@@ -39,12 +42,17 @@ pub fn read(config: &Config, written: Vec<Override>, diagnostics: &mut Diagnosti
         plugin: config.without_file.get("hydra/sweeper").cloned(),
         sampler: config.without_file.get("hydra/sweeper/sampler").cloned(),
         optimized_metric: in_config("optimized_metric").cloned(),
+        submitit: None,
         overrides: Vec::new(),
     };
+    if submitit::is_chosen(config.without_file.get("hydra/launcher"), in_config("hydra.launcher")) {
+        let empty = || Node::empty_table(config.root.span.clone());
+        multirun.submitit = Some(in_config("hydra.launcher").cloned().unwrap_or_else(empty));
+    }
     let launcher =
         config.without_file.get("hydra/launcher").filter(|_| written.iter().all(|item| item.key != "hydra/launcher"));
     for (key, node) in [("hydra/launcher", launcher), ("hydra.launcher", in_config("hydra.launcher"))] {
-        if let Some(node) = node {
+        if let (Some(node), None) = (node, &multirun.submitit) {
             diagnostics.push(fields::left_out(key, node).hint(LAUNCHER_HINT));
         }
     }
@@ -57,7 +65,11 @@ pub fn read(config: &Config, written: Vec<Override>, diagnostics: &mut Diagnosti
             continue;
         }
         if is_within("hydra.sweeper") {
-            apply(&item, &mut multirun.sweeper.0);
+            apply(&item, "hydra.sweeper", &mut multirun.sweeper.0);
+        } else if let (Some(settings), Term::One(_)) = (&mut multirun.submitit, &item.term)
+            && (is_within("hydra.launcher") || item.key == "hydra/launcher")
+        {
+            apply(&item, "hydra.launcher", settings);
         } else if item.key == "hydra.mode" {
             multirun.is_on_by_mode = true;
         } else if MULTIRUN_ONLY.into_iter().any(is_within) {
@@ -76,22 +88,22 @@ pub fn read(config: &Config, written: Vec<Override>, diagnostics: &mut Diagnosti
     multirun
 }
 
-/// Applies an override of `hydra.sweeper`, or of a key beneath it.
-fn apply(item: &Override, sweeper: &mut Node) {
-    let (Term::One(value), Some(path)) = (&item.term, item.key.strip_prefix("hydra.sweeper")) else { return };
+/// Applies an override of `parent`, or of a key beneath it, to that table. Any other changes nothing.
+fn apply(item: &Override, parent: &str, settings: &mut Node) {
+    let (Term::One(value), Some(path)) = (&item.term, item.key.strip_prefix(parent)) else { return };
     let path = path.trim_start_matches('.');
     if item.prefix == "~" {
-        tree::remove(sweeper, path);
+        tree::remove(settings, path);
         return;
     }
     let node = tree::node_of(value, &item.span);
     // A parameter's name is one key, even with dots in it.
     if let Some(name) = path.strip_prefix("params.").filter(|_| !matches!(node.content, Content::Table(_)))
-        && tree::descend(sweeper, path).1.ends_with(name)
+        && tree::descend(settings, path).1.ends_with(name)
     {
-        return tree::merge(sweeper, node.nested_under(name).nested_under("params"));
+        return tree::merge(settings, node.nested_under(name).nested_under("params"));
     }
-    let (table, rest) = tree::descend(sweeper, path);
+    let (table, rest) = tree::descend(settings, path);
     let has_key = table.get(rest).is_some();
     tree::merge(table, if has_key { node.nested_under(rest) } else { tree::nested(rest, node) });
 }
@@ -106,7 +118,7 @@ impl Multirun {
                 self.optimized_metric = Some(tree::node_of(value, &item.span));
             }
         }
-        for node in self.optimized_metric.iter_mut().chain([&mut self.sweeper.0]) {
+        for node in self.optimized_metric.iter_mut().chain([&mut self.sweeper.0]).chain(&mut self.submitit) {
             tree::resolve(node, root, &fixed);
         }
     }
