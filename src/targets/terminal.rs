@@ -14,6 +14,21 @@ use crate::model::error::{Diagnostic, Diagnostics, Result};
 /// How often a session looks whether it has been interrupted.
 pub const TICK: Duration = Duration::from_millis(25);
 
+/// Joins its standard streams to the port `$1` of the container's loopback.
+/// Without `$1` it only says whether the image has the means. A plain `nc` would outlast the server's close.
+pub const RELAY: &str = r#"if command -v python3 >/dev/null; then [ -z "$1" ] || exec python3 -c '
+import os, socket, sys, threading
+far = socket.create_connection(("localhost", int(sys.argv[1])))
+def send():
+    for chunk in iter(lambda: os.read(0, 65536), b""): far.sendall(chunk)
+    far.shutdown(socket.SHUT_WR)
+threading.Thread(target=send, daemon=True).start()
+for chunk in iter(lambda: far.recv(65536), b""): sys.stdout.buffer.write(chunk); sys.stdout.buffer.flush()
+' "$1"
+elif command -v busybox >/dev/null; then
+  [ -z "$1" ] || exec busybox nc 127.0.0.1 "$1" -e sh -c 'cat <&3 4>&- 2>&- & exec cat >&4' 3<&0 4>&1
+else exit 1; fi"#;
+
 #[derive(Clone, Copy, Debug)]
 pub struct RunningContainer<'a> {
     pub launch_id: &'a str,

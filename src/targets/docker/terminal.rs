@@ -9,22 +9,7 @@ use super::keeper::Keeper;
 use super::runtime::DockerRuntime;
 use crate::model::error::{Diagnostic, Result};
 use crate::targets::host::folder::ContainerFolder;
-use crate::targets::terminal::{RunningContainer, Session, Terminal, attach_through, forward_to, relay};
-
-/// Joins its standard streams to the port `$1` of the container's loopback, which publishing cannot reach.
-/// Without `$1` it only says whether the image has the means. A plain `nc` would outlast the server's close.
-const RELAY: &str = r#"if command -v python3 >/dev/null; then [ -z "$1" ] || exec python3 -c '
-import os, socket, sys, threading
-far = socket.create_connection(("localhost", int(sys.argv[1])))
-def send():
-    for chunk in iter(lambda: os.read(0, 65536), b""): far.sendall(chunk)
-    far.shutdown(socket.SHUT_WR)
-threading.Thread(target=send, daemon=True).start()
-for chunk in iter(lambda: far.recv(65536), b""): sys.stdout.buffer.write(chunk); sys.stdout.buffer.flush()
-' "$1"
-elif command -v busybox >/dev/null; then
-  [ -z "$1" ] || exec busybox nc 127.0.0.1 "$1" -e sh -c 'cat <&3 4>&- 2>&- & exec cat >&4' 3<&0 4>&1
-else exit 1; fi"#;
+use crate::targets::terminal::{RELAY, RunningContainer, Session, Terminal, attach_through, forward_to, relay};
 
 impl DockerRuntime {
     fn keeper(&self, running: RunningContainer<'_>) -> Result<Keeper, Diagnostic> {

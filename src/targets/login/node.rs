@@ -1,6 +1,6 @@
 //! A login node, as the targets use it.
 
-use std::io::{self, Read, Write};
+use std::io::{self, BufRead, BufReader, Read, Write};
 use std::net::{Shutdown, TcpStream};
 use std::os::fd::OwnedFd;
 use std::os::unix::net::UnixStream;
@@ -83,25 +83,22 @@ impl Login {
         Ok(command)
     }
 
-    /// Carries one connection to and from a port of `host`, as the login node reaches it, until it ends.
-    pub fn forward(&self, host: &str, port: u16, connection: TcpStream) -> Result<()> {
-        let failed = |error: io::Error| Diagnostic::error(format!("cannot reach port {port} of {host}: {error}"));
-        let Some(remote) = &self.remote else {
-            let far = TcpStream::connect((host, port)).map_err(failed)?;
-            relay(&connection, &far, &far, |far| _ = far.shutdown(Shutdown::Write));
-            return Ok(());
+    /// Joins a connection to the script's stdin and stdout, until the script ends. Returns whether it has succeeded.
+    pub fn relay(&self, script: &str, connection: TcpStream) -> Result<bool> {
+        let marker = format!("{:032x}\n", fastrand::u128(..));
+        let mut command = self.terminal(&format!("echo {marker}{script}"), false)?;
+        let run = move || {
+            let (near, far) = UnixStream::pair()?;
+            command.stdin(OwnedFd::from(far.try_clone()?)).stdout(OwnedFd::from(far)).stderr(Stdio::null());
+            let mut child = command.spawn()?;
+            drop(command);
+            // What a login prints comes before the marker.
+            let (mut from, mut line) = (BufReader::new(&near), Vec::new());
+            while !line.ends_with(marker.as_bytes()) && from.read_until(b'\n', &mut line).is_ok_and(|read| read > 0) {}
+            relay(&connection, from, &near, |near| _ = near.shutdown(Shutdown::Write));
+            child.wait().map(|status| status.success())
         };
-        let (ssh, route) = self.connect(remote)?;
-        let (near, far) = UnixStream::pair().map_err(failed)?;
-        let mut command = ssh.session(route, &["-W", &format!("[{host}]:{port}")]);
-        command.stdin(OwnedFd::from(far.try_clone().map_err(failed)?)).stdout(OwnedFd::from(far)).stderr(Stdio::null());
-        let mut child = command.spawn().map_err(failed)?;
-        drop(command);
-        relay(&connection, &near, &near, |near| _ = near.shutdown(Shutdown::Write));
-        match child.wait().map_err(failed)?.success() {
-            true => Ok(()),
-            false => Err(failed(io::Error::other("nothing answers, or the login node forwards no ports")).into()),
-        }
+        Ok(run().map_err(|error| Diagnostic::error(format!("cannot run a command on {}: {error}", self.name())))?)
     }
 
     fn connect<'r>(&self, remote: &'r Remote) -> Result<(&'r Ssh, Route)> {

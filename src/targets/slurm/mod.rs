@@ -26,6 +26,7 @@ mod steerer;
 mod stop;
 mod submit;
 mod target;
+mod terminal;
 mod validate;
 mod watch;
 

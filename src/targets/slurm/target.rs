@@ -24,6 +24,7 @@ use crate::targets::lock::lock;
 use crate::targets::render::Render;
 use crate::targets::submission::{Receipt, Submission};
 use crate::targets::target::{Detail, Listed, LogRequest, StoredNote, Target, Which};
+use crate::targets::terminal::Terminal;
 use crate::targets::watch::Watch;
 
 /// With no watch to tell it, a followed log asks this often whether its job has ended.
@@ -162,6 +163,10 @@ impl Target for SlurmTarget {
 
     fn folders(&self) -> Option<&dyn Folders> {
         Some(self.cluster())
+    }
+
+    fn terminal(&self) -> Option<&dyn Terminal> {
+        Some(&*self.observer)
     }
 
     fn diagnose(&self, batch: &Batch) -> Result<Diagnosis> {
