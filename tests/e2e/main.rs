@@ -30,6 +30,7 @@ mod relay;
 mod results;
 mod runai;
 mod shell;
+mod slurm;
 mod steered;
 mod steerers;
 mod steering_job;

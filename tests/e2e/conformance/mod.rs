@@ -87,6 +87,7 @@ conform! {
     jobset_with_outside_data: sites::OnCluster::jobset(),
     runai_with_jobs: sites::OnCluster::runai("jobs"),
     runai_with_workloads: sites::OnCluster::runai("workloads"),
+    slurm: crate::slurm::Slurm::with_accounting(),
     vertex: sites::Vertex::new(),
 }
 
@@ -104,6 +105,7 @@ mod when_steered {
         kubernetes: sites::OnCluster::kubernetes(),
         jobset_with_outside_data: sites::OnCluster::jobset(),
         runai_with_workloads: sites::OnCluster::runai("workloads"),
+        slurm: crate::slurm::Slurm::new(),
         vertex: sites::Vertex::new(),
     }
 }

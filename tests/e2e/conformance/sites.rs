@@ -6,6 +6,7 @@ use super::{Site, disk_of};
 use crate::cluster::{Cluster, busybox_image};
 use crate::controllers::Controller;
 use crate::docker::Machine;
+use crate::slurm::Slurm;
 use crate::support::{Sandbox, files_beneath};
 use crate::vertex::fake::Fake;
 
@@ -114,6 +115,25 @@ impl Site for OnCluster {
 
     fn is_busy(&self) -> bool {
         self.cluster.has_live_pods()
+    }
+}
+
+impl Site for Slurm {
+    fn sandbox(&self) -> &Sandbox {
+        self
+    }
+
+    fn belongings(&self) -> Vec<String> {
+        [self.jobs("Name"), self.launch_folders()].concat()
+    }
+
+    fn output(&self) -> Option<(String, PathBuf)> {
+        let disk = self.file("home/runs");
+        Some((format!("output = {disk:?}"), disk))
+    }
+
+    fn is_busy(&self) -> bool {
+        !self.jobs("State").is_empty()
     }
 }
 
