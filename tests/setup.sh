@@ -24,20 +24,26 @@ use_python() {
   python=$venv/bin/python
 }
 
-# start_background COMMAND...: runs one command at a time beside the caller, and holds back its output.
+background_jobs=() background_logs=()
+
+# start_background COMMAND...: runs a command beside the caller, and holds back its output.
 start_background() {
-  background_log=$(mktemp)
+  local log
+  log=$(mktemp)
   # Without the trap, the command and all that it starts would ignore Ctrl-C.
-  (trap - INT QUIT && "$@") &>"$background_log" &
-  background_job=$!
+  (trap - INT QUIT && "$@") &>"$log" &
+  background_jobs+=("$!") background_logs+=("$log")
 }
 
-# Waits for that command, prints its output and returns its status.
+# Waits for all those commands and prints their output. It fails if any of them has.
 finish_background() {
-  local status=0
-  wait "$background_job" || status=$?
-  cat "$background_log"
-  rm "$background_log"
+  local status=0 index
+  for index in "${!background_jobs[@]}"; do
+    wait "${background_jobs[index]}" || status=$?
+    cat "${background_logs[index]}"
+    rm "${background_logs[index]}"
+  done
+  background_jobs=() background_logs=()
   return "$status"
 }
 
