@@ -162,7 +162,7 @@ impl Target for SlurmTarget {
     }
 
     fn folders(&self) -> Option<&dyn Folders> {
-        Some(self.cluster())
+        Some(&*self.observer)
     }
 
     fn terminal(&self) -> Option<&dyn Terminal> {

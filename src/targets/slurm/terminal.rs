@@ -1,6 +1,7 @@
 //! Attaches to a container through a further step of its job, so the nodes need take no ssh logins.
 
 use std::net::TcpStream;
+use std::process::Command;
 use std::time::Duration;
 
 use super::description::{ContainerId, job_name};
@@ -11,6 +12,16 @@ use crate::targets::runner::shell::stripped;
 use crate::targets::terminal::{RELAY, RunningContainer, Session, Terminal, attach_through};
 
 impl Observer {
+    /// Returns a program of this machine, which runs `command` beside the container's runs.
+    pub fn command_in(&self, running: RunningContainer<'_>, has_terminal: bool, command: &[String]) -> Result<Command> {
+        let (ContainerId { batch, array, task }, _) = container_of(running)?;
+        let enter = stripped(include_str!("../../../templates/slurm/enter.sh"));
+        let (runner, name) = (format!("/{}/round-{batch}/runner.sh", running.launch_id), format!("{array}_{task}"));
+        let mut words = vec!["/bin/sh", "-c", &enter, "sweep", &runner, &name];
+        words.extend(command.iter().map(String::as_str));
+        self.cluster.login.terminal(&self.step(running, has_terminal, &words)?, has_terminal)
+    }
+
     /// Returns a script for the login node, which runs `words` on the container's node.
     fn step(&self, running: RunningContainer<'_>, has_terminal: bool, words: &[&str]) -> Result<String> {
         let (id, worker) = container_of(running)?;
@@ -38,13 +49,8 @@ fn missing(running: RunningContainer<'_>) -> Diagnostic {
 
 impl Terminal for Observer {
     fn attach(&self, container: RunningContainer<'_>, session: &Session<'_>) -> Result<i32> {
-        let (ContainerId { batch, array, task }, _) = container_of(container)?;
-        let enter = stripped(include_str!("../../../templates/slurm/enter.sh"));
-        let (runner, name) = (format!("/{}/round-{batch}/runner.sh", container.launch_id), format!("{array}_{task}"));
-        let mut words = vec!["/bin/sh", "-c", &enter, "sweep", &runner, &name];
-        words.extend(session.command.iter().map(String::as_str));
-        let script = self.step(container, session.has_terminal, &words)?;
-        attach_through(&mut self.cluster.login.terminal(&script, session.has_terminal)?, session.interrupt)
+        let mut command = self.command_in(container, session.has_terminal, session.command)?;
+        attach_through(&mut command, session.interrupt)
     }
 
     /// An image shares its node's network, so the relay need not enter it.

@@ -19,12 +19,16 @@ fn every_login_shell_works_through_a_banner_and_noisy_rc_files_with_one_login() 
     slurm.put(".config/fish/config.fish", "printf Welcome8");
     let text = "it's \\\\ \"so\"! $HOME\né";
     slurm.write("data.txt", text);
-    slurm.runs("cat data.txt", "code = { from = 'snapshot', include = ['data.txt'] }");
+    let settings =
+        format!("output = {:?}\ncode = {{ from = 'snapshot', include = ['data.txt'] }}", slurm.file("home/runs"));
+    slurm.runs(r#"cat data.txt; cp data.txt "$SWEEP_RUN_DIR""#, &settings);
     for host in ["login", "login-tcsh", "login-fish"] {
         let logins = slurm.logins();
         let settings = [format!("--set=slurm.host={host}"), format!("--set=name={host}")];
         slurm.sweep(&["apply", "sweep.toml", "--launch-id", host, "--wait", &settings[0], &settings[1]]).success();
         assert_eq!(slurm.sweep(&["logs", host, "0"]).success().stdout, format!("{text}\n"));
+        slurm.sweep(&["cp", host, "--to=../got"]).success();
+        assert_eq!(slurm.read(&format!("../got/{host}-000/data.txt")), text);
         assert_eq!(slurm.logins(), logins + 1, "{host}");
     }
 }
