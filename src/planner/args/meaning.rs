@@ -75,11 +75,8 @@ impl Doubts {
             _ if options.omits(&key) => {}
             Value::Str(_) if options.is_raw(&key) => {}
             Value::Str(text) if text.contains("${") => self.references.push(key),
-            Value::Str(text) if &**text == "???" => {
-                if options.is_left_missing(&key, text) || is_from_a_config_file(options, &key) {
-                    self.missing.push(key);
-                }
-            }
+            Value::Str(text) if options.is_left_missing(&key, text) => self.missing.push(key),
+            Value::Str(text) if &**text == "???" && is_from_a_config_file(options, &key) => self.missing.push(key),
             Value::List(items) => {
                 for (index, item) in items.iter().enumerate() {
                     self.visit(options, format!("{key}.{index}"), item, is_json);
