@@ -18,6 +18,8 @@ sweep_arrive() {
     [ $SLURM_NODEID = 0 ] || exec >>"$sweep_batch/$name.log" 2>&1
   fi
   PATH=$sweep_tools
+  # It may have come from the login node, or not be in the image.
+  [ -w "$TMPDIR" ] || unset TMPDIR
   sweep_own_folder=$(mktemp -d "${TMPDIR:-/tmp}/sweep.XXXXXX") && mkdir "$sweep_own_folder/work" "$sweep_own_folder/input" || exit 2
   trap sweep_leave EXIT
   sweep_work=$sweep_own_folder/work
@@ -37,7 +39,7 @@ sweep_arrive() {
   sweep_add_hook exec 'export MASTER_PORT="${MASTER_PORT-$sweep_port}" && export PET_MASTER_PORT="${PET_MASTER_PORT-$MASTER_PORT}"'
   # Slurm may signal a run a moment before the runner. A run that then saves and exits with 0 has not succeeded.
   sweep_add_hook exited '{ sleep 0.1 || true; }'
-  [ $sweep_nodes = 1 ] || sweep_join_workers 65
+  [ $sweep_nodes = 1 ] || sweep_join_workers 0
   [ -z "$sweep_is_tracked_by_parents" ] || sweep_keep_children
 }
 
@@ -55,7 +57,8 @@ sweep_leave() {
   local code=$? index
   [ -z "$sweep_scratch" ] || for index in $sweep_runs; do sweep_select $index && rm -rf "${sweep_scratch:?}/$run_id"; done
   cd / && rm -rf "$sweep_own_folder"
-  [ $code != 143 ] || [ -z "$sweep_is_a_step" ] || code=3
+  # After any other code, srun would cut short the workers that are still saving. The same goes for a cancel.
+  [ $code != 143 ] || [ $sweep_nodes = 1 ] || code=0
   exit $code
 }
 

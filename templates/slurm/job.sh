@@ -47,8 +47,13 @@ sweep_run_runner() {
     kill -0 $sweep_child 2>/dev/null
   do :; done
   sweep_child=''
-  # In a step, that is what the runner exits with when it is stopped, so that a failed worker's code is the highest.
-  [ $sweep_code != 3 ] || sweep_code=143
+  [ $sweep_workers = 1 ] || ! sweep_were_workers_stopped || sweep_code=143
+}
+
+# A worker that is stopped exits with 0. One may also fail because another was stopped a moment before it.
+sweep_were_workers_stopped() {
+  [ $sweep_code = 0 ] || { [ -n "$sweep_cause" ]; return; }
+  tail -q -n 1 "$sweep_batch/$sweep_container"-*.records | grep -q '^#sweep/1 run=[0-9]* stopped '
 }
 
 # The workers of one run all start again if one has failed. The inbox tells a failure from a cancel.
@@ -61,12 +66,13 @@ sweep_may_retry() {
 # SECONDS: waits for Slurm's own TERM.
 sweep_await_slurm() {
   while [ "$1" -gt 0 ] && [ "$sweep_cause" != stopped ]; do
-    sleep 1
+    { sleep 1; } 2>/dev/null
     set -- $(($1 - 1))
   done
 }
 
 cd "${sweep_start_in:-$HOME}" || exit
+[ -w "$TMPDIR" ] || unset TMPDIR
 [ -z "$sweep_output" ] || mkdir -p "$sweep_output"
 sweep_first_node=''
 [ $sweep_workers = 1 ] || sweep_first_node=$(scontrol show hostnames "$SLURM_JOB_NODELIST" | sed q)

@@ -44,6 +44,7 @@ mod secrets;
 mod shell;
 mod show;
 mod show_code;
+mod slurm;
 mod spaces;
 mod stages;
 mod steering;

@@ -7,6 +7,7 @@ use super::percent;
 use crate::cli::ui::duration;
 use crate::model::error::{count, grouped};
 use crate::planner::plan::{Estimate, Plan, Totals};
+use crate::planner::spec::TargetName;
 
 pub fn headline(plan: &Plan) -> String {
     let remark = if plan.has_queues() {
@@ -53,7 +54,8 @@ fn requested(totals: &Totals) -> String {
 }
 
 fn cost_of_an_eviction(plan: &Plan) -> Option<String> {
-    if plan.spec.output.is_some() || plan.spec.is_on_this_machine() {
+    // On Slurm, a container's records outlive it.
+    if plan.spec.output.is_some() || plan.spec.is_on_this_machine() || plan.spec.target == TargetName::Slurm {
         return None;
     }
     let queues = plan.containers.iter().filter(|container| container.waiting > 0);

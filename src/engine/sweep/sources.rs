@@ -10,8 +10,9 @@ use crate::engine::project::{self, BuildInputs, Cache, CodeFiles, Repository, Sn
 use crate::model::error::{Diagnostic, Diagnostics, Result, grouped};
 use crate::model::run::{Fetch, Header};
 use crate::planner::load::mentions;
-use crate::planner::spec::{CodeSource, Feature, Settings, Spec};
+use crate::planner::spec::{CodeSource, Feature, Settings, Spec, TargetName};
 use crate::targets::definition::Capabilities;
+use crate::targets::host::home::expand_home;
 use crate::targets::registry;
 
 /// The port of a bazel-remote, where its Service cannot be asked.
@@ -40,7 +41,9 @@ pub struct Sources {
 /// If those counted as code, every finished run would be stale.
 pub fn files_that_are_no_code(root: &Path, spec: &Spec, state_dir: &Path) -> Vec<PathBuf> {
     let written = spec.output.iter().map(|output| root.join(&output.value)).chain([state_dir.to_owned()]);
-    written.chain(project::secret_files(spec)).collect()
+    // On a login node, the launches' folder may lie in the project. It holds scripts and secrets.
+    let launches = (spec.target == TargetName::Slurm).then(|| expand_home(spec.slurm.folder()));
+    written.chain(launches).chain(project::secret_files(spec)).collect()
 }
 
 pub fn starts_in_the_project(spec: &Spec) -> bool {

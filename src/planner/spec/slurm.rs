@@ -178,6 +178,12 @@ impl Setting for OptionValue {
 }
 
 impl Slurm {
+    pub const USUAL_FOLDER: &str = "~/.sweep";
+
+    pub fn folder(&self) -> &str {
+        self.folder.as_ref().map_or(Self::USUAL_FOLDER, |folder| &folder.0)
+    }
+
     /// Returns the options that are set, each with its value unless it is a flag.
     pub fn options(&self) -> impl Iterator<Item = (&str, Option<&str>)> {
         self.options.iter().flat_map(|options| &options.0).filter_map(|(name, value)| match &value.value {

@@ -6,13 +6,11 @@ use crate::model::error::{Diagnostic, Error, ErrorKind, Result};
 use crate::model::run::Destination;
 use crate::model::value::text::write_shell_word;
 use crate::planner::spec::TargetName;
-use crate::planner::spec::slurm::{Folder, Host};
+use crate::planner::spec::slurm::{Folder, Host, Slurm};
 use crate::targets::address::Address;
 use crate::targets::environment::Environment;
 use crate::targets::login::{Login, Reply};
 use crate::targets::runner::shell::stripped;
-
-const USUAL_FOLDER: &str = "~/.sweep";
 
 /// The scripts' exit codes.
 pub mod exit {
@@ -31,7 +29,7 @@ pub mod exit {
 
 pub fn folder_of(address: &Address) -> &str {
     match address.namespace.as_deref().map(|folder| folder.trim_end_matches('/')) {
-        None => USUAL_FOLDER,
+        None => Slurm::USUAL_FOLDER,
         Some("") => "/",
         Some("~") => "~/",
         Some(folder) => folder,
@@ -115,7 +113,7 @@ impl Cluster {
                 .hint("check `slurm.host`, or load Slurm's module in ~/.profile there"),
             exit::NO_ANSWER => Diagnostic::error(format!("Slurm does not answer{on_host}: {said}"))
                 .kind(ErrorKind::Unreachable)
-                .hint("its jobs go on meanwhile; try again later"),
+                .hint("try again later; `scontrol ping` shows whether the controller is up"),
             _ => Diagnostic::error(format!("cannot use {}{on_host}: {said}", folder_of(&self.address)))
                 .kind(ErrorKind::Storage)
                 .hint("check its quota and permissions, or set `slurm.folder`"),

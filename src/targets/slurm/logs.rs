@@ -114,11 +114,11 @@ impl Feed {
         let key = fastrand::u64(..);
         lock(&self.0).followed.insert(key, Followed { path: path.to_owned(), offset: 0, news: None });
         let mut lines = Lines { pending: Vec::new(), line, refusal: None };
-        let (mut was_there, mut outage_began, mut is_urgent) = (false, None, true);
+        let (mut was_there, mut outage_began, mut is_urgent, mut goes_on) = (false, None, true, true);
         let mut step = || -> Result<bool> {
             // This is asked first, because the log of a container that had ended by then is complete.
-            let goes_on = may_grow()?;
-            if !goes_on {
+            if goes_on && !may_grow()? {
+                goes_on = false;
                 // What is waiting may be from before the end, so it does not count as the last of the log.
                 let earlier = lock(&self.0).followed.get_mut(&key).and_then(|own| own.news.take());
                 lines.take(&earlier.flatten().unwrap_or_default())?;

@@ -53,7 +53,7 @@ pub static SLURM: Definition = Definition {
             (Feature::Claims, "the nodes see the cluster's shared disks; in a container, mount one with `host_path`"),
             (Feature::ClusterSecrets, "take the value from this machine, with `env`, `file` or `netrc`"),
         ],
-        snapshot_room: 32_000_000,
+        snapshot_room: 32 << 20,
         has_services: false,
         has_inboxes: true,
         stops_single_runs: true,

@@ -92,7 +92,7 @@ impl<'a> Scripts<'a> {
             ("sweep_is_a_step", is_a_step),
             ("sweep_may_be_preempted", flag(self.site.preempts)),
         ]);
-        let mut read_plan = format!(" sweep_nodes={nodes} sweep_is_a_step={is_a_step}; . ");
+        let mut read_plan = format!(" sweep_nodes={nodes}; . ");
         write_shell_word(&mut read_plan, &format!("{}/plan.sh", self.batch_folder));
         let runner = format!("{}/runner.sh", self.batch_folder);
         let (wrapper, runner) = (self.wrapper(container, !is_a_step.is_empty()), shell_words(["/bin/sh", &runner]));
@@ -121,7 +121,7 @@ impl<'a> Scripts<'a> {
             Some(ContainerRuntime::Pyxis) => {
                 let image = format!("--container-image={}", pyxis_image(image));
                 let mounts = format!("--container-mounts={}", self.mounts().join(","));
-                format!("{text}{} ", shell_words([image.as_str(), &mounts]))
+                format!("{text}{} ", shell_words([image.as_str(), &mounts, "--container-writable"]))
             }
             Some(ContainerRuntime::Apptainer) => {
                 let image = if image.starts_with('/') { image.to_owned() } else { format!("docker://{image}") };
