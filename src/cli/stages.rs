@@ -29,6 +29,7 @@ pub fn read_when_ready(
     if let Some(parent) = stage.parent.as_ref().filter(is_awaited).filter(|_| dry_run.is_none()) {
         // A mistake in this stage must show now, and not after the parents have been paid for.
         plan_offline(engine, &stage.sweep, Facts::NO_LAUNCH_ID, stage.runs)?;
+        ui::report(&parent.remarks);
         let question = if ui::can_ask() && !applying.launch.yes { "; without `--yes`, you are asked then" } else { "" };
         ui::say(format!("`{}` starts once `{}` has finished{question}", stage.sweep.spec().name, parent.name));
         let failure = apply_and_await(engine, parent, applying)?;

@@ -10,7 +10,7 @@ use crate::engine::instance::{Engine, ReadsFolders};
 use crate::engine::results::{Depth, results_of_folder, results_of_launches};
 use crate::engine::stages::results_of_file;
 use crate::engine::sweep::SweepOptions;
-use crate::model::error::{Diagnostic, Error, Result};
+use crate::model::error::{Diagnostic, Error, ErrorKind, Result};
 use crate::model::run::Description;
 use crate::planner::plan::Plan;
 use crate::targets::environment::interrupted;
@@ -70,7 +70,13 @@ impl Subject {
         match (is_file, self.all) {
             (true, _) if self.more.is_empty() => results_of_file(engine, file, &options, self.all, depth),
             (false, false) => {
-                results_of_launches(engine, &[std::slice::from_ref(&self.name), &self.more].concat(), &options, depth)
+                let typed = [std::slice::from_ref(&self.name), &self.more].concat();
+                match results_of_launches(engine, &typed, &options, depth) {
+                    Err(error) if error.kind == ErrorKind::NotFound && file.is_dir() && !is_a_launch() => {
+                        results_of_folder(engine, file, &options, depth)
+                    }
+                    found => found,
+                }
             }
             (true, _) => Err(Error::usage(
                 Diagnostic::error("a file stands for all its launches").hint("name one file, or several launches"),

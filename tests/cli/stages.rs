@@ -79,7 +79,7 @@ fn a_stage_waits_for_its_parents_and_follows_their_best() {
     // New checkpoints under the same ids leave the children out of date.
     sandbox.sweep(&["apply", "first.toml", "--wait", "--rerun", "all", "--only", "x == 10"]).success();
     assert_eq!(column(&sandbox.plan(&[])["runs"], "standing"), json!(["stale", "stale", "done", "done"]));
-    sandbox.sweep(&["plan", "sweep.toml"]).success().says("a change of the parent's files");
+    sandbox.sweep(&["plan", "sweep.toml"]).success().says("a change of the parent's results");
 }
 
 #[test]
@@ -159,6 +159,44 @@ fn no_child_is_launched_after_parents_that_all_fail_or_are_cancelled() {
 }
 
 #[test]
+fn no_mean_pools_the_children_of_different_parents() {
+    let second = format!("{FINETUNE}\nmean_over = 'seed'\ngrid.seed = [0, 1]\nprofiles.small = {{}}");
+    let sandbox = two_stages("base.x = 10\nprofiles.small.base.x = 90", &second, "top = 1");
+    apply(&sandbox, "sweep.toml").success();
+    let id = sandbox.sweep(&["apply", "sweep.toml", "--wait", "--profile", "small"]).success().stdout;
+    for over in ["seed", "seed,parent.name"] {
+        let means = rows(&sandbox, &["sweep.toml", "--mean-over", over]);
+        assert_eq!(each(&means, "/metrics/loss/mean"), json!([10.0, 90.0]));
+        assert_eq!(column(&means, "former_parent"), json!([false, true]));
+    }
+    assert_contains(&sandbox.sweep(&["results", "sweep.toml"]).success().stdout, "parent.config.x");
+    let best = ["cp", "sweep.toml", "--best", "--to", "best", "--profile", "small"];
+    sandbox.sweep(&best).success().says("no longer chooses its parent");
+
+    sandbox.write("sweep.toml", sandbox.sweep(&["show", id.trim()]).success().stdout);
+    assert_eq!(each(&sandbox.plan(&[])["runs"], "/parent/config/x"), json!([90, 90]));
+}
+
+#[test]
+fn a_child_never_takes_a_rerun_of_its_parent_for_the_original() {
+    let sandbox = two_stages("grid.x = [5]", "command = 'sh train.sh --x={{ parent.metrics.loss | int }}'", "");
+    stage(&sandbox, "third", "command = 'sh train.sh {{ parent.parent.dir }}/ckpt'\nafter.sweep = 'sweep.toml'");
+    apply(&sandbox, "third.toml").success();
+    stage(&sandbox, "broken", "command = 'cat {{ parent.dir }}/none'\nafter.sweep = 'first.toml'");
+    let broken = apply(&sandbox, "broken.toml").exits(3).stdout;
+
+    sandbox.sweep(&["apply", "first.toml", "--wait", "--rerun", "all"]).success();
+    for file in ["sweep.toml", "third.toml"] {
+        assert_eq!(column(&rows(&sandbox, &[file]), "stale"), json!([true]), "{file}");
+    }
+    sandbox.sweep(&["retry", broken.trim(), "--wait"]).exits(3).says("now has the files of");
+
+    // With another's ledger, nothing that is in `output` is trained again.
+    std::fs::remove_dir_all(sandbox.path("../state")).unwrap();
+    apply(&sandbox, "third.toml").success().says("nothing to launch");
+}
+
+#[test]
 fn mistakes_are_found_before_any_parent_runs() {
     let grid = "grid = { x = [1, 2], seed = [0, 1] }";
     for (second, after, error) in [
@@ -188,4 +226,7 @@ fn mistakes_are_found_before_any_parent_runs() {
 
     let sandbox = two_stages(grid, "base = 'model.yaml'", "inherit = true");
     sandbox.write("model.yaml", "x: 7").sweep(&["plan", "sweep.toml"]).success().says("this `x`, and not its parent's");
+    let sandbox = two_stages(&format!("{grid}\nderived.data = 'seed + 1'"), "grid.seed = [7]", "inherit = true");
+    sandbox.sweep(&["plan", "sweep.toml"]).success().says("`data` is inherited as it is, although `seed` changes");
+    assert_eq!(sandbox.sweep(&["plan", "sweep.toml", "--set", "derived.data='seed + 1'"]).success().stderr, "");
 }

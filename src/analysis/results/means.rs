@@ -64,6 +64,9 @@ impl<'a> Means<'a> {
         let keys = kept.cloned().collect_vec();
         // Copying each config is slow, and needed only if a table that varies has one of the dropped keys in it.
         let holds_dropped = dropped.iter().any(|dropped| keys.iter().any(|key| dropped.starts_with(key)));
+        // A parent's name may have been another's before, and its keys need not show all that sets it apart.
+        let averages_parents = over.iter().any(|key| is_from_parents(plan, key));
+        let of_parent = KeyPath::parse(Parent::NAME).child(if averages_parents { "command" } else { "id" });
         let mut groups: IndexMap<_, Group<'a>> = IndexMap::new();
         for row in results.rows.iter().sorted_by_key(|row| row.index) {
             // An override's key that is made from the run's id or folder would give each run a group of its own.
@@ -74,13 +77,13 @@ impl<'a> Means<'a> {
             };
             let trimmed = holds_dropped.then(without_dropped);
             let (config, mut identity) = (trimmed.as_ref().unwrap_or(&row.settled_config), Vec::new());
-            for key in &keys {
+            for key in keys.iter().chain(results.is_stage.then_some(&of_parent)) {
                 config.at(key).into_iter().for_each(|value| write_canonical(&mut identity, value));
                 identity.push(b',');
             }
             let new_group = || Group { config: without_dropped(), rows: Vec::new(), means: Vec::new() };
             // Overrides may differ in nothing but their command.
-            groups.entry((identity, &row.command)).or_insert_with(new_group).rows.push(row);
+            groups.entry((identity, &row.command, row.has_former_parent)).or_insert_with(new_group).rows.push(row);
         }
         let mut groups = groups.into_values().collect_vec();
         for group in &mut groups {

@@ -22,7 +22,7 @@ pub use forest::Feature;
 pub use importance::{Importance, LEAST_CONFIGS, importances};
 pub use key_kinds::is_drawn;
 pub use means::{Group, Mean, Means, is_named_like_a_seed};
-pub use parents::choose_parents;
+pub use parents::{choose_parents, frozen_keys};
 pub use progress::{Spending, lengths};
 pub use reader::{Reader, Sample};
 pub use reading::{Metrics, Readings, from_runner};

@@ -94,6 +94,31 @@ fn tells_replicas_apart(stage: &Spec, over: &[KeyPath]) -> bool {
     over.iter().any(uses) || stage.overrides().iter().any(|own| own.reads_parents(&["id", "name", "dir", "metrics"]))
 }
 
+/// Warns of each inherited value that the parent derived from a key which the stage changes, such as a data seed from
+/// `seed`. `plan` is that of the parent sweep.
+pub fn frozen_keys(stage: &Spec, parents: &Parents, plan: &Plan) -> Vec<Diagnostic> {
+    let Some(config) = parents.runs.first().and_then(Parent::config) else { return Vec::new() };
+    let (base, mut warnings) = (stage.base.to_table(), Vec::new());
+    let mut changed = stage.overrides().iter().flat_map(|own| own.changes()).map(|(path, ..)| path).collect_vec();
+    let formulas = plan.spec.overrides().iter().flat_map(|own| &own.derived).unique_by(|key| &key.path);
+    for key in formulas.filter(|key| stage.inherits(&key.path) && config.at(&key.path).is_some()) {
+        let Some(expr) = key.formula.expr() else { continue };
+        let is_replaced = |name: &&KeyPath| base.at(name).is_some_and(|value| Some(value) != config.at(name));
+        let source =
+            changed.iter().copied().find(|path| expr.reads(path)).or(expr.variables().iter().find(is_replaced));
+        if let Some(source) = source {
+            warnings.push(
+                Diagnostic::warning(format!("`{}` is inherited as it is, although `{source}` changes", key.path))
+                    .at(&key.formula.span)
+                    .hint(format!("repeat this formula in the [derived] of `{}`", stage.name))
+                    .hint(format!("if the parent's value is meant, write \"parent.config.{}\" there", key.path)),
+            );
+            changed.push(&key.path);
+        }
+    }
+    warnings
+}
+
 fn known_key(results: &Results, key: &At<KeyPath>) -> Result<KeyPath, Diagnostic> {
     if results.rows.iter().any(|row| row.config.at(key).is_some()) {
         return Ok(key.value.clone());
@@ -121,6 +146,7 @@ fn parent(results: &Results, plan: &Plan, row: &Row, is_stand_in: bool) -> Paren
         ("name", row.name.as_str().into()),
         ("launch", row.launch.as_deref().unwrap_or_default().into()),
         ("dir", dir.into()),
+        ("command", row.command.iter().map(|word| Value::from(word.as_str())).collect()),
         ("config", config.into()),
         ("metrics", metrics.into()),
     ];

@@ -15,8 +15,8 @@ use crate::model::value::{KeyPath, Table, Value};
 use crate::planner::load::Parent;
 use crate::planner::pack::Fraction;
 use crate::planner::plan::{Placed, Plan};
-use crate::planner::spec::Variant;
 use crate::planner::spec::metrics::{Goal, Metric};
+use crate::planner::spec::{Variant, parents_name};
 
 /// Configs beside metrics, for one launch or for a sweep file across its launches.
 #[derive(Clone, Debug)]
@@ -255,11 +255,33 @@ impl Results {
         let (Some(one), Some(other)) = (self.rows.first(), added.first()) else { return self.rows.extend(added) };
         let mut keys = [self.keys.clone(), earlier.keys].concat();
         self.is_stage |= earlier.is_stage;
-        let [one, other] = [one, other].map(|row| self.split_off_parent(&row.settled_config).0);
-        differences(&KeyPath::default(), &one, &other, &mut keys);
+        let [one_own, other_own] = [one, other].map(|row| self.split_off_parent(&row.settled_config).0);
+        differences(&KeyPath::default(), &one_own, &other_own, &mut keys);
+        if self.is_stage {
+            differences_of_ancestors(one, other, &mut keys);
+        }
         self.rows.extend(added);
         let varies = |key: &KeyPath| !self.rows.iter().map(|row| row.config.at(key)).all_equal();
-        self.keys = keys.into_iter().unique().filter(varies).collect();
+        let is_shown = |key: &KeyPath| varies(key) || (self.is_stage && *key == parents_name());
+        self.keys = keys.into_iter().unique().filter(is_shown).collect();
+    }
+}
+
+/// Adds the keys in which the configs of two runs' parents differ, or those of their parents in turn. A key that both
+/// runs have inherited needs no second column.
+fn differences_of_ancestors(one: &Row, other: &Row, keys: &mut Vec<KeyPath>) {
+    let mut ancestor = KeyPath::parse(Parent::NAME);
+    loop {
+        let path = ancestor.child("config");
+        let [Some(of_one), Some(of_other)] = [one, other].map(|row| row.config.at(&path)?.as_table()) else { return };
+        let mut found = Vec::new();
+        differences(&KeyPath::default(), of_one, of_other, &mut found);
+        for key in found {
+            if one.config.at(&key) != of_one.at(&key) || other.config.at(&key) != of_other.at(&key) {
+                keys.push(key.segments().iter().fold(path.clone(), |path, segment| path.child(segment)));
+            }
+        }
+        ancestor = ancestor.child(Parent::NAME);
     }
 }
 

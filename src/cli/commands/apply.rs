@@ -5,6 +5,7 @@ use crate::cli::default_file;
 use crate::cli::flags::{CodeFlags, LaunchFlags, SweepFlags, Waiting};
 use crate::cli::setup::open_engine;
 use crate::cli::stages::read_when_ready;
+use crate::engine::instance::ReadsFolders;
 use crate::model::error::{Diagnostic, Error, Result};
 use crate::model::run::Rerun;
 
@@ -42,7 +43,10 @@ enum RerunFlag {
 }
 
 pub fn run(args: &Args) -> Result<()> {
-    let engine = open_engine()?;
+    let mut engine = open_engine()?;
+    if args.launch.dry_run.is_none() {
+        engine.reads_folders = ReadsFolders::IfNeeded;
+    }
     let file = default_file::for_apply(&engine, &args.sweep)?;
     let rerun = Rerun {
         stale: args.rerun.contains(&RerunFlag::Stale),

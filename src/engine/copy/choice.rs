@@ -79,7 +79,8 @@ fn best(engine: &Engine, results: &Results, plan: &Plan, top: usize, metric: usi
     }
     for row in lines.iter().flatten() {
         let stale = row.stale.then_some("it ran with other code or settings than the sweep has now");
-        for doubt in stale.into_iter().chain(row.reason.as_deref()) {
+        let former = row.has_former_parent.then_some("[after] no longer chooses its parent");
+        for doubt in stale.into_iter().chain(former).chain(row.reason.as_deref()) {
             engine.tell(Diagnostic::warning(format!("{} is among the best, but {doubt}", row.name)));
         }
     }

@@ -12,12 +12,13 @@ use crate::engine::event::Event;
 use crate::engine::find::Launch;
 use crate::engine::history::{Relatives, fetch_history};
 use crate::engine::instance::{Connection, Engine};
-use crate::engine::results::{Site, what_changed};
+use crate::engine::results::{Ask, Site, launches_of, what_changed};
 use crate::engine::sweep::Sweep;
 use crate::model::error::{Diagnostic, ErrorKind, Result};
 use crate::model::run::{Destination, Header, Rerun};
 use crate::planner::expand::Run;
 use crate::planner::plan::{Batch, Surroundings};
+use crate::planner::spec::TargetName;
 use crate::targets::target::{Listed, Target, Which};
 
 #[derive(Clone, Debug, Default)]
@@ -61,7 +62,13 @@ pub fn prepare<'e>(engine: &'e Engine, sweep: &Sweep, runs: Vec<Run>, options: &
     let destination = target.destination()?;
     let owner = || sweep.owner();
     let relatives = if sweep.one_off.is_some() { Relatives::OneOff(name) } else { Relatives::Sweep(name, &owner) };
-    let history = fetch_history(engine, target, &destination, relatives, named_id)?;
+    let mut history = fetch_history(engine, target, &destination, relatives, named_id)?;
+    // Elsewhere, looking into `output` would hold up every sweep's first launch until a container has pulled its image.
+    let sees_output = sweep.spec().target == TargetName::Local && sweep.spec().output.is_some();
+    let seems_new = history.others.is_empty() && named_id.is_none() && sweep.one_off.is_none();
+    if sees_output && seems_new && !launches_of(engine, sweep, Ask::Target).1.is_empty() {
+        history = fetch_history(engine, target, &destination, relatives, named_id)?;
+    }
     history.refuse_if_being_launched()?;
     history.refuse_if_cut_short()?;
     for header in &history.never_made {

@@ -153,6 +153,11 @@ pub(super) fn code_changes(old: &KnownCode, new: &KnownCode) -> CodeChanges {
         let texts = || text(old, status == FileStatus::Added).zip(text(new, status == FileStatus::Removed));
         let texts = if position < MOST_PATCHES { texts() } else { None };
         let patch = texts.map(|(old, new)| unified(&old, &new)).filter(|patch| !patch.is_empty());
+        if let (Some((_, was)), Some((_, is))) = (old_files.0.get(&path), new_files.0.get(&path))
+            && was != is
+        {
+            changes.remarks.push(format!("{} is {} executable", path.display(), if *is { "now" } else { "no longer" }));
+        }
         changes.files.push(FileChange { path, status, patch });
     }
     let build = |own: &KnownCode| Some(own.version.as_ref()?.split_once('+')?.1.to_owned());

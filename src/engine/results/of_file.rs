@@ -78,27 +78,39 @@ pub fn results_of_sweep(
         advise(site, &mut results, launch);
     }
     results.rows.retain(|row| made.contains(&row.id));
-    let mut left_out = latest.keys().filter(|id| !made.contains(id)).count();
-    let has_earlier_rows = rows == Rows::All || (rows == Rows::Usual && results.is_stage);
-    for launch in launches.iter().rev().filter(|_| has_earlier_rows) {
-        let counts = |run: &&RunStatus| !made.contains(&run.member.id) && std::ptr::eq(latest[&run.member.id], *run);
-        let own: HashMap<RunId, &RunStatus> =
-            launch.runs.iter().filter(counts).map(|run| (run.member.id, run)).collect();
-        if !own.is_empty() {
-            let mut earlier = earlier_results(site, sweep, launch, &own, only, depth)?;
-            earlier.rows.retain(|row| rows == Rows::All || row.has_former_parent);
-            left_out -= earlier.rows.len();
-            results.add_earlier(earlier);
-        }
-    }
     if rows != Rows::Current {
-        tell_what_is_left_out(site.engine, sweep, if rows == Rows::All { 0 } else { left_out }, &latest);
-    }
-    if rows != Rows::Current {
+        let unmade = latest.iter().filter(|(id, _)| !made.contains(id)).map(|(id, run)| (*id, *run)).collect();
+        let left_out = add_earlier_rows(site, sweep, &mut results, launches, &unmade, (only, rows, depth))?;
+        tell_what_is_left_out(site.engine, sweep, left_out, &latest);
         suggest_folders(site, sweep, &results, launches);
     }
     results.rank(0);
     Ok((results, plan))
+}
+
+/// Adds those of the runs that the file no longer makes which `rows` asks for. Returns how many it did not ask for.
+fn add_earlier_rows(
+    site: &Site<'_>,
+    sweep: &Sweep,
+    results: &mut Results,
+    launches: &[LaunchStatus],
+    unmade: &HashMap<RunId, &RunStatus>,
+    (only, rows, depth): (&[String], Rows, Depth),
+) -> Result<usize> {
+    if rows == Rows::Usual && !results.is_stage {
+        return Ok(unmade.len());
+    }
+    let mut left_out = 0;
+    for launch in launches.iter().rev() {
+        let is_latest = |run: &&RunStatus| unmade.get(&run.member.id).is_some_and(|own| std::ptr::eq(*own, *run));
+        let own: HashMap<_, _> = launch.runs.iter().filter(is_latest).map(|run| (run.member.id, run)).collect();
+        if !own.is_empty() {
+            let mut earlier = earlier_results(site, sweep, launch, &own, only, depth)?;
+            left_out += earlier.rows.extract_if(.., |row| rows == Rows::Usual && !row.has_former_parent).count();
+            results.add_earlier(earlier);
+        }
+    }
+    Ok(left_out)
 }
 
 /// Returns the rows of a launch's `wanted` runs, which the sweep file no longer makes.

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use itertools::Itertools;
 
-use crate::analysis::results::{Results, Row, choose_parents};
+use crate::analysis::results::{Results, Row, choose_parents, frozen_keys};
 use crate::analysis::steering::Decision;
 use crate::engine::instance::Engine;
 use crate::engine::results::{Ask, Depth, Gatherer, Rows, Site, launches_of, results_of_sweep};
@@ -66,6 +66,7 @@ impl ParentSweep {
         };
         let has_cancelled_run = results.rows.iter().any(|row| row.state == Some(State::Cancelled));
         let mut remarks = remarks(after, &results, &parents);
+        remarks.extend(frozen_keys(stage, &parents, &plan));
         if stage.reads_parents_folder() && !parents.is_stand_in {
             remarks.extend(check_folders(stage, after, sweep.spec(), &parents, &launches)?);
         }

@@ -11,6 +11,7 @@ use crate::engine::results::Ask;
 use crate::engine::sweep::{Sweep, SweepOptions};
 use crate::model::error::{Diagnostic, Diagnostics, ErrorKind, Result, Span};
 use crate::model::value::KeyPath;
+use crate::planner::document::{Content, Node};
 use crate::planner::expand::Run;
 use crate::planner::load::{Files, Loaded, Request, load};
 use crate::planner::spec::{After, Settings};
@@ -72,6 +73,14 @@ impl Chain<'_> {
         if let Some((spec, after)) = alone.as_ref().and_then(|spec| Some((spec, spec.after.as_ref()?))) {
             let chain = self.beyond(file, after)?;
             let options = chain.options_for_parent(after, options)?;
+            if options.profiles != after.profiles {
+                // The launch then records all that has chosen its parents.
+                let node = |content| Node::new(content, after.span.clone());
+                let names = options.profiles.iter().map(|name| node(Content::Scalar(name.as_str().into())));
+                loaded
+                    .root
+                    .merge(node(Content::List(names.collect())).nested_under("profiles").nested_under("after"))?;
+            }
             // Its warnings are given when it is planned or applied itself.
             let earlier = chain.read(&after.file, Some(&after.span), &options, &mut Diagnostics::default())?;
             let (mut found, parents) =
@@ -123,6 +132,7 @@ impl Chain<'_> {
             let is_known = |name: &&String| root.get("profiles").is_some_and(|profiles| profiles.get(name).is_some());
             own.profiles = options.profiles.iter().filter(is_known).cloned().collect();
         }
+        own.profiles = after.profiles.iter().cloned().chain(own.profiles).unique().collect();
         Ok(own)
     }
 }

@@ -16,7 +16,7 @@ pub struct Parents {
     pub is_stand_in: bool,
 }
 
-/// What expressions see as `parent`: its `id`, `name`, `launch`, `dir`, `config` and `metrics`, and its own `parent`.
+/// What expressions see as `parent`: its `id`, `name`, `launch`, `dir`, `command`, `config` and `metrics`, and its own `parent`.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Parent(pub Arc<Table>);
 
@@ -35,6 +35,14 @@ impl Parent {
 
     pub fn config(&self) -> Option<&Table> {
         self.0.get("config")?.as_table()
+    }
+
+    /// Returns its own parent, in a chain of stages.
+    pub fn parent(&self) -> Option<Self> {
+        match self.0.get(Self::NAME)? {
+            Value::Table(fields) => Some(Self(fields.clone())),
+            _ => None,
+        }
     }
 
     pub fn to_value(&self) -> Value {

@@ -29,7 +29,7 @@ pub fn environment_hashes(spec: &Spec, uses_image: bool, snapshot: Option<&str>)
         let optional = [image.map_or(Value::Null, text), snapshot.map_or(Value::Null, Value::from)];
         let always = [env.into(), setup, spec.args_as_written.clone()];
         let workdir = workdir(spec).map(Value::from);
-        let parent = parents_launch(variant).map(|launch| Value::from_iter([text(launch)]));
+        let parent = launches_of_ancestors(variant);
         let mut bytes = Vec::new();
         write_canonical(&mut bytes, &optional.into_iter().chain(always).chain(workdir).chain(parent).collect());
         let digest = Sha256::digest(bytes);
@@ -38,9 +38,10 @@ pub fn environment_hashes(spec: &Spec, uses_image: bool, snapshot: Option<&str>)
     spec.variants.iter().map(environment_hash).collect()
 }
 
-/// A parent that runs again keeps its id but gets new files, which makes the runs that read them stale.
-fn parents_launch(variant: &Variant) -> Option<&str> {
-    variant.parent.as_ref().filter(|_| variant.reads_parents(&["dir"])).map(|parent| parent.text("launch"))
+/// A parent that runs again keeps its id but gets new files and metrics, which makes the runs that use them stale.
+fn launches_of_ancestors(variant: &Variant) -> Option<Value> {
+    let ancestors = variant.ancestors_read_for(&["dir", "metrics"]);
+    (!ancestors.is_empty()).then(|| ancestors.iter().map(|ancestor| Value::from(ancestor.text("launch"))).collect())
 }
 
 fn workdir(spec: &Spec) -> Option<String> {
@@ -60,6 +61,6 @@ pub fn changed_settings(old: (&Spec, usize), new: (&Spec, usize), uses_image: bo
     let value = |variant: &Variant, name: &str| variant.env.0.get(name).map(|value| value.written().to_owned());
     let variables = then.env.0.keys().chain(now.env.0.keys()).filter(|name| value(then, name) != value(now, name));
     let settings = settings.into_iter().filter(|(_, differs)| *differs).map(|(name, _)| format!("`{name}`"));
-    let parent = (parents_launch(then) != parents_launch(now)).then(|| "the parent's files".to_owned());
+    let parent = (launches_of_ancestors(then) != launches_of_ancestors(now)).then(|| "the parent's results".to_owned());
     settings.chain(variables.map(|name| format!("`env.{name}`"))).chain(parent).collect()
 }

@@ -21,6 +21,8 @@ section! {
         mean_over: Many<At<String>>,
         /// Only the runs of that sweep for which these expressions hold count, as with `--only`.
         only: Many<Expr>,
+        /// Profiles to lay over that sweep.
+        profiles: Many<String>,
         /// Whether the parent's config lies beneath `base`. Default: false.
         inherit: bool,
     }
@@ -35,6 +37,7 @@ pub struct After {
     pub per: Vec<At<KeyPath>>,
     pub mean_over: Option<Vec<At<KeyPath>>>,
     pub only: Vec<Expr>,
+    pub profiles: Vec<String>,
     pub inherits: bool,
 }
 
@@ -43,7 +46,7 @@ impl After {
     pub const MAX_PARENTS: usize = 10_000;
 
     pub(super) fn new(table: At<AfterTable>) -> Result<Self, Diagnostic> {
-        let AfterTable { sweep, top, per, mean_over, only, inherit } = table.value;
+        let AfterTable { sweep, top, per, mean_over, only, profiles, inherit } = table.value;
         let Some(sweep) = sweep else {
             let error = Diagnostic::error("[after] does not say after which sweep").at(&table.key);
             return Err(error.hint("add sweep = \"pretrain.toml\""));
@@ -62,6 +65,7 @@ impl After {
             per,
             mean_over,
             only: Many::or_none(only),
+            profiles: Many::or_none(profiles),
             inherits: inherit.unwrap_or(false),
         })
     }

@@ -119,6 +119,16 @@ impl Variant {
         self.expressions().flat_map(|expr| expr.variables()).any(|name| names_parents_field(name, fields))
     }
 
+    /// Returns the parent, its parent and so on, as far as one of these fields of theirs goes into the runs' values.
+    pub fn ancestors_read_for(&self, fields: &[&str]) -> Vec<Parent> {
+        let Some(parent) = &self.parent else { return Vec::new() };
+        let names = self.value_expressions().flat_map(|expr| expr.variables());
+        let generation = |name: &KeyPath| name.segments().iter().take_while(|own| *own == Parent::NAME).count();
+        let generations = names.filter(|name| names_parents_field(name, fields)).map(generation).collect_vec();
+        let ancestors = (1..).zip(std::iter::successors(Some(parent.clone()), Parent::parent));
+        ancestors.filter(|(generation, _)| generations.contains(generation)).map(|(_, ancestor)| ancestor).collect()
+    }
+
     fn inherited_config(&self) -> Option<&Table> {
         self.parent.as_ref().filter(|_| self.inherits)?.config()
     }

@@ -17,6 +17,7 @@ mod pattern;
 mod secrets;
 mod settings;
 pub mod shell;
+mod stage;
 
 use std::cell::OnceCell;
 use std::fmt::Write;
@@ -85,6 +86,7 @@ fn parts(batch: &Batch, describer: Option<&Describer<'_>>, options: &RunnerOptio
         files::part(batch),
         keep,
         wandb_part(batch),
+        stage::part(spec),
     ];
     let parts = parts.into_iter().flatten().collect_vec();
     let texts = parts.iter().flat_map(|part| [stripped(part.functions), part.at_once.clone()]);
@@ -164,6 +166,7 @@ impl<'a> Script<'a> {
             if let Some(describer) = &self.describer {
                 describer.write_run(position, out);
             }
+            stage::write_checks(self.batch.plan.variant_of(placed), out);
             let invocation = self.invoker.invocation(placed)?;
             for (name, text) in &invocation.files {
                 _ = write!(out, "sweep_file {name} ");
