@@ -83,12 +83,15 @@ fn other_sweep_files_and_best_configs_are_no_code() {
 }
 
 #[test]
-fn a_finished_folder_that_no_launch_is_known_for_is_moved_aside() {
+fn a_finished_folder_that_no_launch_is_known_for_counts_or_is_moved_aside() {
     let sandbox = scripted(r#"echo $WHO >>"$SWEEP_RUN_DIR/checkpoint""#, "output = 'out'").env("WHO", "ada");
     apply(&sandbox, &[]);
     let other_state = sandbox.path("../other-state");
     let colleague = sandbox.env("SWEEP_STATE_DIR", other_state).env("WHO", "grace");
-    apply(&colleague, &[]);
+    colleague.sweep(&["apply", "sweep.toml"]).success().says("nothing to launch");
+    // A named launch does not look into the folders first, as none does on a cluster.
+    std::fs::remove_dir_all(colleague.path("../other-state")).unwrap();
+    apply(&colleague, &["--launch-id", "second"]);
     let files =
         crate::support::files_beneath(&colleague.path("out")).into_iter().filter(|file| file.ends_with("checkpoint"));
     let mut texts: Vec<String> = files.map(|file| std::fs::read_to_string(file).unwrap()).collect();
