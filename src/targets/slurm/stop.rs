@@ -15,12 +15,14 @@ use crate::targets::runner::shell::stripped;
 /// It serves for a launch that cannot be read.
 const USUAL_GRACE: u32 = 30;
 
-/// The words and the tasks come on stdin, since there may be more than fit in a script.
+/// The words and the tasks come on stdin, since there may be more than fit in a script. It is `squeue` that checks
+/// their name and state: given any such filter, the `scancel` of Slurm 22.05 cancels all waiting tasks of the array.
 const CANCEL_RUNS: &str = r#"read -r words && enter_launch || exit 0
 post "cancel $last $words" || exit
 read -r tasks && [ -n "$tasks" ] || exit 0
 prepare_for_slurm
-echo "$tasks" | xargs scancel --quiet --me --name="$name" --state=PENDING || exit 15"#;
+waiting=$(squeue -h -a -r --me --name="$name" --states=PENDING -o %i </dev/null) || exit 15
+printf '%s\n' $tasks $waiting | sort | uniq -d | xargs -r scancel --quiet || exit 15"#;
 
 /// Returns once no job of the launch is left, and whether there was such a launch.
 pub fn stop_launch(observer: &Observer, id: &str, removes: bool, diagnostics: &mut Diagnostics) -> Result<bool> {
