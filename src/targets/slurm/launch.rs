@@ -40,6 +40,14 @@ pub struct Launch {
     pub settled: Vec<String>,
 }
 
+impl Launch {
+    /// Returns the containers that have ended, in order, from `first` on.
+    pub fn ended_from(&self, first: ContainerId) -> impl Iterator<Item = ContainerId> {
+        let start = self.containers.get_index_of(&first).unwrap_or(self.containers.len());
+        self.containers[start..].iter().filter(|(_, seen)| !seen.is_active).map(|(id, _)| *id)
+    }
+}
+
 /// `name` is that of the launch's jobs, and `now` the cluster's time.
 pub fn assemble(name: &str, files: &Files, queue: &Queue<'_>, now: i64) -> Result<Launch, Diagnostic> {
     let file = |path: &str| files.get(path).map(String::as_str);

@@ -6,10 +6,10 @@ use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
+use super::chunks::read_chunks;
 use super::cluster::{Cluster, exit};
 use crate::model::error::{Error, ErrorKind, Result};
 use crate::targets::lock::lock;
-use crate::targets::submission::new_call_id;
 use crate::targets::watch::LONGEST_OUTAGE;
 
 const USUAL_LINE_BYTES: usize = 200;
@@ -26,16 +26,6 @@ if [ -n "$bytes" ] && [ "$(wc -c <"$folder/$path")" -gt "$bytes" ]; then
 else
   cat "$folder/$path"
 fi"#;
-
-/// Each line of stdin is `KEY OFFSET PATH`. One `wc` opens all files, which makes NFS look at their sizes anew.
-const POLL: &str = r#"wanted=$(cat)
-cd "$folder" || exit 0
-sizes=" $(echo "$wanted" | cut -d ' ' -f 3 | xargs wc -c 2>/dev/null | tr '\n' ' ')"
-echo "$wanted" | while read -r key offset path; do
-  case $sizes in *" $path "*) size=${sizes%%" $path "*} ;; *) continue ;; esac
-  printf '%s' "$marker$key "
-  [ "${size##* }" -le "$offset" ] || tail -c +$((offset + 1)) "$path" | head -c "$chunk"
-done"#;
 
 type OnLine<'a> = dyn FnMut(&[u8]) -> Result<()> + 'a;
 
@@ -81,6 +71,11 @@ pub fn read(cluster: &Cluster, path: &str, last_lines: Option<usize>, line: &mut
         reply if [0, exit::NO_LAUNCH].contains(&reply.code) => Ok(reply.code == 0),
         reply => Err(cluster.failure(&reply).into()),
     }
+}
+
+/// Does the same as `read` for a log that is at hand.
+pub fn replay(log: &[u8], line: &mut OnLine<'_>) -> Result<bool> {
+    Lines { pending: Vec::new(), line, refusal: None }.take(log).map(|()| true)
 }
 
 struct Followed {
@@ -168,23 +163,15 @@ impl Feed {
 impl Polls {
     /// A follower that has not taken its last news is left out, so that a slow one does not fill the memory.
     fn poll(&mut self, cluster: &Cluster) -> Result<()> {
-        let hungry = || self.followed.iter().filter(|(_, own)| own.news.is_none());
-        let wanted: String = hungry().map(|(key, own)| format!("{key} {} {}\n", own.offset, own.path)).collect();
-        let marker = format!("<{}{}>", new_call_id(), new_call_id());
-        let reply = cluster.ask(&[("marker", &marker), ("chunk", &CHUNK.to_string())], POLL, wanted.as_bytes())?;
-        let pattern = regex::bytes::Regex::new(&marker).expect("the marker is plain text");
-        let mut pieces = HashMap::new();
-        for piece in pattern.split(&reply).skip(1) {
-            let (key, bytes) = piece.split_at(piece.iter().position(|&byte| byte == b' ').map_or(0, |at| at + 1));
-            pieces.insert(String::from_utf8_lossy(key).trim().to_owned(), bytes);
-        }
-        for (key, own) in self.followed.iter_mut().filter(|(_, own)| own.news.is_none()) {
-            let bytes = pieces.get(&key.to_string());
-            let length = bytes.map_or(0, |bytes| bytes.len());
+        let hungry: Vec<_> = self.followed.values_mut().filter(|own| own.news.is_none()).collect();
+        let wanted: Vec<_> = hungry.iter().map(|own| (own.path.as_str(), own.offset)).collect();
+        let chunks = read_chunks(cluster, &wanted, CHUNK)?;
+        for (own, bytes) in hungry.into_iter().zip(chunks) {
+            let length = bytes.as_ref().map_or(0, Vec::len);
             if length > 0 || self.last_news.is_none() {
                 self.last_news = Some(Instant::now());
             }
-            (own.offset, own.news) = (own.offset + length, Some(bytes.map(|bytes| bytes.to_vec())));
+            (own.offset, own.news) = (own.offset + length, Some(bytes));
         }
         Ok(())
     }

@@ -4,6 +4,7 @@
 
 mod arrays;
 mod check;
+mod chunks;
 mod cluster;
 mod description;
 mod ending;

@@ -4,6 +4,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
+use super::chunks::ReadAhead;
 use super::cluster::Cluster;
 use super::description::{ContainerId, job_name};
 use super::logs::{self, Feed};
@@ -34,6 +35,7 @@ pub struct SlurmTarget {
     observer: Arc<Observer>,
     watches: Arc<Watches>,
     feed: Feed,
+    read_ahead: ReadAhead,
     /// What the last validation has found.
     site: Mutex<Option<Site>>,
     ports_taken: AtomicUsize,
@@ -45,6 +47,7 @@ impl SlurmTarget {
             observer: Arc::new(Observer::new(Cluster::new(address, environment))),
             watches: Arc::default(),
             feed: Feed::default(),
+            read_ahead: ReadAhead::default(),
             site: Mutex::default(),
             ports_taken: AtomicUsize::new(fastrand::usize(..1 << 16)),
         }
@@ -115,7 +118,13 @@ impl Target for SlurmTarget {
         };
         let path = format!("{id}/{}", container.file(worker, "log"));
         let Some(unwanted) = request.follow_until else {
-            return logs::read(self.cluster(), &path, request.last_lines, line);
+            let launch = self.observer.remembered(id, Duration::MAX);
+            let from_here_on = launch.iter().flat_map(|launch| launch.ended_from(container));
+            let paths = from_here_on.map(|other| format!("{id}/{}", other.file(None, "log")));
+            return match self.read_ahead.take(self.cluster(), &path, paths)? {
+                Some(log) => logs::replay(&log, line),
+                None => logs::read(self.cluster(), &path, request.last_lines, line),
+            };
         };
         let may_grow = || {
             let launch =

@@ -143,3 +143,15 @@ fn a_wait_that_needs_a_person_is_explained() {
     // `sbatch --test-only` passes such a job, which would then wait for ever.
     slurm.sweep(&["apply", "sweep.toml", "--set=name=other"]).exits(1).says("slurm.time");
 }
+
+#[test]
+#[ignore = "needs Slurm"]
+fn the_logs_of_many_ended_jobs_come_whole_in_few_round_trips() {
+    let slurm = Slurm::new();
+    slurm.runs("seq $((i == 9 ? 30000 : i + 1))", "grid.x = 'range(16)'").apply_and_wait().success();
+    let logs = slurm.sweep(&["logs", ID, "--verbose"]).success();
+    let lines_of = |run: usize| (1..=if run == 9 { 30_000 } else { run + 1 }).map(move |line| (run, line));
+    let expected: Vec<_> = (0..16).flat_map(lines_of).map(|(run, line)| format!("[t-{run:03}] {line}")).collect();
+    assert!(logs.stdout.lines().eq(&expected));
+    assert!((2..10).contains(&logs.stderr.matches("running a script").count()), "{}", logs.stderr);
+}
