@@ -154,7 +154,7 @@ fn pyxis_gets_the_image_and_the_mounts_on_sruns_command_line() {
     assert_eq!(slurm.of_runs(ID, "exit_code"), json!([0, 7]));
     let launch = &slurm.launch_folders()[0];
     let mounts = format!("--container-mounts=/tmp:/data:ro,{launch}:{launch}");
-    assert_eq!(slurm.marks("pyxis"), ["--container-image=example.org#lab/torch:1", &mounts]);
+    assert_eq!(slurm.marks("pyxis"), ["--container-image=example.org#lab/torch:1", &mounts, "--container-writable"]);
 }
 
 #[test]
