@@ -139,5 +139,6 @@ pub fn usual_state_dir() -> Result<PathBuf, Diagnostic> {
 
 pub fn usual_user_config() -> Option<PathBuf> {
     let path = etcetera::choose_base_strategy().ok()?.config_dir().join("sweep/config.toml");
-    path.exists().then_some(path)
+    // The job that steers on Slurm sets this. Moving the config folder instead would move that of its runs too.
+    (path.exists() && std::env::var_os("SWEEP_SKIP_USER_CONFIG").is_none()).then_some(path)
 }

@@ -50,9 +50,14 @@ post() { locked append_to_inbox "$1"; }
 
 append_to_inbox() { printf '%s\n' "$1" >>inbox; }
 
+# ID NAME: whether the jobs of that launch could have this name. Any other folder with a file `name` is not ours.
+names_jobs_of() {
+  case ${2#"$1".} in "$2" | '' | *[!0-9a-f]*) false ;; esac
+}
+
 # Enters the folder of the launch $id, and sets $name to that of its jobs and $last to the number of its last batch.
 enter_launch() {
-  cd "$folder/$id" 2>/dev/null && [ -f name ] && read -r _ name <name || return
+  cd "$folder/$id" 2>/dev/null && [ -f name ] && read -r _ name <name && names_jobs_of "$id" "$name" || return
   last=0
   for entry in round-*; do [ "${entry#round-}" = '*' ] || [ "${entry#round-}" -le $last ] || last=${entry#round-}; done
 }

@@ -71,6 +71,10 @@ sweep_await_slurm() {
   done
 }
 
+# Slurm may start a job once more after it has ended by itself, as it does with one that was preempted earlier.
+sweep_code=$(grep -s '#sweep-job/1 ' "$sweep_records" | sed -n '$s/.*exit=\([0-9]*\) done$/\1/p')
+[ -z "$sweep_code" ] || exit "$sweep_code"
+
 cd "${sweep_start_in:-$HOME}" || exit
 [ -w "$TMPDIR" ] || unset TMPDIR
 [ -z "$sweep_output" ] || mkdir -p "$sweep_output"

@@ -16,6 +16,7 @@ for file in $id/name; do
   # shellcheck disable=SC2254 # it is a pattern
   case $sweep in $key) ;; *) continue ;; esac
   case ${file%/name}$name in *[!a-z0-9.-]*) continue ;; esac
+  names_jobs_of "${file%/name}" "$name" || continue
   launches="$launches ${file%/name}" names=$names,$name
   section "$file"
   printf %s "$name"
@@ -40,7 +41,7 @@ show() {
 }
 
 if [ -n "$only_headers" ]; then
-  new_files round-0/description | show head -v -n 1
+  new_files 'round-0/descriptio[n]' | show head -v -n 1
   exit 0
 fi
 new_files 'round-*/description' 'round-*/job[s]' | show tail -v -n +1

@@ -9,7 +9,7 @@ trap 'cause=stopped; kill -TERM $child' TERM
 trap 'cause=${cause:-limit}; kill -TERM $child' USR1
 
 # SQLite's locks are unsafe on NFS, and the user's config may name a login node.
-SWEEP_STATE_DIR=$work XDG_CONFIG_HOME=$work "$program" steer --target=slurm --namespace="$folder" "$id" &
+SWEEP_STATE_DIR=$work SWEEP_SKIP_USER_CONFIG=1 "$program" steer --target=slurm --namespace="$folder" "$id" &
 child=$!
 while
   wait $child

@@ -112,8 +112,10 @@ refuse_rivals() {
 
 # NUMBER AFTER OPTION...: submits an array, held. AFTER is the number of the array that it waits for, or `-`.
 array() {
-  number=$1 script=$batch/array-$1.sh
-  [ "$2" = - ] || eval "set -- \"\$@\" --dependency=\${dependency:+\$dependency,}afterany:\$job_of_$2"
+  number=$1 script=$batch/array-$1.sh earlier=''
+  # It also waits for all that this one waits for, since a cancel ends an array before its turn.
+  [ "$2" = - ] || eval "earlier=\$chain_of_$2"
+  [ -z "$earlier" ] || set -- "$@" "--dependency=${dependency:+$dependency,}afterany$earlier"
   shift 2
   for try in 1 2 3; do
     if reply=$(sbatch --parsable --hold "$@" "$script" 2>"$stage/complaint" </dev/null); then
@@ -132,7 +134,7 @@ array() {
     [ -z "$job" ] || break
     [ $try != 3 ] || { cat "$stage/complaint" >&2 && give_up 15; }
   done
-  eval "job_of_$number=\$job"
+  eval "chain_of_$number=\$earlier:\$job"
   ids="$ids $job" jobs="$jobs$number $job
 "
 }

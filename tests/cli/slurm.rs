@@ -33,7 +33,7 @@ fn resources_and_settings_become_sbatchs_options_and_the_users_own_replace_ours(
          --time=1-12:00:00 --signal=B:USR1@130 --requeue --exclusive --nice=5"
     );
     let found = arrays(
-        "resources = { gpu = 1, memory = '2Gi' }\nslurm.options = { gres = 'shard:2', mem-per-cpu = '1G', no-requeue = true }",
+        "resources = { gpu = 1, memory = '2Gi' }\nslurm.options = { gres = 'shard:2', mem-per-cpu = '1G', requeue = false }",
     );
     assert_eq!(request(&found[0]), "--nodes=1 --ntasks-per-node=1 --gres=shard:2 --mem-per-cpu=1G --no-requeue");
 }
@@ -72,6 +72,10 @@ fn what_slurm_cannot_honour_is_refused_by_plan() {
         ("slurm.folder = '/a/%j'", "is not a folder"),
         ("slurm.options.job = 'x'", "`job` cannot be set"),
         ("slurm.options.comment = \"a\\nb\"", "is not one line"),
+        ("slurm.options.comment = true", "takes a value"),
+        ("slurm.options.gpus = 2", "asks for 2 GPUs, but the runs are planned for 0"),
+        ("resources.gpu = 1\nslurm.options.gres = 'tmp:5,gpu:a100:2'", "asks for 2 GPUs"),
+        ("resources = { gpu = 2, nodes = 2 }\nslurm.options.gpus = 2", "planned for 4"),
         ("slurm.container = 'apptainer'", "needs an `image`"),
         ("mounts = [{ host_path = '/a', path = '/b' }]", "nothing can be mounted at /b"),
         ("resources.accelerator = 'v5p-8'", "has no TPUs"),

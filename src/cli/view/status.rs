@@ -28,8 +28,8 @@ pub fn summary(launch: &LaunchStatus) -> String {
 fn reason(header: &Header, run: &RunStatus) -> Option<String> {
     let restart = match (run.restarted && !run.state.has_ended(), header.output) {
         (false, _) => None,
-        (true, true) => Some("restarted after a lost container, with its folder kept"),
-        (true, false) => Some("restarted after a lost container: without `output`, it starts over"),
+        (true, true) => Some("restarted in a new container, with its folder kept"),
+        (true, false) => Some("restarted in a new container: without `output`, it starts over"),
     };
     let pruned = run.pruning.as_ref().filter(|_| run.state == State::Pruned).map(pruned_at);
     Some(run.reason.iter().map(|reason| reason.text.as_str()).chain(pruned.as_deref()).chain(restart).join("; "))

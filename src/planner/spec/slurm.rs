@@ -151,6 +151,14 @@ const RESERVED: &[(&[&str], &str)] = &[
     (&["clusters", "uid", "gid"], "name that cluster's login node, or that user, in `slurm.host`"),
 ];
 
+/// Without its value, sbatch would take the next option for that.
+const WITH_VALUES: &str = "acctg-freq batch bb bbf begin cluster-constraint comment container core-spec cores-per-socket \
+    cpu-freq cpus-per-gpu cpus-per-task deadline delay-boot dependency distribution exclude export export-file extra \
+    extra-node-info gpu-bind gpu-freq gpus gpus-per-node gpus-per-socket gpus-per-task gres gres-flags hint \
+    kill-on-invalid-dep licenses mail-type mail-user mcs-label mem mem-bind mem-per-cpu mem-per-gpu mincpus network nodefile \
+    nodelist ntasks-per-core ntasks-per-socket power prefer priority profile reservation segment sockets-per-node switches \
+    thread-spec threads-per-core time-min tmp tres-bind tres-per-task wait-all-nodes wckey";
+
 pub fn check_option_name(name: &str) -> Result<(), Diagnostic> {
     let is_plain = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit() || c == '-';
     if !name.starts_with(|c: char| c.is_ascii_lowercase()) || !name.chars().all(is_plain) {
@@ -187,6 +195,8 @@ impl Slurm {
     /// Returns the options that are set, each with its value unless it is a flag.
     pub fn options(&self) -> impl Iterator<Item = (&str, Option<&str>)> {
         self.options.iter().flat_map(|options| &options.0).filter_map(|(name, value)| match &value.value {
+            // Unlike sbatch, sweep asks for this unless it is told not to.
+            OptionValue::Absent if name == "requeue" => Some(("no-requeue", None)),
             OptionValue::Absent => None,
             OptionValue::Flag => Some((name.as_str(), None)),
             OptionValue::Text(text) => Some((name.as_str(), Some(text.as_str()))),
@@ -195,7 +205,13 @@ impl Slurm {
 
     pub(super) fn mistakes(&self) -> impl Iterator<Item = Diagnostic> {
         let options = self.options.iter().flat_map(|options| &options.0);
-        options.filter_map(|(name, value)| Some(check_option_name(name).err()?.at(&value.key)))
+        options.filter_map(|(name, value)| {
+            if value.value == OptionValue::Flag && WITH_VALUES.split(' ').any(|known| known == name) {
+                let error = Diagnostic::error(format!("`{name}` takes a value, and `true` gives it none"));
+                return Some(error.at(&value.span).hint("write the value as sbatch takes it"));
+            }
+            Some(check_option_name(name).err()?.at(&value.key))
+        })
     }
 }
 

@@ -1,11 +1,11 @@
 //! Finds what Slurm cannot honour, without asking a cluster.
 
 use super::options::warning_seconds;
-use crate::model::error::{Diagnostic, Diagnostics, Span};
+use crate::model::error::{Diagnostic, Diagnostics, Span, count};
 use crate::model::run::OneOff;
 use crate::planner::plan::Batch;
 use crate::planner::spec::slurm::TimeLimit;
-use crate::planner::spec::{CodeSource, Spec, Volume};
+use crate::planner::spec::{CodeSource, Resources, Spec, Volume};
 
 pub fn check(batch: &Batch, diagnostics: &mut Diagnostics) {
     let spec = &batch.plan.spec;
@@ -15,7 +15,8 @@ pub fn check(batch: &Batch, diagnostics: &mut Diagnostics) {
     }
     if let Some(output) = spec.output.as_ref().filter(|_| !batch.plan.run_dirs.starts_with('/')) {
         let error = Diagnostic::error("`output` must be a whole path here").at(&output.span);
-        diagnostics.push(error.hint("name a folder on the cluster's shared disk, such as /scratch/NAME/runs"));
+        diagnostics
+            .push(error.hint("name a folder on the cluster's shared disk from /, without ~, as in /scratch/NAME/runs"));
     }
     if let Some(image) = spec.steering.image.as_ref().filter(|_| !spec.steering.job) {
         let error = Diagnostic::error("on Slurm, the job that steers runs in no image").at(&image.key);
@@ -24,9 +25,34 @@ pub fn check(batch: &Batch, diagnostics: &mut Diagnostics) {
     if let Some(time) = &spec.slurm.time {
         check_time(batch, time.value, Some(&time.span), diagnostics);
     }
+    check_gpu_options(spec, diagnostics);
     match &spec.slurm.container {
         Some(container) => check_container(batch, &container.span, diagnostics),
         None => check_without_container(spec, diagnostics),
+    }
+}
+
+/// Runs are packed and pinned by `resources.gpu`. With another number, GPUs would idle or runs would lack theirs.
+fn check_gpu_options(spec: &Spec, diagnostics: &mut Diagnostics) {
+    // An item is `[TYPE:]NUMBER`, or in `gres` that after `gpu`, where the number may be left out for 1.
+    let number = |item: &str| item.rsplit(':').next().and_then(|last| last.parse::<u64>().ok()).unwrap_or(1);
+    for (name, value) in spec.slurm.options() {
+        let items = value.unwrap_or_default().split(',');
+        let asked: u64 = match name {
+            "gpus" | "gpus-per-node" | "gpus-per-task" => items.map(number).sum(),
+            "gres" => items.filter(|item| item.split(':').next() == Some("gpu")).map(number).sum(),
+            _ => continue,
+        };
+        let planned = |own: &Resources| u64::from(own.gpu) * if name == "gpus" { u64::from(own.nodes) } else { 1 };
+        let mut plans = spec.overrides().iter().map(|variant| planned(&variant.shape.resources));
+        if let Some(planned) = plans.find(|planned| *planned != asked).filter(|_| asked > 0) {
+            let asked = count(asked as usize, "GPU");
+            diagnostics.push(
+                Diagnostic::error(format!("`{name}` asks for {asked}, but the runs are planned for {planned}"))
+                    .at(spec.slurm.options.as_ref().and_then(|options| options.0.get(name)).map(|own| &own.span))
+                    .hint("give the number for each node in `resources.gpu`, which needs no option"),
+            );
+        }
     }
 }
 

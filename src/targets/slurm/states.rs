@@ -28,8 +28,10 @@ pub struct ContainerView<'a> {
 }
 
 impl ContainerView<'_> {
+    /// A job that Slurm has queued again although it had done its work does not count, since it will exit at once.
     fn live_task(&self) -> Option<&Task> {
-        self.task.as_ref().filter(|task| !task.has_ended())
+        let is_left_over = |task: &Task| task.state == "PENDING" && self.journal.cause.as_deref() == Some("done");
+        self.task.as_ref().filter(|task| !task.has_ended() && !is_left_over(task))
     }
 
     /// Whether the batch script has ended by itself a moment ago, and its last mark cannot be seen yet.

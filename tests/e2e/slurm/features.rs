@@ -50,6 +50,14 @@ fn a_run_on_several_nodes_gets_torchruns_variables_and_fails_with_any_of_them() 
         assert!(first[2] != second[2] && first[3..] == second[3..], "{got:?}");
     }
     assert!(words[0][4] != words[2][4] && words.len() == 6, "{got:?}");
+
+    // Slurm does this by itself to a job that it has once preempted.
+    slurm.await_jobs("State", &[]);
+    let records = slurm.user(&format!("cat .sweep/{ID}/round-0/0_2.records"));
+    let task = records.split(' ').nth(2).unwrap();
+    slurm.user(&format!("scontrol requeue {task} && scontrol update JobId={task} StartTime=now"));
+    slurm.await_jobs("State", &[]);
+    assert_eq!((slurm.marks("got"), slurm.of_runs(ID, "attempts")), (got, json!([1, 1, 1])));
 }
 
 #[test]

@@ -108,6 +108,24 @@ fn max_parallel_holds_across_the_parts_of_an_array_and_across_shapes() {
 
 #[test]
 #[ignore = "needs Slurm"]
+fn a_cancel_lets_no_array_jump_its_turn_and_delete_takes_only_a_launchs_folder() {
+    let slurm = Slurm::new();
+    let shapes: String = (1..=3).map(|cpu| format!("[[overrides]]\nset.x = {cpu}\nresources.cpu = {cpu}\n")).collect();
+    slurm.runs("await never", &format!("max_parallel = 1\n{shapes}")).start();
+    slurm.await_states(ID, serde_json::json!(["running", "queued", "queued"]));
+    slurm.sweep(&["cancel", ID, "1"]).success();
+    let first = slurm.user("squeue -h -t RUNNING -o %F");
+    assert_contains(&slurm.user("squeue -h -t PENDING -o %E"), &format!("afterany:{}", first.trim()));
+
+    slurm.user(&format!("rm .sweep/{ID}/round-0/description; mkdir .sweep/data; echo Ada lovelace >.sweep/data/name"));
+    std::fs::remove_dir_all(slurm.path("../state")).unwrap();
+    slurm.sweep(&["delete", "data"]).exits(1).says("there is no launch");
+    slurm.sweep(&["delete", ID]).success();
+    assert_eq!(slurm.user("ls .sweep").trim(), "data");
+}
+
+#[test]
+#[ignore = "needs Slurm"]
 fn a_refusal_of_any_array_leaves_nothing_and_names_the_limit() {
     let slurm = Slurm::with_accounting();
     let shapes = |gpus: u32| {
