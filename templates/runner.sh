@@ -67,6 +67,13 @@ printf %65536s '' >"$sweep_work/reserve"
 sweep_setsid=$(command -v setsid)
 sweep_machine_millicpus=$(($(nproc || getconf _NPROCESSORS_ONLN || echo 1) * 1000))
 export PYTHONUNBUFFERED="${PYTHONUNBUFFERED-1}"
+# A uid that the image does not know has no name and no home. Python's `getpass` then fails, and so does every cache.
+if [ -n "$sweep_is_container" ]; then
+  [ -n "$USER$LOGNAME" ] || id -un >/dev/null || { USER=user$(id -u) && export USER LOGNAME="$USER"; }
+  case ${HOME:-/} in / | /root | /nonexistent)
+    [ -w "${HOME:-/}" ] || { mkdir -p "$sweep_work/home" && export HOME="$sweep_work/home"; } ;;
+  esac
+fi
 sweep_choose_filter
 sweep_read_clock
 [ -z "$sweep_setup$sweep_hook_prepare" ] || sweep_say_who_waits

@@ -78,6 +78,7 @@ impl Definition {
             let ignored = ignored.iter().join(", ");
             diagnostics.push(Diagnostic::notice(format!("the {target} target does not use {ignored}")));
         }
+        spec.idle_keys().into_iter().for_each(|notice| diagnostics.push(notice));
         diagnostics.check()
     }
 }

@@ -211,6 +211,9 @@ fn a_secret_is_not_handed_to_a_build() {
         assert_contains(&with(preferred, "").refusal(&[]), &format!("last line of [sandbox]/project/{preferred}"));
     }
     let exposed = with(".dockerignore", "");
+    let results = exposed.sweep(&["results", "sweep.toml"]);
+    assert!(!results.stderr.contains("may end up in the image"), "{}", results.stderr);
+    results.success();
     exposed.sweep(&["plan", "sweep.toml", "--set", "build.script=make"]).success().says("may end up in the image");
     exposed.write("image/Dockerfile", "").sweep(&["plan", "sweep.toml", "--set", "build.context=image"]).success();
 }

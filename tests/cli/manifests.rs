@@ -81,10 +81,50 @@ fn an_indexed_job_is_the_default_only_where_it_is_needed() {
 }
 
 #[test]
-fn an_indexed_job_in_a_queue_may_be_admitted_in_part() {
-    let job = &jobs(&sweep("grid.n = 'range(5)'\nmax_parallel = 3\nkubernetes.queue = 'q'"), &[])[0];
-    assert_eq!(job["metadata"]["annotations"]["kueue.x-k8s.io/job-min-parallelism"], "1");
-    assert_eq!(job["spec"]["backoffLimitPerIndex"], 0);
+fn under_a_queue_an_indexed_job_runs_one_container_at_a_time() {
+    let jobs = jobs(&sweep("grid.n = 'range(5)'\nmax_parallel = 3\nkubernetes.queue = 'q'"), &[]);
+    let specs = column(&jobs.into(), "spec");
+    assert_eq!([column(&specs, "completions"), column(&specs, "parallelism")], [json!([2, 2, 1]), json!([1, 1, 1])]);
+    assert_eq!(specs[0]["backoffLimitPerIndex"], 10);
+    assert_eq!(column(&specs[0]["podFailurePolicy"]["rules"], "action"), json!(["Count", "FailIndex", "FailIndex"]));
+}
+
+#[test]
+fn a_pod_tolerates_the_taint_of_the_gpus_that_it_asks_for() {
+    let keys = |text: &str| match &pod(&jobs(&sweep(text), &[])[0])["tolerations"] {
+        Value::Null => json!([]),
+        tolerations => column(tolerations, "key"),
+    };
+    let (gpu, slice) = ("nvidia.com/gpu", "nvidia.com/mig-1g.5gb");
+    assert_eq!(keys(""), json!([]));
+    assert_eq!(keys("resources.gpu = 1\ntarget = 'runai'\nrunai.gpu_fraction = 0.5"), json!([gpu]));
+    assert_eq!(keys(&format!("resources.gpu = 1\nkubernetes.gpu_resource = '{slice}'")), json!([slice, gpu]));
+    assert_eq!(keys("resources.gpu = 1\nkubernetes.gpu_resource = 'amd.com/gpu'"), json!(["amd.com/gpu"]));
+    assert_eq!(keys("resources.gpu = 1\nkubernetes.tolerations = [{ key = 'nvidia.com/gpu' }]"), json!([gpu]));
+}
+
+#[test]
+fn a_disk_is_asked_of_each_target_that_can_give_one() {
+    let sandbox = sweep("resources.disk = '2Gi'");
+    let dry_run = |args: &[&str]| sandbox.sweep(&[&["apply", "sweep.toml", "--dry-run"], args].concat()).success();
+    assert_contains(&dry_run(&[]).stdout, "ephemeral-storage: 2Gi");
+    assert_contains(&dry_run(&["--target=slurm"]).stdout, "--tmp=2048M");
+    let vertex = dry_run(&["--target=vertex", "-n", "lab"]).stdout.replace('"', "");
+    assert_contains(&vertex, "bootDiskSizeGb: 103");
+}
+
+#[test]
+fn a_key_that_does_nothing_is_named() {
+    for (text, key) in [
+        ("target = 'docker'\nresources.disk = '1G'", "resources.disk"),
+        ("target = 'slurm'\nresources.memory_limit = '1G'", "resources.memory_limit"),
+        ("container.host_ipc = true\nresources.shm = '1G'", "resources.shm"),
+        ("target = 'jobset'\njobset.topology = 'gate'", "jobset.topology"),
+        ("target = 'runai'\nrunai.preemptible = true", "runai.preemptible"),
+        ("target = 'runai'\nrunai.service_type = 'NodePort'", "runai.service_type"),
+    ] {
+        sweep(text).sweep(&["plan", "sweep.toml"]).success().says(&format!("`{key}` does nothing"));
+    }
 }
 
 #[test]
@@ -177,7 +217,8 @@ fn a_template_of_ones_own_keeps_values_and_cannot_lose_the_labels() {
         column(&container["env"], "value"),
         json!(["12345", "sweep", "no\nhostPID: true", "3", "12345", "$$(WORD)", "$(WORD)"])
     );
-    assert_eq!(job["spec"]["backoffLimit"], 0, "left out, it would repeat finished runs six times");
+    let actions = column(&job["spec"]["podFailurePolicy"]["rules"], "action");
+    assert_eq!(actions, json!(["Count", "FailJob", "FailJob"]), "without rules, it would repeat finished runs");
 }
 
 #[test]

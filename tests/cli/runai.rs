@@ -37,7 +37,7 @@ fn a_dry_run_shows_a_job_for_the_scheduler() {
         (&metadata["labels"]["project"], &metadata["labels"]["runai/node-pool"]),
         (&json!("lab-ada"), &json!("h100"))
     );
-    assert_eq!((&metadata["annotations"]["gpu-fraction"], &job["spec"]["backoffLimit"]), (&json!("0.5"), &json!(2)));
+    assert_eq!((&metadata["annotations"]["gpu-fraction"], &job["spec"]["backoffLimit"]), (&json!("0.5"), &json!(12)));
     let resources = json!({ "requests": { "cpu": "4", "memory": "8G" }, "limits": { "memory": "16G" } });
     assert_eq!(pod["containers"][0]["resources"], resources);
     assert_eq!(job["metadata"]["labels"]["priorityClassName"], Value::Null);
@@ -109,5 +109,5 @@ fn what_a_form_cannot_honour_is_refused() {
 fn only_the_runners_stop_counts_as_preemption_and_not_a_sidecars() {
     let job = object(&sweep("runai.form = 'jobs'"), &[]);
     let stopped = json!({ "containerName": "runs", "operator": "In", "values": [143] });
-    assert_eq!(job["spec"]["podFailurePolicy"]["rules"][2], json!({ "action": "Ignore", "onExitCodes": stopped }));
+    assert_eq!(job["spec"]["podFailurePolicy"]["rules"][0], json!({ "action": "Count", "onExitCodes": stopped }));
 }

@@ -257,3 +257,27 @@ fn a_cluster_without_jobsets_gets_a_remedy() {
     });
     cluster.sweep(&["apply", "sweep.toml"]).exits(1).says("it has no JobSets").says("https://jobset.sigs.k8s.io");
 }
+
+/// With `retries`, the set's own count is taken, so the runners keep the other.
+#[test]
+#[ignore = "needs a cluster"]
+fn a_set_with_retries_is_not_restarted_for_ever_with_outside_data() {
+    let more = format!("{TWO_NODES}retries = 1\nkubernetes.max_restarts = 0");
+    let (_controller, cluster) = sweep(1, "echo attempt $SWEEP_ATTEMPT; gate", &more);
+    let id = cluster.apply(&[]);
+    for attempt in ["] attempt 1", "] attempt 2"] {
+        cluster.await_lines(attempt, 2);
+        crate::lost::evict(&cluster, &pod_of(&cluster, 1));
+    }
+    poll("the set has failed", || has_condition(&cluster.get("jobsets")[0], "Failed"));
+    assert_eq!(cluster.await_reason(&id, 0, "evicted too often")["state"], "failed");
+}
+
+#[test]
+#[ignore = "needs a cluster"]
+fn a_gate_that_nothing_lifts_is_named_with_outside_data() {
+    let (_controller, cluster) = sweep(1, "true", &format!("{TWO_NODES}jobset.topology = 'gate'"));
+    assert_contains(&cluster.sweep(&["doctor", "sweep.toml"]).stdout, "no `topology-scheduler`");
+    let run = cluster.await_reason(&cluster.apply(&[]), 0, "held by the scheduling gate");
+    assert_contains(run["remedy"].as_str().unwrap(), "jobset.topology");
+}

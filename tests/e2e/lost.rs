@@ -100,7 +100,7 @@ fn a_deleted_pod_fails_only_its_unfinished_run(layout: &str) {
 
     // With no pod and no ledger, only the Job is left to ask.
     let colleague = cluster.colleague();
-    let told = if layout == "jobs" { "its Job failed, and its pod is gone (BackoffLimitExceeded" } else { "2 unknown" };
+    let told = if layout == "jobs" { "its Job failed, and its pod is gone (PodFailurePolicy" } else { "2 unknown" };
     colleague.sweep(&["wait", &id]).exits(3).says(told);
 }
 

@@ -27,6 +27,7 @@ mod main_job;
 mod outcomes;
 mod queues;
 mod relay;
+mod restarts;
 mod results;
 mod runai;
 mod shell;

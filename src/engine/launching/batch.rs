@@ -56,6 +56,7 @@ impl Draft<'_> {
         if let Some(value) = max_parallel {
             spec.max_parallel = Some(At { value, span: spec.base.span.clone(), key: spec.base.span.clone() });
         }
+        sweep.sources.exposed_secret.iter().for_each(|found| diagnostics.push(found.clone()));
         sweep.definition().validate_features(&spec, diagnostics)?;
         let (fetch, archive) = sweep.sources.route(&spec, diagnostics)?;
         let header = match position {

@@ -9,7 +9,7 @@ use sha2::{Digest, Sha256};
 
 use super::dockerignore::Ignored;
 use super::files::{files, start_of};
-use crate::model::error::{Diagnostic, Diagnostics, Result};
+use crate::model::error::{Diagnostic, Result};
 use crate::model::value::{Value, hex, write_canonical};
 use crate::planner::spec::Build;
 
@@ -55,8 +55,8 @@ impl<'a> BuildInputs<'a> {
     }
 
     /// Refuses to hand a secret to the engine, since a `COPY . .` would put it in the image for all who can pull it.
-    pub fn refuse_secrets(&self, secrets: impl Iterator<Item = PathBuf>, diagnostics: &mut Diagnostics) {
-        let Ok(context) = self.context.canonicalize() else { return };
+    pub fn refuse_secrets(&self, secrets: impl Iterator<Item = PathBuf>) -> Option<Diagnostic> {
+        let context = self.context.canonicalize().ok()?;
         let (mut exposed, mut ignore_file) = (Vec::new(), None);
         for secret in secrets {
             let Ok(path) = secret.strip_prefix(&context) else { continue };
@@ -65,14 +65,14 @@ impl<'a> BuildInputs<'a> {
                 ignore_file.get_or_insert(file);
             }
         }
-        let Some(ignore_file) = ignore_file else { return };
+        let ignore_file = ignore_file?;
         // A script may build from somewhere else altogether.
         let level = if self.build.script.is_some() { Diagnostic::warning } else { Diagnostic::error };
         let exposed = exposed.iter().unique().join(", ");
         let found = level(format!("the build's context has a secret, which may end up in the image: {exposed}"));
         let remedy =
             format!("move it out of {}, or add it as the last line of {}", context.display(), ignore_file.display());
-        diagnostics.push(found.at(&self.build.span).hint(remedy));
+        Some(found.at(&self.build.span).hint(remedy))
     }
 
     /// Returns a hash of the settings, the Dockerfile, and the files of the context that no ignore file hides.

@@ -35,6 +35,8 @@ pub struct Sources {
     pub(super) first_commit: OnceCell<Option<String>>,
     /// A hash of what the image is built from, if this launch builds it.
     pub build: Option<String>,
+    /// What to say of a secret in the build's context. It stops a launch, but no command that only reads results.
+    pub exposed_secret: Option<Diagnostic>,
 }
 
 /// Returns the files that hold secrets, and the folders that runs and sweep itself write to.
@@ -126,7 +128,7 @@ impl Sources {
         if let Some(build) = spec.build.as_ref().filter(|_| definition.uses(Feature::Table("build")))
             && let Some(inputs) = diagnostics.keep(BuildInputs::find(root, build))
         {
-            inputs.refuse_secrets(project::secret_files(spec), diagnostics);
+            sources.exposed_secret = inputs.refuse_secrets(project::secret_files(spec));
             sources.build = Some(inputs.fingerprint(&left_out.into_iter().chain(sweep_file).collect_vec()));
         }
         sources

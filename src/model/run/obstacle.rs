@@ -57,6 +57,11 @@ const OBSTACLES: &[(&str, &str, &str)] = &[
         "the log says why; check that `output` has room, and that this user may write there",
     ),
     (
+        "restarts",
+        "its workers were evicted too often",
+        "if the runs fill their nodes, raise `resources.memory` or `disk`; else raise `kubernetes.max_restarts`",
+    ),
+    (
         "no-home",
         "the home or the links of [identity] could not be made",
         "check `uid` and `gid` against the volume's owner",

@@ -5,7 +5,7 @@ use std::fmt;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Feature {
     Image,
-    /// `cpu`, `memory`, `shm` and `accelerator`.
+    /// `cpu`, `memory`, `shm`, `disk` and `accelerator`.
     Limits,
     /// More than one node or slice for a run.
     Nodes,

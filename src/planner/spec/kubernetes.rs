@@ -28,6 +28,8 @@ section! {
         scheduler: ObjectName,
         /// Ask autoscalers, such as Karpenter, not to move a container that is running.
         do_not_evict: bool,
+        /// How often a container that is evicted, preempted or rejected by its node is replaced. Default: 10.
+        max_restarts: Whole<0, 100_000>,
         /// How long a finished Job stays, with its logs. Default: until `sweep delete`.
         ttl: Seconds,
         /// One Job for each container, or one Indexed Job for all that are alike.
@@ -40,6 +42,12 @@ section! {
         template: At<String>,
         /// Merged into each Job; list items that have a name merge by name.
         patch: At<Table>,
+    }
+}
+
+impl Kubernetes {
+    pub fn max_restarts(&self) -> u32 {
+        self.max_restarts.map_or(10, |limit| limit.0)
     }
 }
 

@@ -15,6 +15,7 @@ mod file;
 mod flaws;
 mod folders;
 mod identity;
+mod idle;
 pub mod jobset;
 mod keyed;
 mod kubernetes;

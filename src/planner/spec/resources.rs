@@ -27,13 +27,15 @@ section! {
         memory_limit: At<Limit<Bytes>>,
         /// The size of /dev/shm. Default: as much as `memory`.
         shm: At<Bytes>,
+        /// The room that a container may fill on its node's disk, outside its [[mounts]].
+        disk: Bytes,
         /// The kind of GPU, as the nodes' label names it; or a type such as h100-80gb-8 or v5p-128.
         accelerator: At<LabelValue>,
         /// How many such nodes one run takes. Default: 1.
         nodes: At<Whole<1, 10_000>>,
         /// How many TPU slices one run takes. Default: 1.
         slices: At<Whole<1, 1_000>>,
-        /// Let a part-filled container ask only for the GPUs that it uses, with CPU and memory in proportion.
+        /// Let a part-filled container ask only for the GPUs that it uses, with CPU, memory and disk in proportion.
         shrink: At<bool>,
     }
 }
@@ -46,6 +48,7 @@ pub struct Resources {
     pub cpu_limit: Option<Cpu>,
     pub memory_limit: Option<Bytes>,
     pub shm: Option<Bytes>,
+    pub disk: Option<Bytes>,
     pub accelerator: Option<String>,
     pub tpu: Option<Tpu>,
     /// The number of nodes. If there are slices, this many are in each.
@@ -66,6 +69,7 @@ impl ResourcesTable {
             nodes: self.nodes.or(weaker.nodes),
             slices: self.slices.or(weaker.slices),
             shm: self.shm.or(weaker.shm),
+            disk: self.disk.or(weaker.disk),
             accelerator: self.accelerator.or(weaker.accelerator),
             shrink: self.shrink.or(weaker.shrink),
         }
@@ -149,6 +153,7 @@ impl ResourcesTable {
             tpu,
             slices: self.slices.map_or(1, |slices| slices.0),
             shm: self.shm.map(|shm| shm.value),
+            disk: self.disk,
             accelerator: self.accelerator.map(|accelerator| accelerator.value.0),
             shrink: self.shrink.is_some_and(|shrink| shrink.value),
         }
@@ -169,6 +174,7 @@ impl Resources {
             cpu_limit: self.cpu_limit.map(|cpu| Cpu(part(cpu.0))),
             memory_limit: self.memory_limit.map(|memory| Bytes(part(memory.0))),
             shm: self.shm.map(|shm| Bytes(part(shm.0))),
+            disk: self.disk.map(|disk| Bytes(part(disk.0))),
             ..self.clone()
         }
     }
@@ -184,7 +190,7 @@ impl Resources {
 
     pub fn has_limits(&self) -> bool {
         self.cpu.or(self.cpu_limit).is_some()
-            || self.memory.or(self.memory_limit).or(self.shm).is_some()
+            || self.memory.or(self.memory_limit).or(self.shm).or(self.disk).is_some()
             || self.accelerator.is_some()
     }
 }

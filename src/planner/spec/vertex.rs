@@ -33,7 +33,7 @@ section! {
         web_access: bool,
         /// The longest that a job may run. Default: 7 days, or more if the runs' `timeout` needs it.
         timeout: At<Seconds>,
-        /// The size of the boot disk. Default: 100.
+        /// The size of the boot disk. Default: 100, plus `resources.disk`.
         disk_gb: Whole<100, 64_000>,
         /// NFS shares in every container.
         nfs: At<Many<Share>>,

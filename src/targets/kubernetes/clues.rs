@@ -153,7 +153,7 @@ fn live_pods(job: &DescribedWorkload<'_>) -> usize {
     job.pods.iter().filter(|pod| !objects::is_over(pod)).count()
 }
 
-/// A volume that cannot be mounted leaves a pod in `ContainerCreating`, with no message.
+/// A volume that cannot be mounted, or a network that cannot be set up, leaves a pod in `ContainerCreating`, with no message.
 async fn from_events(client: &Client, jobs: &[&DescribedWorkload<'_>]) -> Vec<(String, Clue)> {
     let creating_for = |seconds: i64| {
         jobs.iter().flat_map(|job| &job.pods).filter(move |pod| {
@@ -169,7 +169,9 @@ async fn from_events(client: &Client, jobs: &[&DescribedWorkload<'_>]) -> Vec<(S
         let request = Request::get(Resource::Events, "").with("fieldSelector", selector).once();
         client.list::<Event>(request).await.map(|(events, _)| events)
     };
-    let Ok((failures, pulls)) = tokio::try_join!(list("reason=FailedMount"), list("reason=Pulling")) else {
+    let events =
+        tokio::try_join!(list("reason=FailedCreatePodSandBox"), list("reason=FailedMount"), list("reason=Pulling"));
+    let Ok((sandboxes, mounts, pulls)) = events else {
         let clue = Clue::starting(
             "still pulling its image or mounting its volumes; only events tell which, and they cannot be read",
             Some("check that its volumes exist, or ask for the Role `sweep-extras`"),
@@ -183,6 +185,9 @@ async fn from_events(client: &Client, jobs: &[&DescribedWorkload<'_>]) -> Vec<(S
         let pod = event.involved_object.name.filter(|pod| creating.contains(&**pod) && !pulling.contains(pod))?;
         let message = event.message.filter(|_| event.count.unwrap_or(1) >= 4)?;
         let clue = match message.contains("not found") {
+            _ if event.reason.as_deref() != Some("FailedMount") => {
+                Clue::starting(message, Some("its node keeps trying; if this lasts, tell whoever runs the cluster"))
+            }
             true => Clue::stuck(
                 State::Starting,
                 format!("missing volume: {message}"),
@@ -192,5 +197,5 @@ async fn from_events(client: &Client, jobs: &[&DescribedWorkload<'_>]) -> Vec<(S
         };
         Some((pod, clue))
     };
-    failures.into_iter().filter_map(clue).collect()
+    mounts.into_iter().chain(sandboxes).filter_map(clue).collect()
 }

@@ -38,6 +38,10 @@ pub async fn queue(client: &Client, name: &str) -> Result<Value, Failure> {
     ask("localqueues", async |queues| client.fetch(&Request::get(queues, name)).await).await
 }
 
+pub async fn cluster_queue(client: &Client, name: &str) -> Result<Value, Failure> {
+    ask("clusterqueues", async |queues| client.fetch(&Request::get(queues, name).in_cluster()).await).await
+}
+
 pub async fn priority(client: &Client, name: &str) -> Result<Value, Failure> {
     ask("workloadpriorityclasses", async |classes| client.fetch(&Request::get(classes, name).in_cluster()).await).await
 }

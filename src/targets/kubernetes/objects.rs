@@ -4,7 +4,9 @@ use std::collections::HashSet;
 use std::time::Duration;
 
 use k8s_openapi::api::batch::v1::{Job, JobCondition};
-use k8s_openapi::api::core::v1::{Container, ContainerState, ContainerStateTerminated, Pod, PodCondition, PodSpec};
+use k8s_openapi::api::core::v1::{
+    Container, ContainerState, ContainerStateTerminated, ContainerStatus, Pod, PodCondition, PodSpec,
+};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 
 use super::render::names;
@@ -59,7 +61,10 @@ pub fn is_indexed(job: &Job) -> bool {
 /// Returns how many pods the Job would have at work if nothing stood in its way.
 pub fn pods_wanted(job: &Job) -> usize {
     let (Some(spec), Some(status)) = (&job.spec, &job.status) else { return 1 };
-    let left = spec.completions.unwrap_or(1) - status.succeeded.unwrap_or(0) - status.failed.unwrap_or(0);
+    let completions = spec.completions.unwrap_or(1);
+    // `status.failed` also counts the pods that were replaced.
+    let failed = index_set(status.failed_indexes.as_ref(), completions.max(0) as usize);
+    let left = completions - status.succeeded.unwrap_or(0) - failed.into_iter().filter(|failed| *failed).count() as i32;
     left.min(spec.parallelism.unwrap_or(1)).max(1) as usize
 }
 
@@ -151,11 +156,13 @@ pub fn may_be_cut(pod: &Pod) -> bool {
     termination_message(pod).is_some_and(|message| message.len() + 96 > room)
 }
 
+pub const LOST_WITH_NODE: &str = "lost with its node";
+
 /// Returns how the cluster took the pod away, if it did.
 pub fn disruption(pod: &Pod) -> Option<&'static str> {
     Some(match pod_condition(pod, "DisruptionTarget", "True")?.reason.as_deref() {
         Some("PreemptionByScheduler") => "preempted",
-        Some("DeletionByTaintManager" | "DeletionByPodGC") => "lost with its node",
+        Some("DeletionByTaintManager" | "DeletionByPodGC") => LOST_WITH_NODE,
         _ => "evicted",
     })
 }
@@ -174,6 +181,17 @@ pub fn is_running(pod: &Pod) -> bool {
 /// Returns whether the runner has ended, or now never will start.
 pub fn is_over(pod: &Pod) -> bool {
     has_final_phase(pod) || runner_end(pod).is_some()
+}
+
+/// Returns whether the pod has ended before its runner started, as one does that its node rejects.
+pub fn has_never_started(pod: &Pod) -> bool {
+    phase(pod) == "Failed" && runner_state(pod).is_none_or(|state| state.waiting.is_some())
+}
+
+/// Returns the statuses of all the pod's containers, with its init containers first.
+pub fn container_statuses(pod: &Pod) -> impl Iterator<Item = &ContainerStatus> {
+    let lists = pod.status.iter().flat_map(|status| [&status.init_container_statuses, &status.container_statuses]);
+    lists.flatten().flatten()
 }
 
 /// A Job counts a pod as active until the pod has a final phase.

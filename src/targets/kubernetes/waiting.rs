@@ -3,7 +3,8 @@
 use k8s_openapi::api::batch::v1::Job;
 use k8s_openapi::api::core::v1::Pod;
 
-use super::objects::{is_suspended, pod_condition};
+use super::objects::{container_statuses, is_suspended, pod_condition};
+use super::render::jobset::{IF_GATED, TOPOLOGY_GATE};
 use crate::model::run::{Reason, ReasonCode, RunStatus, State};
 
 #[derive(Clone, Debug)]
@@ -75,6 +76,13 @@ pub fn of_job(job: &Job, fetched: Option<&Clue>) -> Clue {
 
 /// `fetched` is what the pod's events have said.
 pub fn of_pod(pod: &Pod, fetched: Option<&Clue>) -> Clue {
+    if let Some(gate) = pod.spec.as_ref().and_then(|spec| spec.scheduling_gates.as_ref()?.first()) {
+        let remedy = match gate.name.starts_with(TOPOLOGY_GATE) {
+            true => IF_GATED,
+            false => "it starts when the controller that owns this gate lifts it",
+        };
+        return Clue::queued(format!("held by the scheduling gate `{}`", gate.name), Some(remedy));
+    }
     if let Some(condition) = pod_condition(pod, "PodScheduled", "False") {
         let message = condition.message.as_deref().unwrap_or("no reason given");
         // The scheduler goes on to say what else it has tried in vain.
@@ -107,13 +115,7 @@ pub fn of_pod(pod: &Pod, fetched: Option<&Clue>) -> Clue {
             None => Clue::plain(State::Queued),
         };
     };
-    let statuses = pod
-        .status
-        .iter()
-        .flat_map(|status| [&status.init_container_statuses, &status.container_statuses])
-        .flatten()
-        .flatten();
-    for waiting in statuses.filter_map(|status| status.state.as_ref()?.waiting.as_ref()) {
+    for waiting in container_statuses(pod).filter_map(|status| status.state.as_ref()?.waiting.as_ref()) {
         let (reason, message) =
             (waiting.reason.as_deref().unwrap_or_default(), waiting.message.as_deref().unwrap_or_default());
         let remedy = match reason {

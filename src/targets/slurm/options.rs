@@ -23,6 +23,9 @@ pub fn request(plan: &Plan, container: &Container) -> Vec<String> {
     if let Some(memory) = resources.memory.filter(|_| !is_given(&["mem", "mem-per-cpu", "mem-per-gpu"])) {
         words.push(format!("--mem={}M", memory.0.div_ceil(1 << 20)));
     }
+    if let Some(disk) = resources.disk.filter(|_| !is_given(&["tmp"])) {
+        words.push(format!("--tmp={}M", disk.0.div_ceil(1 << 20)));
+    }
 
     // `--gpus` counts for the whole job, and may spread over nodes. `--gres` counts for each node.
     let given_gres = slurm.options().find(|(name, _)| *name == "gres").and_then(|(_, value)| value);

@@ -1,5 +1,6 @@
 //! Asks a cluster about each thing that a launch needs. It changes nothing, and what it may not see is `unknown`.
 
+mod admission;
 mod named;
 mod rights;
 pub(super) mod room;
@@ -30,14 +31,16 @@ pub async fn diagnose(client: &Client, batch: &Batch, manifests: &[Manifest]) ->
     let pods = samples.iter().flat_map(check::pod_templates).map(|template| &template["spec"]).collect_vec();
     let used = manifests.iter().map(|manifest| manifest.kind).dedup().collect_vec();
     let custom = used.iter().filter(|kind| kinds::CUSTOM.contains(kind));
-    let (named, kinds, rights, room) = tokio::join!(
+    let (named, kinds, rights, room, admission) = tokio::join!(
         named::diagnose(client, batch),
         join_all(custom.map(|kind| crd(client, *kind))),
         rights::diagnose(client, batch, &used),
-        room(client, batch, &pods, manifests)
+        room(client, batch, &pods, manifests),
+        admission::diagnose(client, batch, &samples, &pods)
     );
-    let is_indexed = samples.iter().any(|sample| sample["spec"]["backoffLimitPerIndex"].is_number());
-    Ok([vec![server(&version, is_indexed)], kinds, rights, named, room].concat())
+    let mut jobs = samples.iter().flat_map(|sample| [sample, &sample["spec"]["replicatedJobs"][0]["template"]]);
+    let is_indexed = jobs.any(|job| job["spec"]["backoffLimitPerIndex"].is_number());
+    Ok([vec![server(&version, is_indexed)], kinds, rights, named, room, admission].concat())
 }
 
 fn server(version: &Value, is_indexed: bool) -> Finding {
@@ -48,7 +51,7 @@ fn server(version: &Value, is_indexed: bool) -> Finding {
         Some(minor) if minor >= needed => Severity::Fine.on("server", name),
         Some(_) => Severity::Problem
             .on("server", format!("{name} is older than 1.{needed}"))
-            .remedy("upgrade the cluster; kubernetes.layout = \"jobs\" needs only 1.26"),
+            .remedy("upgrade the cluster; runs on one node with kubernetes.layout = \"jobs\" need only 1.26"),
         None => Severity::Unknown.on("server", name),
     }
 }

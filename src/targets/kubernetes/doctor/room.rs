@@ -22,7 +22,7 @@ pub fn quantity(written: &Value) -> f64 {
     large.or_else(thousandths).or_else(|| text.parse().ok()).unwrap_or(0.0)
 }
 
-fn items(list: &Value) -> impl Iterator<Item = &Value> {
+pub fn items(list: &Value) -> impl Iterator<Item = &Value> {
     list.as_array().into_iter().flatten()
 }
 
@@ -30,12 +30,12 @@ fn entries(table: &Value) -> impl Iterator<Item = (&String, &Value)> {
     table.as_object().into_iter().flatten()
 }
 
-fn text(value: &Value) -> &str {
+pub fn text(value: &Value) -> &str {
     value.as_str().unwrap_or_default()
 }
 
 /// Sums the resources of a pod's containers and sidecars. A limit with no request counts as the request too.
-fn amounts<'a>(pod: &'a Value, bound: &str) -> BTreeMap<&'a str, f64> {
+pub fn amounts<'a>(pod: &'a Value, bound: &str) -> BTreeMap<&'a str, f64> {
     let sidecars = items(&pod["initContainers"]).filter(|container| container["restartPolicy"] == "Always");
     let mut sums = BTreeMap::new();
     for resources in items(&pod["containers"]).chain(sidecars).map(|container| &container["resources"]) {

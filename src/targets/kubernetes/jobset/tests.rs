@@ -133,3 +133,14 @@ fn only_a_gke_cluster_has_a_console() {
     assert_eq!(link("gke_lab-1_us-east5_big").as_deref(), Some(expected));
     assert_eq!(link("kind-kind"), None);
 }
+
+#[test]
+fn a_worker_that_its_node_rejects_is_waited_for() {
+    let mut set = set(None, 0);
+    set["spec"]["replicatedJobs"][0]["template"]["spec"]["backoffLimitPerIndex"] = 2.into();
+    let mut rejected = running(1);
+    rejected["status"] = json!({ "phase": "Failed", "reason": "OutOfcpu", "message": "no room" });
+    let run = look(set, &[running(0), rejected]);
+    assert_eq!(run.state, Queued);
+    assert_eq!(run.reason_text(), "worker 1: its container was rejected by its node: no room");
+}

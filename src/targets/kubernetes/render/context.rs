@@ -53,6 +53,7 @@ pub fn resources(resources: &Resources) -> Value {
         ("cpu", optional(resources.cpu)),
         ("memory", optional(resources.memory)),
         ("shm", optional(resources.shm.or(resources.memory))),
+        ("disk", optional(resources.disk)),
         ("accelerator", optional(resources.accelerator.as_ref())),
     ])
 }
@@ -82,7 +83,7 @@ pub fn kubernetes(spec: &Spec, resources: &Resources) -> Value {
         ("service_account", optional(settings.service_account.as_ref().map(|name| &name.0))),
         ("scheduler", optional(settings.scheduler.as_ref().map(|name| &name.0))),
         ("node_selector", selector.into()),
-        ("tolerations", tolerations.chain(devices::toleration(resources)).collect()),
+        ("tolerations", tolerations.chain(devices::tolerations(spec, resources)).collect()),
         ("image_pull_secrets", secrets.collect()),
         ("security_context", security_context(&spec.identity)),
         ("host_ipc", Value::Bool(spec.container.host_ipc)),
@@ -144,8 +145,10 @@ pub fn container(
     let spec = &batch.plan.spec;
     let (device, number) = devices::request(spec, resources);
     let number = if number > 0 { number.to_string().into() } else { Value::Null };
-    let amounts =
-        |cpu, memory| present([("cpu", optional(cpu)), ("memory", optional(memory)), (device, number.clone())]);
+    let amounts = |cpu, memory| {
+        let disk = ("ephemeral-storage", optional(resources.disk));
+        present([("cpu", optional(cpu)), ("memory", optional(memory)), disk, (device, number.clone())])
+    };
     let bounds = [
         ("requests", amounts(resources.cpu, resources.memory)),
         ("limits", amounts(resources.cpu_limit, resources.memory_limit)),

@@ -1,5 +1,7 @@
 //! How a pod asks for its GPUs or TPU chips, and finds the nodes that have them.
 
+use itertools::Itertools;
+
 use crate::model::error::{Diagnostic, Diagnostics};
 use crate::model::value::{Table, Value};
 use crate::planner::expr::table;
@@ -39,14 +41,18 @@ fn slice_selector(tpu: &Tpu) -> Table {
     .collect()
 }
 
-/// Returns the toleration that GKE's own accelerator types need, since it taints their nodes.
-pub fn toleration(resources: &Resources) -> Option<Value> {
-    let key = match (&resources.tpu, resources.gpu_machine()) {
-        (Some(_), _) => TPU,
-        (None, Some(_)) => GPU,
-        (None, None) => return None,
-    };
-    Some(table([("key", key.into()), ("operator", "Exists".into())]))
+/// Returns the tolerations that the nodes with these devices need. By custom, such a node's taint is named after its
+/// resource. Only some clusters add the toleration themselves, and none for a pod that asks for a part of a GPU.
+pub fn tolerations(spec: &Spec, resources: &Resources) -> Vec<Value> {
+    let (resource, number) = request(spec, resources);
+    if number == 0 {
+        return Vec::new();
+    }
+    // A node has the usual taint even if its cards are offered as MIG slices, or under another name.
+    let keys = [resource].into_iter().chain(resource.starts_with("nvidia.com/").then_some(GPU)).dedup();
+    let written = || spec.kubernetes.tolerations.iter().flat_map(|list| &list.0).filter_map(|own| own.key.as_ref());
+    let keys = keys.filter(|key| written().all(|own| own.0 != *key));
+    keys.map(|key| table([("key", key.into()), ("operator", "Exists".into())])).collect()
 }
 
 /// Runs can share the GPUs of one node, and nothing else.

@@ -59,7 +59,12 @@ pub fn check(batch: &Batch, job: &Table, variables: &Table) -> Result<String, Di
     }
     let own = containers.iter().find(|container| container.get("name").and_then(Value::as_str) == Some(runner));
     let missing = own.and_then(|own| first_missing(batch, own, expected_container, is_indexed));
-    if let Some(missing) = missing.or_else(|| first_dropped_setting(job, &tree::table_at(variables, "kubernetes"))) {
+    let mut asked_for = tree::table_at(variables, "kubernetes");
+    // A template may know better than sweep which taints its cluster's GPU nodes have.
+    if settings.tolerations.is_none() {
+        asked_for.insert("tolerations", Value::Null);
+    }
+    if let Some(missing) = missing.or_else(|| first_dropped_setting(job, &asked_for)) {
         let remedy = "keep what the built-in template has there, as a block that starts with {{ super() }} does, or take it out of the sweep file";
         return Err(refuse(&format!("lacks {missing}"), remedy));
     }

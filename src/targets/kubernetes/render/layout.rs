@@ -97,17 +97,39 @@ pub fn groups(plan: &Plan, may_index: bool, diagnostics: &mut Diagnostics) -> Re
     }
     let sizes: Vec<usize> = alike.iter().map(|(_, containers)| containers.len()).collect();
     let shares = limit.map_or(sizes.clone(), |(slots, _)| split(slots, &sizes));
-    if spec.kubernetes.queue.is_some() && shares.iter().any(|share| *share > 1) {
-        let notice = Diagnostic::notice(
-            "Kueue admits as much of an Indexed Job as fits at first, never adds to it, and preempts it whole",
-        );
-        diagnostics.push(notice.hint("one Job for each container trickles through a quota better"));
+    if spec.kubernetes.queue.is_some() {
+        return one_for_each_slot(alike.iter().map(|(_, containers)| containers).zip(shares), diagnostics);
     }
     Ok(alike
         .into_iter()
         .zip(shares)
         .map(|((_, containers), parallelism)| JobGroup::Indexed { containers, parallelism })
         .collect())
+}
+
+/// Makes Indexed Jobs that run one container at a time, from the containers of each kind and their number of slots.
+///
+/// Kueue takes a Job for unready while it has fewer ready or succeeded pods than its parallelism, and evicts it after a
+/// while. Failed indexes can bring a wider Job to that, and its healthy runs would then start over again and again.
+fn one_for_each_slot<'a>(
+    kinds: impl Iterator<Item = (&'a Vec<usize>, usize)>,
+    diagnostics: &mut Diagnostics,
+) -> Result<Vec<JobGroup>, Diagnostic> {
+    let mut groups = Vec::new();
+    for (containers, slots) in kinds {
+        for slot in 0..slots.min(containers.len()) {
+            let containers = containers[slot..].iter().step_by(slots).copied().collect();
+            groups.push(JobGroup::Indexed { containers, parallelism: 1 });
+        }
+    }
+    let jobs = format!("under a `queue`, this takes {}: one for each container at once", count(groups.len(), "Job"));
+    if groups.len() > MOST {
+        return Err(Diagnostic::error(jobs).hint(format!("set a `max_parallel` of up to {}", grouped(MOST as u128))));
+    }
+    if groups.len() > MANY {
+        diagnostics.push(Diagnostic::notice(jobs).hint("a smaller `max_parallel` makes fewer"));
+    }
+    Ok(groups)
 }
 
 /// Gives each Job one slot, and every further slot to the Job with the most containers for each that it has.

@@ -1,11 +1,9 @@
 //! What is added to a Job after its template and patch.
 
-use super::tree::{self, int, list};
-use super::{names, patch};
+use super::{names, patch, tree};
 use crate::model::error::Diagnostic;
 use crate::model::run::{Header, Recipient};
 use crate::model::value::{KeyPath, Table, Value, text};
-use crate::planner::expr::table;
 use crate::planner::plan::Batch;
 
 /// All annotations of an object may take 262,144 bytes.
@@ -50,26 +48,16 @@ pub fn add(object: &mut Table, path: &KeyPath, additions: &[&Table]) -> Option<(
 }
 
 /// Returns the name of the runner's container, from the spec of a Job that already has sweep's annotations.
-pub fn runner_name(job_spec: &Table) -> Option<Value> {
-    tree::table_at(job_spec, "template.metadata.annotations").get(names::RUNNER_CONTAINER).cloned()
+pub fn runner_name(job_spec: &Table) -> String {
+    let annotations = tree::table_at(job_spec, "template.metadata.annotations");
+    annotations.get(names::RUNNER_CONTAINER).and_then(Value::as_str).unwrap_or_default().to_owned()
 }
 
-/// Returns a failure rule by which a pod whose runner exits with `code` is replaced, and has not failed. The Job must
-/// already have sweep's annotations.
-pub fn ignore_exit(job_spec: &Table, code: u32) -> Value {
-    let runner = runner_name(job_spec).unwrap_or(Value::Null);
-    let codes = table([("containerName", runner), ("operator", "In".into()), ("values", list([int(code)]))]);
-    table([("action", "Ignore".into()), ("onExitCodes", codes)])
-}
-
-/// Sets the backoff limit to 0 if the template has none. By default the limit is six, and each new pod would repeat the
-/// runs that had succeeded.
-pub fn limit_backoff(job: &mut Table) {
-    let has = |path| tree::get(job, path).is_some();
-    if !has("spec.backoffLimit") && !has("spec.backoffLimitPerIndex") {
-        let path = if has("spec.completionMode") { "spec.backoffLimitPerIndex" } else { "spec.backoffLimit" };
-        tree::set(job, path, int(0));
-    }
+/// Returns that container.
+pub fn runner_container(job_spec: &Table) -> Option<Table> {
+    let (name, containers) = (runner_name(job_spec), tree::list_at(job_spec, "template.spec.containers"));
+    let is_runner = |container: &&Table| container.get("name").and_then(Value::as_str) == Some(&name);
+    containers.iter().filter_map(Value::as_table).find(is_runner).cloned()
 }
 
 /// Adds the annotations of a Job that hands over its runs. With the message, any command can finish the hand-over.

@@ -16,6 +16,7 @@ mod patch;
 pub mod pieces;
 pub mod reader;
 mod renderer;
+mod restarts;
 pub mod runai;
 pub mod runner_files;
 mod shards;

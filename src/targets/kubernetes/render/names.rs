@@ -23,6 +23,7 @@ pub const SHELF_LABEL: &str = "sweep-planner/shelf";
 pub const QUEUE_LABEL: &str = "kueue.x-k8s.io/queue-name";
 pub const QUEUE_PRIORITY_LABEL: &str = "kueue.x-k8s.io/priority-class";
 /// On an Indexed Job, how few of its pods Kueue may admit.
+/// Only release 0.1 wrote this one.
 pub const MIN_PARALLELISM: &str = "kueue.x-k8s.io/job-min-parallelism";
 
 /// On a JobSet whose one run starts and fails as a whole, how many runners that run has.

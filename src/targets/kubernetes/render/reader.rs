@@ -121,7 +121,8 @@ fn pod_of_runs(spec: &Spec, name: &str, image: &str) -> Result<Json> {
     }
     tree::set(&mut variables, "job.name", name.into());
     // The volume may be held by a node with GPUs.
-    let for_gpus = spec.variants.iter().find_map(|variant| devices::toleration(&variant.shape.resources));
+    let for_gpus = spec.variants.iter().map(|variant| devices::tolerations(spec, &variant.shape.resources));
+    let for_gpus = for_gpus.max_by_key(Vec::len).unwrap_or_default();
     tree::append(&mut variables, "kubernetes.tolerations", for_gpus);
     // A template may need a run, and there is none here.
     let own = JobTemplate::new(spec.template.as_ref()).and_then(|mut template| template.render(variables.clone()));

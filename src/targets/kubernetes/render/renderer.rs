@@ -12,7 +12,7 @@ use super::manifest::{Kind, Manifest, Marks};
 use super::runner_files::{self, PARTS_KEY, RUNNER_KEY};
 use super::shards::Shard;
 use super::template::JobTemplate;
-use super::{context, forms, guard, metadata, names, patch, pieces, tree};
+use super::{context, forms, guard, metadata, names, patch, pieces, restarts, tree};
 use crate::model::error::{Diagnostic, Diagnostics, Result, grouped};
 use crate::model::run::Member;
 use crate::model::value::{KeyPath, Table, Value, text};
@@ -141,9 +141,6 @@ impl<'a> Renderer<'a> {
                 let name = format!("{prefix}-i{number}");
                 let files = self.add_shards(&name, shards, &mut input);
                 own.insert(names::SHARDS, files.iter().map(|(name, _)| name).join(" ").into());
-                if plan.spec.kubernetes.queue.is_some() && *parallelism > 1 {
-                    own.insert(names::MIN_PARALLELISM, "1".into());
-                }
                 (name, self.variables(container, &resources, Some((containers.len(), *parallelism)), &files))
             }
         };
@@ -284,8 +281,8 @@ impl<'a> Renderer<'a> {
         if let Some(patch) = &spec.kubernetes.patch {
             job = patch::merge_tables(&job, patch);
         }
-        metadata::limit_backoff(&mut job);
         let runner = guard::check(self.batch, &job, &variables)?;
+        restarts::bound(&mut job, &runner, spec.kubernetes.max_restarts());
         let queue = [
             (names::QUEUE_LABEL, &spec.kubernetes.queue),
             (names::QUEUE_PRIORITY_LABEL, &spec.kubernetes.queue_priority),

@@ -5,6 +5,7 @@ use k8s_openapi::api::core::v1::Pod;
 
 use super::evidence::Evidence;
 use super::job_outcome::{self, JobOutcome};
+use super::restarts;
 use crate::model::run::record::{Event, FAILURE_CODES, Record, Records, succeeded_by_exit_code};
 use crate::model::run::{Header, ReasonCode, RunStatus, State};
 use crate::targets::kubernetes::objects::{self, disruption, name, runner_end, runner_state};
@@ -54,7 +55,7 @@ impl ContainerView<'_> {
         let clue = |metadata| self.evidence.clues.get(name(metadata));
         match self.pod {
             Some(pod) if objects::is_over(pod) => match self.replacement(pod) {
-                Some(replacement) => self.between_pods(replacement, base, record),
+                Some(replacement) => self.between_pods(pod, replacement, base, record),
                 None => self.after_its_end(pod, base, record, position),
             },
             Some(pod) if objects::is_running(pod) => self.while_running(pod, base, record),
@@ -82,7 +83,11 @@ impl ContainerView<'_> {
             return run;
         }
         let why = disruption(pod).map(|why| format!(": it was {why}")).unwrap_or_default();
-        RunStatus { reason: Some(ReasonCode::Stopping.because(format!("its container is being stopped{why}"))), ..run }
+        let reason = Some(ReasonCode::Stopping.because(format!("its container is being stopped{why}")));
+        // Only its kubelet can say that it has stopped, and until then its Job makes no other.
+        let remedy = (disruption(pod) == Some(objects::LOST_WITH_NODE))
+            .then(|| "it starts again once that node is back, or has been deleted".to_owned());
+        RunStatus { reason, remedy, ..run }
     }
 
     /// Counts an attempt for a run that has no record, in a container that has started.
@@ -99,8 +104,9 @@ impl ContainerView<'_> {
 
     pub(super) fn replacement(&self, pod: &Pod) -> Option<Replacement> {
         let exit_code = runner_end(pod).map(|ended| ended.exit_code);
-        let spec = self.job.spec.as_ref().filter(|_| self.job_outcome == JobOutcome::Open && exit_code != Some(0))?;
-        let has_backoff = spec.backoff_limit_per_index.or(spec.backoff_limit) != Some(0);
+        if self.job_outcome != JobOutcome::Open || exit_code == Some(0) {
+            return None;
+        }
         let ended_by_itself = exit_code.is_some_and(|code| FAILURE_CODES.contains(&code));
         let was_deleted = pod.metadata.deletion_timestamp.is_some();
         match disruption(pod) {
@@ -108,16 +114,14 @@ impl ContainerView<'_> {
             None if was_deleted && objects::is_suspended(self.job) => {
                 Some(Replacement::Certain("preempted by its queue"))
             }
-            None if has_backoff
-                && (objects::is_indexed(self.job) || spec.pod_failure_policy.is_none() || !ended_by_itself) =>
-            {
-                Some(Replacement::Certain("ended, and its Job makes another"))
+            None if restarts::is_replaced(self.job, pod) => {
+                Some(Replacement::Certain(if was_deleted { "deleted" } else { "ended, and its Job makes another" }))
             }
             None => (was_deleted && !ended_by_itself).then_some(Replacement::Possible),
         }
     }
 
-    fn between_pods(&self, replacement: Replacement, base: RunStatus, record: Option<&Record>) -> RunStatus {
+    fn between_pods(&self, pod: &Pod, replacement: Replacement, base: RunStatus, record: Option<&Record>) -> RunStatus {
         let stands = |record: &&Record| match record.event {
             Event::Cancelled => true,
             Event::Succeeded => self.header.output || replacement == Replacement::Possible,
@@ -127,9 +131,10 @@ impl ContainerView<'_> {
             return base.with_record(record);
         }
         let (why, restarted) = match replacement {
-            Replacement::Certain(why) => (why, true),
+            Replacement::Certain(why) => (why, base.restarted || !objects::has_never_started(pod)),
             Replacement::Possible => ("deleted", base.restarted),
         };
+        let why = restarts::loss(pod).unwrap_or(why.to_owned());
         let container_id = base.container_id.clone().filter(|_| replacement == Replacement::Possible);
         let again = RunStatus { restarted, container_id, ..base };
         match self.evidence.clues.get(name(&self.job.metadata)) {
@@ -156,6 +161,7 @@ impl ContainerView<'_> {
             remedy,
             ..run.clone().inferred(State::Failed, ReasonCode::ContainerFailed, why)
         };
+        let lost = restarts::last_loss(self.job, pod).map(|(why, remedy)| failed(why, Some(remedy)));
         match (self.succeeded_by_exit(exit_code, position), reason) {
             (Some(true), _) => RunStatus { state: State::Succeeded, exit_code: Some(0), reason: None, ..run },
             (_, Some("StartError" | "ContainerCannotRun")) => {
@@ -165,7 +171,8 @@ impl ContainerView<'_> {
             }
             _ if record.is_some_and(|record| record.event == Event::Queued) => {
                 let why = reason.filter(|reason| *reason == "OOMKilled").map_or("failed", |_| "ran out of memory");
-                RunStatus { ended: None, ..failed(format!("its container {why} before this run started"), None) }
+                let unstarted = || failed(format!("its container {why} before this run started"), None);
+                RunStatus { ended: None, ..lost.unwrap_or_else(unstarted) }
             }
             (None, _) if event.is_none() && objects::may_be_cut(pod) && self.is_shared => run.inferred(
                 State::Unknown,
@@ -174,9 +181,10 @@ impl ContainerView<'_> {
             ),
             (_, Some("OOMKilled")) => run.out_of_memory(&self.header.id),
             _ if event == Some(Event::Stopped) => {
-                let deleted = pod.metadata.deletion_timestamp.as_ref().map(|_| "deleted");
-                let why = disruption(pod).or(deleted).unwrap_or("stopped");
-                failed(format!("its container was {why}{}", job_outcome::remark(self.job)), None)
+                let why = if pod.metadata.deletion_timestamp.is_some() { "deleted" } else { "stopped" };
+                lost.unwrap_or_else(|| {
+                    failed(format!("its container was {why}{}", job_outcome::remark(self.job)), None)
+                })
             }
             _ if exit_code == Some(0) => unknown_behind_entrypoint(run),
             _ if exit_code == Some(*FAILURE_CODES.end()) => run.inferred(
@@ -186,7 +194,8 @@ impl ContainerView<'_> {
             ),
             _ => {
                 let why = pod_failure(pod).or(exit_code.map(|code| format!("exit code {code}")));
-                failed(format!("its container failed: {}", why.as_deref().unwrap_or("no reason given")), None)
+                let why = format!("its container failed: {}", why.as_deref().unwrap_or("no reason given"));
+                lost.unwrap_or_else(|| failed(why, None))
             }
         }
     }
@@ -218,7 +227,8 @@ impl ContainerView<'_> {
             ),
             None if self.job_outcome != JobOutcome::Failed || !ran_to_its_end => {
                 let why = format!("its Job failed, and its pod is gone{}", job_outcome::remark(self.job));
-                base.inferred(State::Failed, ReasonCode::ContainerFailed, why)
+                let (lost, remedy) = restarts::last_loss_without_pod(self.job).unzip();
+                RunStatus { remedy, ..base.inferred(State::Failed, ReasonCode::ContainerFailed, lost.unwrap_or(why)) }
             }
             None if self.is_shared => attempted.inferred(
                 State::Unknown,

@@ -35,6 +35,10 @@ fn failure(job: &Job) -> Option<&JobCondition> {
     job_condition(job, "Failed").or(job_condition(job, "FailureTarget"))
 }
 
+pub fn has_reached_backoff_limit(job: &Job) -> bool {
+    failure(job).is_some_and(|failure| failure.reason.as_deref() == Some("BackoffLimitExceeded"))
+}
+
 /// Returns why the Job failed, as in ` (DeadlineExceeded: Job was active longer than specified deadline)`, or nothing.
 pub fn remark(job: &Job) -> String {
     let remark = |condition: &JobCondition| {

@@ -7,6 +7,7 @@ mod container;
 mod evidence;
 mod handed;
 mod job_outcome;
+mod restarts;
 #[cfg(test)]
 mod tests;
 
@@ -82,7 +83,7 @@ pub fn views_of<'a>(
             job,
             job_outcome,
             pod,
-            was_restarted: pods.len() > 1,
+            was_restarted: pods.iter().filter(|pod| !objects::has_never_started(pod)).count() > 1,
             records: records_of(pod, evidence),
             seen_successes: evidence.successes.get(&(successes.clone(), names::done_key(members))),
             is_shared: members.len() > 1 || header.linger > 0,
@@ -91,9 +92,11 @@ pub fn views_of<'a>(
     })
 }
 
-/// Returns the state of a pod's only run from that pod alone. The caller decides whether another pod will follow.
+/// Returns the state of a pod's only run from that pod alone. Once that pod has started, the caller decides
+/// whether another will follow.
 pub fn of_pod(header: &Header, job: &Job, pod: &Pod, base: RunStatus, evidence: &Evidence) -> RunStatus {
-    let job_outcome = if objects::is_over(pod) { JobOutcome::Abandoned } else { JobOutcome::Open };
+    let is_tried_again = objects::has_never_started(pod) && restarts::is_replaced(job, pod);
+    let job_outcome = if objects::is_over(pod) && !is_tried_again { JobOutcome::Abandoned } else { JobOutcome::Open };
     let records = records_of(Some(pod), evidence);
     let (pod, was_restarted) = (Some(pod), base.restarted);
     ContainerView {
@@ -127,21 +130,20 @@ pub fn is_active(job: &Job, pods: &[&Pod], runs: &[RunStatus]) -> bool {
 pub fn latest<'a>(pods: &[&'a Pod]) -> Option<&'a Pod> {
     pods.iter().copied().max_by_key(|pod| {
         let metadata = &pod.metadata;
-        (&metadata.creation_timestamp, metadata.deletion_timestamp.is_none(), objects::disruption(pod).is_none())
+        (&metadata.creation_timestamp, metadata.deletion_timestamp.is_none(), restarts::loss(pod).is_none())
     })
 }
 
 /// Returns whether the Job's outcome is about a later pod than this one. A pod that was lost may outstay its
 /// replacement.
 fn was_replaced(job: &Job, job_outcome: JobOutcome, pod: &Pod) -> bool {
-    let ignores_disruption = || job.spec.as_ref().is_some_and(|spec| spec.pod_failure_policy.is_some());
     match job_outcome {
         JobOutcome::Open | JobOutcome::Abandoned => false,
         JobOutcome::Succeeded if objects::is_over(pod) => objects::runner_end(pod).is_none_or(|end| end.exit_code != 0),
         JobOutcome::Succeeded => objects::disruption(pod).is_some(),
         JobOutcome::Failed => match job_outcome::last_exit(job) {
             Some(exit) => exit.pod != name(&pod.metadata),
-            None => objects::disruption(pod).is_some() && ignores_disruption(),
+            None => restarts::loss(pod).is_some() && restarts::is_replaced(job, pod),
         },
     }
 }

@@ -53,6 +53,11 @@ fn look(job: Value, pods: &[Value]) -> ([State; 2], bool) {
 }
 
 fn look_behind(entrypoint: bool, job: Value, pods: &[Value]) -> ([State; 2], bool) {
+    let (runs, is_active) = statuses(entrypoint, job, pods);
+    ([runs[0].state, runs[1].state], is_active)
+}
+
+fn statuses(entrypoint: bool, job: Value, pods: &[Value]) -> (Vec<RunStatus>, bool) {
     let header = r#"{"version": 1, "id": "a", "created": 1, "sweep": "s", "user": "u", "round": 0, "runs": 2,
         "digest": "", "output": false, "eventful": false}"#;
     let member =
@@ -68,7 +73,8 @@ fn look_behind(entrypoint: bool, job: Value, pods: &[Value]) -> ([State; 2], boo
         &pods,
         &Evidence::default(),
     );
-    ([runs[0].state, runs[1].state], is_active(&job, &pods, &runs))
+    let is_active = is_active(&job, &pods, &runs);
+    (runs, is_active)
 }
 
 #[test]
@@ -140,4 +146,78 @@ fn an_entrypoints_exit_code_does_not_speak_for_runs() {
     assert_eq!(complete(&[ended_pod("a", 0, ONE_DONE)]), [Succeeded, Failed]);
     assert_eq!(look_behind(true, failed_by("runs", "a", 66), &[ended_pod("a", 66, "")]).0, [Failed, Failed]);
     assert_eq!(look_behind(true, failed_by("runs", "a", 66), &[]).0, [Unknown, Unknown]);
+}
+
+/// Gives the Job these rules and a limit of 2.
+fn with_rules(mut job: Value, rules: Value) -> Value {
+    (job["spec"]["backoffLimit"], job["spec"]["podFailurePolicy"]["rules"]) = (2.into(), rules);
+    job
+}
+
+/// `failure` is the reason for which the Job has failed, if it has.
+fn bounded(failure: Option<&str>) -> Value {
+    let conditions = failure.map(|reason| json!([{ "type": "Failed", "status": "True", "reason": reason }]));
+    let rules = json!([
+        { "action": "Count", "onPodConditions": [{ "type": "DisruptionTarget", "status": "True" }] },
+        { "action": "FailJob", "onExitCodes": { "operator": "NotIn", "values": [0] } },
+    ]);
+    with_rules(job(json!({ "conditions": conditions })), rules)
+}
+
+fn by_kubelet(mut pod: Value, reason: &str, message: &str) -> Value {
+    for (field, text) in [("phase", "Failed"), ("reason", reason), ("message", message)] {
+        pod["status"][field] = text.into();
+    }
+    pod
+}
+
+#[track_caller]
+fn assert_second_run(job: Value, pod: &Value, state: State, reason: &str) -> RunStatus {
+    let run = statuses(false, job, std::slice::from_ref(pod)).0.remove(1);
+    assert_eq!(run.reason_text(), reason);
+    assert_eq!(run.state, state);
+    run
+}
+
+#[test]
+fn a_pod_that_fills_its_node_is_replaced_until_the_limit_and_then_gives_the_kubelets_words() {
+    let pod = evicted(by_kubelet(ended_pod("a", 143, ONE_DONE), "Evicted", "The node was low on resource: memory. "));
+    assert_second_run(bounded(None), &pod, Queued, "its container was evicted: The node was low on resource: memory.");
+    let last = "its container was lost 3 times, and was last evicted: The node was low on resource: memory.";
+    let run = assert_second_run(bounded(Some("BackoffLimitExceeded")), &pod, Failed, last);
+    assert!(run.remedy.unwrap().contains("resources.memory"));
+    assert_eq!(look(bounded(Some("BackoffLimitExceeded")), &[pod]).0, [Succeeded, Failed]);
+
+    let run = statuses(false, bounded(Some("BackoffLimitExceeded")), &[]).0.remove(0);
+    assert_eq!(run.reason_text(), "its container was lost 3 times, and its last pod is gone");
+}
+
+#[test]
+fn a_rejected_pod_is_no_attempt_and_a_container_that_dies_is_not_replaced() {
+    let rejected = by_kubelet(json!({ "metadata": { "name": "a" } }), "UnexpectedAdmissionError", "no healthy devices");
+    let why = "its container was rejected by its node: no healthy devices";
+    let run = assert_second_run(bounded(None), &rejected, Queued, why);
+    assert_eq!((run.attempts, run.restarted), (0, false));
+    // Release 0.1 made Jobs that replace no such pod.
+    let run = assert_second_run(job(json!({})), &rejected, Failed, why);
+    assert_eq!((run.attempts, run.reason_code()), (0, Some(ReasonCode::ContainerFailed)));
+    assert_eq!(look(bounded(None), &[ended_pod("a", 137, "")]).0, [Failed, Failed]);
+}
+
+#[test]
+fn a_job_of_release_0_1_replaces_an_evicted_pod_whatever_its_limit() {
+    let mut old = ended_job("Failed", "");
+    old["status"]["conditions"][0]["reason"] = "BackoffLimitExceeded".into();
+    let ignore = json!({ "action": "Ignore", "onPodConditions": [{ "type": "DisruptionTarget", "status": "True" }] });
+    old["spec"]["podFailurePolicy"]["rules"] = json!([ignore]);
+    assert_eq!(look(old, &[evicted(ended_pod("a", 143, ONE_DONE))]).0, [Failed, Failed]);
+}
+
+#[test]
+fn a_gated_pod_names_its_gate() {
+    let gates = json!([{ "name": "gke.io/topology-aware-auto-s" }]);
+    let gated = json!({ "type": "PodScheduled", "status": "False", "reason": "SchedulingGated" });
+    let pod = json!({ "metadata": {}, "spec": { "schedulingGates": gates }, "status": { "conditions": [gated] } });
+    let why = "held by the scheduling gate `gke.io/topology-aware-auto-s`";
+    assert!(assert_second_run(bounded(None), &pod, Queued, why).remedy.unwrap().contains("jobset.topology"));
 }

@@ -120,7 +120,7 @@ impl<'a> Renderer<'a> {
                 "acceleratorCount": machine.gpus.as_ref().map(|(_, number)| number),
             })),
             "replicaCount": "1",
-            "diskSpec": settings.disk_gb.map(|size| json!({ "bootDiskSizeGb": size.0 })),
+            "diskSpec": settings::boot_disk_gb(plan, container).map(|size| json!({ "bootDiskSizeGb": size })),
             "nfsMounts": shares,
             "containerSpec": self.container(number)?,
         }));

@@ -49,3 +49,9 @@ pub fn job_seconds(spec: &Spec, container: &Container) -> u64 {
     let needed = needed.max(DEFAULT_TIMEOUT * turns(container));
     spec.vertex.timeout.as_ref().map_or(needed, |timeout| timeout.0.into())
 }
+
+/// The boot disk also holds the system and the image, so `resources.disk` comes on top of its usual size.
+pub fn boot_disk_gb(plan: &Plan, container: &Container) -> Option<u64> {
+    let wanted = plan.resources_of(container).disk.map(|disk| 100 + disk.0.div_ceil(1_000_000_000));
+    plan.spec.vertex.disk_gb.map(|size| size.0.into()).or(wanted)
+}

@@ -22,6 +22,10 @@ use crate::targets::kubernetes::render::{layout, names, patch};
 /// Gives each Job a node pool of its own, which is one slice.
 const EXCLUSIVE: (&str, &str) = ("alpha.jobset.sigs.k8s.io/exclusive-topology", "cloud.google.com/gke-nodepool");
 
+/// GKE's topology add-on lifts the scheduling gates whose names start with this.
+pub const TOPOLOGY_GATE: &str = "gke.io/topology-aware-auto-";
+pub const IF_GATED: &str = "only GKE's topology add-on lifts this gate; without it, set jobset.topology = \"none\"";
+
 pub(super) struct JobSetForm;
 
 fn topology(spec: &Spec, resources: &Resources) -> Topology {
@@ -39,7 +43,7 @@ impl Form for JobSetForm {
         if let Some((setting, span)) = layout::needs_indexing(&batch.plan) {
             let error = Diagnostic::error(format!("the jobset target cannot honour {setting}")).at(span);
             diagnostics
-                .push(error.hint("each container is a JobSet of its own; a `kubernetes.queue` lets them take turns"));
+                .push(error.hint("each container is a JobSet of its own; a `kubernetes.queue` lets them take turns, and `refill = true` gives each a queue of runs on one node"));
         }
         let spec = &batch.plan.spec;
         let lacks_tpu = spec.variants.iter().any(|variant| variant.shape.resources.tpu.is_none());
@@ -88,7 +92,7 @@ impl Form for JobSetForm {
                 set_key(&mut job, "spec.template.metadata.annotations", key, "kubernetes.io/hostname".into());
             }
             Topology::Gate => {
-                let gate = table([("name", format!("gke.io/topology-aware-auto-{}", unit.name).into())]);
+                let gate = table([("name", format!("{TOPOLOGY_GATE}{}", unit.name).into())]);
                 tree::append(&mut job, "spec.template.spec.schedulingGates", [gate]);
             }
             Topology::None => {}
@@ -112,8 +116,9 @@ impl Form for JobSetForm {
         set_key(&mut job, "spec.template.metadata.labels", names::OWNER_LABEL, unit.name.into());
         let mut runners = tree::table_at(&job, "spec");
         if is_gang(spec, resources) {
-            policies::fail_together(&mut runners);
-            set(&mut object, "spec.failurePolicy", policies::restart_together(spec.retries));
+            let max_restarts = spec.kubernetes.max_restarts();
+            policies::fail_together(&mut runners, max_restarts);
+            set(&mut object, "spec.failurePolicy", policies::restart_together(spec.retries, max_restarts));
             let workers = if spec.jobset.pathways.is_some() { 1 } else { resources.workers() };
             set_key(&mut object, "metadata.annotations", names::WORKERS, workers.to_string().into());
         }

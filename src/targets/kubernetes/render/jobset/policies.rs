@@ -2,38 +2,56 @@
 //!
 //! | a worker | its Job | the set |
 //! |---|---|---|
-//! | fails | fails for `BackoffLimitExceeded` | restarts, up to `retries` times |
-//! | is evicted | fails for `PodFailurePolicy` | restarts, and uses no retry |
+//! | fails | fails for `MaxFailedIndexesExceeded` | restarts, up to `retries` times |
+//! | is evicted | fails for `PodFailurePolicy` | restarts, up to `max_restarts` times |
+//! | is rejected by its node | replaces it, up to `max_restarts` times | goes on |
 //! | is cancelled | goes on, until `cancel` gives it a deadline | fails |
 
 use crate::model::value::{Table, Value};
 use crate::planner::expr::table;
 use crate::planner::spec::is_sweeps_own;
-use crate::targets::kubernetes::render::metadata;
 use crate::targets::kubernetes::render::tree::{self, int, list};
+use crate::targets::kubernetes::render::{metadata, restarts};
 
 /// A cancelled worker's exit code. A Job that failed at once would delete the others, and their logs.
-pub const CANCELLED: u32 = 97;
+pub const CANCELLED: i32 = 97;
 
-pub fn fail_together(job_spec: &mut Table) {
-    let disrupted = table([("type", "DisruptionTarget".into()), ("status", "True".into())]);
+pub fn fail_together(job_spec: &mut Table, max_restarts: u32) {
     let rules = list([
-        metadata::ignore_exit(job_spec, CANCELLED),
-        table([("action", "FailJob".into()), ("onPodConditions", list([disrupted]))]),
+        restarts::on_exit("Ignore", &metadata::runner_name(job_spec), [CANCELLED]),
+        restarts::on_disruption("FailJob"),
+        restarts::on_failure("FailIndex", None),
     ]);
-    job_spec.insert("backoffLimit", int(0));
+    tree::take(job_spec, "backoffLimit");
+    job_spec.insert("backoffLimitPerIndex", int(max_restarts));
+    job_spec.insert("maxFailedIndexes", int(0));
     job_spec.insert("podFailurePolicy", table([("rules", rules)]));
 }
 
-pub fn restart_together(retries: u32) -> Value {
-    let rule = |name: &str, reason: &str, action: &str| {
-        table([("name", name.into()), ("action", action.into()), ("onJobFailureReasons", list([reason.into()]))])
+/// A set has only one count. Without `retries` that is free for evictions. Otherwise `limit_starts` bounds those.
+pub fn restart_together(retries: u32, max_restarts: u32) -> Value {
+    let rule = |name: &str, reasons: &[&str], action: &str| {
+        let reasons = reasons.iter().map(|reason| Value::from(*reason)).collect();
+        table([("name", name.into()), ("action", action.into()), ("onJobFailureReasons", reasons)])
+    };
+    let (limit, if_evicted, if_failed) = match retries {
+        0 => (max_restarts, "RestartJobSet", "FailJobSet"),
+        _ => (retries, "RestartJobSetAndIgnoreMaxRestarts", "RestartJobSet"),
     };
     let rules = list([
-        rule("cancelled", "DeadlineExceeded", "FailJobSet"),
-        rule("evicted", "PodFailurePolicy", "RestartJobSetAndIgnoreMaxRestarts"),
+        rule("cancelled", &["DeadlineExceeded"], "FailJobSet"),
+        rule("evicted", &["PodFailurePolicy"], if_evicted),
+        rule("failed", &["MaxFailedIndexesExceeded", "FailedIndexes", "BackoffLimitExceeded"], if_failed),
     ]);
-    table([("maxRestarts", int(retries)), ("rules", rules)])
+    table([("maxRestarts", int(limit)), ("rules", rules)])
+}
+
+/// Returns the text by which a worker's runner gives up once its set has restarted too often. That uses up what is left
+/// of the set's own count.
+pub fn limit_starts(retries: u32, max_restarts: u32) -> Option<String> {
+    let most = retries + max_restarts;
+    let give_up = "sweep_give_up restarts \"its workers have been restarted $sweep_restart times\"";
+    (retries > 0).then(|| format!("\n[ \"${{sweep_restart:-0}}\" -le {most} ] || sweep_hook_prepare='{give_up}'"))
 }
 
 /// Returns the fields that a patch may not change. They make a completed JobSet mean that each worker ran once and
@@ -44,8 +62,7 @@ pub fn essentials(set: &Table) -> Vec<Option<Value>> {
     };
     let job = tables(set, "spec.replicatedJobs").into_iter().next().unwrap_or_default();
     let spec = tree::table_at(&job, "template.spec");
-    let runner = metadata::runner_name(&spec);
-    let runner = tables(&spec, "template.spec.containers").into_iter().find(|own| own.get("name") == runner.as_ref());
+    let runner = metadata::runner_container(&spec);
     let of_set = ["apiVersion", "kind", "metadata.name", "metadata.namespace", "spec.successPolicy"];
     let of_job = ["completions", "parallelism", "completionMode", "successPolicy", "template.spec.restartPolicy"];
     let of_runner = ["command", "args"].map(|path| tree::get(runner.as_ref()?, path));

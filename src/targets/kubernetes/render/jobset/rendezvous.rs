@@ -41,6 +41,7 @@ pub fn write(unit: &Unit<'_>, out: &mut String) {
     if is_gang(&plan.spec, unit.resources) {
         let functions = stripped(include_str!("../../../../../templates/runner/workers.sh"));
         _ = write!(out, "\n{functions}\nsweep_join_workers {}", policies::CANCELLED);
+        out.extend(policies::limit_starts(plan.spec.retries, plan.spec.kubernetes.max_restarts()));
     }
 }
 

@@ -33,11 +33,13 @@ pub fn unsupported_settings(batch: &Batch) -> Vec<&'static str> {
         ("`kubernetes.tolerations`", settings.tolerations.is_some()),
         ("`kubernetes.scheduler`", settings.scheduler.is_some()),
         ("`kubernetes.ttl`", settings.ttl.is_some()),
+        ("`kubernetes.max_restarts`", settings.max_restarts.is_some()),
         ("`kubernetes.gpu_resource`", settings.gpu_resource.is_some()),
         ("`kubernetes.template`", settings.template.is_some()),
         ("`kubernetes.patch`", settings.patch.is_some()),
         ("several `image_pull_secrets`", settings.image_pull_secrets.as_ref().is_some_and(|names| names.0.len() > 1)),
         ("`resources.accelerator`", spec.variants.iter().any(|variant| variant.shape.resources.accelerator.is_some())),
+        ("`resources.disk`", spec.variants.iter().any(|variant| variant.shape.resources.disk.is_some())),
         ("`host_path` mounts", spec.mounts.iter().any(|mount| matches!(mount.source, Volume::HostPath(_)))),
         (
             "a cluster's optional secrets",

@@ -1,0 +1,54 @@
+//! Which pods a Job replaces, and how often. `docs/targets/kubernetes.md` has the table.
+//!
+//! A rule sees a pod's conditions and exit codes, but not their reasons. A pod that is evicted for the memory that its
+//! own run took looks the same as one that is preempted, so no loss is ignored: each counts against one limit.
+
+use super::tree::{self, int, list, optional, present};
+use crate::model::run::record::FAILURE_CODES;
+use crate::model::value::{Table, Value};
+use crate::planner::expr::table;
+
+/// Returns a rule for the pods that the cluster has taken away.
+pub fn on_disruption(action: &str) -> Value {
+    let condition = table([("type", "DisruptionTarget".into()), ("status", "True".into())]);
+    table([("action", action.into()), ("onPodConditions", list([condition]))])
+}
+
+/// Returns a rule for the pods in which this container has ended with one of `codes`.
+pub fn on_exit(action: &str, container: &str, codes: impl IntoIterator<Item = i32>) -> Value {
+    exit_rule(action, Some(container), "In", codes.into_iter().map(|code| Value::Int(code.into())).collect())
+}
+
+/// Returns a rule for the pods in which this container, or else any, has failed. A pod in which nothing ever started
+/// has no exit code, so it meets no rule, and is counted.
+pub fn on_failure(action: &str, container: Option<&str>) -> Value {
+    exit_rule(action, container, "NotIn", list([int(0)]))
+}
+
+fn exit_rule(action: &str, container: Option<&str>, operator: &str, codes: Value) -> Value {
+    let codes = present([("containerName", optional(container)), ("operator", operator.into()), ("values", codes)]);
+    table([("action", action.into()), ("onExitCodes", codes.into())])
+}
+
+/// Has the Job replace a lost pod up to `max_restarts` times. Rules from a template or a patch come first. A backoff
+/// limit from there asks that a container which dies be replaced as well, and is added, since a Job has only one count.
+pub fn bound(job: &mut Table, runner: &str, max_restarts: u32) {
+    let has = |path| tree::get(job, path).is_some();
+    let is_per_index = has("spec.backoffLimitPerIndex") || (has("spec.completionMode") && !has("spec.backoffLimit"));
+    let (limit, fail) =
+        if is_per_index { ("spec.backoffLimitPerIndex", "FailIndex") } else { ("spec.backoffLimit", "FailJob") };
+    let own_limit = match tree::get(job, limit) {
+        None => 0,
+        Some(Value::Int(own)) => own,
+        // The server will say what is wrong with it.
+        Some(_) => return,
+    };
+    tree::set(job, limit, Value::Int(own_limit.saturating_add(max_restarts.into()).min(i32::MAX.into())));
+
+    // The rule that names the runner copies its exit code into the Job, where that outlives the pod.
+    let failures = match own_limit {
+        0 => vec![on_failure(fail, Some(runner)), on_failure(fail, None)],
+        _ => vec![on_exit(fail, runner, FAILURE_CODES)],
+    };
+    tree::append(job, "spec.podFailurePolicy.rules", [on_disruption("Count")].into_iter().chain(failures));
+}
