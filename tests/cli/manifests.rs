@@ -86,7 +86,10 @@ fn under_a_queue_an_indexed_job_runs_one_container_at_a_time() {
     let specs = column(&jobs.into(), "spec");
     assert_eq!([column(&specs, "completions"), column(&specs, "parallelism")], [json!([2, 2, 1]), json!([1, 1, 1])]);
     assert_eq!(specs[0]["backoffLimitPerIndex"], 10);
-    assert_eq!(column(&specs[0]["podFailurePolicy"]["rules"], "action"), json!(["Count", "FailIndex", "FailIndex"]));
+    assert_eq!(
+        column(&specs[0]["podFailurePolicy"]["rules"], "action"),
+        json!(["Count", "Count", "Count", "FailIndex", "FailIndex"])
+    );
 }
 
 #[test]
@@ -218,7 +221,11 @@ fn a_template_of_ones_own_keeps_values_and_cannot_lose_the_labels() {
         json!(["12345", "sweep", "no\nhostPID: true", "3", "12345", "$$(WORD)", "$(WORD)"])
     );
     let actions = column(&job["spec"]["podFailurePolicy"]["rules"], "action");
-    assert_eq!(actions, json!(["Count", "FailJob", "FailJob"]), "without rules, it would repeat finished runs");
+    assert_eq!(
+        actions,
+        json!(["Count", "Count", "FailJob", "FailJob"]),
+        "without rules, it would repeat finished runs"
+    );
 }
 
 #[test]

@@ -109,5 +109,5 @@ fn what_a_form_cannot_honour_is_refused() {
 fn only_the_runners_stop_counts_as_preemption_and_not_a_sidecars() {
     let job = object(&sweep("runai.form = 'jobs'"), &[]);
     let stopped = json!({ "containerName": "runs", "operator": "In", "values": [143] });
-    assert_eq!(job["spec"]["podFailurePolicy"]["rules"][0], json!({ "action": "Count", "onExitCodes": stopped }));
+    assert_eq!(job["spec"]["podFailurePolicy"]["rules"][1], json!({ "action": "Count", "onExitCodes": stopped }));
 }

@@ -59,6 +59,7 @@ fn define(cluster: &Cluster, id: &str, fault: Fault, codes: &[u8], marks: &Path)
     };
     let more = match fault {
         EvictionWithOutput => "output = '/marks/output'",
+        DeletedPod => "kubernetes.max_restarts = 0",
         FullPodDisk => {
             "kubernetes.patch.spec.template.spec.volumes = [{ name = 'sweep', emptyDir = { medium = 'Memory', sizeLimit = '1Mi' } }]"
         }

@@ -93,14 +93,14 @@ fn a_job_with_a_failed_pod_and_an_active_one_has_not_failed() {
 }
 
 fn a_deleted_pod_fails_only_its_unfinished_run(layout: &str) {
-    let HalfDone { cluster, id, pod, wait } = half_done(layout, false, "");
+    let HalfDone { cluster, id, pod, wait } = half_done(layout, false, "kubernetes.max_restarts = 0");
     cluster.kubectl(&["delete", "pod", &pod]).success();
     cluster.finish(wait).exits(3).says("s-001 failed").says("its container was deleted");
     assert_eq!(cluster.field(&id, "state"), json!(["succeeded", "failed"]));
 
     // With no pod and no ledger, only the Job is left to ask.
     let colleague = cluster.colleague();
-    let told = if layout == "jobs" { "its Job failed, and its pod is gone (PodFailurePolicy" } else { "2 unknown" };
+    let told = if layout == "jobs" { "its Job failed, and its pod is gone (BackoffLimitExceeded" } else { "2 unknown" };
     colleague.sweep(&["wait", &id]).exits(3).says(told);
 }
 

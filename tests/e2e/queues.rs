@@ -67,7 +67,7 @@ fn every_outcome_and_value_of_a_long_queue_outlives_the_start_of_its_log() {
 #[ignore = "needs a cluster"]
 fn a_success_that_no_command_saw_is_not_repeated_after_its_pod_is_deleted() {
     let script = r#"echo x >>"$SWEEP_RUN_DIR/starts"; echo "start $(wc -l <"$SWEEP_RUN_DIR/starts")"; [ $i = 0 ] || [ -e "$SWEEP_RUN_DIR/go" ] || { : >"$SWEEP_RUN_DIR/go"; gate; }"#;
-    let cluster = sweep_of("jobs", 2, script, "node_fraction = 0.5\noutput = '/data'");
+    let cluster = sweep_of("jobs", 2, script, "node_fraction = 0.5\noutput = '/data'\nkubernetes.max_restarts = 0");
     let mount = format!("mounts = [{{ host_path = '/var/lib/{}', path = '/data' }}]", cluster.namespace);
     cluster.write("sweep.toml", cluster.read("sweep.toml") + &mount);
     let id = cluster.apply(&[]);

@@ -28,8 +28,9 @@ fn a_pod_that_its_node_rejects_is_tried_again_until_the_limit(layout: &str) {
 
 #[test]
 #[ignore = "needs a cluster"]
-fn a_run_that_fills_its_disk_fails_at_once_in_the_kubelets_words() {
-    let cluster = sweep_of("jobs", 1, "head -c 9000000 /dev/zero >/tmp/large; gate", "resources.disk = '2M'");
+fn a_run_that_fills_its_disk_fails_in_the_kubelets_words() {
+    let more = "resources.disk = '2M'\nkubernetes.max_restarts = 0";
+    let cluster = sweep_of("jobs", 1, "head -c 9000000 /dev/zero >/tmp/large; gate", more);
     let id = cluster.apply(&[]);
     await_failure_unwatched(&cluster);
     let run = cluster.await_reason(&id, 0, "its container was evicted: ");

@@ -25,7 +25,7 @@ pub fn search(script: &str, more: &str) -> Cluster {
 #[ignore = "needs a cluster"]
 fn after_a_killed_client_and_two_deleted_pods_only_those_runs_are_repeated() {
     let script = "echo $1 >>/marks/start$i; await go; echo loss=$i";
-    let cluster = search(script, "sampler = 'bayes'\nbudget = 8\nmax_parallel = 8");
+    let cluster = search(script, "sampler = 'bayes'\nbudget = 8\nmax_parallel = 8\nkubernetes.max_restarts = 0");
     let (marks, _launch) = (cluster.mount_marks(), DeleteOnDrop(&cluster, ID));
     let starts = |run: usize| fs::read_to_string(marks.join(format!("start{run}"))).unwrap_or_default();
     cluster.start().kill_steerer(ID);
@@ -48,7 +48,8 @@ fn after_a_killed_client_and_two_deleted_pods_only_those_runs_are_repeated() {
 #[ignore = "needs a cluster"]
 fn a_run_that_is_repeated_next_door_heeds_only_a_later_cancel() {
     let script = "trap 'exit 0' TERM; echo >>/marks/start$i; [ $i = 1 ] || await go";
-    let cluster = search(script, "budget = 3\nsamples = 3\nmax_parallel = 2\nnode_fraction = 0.5");
+    let cluster =
+        search(script, "budget = 3\nsamples = 3\nmax_parallel = 2\nnode_fraction = 0.5\nkubernetes.max_restarts = 0");
     let (marks, _launch) = (cluster.mount_marks(), DeleteOnDrop(&cluster, ID));
     let starts = || fs::read(marks.join("start2")).map_or(0, |marks| marks.len());
     cluster.start().kill_steerer(ID);

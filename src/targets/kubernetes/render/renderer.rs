@@ -282,7 +282,7 @@ impl<'a> Renderer<'a> {
             job = patch::merge_tables(&job, patch);
         }
         let runner = guard::check(self.batch, &job, &variables)?;
-        restarts::bound(&mut job, &runner, spec.kubernetes.max_restarts());
+        restarts::bound(&mut job, &runner, spec);
         let queue = [
             (names::QUEUE_LABEL, &spec.kubernetes.queue),
             (names::QUEUE_PRIORITY_LABEL, &spec.kubernetes.queue_priority),

@@ -7,6 +7,14 @@ use super::tree::{self, int, list, optional, present};
 use crate::model::run::record::FAILURE_CODES;
 use crate::model::value::{Table, Value};
 use crate::planner::expr::table;
+use crate::planner::spec::{Spec, TargetName};
+
+/// The exit code after TERM, which is also the runner's.
+const STOPPED: i32 = 143;
+/// The exit code after KILL. The kubelet also gives it to a container that was deleted before it started.
+const KILLED: i32 = 137;
+/// The init container during which the image is pulled.
+const PULL: &str = "sweep-pull";
 
 /// Returns a rule for the pods that the cluster has taken away.
 pub fn on_disruption(action: &str) -> Value {
@@ -32,7 +40,7 @@ fn exit_rule(action: &str, container: Option<&str>, operator: &str, codes: Value
 
 /// Has the Job replace a lost pod up to `max_restarts` times. Rules from a template or a patch come first. A backoff
 /// limit from there asks that a container which dies be replaced as well, and is added, since a Job has only one count.
-pub fn bound(job: &mut Table, runner: &str, max_restarts: u32) {
+pub fn bound(job: &mut Table, runner: &str, spec: &Spec) {
     let has = |path| tree::get(job, path).is_some();
     let is_per_index = has("spec.backoffLimitPerIndex") || (has("spec.completionMode") && !has("spec.backoffLimit"));
     let (limit, fail) =
@@ -43,12 +51,39 @@ pub fn bound(job: &mut Table, runner: &str, max_restarts: u32) {
         // The server will say what is wrong with it.
         Some(_) => return,
     };
-    tree::set(job, limit, Value::Int(own_limit.saturating_add(max_restarts.into()).min(i32::MAX.into())));
+    tree::set(
+        job,
+        limit,
+        Value::Int(own_limit.saturating_add(spec.kubernetes.max_restarts().into()).min(i32::MAX.into())),
+    );
 
+    // Kueue, Run:ai and KAI preempt by having the pod deleted, which sets no condition. A Job that is suspended counts
+    // nothing, but its `FailJob` rules still see such a pod. These rules name their containers, since a sidecar ends
+    // with the same codes in every pod.
+    let mut losses = vec![on_disruption("Count"), on_exit("Count", runner, [STOPPED])];
+    if spec.kubernetes.queue.is_some() || spec.target == TargetName::Runai {
+        add_puller(job, runner);
+        losses.push(on_exit("Count", PULL, [KILLED, STOPPED]));
+    }
     // The rule that names the runner copies its exit code into the Job, where that outlives the pod.
     let failures = match own_limit {
         0 => vec![on_failure(fail, Some(runner)), on_failure(fail, None)],
         _ => vec![on_exit(fail, runner, FAILURE_CODES)],
     };
-    tree::append(job, "spec.podFailurePolicy.rules", [on_disruption("Count")].into_iter().chain(failures));
+    tree::append(job, "spec.podFailurePolicy.rules", losses.into_iter().chain(failures));
+}
+
+/// Adds an init container that does nothing. A runner that is deleted during its pull would get the same exit code as
+/// one that has run out of memory, and only the first should be replaced. So this one waits for the image instead.
+fn add_puller(job: &mut Table, runner: &str) {
+    let containers = tree::list_at(job, "spec.template.spec.containers");
+    let is_runner = |container: &&Table| container.get("name").and_then(Value::as_str) == Some(runner);
+    let Some(runner) = containers.iter().filter_map(Value::as_table).find(is_runner) else { return };
+    let command = list(["/bin/sh", "-c", ":"].map(Value::from));
+    let copied = ["image", "imagePullPolicy", "resources", "securityContext"];
+    let copied = copied.into_iter().filter_map(|field| Some((field, runner.get(field)?.clone())));
+    let puller: Table = [("name", PULL.into()), ("command", command)].into_iter().chain(copied).collect();
+    let path = "spec.template.spec.initContainers";
+    let all = [Value::from(puller)].into_iter().chain(tree::list_at(job, path)).collect();
+    tree::set(job, path, all);
 }

@@ -1,20 +1,13 @@
 //! A plain Job for the scheduler of Run:ai or KAI.
 
-use crate::model::error::{Diagnostic, Diagnostics, Result, Span};
-use crate::model::value::{KeyPath, Table, Value};
+use crate::model::error::{Diagnostic, Diagnostics, Span};
+use crate::model::value::{KeyPath, Table};
 use crate::planner::expr::table;
 use crate::planner::plan::Batch;
 use crate::planner::spec::{Resources, Spec};
+use crate::targets::kubernetes::render::devices;
 use crate::targets::kubernetes::render::form::{Form, Unit};
 use crate::targets::kubernetes::render::tree::{self, int, set, set_key};
-use crate::targets::kubernetes::render::{devices, metadata, restarts};
-
-/// The exit code after TERM, which is also the runner's.
-const STOPPED: i32 = 143;
-/// The exit code after KILL. The kubelet also gives it to a container that was deleted before it started.
-const KILLED: i32 = 137;
-/// The init container during which the image is pulled.
-const PULL: &str = "sweep-pull";
 
 pub struct JobForm;
 
@@ -80,32 +73,4 @@ impl Form for JobForm {
         }
         job
     }
-
-    /// These schedulers preempt by deleting the pod, which would otherwise pass for its failure. The rules name their
-    /// containers, since a sidecar ends with these codes in every pod.
-    fn wrap(&self, _: &Unit<'_>, mut job: Table, _: &str) -> Result<Table> {
-        let spec = tree::table_at(&job, "spec");
-        let rules = [
-            restarts::on_exit("Count", &metadata::runner_name(&spec), [STOPPED]),
-            restarts::on_exit("Count", PULL, [KILLED, STOPPED]),
-        ];
-        let puller = metadata::runner_container(&spec).map(|runner| puller(&runner));
-        prepend(&mut job, "spec.podFailurePolicy.rules", rules);
-        prepend(&mut job, "spec.template.spec.initContainers", puller);
-        Ok(job)
-    }
-}
-
-/// Returns an init container that does nothing. A runner that is preempted during its pull would get the same exit code
-/// as one that has run out of memory, and only the first should be replaced. So this one waits for the image instead.
-fn puller(runner: &Table) -> Value {
-    let command = tree::list(["/bin/sh", "-c", ":"].map(Value::from));
-    let copied = ["image", "imagePullPolicy", "resources", "securityContext"];
-    let copied = copied.into_iter().filter_map(|field| Some((field, runner.get(field)?.clone())));
-    [("name", PULL.into()), ("command", command)].into_iter().chain(copied).collect::<Table>().into()
-}
-
-fn prepend(job: &mut Table, path: &str, items: impl IntoIterator<Item = Value>) {
-    let items = items.into_iter().chain(tree::list_at(job, path)).collect();
-    set(job, path, items);
 }
