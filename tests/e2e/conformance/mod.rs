@@ -121,5 +121,6 @@ mod in_stages {
         jobset_with_outside_data: sites::OnCluster::jobset(),
         runai_with_jobs: sites::OnCluster::runai("jobs"),
         vertex: sites::Vertex::new(),
+        slurm: crate::slurm::Slurm::new(),
     }
 }
