@@ -70,8 +70,9 @@ export PYTHONUNBUFFERED="${PYTHONUNBUFFERED-1}"
 # A uid that the image does not know has no name and no home. Python's `getpass` then fails, and so does every cache.
 if [ -n "$sweep_is_container" ]; then
   [ -n "$USER$LOGNAME" ] || id -un >/dev/null || { USER=user$(id -u) && export USER LOGNAME="$USER"; }
+  # Root's own home may hold its caches and logins, even where it is read-only.
   case ${HOME:-/} in / | /root | /nonexistent)
-    [ -w "${HOME:-/}" ] || { mkdir -p "$sweep_work/home" && export HOME="$sweep_work/home"; } ;;
+    [ "$HOME,$(id -u)" = /root,0 ] || [ -w "${HOME:-/}" ] || { mkdir -p "$sweep_work/home" && export HOME="$sweep_work/home"; } ;;
   esac
 fi
 sweep_choose_filter

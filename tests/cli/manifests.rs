@@ -93,6 +93,19 @@ fn under_a_queue_an_indexed_job_runs_one_container_at_a_time() {
 }
 
 #[test]
+fn a_deleted_pod_is_replaced_whichever_container_it_was_in_unless_it_has_a_deadline() {
+    let counted = |patch: &str| {
+        let job = jobs(&sweep(&format!("kubernetes.patch.spec.template.spec = {patch}")), &[]).remove(0);
+        let rules = job["spec"]["podFailurePolicy"]["rules"].as_array().unwrap().iter();
+        let counted = rules.filter(|rule| rule["action"] == "Count");
+        counted.filter_map(|rule| rule["onExitCodes"].get("containerName").cloned()).collect::<Value>()
+    };
+    let inits = "[{ name = 'data', image = 'i' }, { name = 'sidecar', image = 'i', restartPolicy = 'Always' }]";
+    assert_eq!(counted(&format!("{{ initContainers = {inits} }}")), json!(["runs", "data"]));
+    assert_eq!(counted("{ activeDeadlineSeconds = 60 }"), json!([]));
+}
+
+#[test]
 fn a_pod_tolerates_the_taint_of_the_gpus_that_it_asks_for() {
     let keys = |text: &str| match &pod(&jobs(&sweep(text), &[])[0])["tolerations"] {
         Value::Null => json!([]),

@@ -22,6 +22,21 @@ pub fn on_disruption(action: &str) -> Value {
     table([("action", action.into()), ("onPodConditions", list([condition]))])
 }
 
+/// Returns the rules for the pods that were deleted, which is how Kueue, Run:ai and KAI preempt. That sets no condition.
+/// A Job that is suspended counts nothing, but its `FailJob` rules still see such a pod. `pod` is the path of the pod's
+/// spec in `object`.
+pub fn on_deletion(action: &str, object: &Table, pod: &str, runner: &str) -> Vec<Value> {
+    // A pod that reaches a deadline of its own is stopped in the same way, and must not get that time again.
+    if tree::get(object, &format!("{pod}.activeDeadlineSeconds")).is_some() {
+        return Vec::new();
+    }
+    let inits = tree::list_at(object, &format!("{pod}.initContainers"));
+    // A sidecar ends with these codes in every pod.
+    let inits = inits.iter().filter_map(Value::as_table).filter(|init| init.get("restartPolicy").is_none());
+    let of_inits = inits.filter_map(|init| Some(on_exit(action, init.get("name")?.as_str()?, [KILLED, STOPPED])));
+    [on_exit(action, runner, [STOPPED])].into_iter().chain(of_inits).collect()
+}
+
 /// Returns a rule for the pods in which this container has ended with one of `codes`.
 pub fn on_exit(action: &str, container: &str, codes: impl IntoIterator<Item = i32>) -> Value {
     exit_rule(action, Some(container), "In", codes.into_iter().map(|code| Value::Int(code.into())).collect())
@@ -57,20 +72,16 @@ pub fn bound(job: &mut Table, runner: &str, spec: &Spec) {
         Value::Int(own_limit.saturating_add(spec.kubernetes.max_restarts().into()).min(i32::MAX.into())),
     );
 
-    // Kueue, Run:ai and KAI preempt by having the pod deleted, which sets no condition. A Job that is suspended counts
-    // nothing, but its `FailJob` rules still see such a pod. These rules name their containers, since a sidecar ends
-    // with the same codes in every pod.
-    let mut losses = vec![on_disruption("Count"), on_exit("Count", runner, [STOPPED])];
     if spec.kubernetes.queue.is_some() || spec.target == TargetName::Runai {
         add_puller(job, runner);
-        losses.push(on_exit("Count", PULL, [KILLED, STOPPED]));
     }
+    let losses = [on_disruption("Count")].into_iter().chain(on_deletion("Count", job, "spec.template.spec", runner));
     // The rule that names the runner copies its exit code into the Job, where that outlives the pod.
     let failures = match own_limit {
         0 => vec![on_failure(fail, Some(runner)), on_failure(fail, None)],
         _ => vec![on_exit(fail, runner, FAILURE_CODES)],
     };
-    tree::append(job, "spec.podFailurePolicy.rules", losses.into_iter().chain(failures));
+    tree::append(job, "spec.podFailurePolicy.rules", losses.chain(failures));
 }
 
 /// Adds an init container that does nothing. A runner that is deleted during its pull would get the same exit code as

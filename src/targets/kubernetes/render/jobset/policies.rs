@@ -3,7 +3,7 @@
 //! | a worker | its Job | the set |
 //! |---|---|---|
 //! | fails | fails for `MaxFailedIndexesExceeded` | restarts, up to `retries` times |
-//! | is evicted | fails for `PodFailurePolicy` | restarts, up to `max_restarts` times |
+//! | is evicted or deleted | fails for `PodFailurePolicy` | restarts, up to `max_restarts` times |
 //! | is rejected by its node | replaces it, up to `max_restarts` times | goes on |
 //! | is cancelled | goes on, until `cancel` gives it a deadline | fails |
 
@@ -17,15 +17,14 @@ use crate::targets::kubernetes::render::{metadata, restarts};
 pub const CANCELLED: i32 = 97;
 
 pub fn fail_together(job_spec: &mut Table, max_restarts: u32) {
-    let rules = list([
-        restarts::on_exit("Ignore", &metadata::runner_name(job_spec), [CANCELLED]),
-        restarts::on_disruption("FailJob"),
-        restarts::on_failure("FailIndex", None),
-    ]);
+    let runner = metadata::runner_name(job_spec);
+    let mut rules = vec![restarts::on_exit("Ignore", &runner, [CANCELLED]), restarts::on_disruption("FailJob")];
+    rules.extend(restarts::on_deletion("FailJob", job_spec, "template.spec", &runner));
+    rules.push(restarts::on_failure("FailIndex", None));
     tree::take(job_spec, "backoffLimit");
     job_spec.insert("backoffLimitPerIndex", int(max_restarts));
     job_spec.insert("maxFailedIndexes", int(0));
-    job_spec.insert("podFailurePolicy", table([("rules", rules)]));
+    job_spec.insert("podFailurePolicy", table([("rules", rules.into_iter().collect())]));
 }
 
 /// A set has only one count. Without `retries` that is free for evictions. Otherwise `limit_starts` bounds those.
