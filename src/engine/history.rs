@@ -87,7 +87,7 @@ pub fn last_seen(engine: &Engine, target: &dyn Target, sweep: &str) -> Vec<Launc
         if entries.is_empty() {
             return Ok(Vec::new());
         }
-        let Ok(destination) = target.destination() else { return Ok(Vec::new()) };
+        let Ok(destination) = target.destination_offline() else { return Ok(Vec::new()) };
         entries.iter().filter(|entry| entry.destination.is(&destination)).map(|entry| ledger.status(entry)).collect()
     })
 }

@@ -19,6 +19,11 @@ pub trait Target: Send + Sync {
     /// This uses no network and runs no credential plugin.
     fn destination(&self) -> Result<Destination>;
 
+    /// Returns the destination if it can be told without running any program, as `plan` must.
+    fn destination_offline(&self) -> Result<Destination> {
+        self.destination()
+    }
+
     /// Asks the target whether it would take the batch, and makes nothing.
     /// Returns a renderer that knows what was found out, such as that this machine has no GPUs.
     fn validate_on_server(&self, batch: &Batch, diagnostics: &mut Diagnostics) -> Result<Box<dyn Render>>;

@@ -62,6 +62,12 @@ fn what_would_lose_its_meaning_gets_a_warning_with_the_remedy() {
         (REFERENCE, "style = 'hydra', raw = ['log_dir', 'l.0']", ""),
         (REFERENCE, "style = 'hydra', only_overrides = true", ""),
         (REFERENCE, "style = 'yaml'", ""),
+        ("c: echo ${HOME}", "style = 'flags'", ""),
+        ("c: echo ${HOME}", OMEGACONF, "plain text"),
+        ("defaults: [0.1, 0.2]", "style = 'yaml'", ""),
+        ("a: {010: 1}", "style = 'yaml'", "`010` is read as text"),
+        ("a: {2024-01-01: 1}", "style = 'yaml'", "is read as text"),
+        ("a: {'010': 1, 08: 2}", "style = 'yaml'", ""),
         ("a: ???", OMEGACONF, "`a` is still `???`"),
         ("a: ???", "style = 'flags'", "`a` is still `???`"),
         ("a: ???", "style = 'hydra', raw = 'a'", ""),
@@ -84,6 +90,33 @@ fn what_would_lose_its_meaning_gets_a_warning_with_the_remedy() {
 }
 
 #[test]
+fn typed_keys_are_found_in_lists_in_every_spelling_and_across_files() {
+    let argv =
+        |base, axis| over("b.yaml", base, &format!("args = 'hydra'\n{axis}")).plan(&[])["runs"][0]["argv"].to_string();
+    assert_contains(&argv("l: [{0: 1}]", "grid.l = [[{ 0 = 2 }, { 1 = 3 }]]"), "l=[{0:2},{1:3}]");
+    assert_contains(&argv("m: {l: [[{0: 1}]]}", "grid.m = [{ l = [[{ 0 = 2 }]] }]"), "[[{0:2}]]");
+    assert_contains(&argv("m: {0b11: 1, -0x1: 2, .nan: 3}", ""), "m={3:1,-1:2,nan:3}");
+
+    let sandbox = Sandbox::with("command = 't'\nimage = 'i'\nargs = 'yaml'\nbase = ['d.yaml', 'c.yaml']");
+    for second in ["m: {'7': b}", "m: {'7': b, 8: c}"] {
+        let said = remarks(sandbox.write("d.yaml", "m: {0: a}").write("c.yaml", second), &[]);
+        assert_eq!(said.matches("loses its quotes").count(), 1, "{said}");
+    }
+}
+
+#[test]
+fn a_reference_is_noticed_wherever_it_is_carried() {
+    let said = |name, base, rest| {
+        remarks(&over(name, base, &format!("args = {{ style = 'yaml', reader = 'omegaconf' }}\n{rest}")), &[])
+    };
+    for rest in ["derived.l = 'l ~ \"/x\"'", "grid.l = '[\"z\", l]'"] {
+        assert_contains(&said("b.yaml", "out: o\nl: ${out}/logs", rest), "the reference in `l`");
+    }
+    assert_contains(&said("b.toml", "out = 'o'\nl = '${out}'", ""), "the reference in `l`");
+    assert_eq!(said("b.yaml", "out: o\nl: ${out}/logs", "grid.l = ['z', '${mine}']"), "");
+}
+
+#[test]
 fn json_is_read_as_python_writes_it() {
     let sandbox = over("b.json", r#"{"a": [NaN, Infinity,-Infinity], "NaN": "\"NaN", "e": [ ]}"#, "args = 'json'");
     assert_eq!(sandbox.configs(&[]), json!([{"a": ["nan", "inf", "-inf"], "NaN": "\"NaN", "e": []}]));
@@ -103,10 +136,13 @@ fn a_module_that_git_ignores_is_named_if_the_code_imports_it() {
     let said = |code: &str, script: &str| {
         let sandbox = Sandbox::with(&format!("command = 'python3 train.py'\nimage = 'i'\ncode = {{ {code} }}"));
         sandbox.write(".gitignore", "data/\nlocal_*.py\n").write("train.py", script).write("pkg/__init__.py", "");
+        sandbox.write("data/prep.py", "").write("deep/data/sub/x.py", "");
         remarks(sandbox.write("pkg/data/load.py", "").write("local_paths.py", ""), &[])
     };
     assert_contains(&said("from = 'snapshot'", "from pkg.data import load"), "imports `pkg/data`, but git ignores it");
     assert_contains(&said("from = 'snapshot'", "from . import (\n  local_paths,\n)"), "`local_paths.py`");
+    assert_contains(&said("from = 'snapshot'", "import os, deep.data.sub.x as x"), "imports `deep/data`");
+    assert_eq!(said("from = 'snapshot'", "from torch.utils.data import DataLoader"), "");
     assert_eq!(said("from = 'snapshot'", "import pkg\ndata = 1"), "");
     assert_eq!(said("from = 'snapshot', exclude = ['pkg/data']", "import pkg.data"), "");
 }

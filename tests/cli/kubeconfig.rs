@@ -102,3 +102,16 @@ fn the_environments_proxy_is_not_used_for_this_machine() {
     proxy.set_nonblocking(true).unwrap();
     assert!(proxy.accept().is_err());
 }
+
+#[test]
+fn plan_does_not_run_kubectl_on_a_file_that_only_it_reads() {
+    let sandbox = Sandbox::with(SWEEP).env("SWEEP_KUBECTL", "sh -c 'touch ran'");
+    sandbox.write("../home/kubeconfig", kubeconfig("lab", &dead_server(), "{}") + "kind: Config\n");
+    // The cluster matters to `plan` once the ledger knows the sweep.
+    sandbox.sweep(&["apply", "sweep.toml", "--target=local", "--wait"]).success();
+    sandbox.sweep(&["plan"]).success();
+    sandbox.sweep(&["apply", "--dry-run"]).success();
+    assert!(!sandbox.path("ran").exists());
+    sandbox.sweep(&["apply", "sweep.toml"]).exits(1);
+    assert!(sandbox.path("ran").exists());
+}

@@ -37,8 +37,8 @@ fn a_costly_expression_is_refused() {
         ("range(1000000) | sum", "more than 400,000 steps"),
         ("'a' * 10 ** 11", "more than 400,000 steps"),
         ("range(10 ** 12)", "a result may hold 1,000,000 values"),
-        ("range(10 ** 12) | string", "a result may hold 1,000,000 values"),
-        ("range(10 ** 12) | tojson", "a result may hold 1,000,000 values"),
+        ("range(10 ** 12) | string", "works on may hold 1,000,000 values, 100 levels"),
+        ("range(10 ** 12) | tojson", "works on may hold 1,000,000 values"),
         (&format!("{}1{}", "(".repeat(2000), ")".repeat(2000)), "recursion"),
         (&"1 + ".repeat(2000), "4,096 bytes long"),
     ] {
@@ -122,7 +122,20 @@ fn a_job_template_is_bounded_too() {
         ("{% set a = 'a' * 999999 %}{% for i in range(99999) %}{{ a }}{% endfor %}", "loop over less"),
         ("{% set a %}{{ 'a' * 999999 }}{% endset %}a: x{% for i in range(9999) %}{{ a }}{% endfor %}", "may print"),
         ("{{ ('- 1\\n' * 2000000) | safe }}", "may print 4 MiB"),
-        ("{% extends 'job.yaml.j2' %}{% set a = 'a' * 30000000 %}", "steps for each Job"),
+        ("{% extends 'job.yaml.j2' %}{% set a = 'a' * 15000000 %}{% set b = a %}", "steps for each Job"),
+        (
+            "{% set n = namespace(x=[1]) %}{% for i in range(99999) %}{% set n.x = n.x * 1 %}{% endfor %}{{ n.x | first + z }}",
+            "undefined",
+        ),
+        ("{% set n = namespace(x=1) %}{% for i in range(50000) %}{% set n.x = 1, n.x %}{% endfor %}", "100 levels"),
+        (
+            "{% set n = namespace(x=1) %}{% for i in range(50000) %}{% set m = namespace() %}{% set m.p = n.x %}{% set n.x = m %}{% endfor %}",
+            "100 levels",
+        ),
+        (
+            "{% set head = namespace() %}{% set n = namespace(x=head) %}{% for i in range(50000) %}{% set last = n.x %}{% set last.p = namespace() %}{% set n.x = last.p %}{% endfor %}{{ z }}",
+            "undefined",
+        ),
     ] {
         let sandbox = sweep("grid.i = 'range(100)'\nkubernetes = { template = 't.j2', layout = 'jobs' }");
         refuses_under_a_cap(sandbox.write("t.j2", template), message);

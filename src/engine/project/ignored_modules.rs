@@ -2,7 +2,7 @@
 //! They are there for a run on this machine, and missing in every container.
 
 use std::cell::RefCell;
-use std::collections::{BTreeSet, HashSet};
+use std::collections::BTreeSet;
 use std::fs;
 use std::path::{Path, PathBuf};
 
@@ -30,14 +30,14 @@ pub fn warn_of_ignored_modules(root: &Path, code: &Code, diagnostics: &mut Diagn
         is_wanted
     };
     let kept: BTreeSet<PathBuf> = files(root, &is_wanted).into_iter().flatten().collect();
-    let holds_kept = |path: &PathBuf| kept.range(path.clone()..).next().is_some_and(|file| file.starts_with(path));
-    let mut ignored = seen.take();
-    ignored.retain(|path| !holds_kept(path) && is_module(&root.join(path)));
+    let seen: BTreeSet<PathBuf> = seen.take().into_iter().collect();
+    let was_entered = |path: &Path| beneath(&seen, path).nth(1).is_some();
+    let mut ignored: Vec<&PathBuf> = seen.iter().filter(|path| !kept.contains(*path) && !was_entered(path)).collect();
     if ignored.is_empty() {
         return;
     }
-    let imported: HashSet<String> = kept.iter().flat_map(|file| imported_words(&root.join(file))).collect();
-    ignored.retain(|path| path.file_stem().is_some_and(|name| imported.contains(&*name.to_string_lossy())));
+    let imports: BTreeSet<PathBuf> = kept.iter().flat_map(|file| imports_of(root, file)).collect();
+    ignored.retain(|path| is_imported(root, path, &imports));
     for path in ignored.iter().take(10) {
         let path = path.display();
         diagnostics.push(
@@ -58,15 +58,41 @@ fn is_module(path: &Path) -> bool {
     is_python(path) || fs::read_dir(path).is_ok_and(has_python_file)
 }
 
-/// Returns every name in the file's import statements.
-fn imported_words(file: &Path) -> Vec<String> {
-    let (bytes, mut words, mut is_open) = (start_of(file, MOST_BYTES), Vec::new(), false);
+/// Returns `start`, if it is among `paths`, and those that lie beneath it.
+fn beneath<'a>(paths: &'a BTreeSet<PathBuf>, start: &'a Path) -> impl Iterator<Item = &'a PathBuf> {
+    paths.range(start.to_owned()..).take_while(move |path| path.starts_with(start))
+}
+
+/// Returns whether an import leads to Python code at or beneath `path`. Any folder above it may be on Python's path.
+fn is_imported(root: &Path, path: &Path, imports: &BTreeSet<PathBuf>) -> bool {
+    let module = if is_python(path) { path.with_extension("") } else { path.to_owned() };
+    module.ancestors().skip(1).any(|folder| {
+        beneath(imports, module.strip_prefix(folder).unwrap_or(&module)).any(|import| {
+            let whole = folder.join(import);
+            let mut inner = whole.ancestors().take_while(|inner| *inner != module).map(|inner| root.join(inner));
+            is_module(&root.join(path)) || inner.any(|inner| inner.with_extension("py").is_file() || is_module(&inner))
+        })
+    })
+}
+
+/// Returns each name that the file imports as a path, such as `a/b/c` for `from a.b import c`.
+fn imports_of(root: &Path, file: &Path) -> Vec<PathBuf> {
+    let (bytes, mut imports) = (start_of(&root.join(file), MOST_BYTES), Vec::new());
+    let (mut package, mut is_open) = (PathBuf::new(), false);
     for line in String::from_utf8_lossy(&bytes).lines() {
-        let line = line.split('#').next().unwrap_or_default().trim();
-        if is_open || line.starts_with("import ") || (line.starts_with("from ") && line.contains(" import")) {
-            words.extend(line.split(|c: char| !c.is_alphanumeric() && c != '_').map(str::to_owned));
-            is_open = (is_open || line.contains('(')) && !line.contains(')');
+        let mut names = line.split('#').next().unwrap_or_default().trim();
+        if let Some(rest) = names.strip_prefix("import ") {
+            (package, names) = (PathBuf::new(), rest);
+        } else if let Some((from, rest)) = names.strip_prefix("from ").and_then(|rest| rest.split_once(" import")) {
+            let dots = from.trim().chars().take_while(|c| *c == '.').count();
+            let start = file.ancestors().nth(dots).filter(|_| dots > 0).unwrap_or(Path::new(""));
+            (package, names) = (start.join(from.trim()[dots..].replace('.', "/")), rest);
+        } else if !is_open {
+            continue;
         }
+        is_open = (is_open || names.contains('(')) && !names.contains(')');
+        let words = names.split([',', '(', ')', ';']).filter_map(|item| item.split_whitespace().next());
+        imports.extend(words.map(|name| package.join(name.replace('.', "/"))));
     }
-    words
+    imports
 }

@@ -33,7 +33,7 @@ impl<'e> Site<'e> {
         let connection = engine.connect(address);
         Self {
             engine,
-            destination: connection.target.destination().unwrap_or_default(),
+            destination: connection.target.destination_offline().unwrap_or_default(),
             connection,
             present: Vec::new(),
         }

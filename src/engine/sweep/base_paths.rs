@@ -40,6 +40,12 @@ pub fn check(spec: &Spec, root: &Path, diagnostics: &mut Diagnostics) {
     walk.visit(&KeyPath::default(), &spec.base, false);
 }
 
+fn may_name_a_file(item: &Node) -> bool {
+    item.as_str().is_some()
+        || item.entries().is_some()
+            && item.children().any(|choice| choice.as_str().is_some() || choice.children().any(may_name_a_file))
+}
+
 struct Walk<'a> {
     spec: &'a Spec,
     /// The folder that runs start in.
@@ -59,7 +65,9 @@ impl Walk<'_> {
                     self.visit(&path.child(key), child, INCLUDING_KEYS.contains(&word.as_str()));
                 }
             }
-            Content::List(_) if self.passes_a_file && path.segments() == ["defaults"] => {
+            Content::List(items)
+                if self.passes_a_file && path.segments() == ["defaults"] && items.iter().any(may_name_a_file) =>
+            {
                 self.warn(path, node, "the files that `defaults` names are beside this one".to_owned());
             }
             Content::List(items) => {

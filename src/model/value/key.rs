@@ -10,8 +10,9 @@ pub fn typed_key(name: &str) -> Option<Value> {
         "~" | "null" | "Null" | "NULL" => return Some(Value::Null),
         "true" | "True" | "TRUE" | "yes" | "Yes" | "YES" | "on" | "On" | "ON" => return Some(Value::Bool(true)),
         "false" | "False" | "FALSE" | "no" | "No" | "NO" | "off" | "Off" | "OFF" => return Some(Value::Bool(false)),
-        ".inf" | "+.inf" => return Some(Value::Float(f64::INFINITY)),
-        "-.inf" => return Some(Value::Float(f64::NEG_INFINITY)),
+        ".nan" | ".NaN" | ".NAN" => return Some(Value::Float(f64::NAN)),
+        ".inf" | "+.inf" | ".Inf" | "+.Inf" | ".INF" | "+.INF" => return Some(Value::Float(f64::INFINITY)),
+        "-.inf" | "-.Inf" | "-.INF" => return Some(Value::Float(f64::NEG_INFINITY)),
         _ => {}
     }
     let unsigned = name.strip_prefix(['-', '+']).unwrap_or(name);
@@ -22,8 +23,8 @@ pub fn typed_key(name: &str) -> Option<Value> {
         return None;
     }
     let digits = name.replace('_', "");
-    match digits.strip_prefix("0x") {
-        Some(hex) => i64::from_str_radix(hex, 16).ok().map(Value::Int),
+    match [("0x", 16), ("0b", 2)].into_iter().find(|(prefix, _)| unsigned.starts_with(prefix)) {
+        Some((prefix, radix)) => i64::from_str_radix(&digits.replacen(prefix, "", 1), radix).ok().map(Value::Int),
         None if digits.contains(['.', 'e', 'E']) => digits.parse().ok().map(Value::Float),
         None => digits.parse().ok().map(Value::Int),
     }

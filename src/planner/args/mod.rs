@@ -83,7 +83,11 @@ impl<'a> Writer<'a> {
     }
 
     /// Warns about what the program would take differently from how a base file meant it.
-    pub fn warn_of_lost_meaning(&self, config: &Table, diagnostics: &mut Diagnostics) {
+    pub fn warn_of_lost_meaning<'c>(
+        &self,
+        configs: impl Iterator<Item = &'c Table> + Clone,
+        diagnostics: &mut Diagnostics,
+    ) {
         let (rules, lists_are_json) = match &self.style {
             StyleWriter::Flags(flags) => (flags.rules(), flags.lists_are_json()),
             StyleWriter::Hydra(_) => (hydra::RULES, false),
@@ -91,10 +95,7 @@ impl<'a> Writer<'a> {
             StyleWriter::Json | StyleWriter::Yaml => (Rules::LEAVES, false),
             StyleWriter::None => return,
         };
-        // `write` reports a config that cannot be passed at all.
-        if let Ok(selection) = Selection::of(config, &self.options, rules) {
-            meaning::warn(&self.options, &selection, lists_are_json, diagnostics);
-        }
+        meaning::warn(&self.options, configs, rules, lists_are_json, diagnostics);
     }
 
     /// Appends the arguments that follow `command`. Returns the text of the config file, if the style writes one.

@@ -11,4 +11,4 @@ pub use errors::{insert_once, too_deep};
 pub use json::parse_json;
 pub use node::{Content, Entries, MAX_DEPTH, Node};
 pub use toml::{parse_toml, parse_toml_value};
-pub use yaml::parse_yaml;
+pub use yaml::{lost_quotes, parse_yaml};

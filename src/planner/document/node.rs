@@ -22,6 +22,8 @@ pub struct Node {
     pub replaces: bool,
     /// See [`Table::has_typed_keys`].
     pub has_typed_keys: bool,
+    /// Whether it comes from a file that `base` names, which was written for the program and not for a sweep.
+    pub is_in_base_file: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -33,7 +35,7 @@ pub enum Content {
 
 impl Node {
     pub fn new(content: Content, span: Span) -> Self {
-        Self { content, key: span.clone(), span, replaces: false, has_typed_keys: false }
+        Self { content, key: span.clone(), span, replaces: false, has_typed_keys: false, is_in_base_file: false }
     }
 
     pub fn empty_table(span: Span) -> Self {
@@ -69,6 +71,21 @@ impl Node {
         match &self.content {
             Content::Table(entries) => Some(entries),
             _ => None,
+        }
+    }
+
+    /// Returns a list's items, or a table's values.
+    pub fn children(&self) -> impl Iterator<Item = &Self> {
+        let items = if let Content::List(items) = &self.content { &items[..] } else { &[] };
+        items.iter().chain(self.entries().into_iter().flat_map(Entries::values))
+    }
+
+    pub fn mark_as_base_file(&mut self) {
+        self.is_in_base_file = true;
+        match &mut self.content {
+            Content::Scalar(_) => {}
+            Content::List(items) => items.iter_mut().for_each(Self::mark_as_base_file),
+            Content::Table(entries) => entries.values_mut().for_each(Self::mark_as_base_file),
         }
     }
 

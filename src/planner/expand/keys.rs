@@ -4,8 +4,8 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
 
 use crate::model::error::{Diagnostic, Diagnostics, Source, Span, count, nearest};
-use crate::model::value::{KeyPath, PathError, Table, Value};
-use crate::planner::document::Node;
+use crate::model::value::{KeyPath, PathError, Table, Value, typed_key};
+use crate::planner::document::{Content, Node, lost_quotes};
 use crate::planner::spec::{Spec, Variant};
 
 /// Sets a key of a config; `span` is where the sweep file asks for it.
@@ -17,7 +17,7 @@ pub fn assign(
     span: &Span,
     mut value: Value,
 ) -> Result<(), Diagnostic> {
-    if value.as_table().is_some()
+    if matches!(value, Value::Table(_) | Value::List(_))
         && let (replaced, depth) = spec.base.toward(path)
         && depth == path.segments().len()
     {
@@ -45,6 +45,15 @@ pub fn assign(
 
 /// Gives a swept table the key types of the one that it replaces in `base`, since TOML can only write keys as text.
 fn adopt_key_types(value: &mut Value, replaced: &Node) {
+    if let (Value::List(items), Content::List(old)) = (&mut *value, &replaced.content)
+        && let Some(typed) = old.iter().find(|item| holds_typed_keys(item))
+    {
+        // An item follows the one in its place, unless that says nothing about the types of keys.
+        let tells = |item: &&Node| holds_typed_keys(item) || quoted_keys(item).next().is_some();
+        for (index, item) in Arc::make_mut(items).iter_mut().enumerate() {
+            adopt_key_types(item, old.get(index).filter(tells).unwrap_or(typed));
+        }
+    }
     let Value::Table(table) = value else { return };
     if replaced.has_typed_keys && !table.has_typed_keys {
         Arc::make_mut(table).has_typed_keys = true;
@@ -58,7 +67,26 @@ fn adopt_key_types(value: &mut Value, replaced: &Node) {
 }
 
 fn holds_typed_keys(node: &Node) -> bool {
-    node.has_typed_keys || node.entries().is_some_and(|entries| entries.values().any(holds_typed_keys))
+    node.has_typed_keys || node.children().any(holds_typed_keys)
+}
+
+/// Returns the keys of a table that only their quotes make text. In TOML, quotes do not say that.
+fn quoted_keys(node: &Node) -> impl Iterator<Item = &Span> {
+    let look_alikes = node.entries().into_iter().flatten().filter(|(name, _)| typed_key(name).is_some());
+    look_alikes
+        .filter(|(_, child)| child.is_in_base_file)
+        .map(|(_, child)| &child.key)
+        .filter(|key| key.text().starts_with(['"', '\'']) && !key.source().name.to_lowercase().ends_with(".toml"))
+}
+
+/// A table's keys are typed together, also where several files have given them.
+fn warn_of_lost_quotes(node: &Node, diagnostics: &mut Diagnostics) {
+    if node.has_typed_keys
+        && let Some(key) = quoted_keys(node).last()
+    {
+        diagnostics.push(lost_quotes(key));
+    }
+    node.children().for_each(|child| warn_of_lost_quotes(child, diagnostics));
 }
 
 /// Reports the keys that `base` lacks. A misspelt key would be passed as a new one, and the sweep would try the same
@@ -75,6 +103,7 @@ pub fn check(spec: &Spec, base: &Table, diagnostics: &mut Diagnostics) {
         }
     }
     warn_of_overruled_flags(spec, diagnostics);
+    warn_of_lost_quotes(&spec.base, diagnostics);
 }
 
 /// Does the same as `check` for the keys of a swept table that replaces one in `base`.

@@ -37,9 +37,9 @@ pub fn from_jinja(value: &minijinja::Value) -> Result<Value, Error> {
     convert(value, 0, &mut 0)
 }
 
-pub(super) fn too_large() -> Error {
-    let message = format!("a result may hold {} values, {MAX_DEPTH} levels deep", grouped(MAX_VALUES as u128));
-    Error::new(ErrorKind::InvalidOperation, message + ", and so may each part of the expression")
+pub(super) fn too_large(what: &str, depth: usize) -> Error {
+    let message = format!("{what} may hold {} values, {depth} levels deep", grouped(MAX_VALUES as u128));
+    Error::new(ErrorKind::InvalidOperation, message)
 }
 
 /// Converts one value at `depth`, and adds its size to `value_count`.
@@ -48,7 +48,7 @@ pub(super) fn convert(value: &minijinja::Value, depth: usize, value_count: &mut 
     *value_count += 1 + value.as_str().map_or(0, str::len) / 16;
     let is_too_long = value.downcast_object_ref::<Progression>().is_some_and(|list| list.len() > MAX_VALUES);
     if is_too_long || *value_count > MAX_VALUES || depth > MAX_DEPTH {
-        return Err(too_large());
+        return Err(too_large("a result", MAX_DEPTH));
     }
     let is_distribution = value.downcast_object_ref::<Distribution>().is_some();
     if is_distribution || value.as_str().is_some_and(|text| text.contains(DISTRIBUTION_AS_TEXT)) {

@@ -32,7 +32,7 @@ pub struct Instrumented {
 impl Instrumented {
     pub fn expression(text: &str) -> Self {
         let mut scanner = Scanner::new(text);
-        scanner.expression(true);
+        scanner.expression(Place::Result);
         scanner.finish()
     }
 
@@ -58,6 +58,16 @@ impl Instrumented {
         }
         original + offset
     }
+}
+
+/// Where an expression stands, which decides how a term that is all of it is weighed.
+#[derive(Clone, Copy, PartialEq)]
+enum Place {
+    /// It is not: its reader limits it, and an axis may be a longer `range` than any value.
+    Result,
+    /// A `range` in parentheses is weighed by whatever uses it.
+    Group,
+    Operand,
 }
 
 struct Scanner<'a> {
@@ -120,8 +130,8 @@ impl<'a> Scanner<'a> {
     }
 
     /// Has the value of this range weighed. The result is in parentheses, so it can stand wherever the range did.
-    fn weigh(&mut self, range: Range<usize>) {
-        self.edits.extend([(range.start..range.start, "((".into()), (range.end..range.end, ")|weighed)".into())]);
+    fn weigh(&mut self, range: Range<usize>, filter: &str) {
+        self.edits.extend([(range.start..range.start, "((".into()), (range.end..range.end, format!(")|{filter})"))]);
     }
 
     /// Scans the rest of a tag, if the `{` that was just passed starts one.
@@ -132,18 +142,21 @@ impl<'a> Scanner<'a> {
         }
         let Some(inside) = rest.strip_prefix(['{', '%']) else { return };
         self.seek(self.end + 1 + usize::from(inside.starts_with(['-', '+'])));
-        if rest.starts_with('%') {
-            match self.take() {
-                "raw" => return self.seek(END_OF_RAW.find_at(self.text, self.end).map_or(self.end, |end| end.end())),
-                // The parameters of the block's body are names, not values.
-                "call" if self.peek() == "(" => while ![")", ""].contains(&self.take()) {},
-                "for" => while !["in", ""].contains(&self.take()) {},
-                "set" | "with" | "macro" | "block" => self.skip_to_value(),
-                _ => {}
-            }
+        let statement = if rest.starts_with('%') { self.take() } else { "" };
+        match statement {
+            "raw" => return self.seek(END_OF_RAW.find_at(self.text, self.end).map_or(self.end, |end| end.end())),
+            // The parameters of the block's body are names, not values.
+            "call" if self.peek() == "(" => while ![")", ""].contains(&self.take()) {},
+            "for" => while !["in", ""].contains(&self.take()) {},
+            "set" | "with" | "macro" | "block" => self.skip_to_value(),
+            _ => {}
         }
+        let mut is_stored = false;
         while !self.is_at_end_of_tag() {
-            self.expression(true);
+            // A loop could nest a stored value ever deeper. After its `=`, a `set` may list several.
+            is_stored = statement == "set" && is_stored
+                || ["set", "with"].contains(&statement) && self.text[..self.end].ends_with('=');
+            self.expression(if is_stored { Place::Operand } else { Place::Result });
             self.skip_to_value();
         }
     }
@@ -157,14 +170,13 @@ impl<'a> Scanner<'a> {
         while !self.is_at_end_of_tag() && !["=", "in", "|", ","].contains(&self.take()) {}
     }
 
-    /// Weighs each operand of the operators that bind less tightly than `*`. Under `is_result`, a term that is the
-    /// whole result is left alone: its reader limits it, and an axis may be a longer `range` than any value.
-    fn expression(&mut self, is_result: bool) {
-        let mut starts_a_branch = true;
+    /// Weighs each operand of the operators that bind less tightly than `*`.
+    fn expression(&mut self, place: Place) {
+        let mut previous = "else";
         loop {
             while self.skip(&["not"]) {}
             let (first, start) = (self.next.clone(), self.next.start);
-            self.term();
+            let products = self.term();
             if self.end <= start {
                 return;
             }
@@ -174,22 +186,29 @@ impl<'a> Scanner<'a> {
             let operator = self.peek();
             let operators = ["+", "-", "~", "==", "!=", "<", "<=", ">", ">=", "in", "and", "or", "if", "else"];
             let goes_on = self.skip(&operators);
-            let is_whole = starts_a_branch && !is_negated && (!goes_on || operator == "if");
-            if !(is_literal || (is_result && is_whole)) {
-                self.weigh(range);
+            let is_whole = previous == "else" && !is_negated && (!goes_on || operator == "if");
+            let is_searched = previous == "in" && (!goes_on || ["and", "or", "if", "else"].contains(&operator));
+            if products > 1 {
+                self.weigh(range, &format!("repeated({products})"));
+            } else if is_searched || is_whole && place == Place::Group {
+                self.weigh(range, "weighed_unless_generated");
+            } else if !(is_literal || is_whole && place == Place::Result) {
+                self.weigh(range, "weighed");
             }
             if !goes_on {
                 return;
             }
-            starts_a_branch = operator == "else";
+            previous = operator;
         }
     }
 
-    /// Scans a product. Repeating a list is lazy, so only the whole product has to be weighed.
-    fn term(&mut self) {
+    /// Scans a product, and counts its `*`. Repeating a list is lazy, so only the whole product has to be weighed.
+    fn term(&mut self) -> usize {
         self.operand();
+        let mut products = 0;
         loop {
             let end = self.end;
+            products += usize::from(self.peek() == "*");
             if self.skip(&["*", "/", "//", "%", "**"]) {
                 self.operand();
             } else if self.skip(&["|"]) {
@@ -198,7 +217,7 @@ impl<'a> Scanner<'a> {
                 self.edits.push((end..end, "|weighed ".into()));
                 self.test();
             } else {
-                return;
+                return products;
             }
         }
     }
@@ -212,7 +231,7 @@ impl<'a> Scanner<'a> {
             return self.edits.push((range, format!("metered(\"{name}\")")));
         }
         self.edits.extend([(range, "metered".into()), (self.next.clone(), format!("(\"{name}\", "))]);
-        self.brackets();
+        self.brackets(Place::Operand);
     }
 
     fn test(&mut self) {
@@ -223,10 +242,10 @@ impl<'a> Scanner<'a> {
         let (next, start) = (self.peek(), self.next.start);
         let is_value = is_word(next) || is_string(next) || ["-", "[", "{"].contains(&next);
         if next == "(" {
-            self.brackets();
+            self.brackets(Place::Operand);
         } else if is_value && !["and", "or", "else", "is"].contains(&next) {
             self.operand();
-            self.weigh(start..self.end);
+            self.weigh(start..self.end, "weighed");
         }
     }
 
@@ -235,7 +254,8 @@ impl<'a> Scanner<'a> {
         while self.skip(&["-"]) {}
         let start = self.next.start;
         match self.peek() {
-            "(" | "[" | "{" => _ = self.brackets(),
+            "(" => _ = self.brackets(Place::Group),
+            "[" | "{" => _ = self.brackets(Place::Operand),
             token if is_word(token) => _ = self.take(),
             token if is_string(token) => {
                 while is_string(self.peek()) {
@@ -252,16 +272,16 @@ impl<'a> Scanner<'a> {
                 }
             } else if token != "(" && token != "[" {
                 return;
-            } else if self.brackets() && token == "[" {
+            } else if self.brackets(Place::Operand) && token == "[" {
                 // A slice is lazy, and walks through every item that it skips each time that it is read.
-                self.weigh(start..end);
-                self.weigh(start..self.end);
+                self.weigh(start..end, "weighed");
+                self.weigh(start..self.end, "weighed");
             }
         }
     }
 
     /// Scans from an opening bracket to its closing one. Returns whether there is a colon between them.
-    fn brackets(&mut self) -> bool {
+    fn brackets(&mut self, place: Place) -> bool {
         self.take();
         self.depth += 1;
         if self.depth > MAX_DEPTH {
@@ -273,7 +293,7 @@ impl<'a> Scanner<'a> {
             has_colon |= self.peek() == ":";
             let names_an_argument = following.is_some_and(|token| token.as_str() == "=");
             if !names_an_argument && !["*", "**"].contains(&self.peek()) {
-                self.expression(false);
+                self.expression(place);
             }
             if self.next.start == start {
                 self.take();

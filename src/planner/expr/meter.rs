@@ -27,6 +27,8 @@ pub fn take_steps() -> u64 {
 
 pub fn add_meter(environment: &mut Environment<'_>) {
     environment.add_filter("weighed", weighed);
+    environment.add_filter("weighed_unless_generated", weighed_unless_generated);
+    environment.add_filter("repeated", repeated);
     environment.add_filter("metered", metered);
     environment.add_filter("finished", |state: &State, value: Value| charge(state, 0).map(|()| value));
 }
@@ -52,7 +54,7 @@ fn add_size(value: &Value, depth: usize, size: &mut usize) -> Result<(), Error> 
     let generated = value.downcast_object_ref::<Progression>();
     *size += generated.map_or(1 + value.as_str().map_or(0, str::len) / 16, |list| list.len().max(1));
     if *size > MAX_VALUES || depth > MAX_DEPTH {
-        return Err(too_large());
+        return Err(too_large("a value that an expression works on", MAX_DEPTH));
     }
     let is_table = value.kind() == ValueKind::Map;
     if generated.is_none() && (is_table || matches!(value.kind(), ValueKind::Seq | ValueKind::Iterable)) {
@@ -69,15 +71,40 @@ fn add_size(value: &Value, depth: usize, size: &mut usize) -> Result<(), Error> 
 /// Returns the value once it is paid for. A lazy list is made now, so that reading it later costs only its length.
 fn weighed(state: &State, mut value: Value) -> Result<Value, Error> {
     if value.kind() == ValueKind::Iterable {
-        value = value.try_iter()?.checked().take(MAX_VALUES).collect::<Result<Vec<Value>, Error>>()?.into();
+        let items = value.try_iter()?.checked().take(MAX_VALUES).collect::<Result<Vec<Value>, Error>>()?;
+        // It keeps its kind, which `is sequence` tells.
+        value = Value::make_object_iterable(items, |items| Box::new(items.iter().cloned()));
     }
     weigh(state, &value).map(|_| value)
+}
+
+/// Lets a `range` of any length pass, where it is only handed on, or where the engine charges for each item it reads.
+fn weighed_unless_generated(state: &State, value: Value) -> Result<Value, Error> {
+    if value.downcast_object_ref::<Progression>().is_some() { Ok(value) } else { weighed(state, value) }
+}
+
+/// Weighs a product. Each item of a repeated list passes through one lazy layer for each `*`.
+fn repeated(state: &State, value: Value, layers: usize) -> Result<Value, Error> {
+    if matches!(value.kind(), ValueKind::Iterable | ValueKind::Seq) {
+        charge(state, value.len().unwrap_or(0).saturating_mul(layers))?;
+    }
+    weighed(state, value)
+}
+
+/// Returns how often a filter copies an argument into its output, where that is known.
+fn copies_of_argument(name: &str, input: &Value, arguments: &[Value]) -> Option<usize> {
+    match name {
+        "replace" => Some(input.as_str()?.matches(arguments.first()?.as_str()?).count()),
+        "format" => Some(input.as_str()?.matches('%').count()),
+        "join" => input.len(),
+        _ => None,
+    }
 }
 
 /// Applies the filter `name`, after charging for the most work that it may do.
 fn metered(state: &mut State, input: Value, name: String, arguments: Rest<ValueOrKwargs>) -> Result<Value, Error> {
     let mut arguments = arguments.into_values();
-    if !["length", "count", "first", "default", "d", "attr"].contains(&name.as_str()) {
+    if !["length", "count", "first", "last", "default", "d", "attr"].contains(&name.as_str()) {
         let size = weigh(state, &input)?;
         let largest = arguments.iter().try_fold(1, |largest, own| weigh(state, own).map(|own| own.max(largest)))?;
         let further = match name.as_str() {
@@ -87,7 +114,7 @@ fn metered(state: &mut State, input: Value, name: String, arguments: Rest<ValueO
             "split" | "lines" => size * 16,
             // With a `start`, it can join texts or lists, and then copies the total for each item.
             "sum" if !arguments.is_empty() => size * size / 64,
-            _ => size * (largest - 1),
+            _ => copies_of_argument(&name, &input, &arguments).unwrap_or(size) * (largest - 1),
         };
         charge(state, further)?;
     }
@@ -102,5 +129,5 @@ fn metered(state: &mut State, input: Value, name: String, arguments: Rest<ValueO
         _ => error,
     })?;
     // `default` may hand on an axis's long `range`.
-    if output.downcast_object_ref::<Progression>().is_some() { Ok(output) } else { weighed(state, output) }
+    weighed_unless_generated(state, output)
 }

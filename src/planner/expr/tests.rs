@@ -106,6 +106,10 @@ fn costly_expressions_are_refused() {
         "range(9999) | map(attribute='x', default='a' * 1000000) | join",
         "[1] | batch(9999, 'a' * 1000000) | string",
         "range(99999) | select('in', range(99999))",
+        &format!("([1] * 100000{}) | sum", "*1".repeat(400)),
+        &format!("[1] * 100000{}", "*1".repeat(400)),
+        "{(range(10 ** 12)): 1}",
+        "1 in range(10 ** 12) == range(10 ** 12)",
     ] {
         let error = eval(text).expect_err(text);
         assert!(error.contains("steps") || error.contains("may hold"), "{text}: {error}");
@@ -125,6 +129,21 @@ fn only_double_braces_are_special_in_a_template() {
 fn splitting_a_command_keeps_templates_whole() {
     let words = Template::split_words(r#"run --id={{ run.id }} "a b" {{ config["x y"] }}{{ s }}"#).unwrap();
     assert_eq!(words, ["run", "--id={{ run.id }}", "a b", r#"{{ config["x y"] }}{{ s }}"#]);
+}
+
+#[test]
+fn what_is_cheap_is_not_refused_for_its_size() {
+    for (text, expected) in [
+        ("('a' * 20000 ~ '{doc}') | replace('{doc}', 'b' * 50000) | length", "70000"),
+        ("('a' * 20000 ~ '%s') | format('b' * 50000) | length", "70000"),
+        ("['a' * 20000, 'c'] | join('b' * 50000) | length", "70001"),
+        ("5 in range(1000000000) and 6 not in (range(6, 1000000000)) or 7", "7"),
+        ("[range(2000000) | last, (range(2000000))[5]]", "[1999999,5]"),
+        ("[[1, 2][1:] is sequence, ([1] + [2]) is sequence]", "[false,false]"),
+        (&format!("2{}", "*1".repeat(400)), "2"),
+    ] {
+        assert_eq!(eval(text).as_deref(), Ok(expected), "{text}");
+    }
 }
 
 #[test]
@@ -162,6 +181,7 @@ fn expressions() -> impl Strategy<Value = String> {
         "A[B]", "A[1:]", "A[:B]", "A[::-1][0]", "A|string", "A | abs", "A|list|length", "A|default(B)", "A|join( )",
         "A|round(precision=B)", "A|map('string')|join('-')", "A|select('odd')|list", "A is odd", "A is not none",
         "A is defined", "A is eq B", "A is in(B)", "A is lt -1", "max(A, B)", "max(*A)", "dict(a=A, **{'b': B})", "A B", "A,",
+        "A is sequence", "A|last", "A*2*B", "(A+B)[-1]",
     ];
     prop::sample::select(LEAVES).prop_map(str::to_owned).prop_recursive(3, 12, 2, |inner| {
         (prop::sample::select(FORMS), inner.clone(), inner)

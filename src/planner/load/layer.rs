@@ -156,7 +156,10 @@ pub fn resolve_base(files: &dyn Files, node: &mut Node, diagnostics: &mut Diagno
                 let warning = Diagnostic::warning("this base file holds no keys").at(&part.span);
                 diagnostics.push(warning.hint("check that it is the right file, and that it was saved"));
             }
-            Some(table) if table.entries().is_some() => {
+            Some(mut table) if table.entries().is_some() => {
+                if part.as_str().is_some() {
+                    table.mark_as_base_file();
+                }
                 parts.push(BasePart { table: table.clone(), is_file: part.as_str().is_some() });
                 diagnostics.keep(merged.merge(table));
             }

@@ -111,8 +111,9 @@ impl<'a> Invoker<'a> {
         {
             diagnostics.keep(value.render(&NO_NAMES).and_then(|text| fitting(text, name.len() + 1, value)));
         }
-        for placed in plan.runs.chunk_by(|one, next| one.run.variant == next.run.variant).map(|runs| &runs[0]) {
-            self.variants[placed.run.variant].writer.warn_of_lost_meaning(&placed.run.config, diagnostics);
+        for runs in plan.runs.chunk_by(|one, next| one.run.variant == next.run.variant) {
+            let configs = runs.iter().map(|placed| &*placed.run.config);
+            self.variants[runs[0].run.variant].writer.warn_of_lost_meaning(configs, diagnostics);
         }
         let mut steps = StepBudget::for_runs(plan.runs.len());
         let sizes_of = |runs: &[Placed]| {

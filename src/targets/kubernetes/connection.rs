@@ -38,6 +38,10 @@ impl Connection {
         Ok(client.as_ref().map_err(Clone::clone)?)
     }
 
+    pub fn destination_offline(&self) -> Result<Destination> {
+        if self.client.get().is_some() { self.destination() } else { Ok(connect::find_offline(&self.address)?) }
+    }
+
     pub fn destination(&self) -> Result<Destination> {
         Ok(self.client()?.destination.clone())
     }

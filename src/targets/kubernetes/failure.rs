@@ -3,7 +3,7 @@
 use std::error::Error;
 use std::time::Duration;
 
-use super::connect::NO_CLUSTER;
+use super::connect::{NO_CLUSTER, kubectl};
 use crate::model::error::{Diagnostic, ErrorKind};
 use crate::model::run::Destination;
 
@@ -199,6 +199,10 @@ impl Failure {
             Self::Login(_) => (
                 format!("cannot get credentials for {server}: {message}"),
                 "log in again, until `kubectl get jobs` works".to_owned(),
+            ),
+            Self::NeedsKubectl(_) if !kubectl::can_read_kubeconfigs() => (
+                format!("cannot connect to {server} without kubectl: {message}"),
+                "KUBECONFIG names a pipe, which kubectl cannot read a second time; save it in a file".to_owned(),
             ),
             Self::NeedsKubectl(_) => (
                 format!("cannot connect to {server} without kubectl: {message}"),

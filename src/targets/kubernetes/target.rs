@@ -63,6 +63,10 @@ impl Target for KubernetesTarget {
         self.connection.destination()
     }
 
+    fn destination_offline(&self) -> Result<Destination> {
+        self.connection.destination_offline()
+    }
+
     fn validate_on_server(&self, batch: &Batch, diagnostics: &mut Diagnostics) -> Result<Box<dyn Render>> {
         let call = new_call_id();
         let marks = self.marks(batch, &call)?;

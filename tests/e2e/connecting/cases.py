@@ -50,6 +50,7 @@ def cases(certificates):
         # Users
         Case("a token file", "from-file", user={"tokenFile": "token"}),
         Case("a token file beats a token", "from-file", user={"token": "t", "tokenFile": "token"}),
+        Case("an empty token file", "t", user={"token": "t", "tokenFile": "/dev/null"}),
         Case("a password", "Basic YTpi", user={"username": "a", "password": "b"}),
         Case("impersonation", "t bob staff", user={"token": "t", "as": "bob", "as-groups": ["staff"]}),
         Case("a refused token", None, user={"token": "bad"}, says="does not accept your credentials"),
@@ -79,6 +80,8 @@ def cases(certificates):
         Case("the system's authorities", "t", NO_AUTHORITY, env={"SSL_CERT_FILE": "$HOME/certificates/ca.crt"}),
         Case("not among them", None, NO_AUTHORITY, env={"SSL_CERT_FILE": "$HOME/certificates/other.crt"}, says=TLS),
         Case("unverified", "t", {**NO_AUTHORITY, **INSECURE}, server="by-other"),
+        Case("tRuE", None, {**NO_AUTHORITY, **INSECURE}, edit=replacing("true", "tRuE"), says=KUBECONFIG),
+        Case("yes", "t", {**NO_AUTHORITY, **INSECURE}, edit=replacing("true", "yes"), needs_kubectl=True),
         Case("unverified, with an authority", None, INSECURE, says=KUBECONFIG),
         Case("an authority twice", None, {"certificate-authority-data": "@ca.crt"}, says=KUBECONFIG),
         # Plugins and OIDC
@@ -86,6 +89,7 @@ def cases(certificates):
         Case("a token beats a plugin", "t", user={"token": "t", **plugin()}),
         Case("no such plugin", None, user=plugin(command="missing-plugin"), says="missing-plugin not found"),
         Case("a plugin's nonsense", None, user=plugin(command="echo", args=['{\n"token": "hunter2"}']), says=LOGIN),
+        Case("a plugin's words", None, user=plugin(command="echo", args=["hunter2"]), says="no ExecCredential"),
         Case("OIDC", "oidc", user=oidc(3600)),
         Case("OIDC, expired", "oidc", user=oidc(-60), needs_kubectl=True),
         Case("OIDC, revoked", None, user=oidc(-60, **{"refresh-token": "old"}), says="invalid_grant"),

@@ -64,6 +64,33 @@ def a_slow_login_is_made_once_and_its_prompt_is_shown():
     assert "Open this link: " in succeeds(trial) and trial.logins() == 1
 
 
+def a_plugins_log_is_shown_and_kubectls_is_not():
+    lines = ["2026/12/31 22:00:00 Open this link", "F1231 22:00:00.000000 12 cred.go:145] Log in again"]
+    said = trial_of(plugin(), "".join(f"echo '{line}' >&2; " for line in lines) + "exit 1").run(*SWEEP)[1]
+    assert all(line in said for line in lines) and said.count(".go:") == 1, said
+
+
+def a_kubeconfig_may_be_a_pipe():
+    piped = ("bash", "-c", 'KUBECONFIG=<(sed "s|certificates/|$HOME/&|" "$KUBECONFIG") "$@"', "bash", *SWEEP)
+    has_succeeded, said = trial_of({"token": "t"}).run(*piped)
+    assert has_succeeded, said
+    has_succeeded, said = trial_of(oidc(-60)).run(*piped)
+    assert not has_succeeded and "names a pipe" in said, said
+
+
+def a_socket_that_is_removed_is_made_again():
+    trial = trial_of(plugin())
+
+    def remove():
+        words = Path("/proc", (trial.home / "parent").read_text().strip(), "cmdline")
+        Path(words.read_text().split("\0")[-2]).unlink()
+        return BUSY
+
+    trial.api.script = [BUSY, remove, BUSY]
+    succeeds(trial)
+    assert trial.logins() == 2
+
+
 def a_login_that_fails_at_the_start_is_made_once():
     trial = trial_of(plugin(), "echo hunter2; echo 'no session' >&2; exit 7")
     has_succeeded, said = trial.run(*SWEEP)
@@ -136,11 +163,13 @@ def a_context_that_leads_elsewhere_for_a_while_is_not_followed():
     assert not other.seen
 
 
-def kubectl_and_its_socket_go_with_a_sweep_that_is_killed():
+def kubectl_and_its_socket_go_with_a_sweep_that_is_killed(has_pgrep=True):
     trial = trial_of(plugin())
     trial.api.script = [BUSY] * 1000
     (trial.home / "wrapper").write_text('kubectl "$@"; exit')
-    with trial.start(*SWEEP, SWEEP_KUBECTL="sh $HOME/wrapper") as sweep:
+    if not has_pgrep:
+        (trial.home / "pgrep").symlink_to("/bin/false")
+    with trial.start(*SWEEP, SWEEP_KUBECTL="sh $HOME/wrapper", PATH="$HOME:" + os.environ["PATH"]) as sweep:
         eventually(lambda: trial.api.seen)
         words = Path("/proc", (trial.home / "parent").read_text().strip(), "cmdline")
         folder = Path(words.read_text().split("\0")[-2]).parent
@@ -155,6 +184,10 @@ def kubectl_and_its_socket_go_with_a_sweep_that_is_killed():
             return True
 
     eventually(lambda: has_ended() and not folder.exists())
+
+
+def kubectl_goes_without_pgrep_too():
+    kubectl_and_its_socket_go_with_a_sweep_that_is_killed(has_pgrep=False)
 
 
 def a_plugin_can_ask_at_the_terminal():
@@ -175,7 +208,11 @@ RENEWAL = [
     a_kubectl_that_dies_is_started_again,
     a_context_that_leads_elsewhere_for_a_while_is_not_followed,
     kubectl_and_its_socket_go_with_a_sweep_that_is_killed,
+    kubectl_goes_without_pgrep_too,
     a_plugin_can_ask_at_the_terminal,
+    a_plugins_log_is_shown_and_kubectls_is_not,
+    a_kubeconfig_may_be_a_pipe,
+    a_socket_that_is_removed_is_made_again,
 ]
 
 

@@ -142,6 +142,9 @@ impl<'a> Builder<'a> {
             match typed_key(&name) {
                 Some(_) if is_tagged_as_text.unwrap_or(!is_unquoted) => quoted_look_alike = Some(key.clone()),
                 Some(_) => *has_typed_keys = true,
+                None if !is_tagged_as_text.unwrap_or(!is_unquoted) => {
+                    scalar::warn_of_key_read_as_text(&name, &key, self.diagnostics);
+                }
                 None => {}
             }
             let (event, span) = self.next_event()?;
@@ -161,12 +164,17 @@ impl<'a> Builder<'a> {
             }
         }
         if let Some(key) = quoted_look_alike.filter(|_| *has_typed_keys) {
-            let warning = Diagnostic::warning("this key loses its quotes, since other keys of its table are not text");
-            self.diagnostics.push(warning.at(&key).hint("quote all of the table's keys, or none"));
+            self.diagnostics.push(lost_quotes(&key));
         }
         inherited.extend(own);
         Ok(inherited)
     }
+}
+
+pub fn lost_quotes(key: &Span) -> Diagnostic {
+    Diagnostic::warning("this key loses its quotes, since other keys of its table are not text")
+        .at(key)
+        .hint("quote all of the table's keys, or none")
 }
 
 fn is_structure(event: &Event<'_>) -> bool {

@@ -1,6 +1,10 @@
 //! Decides what an unquoted YAML scalar means. YAML 1.1 and 1.2 disagree, so this reads what the authors of ML configs
 //! mean, and warns wherever that is in doubt.
 
+use std::sync::LazyLock;
+
+use regex::Regex;
+
 use crate::model::error::{Diagnostic, Diagnostics, Span};
 use crate::model::value::Value;
 use crate::planner::document::errors::{finite_float, integer_too_large, look_alike_hint};
@@ -52,6 +56,20 @@ fn resolve_untagged(text: &str, span: &Span, diagnostics: &mut Diagnostics) -> R
         }
         _ => return number(text, span).unwrap_or_else(|| Ok(text.into())),
     })
+}
+
+/// Warns of a key that stays text here, while to PyYAML it is a number with a leading zero or in base 60, or a date.
+pub fn warn_of_key_read_as_text(name: &str, key: &Span, diagnostics: &mut Diagnostics) {
+    static TYPED: LazyLock<Regex> = LazyLock::new(|| {
+        let date = r"[0-9]{4}-[0-9]{2}-[0-9]{2}(?:[Tt ] *[0-9]+:.*)?";
+        Regex::new(&format!(r"^(?:[-+]?0(?:[0-7_]+|[0-9_]+\.[0-9_]*)|{date})$")).expect("it is valid")
+    });
+    if is_base_sixty(name) || name.starts_with(|c: char| c.is_ascii_digit() || "-+".contains(c)) && TYPED.is_match(name)
+    {
+        let warning =
+            Diagnostic::warning(format!("the key `{name}` is read as text; PyYAML would read a number or a date"));
+        diagnostics.push(warning.at(key).hint("quote it, or write a plain number"));
+    }
 }
 
 /// Returns whether YAML 1.1 reads `text` as a number in base 60, such as `1:30`.

@@ -106,7 +106,7 @@ impl Link {
 
     /// Returns kubectl for this cluster, if the kubeconfig has a context that leads there.
     pub fn kubectl(&self) -> Option<Command> {
-        Some(kubectl::for_context(&self.read_context()?.name))
+        Some(kubectl::for_context(&self.read_context().filter(|_| kubectl::can_read_kubeconfigs())?.name))
     }
 
     /// Returns nothing for a context that has gone, or that now leads to another server.

@@ -3,6 +3,7 @@
 use std::fs::Permissions;
 use std::io;
 use std::os::unix::fs::PermissionsExt;
+use std::path::PathBuf;
 use std::process::Stdio;
 use std::time::Duration;
 
@@ -28,7 +29,8 @@ pub struct Route {
     /// verifies nothing if the cluster has no TLS settings.
     http: kube::Client,
     has_oidc: bool,
-    proxy: Option<Background>,
+    /// kubectl, and the socket on which it listens.
+    proxy: Option<(Background, PathBuf)>,
 }
 
 impl Route {
@@ -70,6 +72,9 @@ impl Route {
     }
 
     async fn through_kubectl(context: &Context) -> io::Result<Self> {
+        if !kubectl::can_read_kubeconfigs() {
+            return Err(io::ErrorKind::NotFound.into());
+        }
         // Whoever opens the socket acts as this user. Its path must be short, which `$TMPDIR` need not be.
         let private = Permissions::from_mode(0o700);
         let folder = tempfile::Builder::new().prefix("sweep-kubectl-").permissions(private).tempdir_in("/tmp");
@@ -87,6 +92,7 @@ impl Route {
         while let Some(line) = timeout(LONGEST_START, printed.next_line()).await?? {
             if line.starts_with("Starting to serve") {
                 proxy.show_prompts();
+                let proxy = (proxy, socket.clone());
                 let connect = tower::service_fn(move |_: Uri| {
                     let socket = socket.clone();
                     Box::pin(async move { UnixStream::connect(socket).await.map(TokioIo::new) })
@@ -107,8 +113,9 @@ impl Route {
         self.proxy.is_none().then_some(&self.http)
     }
 
+    /// A cleaner of /tmp may remove the socket of a kubectl that still runs.
     pub fn is_closed(&self) -> bool {
-        self.proxy.as_ref().is_some_and(|proxy| proxy.outcome().is_some())
+        self.proxy.as_ref().is_some_and(|(proxy, socket)| proxy.outcome().is_some() || !socket.exists())
     }
 
     /// Returns any reply of the server's, except a refusal of the login.

@@ -89,7 +89,11 @@ fn login(context: &Context, cluster: &Cluster) -> Result<AuthInfo, String> {
     }
     if let Some(Value::String(path)) = user.remove("tokenFile") {
         let token = std::fs::read_to_string(&path).map_err(|error| format!("cannot read {path}: {error}"))?;
-        user.insert("token".to_owned(), token.trim().into());
+        if !token.trim().is_empty() {
+            user.insert("token".to_owned(), token.trim().into());
+        } else if !user.contains_key("token") {
+            return Err(format!("{path} is empty"));
+        }
     }
     if user.get("token").and_then(Value::as_str).is_some_and(|token| HeaderValue::from_str(token).is_err()) {
         return Err("the token has a line break or a control character".to_owned());

@@ -1,6 +1,8 @@
 //! The user's kubeconfig, merged as kubectl merges it. No error here quotes the file, which holds tokens.
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
+use std::sync::{Mutex, PoisonError};
 
 use http::Uri;
 use indexmap::IndexMap;
@@ -80,15 +82,16 @@ pub struct Kubeconfig {
 }
 
 impl Kubeconfig {
-    /// Returns `None` if none of the files exists.
-    pub fn read() -> Result<Option<Self>, Diagnostic> {
+    /// Returns `None` if none of the files exists. A file that only kubectl can read is an error unless `may_run_kubectl`.
+    pub fn read(may_run_kubectl: bool) -> Result<Option<Self>, Diagnostic> {
         let mut merged: Option<Self> = None;
         for path in kubectl::kubeconfigs().iter().filter(|path| path.exists()) {
             match read_file(path) {
                 Ok(file) => merged.get_or_insert_default().add(file, path.parent().unwrap_or(path)),
                 Err(why) => {
                     let error = Diagnostic::error(format!("cannot read the kubeconfig {}: {why}", path.display()));
-                    return Self::ask_kubectl().map(Some).ok_or(error.hint(CHECK));
+                    let may_ask = may_run_kubectl && kubectl::can_read_kubeconfigs();
+                    return may_ask.then(Self::ask_kubectl).flatten().map(Some).ok_or(error.hint(CHECK));
                 }
             }
         }
@@ -137,11 +140,24 @@ impl Kubeconfig {
     }
 }
 
+/// A pipe gives its bytes only once, so they are kept.
+fn read_bytes(path: &Path) -> Result<Vec<u8>, String> {
+    static PIPES: Mutex<BTreeMap<PathBuf, Result<Vec<u8>, String>>> = Mutex::new(BTreeMap::new());
+    let read = || std::fs::read(path).map_err(|error| error.to_string());
+    if !kubectl::is_pipe(path) {
+        return read();
+    }
+    PIPES.lock().unwrap_or_else(PoisonError::into_inner).entry(path.to_owned()).or_insert_with(read).clone()
+}
+
 fn read_file(path: &Path) -> Result<File, String> {
-    let bytes = std::fs::read(path).map_err(|error| error.to_string())?;
-    let file: Option<File> = serde_saphyr::from_str(&encoding_rs::UTF_8.decode(&bytes).0).map_err(|error| {
-        error.location().map_or("it is not valid".to_owned(), |at| format!("line {} is not valid", at.line()))
-    })?;
+    let bytes = read_bytes(path)?;
+    // Any other spelling of a boolean stays text, so that kubectl judges it: it takes `yes`, and refuses `tRuE`.
+    let options = serde_saphyr::options! { strict_booleans: true };
+    let file: Option<File> = serde_saphyr::from_str_with_options(&encoding_rs::UTF_8.decode(&bytes).0, options)
+        .map_err(|error| {
+            error.location().map_or("it is not valid".to_owned(), |at| format!("line {} is not valid", at.line()))
+        })?;
     let file = file.unwrap_or_default();
     let lists = [&file.clusters, &file.users, &file.contexts];
     let twice =

@@ -41,7 +41,15 @@ fn how_to_add(context: Option<&String>) -> Option<String> {
 
 /// There is no context if this process runs in a pod, and uses its service account.
 pub fn find(address: &Address) -> Result<(Option<Context>, Destination), Diagnostic> {
-    let kubeconfig = Kubeconfig::read()?;
+    find_in(Kubeconfig::read(true)?, address)
+}
+
+/// Does the same as `find`, but runs nothing, so a kubeconfig that only kubectl can read is an error.
+pub fn find_offline(address: &Address) -> Result<Destination, Diagnostic> {
+    Ok(find_in(Kubeconfig::read(false)?, address)?.1)
+}
+
+fn find_in(kubeconfig: Option<Kubeconfig>, address: &Address) -> Result<(Option<Context>, Destination), Diagnostic> {
     let chosen = address.context.as_ref().or(kubeconfig.as_ref().and_then(|kubeconfig| kubeconfig.current.as_ref()));
     let in_pod = if chosen.is_none() { kube::Config::incluster().ok() } else { None };
     let (url, namespace, context) = match in_pod {

@@ -52,6 +52,9 @@ pub struct JobTemplate {
     engine: Environment<'static>,
     own: Option<Arc<Source>>,
     printed: Arc<Mutex<Vec<Value>>>,
+    /// The namespaces that this Job has made. A template can link them into a chain of any length, and dropping that
+    /// from its head alone would overflow the stack.
+    namespaces: Arc<Mutex<Vec<minijinja::Value>>>,
     /// With tokens for values, nearly all Jobs have the same text.
     parsed: HashMap<String, Node>,
     /// How much of the reserve is gone.
@@ -103,7 +106,14 @@ impl JobTemplate {
             });
         }
         add_meter(&mut engine);
-        let mut template = Self { engine, own: own.cloned(), printed, parsed: HashMap::new(), overdrawn: 0 };
+        let namespaces = Arc::new(Mutex::new(Vec::new()));
+        let made = namespaces.clone();
+        engine.add_function("namespace", move |defaults: Option<ValueOrKwargs>| {
+            minijinja::functions::namespace(defaults)
+                .inspect(|namespace| made.lock().unwrap_or_else(PoisonError::into_inner).push(namespace.clone()))
+        });
+        let mut template =
+            Self { engine, own: own.cloned(), printed, namespaces, parsed: HashMap::new(), overdrawn: 0 };
         let own = own.map(|source| (OWN, Instrumented::template(&source.text).text));
         for (name, text) in [(BUILT_IN.0, BUILT_IN.1.to_owned())].into_iter().chain(own) {
             template.engine.add_template_owned(name, text).map_err(|error| template.explain(&error))?;
@@ -121,8 +131,11 @@ impl JobTemplate {
             let rendered = template.render_captured(to_jinja(&context.into()))?;
             Ok((rendered.state().fuel_levels().map_or(0, |(consumed, _)| consumed), rendered.into_output()))
         });
+        // An error holds the template's variables, so it has to go before the namespaces do.
+        let rendered = rendered.map_err(|error| self.explain(&error));
+        self.namespaces.lock().unwrap_or_else(PoisonError::into_inner).clear();
         let values = std::mem::take(&mut *self.printed.lock().unwrap_or_else(PoisonError::into_inner));
-        let (steps, text) = rendered.map_err(|error| self.explain(&error))?;
+        let (steps, text) = rendered?;
         if self.own.is_some() {
             self.overdrawn += steps.saturating_sub(SHARE * (1 + runs));
         }
