@@ -51,7 +51,10 @@ impl Ssh {
             Error::usage(Diagnostic::error("$SWEEP_SSH is not a command line").hint("write it as `ssh -F FILE`"))
         })?;
         let mut ssh = Self { words, host: host.to_owned(), config: HashMap::new(), socket: None };
-        let Finished { has_succeeded, said } = ssh.run_quietly(ssh.command(Route::Users, &["-G"]))?;
+        // With any option of ours, the answer would not be the user's settings.
+        let mut asking = ssh.program();
+        asking.args(["-G", "--", host]);
+        let Finished { has_succeeded, said } = ssh.run_quietly(asking)?;
         if !has_succeeded {
             let error = Diagnostic::error(format!("ssh cannot read its settings for `{host}`: {}", last_line(&said)));
             return Err(error.hint("$SWEEP_SSH, if it is set, must take OpenSSH's options").into());
@@ -70,9 +73,14 @@ impl Ssh {
         self.config.get(setting).is_some_and(|value| !["none", "no", "false", "0"].contains(&value.as_str()))
     }
 
-    fn command(&self, route: Route, options: &[&str]) -> Command {
+    fn program(&self) -> Command {
         let mut command = Command::new(&self.words[0]);
         command.args(&self.words[1..]);
+        command
+    }
+
+    fn command(&self, route: Route, options: &[&str]) -> Command {
+        let mut command = self.program();
         if let (Route::Ours, Some(socket)) = (route, &self.socket) {
             command.arg("-S").arg(socket).arg("-oClearAllForwardings=yes");
         }

@@ -88,6 +88,19 @@ fn the_users_own_connection_is_used_and_losing_it_loses_no_line() {
 
 #[test]
 #[ignore = "needs Slurm"]
+fn a_connection_that_falls_silent_is_given_up_for_a_new_one() {
+    let slurm = Slurm::new();
+    slurm.runs("true", "").apply_and_wait().success();
+    let logins = slurm.logins();
+    slurm.admin("kill -STOP $(ps -u tester -o pid=,comm= | awk '/sshd/ { print $1 }')");
+    let mut status = slurm.spawn(&["status", ID]);
+    eventually("`status` has ended", || status.try_wait().unwrap().is_some());
+    slurm.finish(status).success();
+    assert_eq!(slurm.logins(), logins + 1);
+}
+
+#[test]
+#[ignore = "needs Slurm"]
 fn no_setting_becomes_an_option_or_shell_text() {
     let slurm = Slurm::new();
     slurm.runs("echo \"$SLURM_JOB_PARTITION\"", "");
