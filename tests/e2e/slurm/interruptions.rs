@@ -7,9 +7,10 @@ use crate::scripted::ID;
 use crate::support::assert_contains;
 
 /// Run 0 succeeds at once. Run 1 goes on until it is told to stop, and succeeds if it finds what it saved then.
+/// Without cgroups Slurm signals each process itself, so the run may lose its `sleep` first, and gets TERM twice.
 const RESUMES: &str = r#"mark started; echo start; [ $i = 1 ] && [ ! -e "$SWEEP_RUN_DIR/saved" ] || exit 0
-    trap 'mark usr1' USR1; trap 'sleep 1; : >"$SWEEP_RUN_DIR/saved"; mark saved; exit 0' TERM
-    mark ready; sleep 600 & wait"#;
+    trap 'mark usr1' USR1; trap 'trap "" TERM; sleep 1; : >"$SWEEP_RUN_DIR/saved"; mark saved; exit 0' TERM
+    mark ready; while :; do sleep 600 & wait; done"#;
 
 fn start_resumable(slurm: &Slurm, settings: &str) {
     let output = slurm.file("home/runs");
