@@ -44,7 +44,7 @@ pub fn stages(criterion: &mut Criterion) {
         Ok(())
     };
     criterion.bench_function("plan as JSON", |bencher| {
-        bencher.iter(|| plan_json::write(&plan, None, &mut discard).unwrap())
+        bencher.iter(|| plan_json::write(&plan, None, None, &mut discard).unwrap())
     });
 
     let member = |placed: &Placed| placed.run.member(0);

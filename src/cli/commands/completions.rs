@@ -33,7 +33,7 @@ pub fn run(args: &Args) -> Result<()> {
 pub fn answer(command: fn() -> clap::Command) {
     let with_ids = |arg: clap::Arg| {
         let names = arg.get_value_names().unwrap_or_default().iter().join("");
-        let (takes_id, takes_file) = (names.starts_with("ID"), names.ends_with("FILE"));
+        let (takes_id, takes_file) = (names.starts_with("ID"), names.contains("FILE"));
         if !arg.is_positional() || !takes_id {
             return arg;
         }
