@@ -53,7 +53,7 @@ pub fn read_when_ready(
     Ok((stage.sweep, stage.runs))
 }
 
-/// Returns the error that says so, if not all of its runs have succeeded.
+/// Applies the parent sweep and waits for it. Failed runs give `Ok(Some(error))`, since the stage may still start.
 fn apply_and_await(engine: &Engine, parent: &ParentSweep, child: &Applying<'_>) -> Result<Option<Error>> {
     let launch = LaunchFlags { launch_id: None, ..child.launch.clone() };
     let applying = Applying { launch: &launch, rerun: Rerun::default(), prints_id: false, ..child.clone() };

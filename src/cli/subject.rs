@@ -42,7 +42,7 @@ pub struct Subject {
     address: AddressFlags,
 }
 
-/// Returns whether an `ID|FILE` is the latter.
+/// Returns whether an argument that may be a launch id or a path is a path.
 pub fn names_a_file(typed: &str) -> bool {
     typed.contains(['.', '/']) || Path::new(typed).is_file()
 }

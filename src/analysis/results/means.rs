@@ -64,7 +64,7 @@ impl<'a> Means<'a> {
         let keys = kept.cloned().collect_vec();
         // Copying each config is slow, and needed only if a table that varies has one of the dropped keys in it.
         let holds_dropped = dropped.iter().any(|dropped| keys.iter().any(|key| dropped.starts_with(key)));
-        // A parent's name may have been another's before, and its keys need not show all that sets it apart.
+        // Two parents from different launches can have the same name and the same swept keys, so those do not suffice.
         let averages_parents = over.iter().any(|key| is_from_parents(plan, key));
         let of_parent = KeyPath::parse(Parent::NAME).child(if averages_parents { "command" } else { "id" });
         let mut groups: IndexMap<_, Group<'a>> = IndexMap::new();
@@ -76,11 +76,8 @@ impl<'a> Means<'a> {
                 config
             };
             let trimmed = holds_dropped.then(without_dropped);
-            let (config, mut identity) = (trimmed.as_ref().unwrap_or(&row.settled_config), Vec::new());
-            for key in keys.iter().chain(results.is_stage.then_some(&of_parent)) {
-                config.at(key).into_iter().for_each(|value| write_canonical(&mut identity, value));
-                identity.push(b',');
-            }
+            let config = trimmed.as_ref().unwrap_or(&row.settled_config);
+            let identity = grouping_key(config, keys.iter().chain(results.is_stage.then_some(&of_parent)));
             let new_group = || Group { config: without_dropped(), rows: Vec::new(), means: Vec::new() };
             // Overrides may differ in nothing but their command.
             groups.entry((identity, &row.command, row.has_former_parent)).or_insert_with(new_group).rows.push(row);
@@ -105,6 +102,28 @@ impl<'a> Means<'a> {
         }
         Self { keys, groups }
     }
+}
+
+/// Returns the runs that can be the best, best first: each by itself, or with `over` grouped by config. The results must
+/// be ranked by `metric`.
+pub fn ranked_runs<'a>(results: &'a Results, plan: &Plan, over: &[KeyPath], metric: usize) -> Vec<Vec<&'a Row>> {
+    let has_score = |row: &&Row| row.score(metric).is_some();
+    if over.is_empty() {
+        return results.rows.iter().filter(has_score).map(|row| vec![row]).collect();
+    }
+    let groups = Means::new(results, plan, over, metric).groups.into_iter();
+    let ranked = groups.filter(|group| group.number(metric).is_some());
+    ranked.map(|group| group.rows.into_iter().filter(has_score).collect()).collect()
+}
+
+/// Returns bytes that are equal for two configs exactly if their values for these keys are.
+pub(super) fn grouping_key<'k>(config: &Table, keys: impl IntoIterator<Item = &'k KeyPath>) -> Vec<u8> {
+    let mut bytes = Vec::new();
+    for key in keys {
+        config.at(key).into_iter().for_each(|value| write_canonical(&mut bytes, value));
+        bytes.push(b',');
+    }
+    bytes
 }
 
 /// Adds the keys that are derived from `over`. A key that is derived from the seed differs between seeds too.

@@ -21,7 +21,7 @@ pub use edges::{Edge, edges, without_idle_keys};
 pub use forest::Feature;
 pub use importance::{Importance, LEAST_CONFIGS, importances};
 pub use key_kinds::is_drawn;
-pub use means::{Group, Mean, Means, is_named_like_a_seed};
+pub use means::{Group, Mean, Means, is_named_like_a_seed, ranked_runs};
 pub use parents::{choose_parents, frozen_keys};
 pub use progress::{Spending, lengths};
 pub use reader::{Reader, Sample};

@@ -5,10 +5,10 @@ use std::sync::Arc;
 
 use itertools::Itertools;
 
-use super::means::Means;
+use super::means::{grouping_key, ranked_runs};
 use super::table::{Results, Row};
 use crate::model::error::{Diagnostic, did_you_mean, grouped};
-use crate::model::value::{KeyPath, Table, Value, write_canonical};
+use crate::model::value::{KeyPath, Table, Value};
 use crate::planner::load::{Parent, Parents};
 use crate::planner::plan::Plan;
 use crate::planner::spec::{After, At, Spec, parents_name};
@@ -65,21 +65,11 @@ fn best<'a>(
         let error = Diagnostic::error(format!("the runs are ranked by their mean over `{}`", key.value)).at(&key.span);
         return Err(error.hint("to rank each run by itself, add mean_over = [] to [after]"));
     }
-    let has_number = |row: &Row| row.has_succeeded() && row.values[0].is_some_and(|value| !value.is_nan());
-    let mut ranked = if over.is_empty() {
-        results.rows.iter().filter(|row| has_number(row)).map(|row| vec![row]).collect_vec()
-    } else {
-        let groups = Means::new(results, plan, over, 0).groups.into_iter().filter(|group| group.number(0).is_some());
-        groups.map(|group| group.rows.into_iter().filter(|row| has_number(row)).collect()).collect_vec()
-    };
-    let mut taken = HashMap::new();
+    let (mut ranked, mut taken) = (ranked_runs(results, plan, over, 0), HashMap::new());
     ranked.retain(|rows| {
-        let mut values = Vec::new();
-        for key in &per {
-            rows[0].config.at(key).into_iter().for_each(|value| write_canonical(&mut values, value));
-            values.push(b',');
-        }
-        *taken.entry(values).and_modify(|count| *count += 1).or_insert(1) <= top.value
+        let count = taken.entry(grouping_key(&rows[0].config, &per)).or_insert(0);
+        *count += 1;
+        *count <= top.value
     });
     Ok(ranked)
 }

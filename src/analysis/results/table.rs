@@ -142,6 +142,11 @@ impl Row {
         self.state == Some(State::Succeeded)
     }
 
+    /// Returns the value that it is ranked by, or `None` if it cannot be the best.
+    pub fn score(&self, metric: usize) -> Option<f64> {
+        (*self.values.get(metric)?).filter(|value| self.has_succeeded() && !value.is_nan())
+    }
+
     pub fn is_pruned(&self) -> bool {
         self.pruned.is_some()
     }
@@ -230,8 +235,7 @@ impl Results {
 
     /// Returns the best of the runs that succeeded with a number, once the rows are ranked by that metric.
     pub fn winner(&self, metric: usize) -> Option<&Row> {
-        let has_number = |row: &Row| row.values.get(metric).copied().flatten().is_some_and(|value| !value.is_nan());
-        self.rows.first().filter(|row| row.has_succeeded() && has_number(row))
+        self.rows.first().filter(|row| row.score(metric).is_some())
     }
 
     /// Takes a row's config apart into the run's own and its parent, if it has one.

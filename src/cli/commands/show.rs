@@ -4,6 +4,7 @@ use serde_json::json;
 
 use crate::cli::flags::{AddressFlags, Format, Output};
 use crate::cli::setup::open_engine;
+use crate::cli::subject::names_a_file;
 use crate::cli::{ui, view};
 use crate::engine::provenance::{Comparison, Launched, Restored, compare_launches, compare_with_file, restore_code};
 use crate::engine::sweep::SweepOptions;
@@ -71,7 +72,7 @@ pub fn run(args: &Args) -> Result<()> {
 fn compare(launched: &Launched<'_>, other: Option<&str>, args: &Args) -> Result<Comparison> {
     let (profiles, sets, only) = (args.profiles.clone(), args.sets.clone(), args.only.clone());
     let options = SweepOptions { profiles, sets, only, address: args.address.partial() };
-    let Some(id) = other.filter(|name| !name.contains(['.', '/']) && !Path::new(name).is_file()) else {
+    let Some(id) = other.filter(|name| !names_a_file(name)) else {
         return compare_with_file(launched, other.map(Path::new), &options);
     };
     if !(options.profiles.is_empty() && options.sets.is_empty() && options.only.is_empty()) {

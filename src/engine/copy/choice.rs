@@ -2,7 +2,7 @@
 
 use itertools::Itertools;
 
-use crate::analysis::results::{Means, Results, Row};
+use crate::analysis::results::{Results, Row, ranked_runs};
 use crate::engine::find::find_run_among;
 use crate::engine::instance::Engine;
 use crate::model::error::{Diagnostic, Error, ErrorKind, Result, count, did_you_mean};
@@ -57,14 +57,8 @@ fn position_of_metric(results: &Results, typed: Option<&str>) -> Result<usize> {
 
 fn best(engine: &Engine, results: &Results, plan: &Plan, top: usize, metric: usize) -> Result<Vec<Row>> {
     let name = &results.metrics[metric].0;
-    let has_number = |row: &&Row| row.has_succeeded() && row.values[metric].is_some_and(|value| !value.is_nan());
-    let lines: Vec<Vec<&Row>> = if plan.spec.mean_over.is_empty() {
-        results.rows.iter().filter(has_number).take(top).map(|row| vec![row]).collect()
-    } else {
-        let groups = Means::new(results, plan, &plan.spec.mean_over, metric).groups;
-        let ranked = groups.into_iter().filter(|group| group.number(metric).is_some());
-        ranked.take(top).map(|group| group.rows.into_iter().filter(has_number).collect()).collect()
-    };
+    let mut lines = ranked_runs(results, plan, &plan.spec.mean_over, metric);
+    lines.truncate(top);
     if lines.is_empty() {
         let error = Diagnostic::error(format!("no run has succeeded with a number for `{name}`"));
         return Err(error.kind(ErrorKind::NotFound).hint("`sweep results` shows what became of each").into());

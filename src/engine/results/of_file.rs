@@ -24,7 +24,7 @@ use crate::planner::expand::Run;
 use crate::planner::load::Parent;
 use crate::planner::plan::Plan;
 
-/// Where the news of a sweep's launches comes from.
+/// Where the states of a sweep's launches are read from.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Ask {
     /// This uses no network.

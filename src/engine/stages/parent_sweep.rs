@@ -34,13 +34,14 @@ pub struct ParentSweep {
 }
 
 impl ParentSweep {
-    /// `stage` is the sweep that has `after`, and `sweep` the one that it names.
+    /// `stage` is the sweep that has `after`, and `sweep` the one that it names, as read with `options`.
     pub(super) fn look(
         engine: &Engine,
         stage: &Spec,
         after: &After,
         mut sweep: Sweep,
         runs: Vec<Run>,
+        options: SweepOptions,
         ask: Ask,
     ) -> Result<(Self, Parents)> {
         refuse_mismatches(stage, after, sweep.spec())?;
@@ -72,7 +73,8 @@ impl ParentSweep {
         }
         let (name, file, span) = (results.sweep, after.file.clone(), after.span.clone());
         let was_cancelled = has_cancelled_run || ending == Some(EndKind::Cancelled);
-        Ok((Self { name, file, options: SweepOptions::default(), span, unfinished, was_cancelled, remarks }, parents))
+        let options = SweepOptions { only: conditions, ..options };
+        Ok((Self { name, file, options, span, unfinished, was_cancelled, remarks }, parents))
     }
 
     fn path(&self) -> String {
@@ -158,7 +160,7 @@ fn remarks(after: &After, results: &Results, parents: &Parents) -> Vec<Diagnosti
     let (name, mut remarks) = (&results.sweep, Vec::new());
     let is_left_out = |row: &&Row| match row.state {
         Some(State::Failed | State::Cancelled | State::Unknown) => true,
-        Some(State::Succeeded) => after.top.is_some() && row.values[0].is_none_or(f64::is_nan),
+        Some(State::Succeeded) => after.top.is_some() && row.score(0).is_none(),
         _ => false,
     };
     let left_out = results.rows.iter().filter(is_left_out).count();

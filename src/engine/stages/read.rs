@@ -84,9 +84,7 @@ impl Chain<'_> {
             // Its warnings are given when it is planned or applied itself.
             let earlier = chain.read(&after.file, Some(&after.span), &options, &mut Diagnostics::default())?;
             let (mut found, parents) =
-                ParentSweep::look(self.engine, spec, after, earlier.sweep, earlier.runs, self.ask)?;
-            found.options =
-                SweepOptions { only: after.only.iter().map(|own| own.text().to_owned()).collect(), ..options };
+                ParentSweep::look(self.engine, spec, after, earlier.sweep, earlier.runs, options, self.ask)?;
             if let Some(waited_for) = earlier.parent.filter(|before| before.unfinished.is_some()) {
                 found.unfinished = Some(format!("it waits for `{}`", waited_for.name));
             }
@@ -123,7 +121,7 @@ impl Chain<'_> {
         Ok(Self { later, ..*self })
     }
 
-    /// The parent sweep gets what says where runs go, and those of the profiles that it has too.
+    /// The parent sweep gets the flags that choose the destination, and each `--profile` that it defines too.
     fn options_for_parent(&self, after: &After, options: &SweepOptions) -> Result<SweepOptions> {
         let sets = options.sets.iter().filter(|set| is_about_the_destination(set)).cloned().collect();
         let mut own = SweepOptions { sets, address: options.address.clone(), ..SweepOptions::default() };

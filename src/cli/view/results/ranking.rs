@@ -44,7 +44,7 @@ impl<'a> Entry<'a> {
     /// Returns the value that the entry is ranked by, or `None` if it cannot be the best.
     pub(super) fn score(&self, metric: usize) -> Option<f64> {
         match self {
-            Self::Run(row) => (*row.values.get(metric)?).filter(|value| row.has_succeeded() && !value.is_nan()),
+            Self::Run(row) => row.score(metric),
             Self::Group(group) => group.number(metric),
         }
     }
